@@ -1,1 +1,47 @@
+//! What compiled code calls: reference-counted memory and the thread pool. This crate knows neither the compiler
+//! nor Python.
 
+/// Defines a module's `address_of`, which finds the listed entry points by name.
+macro_rules! symbols {
+    ($($function:ident),* $(,)?) => {
+        pub(crate) fn address_of(name: &str) -> Option<usize> {
+            match name {
+                $(stringify!($function) => Some($function as *const () as usize),)*
+                _ => None,
+            }
+        }
+    };
+}
+
+mod context;
+mod memory;
+mod pool;
+
+pub use context::Context;
+pub use memory::{
+    Destructor, Object, Statistics, oxjit_allocate, oxjit_hold, oxjit_release, oxjit_release_slots, oxjit_retain,
+    statistics,
+};
+pub use pool::{
+    Body, ThreadCountError, max_threads, oxjit_get_num_threads, oxjit_get_thread_id, oxjit_parallel,
+    oxjit_set_num_threads, parallel, set_max_threads, set_thread_count, thread_count, thread_id,
+};
+
+/// The address of the `oxjit_*` entry point with this name.
+pub fn symbol_address(name: &str) -> Option<usize> {
+    const MODULES: &[fn(&str) -> Option<usize>] = &[memory::address_of, pool::address_of];
+    MODULES.iter().find_map(|address_of| address_of(name))
+}
+
+/// Keeps a value on cache lines of its own, so that writes to its neighbours do not slow its readers.
+#[derive(Default)]
+#[repr(align(128))]
+struct Padded<T>(T);
+
+impl<T> std::ops::Deref for Padded<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}

@@ -1,0 +1,81 @@
+//! The state that one thread passes down through compiled code.
+
+use std::cell::Cell;
+use std::mem::MaybeUninit;
+
+/// Left below the limit for the frame that notices it, the routines that frame calls, and signal handlers.
+const STACK_MARGIN: usize = 512 << 10;
+/// With `ulimit -s unlimited`, endless recursion must still end before memory does.
+const LARGEST_STACK: usize = 1 << 30;
+/// How deep code may go on a stack that is not the thread's own, such as a coroutine's.
+const UNKNOWN_STACK: usize = 32 << 10;
+
+/// Compiled code that fails writes `site` and `values`, and returns a non-zero status.
+#[repr(C)]
+#[derive(Clone, Debug)]
+pub struct Context {
+    /// Which check failed.
+    pub site: u64,
+    /// The address below which this thread must not recurse.
+    pub stack_limit: usize,
+    /// The values that the failure's message shows.
+    pub values: [u64; 32],
+}
+
+impl Context {
+    /// A context for the calling thread.
+    #[inline]
+    pub fn new() -> Self {
+        Self { site: 0, stack_limit: stack_limit(), values: [0; 32] }
+    }
+}
+
+impl Default for Context {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Stack {
+    bottom: usize,
+    limit: usize,
+    top: usize,
+}
+
+thread_local! {
+    static STACK: Cell<Option<Stack>> = const { Cell::new(None) };
+}
+
+#[inline]
+fn stack_limit() -> usize {
+    let stack = STACK.get().unwrap_or_else(remember_stack);
+    let marker = 0u8;
+    let here = &raw const marker as usize;
+    if (stack.bottom..stack.top).contains(&here) { stack.limit } else { here.saturating_sub(UNKNOWN_STACK) }
+}
+
+#[cold]
+fn remember_stack() -> Stack {
+    let stack = stack_bounds().map_or_else(Stack::default, |(bottom, size)| {
+        let (top, usable) = (bottom + size, size.min(LARGEST_STACK));
+        Stack { bottom, limit: top - usable + STACK_MARGIN.min(usable / 2), top }
+    });
+    STACK.set(Some(stack));
+    stack
+}
+
+/// The lowest address and the size of the calling thread's stack.
+fn stack_bounds() -> Option<(usize, usize)> {
+    let mut attributes = MaybeUninit::uninit();
+    let (mut bottom, mut size) = (std::ptr::null_mut(), 0);
+    // SAFETY: `attributes` is read and destroyed only after `pthread_getattr_np` has initialised it.
+    unsafe {
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) != 0 {
+            return None;
+        }
+        let status = libc::pthread_attr_getstack(attributes.as_ptr(), &mut bottom, &mut size);
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        (status == 0).then_some((bottom as usize, size))
+    }
+}

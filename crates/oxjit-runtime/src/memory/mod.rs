@@ -1,0 +1,194 @@
+//! Reference-counted objects, and the slots through which a compiled function owns them.
+//!
+//! An object pointer that is null or has its low bit set (an object borrowed from the host) is not counted.
+
+mod large;
+mod small;
+mod statistics;
+
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicUsize, Ordering, fence};
+
+pub use statistics::{Statistics, statistics};
+
+symbols!(oxjit_allocate, oxjit_hold, oxjit_release_slots, oxjit_retain, oxjit_release);
+
+/// Releases whatever an object's data refers to, just before its memory is freed.
+pub type Destructor = unsafe extern "C" fn(*mut Object);
+
+/// The header of a reference-counted object. Its data follows at [`Object::DATA_OFFSET`].
+#[repr(C, align(64))]
+pub struct Object {
+    count: AtomicUsize,
+    capacity: usize,
+    destructor: Option<Destructor>,
+    /// Where the memory that holds this object begins.
+    base: *mut u8,
+    /// Links the free blocks of one size.
+    next_free: *mut Object,
+}
+
+const _: () = assert!(size_of::<Object>() == Object::DATA_OFFSET);
+
+impl Object {
+    pub const DATA_OFFSET: usize = 64;
+
+    /// The object's data, which is aligned to 64 bytes.
+    pub fn data(object: *mut Object) -> *mut u8 {
+        object.cast::<u8>().wrapping_add(Self::DATA_OFFSET)
+    }
+
+    /// How many bytes of data the object has room for.
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    pub fn reference_count(&self) -> usize {
+        self.count.load(Ordering::Acquire)
+    }
+
+    pub fn set_destructor(&mut self, destructor: Destructor) {
+        self.destructor = Some(destructor);
+    }
+
+    /// Writes a header with one reference at `address`.
+    ///
+    /// # Safety
+    /// `address` must be aligned to 64 bytes, with room for the header and `capacity` bytes.
+    unsafe fn place(base: *mut u8, address: *mut u8, capacity: usize) -> NonNull<Object> {
+        let header =
+            Object { count: AtomicUsize::new(1), capacity, destructor: None, base, next_free: ptr::null_mut() };
+        // SAFETY: the caller vouches for the memory.
+        unsafe {
+            let object = NonNull::new_unchecked(address.cast::<Object>());
+            object.write(header);
+            object
+        }
+    }
+
+    /// Whether a buffer of `bytes` may take this one's place without pinning much more memory than it needs.
+    fn is_reusable_for(&self, bytes: usize) -> bool {
+        bytes <= self.capacity
+            && self.capacity / 4 <= bytes + 1024
+            && self.destructor.is_none()
+            && self.reference_count() == 1
+    }
+}
+
+fn is_counted(object: *mut Object) -> bool {
+    !object.is_null() && object.addr() & 1 == 0
+}
+
+/// Puts a buffer of `bytes` in `slot`, dropping what was there, and returns it. The slot's own buffer is reused when
+/// it fits and nobody else holds it. If the size is negative or cannot be had, the slot and the result are null.
+///
+/// # Safety
+/// `slot` must own one reference to what it holds.
+pub unsafe extern "C" fn oxjit_allocate(slot: *mut *mut Object, bytes: i64, zeroed: u32) -> *mut Object {
+    // SAFETY: the slot keeps its object alive, and a reusable buffer has room for `bytes`. A negative size converts
+    // to one that no buffer has room for.
+    unsafe {
+        let current = *slot;
+        if !(is_counted(current) && (*current).is_reusable_for(bytes as usize)) {
+            return replace(slot, bytes, zeroed != 0);
+        }
+        if zeroed != 0 {
+            Object::data(current).write_bytes(0, bytes as usize);
+        }
+        current
+    }
+}
+
+/// # Safety
+/// As for [`oxjit_allocate`].
+#[inline(never)]
+unsafe extern "C" fn replace(slot: *mut *mut Object, bytes: i64, zeroed: bool) -> *mut Object {
+    // SAFETY: the slot owns this reference. Dropping it first lets the new buffer take its memory.
+    unsafe { oxjit_release(slot.replace(ptr::null_mut())) };
+    let object = match usize::try_from(bytes) {
+        Ok(bytes @ ..=small::LARGEST) => small::allocate(bytes, zeroed),
+        Ok(bytes) => large::allocate(bytes, zeroed),
+        Err(_) => None,
+    };
+    let Some(object) = object else { return ptr::null_mut() };
+    statistics::count_allocation();
+    // SAFETY: the caller lends us the slot.
+    unsafe { slot.write(object.as_ptr()) };
+    object.as_ptr()
+}
+
+/// Makes each slot hold the matching object. Every object is retained before any is released, so the slots may
+/// exchange their contents.
+///
+/// # Safety
+/// Both arrays must have `count` elements and must not overlap. Each slot must own one reference to what it holds,
+/// and each object must be alive.
+pub unsafe extern "C" fn oxjit_hold(slots: *mut *mut Object, objects: *const *mut Object, count: usize) {
+    // SAFETY: the caller vouches for the arrays and their contents.
+    unsafe {
+        for index in 0..count {
+            if *slots.add(index) != *objects.add(index) {
+                oxjit_retain(*objects.add(index));
+            }
+        }
+        for index in 0..count {
+            if *slots.add(index) != *objects.add(index) {
+                oxjit_release(slots.add(index).replace(*objects.add(index)));
+            }
+        }
+    }
+}
+
+/// Releases what the slots hold, and leaves them null.
+///
+/// # Safety
+/// Each of the `count` slots must own one reference to what it holds.
+pub unsafe extern "C" fn oxjit_release_slots(slots: *mut *mut Object, count: usize) {
+    for index in 0..count {
+        // SAFETY: the slot owns this reference.
+        unsafe { oxjit_release(slots.add(index).replace(ptr::null_mut())) };
+    }
+}
+
+/// Adds a reference.
+///
+/// # Safety
+/// A counted object must be alive.
+#[inline]
+pub unsafe extern "C" fn oxjit_retain(object: *mut Object) {
+    if is_counted(object) {
+        // SAFETY: the object is alive.
+        unsafe { (*object).count.fetch_add(1, Ordering::Relaxed) };
+    }
+}
+
+/// Drops a reference, and frees the object with its last.
+///
+/// # Safety
+/// The caller must own the reference.
+#[inline]
+pub unsafe extern "C" fn oxjit_release(object: *mut Object) {
+    if !is_counted(object) {
+        return;
+    }
+    // SAFETY: our reference keeps the object alive, and nobody else can reach it once that is the last.
+    unsafe {
+        if (*object).reference_count() == 1 || (*object).count.fetch_sub(1, Ordering::Release) == 1 {
+            fence(Ordering::Acquire);
+            destroy(NonNull::new_unchecked(object));
+        }
+    }
+}
+
+/// # Safety
+/// Nothing else may refer to the object.
+unsafe fn destroy(object: NonNull<Object>) {
+    statistics::count_free();
+    // SAFETY: the object is ours alone, and its capacity tells which allocator made it.
+    unsafe {
+        if let Some(destructor) = object.as_ref().destructor {
+            destructor(object.as_ptr());
+        }
+        if object.as_ref().capacity <= small::LARGEST { small::free(object) } else { large::free(object) }
+    }
+}

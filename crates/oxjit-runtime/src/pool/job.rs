@@ -1,0 +1,103 @@
+//! The job in progress: what to run, how much is left, and its first failure.
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::thread::{self, Thread};
+
+use super::worker::spin_until;
+use super::{Body, settings};
+use crate::{Context, Padded};
+
+#[derive(Clone, Copy)]
+pub(super) struct Job {
+    pub body: Body,
+    pub env: *const u8,
+    /// Identifies the loop from one call to the next.
+    pub origin: usize,
+    /// The job's chunk 0 is this chunk of the loop.
+    pub first: usize,
+    pub count: usize,
+    pub threads: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Progress {
+    job: UnsafeCell<Option<Job>>,
+    /// Chunks from this one on are cancelled.
+    cancelled_from: AtomicUsize,
+    failure: Mutex<Option<(u32, Context)>>,
+    unfinished: Padded<AtomicUsize>,
+    caller_is_parked: AtomicBool,
+    caller: Mutex<Option<Thread>>,
+}
+
+// SAFETY: `job` is written only while no chunk is unfinished, and read only by threads that hold an unfinished
+// chunk. Whoever starts a job vouches that its body and environment may be shared.
+unsafe impl Sync for Progress {}
+
+impl Progress {
+    /// # Safety
+    /// The previous job must have finished, and no other thread may be starting one.
+    pub unsafe fn start(&self, job: Job) {
+        // SAFETY: no thread holds a chunk, so none reads the job.
+        unsafe { *self.job.get() = Some(job) };
+        self.cancelled_from.store(job.count, Ordering::Relaxed);
+        self.unfinished.store(job.count, Ordering::Relaxed);
+    }
+
+    /// Runs the chunks, and returns how many there were.
+    ///
+    /// # Safety
+    /// Each chunk must be one of the current job's that this thread has claimed.
+    pub unsafe fn run(&self, context: &mut Context, chunks: impl Iterator<Item = usize>) -> usize {
+        let mut chunks = chunks.peekable();
+        // SAFETY: the job cannot end while we hold one of its chunks.
+        let Some(job) = chunks.peek().and_then(|_| unsafe { *self.job.get() }) else { return 0 };
+        let mut taken = 0;
+        settings::with_thread_count(job.threads, || {
+            chunks.for_each(|chunk| {
+                taken += 1;
+                if chunk < self.cancelled_from.load(Ordering::Relaxed) {
+                    // SAFETY: whoever started the job vouches for its body.
+                    let status = unsafe { (job.body)(context, job.env, (job.first + chunk) as i64) };
+                    if status != 0 {
+                        self.fail(chunk, status, context);
+                    }
+                }
+            });
+        });
+        if self.unfinished.fetch_sub(taken, Ordering::SeqCst) == taken && self.caller_is_parked.load(Ordering::SeqCst) {
+            self.caller.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(Thread::unpark);
+        }
+        taken
+    }
+
+    #[cold]
+    fn fail(&self, chunk: usize, status: u32, context: &Context) {
+        let mut failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner);
+        if chunk < self.cancelled_from.fetch_min(chunk, Ordering::Relaxed) {
+            *failure = Some((status, context.clone()));
+        }
+    }
+
+    /// Waits for the chunks that other threads hold, and copies any failure into `context`.
+    pub fn finish(&self, job: &Job, context: &mut Context) -> u32 {
+        let is_finished = || self.unfinished.load(Ordering::SeqCst) == 0;
+        if !spin_until(is_finished) {
+            *self.caller.lock().unwrap_or_else(PoisonError::into_inner) = Some(thread::current());
+            self.caller_is_parked.store(true, Ordering::SeqCst);
+            while !is_finished() {
+                thread::park();
+            }
+            self.caller_is_parked.store(false, Ordering::SeqCst);
+        }
+        if self.cancelled_from.load(Ordering::Relaxed) == job.count {
+            return 0;
+        }
+        self.failure.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(0, |(status, failed)| {
+            (context.site, context.values) = (failed.site, failed.values);
+            status
+        })
+    }
+}
