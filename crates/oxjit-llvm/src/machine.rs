@@ -1,0 +1,207 @@
+//! LLVM text to machine code.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::mem::ManuallyDrop;
+use std::panic::{self, AssertUnwindSafe};
+use std::ptr;
+use std::sync::Once;
+
+use inkwell::OptimizationLevel;
+use inkwell::context::Context;
+use inkwell::memory_buffer::MemoryBuffer;
+use inkwell::module::Module;
+use inkwell::passes::PassBuilderOptions;
+use inkwell::targets::{CodeModel, RelocMode, Target, TargetMachine, TargetTriple};
+use llvm_sys::error::LLVMErrorRef;
+use llvm_sys::ir_reader::LLVMParseIRInContext2;
+use llvm_sys::prelude::{LLVMBool, LLVMDiagnosticInfoRef, LLVMMemoryBufferRef, LLVMModuleRef};
+use llvm_sys::target_machine::{LLVMCodeGenFileType, LLVMTargetMachineRef};
+use llvm_sys::transforms::pass_builder::LLVMPassBuilderOptionsRef;
+use llvm_sys::{LLVMDiagnosticSeverity, core, target};
+
+use crate::error::{checked, take_message};
+use crate::fork::NoFork;
+use crate::{Error, HostTarget};
+
+/// The passes that run before code generation. Inlining and vectorising are done before LLVM sees the module.
+pub const PASSES: &str =
+    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm),simplifycfg)";
+
+/// Higher levels make the same loops. The one below has no real register allocator, and its loops are much slower.
+const LEVEL: OptimizationLevel = OptimizationLevel::Less;
+
+// Declared here because a fatal error unwinds out of these, which llvm-sys's declarations do not allow.
+unsafe extern "C-unwind" {
+    fn LLVMInstallFatalErrorHandler(handler: unsafe extern "C-unwind" fn(*const c_char));
+    fn LLVMRunPasses(
+        module: LLVMModuleRef,
+        passes: *const c_char,
+        machine: LLVMTargetMachineRef,
+        options: LLVMPassBuilderOptionsRef,
+    ) -> LLVMErrorRef;
+    fn LLVMTargetMachineEmitToMemoryBuffer(
+        machine: LLVMTargetMachineRef,
+        module: LLVMModuleRef,
+        file_type: LLVMCodeGenFileType,
+        message: *mut *mut c_char,
+        buffer: *mut LLVMMemoryBufferRef,
+    ) -> LLVMBool;
+}
+
+thread_local! {
+    /// The machine that this thread used last. One is not safe to share.
+    static MACHINE: RefCell<Option<(HostTarget, TargetMachine)>> = const { RefCell::new(None) };
+}
+
+/// Compiles a module, which names no target of its own, to a relocatable object.
+pub fn compile_object(llvm_text: &str, target: &HostTarget) -> Result<Vec<u8>, Error> {
+    compile(llvm_text, target, LLVMCodeGenFileType::LLVMObjectFile)
+}
+
+/// The assembly text of what [`compile_object`] makes.
+pub fn assembly(llvm_text: &str, target: &HostTarget) -> Result<String, Error> {
+    let text = compile(llvm_text, target, LLVMCodeGenFileType::LLVMAssemblyFile)?;
+    Ok(String::from_utf8_lossy(&text).into_owned())
+}
+
+fn compile(llvm_text: &str, target: &HostTarget, file_type: LLVMCodeGenFileType) -> Result<Vec<u8>, Error> {
+    let no_fork = NoFork::enter();
+    initialise(&no_fork);
+    let machine = match MACHINE.take() {
+        Some((last, machine)) if last == *target => machine,
+        _ => create_machine(target)?,
+    };
+    // A fatal error leaves these in no fit state to be used or even destroyed, so it leaks them.
+    let (machine, context) = (ManuallyDrop::new(machine), ManuallyDrop::new(Context::create()));
+    let diagnostics = RefCell::new(Vec::<String>::new());
+    // SAFETY: `diagnostics` outlives every use of the context.
+    unsafe {
+        let diagnostics = ptr::from_ref(&diagnostics).cast_mut().cast();
+        core::LLVMContextSetDiagnosticHandler(context.raw(), Some(record_diagnostic), diagnostics);
+    }
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+        let module = ManuallyDrop::new(parse(&context, llvm_text, &machine)?);
+        let code = optimise(&module, &machine).and_then(|()| emit(&module, &machine, file_type));
+        drop(ManuallyDrop::into_inner(module));
+        code
+    }));
+    let code = match outcome.map_err(|payload| payload.downcast::<FatalError>()) {
+        Ok(code) => code,
+        Err(Ok(fatal)) => return Err(Error::CodeGeneration(fatal.0)),
+        Err(Err(payload)) => panic::resume_unwind(payload),
+    };
+    drop(ManuallyDrop::into_inner(context));
+    MACHINE.set(Some((target.clone(), ManuallyDrop::into_inner(machine))));
+    let errors = diagnostics.into_inner();
+    if errors.is_empty() { code } else { Err(Error::CodeGeneration(errors.join("\n"))) }
+}
+
+/// Prepares LLVM for the host, the first time.
+pub(crate) fn initialise(_: &NoFork) {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        register_host();
+        // SAFETY: this copy of LLVM is ours alone, so its handler is too.
+        unsafe { LLVMInstallFatalErrorHandler(unwind_from_fatal_error) };
+    });
+}
+
+/// Leaves out the assembler and the disassembler, so that they are not linked.
+fn register_host() {
+    // SAFETY: these only fill LLVM's registry, which nothing reads before `initialise` returns.
+    unsafe {
+        cfg_select! {
+            target_arch = "x86_64" => {
+                target::LLVMInitializeX86TargetInfo();
+                target::LLVMInitializeX86Target();
+                target::LLVMInitializeX86TargetMC();
+                target::LLVMInitializeX86AsmPrinter();
+            }
+            target_arch = "aarch64" => {
+                target::LLVMInitializeAArch64TargetInfo();
+                target::LLVMInitializeAArch64Target();
+                target::LLVMInitializeAArch64TargetMC();
+                target::LLVMInitializeAArch64AsmPrinter();
+            }
+            _ => compile_error!("oxjit runs on x86-64 and AArch64 only"),
+        }
+    }
+}
+
+fn create_machine(target: &HostTarget) -> Result<TargetMachine, Error> {
+    let unsupported = || Error::Target(format!("LLVM has no code generator for {}", target.triple));
+    let triple = TargetTriple::create(&target.triple);
+    let backend = Target::from_triple(&triple).map_err(|_| unsupported())?;
+    let mut features = target.features.clone();
+    if target.vector_bits == 512 {
+        features.push_str(",-prefer-256-bit");
+    }
+    // Position-independent code reaches other symbols through a table, however far away they are.
+    backend
+        .create_target_machine(&triple, &target.cpu, &features, LEVEL, RelocMode::PIC, CodeModel::Small)
+        .ok_or_else(unsupported)
+}
+
+fn parse<'a>(context: &'a Context, llvm_text: &str, machine: &TargetMachine) -> Result<Module<'a>, Error> {
+    // The parser needs the layout to choose alignments. It shares the first line, so that line numbers stay true.
+    let layout = machine.get_target_data().get_data_layout();
+    let text = format!("target datalayout = {:?} {llvm_text}\0", layout.as_str());
+    // The parser stops at a nul, which must lie just past the buffer's end.
+    let buffer = MemoryBuffer::create_from_memory_range(&text.as_bytes()[..text.len() - 1], "oxjit");
+    let (mut module, mut message) = (ptr::null_mut(), ptr::null_mut());
+    // SAFETY: LLVM sets the message if it fails, and otherwise the module, and leaves the buffer with us. Inkwell's
+    // wrapper would leak the buffer.
+    let module = unsafe {
+        if LLVMParseIRInContext2(context.raw(), buffer.as_mut_ptr(), &mut module, &mut message) != 0 {
+            return Err(Error::InvalidModule(take_message(message, core::LLVMDisposeMessage)));
+        }
+        Module::new(module)
+    };
+    module.set_triple(&machine.get_triple());
+    module.verify().map_err(|message| Error::InvalidModule(message.to_string_lossy().trim_end().to_owned()))?;
+    Ok(module)
+}
+
+fn optimise(module: &Module, machine: &TargetMachine) -> Result<(), Error> {
+    let passes = CString::new(PASSES).expect("the list has no nul");
+    let options = PassBuilderOptions::create();
+    // SAFETY: all four outlive the call, and the error is ours to consume.
+    unsafe { checked(LLVMRunPasses(module.as_mut_ptr(), passes.as_ptr(), machine.as_mut_ptr(), options.as_mut_ptr())) }
+        .map_err(Error::CodeGeneration)
+}
+
+fn emit(module: &Module, machine: &TargetMachine, file_type: LLVMCodeGenFileType) -> Result<Vec<u8>, Error> {
+    let (machine, module) = (machine.as_mut_ptr(), module.as_mut_ptr());
+    let (mut message, mut buffer) = (ptr::null_mut(), ptr::null_mut());
+    // SAFETY: LLVM sets the message if it fails, and otherwise the buffer. Each is then ours to dispose of.
+    unsafe {
+        if LLVMTargetMachineEmitToMemoryBuffer(machine, module, file_type, &mut message, &mut buffer) != 0 {
+            return Err(Error::CodeGeneration(take_message(message, core::LLVMDisposeMessage)));
+        }
+        let start = core::LLVMGetBufferStart(buffer).cast::<u8>();
+        let code = std::slice::from_raw_parts(start, core::LLVMGetBufferSize(buffer)).to_vec();
+        core::LLVMDisposeMemoryBuffer(buffer);
+        Ok(code)
+    }
+}
+
+/// Without a handler, LLVM prints an error and ends the process.
+extern "C" fn record_diagnostic(diagnostic: LLVMDiagnosticInfoRef, errors: *mut c_void) {
+    // SAFETY: `compile` set this handler with its list of errors, and the description is ours to dispose of.
+    unsafe {
+        if core::LLVMGetDiagInfoSeverity(diagnostic) == LLVMDiagnosticSeverity::LLVMDSError {
+            let description = take_message(core::LLVMGetDiagInfoDescription(diagnostic), core::LLVMDisposeMessage);
+            (*errors.cast::<RefCell<Vec<String>>>()).borrow_mut().push(description);
+        }
+    }
+}
+
+struct FatalError(String);
+
+/// LLVM ends the process if this returns, for example when it cannot select an instruction.
+unsafe extern "C-unwind" fn unwind_from_fatal_error(reason: *const c_char) {
+    // SAFETY: LLVM passes a C string.
+    let reason = unsafe { CStr::from_ptr(reason) };
+    panic::resume_unwind(Box::new(FatalError(reason.to_string_lossy().into_owned())));
+}
