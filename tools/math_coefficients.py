@@ -162,7 +162,7 @@ def fits(bits: int) -> Iterator[tuple[str, str, Fit]]:
     yield (
         "COSH",
         "cosh(r) = 1 + z P(z), z = r^2",
-        Fit(lambda z: (mp.cosh(root(z)) - 1) / z, lambda z: z, 0, half_ln2**2, pick(3, 6)),
+        Fit(lambda z: (mp.cosh(root(z)) - 1) / z, lambda z: z, 0, half_ln2**2, pick(3, 5)),
     )
     yield "TANH", "tanh(r) = r + r z P(z), z = r^2", odd_series(mp.tanh, 0.6251, pick(5, 11))
 
@@ -197,15 +197,22 @@ def fits(bits: int) -> Iterator[tuple[str, str, Fit]]:
 
     yield (
         "ERF",
-        "erf(a) = 1 - exp(-a - a P(a))",
+        "erf(a) = 1 - exp(-2a / sqrt(pi) - 2a^2 / pi - a^3 P(a) / Q(a))",
         Fit(
-            lambda a: -mp.log(mp.erfc(a)) / a - 1,
+            lambda a: (-mp.log(mp.erfc(a)) - 2 * a / root(mp.pi) - 2 * a**2 / mp.pi) / a**3,
             # The floor keeps the exponent near enough for the result to reach 1 at the end of the interval.
-            lambda a: a * max(mp.erfc(a), mp.ldexp(1, 3 - bits)) / mp.erf(a),
+            lambda a: a**3 * max(mp.erfc(a), mp.ldexp(1, 3 - bits)) / mp.erf(a),
             0,
             pick(4, 6),
-            pick(8, 21),
+            terms=pick(7, 7),
+            denominator_terms=pick(0, 7),
         ),
+    )
+
+    yield (
+        "ERF_EXPONENT",
+        "log2(erfc(a)) = a P(a), roughly: the smaller the result, the rougher",
+        Fit(lambda a: mp.log(mp.erfc(a), 2) / a, lambda a: a * mp.erfc(a) ** 0.2, 0, pick(4, 6), 3),
     )
 
     def scaled_erfc(a: Real) -> Real:
@@ -248,6 +255,7 @@ def constants(bits: int) -> Iterator[tuple[str, str, list[Real]]]:
     yield "LOG10_E", "log10(e) in two parts", split(1 / mp.ln10, bits, bits)
     yield "TWELFTH", "1/12 in two parts", split(mp.mpf(1) / 12, bits, bits)
     yield "SQRT_PI", "sqrt(pi) in two parts", split(mp.sqrt(mp.pi), bits, bits)
+    yield "ERF_LEAD", "2 / sqrt(pi) - 1 and 2 / pi", [rounded(2 / mp.sqrt(mp.pi) - 1, bits), rounded(2 / mp.pi, bits)]
     yield "HALF_PI", "pi/2 in two parts", split(mp.pi / 2, bits, bits)
     yield (
         "HALF_PI_POSITIVE",
@@ -283,19 +291,20 @@ def declarations() -> Iterator[str]:
         single, single_error = minimax(narrow, SINGLE)
         double, double_error = minimax(wide, DOUBLE)
         errors = f"2^{float(mp.log(single_error, 2)):.1f} and 2^{float(mp.log(double_error, 2)):.1f}"
-        yield declaration(name, f"{comment}. Relative errors {errors}", single[: narrow.terms], double[: wide.terms])
+        yield declaration(name, f"{comment}. Weighted errors {errors}", single[: narrow.terms], double[: wide.terms])
         if wide.denominator_terms:
             below = [1, *single[narrow.terms :]], [1, *double[wide.terms :]]
             yield declaration(f"{name}_DENOMINATOR", f"Q of `{name}`", *below)
     for name, comment, fit in single_power_fits():
         values, error = minimax(fit, DOUBLE)
-        comment += f". Relative error 2^{float(mp.log(error, 2)):.1f}"
+        comment += f". Weighted error 2^{float(mp.log(error, 2)):.1f}"
         yield f"/// {comment}.\npub const {name}: &[f64] = {array(values)};\n"
     words = 20
     with mp.workprec(64 * words + 64):
         digits = int(mp.ldexp(2 / mp.pi, 64 * (words - 1)))
     table = ", ".join(f"{digits >> 64 * i & (2**64 - 1):#018x}" for i in reversed(range(words)))
-    yield f"/// The bits of 2/pi, with the binary point after the first word.\npub const TWO_OVER_PI: &[u64] = &[{table}];\n"
+    comment = "The bits of 2/pi, with the binary point after the first word"
+    yield f"/// {comment}.\npub const TWO_OVER_PI: &[u64] = &[{table}];\n"
 
 
 def main() -> None:

@@ -39,6 +39,10 @@ pub const SQRT_PI: PerKind = PerKind {
     double: &[1.772453850905516, -7.666586499825799e-17],
 };
 
+/// 2 / sqrt(pi) - 1 and 2 / pi.
+pub const ERF_LEAD: PerKind =
+    PerKind { single: &[0.12837916612625122, 0.6366197466850281], double: &[0.1283791670955126, 0.6366197723675814] };
+
 /// pi/2 in two parts.
 pub const HALF_PI: PerKind = PerKind {
     single: &[1.5707963705062866, -4.371138828673793e-08],
@@ -51,7 +55,7 @@ pub const HALF_PI_POSITIVE: PerKind = PerKind {
     double: &[1.5707963267948966, 6.123233995736765e-17, 1.0828566739219139e-32],
 };
 
-/// exp(r) = 1 + r + r^2 P(r). Relative errors 2^-28.3 and 2^-57.9.
+/// exp(r) = 1 + r + r^2 P(r). Weighted errors 2^-28.3 and 2^-57.9.
 pub const EXP: PerKind = PerKind {
     single: &[0.4999999403953552, 0.1666652113199234, 0.04166826605796814, 0.00836867280304432, 0.0013820682652294636],
     double: &[
@@ -68,7 +72,7 @@ pub const EXP: PerKind = PerKind {
     ],
 };
 
-/// expm1(r) = r + r^2 P(r). Relative errors 2^-26.1 and 2^-55.5.
+/// expm1(r) = r + r^2 P(r). Weighted errors 2^-26.1 and 2^-55.5.
 pub const EXPM1: PerKind = PerKind {
     single: &[
         0.4999999701976776,
@@ -91,7 +95,7 @@ pub const EXPM1: PerKind = PerKind {
     ],
 };
 
-/// 2^r = 1 + r P(r). Relative errors 2^-28.0 and 2^-57.4.
+/// 2^r = 1 + r P(r). Weighted errors 2^-28.0 and 2^-57.4.
 pub const EXP2: PerKind = PerKind {
     single: &[
         0.6931471824645996,
@@ -116,7 +120,7 @@ pub const EXP2: PerKind = PerKind {
     ],
 };
 
-/// sinh(r) = r + r z P(z), z = r^2. Relative errors 2^-26.2 and 2^-61.7.
+/// sinh(r) = r + r z P(z), z = r^2. Weighted errors 2^-26.2 and 2^-61.7.
 pub const SINH: PerKind = PerKind {
     single: &[0.1666654348373413, 0.008366534486413002],
     double: &[
@@ -128,20 +132,19 @@ pub const SINH: PerKind = PerKind {
     ],
 };
 
-/// cosh(r) = 1 + z P(z), z = r^2. Relative errors 2^-33.1 and 2^-70.0.
+/// cosh(r) = 1 + z P(z), z = r^2. Weighted errors 2^-33.1 and 2^-58.0.
 pub const COSH: PerKind = PerKind {
     single: &[0.5, 0.04166645184159279, 0.001393618294969201],
     double: &[
-        0.5,
-        0.041666666666666685,
-        0.0013888888888873299,
-        2.480158734914588e-05,
-        2.755725188648873e-07,
-        2.092174430727131e-09,
+        0.5000000000000013,
+        0.04166666666651161,
+        0.0013888888947851611,
+        2.4801489191065428e-05,
+        2.763151863020214e-07,
     ],
 };
 
-/// tanh(r) = r + r z P(z), z = r^2. Relative errors 2^-27.7 and 2^-56.4.
+/// tanh(r) = r + r z P(z), z = r^2. Weighted errors 2^-27.7 and 2^-56.4.
 pub const TANH: PerKind = PerKind {
     single: &[
         -0.3333328068256378,
@@ -165,7 +168,7 @@ pub const TANH: PerKind = PerKind {
     ],
 };
 
-/// 2 atanh(s) = 2 s + s z P(z), z = s^2. Relative errors 2^-30.2 and 2^-59.5.
+/// 2 atanh(s) = 2 s + s z P(z), z = s^2. Weighted errors 2^-30.2 and 2^-59.5.
 pub const LOG: PerKind = PerKind {
     single: &[0.6666677594184875, 0.39977580308914185, 0.2987093925476074],
     double: &[
@@ -179,7 +182,7 @@ pub const LOG: PerKind = PerKind {
     ],
 };
 
-/// The same as `LOG`, up to s = 1/5. Relative errors 2^-28.4 and 2^-62.7.
+/// The same as `LOG`, up to s = 1/5. Weighted errors 2^-28.4 and 2^-62.7.
 pub const LOG1P: PerKind = PerKind {
     single: &[0.666669487953186, 0.39957723021507263, 0.3036227226257324],
     double: &[
@@ -194,7 +197,7 @@ pub const LOG1P: PerKind = PerKind {
     ],
 };
 
-/// 2 atanh(s/2) = s + s^3 / 12 + s^5 P(z), z = s^2. Relative errors 2^-29.2 and 2^-66.3.
+/// 2 atanh(s/2) = s + s^3 / 12 + s^5 P(z), z = s^2. Weighted errors 2^-29.2 and 2^-66.3.
 pub const POW_LOG: PerKind = PerKind {
     single: &[0.01249637920409441, 0.002314245793968439],
     double: &[
@@ -208,7 +211,7 @@ pub const POW_LOG: PerKind = PerKind {
     ],
 };
 
-/// sin(r) = r + r z P(z), z = r^2. Relative errors 2^-27.8 and 2^-57.9.
+/// sin(r) = r + r z P(z), z = r^2. Weighted errors 2^-27.8 and 2^-57.9.
 pub const SIN: PerKind = PerKind {
     single: &[-0.16666653752326965, 0.00833210814744234, -0.00019508237892296165],
     double: &[
@@ -221,7 +224,7 @@ pub const SIN: PerKind = PerKind {
     ],
 };
 
-/// cos(r) = 1 + z P(z), z = r^2. Relative errors 2^-32.5 and 2^-63.8.
+/// cos(r) = 1 + z P(z), z = r^2. Weighted errors 2^-32.5 and 2^-63.8.
 pub const COS: PerKind = PerKind {
     single: &[-0.5, 0.04166664183139801, -0.0013887148816138506, 2.441559627186507e-05],
     double: &[
@@ -235,7 +238,7 @@ pub const COS: PerKind = PerKind {
     ],
 };
 
-/// r cot(r) = 1 - z P(z), z = r^2. Relative errors 2^-27.3 and 2^-57.4.
+/// r cot(r) = 1 - z P(z), z = r^2. Weighted errors 2^-27.3 and 2^-57.4.
 pub const COT: PerKind = PerKind {
     single: &[0.3333330452442169, 0.022226549685001373, 0.0020961931440979242, 0.0002483149291947484],
     double: &[
@@ -251,7 +254,7 @@ pub const COT: PerKind = PerKind {
     ],
 };
 
-/// asin(r) = r + r z P(z), z = r^2. Relative errors 2^-27.6 and 2^-55.9.
+/// asin(r) = r + r z P(z), z = r^2. Weighted errors 2^-27.6 and 2^-55.9.
 pub const ASIN: PerKind = PerKind {
     single: &[0.16666752099990845, 0.074953094124794, 0.04546915739774704, 0.024184705689549446, 0.04215848073363304],
     double: &[
@@ -270,7 +273,7 @@ pub const ASIN: PerKind = PerKind {
     ],
 };
 
-/// atan(r) = r + r z P(z), z = r^2. Relative errors 2^-27.5 and 2^-57.8.
+/// atan(r) = r + r z P(z), z = r^2. Weighted errors 2^-27.5 and 2^-57.8.
 pub const ATAN: PerKind = PerKind {
     single: &[
         -0.3333323299884796,
@@ -295,44 +298,50 @@ pub const ATAN: PerKind = PerKind {
     ],
 };
 
-/// erf(a) = 1 - exp(-a - a P(a)). Relative errors 2^-24.5 and 2^-51.8.
+/// erf(a) = 1 - exp(-2a / sqrt(pi) - 2a^2 / pi - a^3 P(a) / Q(a)). Weighted errors 2^-26.8 and 2^-58.7.
 pub const ERF: PerKind = PerKind {
     single: &[
-        0.1283792108297348,
-        0.636616051197052,
-        0.10281974822282791,
-        -0.01934346929192543,
-        0.0002453856577631086,
-        0.0012164214858785272,
-        -0.0003660620131995529,
-        3.832003494608216e-05,
+        0.10277492552995682,
+        -0.019146522507071495,
+        -0.00016359702567569911,
+        0.001660895417444408,
+        -0.0006242422969080508,
+        0.0001137356084655039,
+        -8.649261872051284e-06,
     ],
     double: &[
-        0.12837916709551228,
-        0.6366197723676837,
-        0.1027726032959923,
-        -0.01912844687309634,
-        -0.00020919627072134436,
-        0.0016962178049348563,
-        -0.0005901803697882318,
-        2.6063320548748e-05,
-        6.4036885745913e-05,
-        -2.8880525407628583e-05,
-        2.2043634314553323e-06,
-        4.1759154007063044e-06,
-        -2.92337090159032e-06,
-        1.1668886600001835e-06,
-        -3.304781055268076e-07,
-        6.96762628341921e-08,
-        -1.0949176668139737e-08,
-        1.249574987329082e-09,
-        -9.789962000544453e-11,
-        4.702826033003735e-12,
-        -1.0416593473900864e-13,
+        0.10277260330192912,
+        0.15162667299228746,
+        0.10351736845126087,
+        0.04028513303629661,
+        0.00910651665902593,
+        0.0010716865149669632,
+        4.238052325980304e-05,
     ],
 };
 
-/// erfc(a) = exp(-a^2) / (1 + a (sqrt(pi) - P(a) / Q(a))). Relative errors 2^-25.7 and 2^-58.4.
+/// Q of `ERF`.
+pub const ERF_DENOMINATOR: PerKind = PerKind {
+    single: &[1.0],
+    double: &[
+        1.0,
+        1.6614848171086578,
+        1.3185244221187407,
+        0.6242697299502252,
+        0.18580397557529113,
+        0.033808071057169216,
+        0.0033048714551425287,
+        0.00011668679899585295,
+    ],
+};
+
+/// log2(erfc(a)) = a P(a), roughly: the smaller the result, the rougher. Weighted errors 2^-7.7 and 2^-7.7.
+pub const ERF_EXPONENT: PerKind = PerKind {
+    single: &[-1.5807805061340332, -1.0465834140777588, -0.047820497304201126],
+    double: &[-1.5804377669368195, -1.0471902258074648, -0.04760453835155494],
+};
+
+/// erfc(a) = exp(-a^2) / (1 + a (sqrt(pi) - P(a) / Q(a))). Weighted errors 2^-25.7 and 2^-58.4.
 pub const ERFC: PerKind = PerKind {
     single: &[0.6440736651420593, 0.5584119558334351, 0.22213146090507507, 0.0385088250041008],
     double: &[
@@ -367,17 +376,17 @@ pub const ERFC_DENOMINATOR: PerKind = PerKind {
     ],
 };
 
-/// cbrt(1 + f) = P(f), as a first guess. Relative errors 2^-10.6 and 2^-16.7.
+/// cbrt(1 + f) = P(f), as a first guess. Weighted errors 2^-10.6 and 2^-16.7.
 pub const CBRT: PerKind = PerKind {
     single: &[0.9998908042907715, 0.3387083113193512, -0.10747742652893066],
     double: &[1.0000042469949524, 0.33321722297506745, -0.11154708050306478, 0.06578535331021733, -0.03778851042351416],
 };
 
-/// 2 atanh(s) / log(2) = s P(z), z = s^2. Relative error 2^-37.8.
+/// 2 atanh(s) / log(2) = s P(z), z = s^2. Weighted error 2^-37.8.
 pub const SINGLE_POW_LOG2: &[f64] =
     &[2.8853900817901508, 0.9617966732694355, 0.5770835978305489, 0.41167199549447253, 0.3407427452445598];
 
-/// 2^r = P(r). Relative error 2^-29.0.
+/// 2^r = P(r). Weighted error 2^-29.0.
 pub const SINGLE_POW_EXP2: &[f64] = &[
     1.0000000005522207,
     0.6931472057499181,

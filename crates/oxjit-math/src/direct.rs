@@ -152,6 +152,11 @@ impl<const SINGLE: bool, const FMA: bool> Target for Direct<SINGLE, FMA> {
     }
 
     #[inline(always)]
+    fn is_known(self, condition: u64) -> bool {
+        condition != 0
+    }
+
+    #[inline(always)]
     fn begin_branch(self, condition: u64) -> bool {
         if condition != 0 {
             cold_path();

@@ -32,6 +32,8 @@ pub trait Target: Copy {
     fn convert(self, kind: Kind, a: Self::Value, to: Kind) -> Self::Value;
     fn bitcast(self, a: Self::Value, to: Kind) -> Self::Value;
     fn table(self, table: &'static [u64], index: Self::Value) -> Self::Value;
+    /// Whether `condition` is known to hold, for a short cut that leaves the result as it is.
+    fn is_known(self, condition: Self::Value) -> bool;
     /// Whether to go through the branch. If so, `end_branch` follows.
     fn begin_branch(self, condition: Self::Value) -> bool;
     fn end_branch(self, condition: Self::Value, then: Self::Value, otherwise: Self::Value) -> Self::Value;

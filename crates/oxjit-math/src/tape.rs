@@ -183,6 +183,10 @@ impl<'a, const SINGLE: bool> Target for Recorder<'a, SINGLE> {
         self.push(Operation::Table(table), &[index])
     }
 
+    fn is_known(self, _: Slot) -> bool {
+        false
+    }
+
     #[inline(never)]
     fn begin_branch(self, condition: Slot) -> bool {
         self.push(Operation::BeginBranch, &[condition]);

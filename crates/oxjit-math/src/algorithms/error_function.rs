@@ -4,23 +4,25 @@ use std::f64::consts::{LN_2, LOG2_E};
 
 use super::exponential::Exponent;
 use super::{Algorithm, Outcome};
-use crate::coefficients::{ERF, ERFC, ERFC_DENOMINATOR, EXPM1, SQRT_PI};
+use crate::coefficients::{ERF, ERF_DENOMINATOR, ERF_EXPONENT, ERF_LEAD, ERFC, ERFC_DENOMINATOR, EXPM1, SQRT_PI};
 use crate::number::{Float, Target};
 
 pub struct Erf;
 
 impl Algorithm<1> for Erf {
-    /// `-expm1(-a - a P(a))`. The two terms of the exponent stay apart, which keeps small results accurate.
+    /// `-expm1(-a - a p)`. The two terms of the exponent stay apart, which keeps small results accurate.
     #[inline(always)]
     fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
         let a = x.abs().at_most(T::pick(4.0, 6.0));
-        let p = a.careful_polynomial(ERF);
-        let exponent = Exponent::nearest(a.mul_add(p, a), -LOG2_E, T::BIAS);
+        let rest = if T::SINGLE { a.polynomial(ERF) } else { a.polynomial(ERF) / a.polynomial(ERF_DENOMINATOR) };
+        let p = (a * a).mul_add(rest, a.polynomial(ERF_LEAD));
+        // An estimate of the exponent need not wait for the division.
+        let exponent = Exponent::nearest_product(a, a.polynomial(ERF_EXPONENT), T::BIAS);
         let high = exponent.n.mul_add(LN_2, a);
         let r = (-a).mul_add(p, -high);
         let tail = (-(r * r)).mul_add(r.polynomial(EXPM1), a * p);
         let scale = exponent.power();
-        (scale.mul_add(tail, scale.mul_add(high, 1.0 - scale)).flip(x.sign_bit()), None)
+        (scale.mul_add(high + tail, 1.0 - scale).flip(x.sign_bit()), None)
     }
 }
 
@@ -32,7 +34,7 @@ impl Algorithm<1> for Erfc {
     fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
         let a = x.abs().at_most(T::pick(10.25, 27.5));
         let (power, power_low) = (-a).exact_product(a);
-        let exponent = Exponent::nearest(power, LOG2_E, 2 * T::BIAS);
+        let exponent = Exponent::nearest_product(power, LOG2_E, 2 * T::BIAS);
         let (above, above_low) = exponent.precise_exp(power, power_low);
 
         let sqrt_pi = SQRT_PI.of::<T>();

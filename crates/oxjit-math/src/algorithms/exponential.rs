@@ -4,7 +4,7 @@ use std::f64::consts::LOG2_E;
 
 use super::{Algorithm, Outcome};
 use crate::coefficients::{EXP, EXP2, EXPM1, LN_2};
-use crate::number::{Float, Int, Target};
+use crate::number::{Float, Int, Operand, Target};
 
 /// An integer `n`, also held with an offset in the low bits of `biased`.
 #[derive(Clone, Copy)]
@@ -14,11 +14,18 @@ pub struct Exponent<T: Target> {
 }
 
 impl<T: Target> Exponent<T> {
+    /// The integer nearest to `x`.
+    #[inline(always)]
+    pub fn nearest(x: Float<T>, offset: i64) -> Self {
+        let rounder = T::ROUNDER + offset as f64;
+        Self { n: x + rounder - rounder, biased: (x + rounder).bits() }
+    }
+
     /// The integer nearest to `x * factor`.
     #[inline(always)]
-    pub fn nearest(x: Float<T>, factor: f64, offset: i64) -> Self {
+    pub fn nearest_product(x: Float<T>, factor: impl Operand<T, Float<T>>, offset: i64) -> Self {
         let rounder = T::ROUNDER + offset as f64;
-        let sum = if factor == 1.0 { x + rounder } else { x.mul_add(factor, rounder) };
+        let sum = x.mul_add(factor, rounder);
         Self { n: sum - rounder, biased: sum.bits() }
     }
 
@@ -69,7 +76,7 @@ impl<T: Target> Exponent<T> {
 pub fn shifted_exp<T: Target>(x: Float<T>, shift: i64) -> Float<T> {
     // At the lower limit a factor is zero, which spares the slow multiplication that underflows.
     let x = x.at_least(T::pick(-176.0, -1418.0)).at_most(T::pick(90.0, 712.0));
-    let exponent = Exponent::nearest(x, LOG2_E, 2 * T::BIAS + shift);
+    let exponent = Exponent::nearest_product(x, LOG2_E, 2 * T::BIAS + shift);
     let r = exponent.remainder(x);
     let (first, second) = exponent.factors();
     (r * r).mul_add(r.polynomial(EXP), r).mul_add(first, first) * second
@@ -90,7 +97,7 @@ impl Algorithm<1> for Exp2 {
     #[inline(always)]
     fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
         let x = x.at_least(-2.0 * T::BIAS as f64).at_most(T::BIAS as f64 + 2.0);
-        let exponent = Exponent::nearest(x, 1.0, 2 * T::BIAS);
+        let exponent = Exponent::nearest(x, 2 * T::BIAS);
         let (first, second) = exponent.factors();
         ((x - exponent.n).times_polynomial(EXP2).mul_add(first, first) * second, None)
     }
@@ -102,7 +109,7 @@ impl Algorithm<1> for Expm1 {
     #[inline(always)]
     fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
         let clamped = x.at_least(T::pick(-20.0, -40.0));
-        let exponent = Exponent::nearest(clamped, LOG2_E, T::BIAS);
+        let exponent = Exponent::nearest_product(clamped, LOG2_E, T::BIAS);
         let (high, low) = (exponent.leading_remainder(clamped), exponent.trailing_remainder());
         let r = high + low;
         let tail = (r * r).mul_add(r.careful_polynomial(EXPM1), low);

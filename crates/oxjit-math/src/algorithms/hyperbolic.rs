@@ -11,7 +11,7 @@ use crate::number::{Float, Target};
 /// `sinh(a)` or `cosh(a)` for `a >= 0`, by the addition formula on `a = n log(2) + r`, with no division.
 #[inline(always)]
 fn sinh_or_cosh<T: Target>(a: Float<T>, sinh: bool) -> Outcome<T> {
-    let exponent = Exponent::nearest(a, LOG2_E, T::BIAS - 1);
+    let exponent = Exponent::nearest_product(a, LOG2_E, T::BIAS - 1);
     let (high, low) = (exponent.leading_remainder(a), exponent.trailing_remainder());
     let r = high + low;
     let z = r * r;
@@ -20,7 +20,9 @@ fn sinh_or_cosh<T: Target>(a: Float<T>, sinh: bool) -> Outcome<T> {
     let (same, other) = if sinh { (rising - falling, rising + falling) } else { (rising + falling, rising - falling) };
     let odd_tail = (r * z).mul_add(z.polynomial(SINH), low);
     let tail = (same * z).mul_add(z.polynomial(COSH), other * odd_tail);
-    (same + other.fma(high, tail), Some(a.gt(T::pick(86.0, 707.0))))
+    // The sum of the two powers is rounded a binade sooner than their difference, and that would show.
+    let value = if sinh { same + other.fma(high, tail) } else { rising + other.mul_add(high, tail + falling) };
+    (value, Some(a.gt(T::pick(86.0, 707.0))))
 }
 
 pub struct Sinh;
@@ -64,7 +66,7 @@ impl Algorithm<1> for Tanh {
         let n = a.mul_add(LOG2_E, 1.0 - DIRECT_LIMIT * LOG2_E).floor();
         let r = n.mul_add(-LN_2, a);
         let t = (r * r).times_polynomial(TANH).mul_add(r, r);
-        let scale = Exponent::nearest(n, 2.0, T::BIAS).power();
+        let scale = Exponent::nearest_product(n, 2.0, T::BIAS).power();
         let quotient = (1.0 - t) / (scale - 1.0).mul_add(t, scale + 1.0);
         (n.gt(0.0).select(quotient.mul_add(-2.0, 1.0), t).flip(x.sign_bit()), None)
     }
@@ -80,8 +82,8 @@ fn root_and_error<T: Target>(square: Float<T>, low: Float<T>) -> (Float<T>, Floa
 /// `log(2 a)`, which both `asinh` and `acosh` are for huge `a`.
 #[inline(always)]
 fn log_of_twice<T: Target>(a: Float<T>) -> Float<T> {
-    let Decomposed { k, f } = Decomposed::normal(a);
-    with_special_values(a, Decomposed { k: k + 1.0, f }.log())
+    let parts = Decomposed::normal(a);
+    with_special_values(a, Decomposed { k: parts.k + 1.0, ..parts }.log())
 }
 
 pub struct Asinh;

@@ -23,7 +23,7 @@ impl Algorithm<1> for Asin {
         let a = x.abs();
         let (y, w) = arcsine_series(a);
         let u = y * -2.0;
-        let far = (u + half_pi[0]) + u.mul_add(w, half_pi[1]);
+        let far = (u + u.mul_add(w, half_pi[1])) + half_pi[0];
         (a.gt(0.5).select(far, a.mul_add(w, a)).flip(x.sign_bit()), None)
     }
 }

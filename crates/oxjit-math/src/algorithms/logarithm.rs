@@ -11,6 +11,8 @@ use crate::number::{Float, Int, Mask, PerKind, Target};
 pub struct Decomposed<T: Target> {
     pub k: Float<T>,
     pub f: Float<T>,
+    /// `2 + f`, which need not wait for `f`.
+    pub two_plus_f: Float<T>,
 }
 
 /// The power of two that brings `x` into `[start, 2 start)`: as a number, and as a difference of bit patterns.
@@ -32,21 +34,22 @@ impl<T: Target> Decomposed<T> {
     #[inline(always)]
     pub fn normal(x: Float<T>) -> Self {
         let (k, shift) = binade(x, FRAC_1_SQRT_2);
-        Self { k, f: (x.bits() - shift).reinterpret() - 1.0 }
+        let mantissa = (x.bits() - shift).reinterpret();
+        Self { k, f: mantissa - 1.0, two_plus_f: mantissa + 1.0 }
     }
 
     /// For all positive finite numbers.
     #[inline(always)]
     pub fn positive(x: Float<T>) -> Self {
         let small = x.lt(1e-30);
-        let Self { k, f } = Self::normal(small.select(x * (1_u64 << 60) as f64, x));
-        Self { k: small.select(k - 60.0, k), f }
+        let scaled = Self::normal(small.select(x * (1_u64 << 60) as f64, x));
+        Self { k: small.select(scaled.k - 60.0, scaled.k), ..scaled }
     }
 
     /// `s` and `g` such that `log(1 + f) = f + s g`. That product is small, so the error of `s` counts for little.
     #[inline(always)]
     fn correction(self, series: PerKind) -> (Float<T>, Float<T>) {
-        let s = self.f / (self.f + 2.0);
+        let s = self.f / self.two_plus_f;
         let z = s * s;
         (s, z.mul_add(z.polynomial(series), -self.f))
     }
@@ -54,12 +57,7 @@ impl<T: Target> Decomposed<T> {
     #[inline(always)]
     pub fn log(self) -> Float<T> {
         let (s, g) = self.correction(LOG);
-        let ln_2 = LN_2.of::<T>();
-        if T::SINGLE {
-            // The float32 nearest to log(2) happens to be within a thirtieth of a ULP.
-            return self.k.mul_add(ln_2[0], s.mul_add(g, self.f));
-        }
-        self.k.mul_add(ln_2[0], s.mul_add(g, self.k.mul_add(ln_2[1], self.f)))
+        self.k.fma(std::f64::consts::LN_2, s.mul_add(g, self.f))
     }
 
     /// `log(1 + f) * factor + addend`, where the addend is tiny.
@@ -128,7 +126,7 @@ pub fn log1p<T: Target>(x: Float<T>, low: Option<Float<T>>) -> Float<T> {
     let (k, shift) = binade(x + 1.0, 0.75);
     let scale = (T::bits_of(1.0) - shift).reinterpret();
     let f = x.mul_add(scale, scale - 1.0);
-    let (s, g) = Decomposed { k, f }.correction(LOG1P);
+    let (s, g) = Decomposed { k, f, two_plus_f: f + 2.0 }.correction(LOG1P);
     let ln_2 = LN_2.of::<T>();
     let mut small = k * ln_2[1];
     if let Some(low) = low {

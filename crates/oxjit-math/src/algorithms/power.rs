@@ -12,12 +12,11 @@ use crate::number::{Float, Int, Mask, Target};
 
 /// `y log(x)` as a sum of two.
 #[inline(always)]
-fn scaled_log<T: Target>(Decomposed { k, f }: Decomposed<T>, y: Float<T>) -> (Float<T>, Float<T>) {
+fn scaled_log<T: Target>(Decomposed { k, f, two_plus_f }: Decomposed<T>, y: Float<T>) -> (Float<T>, Float<T>) {
     // log(1 + f) = s + s^3 / 12 + s^5 P(s^2), where s = f / (1 + f/2).
-    let half = f * 0.5;
-    let inverse = 1.0 / (half + 1.0);
+    let inverse = 2.0 / two_plus_f;
     let s = f * inverse;
-    let s_low = (-s).fma(half, f - s) * inverse;
+    let s_low = (-s).fma(f * 0.5, f - s) * inverse;
     let (z, z_low) = s.exact_product(s);
     let (cube, cube_low) = s.exact_product(z);
 
@@ -42,7 +41,7 @@ fn single_power<T: Target>(x: Decomposed<T>, y: Float<T>) -> Float<T> {
     let s = f / (f + 2.0);
     let log2 = s.mul_add((s * s).estrin(SINGLE_POW_LOG2), x.k.widen());
     let product = (log2 * y.widen()).at_least(-200.0).at_most(200.0);
-    let exponent = Exponent::nearest(product, 1.0, T::Wide::BIAS);
+    let exponent = Exponent::nearest(product, T::Wide::BIAS);
     Float::narrowed(y.0, (product - exponent.n).estrin(SINGLE_POW_EXP2) * exponent.power())
 }
 
@@ -50,7 +49,7 @@ fn single_power<T: Target>(x: Decomposed<T>, y: Float<T>) -> Float<T> {
 #[inline(always)]
 fn sign_of_power<T: Target>(x: Float<T>, y: Float<T>) -> (Int<T>, Mask<T>) {
     // Only the last step of each depends on x, so the rest leaves a loop in which y is fixed.
-    let odd = (y * 0.5).floor().mul_add(-2.0, y.floor()).eq(1.0) & y.floor().eq(y);
+    let odd = (y * 0.5).floor().lt(y * 0.5) & y.floor().eq(y);
     (x.bits() & odd.select_int(T::bits_of(-0.0), 0), x.lt(0.0) & y.floor().lt(y))
 }
 
@@ -64,10 +63,13 @@ impl Algorithm<2> for Pow {
             (single_power(Decomposed::normal(a), y), y.abs().lt(f64::INFINITY))
         } else {
             let (high, low) = scaled_log(Decomposed::normal(a), y);
-            let exponent = Exponent::nearest(high, LOG2_E, T::BIAS);
+            let exponent = Exponent::nearest_product(high, LOG2_E, T::BIAS);
             let (head, tail) = exponent.precise_exp(high, low);
             ((head + tail) * exponent.power(), high.abs().lt(708.0))
         };
+        if x.0.is_known((!is_abnormal(x)).1) {
+            return (magnitude, Some(!in_range));
+        }
         let (sign, complex) = sign_of_power(x, y);
         let zero = x.eq(0.0) & y.gt(0.0);
         (zero.select(0.0, magnitude).flip(sign), Some((is_abnormal(a) | !in_range | complex) & !zero))
@@ -78,7 +80,7 @@ impl Algorithm<2> for Pow {
         let a = x.abs();
         let finite = a.lt(f64::INFINITY);
         let (high, low) = scaled_log(Decomposed::positive(a), y);
-        let exponent = Exponent::nearest(high, LOG2_E, 2 * T::BIAS);
+        let exponent = Exponent::nearest_product(high, LOG2_E, 2 * T::BIAS);
         let (head, tail) = exponent.precise_exp(high, low);
         let (first, second) = exponent.factors();
 

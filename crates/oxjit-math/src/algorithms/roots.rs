@@ -7,10 +7,10 @@ use crate::coefficients::CBRT;
 use crate::number::{Float, Target};
 
 #[inline(always)]
-fn cube_root<T: Target>(Decomposed { k, f }: Decomposed<T>) -> Float<T> {
+fn cube_root<T: Target>(Decomposed { k, f, .. }: Decomposed<T>) -> Float<T> {
     const UP: f64 = 1.259_921_049_894_873_2;
     const DOWN: f64 = 1.0 / UP;
-    let third = Exponent::nearest(k, 1.0 / 3.0, T::BIAS);
+    let third = Exponent::nearest_product(k, 1.0 / 3.0, T::BIAS);
     // `left` is -1, 0 or 1, so a parabola gives its power of two and the cube root of that.
     let left = third.n.mul_add(-3.0, k);
     let cube = (f + 1.0) * left.mul_add(0.25, 0.75).mul_add(left, 1.0);
