@@ -139,9 +139,19 @@ def arguments_for(name: str, dtype: Any, count: int, seed: int) -> Array:
         base = columns[0][:half] = abs(columns[0][:half].astype(dtype))
         columns[1][:half] = random.uniform(-1.06, 1.01, half) * np.finfo(dtype).maxexp / np.log2(base)
         columns[1][-count // 8 :] = np.rint(columns[1][-count // 8 :])
-    rows = np.stack(columns, axis=1).astype(dtype).astype(np.float64)
-    usable: Array = rows[(np.isfinite(rows) & (rows != 0)).all(axis=1)]
-    return usable
+    return usable(np.stack(columns, axis=1), dtype)
+
+
+def usable(rows: Array, dtype: Any) -> Array:
+    rows = rows.astype(dtype).astype(np.float64)
+    kept: Array = rows[(np.isfinite(rows) & (rows != 0)).all(axis=1)]
+    return kept
+
+
+def neighbours(rows: Array, dtype: Any, count: int, seed: int) -> Array:
+    """Points within half a percent of the given ones."""
+    random = np.random.default_rng(seed)
+    return usable(random.choice(rows, count) * random.uniform(0.995, 1.005, (count, rows.shape[1])), dtype)
 
 
 @functools.cache
@@ -170,25 +180,28 @@ def error_in_ulp(result: float, exact: Any, dtype: Any) -> float:
     return float(mp.ldexp(abs(result - exact), int(info.nmant - exponent)))
 
 
-def measure(name: str, kind: str, count: int, seed: int) -> Iterator[list[tuple[float, list[float]]]]:
-    """For each mode, the errors by mpmath with their arguments, largest first."""
+def worst_errors(name: str, kind: str, mode: str, rows: Array) -> list[tuple[float, list[float]]]:
+    """The errors by mpmath of the 20 worst rows and of 200 others, with their arguments, largest first."""
     subject, dtype = SUBJECTS[name], KINDS[kind]
-    rows = arguments_for(name, dtype, count, seed)
-    wide_enough = np.float64 if kind == "f32" else np.longdouble
-    reference = subject.wide(*rows.T.astype(wide_enough))
-    ordinary = np.isfinite(reference.astype(dtype)) & (reference != 0)
+    reference = subject.wide(*rows.T.astype(np.float64 if kind == "f32" else np.longdouble))
+    results = evaluate(name, kind, mode, rows)
+    estimates = estimated_errors(results, reference, dtype)
+    ordinary = np.isfinite(reference.astype(dtype)) & (reference != 0) & np.isfinite(results)
+    measured = []
+    for i in np.concatenate([np.argpartition(estimates, -20)[-20:], np.flatnonzero(ordinary)[:200]]):
+        row = rows[i].tolist()
+        error = error_in_ulp(results[i], subject.exact(*map(mp.mpf, row)), dtype) if ordinary[i] else estimates[i]
+        measured.append((float(error), row))
+    return sorted(measured, reverse=True)
+
+
+def measure(name: str, kind: str, count: int, seed: int) -> Iterator[list[tuple[float, list[float]]]]:
+    """For each mode, `worst_errors` over the whole range, and then over the surroundings of the worst points."""
+    rows = arguments_for(name, KINDS[kind], count, seed)
     for mode in MODES:
-        results = evaluate(name, kind, mode, rows)
-        estimates = estimated_errors(results, reference, dtype)
-        worst = np.argpartition(estimates, -20)[-20:]
-        measured = []
-        for i in np.concatenate([worst, np.flatnonzero(ordinary)[:200]]):
-            row = rows[i].tolist()
-            if ordinary[i] and np.isfinite(results[i]):
-                measured.append((error_in_ulp(results[i], subject.exact(*map(mp.mpf, row)), dtype), row))
-            else:
-                measured.append((float(estimates[i]), row))
-        yield sorted(measured, reverse=True)
+        broad = worst_errors(name, kind, mode, rows)
+        nearby = neighbours(np.array([row for _, row in broad[:20]]), KINDS[kind], count, seed)
+        yield sorted(broad + worst_errors(name, kind, mode, nearby)[:3], reverse=True)
 
 
 def fixture_lines(name: str, cases: list[list[float]]) -> Iterator[str]:
@@ -203,7 +216,7 @@ def fixture_lines(name: str, cases: list[list[float]]) -> Iterator[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="function", help="the functions to measure (default: all)")
-    parser.add_argument("--points", type=int, default=4_000_000, help="points for each function and precision")
+    parser.add_argument("--points", type=int, default=1_000_000, help="points in each of the two searches")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--where", action="store_true", help="show the arguments of each largest error")
     parser.add_argument("--write-fixture", action="store_true", help="keep float64 cases for the crate's tests")

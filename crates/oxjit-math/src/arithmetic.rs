@@ -69,6 +69,14 @@ impl<T: Target> Float<T> {
         self.mul_add(coefficients[0], self * self * self.estrin(&coefficients[1..]))
     }
 
+    /// `self^2 * P(self) + addend`. The low terms do not wait for the high ones, at the price of one more rounding.
+    #[inline(always)]
+    pub fn square_times_polynomial(self, coefficients: PerKind, addend: Self) -> Self {
+        let (low, high) = coefficients.of::<T>().split_at(2);
+        let square = self * self;
+        (square * square).mul_add(self.estrin(high), square.mul_add(self.estrin(low), addend))
+    }
+
     /// Estrin's scheme for up to 32 coefficients.
     #[inline(always)]
     pub fn estrin(self, coefficients: &[f64]) -> Self {

@@ -20,9 +20,9 @@ impl Algorithm<1> for Erf {
         let exponent = Exponent::nearest_product(a, a.polynomial(ERF_EXPONENT), T::BIAS);
         let high = exponent.n.mul_add(LN_2, a);
         let r = (-a).mul_add(p, -high);
-        let tail = (-(r * r)).mul_add(r.polynomial(EXPM1), a * p);
+        let tail = r.square_times_polynomial(EXPM1, -a * p);
         let scale = exponent.power();
-        (scale.mul_add(high + tail, 1.0 - scale).flip(x.sign_bit()), None)
+        (scale.mul_add(high - tail, 1.0 - scale).flip(x.sign_bit()), None)
     }
 }
 

@@ -79,7 +79,7 @@ pub fn shifted_exp<T: Target>(x: Float<T>, shift: i64) -> Float<T> {
     let exponent = Exponent::nearest_product(x, LOG2_E, 2 * T::BIAS + shift);
     let r = exponent.remainder(x);
     let (first, second) = exponent.factors();
-    (r * r).mul_add(r.polynomial(EXP), r).mul_add(first, first) * second
+    r.square_times_polynomial(EXP, r).mul_add(first, first) * second
 }
 
 pub struct Exp;

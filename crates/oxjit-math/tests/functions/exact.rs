@@ -94,6 +94,7 @@ fn familiar_results_are_the_nearest_floats() {
         (Acos, &[-1.0], PI),
         (Atan, &[1.0], FRAC_PI_4),
         (Atan2, &[3.0, -3.0], 3.0 * FRAC_PI_4),
+        (Exp, &[1.0], E),
         (Tanh, &[25.0], 1.0),
         (Erf, &[6.0], 1.0),
         (Erfc, &[-6.0], 2.0),
