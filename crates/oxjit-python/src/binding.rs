@@ -1,0 +1,183 @@
+//! Matches the arguments of a call to a function's parameters, and flattens them to words.
+
+use crate::conversion::Words;
+use crate::value::{Value, classify};
+use oxjit_ir::Kind;
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
+use smallvec::SmallVec;
+
+const VARARGS: u32 = 0x04;
+
+pub type Arguments<'py> = SmallVec<[Bound<'py, PyAny>; 12]>;
+
+/// In the compiler's order: positional, keyword-only, then `*args`.
+pub struct Parameters {
+    pub function: Py<PyAny>,
+    pub names: Vec<Py<PyString>>,
+    /// One for each parameter but `*args`.
+    defaults: Vec<Option<Py<PyAny>>>,
+    positional_only: usize,
+    positional: usize,
+}
+
+impl Parameters {
+    pub fn of(function: &Bound<'_, PyAny>) -> PyResult<Parameters> {
+        let code = function.getattr("__code__")?;
+        let number = |name: &str| code.getattr(name)?.extract::<usize>();
+        let (positional, positional_only) = (number("co_argcount")?, number("co_posonlyargcount")?);
+        let named = positional + number("co_kwonlyargcount")?;
+        let mut names: Vec<Py<PyString>> = code.getattr("co_varnames")?.extract()?;
+        names.truncate(named + usize::from(number("co_flags")? as u32 & VARARGS != 0));
+        let mut defaults: Vec<_> = (0..named).map(|_| None).collect();
+        let given = function.getattr("__defaults__")?.extract::<Option<Vec<Py<PyAny>>>>()?.unwrap_or_default();
+        for (slot, default) in defaults[..positional].iter_mut().rev().zip(given.into_iter().rev()) {
+            *slot = Some(default);
+        }
+        if let Ok(given) = function.getattr("__kwdefaults__")?.cast::<PyDict>() {
+            for index in positional..named {
+                defaults[index] = given.get_item(&names[index])?.map(Bound::unbind);
+            }
+        }
+        Ok(Parameters { function: function.clone().unbind(), names, defaults, positional_only, positional })
+    }
+
+    pub fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.function)?;
+        self.defaults.iter().try_for_each(|default| visit.call(default))
+    }
+
+    /// Whether this many positional arguments are exactly the parameters.
+    #[inline]
+    pub fn are_exactly(&self, count: usize) -> bool {
+        count == self.positional && count == self.names.len()
+    }
+
+    pub fn bind<'py>(
+        &self,
+        args: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Arguments<'py>> {
+        let (py, count) = (args.py(), args.len());
+        let varargs = self.names.len() > self.defaults.len();
+        if count > self.positional && !varargs {
+            let (most, plural) = (self.positional, if self.positional == 1 { "" } else { "s" });
+            let verb = if count == 1 { "was" } else { "were" };
+            return Err(self.mistake(py, format!("takes {most} positional argument{plural} but {count} {verb} given")));
+        }
+        let mut slots: SmallVec<[_; 12]> = args.iter().take(self.positional).map(Some).collect();
+        slots.resize(self.defaults.len(), None);
+        for (name, value) in keywords.into_iter().flatten() {
+            let mut places = self.positional_only..self.defaults.len();
+            let place = places.clone().find(|&index| name.is(&self.names[index]));
+            let Some(index) = place.or_else(|| places.find(|&index| name.eq(&self.names[index]).unwrap_or(false)))
+            else {
+                return Err(self.mistake(py, format!("got an unexpected keyword argument '{name}'")));
+            };
+            if slots[index].replace(value).is_some() {
+                return Err(self.mistake(py, format!("got multiple values for argument '{name}'")));
+            }
+        }
+        let mut bound = Arguments::new();
+        for ((slot, default), name) in slots.into_iter().zip(&self.defaults).zip(&self.names) {
+            let value = slot.or_else(|| default.as_ref().map(|default| default.bind(py).clone()));
+            bound.push(value.ok_or_else(|| self.mistake(py, format!("missing a required argument: '{name}'")))?);
+        }
+        if varargs {
+            bound.push(args.get_slice(self.positional, count).into_any());
+        }
+        Ok(bound)
+    }
+
+    #[cold]
+    fn mistake(&self, py: Python<'_>, what: String) -> PyErr {
+        match self.function.getattr(py, "__qualname__") {
+            Ok(name) => PyTypeError::new_err(format!("{name}() {what}")),
+            Err(error) => error,
+        }
+    }
+}
+
+/// Arguments as the words that compiled code takes, with a key that is equal only for arguments of the same types.
+#[derive(Default)]
+pub struct Flattened<'py> {
+    pub key: SmallVec<[u64; 16]>,
+    pub words: Words,
+    /// Arrays that only this may refer to, as when an enum makes its value afresh.
+    kept: Vec<Bound<'py, PyAny>>,
+}
+
+/// The low byte of a word of the key. Each tag fixes how many words follow it.
+#[derive(Clone, Copy)]
+enum Tag {
+    Scalar,
+    Array,
+    None,
+    Ellipsis,
+    Str,
+    DType,
+    Object,
+    Tuple,
+    Slice,
+    Range,
+}
+
+impl<'py> Flattened<'py> {
+    #[inline(always)]
+    fn tag(&mut self, tag: Tag, detail: usize) {
+        self.key.push(tag as u64 | (detail as u64) << 8);
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, object: &Bound<'py, PyAny>, depth: u32) -> PyResult<()> {
+        match classify(object, depth)? {
+            Value::Array(ty, array) => {
+                let detail = [ty.dtype as u8, ty.ndim, ty.layout as u8, ty.writable.into()];
+                self.tag(Tag::Array, u32::from_le_bytes(detail) as usize);
+                self.words.push(array.owner() as u64);
+                self.words.push(array.data() as u64);
+                array.shape().iter().for_each(|&extent| self.words.push(extent as u64));
+                array.strides().iter().for_each(|&stride| self.words.push(stride as u64));
+                if !array.object().is(object) {
+                    self.kept.push(array.object().clone());
+                }
+            }
+            Value::Scalar { dtype, weak, bits } => {
+                self.tag(Tag::Scalar, (dtype as usize) << 1 | usize::from(weak));
+                self.words.push(bits[0]);
+                if dtype.kind() == Kind::Complex {
+                    self.words.push(bits[1]);
+                }
+            }
+            Value::None => self.tag(Tag::None, 0),
+            Value::Ellipsis => self.tag(Tag::Ellipsis, 0),
+            Value::DType(dtype) => self.tag(Tag::DType, dtype as usize),
+            Value::Object(object) => {
+                self.tag(Tag::Object, 0);
+                self.key.push(object.as_ptr().addr() as u64);
+            }
+            Value::Str(text) => self.push_text(&text)?,
+            Value::Tuple(members) => self.push_group(Tag::Tuple, &members, depth)?,
+            Value::Slice(members) => self.push_group(Tag::Slice, &members, depth)?,
+            Value::Range(members) => self.push_group(Tag::Range, &members, depth)?,
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn push_text(&mut self, text: &Bound<'py, PyString>) -> PyResult<()> {
+        let bytes = text.to_str()?.as_bytes();
+        self.tag(Tag::Str, bytes.len());
+        self.key.extend(bytes.chunks(8).map(|chunk| chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte))));
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn push_group(&mut self, tag: Tag, members: &Bound<'py, PyTuple>, depth: u32) -> PyResult<()> {
+        self.tag(tag, members.len());
+        self.key.push(members.get_type_ptr().addr() as u64);
+        members.iter_borrowed().try_for_each(|member| self.push(&member, depth + 1))
+    }
+}

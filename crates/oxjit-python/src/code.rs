@@ -1,0 +1,49 @@
+//! Reads CPython's code objects.
+
+use crate::objects::{Objects, names, text};
+use oxjit_front::{Code, Constant, Dialect, Position};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyBytes;
+use std::rc::Rc;
+
+pub fn dialect(py: Python<'_>) -> PyResult<&'static Dialect> {
+    static DIALECT: PyOnceLock<Dialect> = PyOnceLock::new();
+    DIALECT.get_or_try_init(py, || {
+        let opnames = py.import("opcode")?.getattr("opname")?.extract()?;
+        Ok(Dialect { minor_version: py.version_info().minor, opnames })
+    })
+}
+
+pub fn read(objects: &mut Objects, code: &Bound<'_, PyAny>) -> PyResult<Rc<Code>> {
+    let py = code.py();
+    let bytes = |name| PyResult::Ok(code.getattr(name)?.cast::<PyBytes>()?.as_bytes().to_vec());
+    let mut constants = Vec::new();
+    for constant in code.getattr(intern!(py, "co_consts"))?.try_iter()? {
+        let constant = constant?;
+        let nested = constant.get_type_ptr() == code.get_type_ptr();
+        constants.push(if nested { Constant::Code(read(objects, &constant)?) } else { objects.constant(&constant)? });
+    }
+    let positions = code.call_method0(intern!(py, "co_positions"))?.try_iter()?.map(|position| {
+        let (line, end_line, column, end_column) = position?.extract()?;
+        Ok([line, end_line, column, end_column])
+    });
+    Ok(Rc::new(Code {
+        handle: objects.handle(code),
+        name: text(&code.getattr(intern!(py, "co_name"))?)?,
+        file: text(&code.getattr(intern!(py, "co_filename"))?)?,
+        first_line: code.getattr(intern!(py, "co_firstlineno"))?.extract()?,
+        bytes: bytes(intern!(py, "co_code"))?,
+        positions: positions.collect::<PyResult<Vec<Position>>>()?,
+        constants,
+        names: names(&code.getattr(intern!(py, "co_names"))?)?,
+        varnames: names(&code.getattr(intern!(py, "co_varnames"))?)?,
+        cellvars: names(&code.getattr(intern!(py, "co_cellvars"))?)?,
+        freevars: names(&code.getattr(intern!(py, "co_freevars"))?)?,
+        argcount: code.getattr(intern!(py, "co_argcount"))?.extract()?,
+        kwonlyargcount: code.getattr(intern!(py, "co_kwonlyargcount"))?.extract()?,
+        flags: code.getattr(intern!(py, "co_flags"))?.extract()?,
+        exception_table: bytes(intern!(py, "co_exceptiontable"))?,
+    }))
+}

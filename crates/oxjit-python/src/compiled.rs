@@ -1,0 +1,137 @@
+//! Compiles one version of a function, and runs it.
+
+use crate::host::PythonHost;
+use crate::objects::Objects;
+use crate::{boxing, errors};
+use oxjit::Program;
+use oxjit_front::{Entry, Function, Signature, Type};
+use oxjit_ir::{Diagnostic, Location};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
+use smallvec::{SmallVec, smallvec};
+use std::time::{Duration, Instant};
+
+/// Native code for one set of argument types, with the Python objects that it refers to.
+#[pyclass(frozen, module = "oxjit._native")]
+pub struct Compiled {
+    pub program: Program,
+    pub objects: Objects,
+    pub params: Vec<Type>,
+    pub result: Type,
+    pub result_words: usize,
+    lowering: Duration,
+}
+
+/// Returns the code, and the users' variables that went into it. `notes` are added to any error.
+#[pyfunction]
+pub fn compile<'py>(
+    callee: &Bound<'py, PyAny>,
+    params: &Bound<'py, PyAny>,
+    result: Option<&Bound<'py, PyAny>>,
+    elementwise: bool,
+    notes: Vec<String>,
+    bindings_to_come: Bound<'py, PyDict>,
+) -> PyResult<(Compiled, Bound<'py, PyList>)> {
+    let (py, start) = (callee.py(), Instant::now());
+    let mut host = PythonHost::new(callee.get_item(1)?, bindings_to_come)?;
+    let (function, signature) = (host.function(callee)?, host.signature(params, result)?);
+    let entry = if elementwise { Entry::Elementwise } else { Entry::Call };
+    let outcome = errors::without_panic(|| {
+        check_params(&signature)?;
+        let lowered = oxjit_front::lower(&mut host, function.clone(), &signature, entry)?;
+        check_result(&lowered.result)?;
+        let (module, symbols, lowering) = (lowered.module, lowered.symbols, start.elapsed());
+        Ok((py.detach(move || Program::compile(module, &symbols))?, lowered.result, lowering))
+    });
+    if let Some(interruption) = host.interruption {
+        return Err(interruption);
+    }
+    let (program, result, lowering) = outcome.map_err(|mut diagnostic| {
+        if diagnostic.trace.is_empty() {
+            diagnostic.trace.push(definition(&function));
+        }
+        if diagnostic.code != "internal" {
+            diagnostic.notes.extend(notes);
+        }
+        errors::compile_error(py, &diagnostic)
+    })?;
+    let (objects, params, result_words) = (host.objects, signature.params, boxing::width(&result));
+    Ok((Compiled { program, objects, params, result, result_words, lowering }, host.reads))
+}
+
+fn definition(function: &Function) -> Location {
+    let code = &function.code;
+    Location { file: code.file.clone(), function: code.name.clone(), line: code.first_line, columns: None }
+}
+
+fn check_params(signature: &Signature) -> Result<(), Box<Diagnostic>> {
+    let Some(ty) = signature.params.iter().find_map(boxing::unboxable) else { return Ok(()) };
+    let message = format!("passing {ty} from Python to compiled code is not supported");
+    Err(Diagnostic::new("unsupported-argument", message).help("pass an array or a tuple"))
+}
+
+fn check_result(result: &Type) -> Result<(), Box<Diagnostic>> {
+    let Some(ty) = boxing::unboxable(result) else { return Ok(()) };
+    let message = format!("returning {ty} from compiled code to Python is not supported");
+    Err(Diagnostic::new("unsupported-result", message).help("return numbers, arrays, or a tuple of them"))
+}
+
+impl Compiled {
+    /// # Safety
+    /// `args` must be the words of values of the types `params`, which stay alive until this returns.
+    #[inline]
+    pub unsafe fn call<'py>(&self, py: Python<'py>, args: &[u64], nogil: bool) -> PyResult<Bound<'py, PyAny>> {
+        let mut results: SmallVec<[u64; 16]> = smallvec![0; self.result_words];
+        let (program, words) = (&self.program, &mut results[..]);
+        // SAFETY: the caller vouches for the arguments, and the results have room.
+        let mut run = move || unsafe { program.run(args, words) };
+        match if nogil { py.detach(run) } else { run() } {
+            // SAFETY: the program has just returned these words.
+            Ok(()) => unsafe { boxing::value(py, &self.objects, &self.result, &results) },
+            Err(failure) => Err(errors::failure(py, &self.objects, &failure)),
+        }
+    }
+}
+
+#[pymethods]
+impl Compiled {
+    /// The codes of the parameters and of the result.
+    fn signature<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyTuple>, Bound<'py, PyAny>)> {
+        let params = self.params.iter().map(|ty| self.objects.encode(py, ty)).collect::<PyResult<Vec<_>>>()?;
+        Ok((PyTuple::new(py, params)?, self.objects.encode(py, &self.result)?))
+    }
+
+    fn ir(&self) -> String {
+        self.program.ir()
+    }
+
+    fn llvm(&self) -> &str {
+        self.program.llvm()
+    }
+
+    fn assembly(&self, py: Python<'_>) -> PyResult<String> {
+        errors::without_panic(|| self.program.assembly().map_err(Diagnostic::internal))
+            .map_err(|diagnostic| errors::compile_error(py, &diagnostic))
+    }
+
+    /// The seconds that each stage of compilation took.
+    fn timings(&self) -> Vec<(&'static str, f64)> {
+        let stages = [("front end", self.lowering)].into_iter().chain(self.program.timings().iter().copied());
+        stages.map(|(stage, time)| (stage, time.as_secs_f64())).collect()
+    }
+
+    fn plan<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (plan, counts) = (self.program.plan(), PyDict::new(py));
+        counts.set_item("loops", plan.loops)?;
+        counts.set_item("vector_loops", plan.vector_loops)?;
+        counts.set_item("parallel_loops", plan.parallel_loops)?;
+        counts.set_item("allocations", plan.allocations)?;
+        counts.set_item("checks", plan.checks)?;
+        py.import("types")?.call_method("SimpleNamespace", (), Some(&counts))
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.objects.traverse(&visit)
+    }
+}

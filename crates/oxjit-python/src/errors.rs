@@ -1,0 +1,105 @@
+//! Exceptions for diagnostics, run-time failures and panics, and diagnostics for exceptions.
+
+use crate::objects::Objects;
+use oxjit::{Detail, Failure};
+use oxjit_front::Handle;
+use oxjit_ir::{Diagnostic, Exception};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Mutex, PoisonError};
+
+thread_local! {
+    static LAST_PANIC: Cell<Option<String>> = const { Cell::new(None) };
+}
+
+/// This module has its own copy of Rust's standard library, so the hook hears of no other's panics.
+pub fn silence_panics() {
+    panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(|place| format!(" ({}:{})", place.file(), place.line()));
+        LAST_PANIC.set(Some(format!("{}{}", panic.payload_as_str().unwrap_or("a panic"), place.unwrap_or_default())));
+    }));
+}
+
+pub fn without_panic<T>(work: impl FnOnce() -> Result<T, Box<Diagnostic>>) -> Result<T, Box<Diagnostic>> {
+    panic::catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Diagnostic::internal(LAST_PANIC.take().unwrap_or_else(|| "a panic".into()))))
+}
+
+pub fn messages(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
+    py.import("oxjit._messages")
+}
+
+pub fn is_typing_error(py: Python<'_>, error: &PyErr) -> bool {
+    let class = py.import("oxjit.errors").and_then(|errors| errors.getattr("TypingError"));
+    class.is_ok_and(|class| error.is_instance(py, &class))
+}
+
+/// A diagnostic's code is static. There are only as many as the library and its extensions spell out.
+fn static_code(code: String) -> &'static str {
+    static CODES: Mutex<Vec<&'static str>> = Mutex::new(Vec::new());
+    let mut codes = CODES.lock().unwrap_or_else(PoisonError::into_inner);
+    codes.iter().copied().find(|known| *known == code).unwrap_or_else(|| {
+        let code = &*code.leak();
+        codes.push(code);
+        code
+    })
+}
+
+pub fn diagnostic(py: Python<'_>, error: PyErr) -> Box<Diagnostic> {
+    let error = error.into_value(py);
+    let parts = messages(py).and_then(|messages| messages.call_method1("diagnostic", (&error,))?.extract());
+    match parts {
+        Ok::<(String, String, Option<String>), _>((code, message, help)) => {
+            let mut diagnostic = Diagnostic::new(static_code(code), message);
+            diagnostic.help = help;
+            diagnostic
+        }
+        Err(_) => Diagnostic::internal(error),
+    }
+}
+
+/// The exception that `make` returns, or the one that stopped it.
+fn raised<'py>(make: impl FnOnce() -> PyResult<Bound<'py, PyAny>>) -> PyErr {
+    make().map_or_else(|error| error, PyErr::from_value)
+}
+
+pub fn compile_error(py: Python<'_>, diagnostic: &Diagnostic) -> PyErr {
+    raised(|| {
+        let linecache = py.import("linecache")?;
+        let source_line = |file: &str, line| linecache.call_method1("getline", (file, line)).ok()?.extract().ok();
+        let text = without_panic(|| Ok(diagnostic.render(&source_line))).unwrap_or_else(|_| diagnostic.message.clone());
+        messages(py)?.call_method1("compile_error", (diagnostic.code, text))
+    })
+}
+
+/// Says which argument a `TypingError` is about.
+pub fn bad_argument(function: &Bound<'_, PyAny>, name: &Bound<'_, PyAny>, error: PyErr) -> PyErr {
+    let py = function.py();
+    if !is_typing_error(py, &error) {
+        return error;
+    }
+    raised(|| messages(py)?.call_method1("bad_argument", (function, name, error.into_value(py))))
+}
+
+#[cold]
+pub fn failure(py: Python<'_>, objects: &Objects, failure: &Failure) -> PyErr {
+    raised(|| {
+        let class = match failure.exception {
+            Exception::Builtin(name) => py.import("builtins")?.getattr(name)?,
+            Exception::Host(handle) => objects.get(py, Handle(handle)),
+        };
+        let arguments = failure.arguments.iter().map(|detail| match detail {
+            Detail::Text(text) => text.into_bound_py_any(py),
+            Detail::Bool(value) => value.into_bound_py_any(py),
+            Detail::Int(value) => value.into_bound_py_any(py),
+            Detail::UInt(value) => value.into_bound_py_any(py),
+            Detail::Float(value) => value.into_bound_py_any(py),
+        });
+        let exception = class.call1(PyTuple::new(py, arguments.collect::<PyResult<Vec<_>>>()?)?)?;
+        let trace: Vec<_> = failure.trace.iter().map(|at| (&*at.file, &*at.function, at.line, at.columns)).collect();
+        exception.call_method1("with_traceback", (messages(py)?.call_method1("traceback", (trace,))?,))
+    })
+}

@@ -1,0 +1,268 @@
+//! The front end's view of this Python process. `oxjit._host` makes the decisions.
+
+use crate::objects::{Objects, names, text};
+use crate::{code, errors};
+use oxjit_front::{
+    Code, Constant, Dialect, Function, Handle, Host, Known, Options, Resolution, Result, Signature, Static, Target,
+    Type,
+};
+use oxjit_ir::{Diagnostic, Relax};
+use pyo3::exceptions::PyException;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyList, PyString};
+use pyo3::{IntoPyObjectExt, intern};
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+pub fn python_host(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
+    static HOST: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    Ok(HOST.get_or_try_init(py, || PyResult::Ok(py.import("oxjit._host")?.into_any().unbind()))?.bind(py))
+}
+
+type Any<'py> = Bound<'py, PyAny>;
+type Call = (Target, Vec<Known>, Vec<(Arc<str>, Known)>);
+
+/// Serves one compilation. It remembers its answers, so the front end may ask again and hears the same.
+pub struct PythonHost<'py> {
+    py: Python<'py>,
+    python: &'py Any<'py>,
+    dialect: &'static Dialect,
+    pub objects: Objects,
+    /// The users' variables that were read: a globals dict or a cell, the name, and the value.
+    pub reads: Bound<'py, PyList>,
+    /// An exception such as `KeyboardInterrupt`, which must reach the caller as itself.
+    pub interruption: Option<PyErr>,
+    /// The function being compiled, and the names that its module or closure is about to bind.
+    root: Any<'py>,
+    bindings_to_come: Bound<'py, PyDict>,
+    variables: FxHashMap<(usize, String), Option<Constant>>,
+    codes: FxHashMap<Handle, Rc<Code>>,
+    functions: FxHashMap<(Handle, bool), Rc<Function>>,
+    calls: FxHashMap<Call, Resolution>,
+    evaluations: FxHashMap<(Handle, Vec<Known>), Constant>,
+}
+
+impl<'py> PythonHost<'py> {
+    pub fn new(root: Any<'py>, bindings_to_come: Bound<'py, PyDict>) -> PyResult<Self> {
+        let py = root.py();
+        Ok(PythonHost {
+            py,
+            python: python_host(py)?,
+            dialect: code::dialect(py)?,
+            objects: Objects::default(),
+            reads: PyList::empty(py),
+            interruption: None,
+            root,
+            bindings_to_come,
+            variables: FxHashMap::default(),
+            codes: FxHashMap::default(),
+            functions: FxHashMap::default(),
+            calls: FxHashMap::default(),
+            evaluations: FxHashMap::default(),
+        })
+    }
+
+    /// Runs `work`, and turns an exception into a diagnostic.
+    fn attempt<T>(&mut self, work: impl FnOnce(&mut Self) -> PyResult<T>) -> Result<T> {
+        if self.interruption.is_none() {
+            match work(self) {
+                Ok(value) => return Ok(value),
+                Err(error) if error.is_instance_of::<PyException>(self.py) => {
+                    return Err(errors::diagnostic(self.py, error));
+                }
+                Err(error) => self.interruption = Some(error),
+            }
+        }
+        Err(Diagnostic::new("interrupted", "compilation was interrupted"))
+    }
+
+    /// From the identity, the plain function, the options, and whether it is the library's and is specialised.
+    pub fn function(&mut self, callee: &Any<'py>) -> PyResult<Rc<Function>> {
+        let py = self.py;
+        let (identity, plain, options, library, specialise): (Any, Any, Option<Any>, bool, bool) = callee.extract()?;
+        let identity = self.objects.handle(&identity);
+        if let Some(function) = self.functions.get(&(identity, specialise)) {
+            return Ok(function.clone());
+        }
+        let mut defaults = Vec::new();
+        for default in plain.getattr(intern!(py, "__defaults__"))?.extract::<Option<Vec<Any>>>()?.unwrap_or_default() {
+            defaults.push(self.objects.constant(&default)?);
+        }
+        let mut keyword_defaults = Vec::new();
+        if let Ok(keywords) = plain.getattr(intern!(py, "__kwdefaults__"))?.cast::<PyDict>() {
+            for (name, default) in keywords.copy()? {
+                keyword_defaults.push((text(&name)?, self.objects.constant(&default)?));
+            }
+        }
+        let code = self.code(&plain.getattr(intern!(py, "__code__"))?)?;
+        let options = options.map(|options| self.options(&options)).transpose()?;
+        let scope = self.objects.handle(&plain);
+        let function = Function { identity, scope, code, defaults, keyword_defaults, options, library, specialise };
+        Ok(self.functions.entry((identity, specialise)).or_insert(Rc::new(function)).clone())
+    }
+
+    fn code(&mut self, object: &Any<'py>) -> PyResult<Rc<Code>> {
+        let handle = self.objects.handle(object);
+        if !self.codes.contains_key(&handle) {
+            self.codes.insert(handle, code::read(&mut self.objects, object)?);
+        }
+        Ok(self.codes[&handle].clone())
+    }
+
+    fn options(&mut self, options: &Any<'py>) -> PyResult<Options> {
+        let (parallel, boundscheck, zero_division_raises, reassociate, contract, reciprocal, always_inline, declared) =
+            options.extract::<(_, _, _, _, _, _, _, Vec<(Any, Any)>)>()?;
+        let locals = declared.iter().map(|(name, code)| Ok((text(name)?, self.objects.decode(code)?)));
+        let (relax, locals) = (Relax { reassociate, contract, reciprocal }, locals.collect::<PyResult<_>>()?);
+        Ok(Options { parallel, boundscheck, zero_division_raises, relax, always_inline, locals })
+    }
+
+    pub fn signature(&mut self, params: &Any<'py>, result: Option<&Any<'py>>) -> PyResult<Signature> {
+        let params = self.objects.decode_all(params)?;
+        Ok(Signature { params, result: result.map(|result| self.objects.decode(result)).transpose()? })
+    }
+
+    fn encode_all(&self, args: &[Known]) -> PyResult<Vec<Any<'py>>> {
+        args.iter().map(|arg| self.objects.encode_known(self.py, arg)).collect()
+    }
+
+    /// Reads a variable once. `holder` is the dict or cell to watch for it.
+    fn variable(
+        &mut self,
+        scope: &Any<'py>,
+        holder: &Any<'py>,
+        name: &str,
+        read: impl FnOnce() -> PyResult<Option<(Any<'py>, bool)>>,
+    ) -> PyResult<Option<Constant>> {
+        let key = (holder.as_ptr().addr(), name.to_owned());
+        if let Some(constant) = self.variables.get(&key) {
+            return Ok(constant.clone());
+        }
+        let mut constant = None;
+        if let Some((value, watched)) = read()? {
+            let module = scope.getattr(intern!(self.py, "__module__"))?;
+            if !text(&module).is_ok_and(|module| module.starts_with("oxjit.")) {
+                self.python.call_method1(intern!(self.py, "vet"), (name, &value))?;
+                if watched {
+                    self.reads.append((holder, PyString::intern(self.py, name), &value))?;
+                }
+            }
+            constant = Some(self.objects.constant(&value)?);
+        }
+        Ok(self.variables.entry(key).or_insert(constant).clone())
+    }
+
+    fn read_global(&mut self, scope: Handle, name: &str) -> PyResult<Option<Constant>> {
+        let (py, scope) = (self.py, self.objects.get(self.py, scope));
+        let globals = scope.getattr(intern!(py, "__globals__"))?;
+        let at_root = globals.is(self.root.getattr(intern!(py, "__globals__"))?);
+        let to_come = if at_root { self.bindings_to_come.get_item(name)? } else { None };
+        self.variable(&scope, &globals, name, || {
+            if let Some(value) = to_come {
+                return Ok(Some((value, false)));
+            }
+            if let Some(value) = globals.cast::<PyDict>()?.get_item(name)? {
+                return Ok(Some((value, true)));
+            }
+            Ok(scope.getattr(intern!(py, "__builtins__"))?.get_item(name).ok().map(|value| (value, false)))
+        })
+    }
+
+    fn read_captured(&mut self, scope: Handle, index: usize) -> PyResult<Option<Constant>> {
+        let (py, scope) = (self.py, self.objects.get(self.py, scope));
+        let cell = scope.getattr(intern!(py, "__closure__"))?.get_item(index)?;
+        let name = scope.getattr(intern!(py, "__code__"))?.getattr(intern!(py, "co_freevars"))?.get_item(index)?;
+        let to_come = if scope.is(&self.root) { self.bindings_to_come.get_item(&name)? } else { None };
+        self.variable(&scope, &cell, &text(&name)?, || {
+            let contents = || cell.getattr(intern!(py, "cell_contents")).ok().map(|value| (value, true));
+            Ok(to_come.map(|value| (value, false)).or_else(contents))
+        })
+    }
+
+    fn ask_resolution(&mut self, (target, args, keywords): &Call) -> PyResult<Resolution> {
+        let py = self.py;
+        let (kind, target) = match target {
+            Target::Object(handle) => ("object", self.objects.get(py, *handle)),
+            Target::Operator(name) => ("operator", name.into_bound_py_any(py)?),
+            Target::Method(name) => ("method", (&**name).into_bound_py_any(py)?),
+            Target::Attribute(name) => ("attribute", (&**name).into_bound_py_any(py)?),
+        };
+        let keywords = keywords.iter().map(|(name, known)| Ok((&**name, self.objects.encode_known(py, known)?)));
+        let question = (kind, target, self.encode_all(args)?, keywords.collect::<PyResult<Vec<_>>>()?);
+        let answer = self.python.call_method1(intern!(py, "resolve"), question)?;
+        let field = |index: usize| answer.get_item(index);
+        Ok(match &*text(&field(0)?)? {
+            "function" => {
+                let declared = field(2)?.extract::<Option<(Any, Option<Any>)>>()?;
+                let signature = declared.map(|(params, result)| self.signature(&params, result.as_ref()));
+                Resolution::Function(self.function(&field(1)?)?, signature.transpose()?)
+            }
+            "primitive" => Resolution::Primitive(text(&field(1)?)?),
+            "exception" => Resolution::Exception,
+            "namedtuple" => {
+                let defaults = field(2)?.try_iter()?.map(|default| self.objects.constant(&default?));
+                Resolution::NamedTuple(names(&field(1)?)?.into(), defaults.collect::<PyResult<_>>()?)
+            }
+            _ => Resolution::Unsupported { known_target: field(1)?.extract()?, suggestion: field(2)?.extract()? },
+        })
+    }
+}
+
+impl Host for PythonHost<'_> {
+    fn dialect(&self) -> &Dialect {
+        self.dialect
+    }
+
+    fn global(&mut self, scope: Handle, name: &str) -> Result<Option<Constant>> {
+        self.attempt(|host| host.read_global(scope, name))
+    }
+
+    fn captured(&mut self, scope: Handle, index: usize) -> Result<Option<Constant>> {
+        self.attempt(|host| host.read_captured(scope, index))
+    }
+
+    fn attribute(&mut self, object: &Static, name: &str) -> Result<Constant> {
+        self.attempt(|host| {
+            let owner = host.objects.static_value(host.py, object)?;
+            let value = host.python.call_method1(intern!(host.py, "attribute"), (owner, name))?;
+            host.objects.constant(&value)
+        })
+    }
+
+    fn resolve(&mut self, target: &Target, args: &[Known], keywords: &[(Arc<str>, Known)]) -> Result<Resolution> {
+        let call = (target.clone(), args.to_vec(), keywords.to_vec());
+        if let Some(resolution) = self.calls.get(&call) {
+            return Ok(resolution.clone());
+        }
+        let resolution = self.attempt(|host| host.ask_resolution(&call))?;
+        Ok(self.calls.entry(call).or_insert(resolution).clone())
+    }
+
+    fn has_method(&mut self, receiver: &Type, name: &str) -> Result<bool> {
+        self.attempt(|host| {
+            let receiver = host.objects.encode(host.py, receiver)?;
+            host.python.call_method1(intern!(host.py, "has_method"), (receiver, name))?.is_truthy()
+        })
+    }
+
+    fn evaluate(&mut self, function: Handle, args: &[Known]) -> Result<Constant> {
+        let call = (function, args.to_vec());
+        if let Some(constant) = self.evaluations.get(&call) {
+            return Ok(constant.clone());
+        }
+        let constant = self.attempt(|host| {
+            let question = (host.objects.get(host.py, function), host.encode_all(args)?);
+            let value = host.python.call_method1(intern!(host.py, "evaluate"), question)?;
+            host.objects.constant(&value)
+        })?;
+        Ok(self.evaluations.entry(call).or_insert(constant).clone())
+    }
+
+    fn describe(&mut self, object: Handle) -> String {
+        let object = self.objects.get(self.py, object);
+        let words = errors::messages(self.py).and_then(|messages| messages.call_method1("describe", (object,)));
+        words.and_then(|words| words.extract()).unwrap_or_else(|_| "a Python object".into())
+    }
+}

@@ -1,0 +1,71 @@
+//! `oxjit._native`: dispatch, the passing of values, ufunc loops, and the front end's view of Python.
+//!
+//! Only what must be fast or needs the C API is here. Choices and wording are in `python/oxjit`.
+
+mod binding;
+mod boxing;
+mod code;
+mod compiled;
+mod conversion;
+mod dispatcher;
+mod errors;
+mod host;
+mod objects;
+mod ufunc;
+mod value;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+/// The code of a value's type, as `oxjit.types` describes.
+#[pyfunction]
+fn type_code<'py>(value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    let mut objects = objects::Objects::default();
+    let ty = objects.type_of(value)?;
+    objects.encode(value.py(), &ty)
+}
+
+#[pyfunction]
+fn max_threads() -> usize {
+    oxjit_runtime::max_threads()
+}
+
+#[pyfunction]
+fn set_max_threads(count: usize) -> PyResult<()> {
+    oxjit_runtime::set_max_threads(count).map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
+#[pyfunction]
+fn thread_count() -> usize {
+    oxjit_runtime::thread_count()
+}
+
+#[pyfunction]
+fn set_thread_count(count: usize) -> PyResult<()> {
+    oxjit_runtime::set_thread_count(count).map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
+/// How many buffers compiled code has allocated so far, and how many of them are not yet freed.
+#[pyfunction]
+fn statistics() -> (u64, u64) {
+    let statistics = oxjit_runtime::statistics();
+    (statistics.allocations, statistics.live)
+}
+
+#[pymodule(gil_used = true)]
+mod _native {
+    #[pymodule_export]
+    use super::{
+        compiled::{Compiled, compile},
+        dispatcher::Dispatcher,
+        max_threads, set_max_threads, set_thread_count, statistics, thread_count, type_code,
+        ufunc::{Loop, make_ufunc},
+    };
+    use pyo3::prelude::*;
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::errors::silence_panics();
+        crate::value::load_classes(module.py())
+    }
+}

@@ -1,0 +1,230 @@
+//! The Python objects that types refer to, and the codes in which types cross to and from Python.
+
+use crate::boxing;
+use crate::value::{Array, Value, classify};
+use oxjit_front::{ArrayType, Constant, Group, Handle, Known, Static, Type};
+use oxjit_ir::{DType, Layout};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyString, PyTuple};
+use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit, intern};
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+/// Gives objects their handles and keeps them alive. Each compilation has its own, which its code then keeps.
+#[derive(Default)]
+pub struct Objects {
+    objects: Vec<Py<PyAny>>,
+    handles: FxHashMap<usize, Handle>,
+    /// From a global array to its snapshot.
+    snapshots: FxHashMap<Handle, Handle>,
+}
+
+pub fn names(sequence: &Bound<'_, PyAny>) -> PyResult<Vec<Arc<str>>> {
+    sequence.try_iter()?.map(|name| text(&name?)).collect()
+}
+
+pub fn text(string: &Bound<'_, PyAny>) -> PyResult<Arc<str>> {
+    Ok(string.cast::<PyString>()?.to_string_lossy().into())
+}
+
+pub fn dtype_named(name: &str) -> PyResult<DType> {
+    DType::from_name(name).ok_or_else(|| PyTypeError::new_err(format!("compiled code has no dtype {name}")))
+}
+
+impl Objects {
+    pub fn handle(&mut self, object: &Bound<'_, PyAny>) -> Handle {
+        *self.handles.entry(object.as_ptr().addr()).or_insert_with(|| {
+            self.objects.push(object.clone().unbind());
+            Handle(self.objects.len() as u32 - 1)
+        })
+    }
+
+    pub fn get<'py>(&self, py: Python<'py>, handle: Handle) -> Bound<'py, PyAny> {
+        self.objects[handle.0 as usize].bind(py).clone()
+    }
+
+    pub fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.objects.iter().try_for_each(|object| visit.call(object))
+    }
+
+    fn tuple_group(&mut self, tuple: &Bound<'_, PyTuple>) -> PyResult<Group> {
+        if tuple.is_exact_instance_of::<PyTuple>() {
+            return Ok(Group::Tuple);
+        }
+        let class = tuple.get_type();
+        let fields = class.getattr(intern!(tuple.py(), "_fields")).and_then(|fields| names(&fields));
+        Ok(match fields {
+            Ok(fields) if fields.len() == tuple.len() => Group::Named(self.handle(&class), fields.into()),
+            _ => Group::Tuple,
+        })
+    }
+
+    pub fn type_of(&mut self, object: &Bound<'_, PyAny>) -> PyResult<Type> {
+        self.type_within(object, 0)
+    }
+
+    fn type_within(&mut self, object: &Bound<'_, PyAny>, depth: u32) -> PyResult<Type> {
+        let (group, members) = match classify(object, depth)? {
+            Value::Scalar { dtype, weak, .. } => return Ok(Type::Scalar { dtype, weak }),
+            Value::Array(ty, _) => return Ok(Type::Array(ty)),
+            Value::None => return Ok(Type::NONE),
+            Value::Ellipsis => return Ok(Type::Static(Static::Ellipsis)),
+            Value::Str(string) => return Ok(Type::Static(Static::Str(text(&string)?))),
+            Value::DType(dtype) => return Ok(Type::Static(Static::DType(dtype))),
+            Value::Object(object) => return Ok(Type::Static(Static::Object(self.handle(&object)))),
+            Value::Tuple(members) => (self.tuple_group(&members)?, members),
+            Value::Slice(members) => (Group::Slice, members),
+            Value::Range(members) => (Group::Range { parallel: false }, members),
+        };
+        let members = members.iter().map(|member| self.type_within(&member, depth + 1));
+        Ok(Type::Group(group, members.collect::<PyResult<_>>()?))
+    }
+
+    /// An object that has no type stays an object, which is an error only if the code goes on to use it.
+    pub fn constant(&mut self, object: &Bound<'_, PyAny>) -> PyResult<Constant> {
+        self.constant_within(object, 0)
+    }
+
+    fn constant_within(&mut self, object: &Bound<'_, PyAny>, depth: u32) -> PyResult<Constant> {
+        let value = match classify(object, depth) {
+            Err(error) if crate::errors::is_typing_error(object.py(), &error) => Value::Object(object.clone()),
+            other => other?,
+        };
+        let (group, members) = match value {
+            Value::Scalar { dtype, weak, bits } => return Ok(Constant::Scalar { dtype, weak, bits }),
+            Value::Array(_, array) => return self.snapshot(&array),
+            Value::None => return Ok(Constant::Static(Static::None)),
+            Value::Ellipsis => return Ok(Constant::Static(Static::Ellipsis)),
+            Value::Str(string) => return Ok(Constant::Static(Static::Str(text(&string)?))),
+            Value::DType(dtype) => return Ok(Constant::Static(Static::DType(dtype))),
+            Value::Object(object) if object.is_instance_of::<pyo3::types::PyFrozenSet>() => {
+                (Group::Tuple, PyTuple::new(object.py(), object.try_iter()?.collect::<PyResult<Vec<_>>>()?)?)
+            }
+            Value::Object(object) => return Ok(Constant::Static(Static::Object(self.handle(&object)))),
+            Value::Tuple(members) => (self.tuple_group(&members)?, members),
+            Value::Slice(members) => (Group::Slice, members),
+            Value::Range(members) => (Group::Range { parallel: false }, members),
+        };
+        let members = members.iter().map(|member| self.constant_within(&member, depth + 1));
+        Ok(Constant::Group(group, members.collect::<PyResult<_>>()?))
+    }
+
+    fn snapshot(&mut self, array: &Array<'_>) -> PyResult<Constant> {
+        let (py, original) = (array.object().py(), self.handle(array.object()));
+        if !self.snapshots.contains_key(&original) {
+            let copy = crate::host::python_host(py)?.call_method1(intern!(py, "snapshot"), (array.object(),))?;
+            let copy = self.handle(&copy);
+            self.snapshots.insert(original, copy);
+        }
+        let copy = Array::of(&self.get(py, self.snapshots[&original])).and_then(|copy| Some((copy.ty()?, copy)));
+        let (ty, copy) = copy.ok_or_else(|| PyTypeError::new_err("the copy of a global array is of another type"))?;
+        let widen = |values: &[isize]| values.iter().map(|&value| value as i64).collect();
+        let (shape, strides) = (widen(copy.shape()), widen(copy.strides()));
+        Ok(Constant::Array { ty, owner: copy.owner(), data: copy.data(), shape, strides })
+    }
+
+    pub fn static_value<'py>(&self, py: Python<'py>, value: &Static) -> PyResult<Bound<'py, PyAny>> {
+        match value {
+            Static::None => Ok(py.None().into_bound(py)),
+            Static::Ellipsis => Ok(py.Ellipsis().into_bound(py)),
+            Static::Str(text) => Ok(PyString::new(py, text).into_any()),
+            Static::DType(dtype) => boxing::numpy_dtype(py, *dtype),
+            Static::Object(handle) => Ok(self.get(py, *handle)),
+        }
+    }
+
+    pub fn encode<'py>(&self, py: Python<'py>, ty: &Type) -> PyResult<Bound<'py, PyAny>> {
+        let all = |types: &[Type]| types.iter().map(|ty| self.encode(py, ty)).collect::<PyResult<Vec<_>>>();
+        match ty {
+            Type::Unbound => ("unbound",).into_bound_py_any(py),
+            Type::Static(Static::None) => ("none",).into_bound_py_any(py),
+            Type::Static(Static::Ellipsis) => ("ellipsis",).into_bound_py_any(py),
+            Type::Static(Static::Str(text)) => ("str", &**text).into_bound_py_any(py),
+            Type::Static(Static::DType(dtype)) => ("dtype", dtype.name()).into_bound_py_any(py),
+            Type::Static(Static::Object(handle)) => ("object", self.get(py, *handle)).into_bound_py_any(py),
+            Type::Scalar { dtype, weak } => ("scalar", dtype.name(), *weak).into_bound_py_any(py),
+            Type::Array(array) => {
+                let layout = match array.layout {
+                    Layout::C => "C",
+                    Layout::F => "F",
+                    Layout::Any => "A",
+                };
+                ("array", array.dtype.name(), array.ndim, layout, array.writable).into_bound_py_any(py)
+            }
+            Type::Group(group, members) => self.encode_group(py, group, all(members)?),
+            Type::List(item) => ("list", self.encode(py, item)?).into_bound_py_any(py),
+            Type::Union(variants) => ("union", PyTuple::new(py, all(variants)?)?).into_bound_py_any(py),
+        }
+    }
+
+    pub fn encode_known<'py>(&self, py: Python<'py>, known: &Known) -> PyResult<Bound<'py, PyAny>> {
+        match known {
+            Known::Type(ty) => self.encode(py, ty),
+            Known::Scalar { dtype, weak, bits } => {
+                ("literal", dtype.name(), *weak, boxing::scalar(py, *dtype, &[*bits, 0])).into_bound_py_any(py)
+            }
+            Known::Group(group, members) => {
+                let members = members.iter().map(|member| self.encode_known(py, member));
+                self.encode_group(py, group, members.collect::<PyResult<_>>()?)
+            }
+        }
+    }
+
+    fn encode_group<'py>(
+        &self,
+        py: Python<'py>,
+        group: &Group,
+        members: Vec<Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let members = PyTuple::new(py, members)?;
+        let tag = match group {
+            Group::Named(class, _) => return ("named", members, self.get(py, *class)).into_bound_py_any(py),
+            Group::Tuple => "tuple",
+            Group::Slice => "slice",
+            Group::Range { parallel: false } => "range",
+            Group::Range { parallel: true } => "prange",
+            Group::Inner(inner) => inner.name(),
+        };
+        (tag, members).into_bound_py_any(py)
+    }
+
+    pub fn decode_all(&mut self, codes: &Bound<'_, PyAny>) -> PyResult<Vec<Type>> {
+        codes.try_iter()?.map(|code| self.decode(&code?)).collect()
+    }
+
+    pub fn decode(&mut self, code: &Bound<'_, PyAny>) -> PyResult<Type> {
+        let field = |index: usize| code.get_item(index);
+        let dtype = || dtype_named(&text(&field(1)?)?);
+        Ok(match &*text(&field(0)?)? {
+            "none" => Type::NONE,
+            "ellipsis" => Type::Static(Static::Ellipsis),
+            "str" => Type::Static(Static::Str(text(&field(1)?)?)),
+            "dtype" => Type::Static(Static::DType(dtype()?)),
+            "object" => Type::Static(Static::Object(self.handle(&field(1)?))),
+            "scalar" => Type::Scalar { dtype: dtype()?, weak: field(2)?.extract()? },
+            "array" => {
+                let layout = match &*text(&field(3)?)? {
+                    "C" => Layout::C,
+                    "F" => Layout::F,
+                    _ => Layout::Any,
+                };
+                let (ndim, writable) = (field(2)?.extract()?, field(4)?.extract()?);
+                Type::Array(ArrayType { dtype: dtype()?, ndim, layout, writable })
+            }
+            "tuple" => Type::Group(Group::Tuple, self.decode_all(&field(1)?)?),
+            "slice" => Type::Group(Group::Slice, self.decode_all(&field(1)?)?),
+            tag @ ("range" | "prange") => {
+                Type::Group(Group::Range { parallel: tag == "prange" }, self.decode_all(&field(1)?)?)
+            }
+            "named" => {
+                let class = field(2)?;
+                let group = Group::Named(self.handle(&class), names(&class.getattr("_fields")?)?.into());
+                Type::Group(group, self.decode_all(&field(1)?)?)
+            }
+            "list" => Type::List(Box::new(self.decode(&field(1)?)?)),
+            "union" => Type::Union(self.decode_all(&field(1)?)?),
+            _ => return Err(PyTypeError::new_err(format!("{} cannot be declared here", code.get_item(-1)?))),
+        })
+    }
+}

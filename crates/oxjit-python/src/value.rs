@@ -1,0 +1,267 @@
+//! Sorts Python objects into the kinds of value that compiled code has.
+
+use crate::dispatcher::Dispatcher;
+use numpy::npyffi::{
+    NPY_ARRAY_C_CONTIGUOUS, NPY_ARRAY_F_CONTIGUOUS, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, PyArray_Descr,
+    PyArrayObject, PyArrayObject_fields, get_type_object,
+};
+use oxjit_front::ArrayType;
+use oxjit_ir::{DType, Layout};
+use pyo3::exceptions::PyRecursionError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyCFunction, PyComplex, PyFloat, PyInt, PyRange, PySlice, PyString, PyTuple};
+use pyo3::{ffi, intern};
+use std::ffi::c_int;
+use std::sync::OnceLock;
+
+/// Deeper than any real tuple, and shallow enough for every recursion over its type.
+const DEEPEST: u32 = 64;
+
+pub enum Value<'py> {
+    Scalar {
+        dtype: DType,
+        weak: bool,
+        bits: [u64; 2],
+    },
+    Array(ArrayType, Array<'py>),
+    None,
+    Ellipsis,
+    Str(Bound<'py, PyString>),
+    DType(DType),
+    Object(Bound<'py, PyAny>),
+    /// A tuple, or an instance of a subclass such as a namedtuple.
+    Tuple(Bound<'py, PyTuple>),
+    /// Start, stop and step.
+    Slice(Bound<'py, PyTuple>),
+    Range(Bound<'py, PyTuple>),
+}
+
+/// An instance of `np.ndarray`.
+pub struct Array<'py>(Bound<'py, PyAny>);
+
+/// The addresses of classes that last as long as the process.
+struct Classes {
+    ndarray: usize,
+    generic: usize,
+    dtype: usize,
+    ufunc: usize,
+    function: usize,
+}
+
+static CLASSES: OnceLock<Classes> = OnceLock::new();
+
+pub fn load_classes(py: Python<'_>) -> PyResult<()> {
+    // The `numpy` crate would panic if this import failed.
+    py.import("numpy")?;
+    let function = py.import("types")?.getattr("FunctionType")?.as_ptr().addr();
+    // SAFETY: each of these is an entry of NumPy's API table.
+    let class = |which| unsafe { get_type_object(py, which) }.expose_provenance();
+    let classes = Classes {
+        ndarray: class(NpyTypes::PyArray_Type),
+        generic: class(NpyTypes::PyGenericArrType_Type),
+        dtype: class(NpyTypes::PyArrayDescr_Type),
+        ufunc: class(NpyTypes::PyUFunc_Type),
+        function,
+    };
+    CLASSES.get_or_init(|| classes);
+    Ok(())
+}
+
+fn classes() -> &'static Classes {
+    CLASSES.get().expect("the module's initialiser loads the classes")
+}
+
+pub fn ndarray_class() -> *mut ffi::PyTypeObject {
+    std::ptr::with_exposed_provenance_mut(classes().ndarray)
+}
+
+fn is_instance(object: &Bound<'_, PyAny>, class: usize) -> bool {
+    // SAFETY: both are live objects, and the second is a class.
+    unsafe { ffi::PyObject_TypeCheck(object.as_ptr(), std::ptr::with_exposed_provenance_mut(class)) != 0 }
+}
+
+/// Indexed by NumPy's type number, on a 64-bit Unix.
+const DTYPES: [Option<DType>; 16] = {
+    use DType::*;
+    [
+        Some(Bool),
+        Some(Int8),
+        Some(UInt8),
+        Some(Int16),
+        Some(UInt16),
+        Some(Int32),
+        Some(UInt32),
+        Some(Int64),
+        Some(UInt64),
+        Some(Int64),
+        Some(UInt64),
+        Some(Float32),
+        Some(Float64),
+        None,
+        Some(Complex64),
+        Some(Complex128),
+    ]
+};
+
+pub fn type_number(dtype: DType) -> c_int {
+    DTYPES.iter().position(|&entry| entry == Some(dtype)).expect("every dtype has a type number") as c_int
+}
+
+/// # Safety
+/// `descr` must be a live NumPy dtype.
+#[inline]
+unsafe fn dtype_of(descr: *const PyArray_Descr) -> Option<DType> {
+    const SWAPPED: u8 = if cfg!(target_endian = "little") { b'>' } else { b'<' };
+    // SAFETY: the caller vouches for the pointer.
+    let fields = unsafe { &(*descr).fields };
+    if fields.byteorder as u8 == SWAPPED { None } else { *DTYPES.get(fields.type_num as usize)? }
+}
+
+impl<'py> Array<'py> {
+    pub fn of(object: &Bound<'py, PyAny>) -> Option<Array<'py>> {
+        is_instance(object, classes().ndarray).then(|| Array(object.clone()))
+    }
+
+    pub fn object(&self) -> &Bound<'py, PyAny> {
+        &self.0
+    }
+
+    fn fields(&self) -> &PyArrayObject_fields {
+        // SAFETY: the object is an ndarray, and we hold a reference to it.
+        unsafe { &(*self.0.as_ptr().cast::<PyArrayObject>()).fields }
+    }
+
+    /// The owner word of an array that compiled code only borrows.
+    pub fn owner(&self) -> usize {
+        self.0.as_ptr().expose_provenance() | 1
+    }
+
+    pub fn data(&self) -> usize {
+        self.fields().data.expose_provenance()
+    }
+
+    pub fn shape(&self) -> &[isize] {
+        self.per_axis(self.fields().dimensions)
+    }
+
+    pub fn strides(&self) -> &[isize] {
+        self.per_axis(self.fields().strides)
+    }
+
+    fn per_axis(&self, values: *const isize) -> &[isize] {
+        match self.fields().nd {
+            0 => &[],
+            // SAFETY: an array with dimensions has this many extents and strides.
+            ndim => unsafe { std::slice::from_raw_parts(values, ndim as usize) },
+        }
+    }
+
+    /// None if compiled code does not support the dtype.
+    #[inline]
+    pub fn ty(&self) -> Option<ArrayType> {
+        let fields = self.fields();
+        // SAFETY: the array keeps its dtype alive.
+        let dtype = unsafe { dtype_of(fields.descr) }?;
+        let has = |flag: c_int| fields.flags & flag != 0;
+        let layout = match (has(NPY_ARRAY_C_CONTIGUOUS), has(NPY_ARRAY_F_CONTIGUOUS)) {
+            (true, _) => Layout::C,
+            (false, true) => Layout::F,
+            (false, false) => Layout::Any,
+        };
+        Some(ArrayType { dtype, ndim: fields.nd as u8, layout, writable: has(NPY_ARRAY_WRITEABLE) })
+    }
+}
+
+fn weak<'py>(dtype: DType, low: u64, high: u64) -> Value<'py> {
+    Value::Scalar { dtype, weak: true, bits: [low, high] }
+}
+
+/// Raises a `TypingError` for a value that compiled code cannot take. `depth` counts the tuples around it.
+#[inline(always)]
+pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'py>> {
+    if object.get_type_ptr().addr() == classes().ndarray {
+        let array = Array(object.clone());
+        if let Some(ty) = array.ty() {
+            return Ok(Value::Array(ty, array));
+        }
+    } else if let Ok(float) = object.cast_exact::<PyFloat>() {
+        return Ok(weak(DType::Float64, float.value().to_bits(), 0));
+    } else if object.is_exact_instance_of::<PyInt>() {
+        let mut overflow = 0;
+        // SAFETY: the object is an int, so this raises nothing.
+        let value = unsafe { ffi::PyLong_AsLongLongAndOverflow(object.as_ptr(), &mut overflow) };
+        if overflow == 0 {
+            return Ok(weak(DType::Int64, value as u64, 0));
+        }
+    }
+    classify_other(object, depth)
+}
+
+#[inline(never)]
+fn classify_other<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'py>> {
+    let py = object.py();
+    let (class, classes) = (object.get_type_ptr().addr(), classes());
+    if depth > DEEPEST {
+        return Err(PyRecursionError::new_err(format!("tuples may be nested at most {DEEPEST} deep")));
+    } else if object.is_none() {
+        return Ok(Value::None);
+    } else if let Ok(flag) = object.cast_exact::<PyBool>() {
+        return Ok(weak(DType::Bool, flag.is_true().into(), 0));
+    } else if let Ok(tuple) = object.cast::<PyTuple>() {
+        return Ok(Value::Tuple(tuple.clone()));
+    } else if let Ok(text) = object.cast::<PyString>() {
+        return Ok(Value::Str(text.clone()));
+    } else if let Ok(complex) = object.cast_exact::<PyComplex>() {
+        return Ok(weak(DType::Complex128, complex.real().to_bits(), complex.imag().to_bits()));
+    } else if class == classes.function || class == classes.ufunc {
+        return Ok(Value::Object(object.clone()));
+    } else if is_instance(object, classes.generic) {
+        if let Some(scalar) = numpy_scalar(object)? {
+            return Ok(scalar);
+        }
+    } else if object.is_instance_of::<Dispatcher>() || object.is_instance_of::<PyCFunction>() {
+        return Ok(Value::Object(object.clone()));
+    } else if is_instance(object, classes.dtype) {
+        // SAFETY: the object is a dtype.
+        if let Some(dtype) = unsafe { dtype_of(object.as_ptr().cast()) } {
+            return Ok(Value::DType(dtype));
+        }
+    } else if object.is_exact_instance_of::<PyInt>() {
+        if let Ok(value) = object.extract::<u64>() {
+            return Ok(weak(DType::UInt64, value, 0));
+        }
+    } else if object.is_instance_of::<PySlice>() {
+        return Ok(Value::Slice(bounds(object)?));
+    } else if object.is_instance_of::<PyRange>() {
+        return Ok(Value::Range(bounds(object)?));
+    } else if object.is(py.Ellipsis()) {
+        return Ok(Value::Ellipsis);
+    }
+    let simpler = crate::host::python_host(py)?.call_method1(intern!(py, "simplify"), (object,))?;
+    if !simpler.is(object) {
+        return classify(&simpler, depth + 1);
+    }
+    let array = Array::of(object).and_then(|array| Some(Value::Array(array.ty()?, array)));
+    Ok(array.unwrap_or(Value::Object(simpler)))
+}
+
+fn bounds<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyTuple>> {
+    let py = object.py();
+    let [start, stop, step] = [intern!(py, "start"), intern!(py, "stop"), intern!(py, "step")];
+    PyTuple::new(py, [object.getattr(start)?, object.getattr(stop)?, object.getattr(step)?])
+}
+
+fn numpy_scalar<'py>(scalar: &Bound<'py, PyAny>) -> PyResult<Option<Value<'py>>> {
+    let py = scalar.py();
+    let mut bits = [0u64; 2];
+    // SAFETY: the object is a NumPy scalar, and no supported dtype is larger than `bits`.
+    unsafe {
+        let descr = Bound::from_owned_ptr_or_err(py, PY_ARRAY_API.PyArray_DescrFromScalar(py, scalar.as_ptr()).cast())?;
+        let Some(dtype) = dtype_of(descr.as_ptr().cast()) else { return Ok(None) };
+        PY_ARRAY_API.PyArray_ScalarAsCtype(py, scalar.as_ptr(), bits.as_mut_ptr().cast());
+        if dtype == DType::Complex64 {
+            bits = [bits[0] & 0xffff_ffff, bits[0] >> 32];
+        }
+        Ok(Some(Value::Scalar { dtype, weak: false, bits }))
+    }
+}

@@ -1,0 +1,39 @@
+"""usage: python -m oxjit script.py | -m module | -c code [args ...]
+
+Runs a program as `python` would, with oxjit answering to `import numba` in it and in the processes that it starts.
+"""
+
+import os
+import sys
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments in ([], ["-h"], ["--help"]):
+        print(__doc__, end="", file=sys.stdout if arguments else sys.stderr)
+        sys.exit(0 if arguments else 2)
+    if arguments == ["--version"]:
+        from oxjit import __version__
+
+        print(f"oxjit {__version__}")
+        return
+    if sys.flags.ignore_environment:
+        sys.exit("oxjit: -E and -I make Python ignore PYTHONPATH, through which oxjit stands in for numba")
+    shim = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_shim")
+    inherited = os.environ.get("PYTHONPATH")
+    rest = [entry for entry in inherited.split(os.pathsep) if entry != shim] if inherited else []
+    os.environ["PYTHONPATH"] = os.pathsep.join([shim, *rest])
+    # A fresh interpreter is exactly `python`: its `__main__`, `sys.argv`, tracebacks and exit status are the real ones.
+    os.execv(sys.executable, [sys.executable, *_interpreter_options(len(arguments)), *arguments])
+
+
+def _interpreter_options(arguments: int) -> list[str]:
+    """Those before `-m oxjit`, which may also be written `-moxjit` or `-um oxjit`."""
+    *options, last = sys.orig_argv[1 : len(sys.orig_argv) - arguments]
+    joined = last if last.startswith("-") else options.pop() if options else ""
+    flags = joined.partition("m")[0]
+    return options + [flags] * (len(flags) > 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+"""`jit` and `njit`."""
+
+from types import FunctionType
+from typing import Any
+
+from oxjit import _options, config
+from oxjit._dispatcher import Dispatcher, Interpreted, plain_function
+
+
+def jit(signature_or_function: Any = None, **options: Any) -> Any:
+    """Compiles a function to native code: at once for the given signatures, or else for the types of each call.
+
+    parallel: run `prange` loops and array expressions on several threads.
+    fastmath: True, or a set of flags; allows float arithmetic to be regrouped.
+    boundscheck: False leaves indices unchecked.
+    error_model: "numpy" makes scalar division by zero give inf or nan, and not raise.
+    nogil: release the GIL while the function runs.
+    locals: a dict that declares the types of variables.
+    inline: "always" inlines the function into its compiled callers.
+    forceobj: run the function in the interpreter.
+    """
+    return _decorate("jit", signature_or_function, options)
+
+
+def njit(signature_or_function: Any = None, **options: Any) -> Any:
+    """The same as `jit`."""
+    return _decorate("njit", signature_or_function, options)
+
+
+def _decorate(decorator: str, first: Any, options: dict[str, Any]) -> Any:
+    options.setdefault("nopython", not options.get("forceobj"))
+    _options.check(decorator, options)
+    signatures = None
+    bare = isinstance(first, FunctionType)
+    if not bare and first is not None:
+        from oxjit._signatures import is_signature, parse_all
+
+        bare = not is_signature(first)
+        signatures = None if bare else parse_all(first)
+
+    def decorate(function: Any) -> Any:
+        if isinstance(function, (staticmethod, classmethod)):
+            return type(function)(decorate(function.__func__))
+        plain = plain_function(decorator, function)
+        if config.DISABLE_JIT:
+            return function
+        if options.get("forceobj"):
+            return Interpreted(plain, dict(options))
+        dispatcher = Dispatcher(plain, dict(options))
+        if signatures:
+            dispatcher._compile_eagerly(signatures)
+        return dispatcher
+
+    return decorate(first) if bare else decorate

@@ -1,0 +1,339 @@
+"""The object that `jit` returns. Its native base handles a call whose types it has seen; the rest is here."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from _thread import RLock
+from collections.abc import Iterable, Sequence
+from types import CellType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+from oxjit import _native, _options, config, types
+from oxjit.errors import NumbaTypeSafetyWarning, NumbaWarning
+
+config._start_threads()
+
+Code = tuple[Any, ...]
+#: A globals dict or a closure cell, the variable's name, and the value that compiled code holds.
+Watch = tuple[Any, str, Any]
+
+# The lock only saves threads from compiling the same thing. So rather than deadlock, as after a fork, they go ahead.
+_PATIENCE_SECONDS = 10
+_VARARGS = 0x04
+
+
+def plain_function(decorator: str, function: Any) -> FunctionType:
+    """The Python function that a decorator was given, which may have been decorated before."""
+    plain = getattr(function, "py_func", function)
+    if not isinstance(plain, FunctionType):
+        from oxjit._messages import describe
+
+        raise TypeError(f"`{decorator}` takes a function made by `def` or `lambda`, but this is {describe(function)}")
+    return plain
+
+
+def parameter_names(function: FunctionType) -> tuple[str, ...]:
+    """In the compiler's order: positional, keyword-only, then `*args`."""
+    code = function.__code__
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + bool(code.co_flags & _VARARGS)]
+
+
+class Dispatcher(_native.Dispatcher):
+    """A function that is compiled for the types of its arguments."""
+
+    __name__: str
+    __qualname__: str
+
+    def __init__(self, py_func: FunctionType, targetoptions: dict[str, Any]) -> None:
+        functools.update_wrapper(self, py_func, updated=())
+        self.py_func = py_func
+        self.targetoptions = targetoptions
+        self.__code__, self.__defaults__ = py_func.__code__, py_func.__defaults__
+        self._declared: list[types.Signature] = []
+        self._can_compile = True
+        self._compiled: dict[tuple[tuple[Code, ...], Code | None], _native.Compiled] = {}
+        self._watches: dict[tuple[int, str], Watch] = {}
+        self._reported: set[tuple[int, str]] = set()
+        self._own_name: dict[str, Any] = {}
+        self._lock = RLock()
+        for name, value in py_func.__dict__.items():
+            if not hasattr(type(self), name):
+                self.__dict__.setdefault(name, value)
+        self._configure(py_func)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        return f"Dispatcher({self.py_func!r})"
+
+    def __reduce__(self) -> Any:
+        from oxjit._pickling import reduce
+
+        return reduce(self)
+
+    def _state(self) -> tuple[Any, ...]:
+        return self.targetoptions, self._declared, self._can_compile
+
+    def _restore(self, py_func: FunctionType, state: tuple[Any, ...]) -> None:
+        Dispatcher.__init__(self, py_func, state[0])
+        self._declared, self._can_compile = state[1:]
+
+    @property
+    def overloads(self) -> dict[tuple[types.Type, ...], Overload]:
+        """What has been compiled so far, by the types of the arguments."""
+        overloads = map(Overload, list(self._compiled.values()))
+        return {overload.signature.args: overload for overload in overloads}
+
+    @property
+    def signatures(self) -> list[tuple[types.Type, ...]]:
+        """The types of the arguments of each version compiled so far."""
+        return list(self.overloads)
+
+    @property
+    def nopython_signatures(self) -> list[types.Signature]:
+        """As `signatures`, with the types of the results."""
+        return [overload.signature for overload in self.overloads.values()]
+
+    def compile(self, sig: Any) -> Dispatcher:
+        """Compiles the function for a signature now."""
+        from oxjit._signatures import fitted, parse
+
+        signature = fitted(parse(sig), self.py_func)
+        if not self._can_compile and all(signature.args != known.args for known in self._declared):
+            raise RuntimeError(f"`{self.__name__}` cannot be compiled for {signature}: compilation is disabled")
+        self._compile_declared(signature)
+        if signature not in self._declared:
+            self._declared.append(signature)
+        return self
+
+    def recompile(self) -> None:
+        """Compiles every version again, reading globals and captured variables afresh."""
+        versions = list(self._compiled)
+        self._compiled, self._watches, self._reported = {}, {}, set()
+        self._configure(self.py_func)
+        for params, result in versions:
+            self._version(params, result)
+
+    def disable_compile(self, val: bool = True) -> None:
+        """From now on, arguments are converted to one of the signatures compiled so far, or refused."""
+        if val:
+            known = [signature.args for signature in self._declared]
+            self._declared += [signature for signature in self.nopython_signatures if signature.args not in known]
+            if not self._declared:
+                raise RuntimeError(f"`{self.__name__}` has not been compiled for any signature yet")
+        self._can_compile = not val
+        self._forget_calls()
+
+    def enable_caching(self) -> None:
+        """The same as `cache=True`."""
+        self.targetoptions["cache"] = True
+
+    def inspect_types(self, file: Any = None, signature: Any = None) -> None:
+        """Prints the typed and optimised form of each version."""
+        for overload in [self._overload(signature)] if signature else self.overloads.values():
+            print(f"{self.__name__} {overload.signature}\n{overload._compiled.ir()}", file=file)
+
+    def inspect_llvm(self, signature: Any = None) -> Any:
+        """The LLVM IR for one of `signatures`, or a dict of all."""
+        if signature is None:
+            return {args: self.inspect_llvm(args) for args in self.signatures}
+        return self._overload(signature)._compiled.llvm()
+
+    def inspect_asm(self, signature: Any = None) -> Any:
+        """The assembly for one of `signatures`, or a dict of all."""
+        if signature is None:
+            return {args: self.inspect_asm(args) for args in self.signatures}
+        return self._overload(signature)._compiled.assembly()
+
+    def _overload(self, signature: Any) -> Overload:
+        from oxjit._signatures import parse
+
+        return self.overloads[parse(signature).args]
+
+    def _plan(self, *args: Any, **kwargs: Any) -> Any:
+        return self._version_for(*args, **kwargs).plan()
+
+    def _ir(self, *args: Any, **kwargs: Any) -> str:
+        return self._version_for(*args, **kwargs).ir()
+
+    def _timings(self, *args: Any, **kwargs: Any) -> list[tuple[str, float]]:
+        return self._version_for(*args, **kwargs).timings()
+
+    def _compile_eagerly(self, signatures: Iterable[types.Signature]) -> None:
+        from oxjit._signatures import fitted
+
+        self._declared = [fitted(signature, self.py_func) for signature in signatures]
+        self._can_compile = False
+        self._own_name = self._binding_to_come()
+        try:
+            for signature in self._declared:
+                self._compile_declared(signature)
+        finally:
+            self._own_name = {}
+
+    def _binding_to_come(self) -> dict[str, Any]:
+        """While its decorator runs, a recursive function's name is unbound, or names an earlier definition."""
+        name, code = self.__name__, self.py_func.__code__
+        if name in code.co_freevars and self.py_func.__closure__:
+            earlier = _current(self.py_func.__closure__[code.co_freevars.index(name)], name, None)
+        elif name == self.__qualname__:
+            earlier = self.py_func.__globals__.get(name)
+        else:
+            return {}
+        redefined = isinstance(earlier, Dispatcher) and earlier.__qualname__ == self.__qualname__
+        return {name: self} if earlier is None or redefined else {}
+
+    def _compile_declared(self, signature: types.Signature) -> None:
+        if not any(declared._open for declared in signature.args):
+            self._version(*signature_codes(signature), declared=True)
+
+    def _choose(self, args: Sequence[Code]) -> types.Signature | None:
+        """The declared signature to which these arguments are converted, if any."""
+        if not self._declared:
+            return None
+        from oxjit._matching import choose
+
+        return choose(self.py_func, self._declared, args, exactly=self._can_compile)
+
+    def _missed(self, args: tuple[Code, ...]) -> tuple[_native.Compiled, bool]:
+        """The code for a call with new types, and whether it runs without the GIL. The native base calls this."""
+        signature = self._choose(args)
+        compiled = self._version(*signature_codes(signature), declared=True) if signature else self._version(args, None)
+        return compiled, bool(self.targetoptions.get("nogil"))
+
+    def _version(self, params: tuple[Code, ...], result: Code | None, declared: bool = False) -> _native.Compiled:
+        locked = self._lock.acquire(timeout=_PATIENCE_SECONDS)
+        try:
+            if (params, result) not in self._compiled:
+                notes = [self._signature_note(params)] if declared and params else []
+                self._compiled[params, result] = self._compile(self.py_func, params, result, notes)
+            return self._compiled[params, result]
+        finally:
+            if locked:
+                self._lock.release()
+
+    def _signature_note(self, params: tuple[Code, ...]) -> str:
+        from oxjit._signatures import declarations
+
+        return f"the signature declares {declarations(self.py_func, params)}"
+
+    def _compile(
+        self,
+        function: FunctionType,
+        params: Sequence[Code],
+        result: Code | None,
+        notes: list[str],
+        elementwise: bool = False,
+    ) -> _native.Compiled:
+        """Compiles `py_func`, or a function that calls it, and watches the variables that were read."""
+        # A recursive call is converted to a declared signature, so the outermost call may share its code.
+        identity = self if function is self.py_func else function
+        callee = (identity, function, _options.compiled(self.targetoptions), *library_flags(function))
+        compiled, reads = _native.compile(callee, list(params), result, elementwise, notes, self._own_name)
+        for holder, name, value in reads:
+            key = (id(holder), name)
+            if key not in self._reported and not isinstance(value, ModuleType):
+                self._watches.setdefault(key, (holder, name, value))
+        self._watch(list(self._watches.values()))
+        return compiled
+
+    def _rebound(self) -> None:
+        """A watched variable holds another object than it did. The native base calls this."""
+        changed = []
+        for key, (holder, name, value) in list(self._watches.items()):
+            current = _current(holder, name, _DELETED)
+            if current is value:
+                continue
+            if current is _DELETED:
+                self._watches.pop(key, None)
+            elif _equal(current, value):
+                self._watches[key] = (holder, name, current)
+            else:
+                self._watches.pop(key, None)
+                self._reported.add(key)
+                changed.append((name, "captured variable" if isinstance(holder, CellType) else "global"))
+        self._watch(list(self._watches.values()))
+        for name, kind in changed:
+            _warn(
+                f"the {kind} `{name}` has changed since `{self.__name__}` was compiled, and the compiled code keeps "
+                f"the old value; pass it as an argument, or call `{self.__name__}.recompile()`",
+                NumbaWarning,
+            )
+
+    def _truncated(self, index: int, value: float, declared: str) -> None:
+        """A float is about to lose its fraction. The native base calls this."""
+        name = parameter_names(self.py_func)[index]
+        _warn(
+            f"the signature of `{self.__name__}` declares `{name}` as {declared}, so the float {value!r} is truncated; "
+            "declare it as float64 to keep the fraction",
+            NumbaTypeSafetyWarning,
+        )
+
+
+class Interpreted(Dispatcher):
+    """A function decorated with `forceobj=True`, which the interpreter runs."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.py_func(*args, **kwargs)
+
+
+class Overload:
+    """One compiled version of a function."""
+
+    def __init__(self, compiled: _native.Compiled) -> None:
+        from oxjit._typeof import decode
+
+        params, result = compiled.signature()
+        self.signature = types.Signature(decode(result), map(decode, params))
+        self._compiled = compiled
+
+
+def signature_codes(signature: types.Signature) -> tuple[tuple[Code, ...], Code | None]:
+    result = signature.return_type
+    return tuple(param._code for param in signature.args), None if result is None or result._open else result._code
+
+
+def library_flags(function: FunctionType) -> tuple[bool, bool]:
+    """Whether a function is part of oxjit's library, and whether it is specialised on constants."""
+    library = str(function.__module__).startswith("oxjit.")
+    return library, library
+
+
+_DELETED = object()
+
+
+def _current(holder: Any, name: str, missing: object) -> Any:
+    if not isinstance(holder, CellType):
+        return holder.get(name, missing)
+    try:
+        return holder.cell_contents
+    except ValueError:
+        return missing
+
+
+def _equal(new: Any, old: Any) -> bool:
+    import numpy as np
+
+    if isinstance(old, tuple):
+        return isinstance(new, tuple) and len(new) == len(old) and all(map(_equal, new, old))
+    numbers = (int, float, complex, np.number, np.bool_)
+    if isinstance(old, np.ndarray) and isinstance(new, np.ndarray):
+        return new.dtype == old.dtype and np.array_equal(new, old, equal_nan=old.dtype.kind in "fc")
+    if isinstance(old, numbers) and isinstance(new, numbers):
+        return bool(new == old or (new != new and old != old))
+    # `f = njit(f)` rebinds the name to the same function.
+    if getattr(new, "py_func", new) is getattr(old, "py_func", old):
+        return True
+    return isinstance(old, (str, slice, range, np.dtype, types.Type)) and type(new) is type(old) and new == old
+
+
+def _warn(message: str, category: type[Warning]) -> None:
+    """Warns at the innermost frame outside oxjit."""
+    import sys
+
+    frame, level = sys._getframe(1), 2
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("oxjit."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -1,0 +1,162 @@
+"""`guvectorize`: a function of whole sub-arrays, applied over arrays as a generalised NumPy ufunc."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from oxjit import _native
+from oxjit import types as ox
+from oxjit._dispatcher import Dispatcher, parameter_names, plain_function, signature_codes
+from oxjit._layout import Layout, check_outputs_are_stored
+from oxjit._signatures import declarations, parse_all
+from oxjit._universal import Functions, UniversalFunction, checked_options
+
+
+def guvectorize(*args: Any, **options: Any) -> Any:
+    """`guvectorize(signatures, layout)` or `guvectorize(layout)`: makes a generalised ufunc.
+
+    The layout, such as "(n),(n)->()", names the core dimensions of each input and output. The function takes all of
+    them, and stores its results in the outputs: `out[0] = ...` for a single element. Outputs that the call does not
+    supply start from zero. Without signatures, a call must supply the outputs, and is compiled for its dtypes.
+    An argument that is a function has the layout "()", and the kernel is compiled for it.
+
+    target: "cpu", or "parallel" to spread the outer elements over threads.
+    writable_args: the names or positions of inputs that the function stores to.
+    The other options are those of `jit`.
+    """
+    checked_options("guvectorize", options, own=("target", "identity", "writable_args"))
+    if len(args) not in (1, 2) or not isinstance(args[-1], str):
+        raise TypeError("`guvectorize` takes a layout such as '(n),(n)->()', after the signatures if there are any")
+    layout = Layout(args[-1])
+    signatures = parse_all(args[0]) if len(args) == 2 else []
+
+    def decorate(function: Any) -> GUFunc:
+        gufunc = GUFunc(plain_function("guvectorize", function), dict(options), layout)
+        gufunc._declare(signatures)
+        check_outputs_are_stored(gufunc.py_func, layout)
+        return gufunc
+
+    return decorate
+
+
+class GUFunc(UniversalFunction):
+    """A function of sub-arrays that broadcasts over the dimensions that its layout does not name."""
+
+    def __init__(self, py_func: FunctionType, options: dict[str, Any], layout: Layout) -> None:
+        super().__init__(py_func, options)
+        layout.check_function(py_func)
+        self._layout = layout
+        self.signature, self.nin, self.nout = layout.spell(), layout.inputs, len(layout.operands) - layout.inputs
+        inputs, writable = parameter_names(py_func)[: self.nin], options.get("writable_args", ())
+        self._writable = set()
+        for each in [writable] if isinstance(writable, (int, str)) else writable:
+            if each not in (*inputs, *range(self.nin)):
+                raise ValueError(
+                    f"writable_args has {each!r}, but the inputs of `{self.__name__}` are {', '.join(inputs)}"
+                )
+            self._writable.add(inputs.index(each) if isinstance(each, str) else each)
+
+    def _state(self) -> tuple[Any, ...]:
+        return self.targetoptions, self.signature, self._declared, self._frozen
+
+    def _restore(self, py_func: FunctionType, state: tuple[Any, ...]) -> None:
+        GUFunc.__init__(self, py_func, state[0], Layout(state[1]))
+        self._declared, self._frozen = state[2:]
+
+    @property
+    def is_dynamic(self) -> bool:
+        """Whether it is compiled for the dtypes of each call."""
+        return not self._frozen
+
+    @property
+    def ufunc(self) -> np.ufunc:
+        """A NumPy ufunc with the declared loops."""
+        if not self._declared:
+            raise AttributeError(f"`{self.__name__}` has no declared signatures")
+        return self._ufunc(None, (), ())
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        self._kernel._check_watches()
+        overridden = self._overridden("__call__", args, kwargs, self.nin)
+        if overridden is not NotImplemented:
+            return overridden
+        functions, data = self._split(args)
+        out = kwargs.get("out")
+        outputs = [*(args[self.nin :] or (out if isinstance(out, tuple) else (out,))), *[None] * self.nout][: self.nout]
+        missing = tuple(self.nin + at for at, output in enumerate(outputs) if output is None or output is ...)
+        signature = None if self._frozen else self._inferred([*args[: self.nin], *outputs], missing)
+        return self._ufunc(signature, functions, missing)(*data, **kwargs)
+
+    def _inferred(self, operands: Sequence[Any], missing: tuple[int, ...]) -> ox.Signature:
+        if missing:
+            names = parameter_names(self.py_func)
+            raise TypeError(
+                f"`{self.__name__}` has no signature to give the dtype of `{names[missing[0]]}`; pass the outputs too, "
+                f"as in `{self.__name__}({', '.join(names)})`, or give `guvectorize` a signature"
+            )
+        elements = [
+            ox.Function(each) if callable(each) else self._element_type(at, each) for at, each in enumerate(operands)
+        ]
+        return self._signature_of(elements)
+
+    def _signature_of(self, elements: Sequence[ox.Type]) -> ox.Signature:
+        params = []
+        for at, (element, core) in enumerate(zip(elements, self._layout.operands, strict=True)):
+            by_value = not isinstance(element, ox._Scalar) or (not core and at < self.nin and at not in self._writable)
+            params.append(element if by_value else ox.Array(element, max(len(core), 1), "A"))
+        return ox.Signature(ox.none, params)
+
+    def _ufunc(self, signature: ox.Signature | None, functions: Functions, missing: tuple[int, ...]) -> np.ufunc:
+        key = (signature, functions, missing)
+        if key not in self._ufuncs:
+            kept = [at for at in range(self.nargs) if at not in dict(functions)]
+            self._ufuncs[key] = self._make(
+                [signature] if signature else self._filled(functions),
+                functions,
+                signature=self._layout.spell(kept),
+                writable=sum(1 << index for index, at in enumerate(kept) if at in self._writable),
+                zeroed=sum(1 << index for index, at in enumerate(kept) if at in missing),
+            )
+        return self._ufuncs[key]
+
+    def _checked(self, signature: ox.Signature) -> ox.Signature:
+        self._layout.check_signature(self.py_func, signature, self._writable)
+        return ox.Signature(ox.none, signature.args)
+
+    def _loop(self, signature: ox.Signature) -> _native.Loop:
+        key = signature_codes(signature)
+        if key not in self._loops:
+            kept = [at for at, param in enumerate(signature.args) if not isinstance(param, ox.Callable)]
+            for at in set(range(self.nargs)).difference(kept):
+                if self._layout.operands[at] or at >= self.nin:
+                    name = parameter_names(self.py_func)[at]
+                    raise TypeError(f"`{name}` is given a function, so it must be an input with the layout `()`")
+            dtypes = [getattr(signature.args[at], "dtype", signature.args[at]).name for at in kept]
+            notes = [f"with the layout {self.signature}, the kernel has {declarations(self.py_func, key[0])}"]
+            variant = functools.partial(_compile_variant, self._kernel, signature, notes)
+            self._remember(
+                key, _native.Loop(variant(0), dtypes, self._layout.axes(kept), self._parallel, variant), dtypes
+            )
+        return self._loops[key][0]
+
+    def _body_for(self, args: list[ox.Type], keywords: dict[str, ox.Type]) -> FunctionType:
+        from oxjit._gufunc_calls import body
+
+        self._refuse_keywords(keywords)
+        return body(self, args, keywords.get("out"))
+
+
+def _compile_variant(kernel: Dispatcher, signature: ox.Signature, notes: list[str], strided: int) -> _native.Compiled:
+    """The kernel for contiguous cores, but for the operands whose bits are set in `strided`."""
+    params = []
+    for param in signature.args:
+        if isinstance(param, ox.Array):
+            param = param.copy(layout="A" if strided & 1 else "F" if param.layout == "F" else "C")
+        params.append(param._code)
+        strided >>= not isinstance(param, ox.Callable)
+    return kernel._compile(kernel.py_func, params, ox.none._code, notes)

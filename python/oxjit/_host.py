@@ -1,0 +1,216 @@
+"""Answers the compiler's questions about Python objects. The native module calls everything public here."""
+
+from __future__ import annotations
+
+import builtins
+import enum
+import operator
+import os
+import sys
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from oxjit import _options, _registry, types
+from oxjit._dispatcher import Dispatcher, Interpreted, library_flags, signature_codes
+from oxjit._loops import literal_unroll, prange
+from oxjit._typeof import Code, decode, dtype_name, value_or_type
+from oxjit.errors import TypingError
+
+Resolution = tuple[Any, ...]
+
+_BUILTINS = "range len enumerate zip reversed slice int float bool complex tuple isinstance"
+_PRIMITIVES = {id(getattr(builtins, name)): name for name in _BUILTINS.split()}
+_PRIMITIVES |= {id(prange): "prange", id(literal_unroll): "literal_unroll"}
+_STANDARD_LIBRARY = (os.path.dirname(os.__file__), "<frozen ")
+# A larger global array is not copied, so that every compiled function does not hold a copy of its own.
+_LARGEST_COPIED = 1 << 20
+
+# Each access makes a new bound method, but the compiler tells objects apart by identity.
+_bound_methods: dict[Any, Any] = {}
+
+
+class Universal:
+    """The base of oxjit's ufunc objects."""
+
+    def _body_for(self, args: list[types.Type], keywords: dict[str, types.Type]) -> FunctionType:
+        """The function that stands for a call from compiled code."""
+        raise NotImplementedError
+
+
+def simplify(value: Any) -> Any:
+    """What stands for a value that is not plainly a number, array, tuple or function.
+
+    That is the value itself if it is known at compile time, or an array. Anything else raises.
+    """
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, types._Scalar):
+        return np.dtype(value.name)
+    if isinstance(value, type) and issubclass(value, np.generic):
+        dtype = _SCALAR_CLASSES.get(value)
+        return value if dtype is None else dtype
+    if isinstance(value, np.ndarray):
+        masked = sys.modules.get("numpy.ma")
+        if dtype_name(value.dtype) and not (masked and isinstance(value, masked.MaskedArray)):
+            return value
+    elif isinstance(value, (type, ModuleType, Universal, types.Type, np.finfo, np.iinfo, MethodType)):
+        return value
+    elif callable(value) and _is_known_callable(value):
+        return value
+    elif isinstance(value, (int, float, complex)) and type(value) is not int and not isinstance(value, np.generic):
+        return int(value) if isinstance(value, int) else float(value) if isinstance(value, float) else complex(value)
+    from oxjit._messages import refusal
+
+    raise refusal(value)
+
+
+_SCALAR_CLASSES = {np.dtype(char).type: np.dtype(char) for char in "?bhilqBHILQfdFD"}
+
+
+def _is_known_callable(value: Any) -> bool:
+    return _registry.index_key(value).startswith("numpy.") or bool(_registry.candidates(value))
+
+
+def snapshot(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """The read-only array that compiled code sees for a global one."""
+    plain = np.asarray(array)
+    seen = plain.copy(order="K") if plain.nbytes <= _LARGEST_COPIED else plain.view()
+    seen.flags.writeable = False
+    return seen
+
+
+def vet(name: str, value: Any) -> None:
+    """Raises if a variable holds data that compiled code cannot read."""
+    if isinstance(value, tuple):
+        for index, member in enumerate(value):
+            vet(f"{name}[{index}]", member)
+    elif isinstance(value, (list, dict, set, np.ndarray, np.generic, int)):
+        from oxjit._messages import vet_variable
+
+        vet_variable(name, value)
+
+
+def attribute(owner: Any, name: str) -> Any:
+    fixed = (ModuleType, type, np.dtype, np.finfo, np.iinfo, np.ufunc, types.Type, Universal, Dispatcher, str)
+    if not isinstance(owner, fixed) or not hasattr(owner, name):
+        from oxjit._messages import no_attribute
+
+        raise no_attribute(owner, name, isinstance(owner, fixed))
+    value = getattr(owner, name)
+    if isinstance(value, (BuiltinFunctionType, MethodType)) and isinstance(value.__self__, (np.ufunc, Universal)):
+        return _bound_methods.setdefault(value, value) if isinstance(owner, np.ufunc) else value
+    return value
+
+
+def evaluate(function: Any, args: list[Code]) -> Any:
+    return function(*map(value_or_type, args))
+
+
+def has_method(receiver: Code, name: str) -> bool:
+    decoded = decode(receiver)
+    return any(registration.receives(decoded) for registration in _registry.candidates(("method", name)))
+
+
+def resolve(kind: str, target: Any, args: list[Code], keywords: list[tuple[str, Code]]) -> Resolution:
+    if kind == "object":
+        return _resolve_object(target, args, keywords)
+    if kind == "operator":
+        found = _registry.candidates(getattr(operator, target))
+        return _overloaded(found, args, keywords) or ("unsupported", bool(found), None)
+    receiver = decode(args[0])
+    found = [each for each in _registry.candidates((kind, target)) if each.receives(receiver)]
+    if resolution := _overloaded(found, args, keywords):
+        return resolution
+    if (kind, target) == ("attribute", "value") and isinstance(receiver, (types._Scalar, types.UnicodeType)):
+        return _function(_enum_value)
+    from oxjit._messages import suggest_member
+
+    return "unsupported", bool(found), None if found else suggest_member(receiver, target)
+
+
+def _enum_value(member: Any) -> Any:
+    """In compiled code, a member of an enum already is its value."""
+    return member
+
+
+def _resolve_object(target: Any, args: list[Code], keywords: list[tuple[str, Code]]) -> Resolution:
+    plain = isinstance(target, FunctionType)
+    if plain and target.__module__ == "oxjit._primitives":
+        return "primitive", target.__name__
+    if isinstance(target, Dispatcher):
+        return _dispatched(target, args, keywords)
+    if isinstance(target, Universal):
+        return _function(target._body_for([decode(arg) for arg in args], {k: decode(v) for k, v in keywords}))
+    is_operator = isinstance(target, BuiltinFunctionType) and target.__module__ == "_operator"
+    found = _registry.candidates(target, library=not is_operator)
+    primitive = f"operator.{target.__name__}" if is_operator else _PRIMITIVES.get(id(target))
+    try:
+        if resolution := _overloaded(found, args, keywords):
+            return resolution
+    except (TypingError, TypeError):
+        if not primitive:
+            raise
+    if primitive:
+        return "primitive", primitive
+    if found:
+        return "unsupported", True, None
+    if plain and not _is_foreign(target):
+        return _function(target, _registry.jitable.get(target))
+    if isinstance(target, type) and issubclass(target, BaseException):
+        return ("exception",)
+    if isinstance(target, type) and issubclass(target, tuple) and hasattr(target, "_fields"):
+        return "namedtuple", target._fields, target.__new__.__defaults__ or ()
+    from oxjit._messages import suggest_function
+
+    return "unsupported", False, suggest_function(target)
+
+
+def _is_foreign(function: FunctionType) -> bool:
+    """Such code is not written to be compiled, and an error from deep inside it would help nobody."""
+    package = str(function.__module__).partition(".")[0]
+    standard = package in sys.stdlib_module_names and function.__code__.co_filename.startswith(_STANDARD_LIBRARY)
+    return standard or package in ("numpy", "scipy")
+
+
+def _function(function: Any, options: dict[str, Any] | None = None, overload: bool = False) -> Resolution:
+    library, specialise = library_flags(function)
+    compiled = None if options is None else _options.compiled(options)
+    return "function", (function, function, compiled, library, specialise or overload), None
+
+
+def _overloaded(
+    found: list[_registry.Registration], args: list[Code], keywords: list[tuple[str, Code]]
+) -> Resolution | None:
+    if not found:
+        return None
+    chosen = _registry.select(found, [decode(arg) for arg in args], {name: decode(arg) for name, arg in keywords})
+    if chosen is None:
+        return None
+    body, registration = chosen
+    if isinstance(body, Dispatcher):
+        return _dispatched(body, args, keywords)
+    return _function(getattr(body, "py_func", body), registration.options, overload=True)
+
+
+def _dispatched(dispatcher: Dispatcher, args: list[Code], keywords: list[tuple[str, Code]]) -> Resolution:
+    if isinstance(dispatcher, Interpreted):
+        raise TypingError(
+            f"`{dispatcher.__name__}` has forceobj=True, so it needs the interpreter, which compiled code cannot call",
+            code="unsupported-call",
+            help="remove forceobj=True, or call it from Python and pass in the result",
+        )
+    function, signature = dispatcher.py_func, None
+    if dispatcher._declared:
+        from oxjit._matching import bind
+
+        bound = bind(function, args, dict(keywords))
+        signature = None if bound is None else dispatcher._choose(bound)
+    callee = (dispatcher, function, _options.compiled(dispatcher.targetoptions), *library_flags(function))
+    if signature is None:
+        return "function", callee, None
+    params, result = signature_codes(signature)
+    if any(isinstance(param, types._Inner) for param in signature.args):
+        return "function", callee, None
+    return "function", callee, (list(params), result)

@@ -1,0 +1,164 @@
+"""Which Python body implements a function, method or attribute for given argument types."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from types import BuiltinMethodType, FrameType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from oxjit import types
+from oxjit.errors import NumbaError, TypingError
+
+Types = Sequence[types.Type]
+Keywords = dict[str, types.Type]
+Receiver = type | types.Type | tuple[type | types.Type, ...] | None
+
+_VARARGS, _VARKEYWORDS = 0x04, 0x08
+
+
+class Registration:
+    """`function` is either the body itself, or an overload that looks at the types and returns a body."""
+
+    __slots__ = ("function", "is_body", "on", "options", "topic", "when")
+
+    def __init__(
+        self,
+        function: Any,
+        is_body: bool,
+        on: Receiver = None,
+        when: Callable[..., object] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        self.function, self.is_body, self.on, self.when, self.options = function, is_body, on, when, options
+        #: The library's module whose import made this registration. Empty for a user's.
+        self.topic = _topic_being_imported()
+
+    def receives(self, receiver: types.Type) -> bool:
+        accepted = self.on if isinstance(self.on, tuple) else (self.on,)
+        return any(
+            on is None or (isinstance(receiver, on) if isinstance(on, type) else on == receiver) for on in accepted
+        )
+
+
+def _topic_being_imported() -> str:
+    frame: FrameType | None = sys._getframe(2)
+    while frame is not None and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    module = "" if frame is None else str(frame.f_globals.get("__name__"))
+    return module.removeprefix("oxjit.lib.") if module.startswith("oxjit.lib.") else ""
+
+
+#: By the function itself, or by ("method", name) or ("attribute", name).
+registrations: dict[Any, list[Registration]] = {}
+#: The options given to `register_jitable`.
+jitable: dict[FunctionType, dict[str, Any]] = {}
+
+
+def register(target: Any, registration: Registration) -> None:
+    registrations.setdefault(target, []).append(registration)
+
+
+def index_key(target: Any) -> str:
+    """A target's name in the library's index. It leaves out the private modules that move between NumPy versions."""
+    if isinstance(target, tuple):
+        return f"{target[0]}:{target[1]}"
+    name, owner = getattr(target, "__name__", ""), getattr(target, "__self__", None)
+    if isinstance(target, np.ufunc):
+        return f"numpy.{name}"
+    if isinstance(owner, np.ufunc):
+        return f"numpy.{owner.__name__}.{name}"
+    if isinstance(target, (BuiltinMethodType, MethodType)) and not isinstance(owner, (ModuleType, type(None))):
+        module = type(owner).__module__
+    else:
+        module = getattr(target, "__module__", None) or ""
+    return f"{module.partition('.')[0].lstrip('_')}.{name}"
+
+
+def candidates(target: Any, library: bool = True) -> list[Registration]:
+    """Users' registrations, the latest first, and then the library's in the order written."""
+    if library:
+        from oxjit.lib._index import TOPICS
+
+        for topic in TOPICS.get(index_key(target), ()):
+            __import__(f"oxjit.lib.{topic}")
+    try:
+        found = registrations.get(target, ())
+    except TypeError:  # An unhashable object, for which nothing can have been registered.
+        return []
+    users = [registration for registration in reversed(found) if not registration.topic]
+    if not library:
+        return users
+    # Which topic was imported first must not decide between them.
+    ours = sorted((each for each in found if each.topic), key=lambda each: each.topic)
+    return users + ours
+
+
+def select(found: list[Registration], args: Types, keywords: Keywords) -> tuple[Any, Registration] | None:
+    """The first body that takes these types. If none does, raises what an overload said against them."""
+    objection: Exception | None = None
+    misfit = None
+    for registration in found:
+        try:
+            if not registration.is_body:
+                body = registration.function(*args, **keywords)
+            elif binds(registration.function, len(args), keywords):
+                body = registration.function if _passes(registration, args, keywords) else None
+            else:
+                misfit = misfit or (registration.function, registration)
+                continue
+        except (NumbaError, TypeError) as error:
+            objection = objection or error
+            continue
+        if body is None:
+            continue
+        if not isinstance(getattr(body, "py_func", body), FunctionType):
+            name = registration.function.__name__
+            raise TypingError(
+                f"the overload `{name}` must return a function or None, not {body!r}", code="bad-overload"
+            )
+        return body, registration
+    if objection is not None:
+        raise objection
+    # The compiler says which argument is missing or unexpected, but only if no body would take that many.
+    takers = (each for each in found if not each.is_body or binds(each.function, len(args), keywords))
+    return None if any(takers) else misfit
+
+
+def binds(function: FunctionType, count: int, keywords: Keywords) -> bool:
+    code = function.__code__
+    positional = code.co_varnames[: code.co_argcount]
+    if count > len(positional) and not code.co_flags & _VARARGS:
+        return False
+    first_nameable = max(min(count, len(positional)), code.co_posonlyargcount)
+    nameable = code.co_varnames[first_nameable : len(positional) + code.co_kwonlyargcount]
+    required = positional[count : len(positional) - len(function.__defaults__ or ())]
+    return all(name in nameable for name in keywords) and all(name in keywords for name in required)
+
+
+def _passes(registration: Registration, args: Types, keywords: Keywords) -> bool:
+    """Calls `when` with as many of the arguments as it has parameters for."""
+    when = registration.when
+    if when is None:
+        return True
+    body, code = registration.function.__code__, when.__code__
+    ordered, named = list(args), dict(keywords)
+    for name in body.co_varnames[len(args) : body.co_argcount]:
+        if name not in named:
+            break
+        ordered.append(named.pop(name))
+    if not code.co_flags & _VARARGS:
+        del ordered[code.co_argcount :]
+    if not code.co_flags & _VARKEYWORDS:
+        wanted = code.co_varnames[len(ordered) : code.co_argcount + code.co_kwonlyargcount]
+        named = {name: value for name, value in named.items() if name in wanted}
+    return bool(when(*ordered, **named))
+
+
+def known_names(prefix: str) -> Iterator[str]:
+    """The names in the library's index that follow this prefix."""
+    from oxjit.lib._index import TOPICS
+
+    return (key.removeprefix(prefix) for key in TOPICS if key.startswith(prefix))

@@ -1,0 +1,115 @@
+"""Types from values, from dtypes, and from the compiler's codes."""
+
+from typing import Any
+
+import numpy as np
+
+from oxjit import _native, types
+from oxjit.errors import NumbaNotImplementedError
+
+Code = tuple[Any, ...]
+
+_WEAK = {name: type(scalar)(name, True) for name, scalar in types._SCALARS.items()}
+_LITERALS = {"b": types.BooleanLiteral, "i": types.IntegerLiteral, "u": types.IntegerLiteral, "f": types.FloatLiteral}
+_arrays: dict[Code, types.Array] = {}
+
+
+def typeof(val: object) -> types.Type:
+    """The type that a value has when it is passed to compiled code."""
+    return decode(_native.type_code(val))
+
+
+def from_dtype(dtype: Any) -> types.Type:
+    """The scalar type of a NumPy dtype."""
+    dtype = np.dtype(dtype)
+    name = dtype_name(dtype)
+    if name is None:
+        raise NumbaNotImplementedError(f"compiled code does not support the dtype {dtype}", code="unsupported-dtype")
+    return types._SCALARS[name]
+
+
+def as_dtype(nbtype: types.Type) -> np.dtype[Any]:
+    """The NumPy dtype of a scalar type, or the dtype that a dtype's type stands for."""
+    scalar = nbtype.dtype if isinstance(nbtype, types.DTypeSpec) else nbtype
+    if not isinstance(scalar, types._Scalar):
+        raise NumbaNotImplementedError(f"{nbtype} has no NumPy dtype", code="unsupported-dtype")
+    return np.dtype(scalar.name)
+
+
+_NAMES = {np.dtype(name): name for name in types._SCALARS}
+
+
+def dtype_name(dtype: np.dtype[Any]) -> str | None:
+    """The name of a dtype that compiled code supports."""
+    return _NAMES.get(dtype)
+
+
+def decode(code: Code) -> types.Type:
+    match code:
+        case ("scalar", name, weak):
+            return (_WEAK if weak else types._SCALARS)[name]
+        case ("array", name, ndim, layout, writable):
+            if code not in _arrays:
+                _arrays[code] = types.Array(types._SCALARS[name], ndim, layout, not writable)
+            return _arrays[code]
+        case ("literal", name, weak, value):
+            return _LITERALS[name[0]](value, name, weak)
+        case ("none",):
+            return types.none
+        case ("ellipsis",):
+            return types.ellipsis
+        case ("str", text):
+            return types.StringLiteral(text)
+        case ("dtype", name):
+            return types.NumberClass(types._SCALARS[name])
+        case ("object", value):
+            if isinstance(value, _native.Dispatcher):
+                return types.Dispatcher(value)
+            return types.Function(value) if callable(value) else types.Opaque(value)
+        case ("tuple" | "list_literal", members):
+            return types.BaseTuple.from_types(map(decode, members))
+        case ("named", members, cls):
+            return types.BaseTuple.from_types(map(decode, members), cls)
+        case ("slice", members):
+            return types.SliceType("slice", tuple(map(decode, members)))
+        case ("range" | "prange" as name, members):
+            return types.RangeType(name, tuple(map(decode, members)))
+        case ("union", (one, ("none",)) | (("none",), one)):
+            optional = types.Optional(decode(one))
+            optional._code = code
+            return optional
+        case ("union", members):
+            return types._Union(tuple(map(decode, members)))
+        case ("list", item):
+            return types.List(decode(item))
+        case ("unbound",):
+            return types.undefined
+        case _:
+            return types._Inner(code[0])
+
+
+def value_or_type(code: Code) -> Any:
+    """A constant as itself, and anything else as its type."""
+    return _constant(code) if _is_constant(code) else decode(code)
+
+
+def _is_constant(code: Code) -> bool:
+    if code[0] in ("tuple", "list_literal", "named"):
+        return all(map(_is_constant, code[1]))
+    return code[0] in ("literal", "none", "ellipsis", "str", "dtype", "object")
+
+
+def _constant(code: Code) -> Any:
+    match code:
+        case ("literal", name, weak, value):
+            return value if weak else np.dtype(name).type(value)
+        case ("dtype", name):
+            return np.dtype(name)
+        case ("str" | "object", value):
+            return value
+        case ("tuple" | "list_literal", members):
+            return tuple(map(_constant, members))
+        case ("named", members, cls):
+            return cls._make(map(_constant, members))
+        case _:
+            return ... if code == ("ellipsis",) else None

@@ -1,0 +1,305 @@
+"""`vectorize`: a function of single elements, applied over arrays as a NumPy ufunc."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from oxjit import _native
+from oxjit import types as ox
+from oxjit._dispatcher import Dispatcher, parameter_names, plain_function, signature_codes
+from oxjit._signatures import declarations, is_signature, mistake, parse_all, spell, spell_signature
+from oxjit._typeof import from_dtype
+from oxjit._universal import PLAIN, Functions, UniversalFunction, checked_options, generated
+from oxjit.errors import TypingError
+
+
+def vectorize(ftylist_or_function: Any = (), **options: Any) -> Any:
+    """Makes a ufunc from a function of scalars: at once for the given signatures, or else for the dtypes of each call.
+
+    An argument that is a function is not broadcast: the kernel is compiled for it.
+
+    target: "cpu", or "parallel" to spread the elements over threads.
+    identity: 0, 1, -1 or "reorderable", for `reduce`.
+    The other options are those of `jit`.
+    """
+    checked_options("vectorize", options, own=("target", "identity"))
+    first = () if ftylist_or_function is None else ftylist_or_function
+    signatures = parse_all(first) if is_signature(first) and first != () else []
+
+    def decorate(function: Any) -> Ufunc:
+        ufunc = Ufunc(plain_function("vectorize", function), dict(options))
+        ufunc._declare(signatures)
+        return ufunc
+
+    return decorate if is_signature(first) else decorate(first)
+
+
+class Ufunc(UniversalFunction):
+    """An elementwise function with the calls and methods of a NumPy ufunc."""
+
+    nout = 1
+    signature = None
+
+    def __init__(self, py_func: FunctionType, options: dict[str, Any]) -> None:
+        super().__init__(py_func, options)
+        self.nin = py_func.__code__.co_argcount
+        if self.nin == 0:
+            raise mistake(py_func, "a ufunc's kernel needs at least one parameter", "bad-kernel")
+        self._results: dict[_native.Loop, ox.Type] = {}
+        self._bodies: dict[Any, FunctionType] = {}
+
+    def _state(self) -> tuple[Any, ...]:
+        return self.targetoptions, self._declared, self._frozen
+
+    def _restore(self, py_func: FunctionType, state: tuple[Any, ...]) -> None:
+        Ufunc.__init__(self, py_func, state[0])
+        self._declared, self._frozen = state[1:]
+
+    @property
+    def ufunc(self) -> np.ufunc:
+        """A NumPy ufunc with the loops compiled so far."""
+        if self._frozen:
+            return self._for_declared(())
+        loops = [loop for loop, spelling in self._loops.values() if len(spelling) == self.nin + 3]
+        if not loops:
+            raise AttributeError(f"`{self.__name__}` has not been compiled for any signature yet")
+        return _native.make_ufunc(self.__name__, loops, self.nin)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        self._kernel._check_watches()
+        if not kwargs:
+            # The common call, on plain arrays and numbers of types seen before.
+            key = tuple([arg.dtype if type(arg) is np.ndarray else type(arg) for arg in args])
+            if ufunc := self._ufuncs.get(key):
+                try:
+                    return ufunc(*args)
+                except OverflowError:
+                    if int not in map(type, args):
+                        raise
+        overridden = self._overridden("__call__", args, kwargs, self.nin)
+        if overridden is not NotImplemented:
+            return overridden
+        functions, data = self._split(args)
+        inputs = data[: self.nin - len(functions)]
+        ufunc = self._for_inputs(functions, inputs, kwargs)
+        if not kwargs and all(type(arg) in PLAIN and (type(arg) is not int or abs(arg) < 2**63) for arg in args):
+            self._ufuncs[key] = ufunc
+        return ufunc(*data, **kwargs)
+
+    def reduce(self, array: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """As `np.ufunc.reduce`."""
+        return self._fold("reduce", (array,), ("axis", "dtype", "out", "keepdims", "initial", "where"), args, kwargs)
+
+    def accumulate(self, array: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """As `np.ufunc.accumulate`."""
+        return self._fold("accumulate", (array,), ("axis", "dtype", "out"), args, kwargs)
+
+    def reduceat(self, array: Any, /, indices: Any, *args: Any, **kwargs: Any) -> Any:
+        """As `np.ufunc.reduceat`."""
+        return self._fold("reduceat", (array, indices), ("axis", "dtype", "out"), args, kwargs)
+
+    def outer(self, a: Any, b: Any, /, **kwargs: Any) -> Any:
+        """As `np.ufunc.outer`."""
+        self._require_binary("outer")
+        overridden = self._overridden("outer", (a, b), kwargs, 2)
+        if overridden is not NotImplemented:
+            return overridden
+        return self._for_inputs((), (a, b), kwargs).outer(a, b, **kwargs)
+
+    def at(self, a: Any, indices: Any, b: Any = None, /) -> Any:
+        """As `np.ufunc.at`."""
+        args = (a, indices) if b is None else (a, indices, b)
+        if len(args) - 1 != self.nin:
+            raise ValueError(f"`{self.__name__}.at` needs an operand for each of the ufunc's {self.nin} inputs")
+        self._kernel._check_watches()
+        overridden = self._overridden("at", args, {}, len(args))
+        if overridden is not NotImplemented:
+            return overridden
+        return self._for_inputs((), (a, b)[: self.nin], {}).at(*args)
+
+    def _require_binary(self, method: str) -> None:
+        if self.nin != 2:
+            raise ValueError(f"`{method}` needs a ufunc of two inputs, but `{self.__name__}` has {self.nin}")
+        self._kernel._check_watches()
+
+    def _fold(
+        self,
+        method: str,
+        inputs: tuple[Any, ...],
+        names: tuple[str, ...],
+        rest: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> Any:
+        self._require_binary(method)
+        if len(rest) > len(names) or not kwargs.keys().isdisjoint(names[: len(rest)]):
+            raise TypeError(f"{self.__name__}.{method}() got too many arguments, or one of them twice")
+        kwargs |= dict(zip(names, rest, strict=False))
+        overridden = self._overridden(method, inputs, kwargs, len(inputs))
+        if overridden is not NotImplemented:
+            return overridden
+        if self._frozen:
+            return getattr(self._for_declared(()), method)(*inputs, **kwargs)
+        if kwargs.get("dtype") is None:
+            kwargs["dtype"] = self._carried(self._element_type(0, inputs[0])).name
+        element = from_dtype(kwargs["dtype"])
+        return getattr(self._for_exactly(element(element, element), ()), method)(*inputs, **kwargs)
+
+    def _carried(self, element: ox.Type) -> ox.Type:
+        """The type in which a fold runs: the first that holds both the elements and the kernel's results."""
+        while True:
+            result = self._results[self._loop(ox.Signature(None, [element, element]))]
+            wider = from_dtype(np.promote_types(element.name, result.name))
+            if wider == element:
+                return element
+            element = wider
+
+    def _for_inputs(self, functions: Functions, inputs: Sequence[Any], kwargs: dict[str, Any]) -> np.ufunc:
+        if not inputs:
+            raise TypeError(f"at least one argument of `{self.__name__}` must be an array or a number")
+        if self._frozen:
+            return self._for_declared(functions)
+        forced = _forced_dtypes(kwargs, len(inputs))
+        given, data = dict(functions), iter(zip(inputs, forced, strict=False))
+        params: list[ox.Type] = []
+        for position in range(self.nin):
+            if position in given:
+                params.append(ox.Function(given[position]))
+            else:
+                value, dtype = next(data)
+                params.append(self._element_type(position, value) if dtype is None else from_dtype(dtype))
+        declared = next((each.return_type for each in self._declared if list(each.args) == params), None)
+        return self._for_exactly(
+            ox.Signature(declared if forced[-1] is None else from_dtype(forced[-1]), params), functions
+        )
+
+    def _for_declared(self, functions: Functions) -> np.ufunc:
+        key = ("declared", functions)
+        return self._ufuncs.get(key) or self._ufuncs.setdefault(key, self._make(self._filled(functions), functions))
+
+    def _for_exactly(self, signature: ox.Signature, functions: Functions) -> np.ufunc:
+        """Each set of types has a ufunc of its own, so that no call is cast to a loop that an earlier one made."""
+        return self._ufuncs.get(signature) or self._ufuncs.setdefault(signature, self._make([signature], functions))
+
+    def _checked(self, signature: ox.Signature) -> ox.Signature:
+        declared = [*zip(parameter_names(self.py_func), signature.args, strict=True), ("result", signature.return_type)]
+        for name, typ in declared:
+            if typ is not None and not isinstance(typ, (ox._Scalar, ox.Callable)):
+                raise mistake(
+                    self.py_func,
+                    f"the signature declares `{name}` as {spell(typ)}, but `vectorize` works on one element at a time",
+                    "bad-signature",
+                    f"declare scalar types; {self._advice()}",
+                )
+        return signature
+
+    def _advice(self) -> str:
+        return f"whole arrays need `guvectorize`, with a layout such as `{','.join(['(n)'] * self.nin)}->()`"
+
+    def _loop(self, signature: ox.Signature) -> _native.Loop:
+        key = params, result = signature_codes(signature)
+        if key not in self._loops:
+            kernel = self._kernel._compile(self.py_func, params, result, self._notes(signature), elementwise=True)
+            returned = ox._SCALARS[kernel.signature()[1][1]]
+            dtypes = [typ.name for typ in (*signature.args, returned) if isinstance(typ, ox._Scalar)]
+            callee = self._dispatcher_for(ox.Signature(returned, signature.args))
+            loop = _native.Loop(kernel, dtypes, None, self._parallel, functools.partial(_in_order, callee))
+            self._results[loop] = returned
+            self._remember(key, loop, dtypes)
+        return self._loops[key][0]
+
+    def _notes(self, signature: ox.Signature) -> list[str]:
+        pairs = zip(parameter_names(self.py_func), signature.args, strict=True)
+        names = [f"`{name}`" for name, typ in pairs if isinstance(typ, ox._Scalar)]
+        subject = f"{names[0]} is a single element" if len(names) == 1 else f"{', '.join(names)} are single elements"
+        notes = [f"in a `vectorize` kernel, {subject}; {self._advice()}"]
+        if signature.return_type is not None:
+            notes.append(f"the signature declares {declarations(self.py_func, signature_codes(signature)[0])}")
+        return notes
+
+    def _body_for(self, args: list[ox.Type], keywords: dict[str, ox.Type]) -> FunctionType:
+        self._refuse_keywords(keywords)
+        if not self.nin <= len(args) <= self.nargs - len(keywords):
+            message = f"the ufunc `{self.__name__}` takes {self.nin} arguments and an optional output, not {len(args)}"
+            raise TypingError(message, code="wrong-arguments")
+        signature = self._select(args[: self.nin]) if self._frozen else None
+        stores = [*args, *keywords.values(), ox.none][self.nin] != ox.none
+        if (signature, stores) not in self._bodies:
+            from oxjit._primitives import map_elements
+
+            names = ", ".join(f"a{position}" for position in range(self.nin))
+            mapped = f"map_elements(kernel, {names})"
+            body = f"out[...] = {mapped}\n    return out" if stores else f"return {mapped}"
+            kernel = self._kernel if signature is None else self._dispatcher_for(signature)
+            source = f"def call({names}, out=None):\n    {body}"
+            self._bodies[signature, stores] = generated(self.__name__, source, map_elements=map_elements, kernel=kernel)
+        return self._bodies[signature, stores]
+
+    def _select(self, args: list[ox.Type]) -> ox.Signature:
+        """The declared signature that NumPy would pick for a call from Python."""
+        places = [at for at, param in enumerate(self._declared[0].args) if isinstance(param, ox._Scalar)]
+        elements = [_element(args[at]) for at in places]
+        if all(isinstance(element, ox._Scalar) for element in elements):
+            scalars = not any(isinstance(arg, ox.Array) for arg in args)
+            # Arithmetic on scalars widens them in compiled code, so scalars may be narrowed again.
+            for casting in ("no", "safe", "same_kind", "unsafe")[: 4 if scalars else 2]:
+                for signature in self._declared:
+                    pairs = zip(elements, [signature.args[at] for at in places], strict=True)
+                    if all(_converts(element, param, casting, scalars) for element, param in pairs):
+                        return signature
+        raise TypingError(
+            f"the ufunc `{self.__name__}` has no loop for ({', '.join(map(spell, args))})",
+            code="type-mismatch",
+            help=f"it takes {' or '.join(map(spell_signature, self._declared))}; cast the arguments",
+        )
+
+
+def _element(typ: ox.Type) -> ox.Type:
+    if isinstance(typ, ox.Optional):
+        return _element(typ.type)
+    return typ.dtype if isinstance(typ, ox.Array) else typ
+
+
+def _converts(element: Any, param: ox.Type, casting: Any, only_scalars: bool) -> bool:
+    source, target = np.dtype(element.name), np.dtype(param.name)
+    if casting == "unsafe":
+        return source.kind in "iu" and target.kind in "iu"
+    if element._weak and casting == "safe" and not only_scalars:
+        return bool(np.result_type(source.type(0).item(), target) == target)
+    return bool(np.can_cast(source, target, casting))
+
+
+def _forced_dtypes(kwargs: dict[str, Any], inputs: int) -> Sequence[Any]:
+    """The dtype of each input and of the output, where `dtype=` or `signature=` gives one."""
+    signature = kwargs.get("signature")
+    if signature is None:
+        return [kwargs.get("dtype")] * (inputs + 1)
+    dtypes = list(signature.replace("->", "") if isinstance(signature, str) else signature)
+    if len(dtypes) != inputs + 1:
+        raise TypeError(f"signature= needs a dtype for each of the {inputs} inputs and for the output")
+    return dtypes
+
+
+def _in_order(kernel: Dispatcher, carried: int) -> _native.Compiled:
+    """A loop for operands that overlap. With `carried`, each result is the next element's first input."""
+    signature = kernel._declared[0]
+    arrays = {at: param for at, param in enumerate(signature.args) if isinstance(param, ox._Scalar)}
+    functions = {f"a{at}": param.value for at, param in enumerate(signature.args) if isinstance(param, ox.Function)}
+    reads = [f"a{at}[i]" if at in arrays else f"a{at}" for at in range(len(signature.args))]
+    first = min(arrays)
+    if carried:
+        reads[first] = "result"
+    source = f"""
+def call({"".join(f"a{at}, " for at in arrays)}out):
+    result = {f"a{first}[0]" if carried else "out[0]"}
+    for i in range(out.shape[0]):
+        result = kernel({", ".join(reads)})
+        out[i] = result
+"""
+    params = [ox.Array(typ, 1, "A")._code for typ in (*arrays.values(), signature.return_type) if typ]
+    driver = Dispatcher(generated(kernel.__name__, source, kernel=kernel, **functions), {"boundscheck": False})
+    return driver._version(tuple(params), ox.none._code)

@@ -1,0 +1,217 @@
+"""What the objects that `vectorize` and `guvectorize` return have in common."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from oxjit import _native, _options
+from oxjit import types as ox
+from oxjit._dispatcher import Dispatcher, parameter_names
+from oxjit._host import Universal
+from oxjit._signatures import fitted, mistake, parse
+from oxjit._typeof import Code, dtype_name
+from oxjit.errors import TypingError
+
+#: The functions among a call's arguments, with their positions.
+Functions = tuple[tuple[int, Any], ...]
+
+#: Classes whose instances are data, and never take a call over through `__array_ufunc__`.
+PLAIN = frozenset({np.ndarray, bool, int, float, complex, *(np.dtype(char).type for char in "?bhilqBHILQfdFD")})
+
+_TARGETS = ("cpu", "parallel")
+# NumPy's numbers for the identities that its C interface knows.
+_IDENTITIES = {None: -1, "reorderable": -2, 0: 0, 1: 1, -1: 2}
+
+
+def checked_options(decorator: str, options: dict[str, Any], own: tuple[str, ...]) -> dict[str, Any]:
+    _options.check(decorator, {name: value for name, value in options.items() if name not in own}, also=own)
+    if options.get("target", "cpu") not in _TARGETS:
+        raise ValueError(f"the target of `{decorator}` is 'cpu' or 'parallel', not {options['target']!r}")
+    if options.get("identity") not in list(_IDENTITIES):
+        raise ValueError(f"identity is None, 0, 1, -1 or 'reorderable', not {options['identity']!r}")
+    if options.get("forceobj"):
+        raise ValueError(f"`{decorator}` always compiles its kernel; to run one in the interpreter, use `np.vectorize`")
+    return options
+
+
+class UniversalFunction(Universal):
+    """Picks or compiles the loop for a call, and hands the call to a real NumPy ufunc that holds that loop."""
+
+    __name__: str
+    nin: int
+    nout: int
+    signature: str | None
+
+    def __init__(self, py_func: FunctionType, options: dict[str, Any]) -> None:
+        functools.update_wrapper(self, py_func, updated=())  # type: ignore[arg-type]
+        if py_func.__code__.co_kwonlyargcount or py_func.__code__.co_flags & inspect.CO_VARARGS:
+            raise mistake(py_func, "a ufunc's kernel cannot have `*args` or keyword-only parameters", "bad-kernel")
+        self.py_func = py_func
+        self.targetoptions = options
+        self.identity = options.get("identity") if options.get("identity") != "reorderable" else None
+        self._parallel = options.get("target") == "parallel"
+        self._kernel_options = {"error_model": "numpy", **options}
+        self._kernel = Dispatcher(py_func, self._kernel_options)
+        self._declared: list[ox.Signature] = []
+        #: Calls are converted to the declared signatures, and no other loop is compiled.
+        self._frozen = False
+        self._loops: dict[tuple[tuple[Code, ...], Code | None], tuple[_native.Loop, str]] = {}
+        self._ufuncs: dict[Any, np.ufunc] = {}
+
+    def __repr__(self) -> str:
+        return f"<oxjit ufunc {self.__name__!r}>"
+
+    def __reduce__(self) -> Any:
+        from oxjit._pickling import reduce
+
+        return reduce(self)
+
+    @property
+    def nargs(self) -> int:
+        return self.nin + self.nout
+
+    @property
+    def types(self) -> list[str]:
+        """The loops compiled so far, as NumPy spells them."""
+        return list(dict.fromkeys(spelling for _, spelling in list(self._loops.values())))
+
+    @property
+    def ntypes(self) -> int:
+        return len(self.types)
+
+    def add(self, sig: Any) -> None:
+        """Compiles the loop for a signature now."""
+        signature = self._checked(fitted(parse(sig), self.py_func))
+        if not any(param._open for param in signature.args):
+            self._loop(signature)
+        self._declared.append(signature)
+        self._ufuncs = {}
+
+    def disable_compile(self) -> None:
+        """From now on, arguments are converted to one of the loops compiled so far, or refused."""
+        from oxjit._typeof import decode
+
+        compiled = [
+            ox.Signature(decode(result) if result else None, map(decode, params)) for params, result in self._loops
+        ]
+        self._declared += [signature for signature in compiled if signature not in self._declared]
+        if not self._declared:
+            raise RuntimeError(f"`{self.__name__}` has not been compiled for any signature yet")
+        self._frozen, self._ufuncs = True, {}
+
+    def _declare(self, signatures: Sequence[ox.Signature]) -> None:
+        for signature in signatures:
+            self.add(signature)
+        self._frozen = bool(signatures)
+
+    def _checked(self, signature: ox.Signature) -> ox.Signature:
+        raise NotImplementedError
+
+    def _loop(self, signature: ox.Signature) -> _native.Loop:
+        raise NotImplementedError
+
+    def _remember(self, key: Any, loop: _native.Loop, dtypes: list[str]) -> None:
+        chars = "".join(np.dtype(name).char for name in dtypes)
+        self._loops.setdefault(key, (loop, f"{chars[: len(chars) - self.nout]}->{chars[len(chars) - self.nout :]}"))
+
+    def _make(self, signatures: Sequence[ox.Signature], functions: Functions, **details: Any) -> np.ufunc:
+        loops = [self._loop(signature) for signature in signatures]
+        identity = _IDENTITIES[self.targetoptions.get("identity")]
+        return _native.make_ufunc(self.__name__, loops, self.nin - len(functions), identity, **details)
+
+    def _filled(self, functions: Functions) -> list[ox.Signature]:
+        """The declared signatures that take functions in just these places, with the functions filled in."""
+        given = {position: ox.Function(function) for position, function in functions}
+        filled = []
+        for signature in self._declared:
+            params = [given.get(position, param) for position, param in enumerate(signature.args)]
+            fits = (
+                (param._open or param == given[position]) if position in given else not isinstance(param, ox.Callable)
+                for position, param in enumerate(signature.args)
+            )
+            if all(fits):
+                filled.append(ox.Signature(signature.return_type, params))
+        if filled:
+            return filled
+        names = parameter_names(self.py_func)
+        for position, param in enumerate(self._declared[0].args):
+            if position in given and not isinstance(param, ox.Callable):
+                message = f"`{names[position]}` is given a function, but the signature declares it as {param}"
+                raise mistake(
+                    self.py_func, message, "type-mismatch", "declare it as `FunctionType`, or drop the signature"
+                )
+        raise mistake(self.py_func, "an argument is not a function that the signature takes", "type-mismatch")
+
+    def _element_type(self, position: int, value: Any) -> ox.Type:
+        name = dtype_name(np.asarray(value).dtype.newbyteorder("="))
+        if name is not None:
+            return ox._SCALARS[name]
+        from oxjit._messages import bad_argument, refusal
+
+        shown = value if isinstance(value, (int, np.generic, dict, set)) else np.asarray(value)
+        raise bad_argument(self.py_func, parameter_names(self.py_func)[position], refusal(shown))
+
+    def _overridden(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any], inputs: int) -> Any:
+        """Offers the call to arguments such as a pandas Series, as NumPy does. NotImplemented if there is none."""
+        out = kwargs.get("out")
+        outputs = args[inputs:] or (out if isinstance(out, tuple) else () if out is None else (out,))
+        takers: list[Any] = []
+        for value in (*args[:inputs], *outputs, kwargs.get("where")):
+            cls: Any = type(value)
+            if (
+                cls in PLAIN
+                or getattr(cls, "__array_ufunc__", np.ndarray.__array_ufunc__) is np.ndarray.__array_ufunc__
+            ):
+                continue
+            if cls.__array_ufunc__ is None:
+                raise TypeError(f"operand '{cls.__name__}' does not support ufuncs (__array_ufunc__=None)")
+            if not any(type(taker) is cls for taker in takers):
+                parents = [index for index, taker in enumerate(takers) if isinstance(value, type(taker))]
+                takers.insert(parents[0] if parents else len(takers), value)
+        if not takers:
+            return NotImplemented
+        passed = {name: value for name, value in kwargs.items() if name != "out"}
+        if any(output is not None for output in outputs):
+            passed["out"] = (*outputs, *[None] * (self.nout - len(outputs)))
+        for taker in takers:
+            result = type(taker).__array_ufunc__(taker, self, method, *args[:inputs], **passed)
+            if result is not NotImplemented:
+                return result
+        names = ", ".join(repr(type(taker).__name__) for taker in takers)
+        raise TypeError(f"operand type(s) all returned NotImplemented from __array_ufunc__ of {self!r}: {names}")
+
+    def _split(self, args: tuple[Any, ...]) -> tuple[Functions, tuple[Any, ...]]:
+        """The functions among the arguments, and the rest."""
+        if not self.nin <= len(args) <= self.nargs:
+            takes = f"from {self.nin} to {self.nargs}" if self.nout else self.nin
+            raise TypeError(f"{self.__name__}() takes {takes} positional arguments but {len(args)} were given")
+        functions = tuple((at, arg) for at, arg in enumerate(args[: self.nin]) if callable(arg))
+        if not functions:
+            return (), args
+        return functions, tuple(arg for at, arg in enumerate(args) if at >= self.nin or not callable(arg))
+
+    def _dispatcher_for(self, signature: ox.Signature) -> Dispatcher:
+        """The kernel as a function whose callers' arguments are converted to this signature."""
+        kernel = Dispatcher(self.py_func, self._kernel_options)
+        kernel._declared, kernel._can_compile = [signature], False
+        return kernel
+
+    def _refuse_keywords(self, keywords: dict[str, ox.Type]) -> None:
+        for name in keywords.keys() - {"out"}:
+            message = f"in compiled code, the ufunc `{self.__name__}` does not take `{name}=`"
+            raise TypingError(message, code="unsupported-call")
+
+
+def generated(name: str, source: str, **variables: Any) -> FunctionType:
+    """The function `call` that this source defines, as part of the library. The source holds no text of the user's."""
+    scope = {"__name__": "oxjit._generated", "np": np, **variables}
+    exec(compile(source, "<oxjit>", "exec"), scope)
+    function: FunctionType = scope["call"]
+    function.__code__ = function.__code__.replace(co_name=name)
+    return function

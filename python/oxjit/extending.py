@@ -1,0 +1,90 @@
+"""Teach compiled code new functions, methods and attributes. oxjit's own NumPy library is written this way."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from oxjit import _options, _registry
+
+__all__ = ["is_jitted", "overload", "overload_attribute", "overload_method", "register_jitable"]
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+def overload(
+    func: Any,
+    jit_options: dict[str, Any] | None = None,
+    strict: bool = True,
+    inline: Any = "never",
+    prefer_literal: bool = False,
+    target: str = "cpu",
+) -> Callable[[_F], _F]:
+    """Implements `func` in compiled code.
+
+    The decorated function receives the `oxjit.types` of the arguments. It returns the Python function to compile for
+    them, or None to decline, or raises `TypingError` to say what is wrong. A constant always arrives as a `Literal`
+    type, so `prefer_literal` changes nothing. Without `jit_options`, the implementation takes its caller's.
+    """
+    return _registrar("overload", func, None, jit_options, inline, target)
+
+
+def overload_method(
+    typ: _registry.Receiver,
+    attr: str,
+    jit_options: dict[str, Any] | None = None,
+    strict: bool = True,
+    inline: Any = "never",
+    prefer_literal: bool = False,
+    target: str = "cpu",
+) -> Callable[[_F], _F]:
+    """As `overload`, for the method `attr` of a class of types such as `types.Array`. The receiver comes first."""
+    return _registrar("overload_method", ("method", attr), typ, jit_options, inline, target)
+
+
+def overload_attribute(
+    typ: _registry.Receiver,
+    attr: str,
+    jit_options: dict[str, Any] | None = None,
+    strict: bool = True,
+    inline: Any = "never",
+    prefer_literal: bool = False,
+    target: str = "cpu",
+) -> Callable[[_F], _F]:
+    """As `overload_method`, for an attribute that is read."""
+    return _registrar("overload_attribute", ("attribute", attr), typ, jit_options, inline, target)
+
+
+def _registrar(
+    decorator: str, key: Any, on: _registry.Receiver, jit_options: dict[str, Any] | None, inline: Any, target: str
+) -> Callable[[_F], _F]:
+    # `inline` alone must not cut the implementation off from its caller's options.
+    options = {"inline": inline, **jit_options} if jit_options else None
+    _options.check(decorator, options or {"inline": inline})
+
+    def register(function: _F) -> _F:
+        if target in ("cpu", "generic"):
+            _registry.register(key, _registry.Registration(function, False, on, options=options))
+        return function
+
+    return register
+
+
+def register_jitable(function: Any = None, /, **options: Any) -> Any:
+    """Leaves a function as it is for Python's callers, and gives it these options when compiled code calls it.
+
+    Compiled code can call any plain function, so without options this changes nothing.
+    """
+    _options.check("register_jitable", options)
+
+    def register(plain: Any) -> Any:
+        if options:
+            _registry.jitable[plain] = options
+        return plain
+
+    return register if function is None else register(function)
+
+
+def is_jitted(function: object) -> bool:
+    """Whether `function` was made by `jit` or `njit`."""
+    from oxjit._dispatcher import Dispatcher
+
+    return isinstance(function, Dispatcher)

@@ -1,0 +1,1 @@
+"""NumPy and the standard library for compiled code, one topic a module. A topic is imported when it is needed."""

@@ -1,0 +1,3 @@
+"""Written by tools/library_index.py."""
+
+TOPICS: dict[str, tuple[str, ...]] = {}
