@@ -1,1 +1,27 @@
+//! The one intermediate representation that every target shares.
+//!
+//! It is SSA with structured control flow: a [`Region`] is a list of operations that ends in a jump, and an
+//! operation owns at most one region. [`Builder`] is the only way to make it, and folds, numbers and hoists as it
+//! goes, so copying a function through a builder also simplifies it. [`numeric`] adds NumPy's types and rules.
 
+mod builder;
+mod diagnostic;
+mod dtype;
+mod func;
+pub mod numeric;
+mod op;
+mod print;
+mod site;
+mod ty;
+mod verify;
+
+pub use builder::{AxisMap, Builder, Mark};
+pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
+pub use diagnostic::{Diagnostic, Location, SourceMap, Span};
+pub use dtype::{DType, Kind};
+pub use func::{Def, End, Func, FuncId, Module, Op, OpId, Region, RegionId, Value, Values};
+pub use op::{Binary, Cast, Compare, Effect, OpKind, Relax, Schedule, Unary};
+pub use oxjit_math::Function as Math;
+pub use site::{Argument, Exception, Piece, Site};
+pub use ty::{ArrayTy, Element, Lane, Layout, Ty};
+pub use verify::verify;

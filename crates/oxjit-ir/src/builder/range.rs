@@ -1,0 +1,60 @@
+//! The range that each 64-bit integer is known to lie in.
+
+use super::Builder;
+use crate::{Binary, Cast, OpKind, Ty, Value};
+
+const ANY: (i64, i64) = (i64::MIN, i64::MAX);
+/// No address space holds a longer axis.
+const EXTENT: (i64, i64) = (0, 1 << 60);
+
+impl Builder {
+    /// The least and greatest value, read as signed.
+    pub fn range(&self, value: Value) -> (i64, i64) {
+        match self.func.as_int(value) {
+            Some(constant) => (constant, constant),
+            None => self.ranges[value].unwrap_or(ANY),
+        }
+    }
+
+    pub fn is_nonnegative(&self, value: Value) -> bool {
+        self.range(value).0 >= 0
+    }
+
+    /// Records that a parameter is an array's extent.
+    pub fn assume_extent(&mut self, value: Value) {
+        self.ranges[value] = Some(EXTENT);
+    }
+
+    pub(super) fn infer_range(&self, kind: &OpKind, args: &[Value]) -> Option<(i64, i64)> {
+        let range = |at: usize| self.range(args[at]);
+        match *kind {
+            OpKind::Field(field) if field < 2 + self.func.array_ty(args[0]).ndim => Some(EXTENT),
+            OpKind::Index { check: Some(_), .. } => Some(EXTENT),
+            OpKind::Select => Some((range(1).0.min(range(2).0), range(1).1.max(range(2).1))),
+            OpKind::Cast(Cast::ZeroExtend) => Some((0, self.func.lane(args[0]).mask() as i64)),
+            OpKind::Cast(Cast::SignExtend) => {
+                let high = (self.func.lane(args[0]).mask() >> 1) as i64;
+                Some((-high - 1, high))
+            }
+            OpKind::Binary(op, _) if self.ty(args[0]) == Ty::I64 => binary_range(op, range(0), range(1)),
+            _ => None,
+        }
+    }
+}
+
+fn binary_range(op: Binary, a: (i64, i64), b: (i64, i64)) -> Option<(i64, i64)> {
+    match op {
+        Binary::Add => Some((a.0.checked_add(b.0)?, a.1.checked_add(b.1)?)),
+        Binary::Sub => Some((a.0.checked_sub(b.1)?, a.1.checked_sub(b.0)?)),
+        Binary::Mul => {
+            let corners = [a.0.checked_mul(b.0)?, a.0.checked_mul(b.1)?, a.1.checked_mul(b.0)?, a.1.checked_mul(b.1)?];
+            Some((corners.into_iter().min()?, corners.into_iter().max()?))
+        }
+        Binary::SMin => Some((a.0.min(b.0), a.1.min(b.1))),
+        Binary::SMax => Some((a.0.max(b.0), a.1.max(b.1))),
+        Binary::And if b.0 >= 0 => Some((0, b.1)),
+        Binary::URem if b.0 > 0 => Some((0, b.1 - 1)),
+        Binary::UDiv | Binary::LShr | Binary::AShr if a.0 >= 0 => Some((0, a.1)),
+        _ => None,
+    }
+}

@@ -1,0 +1,241 @@
+//! Functions as arenas of values, operations and regions.
+
+use crate::{ArrayTy, Binary, Effect, Lane, OpKind, SourceMap, Span, Ty};
+use cranelift_entity::{PrimaryMap, entity_impl};
+use smallvec::SmallVec;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Value(u32);
+entity_impl!(Value, "v");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct OpId(u32);
+entity_impl!(OpId, "op");
+
+/// Also the label that jumps name.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RegionId(u32);
+entity_impl!(RegionId, "r");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FuncId(u32);
+entity_impl!(FuncId, "f");
+
+pub type Values = SmallVec<[Value; 4]>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Def {
+    /// Belongs to no region. A vector has these bits in every lane; an array is a placeholder that is never read.
+    Const(u64),
+    Param(RegionId),
+    Result(OpId),
+}
+
+#[derive(Clone, Debug)]
+pub struct Op {
+    pub kind: OpKind,
+    pub args: Values,
+    pub results: Values,
+    pub region: Option<RegionId>,
+    pub parent: RegionId,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum End {
+    /// Still being built.
+    #[default]
+    Open,
+    /// To an enclosing region. A jump to the function's body returns.
+    Jump(RegionId, Values),
+    Unreachable,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Region {
+    pub params: Values,
+    pub ops: Vec<OpId>,
+    pub end: End,
+}
+
+#[derive(Clone, Debug)]
+pub struct Func {
+    pub name: String,
+    pub results: Vec<Ty>,
+    pub body: RegionId,
+    /// Inline at every call, whatever its size.
+    pub always_inline: bool,
+    pub values: PrimaryMap<Value, (Ty, Def)>,
+    pub ops: PrimaryMap<OpId, Op>,
+    pub regions: PrimaryMap<RegionId, Region>,
+}
+
+/// An entry function with all that it calls.
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    /// The first is the entry.
+    pub funcs: PrimaryMap<FuncId, Func>,
+    pub sources: SourceMap,
+}
+
+impl Module {
+    pub const ENTRY: FuncId = FuncId(0);
+}
+
+impl Func {
+    pub fn new(name: &str) -> Func {
+        let mut regions = PrimaryMap::new();
+        let body = regions.push(Region::default());
+        let (values, ops) = (PrimaryMap::new(), PrimaryMap::new());
+        Func { name: name.to_owned(), results: Vec::new(), body, always_inline: false, values, ops, regions }
+    }
+
+    pub fn params(&self) -> &[Value] {
+        &self.regions[self.body].params
+    }
+
+    pub fn ty(&self, value: Value) -> Ty {
+        self.values[value].0
+    }
+
+    pub fn lane(&self, value: Value) -> Lane {
+        self.ty(value).lane()
+    }
+
+    pub fn array_ty(&self, value: Value) -> ArrayTy {
+        self.ty(value).as_array().expect("an array operand")
+    }
+
+    pub fn def(&self, value: Value) -> Def {
+        self.values[value].1
+    }
+
+    pub fn def_op(&self, value: Value) -> Option<&Op> {
+        match self.def(value) {
+            Def::Result(op) => Some(&self.ops[op]),
+            _ => None,
+        }
+    }
+
+    /// The region that defines a value; none for a constant.
+    pub fn home(&self, value: Value) -> Option<RegionId> {
+        match self.def(value) {
+            Def::Const(_) => None,
+            Def::Param(region) => Some(region),
+            Def::Result(op) => Some(self.ops[op].parent),
+        }
+    }
+
+    pub fn bits(&self, value: Value) -> Option<u64> {
+        match self.def(value) {
+            Def::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// An integer constant, read as signed.
+    pub fn as_int(&self, value: Value) -> Option<i64> {
+        let lane = self.lane(value);
+        self.bits(value).filter(|_| !lane.is_float()).map(|bits| lane.sign_extend(bits))
+    }
+
+    pub fn as_bool(&self, value: Value) -> Option<bool> {
+        self.bits(value).map(|bits| bits != 0)
+    }
+
+    pub fn as_float(&self, value: Value) -> Option<f64> {
+        match (self.lane(value), self.bits(value)?) {
+            (Lane::F32, bits) => Some(f64::from(f32::from_bits(bits as u32))),
+            (Lane::F64, bits) => Some(f64::from_bits(bits)),
+            _ => None,
+        }
+    }
+
+    pub fn as_binary(&self, value: Value) -> Option<(Binary, Value, Value)> {
+        let op = self.def_op(value)?;
+        match op.kind {
+            OpKind::Binary(binary, _) => Some((binary, op.args[0], op.args[1])),
+            _ => None,
+        }
+    }
+
+    /// Visits the operations of a region and of those inside it, each before its own region.
+    pub fn walk<'a>(&'a self, region: RegionId, visit: &mut impl FnMut(OpId, &'a Op)) {
+        for &id in &self.regions[region].ops {
+            let op = &self.ops[id];
+            visit(id, op);
+            if let Some(inner) = op.region {
+                self.walk(inner, visit);
+            }
+        }
+    }
+
+    pub fn any_op(&self, region: RegionId, mut test: impl FnMut(&Op) -> bool) -> bool {
+        let mut found = false;
+        self.walk(region, &mut |_, op| found = found || test(op));
+        found
+    }
+
+    /// A region and all those inside it.
+    pub fn nest(&self, region: RegionId) -> Vec<RegionId> {
+        let mut regions = vec![region];
+        self.walk(region, &mut |_, op| regions.extend(op.region));
+        regions
+    }
+
+    /// The target and values of every jump made in a region or inside it.
+    pub fn jumps(&self, region: RegionId) -> impl Iterator<Item = (RegionId, &Values)> {
+        self.nest(region).into_iter().filter_map(|inner| match &self.regions[inner].end {
+            End::Jump(label, values) => Some((*label, values)),
+            _ => None,
+        })
+    }
+
+    /// Whether some jump inside a region leaves it for an enclosing one.
+    pub fn escapes(&self, region: RegionId) -> bool {
+        let inside = self.nest(region);
+        self.jumps(region).any(|(label, _)| !inside.contains(&label))
+    }
+
+    /// Visits every operand and jump value in a region or inside it.
+    pub fn each_use(&self, region: RegionId, visit: &mut impl FnMut(Value)) {
+        self.walk(region, &mut |_, op| op.args.iter().copied().for_each(&mut *visit));
+        self.jumps(region).flat_map(|(_, values)| values).copied().for_each(visit);
+    }
+
+    pub fn effect(&self, region: RegionId) -> Effect {
+        let mut effect = Effect::Pure;
+        self.walk(region, &mut |_, op| effect = effect.max(op.kind.effect()));
+        effect
+    }
+
+    pub fn cost(&self, region: RegionId) -> u32 {
+        let mut cost = 0;
+        self.walk(region, &mut |_, op| cost += op.kind.cost());
+        cost
+    }
+}
+
+impl Op {
+    /// The extents of a counted loop.
+    pub fn extents(&self) -> &[Value] {
+        match self.kind {
+            OpKind::For { rank, .. } => &self.args[..usize::from(rank)],
+            OpKind::Map { .. } => &self.args,
+            OpKind::Fill { .. } => &self.args[1..],
+            _ => &[],
+        }
+    }
+
+    /// The initial values of what a loop carries.
+    pub fn inits(&self) -> &[Value] {
+        match self.kind {
+            OpKind::For { .. } | OpKind::Loop => &self.args[self.extents().len()..],
+            _ => &[],
+        }
+    }
+
+    pub fn body(&self) -> RegionId {
+        self.region.expect("an operation with a region")
+    }
+}

@@ -1,0 +1,223 @@
+//! Python's operators on numbers.
+
+use super::{Operator, Relation, Rules, Scalar};
+use crate::{Binary, Builder, Compare, DType, Kind, Math, Site, Unary, Value};
+
+impl Builder {
+    /// `a <op> b`; none if the operator does not take these types.
+    pub fn arithmetic(&mut self, op: Operator, a: Scalar, b: Scalar, rules: Rules) -> Option<Scalar> {
+        let dtype = operation_type(op, a, b, rules)?;
+        if let (Operator::Div | Operator::FloorDiv | Operator::Mod, Rules::Scalar { zero_division_raises: true }) =
+            (op, rules)
+        {
+            let message = if op == Operator::Mod { "modulo by zero" } else { "division by zero" };
+            let nonzero = self.truth(b);
+            self.check(nonzero, Site::plain("ZeroDivisionError", message), &[]);
+        }
+        let result = if op == Operator::Pow {
+            self.power(a, b, dtype, rules)?
+        } else {
+            let (x, y) = (self.convert(a, dtype), self.convert(b, dtype));
+            match dtype.kind() {
+                Kind::Complex => self.complex_arithmetic(op, x, y)?,
+                Kind::Float => Scalar::new(dtype, self.float_arithmetic(op, x.re, y.re)?),
+                Kind::Signed if a.dtype == DType::UInt64 => Scalar::new(dtype, self.mixed_arithmetic(op, x.re, y.re)?),
+                kind => Scalar::new(dtype, self.integer_arithmetic(op, x.re, y.re, kind == Kind::Signed)?),
+            }
+        };
+        Some(result.weak_if(a.weak && b.weak && rules != Rules::Element))
+    }
+
+    fn integer_arithmetic(&mut self, op: Operator, a: Value, b: Value, signed: bool) -> Option<Value> {
+        let is_bool = self.func.lane(a) == crate::Lane::Bool;
+        let binary = match (op, signed) {
+            (Operator::Add | Operator::Max | Operator::Maximum, _) if is_bool => Binary::Or,
+            (Operator::Mul | Operator::Min | Operator::Minimum, _) if is_bool => Binary::And,
+            (Operator::Add, _) => Binary::Add,
+            (Operator::Sub, _) => Binary::Sub,
+            (Operator::Mul, _) => Binary::Mul,
+            (Operator::And, _) => Binary::And,
+            (Operator::Or, _) => Binary::Or,
+            (Operator::Xor, _) => Binary::Xor,
+            (Operator::Min | Operator::Minimum, true) => Binary::SMin,
+            (Operator::Min | Operator::Minimum, false) => Binary::UMin,
+            (Operator::Max | Operator::Maximum, true) => Binary::SMax,
+            (Operator::Max | Operator::Maximum, false) => Binary::UMax,
+            (Operator::FloorDiv, _) => return Some(self.integer_divmod(a, b, signed).0),
+            (Operator::Mod, _) => return Some(self.integer_divmod(a, b, signed).1),
+            (Operator::LShift | Operator::RShift, _) => return Some(self.shift(op, a, b, signed)),
+            (Operator::Div | Operator::Pow, _) => return None,
+        };
+        Some(self.binary(binary, a, b))
+    }
+
+    /// A uint64 with a signed integer. The result is an int64, but the left operand's top bit is still no sign.
+    fn mixed_arithmetic(&mut self, op: Operator, a: Value, b: Value) -> Option<Value> {
+        let as_signed = self.integer_arithmetic(op, a, b, true)?;
+        if !matches!(op, Operator::FloorDiv | Operator::Mod | Operator::Min) {
+            return Some(as_signed);
+        }
+        let (as_unsigned, negative) = (self.integer_arithmetic(op, a, b, false)?, self.compare_int(Compare::SLt, b, 0));
+        Some(self.select(negative, as_signed, as_unsigned))
+    }
+
+    /// Rounds towards minus infinity. Both results are 0 for a zero divisor.
+    pub fn integer_divmod(&mut self, a: Value, b: Value, signed: bool) -> (Value, Value) {
+        if let Some(divisor) = self.func.as_int(b).filter(|&divisor| divisor > 0 && divisor.count_ones() == 1) {
+            let shift = if signed { Binary::AShr } else { Binary::LShr };
+            return (self.binary_int(shift, a, divisor.ilog2().into()), self.binary_int(Binary::And, a, divisor - 1));
+        }
+        let (zero, one, by_zero) = (self.int_like(a, 0), self.int_like(a, 1), self.compare_int(Compare::Eq, b, 0));
+        if !signed || (self.is_nonnegative(a) && self.is_nonnegative(b)) {
+            let divisor = self.select(by_zero, one, b);
+            let quotient = self.binary(Binary::UDiv, a, divisor);
+            return (self.select(by_zero, zero, quotient), self.binary(Binary::URem, a, divisor));
+        }
+        let by_minus_one = self.compare_int(Compare::Eq, b, -1);
+        let traps = self.or(by_zero, by_minus_one);
+        let divisor = self.select(traps, one, b);
+        let (quotient, remainder) = (self.binary(Binary::SDiv, a, divisor), self.binary(Binary::SRem, a, divisor));
+        // A remainder is smaller than the divisor, so negating it cannot overflow.
+        let (negative_divisor, negated) = (self.compare_int(Compare::SLt, b, 0), self.neg(remainder));
+        let oriented = self.select(negative_divisor, negated, remainder);
+        let rounded_up = self.compare_int(Compare::SLt, oriented, 0);
+        let (lower, wrapped) = (self.sub(quotient, one), self.add(remainder, divisor));
+        let (floor, times_divisor) = (self.select(rounded_up, lower, quotient), self.mul(a, b));
+        (self.select(traps, times_divisor, floor), self.select(rounded_up, wrapped, remainder))
+    }
+
+    /// Shifting by the width or more leaves only the sign.
+    fn shift(&mut self, op: Operator, a: Value, count: Value, signed: bool) -> Value {
+        let last = i64::from(self.func.lane(a).bits()) - 1;
+        if op == Operator::RShift && signed {
+            let count = self.binary_int(Binary::UMin, count, last);
+            return self.binary(Binary::AShr, a, count);
+        }
+        let (in_range, count) =
+            (self.compare_int(Compare::ULe, count, last), self.binary_int(Binary::And, count, last));
+        let shifted = self.binary(if op == Operator::LShift { Binary::Shl } else { Binary::LShr }, a, count);
+        let zero = self.int_like(a, 0);
+        self.select(in_range, shifted, zero)
+    }
+
+    fn float_arithmetic(&mut self, op: Operator, a: Value, b: Value) -> Option<Value> {
+        let binary = match op {
+            Operator::Add => Binary::FAdd,
+            Operator::Sub => Binary::FSub,
+            Operator::Mul => Binary::FMul,
+            Operator::Div => Binary::FDiv,
+            Operator::Min => Binary::FMin,
+            Operator::Max => Binary::FMax,
+            Operator::Minimum => Binary::FMinimum,
+            Operator::Maximum => Binary::FMaximum,
+            Operator::FloorDiv => return Some(self.float_divmod(a, b).0),
+            Operator::Mod => return Some(self.float_divmod(a, b).1),
+            _ => return None,
+        };
+        Some(self.binary(binary, a, b))
+    }
+
+    fn float_divmod(&mut self, a: Value, b: Value) -> (Value, Value) {
+        let (zero, one) = (self.float_like(a, 0.0), self.float_like(a, 1.0));
+        let truncated = self.math(Math::Fmod, &[a, b]);
+        let exact = self.compare(Compare::FEq, truncated, zero);
+        let (negative, negative_divisor) =
+            (self.compare(Compare::FLt, truncated, zero), self.compare(Compare::FLt, b, zero));
+        let (signs_differ, inexact) = (self.binary(Binary::Xor, negative, negative_divisor), self.not(exact));
+        let adjusts = self.and(signs_differ, inexact);
+        let (wrapped, signed_zero) = (self.binary(Binary::FAdd, truncated, b), self.binary(Binary::CopySign, zero, b));
+        let nonzero_remainder = self.select(adjusts, wrapped, truncated);
+        let remainder = self.select(exact, signed_zero, nonzero_remainder);
+
+        // `a - truncated` is a multiple of `b`, so rounding only removes the division's own error.
+        let multiple = self.binary(Binary::FSub, a, truncated);
+        let (near, step) = (self.binary(Binary::FDiv, multiple, b), self.select(adjusts, one, zero));
+        let lowered = self.binary(Binary::FSub, near, step);
+        let (whole, ratio) = (self.unary(Unary::Round, lowered), self.binary(Binary::FDiv, a, b));
+        let (signed, by_zero) = (self.binary(Binary::CopySign, whole, ratio), self.compare(Compare::FEq, b, zero));
+        (self.select(by_zero, ratio, signed), remainder)
+    }
+
+    pub(super) fn complex_arithmetic(&mut self, op: Operator, x: Scalar, y: Scalar) -> Option<Scalar> {
+        use Binary::*;
+        let (a, b, c, d) = (x.re, x.im?, y.re, y.im?);
+        let parts = match op {
+            Operator::Add => [self.binary(FAdd, a, c), self.binary(FAdd, b, d)],
+            Operator::Sub => [self.binary(FSub, a, c), self.binary(FSub, b, d)],
+            Operator::Mul => {
+                let [ac, bd, ad, bc] = [(a, c), (b, d), (a, d), (b, c)].map(|(p, q)| self.binary(FMul, p, q));
+                [self.binary(FSub, ac, bd), self.binary(FAdd, ad, bc)]
+            }
+            Operator::Div => self.complex_quotient([a, b, c, d]),
+            Operator::Minimum | Operator::Maximum => {
+                let beats = if op == Operator::Minimum { Relation::Lt } else { Relation::Gt };
+                let wins = self.relate(beats, y, x, Rules::Element);
+                let [is_nan, first_is_nan] = [y, x].map(|z| self.relate(Relation::Ne, z, z, Rules::Element));
+                let (either, first_is_number) = (self.or(wins, is_nan), self.not(first_is_nan));
+                let second = self.and(either, first_is_number);
+                [self.select(second, c, a), self.select(second, d, b)]
+            }
+            _ => return None,
+        };
+        Some(Scalar::from_parts(x.dtype, &parts))
+    }
+
+    /// Smith's method: scaling by the divisor's larger part avoids needless overflow.
+    fn complex_quotient(&mut self, [a, b, c, d]: [Value; 4]) -> [Value; 2] {
+        use Binary::*;
+        let (size_c, size_d, zero) = (self.unary(Unary::FAbs, c), self.unary(Unary::FAbs, d), self.float_like(a, 0.0));
+        let swap = self.compare(Compare::FLt, size_c, size_d);
+        // Multiplying both by -i swaps the parts and keeps the quotient.
+        let (minus_a, minus_c) = (self.unary(Unary::FNeg, a), self.unary(Unary::FNeg, c));
+        let [a, b, c, d] = [(b, a), (minus_a, b), (d, c), (minus_c, d)].map(|(p, q)| self.select(swap, p, q));
+        let (by_zero, ratio) = (self.compare(Compare::FEq, c, zero), self.binary(FDiv, d, c));
+        let ratio = self.select(by_zero, zero, ratio);
+        let [ar, br, dr] = [a, b, d].map(|part| self.binary(FMul, part, ratio));
+        let scale = self.binary(FAdd, c, dr);
+        [self.binary(FAdd, a, br), self.binary(FSub, b, ar)].map(|part| self.binary(FDiv, part, scale))
+    }
+
+    /// `-x`; none for the elements of a bool array.
+    pub fn negate(&mut self, x: Scalar, rules: Rules) -> Option<Scalar> {
+        if !x.dtype.is_integral() {
+            let (re, im) = (self.unary(Unary::FNeg, x.re), x.im.map(|im| self.unary(Unary::FNeg, im)));
+            return Some(Scalar { re, im, ..x });
+        }
+        let zero = self.number(x.dtype, 0).weak_if(x.weak);
+        self.arithmetic(Operator::Sub, zero, x, rules)
+    }
+
+    pub fn invert(&mut self, x: Scalar) -> Option<Scalar> {
+        x.dtype.is_integral().then(|| Scalar { re: self.not(x.re), ..x })
+    }
+
+    pub fn absolute(&mut self, x: Scalar) -> Scalar {
+        let re = match x.kind() {
+            Kind::Bool | Kind::Unsigned => x.re,
+            Kind::Signed => {
+                let negated = self.neg(x.re);
+                self.binary(Binary::SMax, x.re, negated)
+            }
+            Kind::Float => self.unary(Unary::FAbs, x.re),
+            Kind::Complex => self.math(Math::Hypot, &x.parts()),
+        };
+        Scalar::new(x.dtype.real(), re).weak_if(x.weak)
+    }
+}
+
+fn operation_type(op: Operator, a: Scalar, b: Scalar, rules: Rules) -> Option<DType> {
+    use Operator::*;
+    let common = rules.common(a, b);
+    let wide = |unsigned: bool| if unsigned { DType::UInt64 } else { DType::Int64 };
+    Some(match (op, rules, common) {
+        (Pow, Rules::Scalar { .. }, _) if !a.dtype.is_integral() && b.dtype.is_integral() => a.dtype,
+        _ if !common.is_integral() => common,
+        (Div, ..) => DType::Float64,
+        (Min | Max | Minimum | Maximum, ..) | (And | Or | Xor, _, DType::Bool) => common,
+        (LShift | RShift, Rules::Scalar { .. }, _) => wide(a.kind() == Kind::Unsigned),
+        (_, Rules::Scalar { .. }, _) => wide(a.kind() == Kind::Unsigned && b.kind() == Kind::Unsigned),
+        (Sub, _, DType::Bool) => return None,
+        (FloorDiv | Mod | Pow | LShift | RShift, _, DType::Bool) => DType::Int8,
+        _ => common,
+    })
+}

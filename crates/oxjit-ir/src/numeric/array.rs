@@ -1,0 +1,300 @@
+//! Typed arrays: allocation, broadcasting, slicing and transposition.
+
+use super::Scalar;
+use crate::*;
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Array {
+    pub value: Value,
+    pub dtype: DType,
+    pub ndim: u8,
+    pub layout: Layout,
+    pub writable: bool,
+}
+
+/// What a ufunc takes.
+#[derive(Clone, Copy, Debug)]
+pub enum Operand {
+    Array(Array),
+    Scalar(Scalar),
+}
+
+impl Operand {
+    pub fn map(self, change: impl FnOnce(Array) -> Array) -> Operand {
+        match self {
+            Operand::Array(array) => Operand::Array(change(array)),
+            scalar => scalar,
+        }
+    }
+
+    pub fn dtype(self) -> DType {
+        match self {
+            Operand::Array(array) => array.dtype,
+            Operand::Scalar(scalar) => scalar.dtype,
+        }
+    }
+
+    pub fn array(self) -> Option<Array> {
+        match self {
+            Operand::Array(array) => Some(array),
+            Operand::Scalar(_) => None,
+        }
+    }
+}
+
+/// One item of a basic index, with `...` already expanded.
+#[derive(Clone, Copy, Debug)]
+pub enum Subscript {
+    /// A position that is in range.
+    At(Value),
+    /// As written: any of them may be negative or out of range.
+    Slice {
+        start: Option<Value>,
+        stop: Option<Value>,
+        step: Option<Value>,
+    },
+    NewAxis,
+}
+
+impl Subscript {
+    pub const ALL: Subscript = Subscript::Slice { start: None, stop: None, step: None };
+}
+
+impl Array {
+    pub fn rank(self) -> usize {
+        self.ndim.into()
+    }
+}
+
+impl Builder {
+    /// A writable array of `dtype` from an IR value.
+    pub fn typed_array(&self, value: Value, dtype: DType) -> Array {
+        let ArrayTy { ndim, layout, .. } = self.func.array_ty(value);
+        Array { value, dtype, ndim, layout, writable: true }
+    }
+
+    /// A view that has its parent's dtype and writability.
+    pub fn view_of(&mut self, parent: Array, shape: &[Value], maps: &[AxisMap], layout: Layout) -> Array {
+        let value = self.view(parent.value, shape, maps, layout);
+        Array { writable: parent.writable, ..self.typed_array(value, parent.dtype) }
+    }
+
+    /// A new array in C order.
+    pub fn allocate(&mut self, shape: &[Value], dtype: DType, zeroed: bool) -> Array {
+        let zero = self.int(0);
+        let signs = shape
+            .iter()
+            .fold(zero, |signs, &extent| if self.is_nonnegative(extent) { signs } else { self.or(signs, extent) });
+        let valid = self.compare(Compare::SLe, zero, signs);
+        let message = [Piece::text("negative dimensions are not allowed: "), Piece::Shape(shape.len())];
+        self.check(valid, Site::new("ValueError", message), shape);
+        let ty = ArrayTy { element: dtype.element(), ndim: shape.len() as u8, layout: Layout::C };
+        let value = self.value(OpKind::Alloc { zeroed }, shape, Ty::Array(ty));
+        self.typed_array(value, dtype)
+    }
+
+    /// Ends a loop opened over `shape` as the array whose element there is `element`.
+    pub fn collect(&mut self, label: RegionId, shape: &[Value], element: Scalar, threads: bool) -> Array {
+        self.jump(label, &element.parts());
+        let ty = ArrayTy { element: element.dtype.element(), ndim: shape.len() as u8, layout: Layout::C };
+        let value = self.close_map(threads, shape, ty);
+        self.typed_array(value, element.dtype)
+    }
+
+    pub fn element(&mut self, array: Array, index: &[Value]) -> Scalar {
+        Scalar::from_parts(array.dtype, &self.load(array.value, index))
+    }
+
+    pub fn operand_at(&mut self, operand: Operand, index: &[Value]) -> Scalar {
+        match operand {
+            Operand::Array(array) => self.element(array, index),
+            Operand::Scalar(scalar) => scalar,
+        }
+    }
+
+    pub fn set_element(&mut self, array: Array, index: &[Value], element: Scalar) {
+        let parts = self.convert(element, array.dtype).parts();
+        self.store(array.value, index, &parts);
+    }
+
+    /// `array[...] = source`, cast to the array's dtype. The two may overlap.
+    pub fn assign(&mut self, array: Array, source: Operand, threads: bool) {
+        // `a[i:j] += b` ends by assigning the view to itself.
+        if source.array().is_some_and(|source| source.value == array.value) {
+            return;
+        }
+        let shape = self.shape(array.value);
+        let source = source.map(|source| self.broadcast_to(source, &shape, |from| assignment_mismatch(from, &shape)));
+        let flips = array.layout == Layout::F;
+        let (array, source) =
+            if flips { (self.transposed(array), source.map(|s| self.transposed(s))) } else { (array, source) };
+        let shape = self.shape(array.value);
+        let (label, index, _) = self.open_loop(&shape, &[]);
+        let element = self.operand_at(source, &index);
+        let parts = self.convert(element, array.dtype).parts();
+        self.jump(label, &parts);
+        self.close_fill(threads, array.value, &shape);
+    }
+
+    /// A view with the given shape, which raises what `mismatch` gives if there is none.
+    pub fn broadcast_to(
+        &mut self,
+        array: Array,
+        shape: &[Value],
+        mismatch: impl FnOnce(&[Value]) -> (Arc<Site>, Values),
+    ) -> Array {
+        let (own, one, mut fits) = (self.shape(array.value), self.int(1), self.bool(true));
+        for (axis, &extent) in own.iter().enumerate() {
+            let target = (axis + shape.len()).checked_sub(own.len()).map_or(one, |axis| shape[axis]);
+            let (same, single) = (self.compare(Compare::Eq, extent, target), self.compare(Compare::Eq, extent, one));
+            let either = self.or(same, single);
+            fits = self.and(fits, either);
+        }
+        let (site, values) = mismatch(&own);
+        self.check(fits, site, &values);
+        self.stretch(array, shape)
+    }
+
+    /// [`Builder::broadcast_to`] for a shape that is known to fit.
+    pub fn stretch(&mut self, array: Array, shape: &[Value]) -> Array {
+        let (own, zero) = (self.shape(array.value), self.int(0));
+        if *own == *shape {
+            return array;
+        }
+        let mut map = |(axis, &extent): (usize, &Value)| match (axis + shape.len()).checked_sub(own.len()) {
+            Some(axis) if self.func.as_int(extent) != Some(1) => {
+                let same = self.compare(Compare::Eq, extent, shape[axis]);
+                AxisMap { axis: Some(axis as u8), start: zero, step: self.cast(Cast::ZeroExtend, same, Lane::I64) }
+            }
+            _ => AxisMap { axis: None, start: zero, step: zero },
+        };
+        let maps: Vec<_> = own.iter().enumerate().map(&mut map).collect();
+        self.view_of(array, shape, &maps, Layout::Any)
+    }
+
+    /// The shape that these all broadcast to. Raises if there is none.
+    pub fn broadcast_shapes(&mut self, shapes: &[Values]) -> Values {
+        let ndim = shapes.iter().map(|shape| shape.len()).max().unwrap_or(0);
+        let (one, mut fits) = (self.int(1), self.bool(true));
+        let mut result: Values = smallvec::smallvec![one; ndim];
+        for shape in shapes {
+            for (common, &extent) in result[ndim - shape.len()..].iter_mut().zip(shape) {
+                if extent == one {
+                    continue;
+                }
+                let tests = [(*common, one), (extent, one), (*common, extent)];
+                let [grows, single, same] = tests.map(|(a, b)| self.compare(Compare::Eq, a, b));
+                let stays = self.or(single, same);
+                let compatible = self.or(grows, stays);
+                (fits, *common) = (self.and(fits, compatible), self.select(grows, extent, *common));
+            }
+        }
+        let listed = shapes.iter().flat_map(|shape| [Piece::text(" "), Piece::Shape(shape.len())]);
+        let message: Vec<_> =
+            [Piece::text("operands could not be broadcast together with shapes")].into_iter().chain(listed).collect();
+        self.check(fits, Site::new("ValueError", message), &shapes.iter().flatten().copied().collect::<Values>());
+        result
+    }
+
+    /// The view whose axis `k` is the array's axis `order[k]`.
+    pub fn permuted(&mut self, array: Array, order: &[usize]) -> Array {
+        let shape: Values = order.iter().map(|&axis| self.dim(array.value, axis)).collect();
+        let mut maps = vec![self.whole_axis(0); order.len()];
+        order.iter().enumerate().for_each(|(new, &old)| maps[old] = self.whole_axis(new));
+        let layout = match array.layout {
+            layout if order.is_sorted() => layout,
+            Layout::C if order.iter().rev().is_sorted() => Layout::F,
+            Layout::F if order.iter().rev().is_sorted() => Layout::C,
+            _ => Layout::Any,
+        };
+        self.view_of(array, &shape, &maps, layout)
+    }
+
+    pub fn transposed(&mut self, array: Array) -> Array {
+        self.permuted(array, &(0..array.rank()).rev().collect::<Vec<_>>())
+    }
+
+    /// `array[subscripts]`, with one `At` or `Slice` for each axis.
+    pub fn subscript(&mut self, array: Array, subscripts: &[Subscript]) -> Array {
+        let (mut shape, mut maps, zero) = (Values::new(), Vec::new(), self.int(0));
+        // For each axis of the parent: whether it is kept, whole, and unbroken.
+        let mut coverage = Vec::new();
+        for subscript in subscripts {
+            match *subscript {
+                Subscript::NewAxis => shape.push(self.int(1)),
+                Subscript::At(start) => {
+                    maps.push(AxisMap { axis: None, start, step: zero });
+                    coverage.push((false, false, true));
+                }
+                Subscript::Slice { start, stop, step } => {
+                    let extent = self.dim(array.value, maps.len());
+                    let (start, step, length) = self.resolve_slice(start, stop, step, extent);
+                    maps.push(AxisMap { axis: Some(shape.len() as u8), start, step });
+                    let unbroken = self.func.as_int(step) == Some(1);
+                    coverage.push((true, unbroken && length == extent, unbroken));
+                    shape.push(length);
+                }
+            }
+        }
+        if array.layout == Layout::F {
+            coverage.reverse();
+        }
+        let mut kept = coverage.iter().skip_while(|axis| !axis.0);
+        let contiguous = kept.next().is_none_or(|outermost| outermost.2) && kept.all(|axis| axis.1);
+        self.view_of(array, &shape, &maps, if contiguous { array.layout } else { Layout::Any })
+    }
+
+    /// A slice's first position, step and length on an axis. The position means nothing if the length is 0.
+    pub fn resolve_slice(
+        &mut self,
+        start: Option<Value>,
+        stop: Option<Value>,
+        step: Option<Value>,
+        extent: Value,
+    ) -> (Value, Value, Value) {
+        let (zero, one, minus_one) = (self.int(0), self.int(1), self.int(-1));
+        let step = step.unwrap_or(one);
+        if step == one && start.is_none_or(|start| start == zero) && stop.is_none_or(|stop| stop == extent) {
+            return (zero, one, extent);
+        }
+        let nonzero = self.compare(Compare::Ne, step, zero);
+        self.check(nonzero, Site::plain("ValueError", "slice step cannot be zero"), &[]);
+        let (backwards, last) = (self.compare(Compare::SLt, step, zero), self.sub(extent, one));
+        // Each bound is clamped on one side only: past the other the length comes out as 0 anyway. That keeps the
+        // lengths of `a[1:-1]` and `a[2:]` the same expression.
+        let forwards = self.not(backwards);
+        let (low, high) = (self.select(backwards, minus_one, zero), self.select(backwards, last, extent));
+        let mut bound = |given: Option<Value>, is_low: Value| {
+            let Some(given) = given else { return self.select(is_low, low, high) };
+            let at = self.value(OpKind::Index { wraps: true, check: None }, &[given, extent], Ty::I64);
+            let raised = if self.is_nonnegative(given) { at } else { self.binary(Binary::SMax, at, low) };
+            let lowered = if self.range(given).1 < 0 { at } else { self.binary(Binary::SMin, at, high) };
+            self.select(is_low, raised, lowered)
+        };
+        let (start, stop) = (bound(start, forwards), bound(stop, backwards));
+        (start, step, self.range_length(start, stop, step))
+    }
+
+    /// `len(range(start, stop, step))`, for a step that is not 0.
+    pub fn range_length(&mut self, start: Value, stop: Value, step: Value) -> Value {
+        let (zero, backwards) = (self.int(0), self.compare_int(Compare::SLt, step, 0));
+        let (low, high) = (self.select(backwards, stop, start), self.select(backwards, start, stop));
+        let (distance, negated) = (self.sub(high, low), self.neg(step));
+        let stride = self.select(backwards, negated, step);
+        if self.func.as_int(stride) == Some(1) {
+            return self.binary(Binary::SMax, distance, zero);
+        }
+        let (short, any) = (self.binary_int(Binary::Sub, distance, 1), self.compare(Compare::SLt, low, high));
+        let steps = self.integer_divmod(short, stride, false).0;
+        let length = self.binary_int(Binary::Add, steps, 1);
+        let length = self.select(any, length, zero);
+        self.binary(Binary::SMax, length, zero)
+    }
+}
+
+fn assignment_mismatch(from: &[Value], to: &[Value]) -> (Arc<Site>, Values) {
+    let (start, middle) = (Piece::text("could not broadcast input array from shape "), Piece::text(" into shape "));
+    let message = [start, Piece::Shape(from.len()), middle, Piece::Shape(to.len())];
+    (Site::new("ValueError", message), [from, to].concat().into())
+}

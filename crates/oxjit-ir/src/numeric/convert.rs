@@ -1,0 +1,64 @@
+//! Casts between dtypes. Every value has a defined result.
+
+use super::Scalar;
+use crate::{Binary, Builder, Cast, Compare, DType, Kind, Lane, Unary, Value};
+
+impl Builder {
+    /// `dtype(x)`. Integers wrap, floats truncate, and an imaginary part is dropped.
+    pub fn convert(&mut self, x: Scalar, dtype: DType) -> Scalar {
+        if dtype == DType::Bool {
+            return Scalar::new(dtype, self.truth(x));
+        }
+        let re = self.convert_real(x.re, x.dtype.real(), dtype.real());
+        let im = (dtype.kind() == Kind::Complex).then(|| match x.im {
+            Some(im) => self.cast(Cast::FloatResize, im, dtype.lane()),
+            None => self.zero_of(dtype),
+        });
+        Scalar { dtype, weak: false, re, im }
+    }
+
+    pub fn truth(&mut self, x: Scalar) -> Value {
+        let (zero, never) = (self.zero_of(x.dtype), self.bool(false));
+        let differs = if x.dtype.is_integral() { Compare::Ne } else { Compare::FNe };
+        x.parts().into_iter().fold(never, |any, part| {
+            let nonzero = self.compare(differs, part, zero);
+            self.or(any, nonzero)
+        })
+    }
+
+    fn convert_real(&mut self, x: Value, from: DType, to: DType) -> Value {
+        let signed = from.kind() == Kind::Signed;
+        match (from.is_integral(), to.is_integral()) {
+            (true, true) => self.resize(x, to.lane(), signed),
+            (true, false) if from == DType::UInt64 => self.cast(Cast::UnsignedToFloat, x, to.lane()),
+            (true, false) => {
+                let wide = self.resize(x, Lane::I64, signed);
+                self.cast(Cast::SignedToFloat, wide, to.lane())
+            }
+            (false, false) => self.cast(Cast::FloatResize, x, to.lane()),
+            (false, true) => self.float_to_integer(x, to),
+        }
+    }
+
+    fn float_to_integer(&mut self, x: Value, to: DType) -> Value {
+        // SIMD units convert to 32 bits far faster, and NumPy goes through them too.
+        let via = if to.itemsize() < 4 || to == DType::Int32 { Lane::I32 } else { Lane::I64 };
+        let limit = self.float_like(x, 2f64.powi(via.bits() as i32 - 1));
+        let signed = self.float_to_signed(x, limit, via);
+        if to != DType::UInt64 {
+            return self.resize(signed, to.lane(), true);
+        }
+        let (is_high, lowered) = (self.compare(Compare::FLe, limit, x), self.binary(Binary::FSub, x, limit));
+        let low_bits = self.float_to_signed(lowered, limit, via);
+        let high = self.binary_int(Binary::Xor, low_bits, i64::MIN);
+        self.select(is_high, high, signed)
+    }
+
+    /// The least integer for NaN and for what does not fit, as x86 gives.
+    fn float_to_signed(&mut self, x: Value, limit: Value, lane: Lane) -> Value {
+        let (magnitude, converted) = (self.unary(Unary::FAbs, x), self.cast(Cast::FloatToSigned, x, lane));
+        let (fits, least) =
+            (self.compare(Compare::FLt, magnitude, limit), self.int_like(converted, 1 << (lane.bits() - 1)));
+        self.select(fits, converted, least)
+    }
+}

@@ -1,0 +1,255 @@
+//! The operations. Each variant's comment gives its operands in order.
+
+use crate::{FuncId, Math, Site};
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unary {
+    FNeg,
+    FAbs,
+    Sqrt,
+    Floor,
+    Ceil,
+    Trunc,
+    /// To the nearest integer, ties to even.
+    Round,
+    CountOnes,
+    LeadingZeros,
+    TrailingZeros,
+}
+
+/// Integer arithmetic wraps. Every operation is total, so any may be speculated: whoever builds a division makes sure
+/// that the divisor is never 0 or -1, and whoever builds a shift that the count is in range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    /// Unsigned, and all ones on overflow.
+    MulSaturating,
+    SDiv,
+    UDiv,
+    SRem,
+    URem,
+    And,
+    Or,
+    Xor,
+    Shl,
+    LShr,
+    AShr,
+    SMin,
+    SMax,
+    UMin,
+    UMax,
+    FAdd,
+    FSub,
+    FMul,
+    FDiv,
+    /// Python's `min`: the second operand if it is less, else the first.
+    FMin,
+    FMax,
+    /// NumPy's `minimum`: NaN if either is.
+    FMinimum,
+    FMaximum,
+    CopySign,
+}
+
+impl Binary {
+    pub fn is_commutative(self) -> bool {
+        use Binary::*;
+        matches!(self, Add | Mul | MulSaturating | And | Or | Xor | SMin | SMax | UMin | UMax | FAdd | FMul)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Compare {
+    Eq,
+    Ne,
+    SLt,
+    SLe,
+    ULt,
+    ULe,
+    FEq,
+    /// True for NaN, unlike the other float comparisons.
+    FNe,
+    FLt,
+    FLe,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cast {
+    SignExtend,
+    ZeroExtend,
+    Truncate,
+    FloatResize,
+    SignedToFloat,
+    UnsignedToFloat,
+    /// An arbitrary value if the operand is out of range.
+    FloatToSigned,
+    /// The same bits, pointers included.
+    Bits,
+}
+
+/// Liberties that `fastmath` grants a float operation. None of them assumes away NaN or infinity.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Relax {
+    pub reassociate: bool,
+    pub contract: bool,
+    pub reciprocal: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Schedule {
+    /// Iterations appear to run in order.
+    Ordered,
+    /// No iteration touches what another writes, and carried reductions may be regrouped.
+    Independent,
+    /// Independent, and spread over threads.
+    Threads,
+    /// One iteration per task of the thread pool. What placement turns `Threads` into.
+    Tasks,
+    /// The unchecked copy of a loop, which may stop before any iteration: a checked copy follows and does the rest.
+    /// Its first result is the number of iterations done.
+    Head { independent: bool },
+    /// The checked copy, or any other loop that is not worth more code.
+    Tail,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Effect {
+    Pure,
+    /// Reads memory or makes a fresh buffer; can be dropped if unused.
+    Reads,
+    /// May raise, but changes no memory.
+    Raises,
+    Writes,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum OpKind {
+    Unary(Unary),
+    Binary(Binary, Relax),
+    Compare(Compare),
+    Cast(Cast),
+    /// Condition, value if true, value if false.
+    Select,
+    Fma,
+    /// A condition, marked as hardly ever true.
+    Rarely,
+    Math(Math),
+    /// Index, extent. Adds the extent to a negative index if `wraps`, and raises unless the result is in range.
+    Index {
+        wraps: bool,
+        check: Option<Arc<Site>>,
+    },
+    /// Condition, then the values for the site's message. Raises if the condition is false.
+    Check(Arc<Site>),
+
+    /// A scalar in every lane.
+    Splat,
+    /// The vector 0, 1, 2, ...
+    Iota,
+    /// Combines a vector's lanes as a tree; or, given a scalar to start from as well, one by one in order.
+    Reduce(Binary),
+
+    /// Extents. A new array in C order.
+    Alloc {
+        zeroed: bool,
+    },
+    /// The fields of [`crate::ArrayTy::fields`].
+    Assemble,
+    /// One of those fields of an array.
+    Field(u8),
+    /// Parent, extents, then a start and a step for each parent axis. The parent's index on axis `p` is
+    /// `start[p] + step[p] * index[axes[p]]`, or just the start where that is `None`.
+    View(SmallVec<[Option<u8>; 4]>),
+    /// Parent, byte offset, extents, byte strides. Any other way to look at the parent's memory.
+    Restride,
+    /// Array, indices in range. Gives the element's parts.
+    Load,
+    /// Array, indices in range, the element's parts.
+    Store,
+    /// Extents. A new array; the region takes an index and yields that element.
+    Map {
+        threads: bool,
+    },
+    /// Array, its extents. Like `Map`, into an existing array. The region sees memory as it was before any store.
+    Fill {
+        threads: bool,
+    },
+
+    /// Pointer, bytes.
+    Offset,
+    /// Base, byte offset, and for a vector an optional mask. With a vector of offsets it gathers.
+    Read,
+    /// Base, byte offset, value, and for a vector an optional mask.
+    Write,
+    /// Bytes. Gives the owner and the data of a new buffer, which the function holds in `slot`.
+    Allocate {
+        zeroed: bool,
+        slot: u32,
+    },
+    /// Scratch memory of this many bytes in the function's frame.
+    Stack(u32),
+    /// The address of one of the function's reference slots, which are all released when it ends.
+    Slot(u32),
+    /// The address of something that the linker resolves.
+    Symbol(Arc<str>),
+
+    /// An `Object` result is a new reference, here and for `Extern`.
+    Call(FuncId),
+    /// A C function. An array operand is passed as a pointer to its fields.
+    Extern(Arc<str>, Effect),
+    /// Task count, then the values that the function takes after the task's number.
+    Launch(FuncId),
+
+    /// Runs its region. A jump to the region leaves it, giving the results.
+    Scope,
+    /// Condition. Runs its region if true; that region always jumps elsewhere.
+    If,
+    /// Initial values. A jump to the region starts it again; only a jump further out ends it.
+    Loop,
+    /// `rank` extents, none negative, then initial values. The region takes the indices, last one fastest, and the
+    /// carried values; a jump to it ends an iteration. The results are the final carried values.
+    For {
+        rank: u8,
+        schedule: Schedule,
+    },
+}
+
+impl OpKind {
+    pub const OWNER: OpKind = OpKind::Field(0);
+    pub const DATA: OpKind = OpKind::Field(1);
+
+    /// The effect of the operation itself, apart from its region.
+    pub fn effect(&self) -> Effect {
+        use OpKind::*;
+        match self {
+            Index { check: Some(_), .. } | Check(_) => Effect::Raises,
+            Alloc { .. } | Allocate { .. } | Stack(_) | Load | Read | Map { .. } | Scope | If | Loop | For { .. } => {
+                Effect::Reads
+            }
+            Store | Write | Fill { .. } | Call(_) | Launch(_) => Effect::Writes,
+            Extern(_, effect) => *effect,
+            _ => Effect::Pure,
+        }
+    }
+
+    pub fn is_loop(&self) -> bool {
+        matches!(self, OpKind::Loop | OpKind::For { .. } | OpKind::Map { .. } | OpKind::Fill { .. })
+    }
+
+    /// A rough count of machine instructions, for deciding what to duplicate or speculate.
+    pub fn cost(&self) -> u32 {
+        use self::Binary::{FDiv, SDiv, SRem, UDiv, URem};
+        match self {
+            OpKind::Math(_) => 30,
+            OpKind::Call(_) | OpKind::Extern(..) | OpKind::Launch(_) | OpKind::Alloc { .. } => 20,
+            OpKind::Binary(FDiv | SDiv | SRem | UDiv | URem, _) | OpKind::Unary(Unary::Sqrt) => 8,
+            OpKind::Field(_) | OpKind::View(_) | OpKind::Scope => 0,
+            kind if kind.is_loop() => 20,
+            _ => 1,
+        }
+    }
+}
