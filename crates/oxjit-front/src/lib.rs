@@ -1,1 +1,18 @@
+//! From CPython bytecode to typed IR.
+//!
+//! `bytecode` decodes a code object to one neutral instruction set and finds its loops and joins. `trace` then runs
+//! those instructions on types instead of values, emitting IR as it goes. What is known at compile time is computed
+//! there and then, so a branch on `x is None` or `a.ndim` is typed on the side taken only.
 
+mod bytecode;
+mod host;
+mod trace;
+mod types;
+mod value;
+
+pub use host::{
+    Code, Constant, Dialect, Function, Handle, Host, Known, Options, Position, Resolution, Result, Signature, Target,
+};
+pub use trace::{Entry, Lowered, lower};
+pub use types::{ArrayType, Group, Static, Type};
+pub use value::Inner;

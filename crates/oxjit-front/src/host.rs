@@ -1,0 +1,184 @@
+//! What the front end asks of the Python process that it compiles for.
+
+use crate::{ArrayType, Group, Static, Type};
+use oxjit_ir::{DType, Diagnostic, Relax};
+use std::rc::Rc;
+use std::sync::Arc;
+
+pub type Result<T> = std::result::Result<T, Box<Diagnostic>>;
+
+/// A Python object that the host keeps alive. One object always has the same handle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Handle(pub u32);
+
+/// A Python value, read at compile time.
+#[derive(Clone, Debug)]
+pub enum Constant {
+    Static(Static),
+    /// `bits` are the words of [`Type::Scalar`]. A Python int is an int64, or a uint64 if only that holds it.
+    Scalar {
+        dtype: DType,
+        weak: bool,
+        bits: [u64; 2],
+    },
+    /// A tuple, namedtuple, slice or range. A frozenset literal is a tuple.
+    Group(Group, Vec<Constant>),
+    /// A read-only snapshot that the host keeps alive as long as the compiled code.
+    Array {
+        ty: ArrayType,
+        owner: usize,
+        data: usize,
+        shape: Vec<i64>,
+        strides: Vec<i64>,
+    },
+    /// The body of a nested function, among a code object's constants.
+    Code(Rc<Code>),
+}
+
+/// The type of an argument, with what is known of its value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Known {
+    /// Only the type.
+    Type(Type),
+    /// A bool, integer or float whose value is a constant.
+    Scalar {
+        dtype: DType,
+        weak: bool,
+        bits: u64,
+    },
+    Group(Group, Vec<Known>),
+}
+
+/// Line, end line, column and end column, as `co_positions` gives them.
+pub type Position = [Option<u32>; 4];
+
+/// A CPython code object.
+#[derive(Debug)]
+pub struct Code {
+    /// One code object always has the same handle.
+    pub handle: Handle,
+    pub name: Arc<str>,
+    pub file: Arc<str>,
+    pub first_line: u32,
+    /// `co_code`.
+    pub bytes: Vec<u8>,
+    /// One for each two bytes.
+    pub positions: Vec<Position>,
+    pub constants: Vec<Constant>,
+    pub names: Vec<Arc<str>>,
+    pub varnames: Vec<Arc<str>>,
+    pub cellvars: Vec<Arc<str>>,
+    pub freevars: Vec<Arc<str>>,
+    pub argcount: usize,
+    pub kwonlyargcount: usize,
+    pub flags: u32,
+    pub exception_table: Vec<u8>,
+}
+
+/// The running interpreter's bytecode.
+#[derive(Debug)]
+pub struct Dialect {
+    /// 11 for CPython 3.11.
+    pub minor_version: u8,
+    /// `opcode.opname`.
+    pub opnames: Vec<String>,
+}
+
+/// The options of a decorator that change the code.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Options {
+    pub parallel: bool,
+    pub boundscheck: bool,
+    /// Scalar division by zero raises, as under `error_model="python"`.
+    pub zero_division_raises: bool,
+    pub relax: Relax,
+    pub always_inline: bool,
+    /// `locals=`: variables whose type is declared.
+    pub locals: Vec<(Arc<str>, Type)>,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        let (relax, locals) = (Relax::default(), Vec::new());
+        Options { parallel: false, boundscheck: true, zero_division_raises: true, relax, always_inline: false, locals }
+    }
+}
+
+/// Declared types. Arguments and the result are converted to them.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Signature {
+    pub params: Vec<Type>,
+    pub result: Option<Type>,
+}
+
+/// A Python function to compile.
+#[derive(Debug)]
+pub struct Function {
+    /// Tells functions apart: the decorated object if there is one, else the plain function.
+    pub identity: Handle,
+    /// The plain function, whose globals and closure the code reads.
+    pub scope: Handle,
+    pub code: Rc<Code>,
+    pub defaults: Vec<Constant>,
+    pub keyword_defaults: Vec<(Arc<str>, Constant)>,
+    /// `None` for an undecorated function, which follows its caller.
+    pub options: Option<Options>,
+    /// Part of oxjit's own library: errors point at its caller.
+    pub library: bool,
+    /// Typed again at each call with the constants passed there, as library functions and overloads are.
+    pub specialise: bool,
+}
+
+/// What is being called.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Target {
+    Object(Handle),
+    /// A function of the `operator` module, by name, on operands that the front end has no rule for.
+    Operator(&'static str),
+    /// The receiver is the first argument.
+    Method(Arc<str>),
+    /// The receiver is the only argument.
+    Attribute(Arc<str>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Resolution {
+    Function(Rc<Function>, Option<Signature>),
+    /// Built into the front end under this name: a function of `oxjit._primitives`, or a builtin such as `range`.
+    Primitive(Arc<str>),
+    /// An exception class.
+    Exception,
+    /// A namedtuple class, with the defaults of its last fields.
+    NamedTuple(Arc<[Arc<str>]>, Vec<Constant>),
+    /// Nothing is registered for the target, or nothing that takes these types.
+    Unsupported {
+        known_target: bool,
+        suggestion: Option<String>,
+    },
+}
+
+/// An error from the host has no location: the front end adds it.
+pub trait Host {
+    fn dialect(&self) -> &Dialect;
+
+    /// A global or builtin as `scope` sees it.
+    fn global(&mut self, scope: Handle, name: &str) -> Result<Option<Constant>>;
+
+    /// The contents of a cell of `scope`'s closure; none if it is empty.
+    fn captured(&mut self, scope: Handle, index: usize) -> Result<Option<Constant>>;
+
+    /// An attribute of an object that cannot change under compiled code: a module, class, dtype, enum or `np.finfo`.
+    /// An error, with a way out, for an attribute that is missing or of any other object.
+    fn attribute(&mut self, object: &Static, name: &str) -> Result<Constant>;
+
+    fn resolve(&mut self, target: &Target, args: &[Known], keywords: &[(Arc<str>, Known)]) -> Result<Resolution>;
+
+    /// Whether `overload_method` has registered this name for the receiver's type.
+    fn has_method(&mut self, receiver: &Type, name: &str) -> Result<bool>;
+
+    /// Calls a Python function now. Constants arrive as themselves, and other values as their oxjit types.
+    fn evaluate(&mut self, function: Handle, args: &[Known]) -> Result<Constant>;
+
+    /// For messages, to follow "is": "the function `np.sum`", "a dict", "an instance of `Spring`".
+    fn describe(&mut self, object: Handle) -> String;
+}

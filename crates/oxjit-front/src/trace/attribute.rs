@@ -1,0 +1,63 @@
+//! The dot. An array's geometry and a number's parts are read here, and anything else by the library or the host.
+
+use super::{Traced, Tracer};
+use crate::bytecode::unsupported;
+use crate::value::{Inner, Val};
+use crate::{Group, Static, Target};
+use oxjit_ir::numeric::Scalar;
+use std::sync::Arc;
+
+impl Tracer<'_> {
+    pub(super) fn attribute(&mut self, owner: &Val, name: &Arc<str>) -> Traced {
+        self.split(std::slice::from_ref(owner), &mut |tracer, vals| {
+            if let Some(val) = tracer.built_in_attribute(&vals[0], name) {
+                return Ok(val);
+            }
+            if let Val::Static(object @ (Static::Object(_) | Static::DType(_))) = &vals[0] {
+                let constant = tracer.host.attribute(object, name)?;
+                return Ok(tracer.constant(&constant));
+            }
+            let owner = tracer.materialise(vals[0].clone())?;
+            if tracer.host.has_method(&owner.ty(), name)? {
+                return Ok(Val::inner(Inner::Method(name.clone()), [owner]));
+            }
+            tracer.call_target(&Target::Attribute(name.clone()), &[owner], &[])
+        })
+    }
+
+    fn built_in_attribute(&mut self, owner: &Val, name: &str) -> Option<Val> {
+        Some(match (owner, name) {
+            (Val::Array(array), "shape") => Val::ints(&self.b.shape(array.value)),
+            (Val::Array(array), "strides") => Val::ints(&self.b.strides(array.value)),
+            (Val::Array(array), "ndim") => self.int(array.ndim.into()),
+            (Val::Array(array), "size") => {
+                let shape = self.b.shape(array.value);
+                Val::int(self.b.product(&shape))
+            }
+            (Val::Array(array), "T") => Val::Array(self.b.transposed(*array)),
+            (_, "dtype") => Val::Static(Static::DType(owner.as_operand()?.dtype())),
+            (_, "itemsize") => self.int(owner.as_operand()?.dtype().itemsize()),
+            (Val::Scalar(x), "real") => Val::Scalar(Scalar::new(x.dtype.real(), x.re).weak_if(x.weak)),
+            (Val::Scalar(x), "imag") => {
+                let im = x.im.unwrap_or_else(|| self.b.int_like(x.re, 0));
+                Val::Scalar(Scalar::new(x.dtype.real(), im).weak_if(x.weak))
+            }
+            (Val::Group(Group::Named(_, fields), members), _) => {
+                members[fields.iter().position(|field| **field == *name)?].clone()
+            }
+            (Val::Group(Group::Range { .. } | Group::Slice, bounds), _) => {
+                bounds[["start", "stop", "step"].iter().position(|field| *field == name)?].clone()
+            }
+            _ => return None,
+        })
+    }
+
+    /// Only an attribute that is a view, such as `.real`, can be assigned.
+    pub(super) fn set_attribute(&mut self, owner: &Val, name: &Arc<str>, val: Val) -> Traced<()> {
+        if !matches!((owner, &**name), (Val::Array(_), "real" | "imag")) {
+            return Err(unsupported(&format!("an assignment to the attribute `{name}`")).into());
+        }
+        let view = self.attribute(owner, name)?;
+        self.set_item(&view, &Val::Static(Static::Ellipsis), &val)
+    }
+}

@@ -1,0 +1,169 @@
+//! The builtins that shape loops and types, and the `operator` module. The library has the other builtins.
+
+use super::operators::{INFIX, PREFIX};
+use super::{Keywords, Traced, Tracer};
+use crate::value::{Inner, Val};
+use crate::{Group, Static, Target};
+use oxjit_ir::numeric::{Operator, Rules, Scalar};
+use oxjit_ir::{Binary, Compare, DType, Diagnostic, Kind, Site};
+
+impl Tracer<'_> {
+    /// None if the name is no builtin, or the builtin does not take such arguments.
+    pub(super) fn builtin(&mut self, name: &str, args: &[Val], keywords: &Keywords) -> Traced<Option<Val>> {
+        let named = match (name, keywords) {
+            (_, []) => None,
+            ("enumerate", [(keyword, start)]) if &**keyword == "start" => Some(start.clone()),
+            _ => return Ok(None),
+        };
+        let args = &[args, named.as_slice()].concat()[..];
+        Ok(Some(match (name, args) {
+            ("range" | "prange", [_] | [_, _] | [_, _, _]) => self.range(args, name == "prange")?,
+            ("len", [val]) => Val::int(self.length(val)?),
+            ("enumerate", [Val::Group(Group::Inner(Inner::Generator(_)), _), ..]) => {
+                self.call_target(&Target::Method("__enumerate__".into()), args, &[])?
+            }
+            ("enumerate", [iterable, start @ ..]) if start.len() < 2 => {
+                self.length(iterable)?;
+                let start = match start {
+                    [start] => Val::int(self.integer(start, "the start of `enumerate`")?),
+                    _ => self.int(0),
+                };
+                Val::inner(Inner::Enumerate, [iterable.clone(), start])
+            }
+            ("zip", _) => {
+                let zip = Val::inner(Inner::Zip, args.to_vec());
+                self.length(&zip).map(|_| zip)?
+            }
+            ("reversed", [iterable]) => {
+                let length = self.length(iterable)?;
+                Val::inner(Inner::Reversed, [iterable.clone(), Val::int(self.b.binary_int(Binary::Sub, length, 1))])
+            }
+            ("literal_unroll", [iterable]) => match self.constant_items(iterable)? {
+                Some(items) => Val::inner(Inner::Unrolled, items),
+                None => iterable.clone(),
+            },
+            ("slice", [stop]) => Val::Group(Group::Slice, [Val::NONE, stop.clone(), Val::NONE].into()),
+            ("slice", [_, _] | [_, _, _]) => {
+                Val::Group(Group::Slice, args.iter().cloned().chain([Val::NONE]).take(3).collect())
+            }
+            ("tuple", []) => Val::tuple([]),
+            ("tuple", [iterable]) => self.as_tuple(iterable)?,
+            ("bool", []) => self.bool(false),
+            ("bool" | "operator.truth", [val]) => Val::bool(self.truth(val)?),
+            ("operator.index", [val]) => Val::int(self.integer(val, "an index")?),
+            ("int", [Val::Scalar(x)])
+                if x.dtype == DType::UInt64 && self.b.func.as_int(x.re).is_some_and(|bits| bits < 0) =>
+            {
+                Val::Scalar(x.weak_if(true))
+            }
+            ("int", [] | [_]) => self.python_number(DType::Int64, args)?,
+            ("float", [] | [_]) => self.python_number(DType::Float64, args)?,
+            ("complex", [] | [_]) => self.python_number(DType::Complex128, args)?,
+            ("complex", [Val::Scalar(re), Val::Scalar(im)]) => Val::Scalar(self.complex(*re, *im)),
+            ("isinstance", [_, _]) => self.call_target(&Target::Method("__isinstance__".into()), args, &[])?,
+            ("operator.getitem", [container, index]) => self.get_item(container, index)?,
+            ("operator.setitem", [container, index, val]) => {
+                self.set_item(container, index, val).map(|()| Val::NONE)?
+            }
+            ("operator.contains", [container, item]) => self.contains(container, item)?,
+            ("operator.is_" | "operator.is_not", [a, b]) => {
+                let same = self.is_same(a, b);
+                Val::bool(if name == "operator.is_" { same } else { self.b.not(same) })
+            }
+            _ => return name.strip_prefix("operator.").map_or(Ok(None), |name| self.operator_function(name, args)),
+        }))
+    }
+
+    fn operator_function(&mut self, name: &str, args: &[Val]) -> Traced<Option<Val>> {
+        match args {
+            [a, b] if let Some(row) = INFIX.iter().find(|row| row.1 == name || row.2 == name) => {
+                self.infix(row.0, row.2 == name, a, b).map(Some)
+            }
+            [val] if let Some(row) = PREFIX.iter().find(|row| row.1 == name) => self.prefix(row.0, val).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    fn range(&mut self, args: &[Val], parallel: bool) -> Traced {
+        let mut bounds = Vec::new();
+        for arg in args {
+            bounds.push(match arg {
+                // Numba truncates a float here, and programs rely on it.
+                Val::Scalar(x) if x.kind() == Kind::Float => self.b.convert(*x, DType::Int64).re,
+                _ => self.integer(arg, "a bound of `range`")?,
+            });
+        }
+        if bounds.len() == 1 {
+            bounds.insert(0, self.b.int(0));
+        }
+        bounds.resize(3, self.b.int(1));
+        let moves = self.b.compare_int(Compare::Ne, bounds[2], 0);
+        self.b.check(moves, Site::plain("ValueError", "range() arg 3 must not be zero"), &[]);
+        Ok(Val::Group(Group::Range { parallel }, bounds.into_iter().map(Val::int).collect()))
+    }
+
+    pub(super) fn as_tuple(&mut self, iterable: &Val) -> Traced {
+        if let Val::Group(Group::Inner(Inner::Generator(_)), _) = iterable {
+            return self.call_target(&Target::Method("__tuple__".into()), std::slice::from_ref(iterable), &[]);
+        }
+        self.constant_items(iterable)?.map(Val::tuple).ok_or_else(|| {
+            let message = format!("a tuple's length must be known when compiling, but {}", self.subject(iterable));
+            Diagnostic::new("needs-constant", message).help("write out the items, as in `(a[0], a[1])`").into()
+        })
+    }
+
+    fn python_number(&mut self, dtype: DType, args: &[Val]) -> Traced {
+        let number = match args {
+            [Val::Static(Static::Str(text))]
+                if dtype == DType::Float64
+                    && let Ok(parsed) = text.trim().parse() =>
+            {
+                Scalar::new(dtype, self.b.float(oxjit_ir::Ty::F64, parsed))
+            }
+            [] => self.b.number(dtype, 0),
+            [Val::Scalar(x)] if x.kind() < Kind::Complex || dtype.kind() == Kind::Complex => self.b.convert(*x, dtype),
+            [Val::Array(_)] => {
+                let element = self.call_target(&Target::Method("item".into()), args, &[])?;
+                return self.python_number(dtype, &[element]);
+            }
+            _ => {
+                let message = format!("{}, which cannot be converted to {dtype}", self.subject(&args[0]));
+                return Err(Diagnostic::new("bad-cast", message)
+                    .help("convert a real number; for a complex one, take `.real` or `abs(...)`")
+                    .into());
+            }
+        };
+        Ok(Val::Scalar(number.weak_if(true)))
+    }
+
+    fn complex(&mut self, re: Scalar, im: Scalar) -> Scalar {
+        let single = re.dtype == DType::Float32 && im.dtype == DType::Float32;
+        let dtype = if single { DType::Complex64 } else { DType::Complex128 };
+        let (x, y) = (self.b.convert(re, dtype), self.b.convert(im, dtype));
+        if re.im.is_none() && im.im.is_none() {
+            return Scalar::from_parts(dtype, &[x.re, y.re]).weak_if(!single);
+        }
+        let turned = Scalar::from_parts(dtype, &[self.b.unary(oxjit_ir::Unary::FNeg, y.im.unwrap_or(y.re)), y.re]);
+        self.b.arithmetic(Operator::Add, x, turned, Rules::Element).unwrap_or(x).weak_if(true)
+    }
+
+    /// `np.float32(x)` and its kin.
+    pub(super) fn cast(&mut self, dtype: DType, args: &[Val]) -> Traced {
+        match args {
+            [Val::Scalar(x)] => Ok(Val::Scalar(self.b.convert(*x, dtype))),
+            [Val::Array(array)] if array.ndim > 0 => Ok(Val::Array(self.copy_as(*array, dtype, array.layout))),
+            [val @ (Val::Group(..) | Val::List(_))] => self.call_target(
+                &Target::Method("__array__".into()),
+                &[val.clone(), Val::Static(Static::DType(dtype))],
+                &[],
+            ),
+            _ => {
+                let number = self.python_number(
+                    if dtype.kind() == Kind::Complex { dtype } else { dtype.join(DType::Int64) },
+                    args,
+                )?;
+                self.cast(dtype, &[number])
+            }
+        }
+    }
+}

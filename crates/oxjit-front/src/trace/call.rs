@@ -1,0 +1,370 @@
+//! Calls: finding what is meant, binding its arguments, and tracing it in place.
+
+use super::loops::Consumer;
+use super::{Closure, Frame, Keywords, Stop, Traced, Tracer};
+use crate::bytecode::{Program, unsupported};
+use crate::value::{Cell, Inner, Val};
+use crate::{Code, Constant, Function, Group, Options, Resolution, Signature, Static, Target, Type};
+use oxjit_ir::Diagnostic;
+use std::hash::BuildHasher;
+use std::rc::Rc;
+use std::sync::Arc;
+
+const MOST_NESTED_CALLS: usize = 100;
+
+impl Tracer<'_> {
+    /// `vals` are the callable, perhaps with a filler, and the arguments; `keywords` names the last of those.
+    pub(super) fn call_on_stack(&mut self, mut vals: Vec<Val>, keywords: Option<&Constant>) -> Traced {
+        vals.retain(|val| !matches!(val, Val::Group(Group::Inner(Inner::Null), _)));
+        let names = keywords.map(|names| self.constant(names));
+        let names: Vec<_> =
+            names.iter().filter_map(Val::items).flat_map(|items| items.iter().filter_map(Val::as_str)).collect();
+        let named: Vec<_> = names.iter().copied().cloned().zip(vals.split_off(vals.len() - names.len())).collect();
+        self.call(&vals[0], &vals[1..], &named)
+    }
+
+    pub(super) fn call(&mut self, callee: &Val, args: &[Val], keywords: &Keywords) -> Traced {
+        match callee {
+            Val::Union(..) => {
+                self.split(std::slice::from_ref(callee), &mut |tracer, vals| tracer.call(&vals[0], args, keywords))
+            }
+            &Val::Static(Static::DType(dtype)) if keywords.is_empty() => {
+                self.split(args, &mut |tracer, args| tracer.cast(dtype, args))
+            }
+            &Val::Static(Static::Object(object)) => self.call_target(&Target::Object(object), args, keywords),
+            Val::Group(Group::Inner(Inner::Method(name)), receiver) => {
+                self.call_target(&Target::Method(name.clone()), &[receiver, args].concat(), keywords)
+            }
+            Val::Group(Group::Inner(Inner::Exception(None)), _) => {
+                Ok(Val::inner(Inner::Exception(None), args.to_vec()))
+            }
+            Val::Group(Group::Inner(Inner::Closure(closure)), defaults) => {
+                let closure = self.closures[*closure].clone();
+                let args = self.bind(&closure.program, defaults, &[], args, keywords)?;
+                self.call_in_place(closure, args, None)
+            }
+            _ => {
+                let help = match callee {
+                    Val::Scalar(_) => {
+                        "pass a function instead; a signature that declares a number for it makes it a number"
+                    }
+                    _ => "to take an item, use square brackets",
+                };
+                Err(Diagnostic::new("not-callable", format!("{}, so it cannot be called", self.subject(callee)))
+                    .help(help)
+                    .into())
+            }
+        }
+    }
+
+    /// Calls what the library has for one of the `operator` module's functions.
+    pub(super) fn library_operator(&mut self, name: &'static str, args: &[Val]) -> Traced {
+        self.call_target(&Target::Operator(name), args, &[])
+    }
+
+    pub(super) fn resolve(&mut self, target: &Target, args: &[Val], keywords: &Keywords) -> Traced<Resolution> {
+        let known = |val: &Val| val.known(&self.b);
+        let named = keywords.iter().map(|(name, val)| (name.clone(), known(val))).collect();
+        let key = (target.clone(), args.iter().map(known).collect(), named);
+        if let Some(resolution) = self.memory.resolutions.get(&key) {
+            return Ok(resolution.clone());
+        }
+        let resolution = self.host.resolve(target, &key.1, &key.2)?;
+        self.memory.resolutions.insert(key, resolution.clone());
+        Ok(resolution)
+    }
+
+    pub(super) fn call_target(&mut self, target: &Target, args: &[Val], keywords: &Keywords) -> Traced {
+        let resolution = self.resolve(target, args, keywords);
+        // A user's function may test an argument for None itself. Anything else sees one variant at a time.
+        let takes_unions = matches!(&resolution, Ok(Resolution::Function(function, None)) if !function.specialise);
+        let all: Vec<_> = args.iter().chain(keywords.iter().map(|keyword| &keyword.1)).cloned().collect();
+        if !takes_unions && all.iter().any(|val| matches!(val, Val::Union(..))) {
+            return self.split(&all, &mut |tracer, all| {
+                let named: Vec<_> =
+                    keywords.iter().map(|keyword| keyword.0.clone()).zip(all[args.len()..].to_vec()).collect();
+                tracer.call_target(target, &all[..args.len()], &named)
+            });
+        }
+        match (resolution?, target) {
+            (Resolution::Function(function, signature), _) => {
+                self.call_function(&function, signature.as_ref(), args, keywords)
+            }
+            (Resolution::Primitive(name), _) => self.primitive(&name, args, keywords),
+            (Resolution::Exception, Target::Object(class)) => Ok(Val::inner(Inner::Exception(Some(*class)), all)),
+            (Resolution::NamedTuple(fields, defaults), Target::Object(class)) => {
+                let defaults: Vec<_> = defaults.iter().map(|default| self.constant(default)).collect();
+                let parameters =
+                    Parameters { callee: "this namedtuple", names: &fields, positional: fields.len(), rest: false };
+                let members = parameters.bind(&defaults, &[], args, keywords)?;
+                Ok(Val::Group(Group::Named(*class, fields), members.into()))
+            }
+            (Resolution::Unsupported { known_target, suggestion }, _) => {
+                Err(self.unsupported_target(target, &all, known_target, suggestion).into())
+            }
+            _ => Err(Diagnostic::internal("a class was given for an operator").into()),
+        }
+    }
+
+    fn unsupported_target(
+        &mut self,
+        target: &Target,
+        args: &[Val],
+        known: bool,
+        suggestion: Option<String>,
+    ) -> Box<Diagnostic> {
+        let (code, message, help) = match target {
+            Target::Object(object) if !known => {
+                let message = format!("{} is not supported in compiled code", self.host.describe(*object));
+                ("unsupported-function", message, "call it outside the compiled function, and pass its result in")
+            }
+            Target::Attribute(name) => {
+                let message = format!("{}, which has no attribute `{name}` in compiled code", self.subject(&args[0]));
+                let help = match args[0] {
+                    Val::Scalar(_) => "this is a single element, not an array; pass the whole array instead",
+                    _ => "check the spelling, or read it outside the compiled function",
+                };
+                ("unknown-attribute", message, help)
+            }
+            Target::Operator(name) => return self.unsupported_operator(name, args),
+            Target::Object(object) => {
+                let message = format!("{} cannot take {}", self.host.describe(*object), self.describe_all(args));
+                ("argument-types", message, "check the arguments' order and types")
+            }
+            Target::Method(name) => {
+                let message = format!("the method `{name}` cannot take {}", self.describe_all(&args[1..]));
+                ("argument-types", message, "check the arguments' order and types")
+            }
+        };
+        Diagnostic::new(code, message)
+            .help(suggestion.map_or(help.to_owned(), |near| format!("did you mean `{near}`?")))
+    }
+
+    pub(super) fn decode(&mut self, code: &Rc<Code>) -> Traced<Rc<Program>> {
+        if let Some(program) = self.memory.programs.get(&code.handle) {
+            return Ok(program.clone());
+        }
+        let program = Rc::new(Program::decode(code.clone(), self.host.dialect())?);
+        self.memory.programs.insert(code.handle, program.clone());
+        Ok(program)
+    }
+
+    pub(super) fn closure_of(&mut self, function: &Function) -> Traced<Closure> {
+        let caller = self.options();
+        let inherited = Options { locals: Vec::new(), always_inline: false, ..(*caller).clone() };
+        let options = match &function.options {
+            Some(own) => own.clone(),
+            None if function.library => {
+                Options { parallel: caller.parallel, zero_division_raises: false, ..Options::default() }
+            }
+            None => Options { zero_division_raises: self.zero_division_raises(), ..inherited },
+        };
+        let free = (0..function.code.freevars.len()).map(|index| Cell::Host(function.scope, index)).collect();
+        let program = self.decode(&function.code)?;
+        Ok(Closure { program, scope: function.scope, free, options: Rc::new(options), library: function.library })
+    }
+
+    fn call_function(
+        &mut self,
+        function: &Function,
+        signature: Option<&Signature>,
+        args: &[Val],
+        keywords: &Keywords,
+    ) -> Traced {
+        let closure = self.closure_of(function)?;
+        let defaults: Vec<_> = function.defaults.iter().map(|default| self.constant(default)).collect();
+        let named = function.keyword_defaults.iter().map(|(name, default)| (name.clone(), self.constant(default)));
+        let named: Vec<_> = named.collect();
+        let mut args = self.bind(&closure.program, &defaults, &named, args, keywords)?;
+        for (at, arg) in args.iter_mut().enumerate().filter(|_| !function.library) {
+            *arg = self.materialise(arg.clone())?;
+            if let Some(declared) = signature.and_then(|signature| signature.params.get(at)) {
+                *arg = self.pass_as(arg, declared)?;
+            }
+        }
+        let declared = signature.and_then(|signature| signature.result.clone());
+        if function.specialise || closure.program.is_generator() || args.iter().any(Val::has_cells) {
+            return self.call_in_place(closure, args, declared);
+        }
+        let outcome =
+            self.attempt(|tracer| tracer.call_specialisation(function.identity, &closure, &args, declared.clone()));
+        // The callee may need the value of a constant, such as an axis, or give back an inner function.
+        let is_constant = |val: &Val| self.known_int(val).is_some();
+        let is_active = |code| self.frames.iter().any(|frame| frame.closure.program.code.handle == code);
+        match outcome {
+            Err(Stop::Error(error))
+                if (error.code == "cannot-return" || args.iter().any(|arg| arg.contains(&is_constant)))
+                    && !is_active(function.code.handle) =>
+            {
+                self.call_in_place(closure, args, declared)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// An argument as its declared type. An array is never copied, since the callee may write to it.
+    fn pass_as(&mut self, arg: &Val, declared: &Type) -> Traced {
+        match (arg, declared) {
+            (Val::Array(array), Type::Array(wanted)) if (array.dtype, array.ndim) == (wanted.dtype, wanted.ndim) => {
+                Ok(arg.clone())
+            }
+            _ => self.coerce(arg, declared),
+        }
+    }
+
+    /// One value for each parameter.
+    fn bind(
+        &mut self,
+        program: &Program,
+        defaults: &[Val],
+        named: &Keywords,
+        args: &[Val],
+        keywords: &Keywords,
+    ) -> Traced<Vec<Val>> {
+        if program.has_varkeywords() {
+            return Err(unsupported("a function with `**` parameters").into());
+        }
+        let code = &program.code;
+        let (callee, names) = (&format!("`{}`", code.name), &code.varnames[..code.argcount + code.kwonlyargcount]);
+        Parameters { callee, names, positional: code.argcount, rest: program.has_varargs() }
+            .bind(defaults, named, args, keywords)
+    }
+
+    pub(super) fn make_closure(&mut self, body: &Val, cells: Option<Val>, defaults: Option<Val>) -> Traced {
+        let Val::Group(Group::Inner(Inner::Code(code)), _) = body else {
+            return Err(unsupported("this function").into());
+        };
+        let program = self.decode(&self.memory.codes[code].clone())?;
+        let members =
+            |val: &Option<Val>| val.iter().filter_map(Val::items).flat_map(|items| items.to_vec()).collect::<Vec<_>>();
+        let cell = |val: Val| if let Val::Group(Group::Inner(Inner::Cell(cell)), _) = val { Some(cell) } else { None };
+        let options = Rc::new(Options { locals: Vec::new(), ..(*self.options()).clone() });
+        let free = members(&cells).into_iter().filter_map(cell).collect();
+        let closure = Closure { program, free, options, ..self.frame().closure.clone() };
+        Ok(Val::inner(Inner::Closure(self.number_closure(closure)), members(&defaults)))
+    }
+
+    /// Equal closures get one number, so that tracing a loop again gives the same types.
+    fn number_closure(&mut self, closure: Closure) -> usize {
+        let key = |c: &Closure| (c.program.code.handle, c.scope, c.free.clone(), c.options.clone());
+        let wanted = key(&closure);
+        self.closures.iter().position(|old| old.program.code.handle == wanted.0 && key(old) == wanted).unwrap_or_else(
+            || {
+                self.closures.push(closure);
+                self.closures.len() - 1
+            },
+        )
+    }
+
+    fn call_in_place(&mut self, closure: Closure, args: Vec<Val>, declared: Option<Type>) -> Traced {
+        if closure.program.is_generator() {
+            return Ok(Val::inner(Inner::Generator(self.number_closure(closure)), args));
+        }
+        self.trace_frame(closure, args, declared, &mut None)
+    }
+
+    /// Traces a body into the current region. A generator borrows its `consumer` meanwhile.
+    pub(super) fn trace_frame(
+        &mut self,
+        closure: Closure,
+        args: Vec<Val>,
+        declared: Option<Type>,
+        consumer: &mut Option<Box<Consumer>>,
+    ) -> Traced {
+        if self.frames.len() >= MOST_NESTED_CALLS {
+            return Err(Diagnostic::new("too-deep", format!("calls are nested more than {MOST_NESTED_CALLS} deep"))
+                .help("an inner function cannot call itself; move it to the top level of the module")
+                .into());
+        }
+        let (program, outer_cells) = (closure.program.clone(), self.state.cells.len());
+        let (caller, relax) = (self.b.span, self.b.relax);
+        let first_free = program.variables.len() - closure.free.len();
+        let mut cell_of = |(variable, name): (usize, &Arc<str>)| match variable.checked_sub(first_free) {
+            Some(free) => Some(closure.free[free]),
+            None => program.code.cellvars.contains(name).then(|| {
+                self.state.cells.push(Val::Unbound);
+                Cell::Traced(self.state.cells.len() - 1)
+            }),
+        };
+        let cells = program.variables.iter().enumerate().map(&mut cell_of).collect();
+        let types: Vec<_> = args.iter().map(Val::ty).collect();
+        let outer = self.frames.last().map(|frame| (frame.fingerprint, frame.instr));
+        let fingerprint = rustc_hash::FxBuildHasher.hash_one((outer, program.code.handle, types));
+        let outcome = self.gather(|tracer, returns| {
+            let (labels, recent, operands, lent) = (Vec::new(), Vec::new(), Vec::new(), consumer.take());
+            let frame = Frame {
+                closure,
+                cells,
+                labels,
+                returns,
+                declared,
+                caller,
+                fingerprint,
+                instr: 0,
+                recent,
+                operands,
+                consumer: lent,
+            };
+            tracer.frames.push(frame);
+            tracer.state.locals = vec![Val::Unbound; program.variables.len()];
+            let outcome =
+                tracer.run(|tracer| tracer.at_instr(0, |tracer| tracer.take_arguments(args)).map(|()| Some(0)));
+            *consumer = tracer.frames.pop().and_then(|frame| frame.consumer);
+            outcome
+        });
+        (self.b.span, self.b.relax) = (caller, relax);
+        if outcome.as_ref().is_ok_and(|result| !result.has_cells()) {
+            self.state.cells.truncate(outer_cells);
+        }
+        outcome
+    }
+
+    fn take_arguments(&mut self, args: Vec<Val>) -> Traced<()> {
+        args.into_iter().enumerate().try_for_each(|(variable, arg)| self.store(variable, arg).map(|_| ()))
+    }
+}
+
+struct Parameters<'a> {
+    callee: &'a str,
+    names: &'a [Arc<str>],
+    /// How many of the names can be passed by position.
+    positional: usize,
+    /// Whether there is a `*args`, which is bound last.
+    rest: bool,
+}
+
+impl Parameters<'_> {
+    fn bind(&self, defaults: &[Val], named_defaults: &Keywords, args: &[Val], keywords: &Keywords) -> Traced<Vec<Val>> {
+        let fail = |problem: String| {
+            let help = format!("its parameters are ({})", self.names.join(", "));
+            Stop::from(Diagnostic::new("argument-count", format!("{} {problem}", self.callee)).help(help))
+        };
+        let (given, extra) = args.split_at(args.len().min(self.positional));
+        if !extra.is_empty() && !self.rest {
+            return Err(fail(format!(
+                "takes at most {} positional arguments, but got {}",
+                self.positional,
+                args.len()
+            )));
+        }
+        let mut bound: Vec<_> = (0..self.names.len()).map(|at| given.get(at)).collect();
+        for (name, val) in keywords {
+            let at = self
+                .names
+                .iter()
+                .position(|own| own == name)
+                .ok_or_else(|| fail(format!("has no parameter `{name}`")))?;
+            if bound[at].replace(val).is_some() {
+                return Err(fail(format!("got two values for `{name}`")));
+            }
+        }
+        let default = |at: usize| {
+            let named = named_defaults.iter().find(|default| default.0 == self.names[at]).map(|default| &default.1);
+            named.or_else(|| defaults.get((at + defaults.len()).checked_sub(self.positional)?))
+        };
+        let value = |(at, val): (usize, Option<&Val>)| {
+            val.or_else(|| default(at)).cloned().ok_or_else(|| fail(format!("needs a value for `{}`", self.names[at])))
+        };
+        bound.into_iter().enumerate().map(value).chain(self.rest.then(|| Ok(Val::tuple(extra.to_vec())))).collect()
+    }
+}

@@ -1,0 +1,90 @@
+//! Conversions between types: where paths join, and where a signature or `locals=` declares one.
+
+use super::report::mismatch;
+use super::{Traced, Tracer};
+use crate::value::Val;
+use crate::{ArrayType, Group, Type};
+use oxjit_ir::numeric::Array;
+use oxjit_ir::{Compare, Kind, Layout};
+
+impl Tracer<'_> {
+    /// Converts to a type that [`Type::join`] gave for the value's own. Makes no branches.
+    pub(super) fn widen(&mut self, val: &Val, ty: &Type) -> Traced {
+        Ok(match (val, ty) {
+            _ if val.ty() == *ty => val.clone(),
+            (Val::Scalar(x), &Type::Scalar { dtype, weak }) => Val::Scalar(self.b.convert(*x, dtype).weak_if(weak)),
+            (&Val::Array(array), &Type::Array(ArrayType { layout, writable, .. })) => {
+                Val::Array(Array { value: self.b.relabel(array.value, layout), layout, writable, ..array })
+            }
+            (Val::Group(_, members), Type::Group(group, types)) if members.len() == types.len() => {
+                let members = members.iter().zip(types).map(|(member, ty)| self.widen(member, ty));
+                Val::Group(group.clone(), members.collect::<Traced<_>>()?)
+            }
+            (Val::List(list), Type::List(item)) => return Err(self.widen_items(list, item)),
+            (_, Type::Union(types)) => self.widen_to_union(val, types)?,
+            _ => return Err(mismatch(val, ty).into()),
+        })
+    }
+
+    fn widen_to_union(&mut self, val: &Val, types: &[Type]) -> Traced {
+        let (old_tag, held) = match val {
+            Val::Union(tag, variants) => (*tag, &variants[..]),
+            single => (self.b.int(0), std::slice::from_ref(single)),
+        };
+        let mut variants: Vec<_> = types.iter().map(|ty| Val::placeholder(ty, &mut self.b)).collect();
+        let (mut tag, mut moved) = (self.b.int(0), !matches!(val, Val::Union(..)));
+        for (old, variant) in held.iter().enumerate() {
+            let own = variant.ty();
+            let new = types.iter().position(|ty| ty.merge(&own).is_some());
+            let new = new.ok_or_else(|| mismatch(val, &Type::Union(types.to_vec())))?;
+            variants[new] = self.widen(variant, &types[new])?;
+            let (holds, number) = (self.b.compare_int(Compare::Eq, old_tag, old as i64), self.b.int(new as i64));
+            (tag, moved) = (self.b.select(holds, number, tag), moved || new != old);
+        }
+        Ok(Val::Union(if moved { tag } else { old_tag }, variants.into()))
+    }
+
+    /// Converts to a declared type, casting numbers and copying arrays if need be.
+    pub(super) fn coerce(&mut self, val: &Val, ty: &Type) -> Traced {
+        if val.ty() == *ty {
+            return Ok(val.clone());
+        }
+        self.split(std::slice::from_ref(val), &mut |tracer, vals| tracer.coerce_variant(&vals[0], ty))
+    }
+
+    fn coerce_variant(&mut self, val: &Val, ty: &Type) -> Traced {
+        match (val, ty) {
+            _ if val.ty() == *ty => Ok(val.clone()),
+            (Val::Scalar(x), Type::Scalar { dtype, .. })
+                if x.kind() < Kind::Complex || dtype.kind() == Kind::Complex =>
+            {
+                self.widen(val, ty)
+            }
+            (&Val::Array(array), Type::Scalar { .. }) if array.ndim == 0 => {
+                let element = Val::Scalar(self.b.element(array, &[]));
+                self.coerce(&element, ty)
+            }
+            (&Val::Array(array), Type::Array(wanted)) if array.ndim == wanted.ndim => {
+                let fits = array.dtype == wanted.dtype
+                    && (wanted.layout == Layout::Any || wanted.layout == array.layout)
+                    && (array.writable || !wanted.writable);
+                let array = if fits { array } else { self.copy_as(array, wanted.dtype, wanted.layout) };
+                self.widen(&Val::Array(array), ty)
+            }
+            (_, Type::Group(group @ (Group::Tuple | Group::Named(..)), types))
+                if let Some(items) = val.items().filter(|items| items.len() == types.len()) =>
+            {
+                let items = items.iter().zip(types).map(|(item, ty)| self.coerce(item, ty));
+                Ok(Val::Group(group.clone(), items.collect::<Traced<_>>()?))
+            }
+            (Val::List(_), Type::List(_)) => self.widen(val, ty),
+            (_, Type::Union(variants)) => {
+                let is_none = *val == Val::NONE;
+                let variant = variants.iter().find(|variant| (**variant == Type::NONE) == is_none);
+                let converted = self.coerce(val, variant.ok_or_else(|| mismatch(val, ty))?)?;
+                self.widen(&converted, ty)
+            }
+            _ => Err(mismatch(val, ty).into()),
+        }
+    }
+}

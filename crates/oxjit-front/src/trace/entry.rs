@@ -1,0 +1,124 @@
+//! The function that the host calls.
+
+use super::specialise::{cannot_return, is_internal};
+use super::{Closure, Memory, State, Stop, Traced, Tracer, Unit};
+use crate::value::Val;
+use crate::{Function, Host, Result, Signature, Type};
+use oxjit_ir::numeric::Array;
+use oxjit_ir::{ArrayTy, Builder, DType, Diagnostic, Func, Layout, Module, Schedule, Ty, Value};
+use std::rc::Rc;
+
+/// Each restart settles the item type of one more list.
+const MOST_RESTARTS: usize = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entry {
+    /// Takes the parameters' words and gives the result's.
+    Call,
+    /// A ufunc's inner loop. Takes a count, a pointer to contiguous data for each scalar parameter, and one for the
+    /// results, which may equal an input's but not otherwise overlap it.
+    Elementwise,
+}
+
+pub struct Lowered {
+    pub module: Module,
+    pub result: Type,
+    /// The addresses of the constant arrays that the code names.
+    pub symbols: Vec<(String, usize)>,
+}
+
+/// Types a function for a signature and gives its IR, with that of everything it calls.
+pub fn lower(host: &mut dyn Host, function: Rc<Function>, signature: &Signature, entry: Entry) -> Result<Lowered> {
+    let mut memory = Memory::default();
+    for _ in 0..MOST_RESTARTS {
+        let mut tracer = Tracer {
+            host,
+            memory: &mut memory,
+            module: Module::default(),
+            symbols: Vec::new(),
+            specialisations: Vec::new(),
+            closures: Vec::new(),
+            departures: Vec::new(),
+            b: Builder::new(&function.code.name),
+            unit: Unit::new(),
+            frames: Vec::new(),
+            state: State::default(),
+        };
+        tracer.module.funcs.push(Func::new(""));
+        let result = match tracer.trace_entry(&function, signature, entry) {
+            Ok(result) => result,
+            Err(Stop::Diverges) => signature.result.clone().unwrap_or(Type::NONE),
+            Err(Stop::Restart) => continue,
+            Err(Stop::Error(mut error)) => {
+                error.trace.extend(error.trace.is_empty().then(|| function.code.location(0)));
+                return Err(error);
+            }
+        };
+        let Tracer { mut module, symbols, b, .. } = tracer;
+        module.funcs[Module::ENTRY] = b.finish(if entry == Entry::Call { result.leaves() } else { Vec::new() });
+        module.sources = memory.sources;
+        return Ok(Lowered { module, result, symbols });
+    }
+    Err(Diagnostic::new("unstable-type", "the item types of this function's lists never settle")
+        .help("give each list items of one type"))
+}
+
+impl Tracer<'_> {
+    fn trace_entry(&mut self, function: &Function, signature: &Signature, entry: Entry) -> Traced<Type> {
+        let closure = self.closure_of(function)?;
+        if entry == Entry::Elementwise {
+            return self.trace_ufunc_loop(function, &closure, signature);
+        }
+        let mut param = |ty: &Type| Val::from_leaves(ty, &mut ty.leaves().into_iter().map(|leaf| self.b.param(leaf)));
+        let args: Vec<_> = signature.params.iter().map(&mut param).collect();
+        let result = self.call_specialisation(function.identity, &closure, &args, signature.result.clone())?;
+        if is_internal(&result) {
+            return Err(cannot_return(&result, &closure).into());
+        }
+        self.b.jump(self.b.func.body, &result.leaves());
+        Ok(result.ty())
+    }
+
+    fn trace_ufunc_loop(&mut self, function: &Function, closure: &Closure, signature: &Signature) -> Traced<Type> {
+        let count = self.b.param(Ty::I64);
+        self.b.assume_extent(count);
+        let is_data = |ty: &Type| matches!(ty, Type::Scalar { .. });
+        let inputs: Vec<_> = signature.params.iter().map(|ty| is_data(ty).then(|| self.b.param(Ty::PTR))).collect();
+        let output = self.b.param(Ty::PTR);
+        let (label, index, _) = self.b.open_loop(&[count], &[]);
+        let mut argument = |(ty, data): (&Type, Option<Value>)| match (ty, data) {
+            (&Type::Scalar { dtype, weak }, Some(data)) => {
+                let array = self.contiguous(data, count, dtype);
+                Val::Scalar(self.b.element(array, &index).weak_if(weak))
+            }
+            _ => Val::placeholder(ty, &mut self.b),
+        };
+        let args: Vec<_> = signature.params.iter().zip(inputs).map(&mut argument).collect();
+        let result = self.call_specialisation(function.identity, closure, &args, signature.result.clone());
+        let Ok(Val::Scalar(element)) = result else {
+            let found = match result {
+                Err(Stop::Diverges) => "never returns".to_owned(),
+                result => format!("returns {}", result?.ty()),
+            };
+            let message = format!(
+                "a `vectorize` kernel must return one number on every path, but `{}` {found}",
+                function.code.name
+            );
+            return Err(Diagnostic::new("kernel-result", message)
+                .help("for several results or an array, use `guvectorize`")
+                .into());
+        };
+        let array = self.contiguous(output, count, element.dtype);
+        self.b.set_element(array, &index, element);
+        self.b.jump(label, &[]);
+        self.b.close_for(Schedule::Independent, &[count], &[]);
+        self.b.jump(self.b.func.body, &[]);
+        Ok(Type::Scalar { dtype: element.dtype, weak: false })
+    }
+
+    fn contiguous(&mut self, data: Value, count: Value, dtype: DType) -> Array {
+        let fields = [self.b.constant(Ty::OBJECT, 0), data, count, self.b.int(dtype.itemsize())];
+        let value = self.b.assemble(&fields, ArrayTy { element: dtype.element(), ndim: 1, layout: Layout::C });
+        self.b.typed_array(value, dtype)
+    }
+}

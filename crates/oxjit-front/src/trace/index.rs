@@ -1,0 +1,181 @@
+//! Square brackets with integers, slices, `None` and `...`. The library has the rest.
+
+use super::{Traced, Tracer};
+use crate::value::{Inner, Val};
+use crate::{Group, Static};
+use oxjit_ir::numeric::{Array, Operand, Subscript};
+use oxjit_ir::{Diagnostic, Kind, OpKind, Piece, Site, Ty, Value};
+
+/// What a basic index picks from an array.
+enum Selection {
+    Element(Vec<Value>),
+    View(Array),
+}
+
+fn is_position(val: &Val) -> bool {
+    match val {
+        Val::Scalar(scalar) => scalar.kind() != Kind::Bool,
+        Val::Array(array) => array.ndim == 0 && array.dtype.kind() != Kind::Bool,
+        _ => matches!(val, Val::Union(..)),
+    }
+}
+
+impl Tracer<'_> {
+    pub(super) fn get_item(&mut self, container: &Val, index: &Val) -> Traced {
+        self.split(&[container.clone(), index.clone()], &mut |tracer, vals| tracer.get_variant(vals))
+    }
+
+    fn get_variant(&mut self, vals: &[Val]) -> Traced {
+        let (container, index) = (&vals[0], &vals[1]);
+        let is_sequence =
+            container.items().is_some() || matches!(container, Val::List(_) | Val::Group(Group::Range { .. }, _));
+        match (container, index) {
+            (&Val::Array(array), _) if let Some(selection) = self.select(array, index)? => Ok(match selection {
+                Selection::Element(index) => Val::Scalar(self.b.element(array, &index)),
+                Selection::View(view) => self.named_after(container, Val::Array(view)),
+            }),
+            (_, Val::Scalar(_)) if is_sequence || container.as_str().is_some() => {
+                let at = self.sequence_position(container, index)?;
+                self.item(container, at)
+            }
+            (Val::Group(Group::Tuple | Group::Named(..), items), Val::Group(Group::Slice, bounds)) => {
+                self.slice_tuple(items, bounds)
+            }
+            (Val::Group(Group::Inner(Inner::ListLiteral(_)), _), _) => {
+                let list = self.materialise(container.clone())?;
+                self.library_operator("getitem", &[list, index.clone()])
+            }
+            _ => self.library_operator("getitem", vals),
+        }
+    }
+
+    pub(super) fn set_item(&mut self, container: &Val, index: &Val, val: &Val) -> Traced<()> {
+        self.split(&[container.clone(), index.clone(), val.clone()], &mut |tracer, vals| {
+            match (&vals[0], &vals[1], vals[2].as_operand()) {
+                (&Val::Array(array), index, Some(source)) if let Some(selection) = tracer.select(array, index)? => {
+                    tracer.check_store(array, source.dtype())?;
+                    match (selection, source) {
+                        (Selection::Element(index), Operand::Scalar(element)) => {
+                            tracer.b.set_element(array, &index, element)
+                        }
+                        (Selection::Element(index), _) => {
+                            let cell =
+                                tracer.b.subscript(array, &index.into_iter().map(Subscript::At).collect::<Vec<_>>());
+                            tracer.assign(cell, source)?;
+                        }
+                        (Selection::View(view), _) => tracer.assign(view, source)?,
+                    }
+                }
+                (Val::List(list), Val::Scalar(_), _) => {
+                    let at = tracer.sequence_position(&vals[0], &vals[1])?;
+                    tracer.set_list_item(list, at, &vals[2])?;
+                }
+                _ => _ = tracer.library_operator("setitem", vals)?,
+            }
+            Ok(Val::NONE)
+        })?;
+        Ok(())
+    }
+
+    /// None if the index is not a basic one.
+    fn select(&mut self, array: Array, index: &Val) -> Traced<Option<Selection>> {
+        let items = match index {
+            Val::Group(Group::Tuple | Group::Named(..), items) => &items[..],
+            single => std::slice::from_ref(single),
+        };
+        let takes_axis = |item: &&Val| is_position(item) || matches!(item, Val::Group(Group::Slice, _));
+        let count = |wanted: Static| items.iter().filter(|&item| *item == Val::Static(wanted.clone())).count();
+        let (used, ellipses) = (items.iter().filter(takes_axis).count(), count(Static::Ellipsis));
+        if used + ellipses + count(Static::None) < items.len() || ellipses > 1 {
+            return Ok(None);
+        }
+        let Some(unused) = array.rank().checked_sub(used) else {
+            let message = format!("{}, but it is given {used} indices", self.subject(&Val::Array(array)));
+            return Err(Diagnostic::new("too-many-indices", message)
+                .help("use one index for each dimension at most")
+                .into());
+        };
+        let (mut subscripts, mut axis) = (Vec::new(), 0);
+        for item in items.iter().chain((ellipses == 0).then_some(&Val::Static(Static::Ellipsis))) {
+            match item {
+                Val::Static(Static::None) => subscripts.push(Subscript::NewAxis),
+                Val::Static(_) => subscripts.extend(vec![Subscript::ALL; unused]),
+                Val::Group(_, bounds) => subscripts.push(self.slice_bounds(bounds)?),
+                _ => {
+                    let extent = self.b.dim(array.value, axis);
+                    let place = self.name_of(&Val::Array(array)).map_or(String::new(), |name| format!(" of `{name}`"));
+                    let checked = self.options().boundscheck;
+                    subscripts.push(Subscript::At(self.position(
+                        item,
+                        extent,
+                        &format!("axis {axis}{place}"),
+                        checked,
+                    )?));
+                }
+            }
+            axis = subscripts.iter().filter(|subscript| !matches!(subscript, Subscript::NewAxis)).count();
+        }
+        let position = |subscript: &Subscript| if let Subscript::At(at) = subscript { Some(*at) } else { None };
+        Ok(Some(match subscripts.iter().map(position).collect() {
+            Some(index) if ellipses == 0 => Selection::Element(index),
+            _ => Selection::View(self.b.subscript(array, &subscripts)),
+        }))
+    }
+
+    pub(super) fn slice_bounds(&mut self, bounds: &[Val]) -> Traced<Subscript> {
+        let mut bound = |at: usize| match &bounds[at] {
+            Val::Static(Static::None) => Ok(None),
+            given => self.integer(given, "a slice's bound").map(Some),
+        };
+        Ok(Subscript::Slice { start: bound(0)?, stop: bound(1)?, step: bound(2)? })
+    }
+
+    /// An index as a position in `0..extent`.
+    fn position(&mut self, index: &Val, extent: Value, place: &str, checked: bool) -> Traced<Value> {
+        let at = self.integer(index, "an index")?;
+        let wraps = !matches!(index, Val::Scalar(scalar) if scalar.kind() == Kind::Unsigned);
+        let middle = Piece::text(format!(" is out of bounds for {place} with size "));
+        let message = [Piece::text("index "), if wraps { Piece::Int } else { Piece::UInt }, middle, Piece::Int];
+        Ok(self.b.value(
+            OpKind::Index { wraps, check: checked.then(|| Site::new("IndexError", message)) },
+            &[at, extent],
+            Ty::I64,
+        ))
+    }
+
+    fn sequence_position(&mut self, sequence: &Val, index: &Val) -> Traced<Value> {
+        let (length, name) = (self.length(sequence)?, self.name_of(sequence));
+        if let (Some(items), Some(at)) = (sequence.items(), self.known_int(index))
+            && !(-(items.len() as i64)..items.len() as i64).contains(&at)
+        {
+            let mut error =
+                Diagnostic::new("index-out-of-range", format!("{}, so it has no item {at}", self.subject(sequence)));
+            if let Some(array) = name.as_ref().and_then(|name| name.strip_suffix(".shape")) {
+                error = error.note(format!("`{array}` has {} dimensions", items.len()));
+            }
+            return Err(error
+                .help("positions count from 0, and an array's `shape` has one item for each dimension")
+                .into());
+        }
+        self.position(index, length, &name.map_or(sequence.ty().to_string(), |name| format!("`{name}`")), true)
+    }
+
+    fn slice_tuple(&mut self, items: &[Val], bounds: &[Val]) -> Traced {
+        let (Subscript::Slice { start, stop, step }, extent) =
+            (self.slice_bounds(bounds)?, self.b.int(items.len() as i64))
+        else {
+            return Err(Diagnostic::internal("a slice has no bounds").into());
+        };
+        let (start, step, length) = self.b.resolve_slice(start, stop, step, extent);
+        let [Some(start), Some(step), Some(length)] = [start, step, length].map(|value| self.b.func.as_int(value))
+        else {
+            return Err(Diagnostic::new(
+                "needs-constant",
+                "a tuple can be sliced only between constants, as its length is part of its type",
+            )
+            .help("convert it with `np.array(...)` first")
+            .into());
+        };
+        Ok(Val::tuple((0..length).map(|at| items[(start + at * step) as usize].clone())))
+    }
+}

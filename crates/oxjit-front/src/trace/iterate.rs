@@ -1,0 +1,216 @@
+//! Iterables, each seen as a length and a way to get its n-th item.
+
+use super::{Stop, Traced, Tracer};
+use crate::value::{Inner, Val};
+use crate::{Group, Static};
+use oxjit_ir::numeric::{Scalar, Subscript};
+use oxjit_ir::{Binary, Compare, DType, Diagnostic, Piece, Site, Value, Values};
+
+/// Writing out more iterations than this would take too long to compile.
+const MOST_UNROLLED: i64 = 1024;
+
+fn int_member(members: &[Val], at: usize) -> Value {
+    members[at].leaves()[0]
+}
+
+impl Tracer<'_> {
+    /// Resolves a union to the one type that a loop can walk, raising if it holds another.
+    pub(super) fn sole_iterable(&mut self, val: &Val) -> Traced {
+        self.split(std::slice::from_ref(val), &mut |tracer, vals| match &vals[0] {
+            Val::Group(Group::Inner(Inner::Generator(_)), _) => Ok(vals[0].clone()),
+            val => tracer.length(val).map(|_| val.clone()),
+        })
+    }
+
+    pub(super) fn length(&mut self, val: &Val) -> Traced<Value> {
+        Ok(match val {
+            _ if let Some(items) = val.items() => self.b.int(items.len() as i64),
+            Val::Array(array) if array.ndim > 0 => self.b.dim(array.value, 0),
+            Val::List(list) => self.list_length(list),
+            Val::Static(Static::Str(text)) => self.b.int(text.chars().count() as i64),
+            Val::Group(Group::Range { .. }, bounds) => {
+                self.b.range_length(int_member(bounds, 0), int_member(bounds, 1), int_member(bounds, 2))
+            }
+            Val::Group(Group::Inner(Inner::Unrolled), items) => self.b.int(items.len() as i64),
+            Val::Group(Group::Inner(Inner::Enumerate | Inner::Reversed), members) => self.length(&members[0])?,
+            Val::Group(Group::Inner(Inner::Indices { .. }), _) => self.b.product(&val.leaves()),
+            Val::Group(Group::Inner(Inner::Zip), members) => {
+                let lengths = members.iter().map(|member| self.length(member)).collect::<Traced<Values>>()?;
+                let shortest = lengths.into_iter().reduce(|a, b| self.b.binary(Binary::SMin, a, b));
+                shortest.unwrap_or_else(|| self.b.int(0))
+            }
+            _ => {
+                let help = match val {
+                    Val::Scalar(_) => "to count up to a number, use `range(n)`",
+                    Val::Union(..) => "give the variable one type on every path",
+                    _ => "use an array, a tuple, a list or a range",
+                };
+                let message = format!("{}, so it has no length and no items to go through", self.subject(val));
+                return Err(Diagnostic::new("not-iterable", message).help(help).into());
+            }
+        })
+    }
+
+    /// The extents of the loop that walks an iterable.
+    pub(super) fn extents(&mut self, val: &Val) -> Traced<Values> {
+        match val {
+            Val::Group(Group::Inner(Inner::Indices { .. }), _) => Ok(val.leaves()),
+            _ => Ok([self.length(val)?][..].into()),
+        }
+    }
+
+    /// The item at an index within [`Tracer::extents`].
+    pub(super) fn item_at(&mut self, val: &Val, index: &[Value]) -> Traced {
+        match val {
+            Val::Group(Group::Inner(Inner::Indices { .. }), _) => Ok(Val::ints(index)),
+            _ => self.item(val, index[0]),
+        }
+    }
+
+    /// The item at a position below [`Tracer::length`].
+    pub(super) fn item(&mut self, val: &Val, at: Value) -> Traced {
+        Ok(match val {
+            _ if let Some(items) = val.items() => self.pick(items, at)?,
+            &Val::Array(array) if array.ndim == 1 => Val::Scalar(self.b.element(array, &[at])),
+            &Val::Array(array) => {
+                let mut subscripts = vec![Subscript::ALL; array.rank()];
+                subscripts[0] = Subscript::At(at);
+                Val::Array(self.b.subscript(array, &subscripts))
+            }
+            Val::List(list) => self.list_item(list, at)?,
+            Val::Static(Static::Str(text)) => {
+                let letters: Vec<_> = text.chars().map(|c| Val::Static(Static::Str(c.to_string().into()))).collect();
+                self.pick(&letters, at)?
+            }
+            Val::Group(Group::Range { .. }, bounds) => {
+                let along = self.b.mul(at, int_member(bounds, 2));
+                Val::int(self.b.add(along, int_member(bounds, 0)))
+            }
+            Val::Group(Group::Inner(Inner::Unrolled), items) => self.pick(items, at)?,
+            Val::Group(Group::Inner(Inner::Enumerate), members) => {
+                Val::tuple([Val::int(self.b.add(at, int_member(members, 1))), self.item(&members[0], at)?])
+            }
+            Val::Group(Group::Inner(Inner::Zip), members) => {
+                Val::tuple(members.iter().map(|member| self.item(member, at)).collect::<Traced<Vec<_>>>()?)
+            }
+            Val::Group(Group::Inner(Inner::Reversed), members) => {
+                let from_end = self.b.sub(int_member(members, 1), at);
+                self.item(&members[0], from_end)?
+            }
+            _ => {
+                let (mut rest, mut index) = (at, val.leaves());
+                for place in index.iter_mut().skip(1).rev() {
+                    (rest, *place) = self.b.integer_divmod(rest, *place, false);
+                }
+                index.iter_mut().take(1).for_each(|first| *first = rest);
+                Val::ints(&index)
+            }
+        })
+    }
+
+    /// One of several values, by a position in range.
+    pub(super) fn pick(&mut self, items: &[Val], at: Value) -> Traced {
+        if let Some(item) = self.b.func.as_int(at).and_then(|at| items.get(at as usize)) {
+            return Ok(item.clone());
+        }
+        let Some((last, others)) = items.split_last() else {
+            self.b.seal();
+            return Err(Stop::Diverges);
+        };
+        if items.iter().all(|item| matches!(item, Val::Scalar(_))) {
+            return others.iter().enumerate().try_rfold(last.clone(), |rest, (position, item)| {
+                let is_here = self.b.compare_int(Compare::Eq, at, position as i64);
+                self.choose(is_here, item, &rest)
+            });
+        }
+        let cells = self.state.cells.clone();
+        self.gather(|tracer, label| {
+            for (position, item) in others.iter().enumerate() {
+                let is_here = tracer.b.compare_int(Compare::Eq, at, position as i64);
+                tracer.b.open_if();
+                tracer.depart_with(label, item.clone());
+                tracer.b.close_if(is_here);
+                tracer.state.cells = cells.clone();
+            }
+            tracer.depart_with(label, last.clone());
+            Ok(())
+        })
+    }
+
+    /// One of two values made of scalars, without a branch.
+    pub(super) fn choose(&mut self, condition: Value, then: &Val, otherwise: &Val) -> Traced {
+        let ty = then.ty().join(&otherwise.ty());
+        let (then, otherwise) = (self.widen(then, &ty)?.leaves(), self.widen(otherwise, &ty)?.leaves());
+        Ok(Val::from_leaves(&ty, &mut then.into_iter().zip(otherwise).map(|(a, b)| self.b.select(condition, a, b))))
+    }
+
+    /// The items, if the loop over them must be written out because their types differ or it was asked for.
+    pub(super) fn unrolled_items(&mut self, val: &Val) -> Traced<Option<Vec<Val>>> {
+        fn differs(val: &Val) -> bool {
+            match val {
+                _ if let Some(items) = val.items() => {
+                    items.len() < 2 || items.iter().any(|item| item.ty() != items[0].ty())
+                }
+                Val::Static(_) | Val::Group(Group::Inner(Inner::Unrolled), _) => true,
+                Val::Group(Group::Inner(Inner::Indices { .. }), extents) => extents.is_empty(),
+                Val::Group(Group::Inner(_), members) => members.iter().any(differs),
+                _ => false,
+            }
+        }
+        if differs(val) { self.constant_items(val) } else { Ok(None) }
+    }
+
+    /// The items, if their number is a constant.
+    pub(super) fn constant_items(&mut self, val: &Val) -> Traced<Option<Vec<Val>>> {
+        let length = self.length(val)?;
+        let Some(length) = self.b.func.as_int(length).filter(|&length| length <= MOST_UNROLLED) else {
+            return Ok(None);
+        };
+        self.first_items(val, length as usize).map(Some)
+    }
+
+    fn first_items(&mut self, val: &Val, count: usize) -> Traced<Vec<Val>> {
+        let mut item = |at: usize| {
+            let at = self.b.int(at as i64);
+            self.item(val, at)
+        };
+        (0..count).map(&mut item).collect()
+    }
+
+    /// The items of something that must have exactly `count`.
+    pub(super) fn unpack(&mut self, val: &Val, count: usize) -> Traced<Vec<Val>> {
+        let length = self.length(val)?;
+        if val.items().is_some_and(|items| items.len() != count) {
+            let message = format!("{}, which cannot be unpacked into {count} variables", self.subject(val));
+            let help = "write one variable for each item; an array's `shape` has one for each dimension";
+            return Err(Diagnostic::new("unpack-count", message).help(help).into());
+        }
+        let fits = self.b.compare_int(Compare::Eq, length, count as i64);
+        let message = [Piece::text(format!("expected {count} values to unpack, got ")), Piece::Int];
+        self.b.check(fits, Site::new("ValueError", message), &[length]);
+        self.first_items(val, count)
+    }
+
+    /// An integer that counts or indexes, as an int64.
+    pub(super) fn integer(&mut self, val: &Val, role: &str) -> Traced<Value> {
+        let scalar: Option<Scalar> = match *val {
+            Val::Scalar(scalar) => Some(scalar),
+            Val::Array(array) if array.ndim == 0 => Some(self.b.element(array, &[])),
+            Val::Union(..) => {
+                let mut convert = |tracer: &mut Self, vals: &[Val]| tracer.integer(&vals[0], role).map(Val::int);
+                return Ok(self.split(std::slice::from_ref(val), &mut convert)?.leaves()[0]);
+            }
+            _ => None,
+        };
+        if let Some(scalar) = scalar.filter(|scalar| scalar.dtype.is_integral()) {
+            return Ok(self.b.convert(scalar, DType::Int64).re);
+        }
+        let help = match scalar {
+            Some(_) => "convert it with `int(...)`, and divide with `//`, since `/` always gives a float",
+            None => "use an integer",
+        };
+        Err(Diagnostic::new("not-an-integer", format!("{role} must be an integer, but {}", self.subject(val)))
+            .help(help)
+            .into())
+    }
+}

@@ -1,0 +1,182 @@
+//! Brings together the states of paths that meet, and splits a path on what a union holds.
+
+use super::{State, Stop, Traced, Tracer};
+use crate::value::{List, Val};
+use crate::{Static, Type};
+use oxjit_ir::{Builder, Compare, RegionId, Site, Values};
+
+impl State {
+    pub(super) fn slots(&self) -> impl Iterator<Item = &Val> {
+        self.locals.iter().chain(&self.stack).chain(&self.cells)
+    }
+
+    pub(super) fn slots_mut(&mut self) -> impl Iterator<Item = &mut Val> {
+        self.locals.iter_mut().chain(&mut self.stack).chain(&mut self.cells)
+    }
+
+    /// Takes new values for the slots that have a type.
+    pub(super) fn load(&mut self, types: &[Option<Type>], leaves: Values) {
+        let mut leaves = leaves.into_iter();
+        for (slot, ty) in self.slots_mut().zip(types) {
+            let Some(ty) = ty else { continue };
+            *slot = match (Val::from_leaves(ty, &mut leaves), &*slot) {
+                (Val::List(new), Val::List(old)) => Val::List(List { origin: old.origin, ..new }),
+                (new, _) => new,
+            };
+        }
+    }
+}
+
+/// The jumps to one label, each with its state.
+pub(super) type Arrivals = Vec<(RegionId, State)>;
+
+impl Tracer<'_> {
+    /// Jumps with the current state. Its values are filled in once every path to the label is known.
+    pub(super) fn depart(&mut self, label: RegionId) {
+        let ticket = self.b.int(self.departures.len() as i64);
+        self.departures.push(std::mem::take(&mut self.state));
+        self.b.jump(label, &[ticket]);
+    }
+
+    /// Jumps with one value and the cells.
+    pub(super) fn depart_with(&mut self, label: RegionId, val: Val) {
+        (self.state.locals, self.state.stack) = (Vec::new(), vec![val]);
+        self.depart(label);
+    }
+
+    pub(super) fn arrivals(&mut self, label: RegionId) -> Arrivals {
+        let mut state_of = |region| {
+            let ticket = self.b.func.as_int(self.b.jump_values(region)[0]).unwrap_or(0);
+            (region, std::mem::take(&mut self.departures[ticket as usize]))
+        };
+        let regions = self.b.jumps_to(label);
+        regions.into_iter().map(&mut state_of).collect()
+    }
+
+    /// The leaves of the slots that have a type, converted to it.
+    pub(super) fn pack(&mut self, state: &State, types: &[Option<Type>]) -> Traced<Values> {
+        let mut leaves = Values::new();
+        for (val, ty) in state.slots().zip(types) {
+            if let Some(ty) = ty {
+                self.widen(val, ty)?.push_leaves(&mut leaves);
+            }
+        }
+        Ok(leaves)
+    }
+
+    /// Gives each jump its values.
+    pub(super) fn settle(&mut self, label: RegionId, arrivals: &Arrivals, types: &[Option<Type>]) -> Traced<()> {
+        for (region, state) in arrivals {
+            self.b.resume(*region);
+            let leaves = self.pack(state, types)?;
+            self.b.rejoin(label, leaves);
+        }
+        Ok(())
+    }
+
+    /// Closes the current scope and takes on the join of the states that jumped to it; false if none did.
+    pub(super) fn arrive(&mut self) -> Traced<bool> {
+        let label = self.b.leave();
+        let mut arrivals = self.arrivals(label);
+        let cells = arrivals.iter().map(|arrival| arrival.1.cells.len()).max().unwrap_or(0);
+        arrivals.iter_mut().for_each(|arrival| arrival.1.cells.resize(cells, Val::Unbound));
+        let types = self.joined_types(&arrivals);
+        self.settle(label, &arrivals, &types)?;
+        let (Some(leaves), Some((_, state))) = (self.b.close_left_scope(label), arrivals.into_iter().next()) else {
+            return Ok(false);
+        };
+        self.state = state;
+        self.state.load(&types, leaves);
+        Ok(true)
+    }
+
+    /// None for a slot that every path leaves with one value, made before they parted.
+    fn joined_types(&self, arrivals: &Arrivals) -> Vec<Option<Type>> {
+        let Some(((_, first), others)) = arrivals.split_first() else { return Vec::new() };
+        let is_local = |val: &Val| val.leaves().iter().any(|&leaf| !self.b.is_visible(leaf));
+        let mut types: Vec<_> = first.slots().map(|val| is_local(val).then(|| val.ty())).collect();
+        for (_, state) in others {
+            for ((ty, first), val) in types.iter_mut().zip(first.slots()).zip(state.slots()) {
+                if val != first {
+                    *ty = Some(ty.take().unwrap_or_else(|| first.ty()).join(&val.ty()));
+                }
+            }
+        }
+        types
+    }
+
+    /// Traces paths that each end in [`Tracer::depart_with`] to the label, and gives their joined value.
+    pub(super) fn gather(&mut self, paths: impl FnOnce(&mut Self, RegionId) -> Traced<()>) -> Traced {
+        let (locals, stack) = (std::mem::take(&mut self.state.locals), std::mem::take(&mut self.state.stack));
+        let label = self.b.open_scope();
+        let arrived = paths(self, label).and_then(|()| self.arrive());
+        let val = self.state.stack.pop();
+        (self.state.locals, self.state.stack) = (locals, stack);
+        val.filter(|_| matches!(arrived, Ok(true))).ok_or(arrived.err().unwrap_or(Stop::Diverges))
+    }
+
+    /// Runs something whose errors are to be handled by the caller, even inside a loop.
+    pub(super) fn attempt<T>(&mut self, trace: impl FnOnce(&mut Self) -> Traced<T>) -> Traced<T> {
+        let (mark, state) = (self.b.mark(), self.state.clone());
+        let (loops, deferred) = (std::mem::take(&mut self.unit.open_loops), self.unit.deferred.take());
+        let outcome = trace(self);
+        (self.unit.open_loops, self.unit.deferred) = (loops, deferred);
+        if let Err(Stop::Error(_)) = outcome {
+            self.b.abandon(mark);
+            self.state = state;
+        }
+        outcome
+    }
+
+    /// Applies an operation to operands that are not unions, branching on any that are. A variant that it cannot
+    /// take raises `TypeError` if it turns up; it is a compile error only if no variant fits.
+    pub(super) fn split(&mut self, vals: &[Val], apply: &mut dyn FnMut(&mut Self, &[Val]) -> Traced) -> Traced {
+        let union = vals.iter().enumerate().find_map(|(at, val)| match val {
+            Val::Union(tag, variants) => Some((at, *tag, variants)),
+            _ => None,
+        });
+        let Some((at, tag, variants)) = union else { return apply(self, vals) };
+        let (mut vals, cells, span) = (vals.to_vec(), self.state.cells.clone(), self.b.span);
+        self.gather(|tracer, label| {
+            let mut errors = Vec::new();
+            for (index, variant) in variants.iter().enumerate() {
+                (vals[at], tracer.state.cells, tracer.b.span) = (variant.clone(), cells.clone(), span);
+                let holds = tracer.b.compare_int(Compare::Eq, tag, index as i64);
+                let is_last = index + 1 == variants.len();
+                if !is_last {
+                    tracer.b.open_if();
+                }
+                match tracer.attempt(|tracer| tracer.split(&vals, apply)) {
+                    Ok(val) => tracer.depart_with(label, val),
+                    Err(Stop::Error(error)) => {
+                        tracer.b.raise(Site::plain("TypeError", error.message.clone()), &[]);
+                        errors.push((*variant == Val::Static(Static::None), error));
+                    }
+                    Err(Stop::Diverges) => {}
+                    Err(restart) => return Err(restart),
+                }
+                if !is_last {
+                    tracer.b.close_if(holds);
+                }
+            }
+            let all_failed = errors.len() == variants.len();
+            errors
+                .into_iter()
+                .min_by_key(|error| error.0)
+                .filter(|_| all_failed)
+                .map_or(Ok(()), |error| Err(error.1.into()))
+        })
+    }
+}
+
+/// A union without one of its variants, which it is known not to hold.
+pub(super) fn without_variant(b: &mut Builder, tag: oxjit_ir::Value, variants: &[Val], gone: usize) -> Val {
+    let mut rest = variants.to_vec();
+    rest.remove(gone);
+    if let [only] = &rest[..] {
+        return only.clone();
+    }
+    let (is_before, lowered) =
+        (b.compare_int(Compare::SLt, tag, gone as i64), b.binary_int(oxjit_ir::Binary::Sub, tag, 1));
+    Val::Union(b.select(is_before, tag, lowered), rest.into())
+}

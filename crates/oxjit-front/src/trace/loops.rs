@@ -1,0 +1,259 @@
+//! Loops. A body is traced again until the types of the variables that it carries stop changing.
+
+use super::{Frame, State, Stop, Traced, Tracer};
+use crate::bytecode::{BlockId, Instr};
+use crate::value::{Cell, Inner, Val};
+use crate::{Group, Type};
+use oxjit_ir::{Compare, Diagnostic, Schedule, Value};
+
+/// Types only widen, so a loop that needs more passes than this builds ever larger tuples.
+const MOST_PASSES: usize = 24;
+
+/// A `for` loop over a generator. Its body is traced at each `yield`.
+pub(super) struct Consumer {
+    frame: Frame,
+    head: BlockId,
+    /// While the generator runs, the loop's locals and stack are kept from here on among the cells.
+    parked_at: usize,
+    locals: usize,
+    stack: usize,
+}
+
+impl Tracer<'_> {
+    pub(super) fn trace_loop(&mut self, head: BlockId) -> Traced<Option<BlockId>> {
+        let program = self.program();
+        let block = &program.blocks[head];
+        self.forget_dead(head);
+        if !matches!(program.instrs[block.instrs.start].0, Instr::ForNext(_)) {
+            self.repeat(head, None, &mut |tracer, _| tracer.block_body(head))?;
+            return Ok(None);
+        }
+        let iterable = self.pop();
+        // The list that a comprehension fills lies just below its iterable.
+        if let Some(below @ Val::Group(Group::Inner(Inner::ListLiteral(_)), _)) = self.state.stack.last().cloned()
+            && program.code.name.starts_with('<')
+        {
+            let top = self.state.stack.len() - 1;
+            self.state.stack[top] = self.materialise(below)?;
+        }
+        let iterable = self.sole_iterable(&iterable)?;
+        // Only a marker stays on the stack, for `break` to pop.
+        self.state.stack.push(Val::NONE);
+        match &iterable {
+            Val::Group(Group::Inner(Inner::Generator(closure)), args) => self.consume(head, *closure, args)?,
+            _ if let Some(items) = self.unrolled_items(&iterable)? => {
+                for item in items {
+                    self.run_body_once(head, item)?;
+                }
+            }
+            _ => self.counted_loop(head, &iterable)?,
+        }
+        Ok(self.exhausted(head))
+    }
+
+    fn exhausted(&mut self, head: BlockId) -> Option<BlockId> {
+        self.state.stack.pop();
+        self.goto(self.program().blocks[head].successors[1])
+    }
+
+    fn run_body_once(&mut self, head: BlockId, item: Val) -> Traced<()> {
+        let label = self.b.open_scope();
+        self.state.stack.push(item);
+        self.with_label(head, label, |tracer| tracer.block_body(head))?;
+        if self.arrive()? { Ok(()) } else { Err(Stop::Diverges) }
+    }
+
+    fn with_label(
+        &mut self,
+        head: BlockId,
+        label: oxjit_ir::RegionId,
+        body: impl FnOnce(&mut Self) -> Traced<Option<BlockId>>,
+    ) -> Traced<()> {
+        self.frame_mut().labels.push((head, label));
+        let outcome = self.run(body);
+        self.frame_mut().labels.pop();
+        outcome
+    }
+
+    fn counted_loop(&mut self, head: BlockId, iterable: &Val) -> Traced<()> {
+        let schedule = match iterable {
+            Val::Group(Group::Range { parallel: true }, _) if self.options().parallel => Schedule::Threads,
+            Val::Group(Group::Inner(Inner::Indices { independent: true }), _) if self.wants_threads() => {
+                Schedule::Threads
+            }
+            Val::Group(Group::Inner(Inner::Indices { independent: true }), _) => Schedule::Independent,
+            _ => Schedule::Ordered,
+        };
+        // A list can grow or shrink under its loop, so its length is read on every pass.
+        let is_open_ended = iterable.contains(&|val| matches!(val, Val::List(_)));
+        let extents = if is_open_ended { [self.b.int(i64::MAX)][..].into() } else { self.extents(iterable)? };
+        self.repeat(head, Some((&extents, schedule)), &mut |tracer, index| {
+            if is_open_ended {
+                let length = tracer.length(iterable)?;
+                let (is_done, state) = (tracer.b.compare(Compare::SLe, length, index[0]), tracer.state.clone());
+                tracer.b.open_if();
+                tracer.exhausted(head);
+                tracer.b.close_if(is_done);
+                tracer.state = state;
+            }
+            let item = match tracer.item_at(iterable, index) {
+                Err(Stop::Diverges) => return Ok(None),
+                item => item?,
+            };
+            tracer.state.stack.push(item);
+            tracer.block_body(head)
+        })?;
+        if is_open_ended { Err(Stop::Diverges) } else { Ok(()) }
+    }
+
+    /// The types of the live variables that the loop assigns. Any other that changes is found by tracing.
+    fn first_guess(&self, head: BlockId) -> Vec<Option<Type>> {
+        let (program, state) = (self.program(), &self.state);
+        let mut types = vec![None; state.slots().count()];
+        let blocks = program.blocks[head].loop_blocks.iter().flatten();
+        for (instr, _) in blocks.flat_map(|&block| &program.instrs[program.blocks[block].instrs.clone()]) {
+            let Instr::Store(variable) = *instr else { continue };
+            match self.frame().cells[variable] {
+                Some(Cell::Traced(cell)) if let Some(val) = state.cells.get(cell) => {
+                    types[state.locals.len() + state.stack.len() + cell] = Some(val.ty());
+                }
+                None if program.blocks[head].live[variable] => types[variable] = Some(state.locals[variable].ty()),
+                _ => {}
+            }
+        }
+        types
+    }
+
+    /// Makes a `For` if there are extents, else a `Loop`, and leaves the state as it is after the last iteration.
+    fn repeat(
+        &mut self,
+        head: BlockId,
+        counted: Option<(&[Value], Schedule)>,
+        body: &mut dyn FnMut(&mut Self, &[Value]) -> Traced<Option<BlockId>>,
+    ) -> Traced<()> {
+        let (extents, mut schedule) = counted.unwrap_or((&[], Schedule::Ordered));
+        let (entry, span, deferred) = (self.state.clone(), self.b.span, self.unit.deferred.clone());
+        let mut types = self.first_guess(head);
+        for _ in 0..MOST_PASSES {
+            let (inits, mark) = (self.pack(&entry, &types)?, self.b.mark());
+            let (label, index, carried) = self.b.open_loop(extents, &self.b.types(&inits));
+            (self.state, self.unit.deferred) = (entry.clone(), deferred.clone());
+            self.state.load(&types, carried);
+            let is_threaded = schedule == Schedule::Threads;
+            let races =
+                self.in_loop(is_threaded, |tracer| tracer.with_label(head, label, |tracer| body(tracer, &index)))?;
+            self.b.span = span;
+            self.b.leave();
+            let mut arrivals = self.arrivals(label);
+            arrivals.iter_mut().for_each(|arrival| arrival.1.cells.resize(entry.cells.len(), Val::Unbound));
+            if widen_types(&mut types, &entry, arrivals.iter().map(|arrival| &arrival.1)) {
+                self.b.abandon(mark);
+                continue;
+            }
+            if let Some(error) = self.unit.deferred.take_if(|_| self.unit.open_loops == 0) {
+                return Err(error.into());
+            }
+            self.settle(label, &arrivals, &types)?;
+            self.b.reopen(label);
+            if races {
+                schedule = Schedule::Ordered;
+            }
+            if counted.is_none() {
+                self.b.close_loop(&inits);
+                return Ok(());
+            }
+            let results = self.b.close_for(schedule, extents, &inits);
+            self.state = entry;
+            self.state.load(&types, results);
+            return Ok(());
+        }
+        let names = self.program().variables.clone();
+        let size = |variable: &usize| types[*variable].as_ref().map_or(0, |ty| ty.variants().len() + ty.leaves().len());
+        let name =
+            (0..names.len()).max_by_key(size).map_or("a variable".into(), |variable| format!("`{}`", names[variable]));
+        Err(Diagnostic::new("unstable-type", format!("{name} has a different type on every pass of this loop"))
+            .help("a tuple's length and an array's number of dimensions are part of its type; collect into a list or an array")
+            .into())
+    }
+
+    /// Traces one pass of a loop. True if it is threaded and resizes a list that its iterations share.
+    fn in_loop(&mut self, is_threaded: bool, trace: impl FnOnce(&mut Self) -> Traced<()>) -> Traced<bool> {
+        let resized_before = self.unit.resizes_shared_list;
+        if is_threaded {
+            self.unit.threaded_since.push(self.b.func.values.next_key());
+            self.unit.resizes_shared_list = false;
+        }
+        self.unit.open_loops += 1;
+        let outcome = trace(self);
+        self.unit.open_loops -= 1;
+        let races = is_threaded && self.unit.threaded_since.pop().is_some() && self.unit.resizes_shared_list;
+        self.unit.resizes_shared_list |= resized_before;
+        outcome.map(|()| races)
+    }
+
+    /// Runs a generator in place, with the loop's body at each `yield`.
+    fn consume(&mut self, head: BlockId, closure: usize, args: &[Val]) -> Traced<()> {
+        let Some(frame) = self.frames.pop() else { return Ok(()) };
+        let (locals, stack) = (self.state.locals.len(), self.state.stack.len());
+        let parked_at = self.state.cells.len();
+        let mut consumer = Some(Box::new(Consumer { frame, head, parked_at, locals, stack }));
+        let parked = std::mem::take(&mut self.state.locals).into_iter().chain(std::mem::take(&mut self.state.stack));
+        self.state.cells.extend(parked);
+        let outcome = self.trace_frame(self.closures[closure].clone(), args.to_vec(), None, &mut consumer);
+        if let Some(consumer) = consumer {
+            if outcome.is_ok() {
+                consumer.unpark(&mut self.state);
+                self.state.cells.truncate(parked_at);
+            }
+            self.frames.push(consumer.frame);
+        }
+        outcome.map(|_| ())
+    }
+
+    pub(super) fn yield_value(&mut self, item: Val) -> Traced<()> {
+        let Some(consumer) = self.frame_mut().consumer.take() else {
+            return Err(Diagnostic::new("unsupported-syntax", "a generator cannot be called from Python")
+                .help("loop over it in another compiled function, or collect its values in a list and return that")
+                .into());
+        };
+        let (locals, stack) = (std::mem::take(&mut self.state.locals), std::mem::take(&mut self.state.stack));
+        consumer.unpark(&mut self.state);
+        let (Consumer { frame, head, parked_at, .. }, sizes) =
+            (*consumer, (self.state.locals.len(), self.state.stack.len()));
+        self.frames.push(frame);
+        let outcome = self.run_body_once(head, item);
+        if outcome.is_ok() {
+            let parked = std::mem::replace(&mut self.state.locals, locals)
+                .into_iter()
+                .chain(std::mem::replace(&mut self.state.stack, stack));
+            self.state.cells[parked_at..].iter_mut().zip(parked).for_each(|(cell, val)| *cell = val);
+        }
+        let frame = self.frames.pop();
+        self.frame_mut().consumer =
+            frame.map(|frame| Box::new(Consumer { frame, head, parked_at, locals: sizes.0, stack: sizes.1 }));
+        outcome
+    }
+}
+
+impl Consumer {
+    fn unpark(&self, state: &mut State) {
+        let mut parked = state.cells[self.parked_at..].iter_mut().map(|cell| std::mem::replace(cell, Val::Unbound));
+        state.locals = parked.by_ref().take(self.locals).collect();
+        state.stack = parked.take(self.stack).collect();
+    }
+}
+
+/// Widens the carried types to hold what the ends of the body bring back; true if any changed.
+fn widen_types<'a>(types: &mut [Option<Type>], entry: &State, ends: impl Iterator<Item = &'a State>) -> bool {
+    let mut changed = false;
+    for end in ends {
+        for ((ty, before), after) in types.iter_mut().zip(entry.slots()).zip(end.slots()) {
+            if ty.is_some() || before != after {
+                let wider = Some(ty.clone().unwrap_or_else(|| before.ty()).join(&after.ty()));
+                changed |= wider != *ty;
+                *ty = wider;
+            }
+        }
+    }
+    changed
+}

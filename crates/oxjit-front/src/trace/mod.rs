@@ -1,0 +1,176 @@
+//! Runs instructions on types instead of values, and emits IR as it goes.
+
+mod attribute;
+mod builtins;
+mod call;
+mod coerce;
+mod control;
+mod elementwise;
+mod entry;
+mod index;
+mod iterate;
+mod join;
+mod list;
+mod loops;
+mod operators;
+mod primitives;
+mod raise;
+mod report;
+mod specialise;
+mod step;
+
+pub use entry::{Entry, Lowered, lower};
+
+use crate::bytecode::{BlockId, Program};
+use crate::value::{Cell, Val};
+use crate::{Code, Handle, Host, Known, Options, Resolution, Target, Type};
+use oxjit_ir::{Builder, Diagnostic, Module, RegionId, SourceMap, Span};
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+/// Why tracing did not give a value.
+enum Stop {
+    Error(Box<Diagnostic>),
+    /// The code raises or never returns. The current region has been ended.
+    Diverges,
+    /// Something was learnt that changes types already used, so everything must be traced again.
+    Restart,
+}
+
+impl From<Box<Diagnostic>> for Stop {
+    fn from(error: Box<Diagnostic>) -> Stop {
+        Stop::Error(error)
+    }
+}
+
+type Traced<T = Val> = Result<T, Stop>;
+type Keywords<T = Val> = [(Arc<str>, T)];
+
+/// The values of the variables at one point.
+#[derive(Clone, Default)]
+struct State {
+    locals: Vec<Val>,
+    stack: Vec<Val>,
+    /// Variables that closures share. They outlast calls, so that an inner function can assign them.
+    cells: Vec<Val>,
+}
+
+/// Code with all that it needs to run, other than its arguments.
+#[derive(Clone)]
+struct Closure {
+    program: Rc<Program>,
+    scope: Handle,
+    free: Vec<Cell>,
+    options: Rc<Options>,
+    library: bool,
+}
+
+/// One call that is being traced.
+struct Frame {
+    closure: Closure,
+    /// The cell of each variable that has one.
+    cells: Vec<Option<Cell>>,
+    /// The blocks that have an open scope or loop to jump to, innermost last.
+    labels: Vec<(BlockId, RegionId)>,
+    returns: RegionId,
+    /// The type that a signature declares for the result.
+    declared: Option<Type>,
+    caller: Span,
+    /// Tells this call from others of the same code with other types.
+    fingerprint: u64,
+    instr: usize,
+    /// The variables read lately and the current instruction's operands, to name them in messages.
+    recent: Vec<(Arc<str>, Val)>,
+    operands: Vec<Val>,
+    /// In a generator, the loop that takes what it yields.
+    consumer: Option<Box<loops::Consumer>>,
+}
+
+/// What survives a restart.
+#[derive(Default)]
+struct Memory {
+    sources: SourceMap,
+    codes: FxHashMap<Handle, Rc<Code>>,
+    programs: FxHashMap<Handle, Rc<Program>>,
+    resolutions: FxHashMap<(Target, Vec<Known>, Vec<(Arc<str>, Known)>), Resolution>,
+    /// The item type of the lists made at each origin.
+    list_items: FxHashMap<u64, Type>,
+}
+
+/// What belongs to the IR function that is being built.
+struct Unit {
+    /// How many loops are still looking for their variables' types.
+    open_loops: usize,
+    /// An error met in such a loop, which may go away once the types are right.
+    deferred: Option<Box<Diagnostic>>,
+    /// The first value made inside each enclosing loop whose iterations may run on threads.
+    threaded_since: Vec<oxjit_ir::Value>,
+    /// Whether a list from outside the innermost such loop, or else from outside the function, changes length.
+    resizes_shared_list: bool,
+}
+
+struct Tracer<'a> {
+    host: &'a mut dyn Host,
+    memory: &'a mut Memory,
+    module: Module,
+    symbols: Vec<(String, usize)>,
+    specialisations: Vec<specialise::Specialisation>,
+    closures: Vec<Closure>,
+    /// The state at each jump whose target's types are not settled yet. The jump holds its place here.
+    departures: Vec<State>,
+    b: Builder,
+    unit: Unit,
+    frames: Vec<Frame>,
+    state: State,
+}
+
+impl Unit {
+    fn new() -> Unit {
+        Unit { open_loops: 0, deferred: None, threaded_since: Vec::new(), resizes_shared_list: false }
+    }
+}
+
+impl Tracer<'_> {
+    fn frame(&self) -> &Frame {
+        &self.frames[self.frames.len() - 1]
+    }
+
+    fn frame_mut(&mut self) -> &mut Frame {
+        let top = self.frames.len() - 1;
+        &mut self.frames[top]
+    }
+
+    fn program(&self) -> Rc<Program> {
+        self.frame().closure.program.clone()
+    }
+
+    fn options(&self) -> Rc<Options> {
+        self.frames.last().map(|frame| frame.closure.options.clone()).unwrap_or_default()
+    }
+
+    fn in_library(&self) -> bool {
+        self.frames.last().is_some_and(|frame| frame.closure.library)
+    }
+
+    /// Whether array operations made here should use threads.
+    fn wants_threads(&self) -> bool {
+        self.options().parallel && self.unit.threaded_since.is_empty()
+    }
+
+    fn int(&mut self, value: i64) -> Val {
+        Val::int(self.b.int(value))
+    }
+
+    fn bool(&mut self, value: bool) -> Val {
+        Val::bool(self.b.bool(value))
+    }
+
+    /// The value of a constant integer.
+    fn known_int(&self, val: &Val) -> Option<i64> {
+        match val {
+            Val::Scalar(scalar) => self.b.known_integer(*scalar)?.try_into().ok(),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,288 @@
+//! Python's operators. Numbers, arrays and tuples are handled here, and anything else by the library.
+
+use super::{Traced, Tracer};
+use crate::bytecode::{Infix, Prefix};
+use crate::value::{Inner, Val};
+use crate::{Group, Static};
+use oxjit_ir::numeric::{Operator, Relation, Rules, Scalar};
+use oxjit_ir::{Compare, DType, Diagnostic, Kind, Site, Value};
+
+/// Each operator's name in the `operator` module, its in-place name, and its symbol.
+pub(super) const INFIX: [(Infix, &str, &str, &str); 19] = {
+    use Infix::{Arithmetic as A, Compare as C};
+    [
+        (A(Operator::Add), "add", "iadd", "+"),
+        (A(Operator::Sub), "sub", "isub", "-"),
+        (A(Operator::Mul), "mul", "imul", "*"),
+        (A(Operator::Div), "truediv", "itruediv", "/"),
+        (A(Operator::FloorDiv), "floordiv", "ifloordiv", "//"),
+        (A(Operator::Mod), "mod", "imod", "%"),
+        (A(Operator::Pow), "pow", "ipow", "**"),
+        (A(Operator::LShift), "lshift", "ilshift", "<<"),
+        (A(Operator::RShift), "rshift", "irshift", ">>"),
+        (A(Operator::And), "and_", "iand", "&"),
+        (A(Operator::Or), "or_", "ior", "|"),
+        (A(Operator::Xor), "xor", "ixor", "^"),
+        (Infix::MatMul, "matmul", "imatmul", "@"),
+        (C(Relation::Lt), "lt", "", "<"),
+        (C(Relation::Le), "le", "", "<="),
+        (C(Relation::Eq), "eq", "", "=="),
+        (C(Relation::Ne), "ne", "", "!="),
+        (C(Relation::Gt), "gt", "", ">"),
+        (C(Relation::Ge), "ge", "", ">="),
+    ]
+};
+
+pub(super) const PREFIX: [(Prefix, &str, &str); 4] = [
+    (Prefix::Plus, "pos", "+"),
+    (Prefix::Minus, "neg", "-"),
+    (Prefix::Invert, "invert", "~"),
+    (Prefix::Not, "not_", "not"),
+];
+
+fn names(op: Infix) -> (&'static str, &'static str) {
+    INFIX.iter().find(|row| row.0 == op).map_or(("", ""), |row| (row.1, row.2))
+}
+
+impl Tracer<'_> {
+    pub(super) fn zero_division_raises(&self) -> bool {
+        self.options().zero_division_raises && self.unit.threaded_since.is_empty()
+    }
+
+    fn scalar_rules(&self) -> Rules {
+        Rules::Scalar { zero_division_raises: self.zero_division_raises() }
+    }
+
+    pub(super) fn infix(&mut self, op: Infix, in_place: bool, a: &Val, b: &Val) -> Traced {
+        self.split(&[a.clone(), b.clone()], &mut |tracer, vals| tracer.infix_variants(op, in_place, vals))
+    }
+
+    fn infix_variants(&mut self, op: Infix, in_place: bool, vals: &[Val]) -> Traced {
+        match (op, &vals[0], &vals[1]) {
+            (_, Val::Array(target), _) if in_place => {
+                let result = self.infix_variants(op, false, vals)?;
+                let operand = result.as_operand().ok_or_else(|| self.unsupported_operator(names(op).1, vals))?;
+                let dtype = operand.dtype();
+                if dtype.kind() > target.dtype.kind().max(Kind::Signed)
+                    || (target.dtype == DType::Bool && dtype != DType::Bool)
+                {
+                    let message = format!("{}, so it cannot hold this {dtype} result in place", self.subject(&vals[0]));
+                    let help = format!("write `x = x + y` for a new array, or create this one with `dtype=np.{dtype}`");
+                    return Err(Diagnostic::new("in-place-cast", message).help(help).into());
+                }
+                self.assign(*target, operand)?;
+                Ok(vals[0].clone())
+            }
+            (_, Val::List(_), _) if in_place => self.library_operator(names(op).1, vals),
+            (Infix::MatMul, ..) => self.library_operator("matmul", vals),
+            (_, Val::Scalar(a), Val::Scalar(b)) => self.scalar_infix(op, *a, *b, self.scalar_rules()),
+            (_, a, b) if a.as_operand().and(b.as_operand()).is_some() => {
+                self.map_elements(vals, &mut |tracer, elements| match elements {
+                    [Val::Scalar(a), Val::Scalar(b)] => tracer.scalar_infix(op, *a, *b, Rules::Element),
+                    _ => Err(tracer.unsupported_operator(names(op).0, vals).into()),
+                })
+            }
+            (_, a, b) if let Some(result) = self.structural_infix(op, a, b)? => Ok(result),
+            _ => {
+                // Arrays take a list display as data; to anything else it is a list.
+                let has_array = vals.iter().any(|val| matches!(val, Val::Array(_)));
+                let vals =
+                    vals.iter().map(|val| if has_array { Ok(val.clone()) } else { self.materialise(val.clone()) });
+                let vals = vals.collect::<Traced<Vec<_>>>()?;
+                self.library_operator(names(op).0, &vals)
+            }
+        }
+    }
+
+    pub(super) fn scalar_infix(&mut self, op: Infix, a: Scalar, b: Scalar, rules: Rules) -> Traced {
+        let result = match op {
+            Infix::Arithmetic(op) => self.b.arithmetic(op, a, b, rules),
+            Infix::Compare(relation) => Some(
+                Scalar::bool(self.b.relate(relation, a, b, rules)).weak_if(a.weak && b.weak && rules != Rules::Element),
+            ),
+            Infix::MatMul => None,
+        };
+        match result {
+            Some(result) => Ok(Val::Scalar(result)),
+            None if op == Infix::Arithmetic(Operator::Pow) => {
+                let dtype = rules.common_type((a.dtype, a.weak), (b.dtype, b.weak));
+                let operands = [a, b].map(|x| Val::Scalar(self.b.convert(x, dtype)));
+                self.library_operator("pow", &operands)
+            }
+            None => Err(self.unsupported_operator(names(op).0, &[Val::Scalar(a), Val::Scalar(b)]).into()),
+        }
+    }
+
+    /// Operators on tuples and on values known at compile time.
+    fn structural_infix(&mut self, op: Infix, a: &Val, b: &Val) -> Traced<Option<Val>> {
+        let tuple = |val: &Val| val.items().filter(|_| !matches!(val, Val::Group(Group::Inner(_), _))).cloned();
+        Ok(match (op, tuple(a), tuple(b)) {
+            (Infix::Arithmetic(Operator::Add), Some(a), Some(b)) => Some(Val::tuple([a, b].concat())),
+            (Infix::Arithmetic(Operator::Mul), Some(items), None)
+            | (Infix::Arithmetic(Operator::Mul), None, Some(items)) => {
+                let times = self.known_int(a).or(self.known_int(b)).filter(|&times| times <= 1024);
+                times.map(|times| Val::tuple((0..times).flat_map(|_| items.to_vec())))
+            }
+            (Infix::Compare(relation @ (Relation::Eq | Relation::Ne)), items_a, items_b) => {
+                let equal = match (items_a, items_b, a, b) {
+                    (Some(a), Some(b), ..) => self.items_equal(&a, &b)?,
+                    (.., Val::Static(a), Val::Static(b)) if std::mem::discriminant(a) == std::mem::discriminant(b) => {
+                        self.b.bool(a == b)
+                    }
+                    (.., Val::Static(Static::DType(_)), Val::Static(Static::Object(_) | Static::Str(_)))
+                    | (.., Val::Static(Static::Object(_) | Static::Str(_)), Val::Static(Static::DType(_)))
+                    | (.., Val::Array(_), _)
+                    | (.., _, Val::Array(_)) => return Ok(None),
+                    (.., Val::Static(_), _) | (.., _, Val::Static(_)) => self.b.bool(false),
+                    (Some(_), None, _, Val::Scalar(_)) | (None, Some(_), Val::Scalar(_), _) => self.b.bool(false),
+                    _ => return Ok(None),
+                };
+                Some(Val::bool(if relation == Relation::Eq { equal } else { self.b.not(equal) }))
+            }
+            _ => None,
+        })
+    }
+
+    fn items_equal(&mut self, a: &[Val], b: &[Val]) -> Traced<Value> {
+        let mut all = self.b.bool(a.len() == b.len());
+        for (x, y) in a.iter().zip(b).filter(|_| a.len() == b.len()) {
+            let equal = self.equal(x, y)?;
+            all = self.b.and(all, equal);
+        }
+        Ok(all)
+    }
+
+    fn equal(&mut self, a: &Val, b: &Val) -> Traced<Value> {
+        let equal = self.infix(Infix::Compare(Relation::Eq), false, a, b)?;
+        self.truth(&equal)
+    }
+
+    pub(super) fn contains(&mut self, container: &Val, item: &Val) -> Traced {
+        self.split(&[container.clone(), item.clone()], &mut |tracer, vals| {
+            if let (Some(text), Some(part)) = (vals[0].as_str(), vals[1].as_str()) {
+                return Ok(tracer.bool(text.contains(&**part)));
+            }
+            let Some(items) = vals[0].items() else { return tracer.library_operator("contains", vals) };
+            let mut any = tracer.b.bool(false);
+            for candidate in items.iter() {
+                let equal = tracer.equal(candidate, &vals[1])?;
+                any = tracer.b.or(any, equal);
+            }
+            Ok(Val::bool(any))
+        })
+    }
+
+    pub(super) fn prefix(&mut self, op: Prefix, val: &Val) -> Traced {
+        if op == Prefix::Not {
+            let truth = self.truth(val)?;
+            return Ok(Val::bool(self.b.not(truth)));
+        }
+        let name = PREFIX.iter().find(|row| row.0 == op).map_or("", |row| row.1);
+        self.split(std::slice::from_ref(val), &mut |tracer, vals| {
+            let rules = if let Val::Array(_) = vals[0] { Rules::Element } else { tracer.scalar_rules() };
+            tracer.map_elements(vals, &mut |tracer, elements| {
+                let result = match (op, &elements[0]) {
+                    (Prefix::Minus, Val::Scalar(x)) => tracer.b.negate(*x, rules),
+                    (Prefix::Invert, Val::Scalar(x)) => tracer.b.invert(*x),
+                    (_, Val::Scalar(x)) => Some(*x),
+                    _ => return tracer.library_operator(name, vals),
+                };
+                result.map(Val::Scalar).ok_or_else(|| tracer.unsupported_operator(name, vals).into())
+            })
+        })
+    }
+
+    pub(super) fn truth(&mut self, val: &Val) -> Traced<Value> {
+        Ok(match val {
+            Val::Scalar(scalar) => self.b.truth(*scalar),
+            Val::Static(Static::None) => self.b.bool(false),
+            Val::Union(..) => {
+                let mut truth = |tracer: &mut Self, vals: &[Val]| tracer.truth(&vals[0]).map(Val::bool);
+                self.split(std::slice::from_ref(val), &mut truth)?.leaves()[0]
+            }
+            &Val::Array(array) => {
+                let (shape, zero) = (self.b.shape(array.value), self.b.int(0));
+                let size = self.b.product(&shape);
+                let is_single = self.b.compare_int(Compare::Eq, size, 1);
+                let message =
+                    "the truth value of an array is ambiguous unless it has one element; use `.any()` or `.all()`";
+                self.b.check(is_single, Site::plain("ValueError", message), &[]);
+                let element = self.b.element(array, &vec![zero; shape.len()]);
+                self.b.truth(element)
+            }
+            Val::Static(Static::Str(_))
+            | Val::List(_)
+            | Val::Group(
+                Group::Tuple | Group::Named(..) | Group::Range { .. } | Group::Inner(Inner::ListLiteral(_)),
+                _,
+            ) => {
+                let length = self.length(val)?;
+                self.b.compare_int(Compare::Ne, length, 0)
+            }
+            _ => self.b.bool(true),
+        })
+    }
+
+    /// `a is b`. Numbers and arrays have no identity here, so equal ones and identical views count as the same.
+    pub(super) fn is_same(&mut self, a: &Val, b: &Val) -> Value {
+        let mut same = self.b.bool(false);
+        match (a, b) {
+            (Val::Union(tag, variants), other) | (other, Val::Union(tag, variants)) => {
+                for (index, variant) in variants.iter().enumerate() {
+                    let (holds, matches) =
+                        (self.b.compare_int(Compare::Eq, *tag, index as i64), self.is_same(variant, other));
+                    let both = self.b.and(holds, matches);
+                    same = self.b.or(same, both);
+                }
+            }
+            (Val::Scalar(x), Val::Scalar(y)) if x.dtype == y.dtype => {
+                same = self.b.relate(Relation::Eq, *x, *y, Rules::Element)
+            }
+            (Val::Array(x), Val::Array(y)) if (x.dtype, x.ndim) == (y.dtype, y.ndim) => {
+                same = self.b.bool(true);
+                for (p, q) in self.b.fields(x.value).into_iter().zip(self.b.fields(y.value)).skip(1) {
+                    let equal = self.b.compare(Compare::Eq, p, q);
+                    same = self.b.and(same, equal);
+                }
+            }
+            (Val::List(x), Val::List(y)) => same = self.b.compare(Compare::Eq, x.object, y.object),
+            _ => same = self.b.bool(a == b),
+        }
+        same
+    }
+
+    pub(super) fn unsupported_operator(&mut self, name: &str, operands: &[Val]) -> Box<Diagnostic> {
+        let infix = INFIX.iter().find(|row| row.1 == name || row.2 == name).map(|row| row.3);
+        let symbol = infix.or(PREFIX.iter().find(|row| row.1 == name).map(|row| row.2));
+        let (message, help) = match (name, symbol) {
+            ("getitem" | "setitem" | "delitem", _)
+                if matches!(operands[0], Val::Scalar(_) | Val::Static(Static::None)) =>
+            {
+                (
+                    format!("{}, so it cannot be indexed", self.subject(&operands[0])),
+                    "remove the index, or pass an array",
+                )
+            }
+            ("setitem", _) if operands[0].items().is_some() => {
+                (format!("{}, so its items cannot be assigned", self.subject(&operands[0])), "use an array or a list")
+            }
+            ("getitem" | "setitem" | "delitem", _) => {
+                let (container, index) = (self.subject(&operands[0]), self.describe(&operands[1]));
+                (format!("{container}, which cannot be indexed here by {index}"), "index with integers or slices")
+            }
+            _ => {
+                let symbol = symbol.unwrap_or(if name == "contains" { "in" } else { name });
+                let help = match name {
+                    _ if operands.contains(&Val::NONE) => "test it with `is None` first, or give it a value",
+                    "and_" | "or_" | "xor" => {
+                        "use integers or bools, and put comparisons in brackets: `(a > 0) & (b > 0)`"
+                    }
+                    "sub" | "neg" => "for bools, use `^` or `~`; otherwise convert the operands to numbers",
+                    _ => "convert the operands to numbers or arrays that this operator takes",
+                };
+                (format!("`{symbol}` cannot take {}", self.describe_all(operands)), help)
+            }
+        };
+        Diagnostic::new("operand-types", message).help(help)
+    }
+}

@@ -1,0 +1,150 @@
+//! Compiles a function once for each set of argument types, as an IR function of its own.
+
+use super::{Closure, Stop, Traced, Tracer, Unit};
+use crate::value::{Inner, Val};
+use crate::{Group, Handle, Options, Type};
+use oxjit_ir::{Builder, Diagnostic, Func, FuncId, OpKind, Values};
+use std::rc::Rc;
+
+const MOST_NESTED_SPECIALISATIONS: usize = 100;
+const MOST_PASSES: usize = 16;
+
+#[derive(PartialEq)]
+struct Key {
+    function: Handle,
+    params: Vec<Type>,
+    declared: Option<Type>,
+    options: Rc<Options>,
+}
+
+pub(super) struct Specialisation {
+    key: Key,
+    id: FuncId,
+    /// None if it never returns, or while it is being traced and no `return` has been seen.
+    result: Option<Type>,
+    is_done: bool,
+    is_recursive: bool,
+    resizes_list: bool,
+}
+
+impl Tracer<'_> {
+    pub(super) fn call_specialisation(
+        &mut self,
+        function: Handle,
+        closure: &Closure,
+        args: &[Val],
+        declared: Option<Type>,
+    ) -> Traced {
+        let key =
+            Key { function, params: args.iter().map(Val::ty).collect(), declared, options: closure.options.clone() };
+        let at = match self.specialisations.iter().position(|old| old.key == key) {
+            Some(at) => at,
+            None => self.specialise(key, closure)?,
+        };
+        let callee = &mut self.specialisations[at];
+        callee.is_recursive |= !callee.is_done;
+        let (id, result, is_known) = (callee.id, callee.result.clone(), callee.is_done || callee.result.is_some());
+        if callee.resizes_list || !callee.is_done {
+            args.iter().for_each(|arg| self.note_resize(arg));
+        }
+        let leaves: Values = args.iter().flat_map(Val::leaves).collect();
+        let tys = result.as_ref().map(Type::leaves).unwrap_or_default();
+        let results = if is_known { self.b.op(OpKind::Call(id), &leaves, &tys) } else { Values::new() };
+        let Some(result) = result else {
+            self.b.seal();
+            return Err(Stop::Diverges);
+        };
+        Ok(Val::from_leaves(&result, &mut results.into_iter()))
+    }
+
+    /// A recursive call sees the result type of the pass before, until that stops changing.
+    fn specialise(&mut self, key: Key, closure: &Closure) -> Traced<usize> {
+        let name = &closure.program.code.name;
+        let unstable = |what: &str| {
+            Diagnostic::new("unstable-type", format!("`{name}` {what}"))
+                .help("a tuple's length and an array's number of dimensions are part of its type; keep them fixed")
+        };
+        if self.specialisations.iter().filter(|old| !old.is_done).count() >= MOST_NESTED_SPECIALISATIONS {
+            return Err(unstable("is reached through too many calls with new argument types").into());
+        }
+        let (at, id, result) =
+            (self.specialisations.len(), self.module.funcs.push(Func::new(name)), key.declared.clone());
+        self.specialisations.push(Specialisation {
+            key,
+            id,
+            result,
+            is_done: false,
+            is_recursive: false,
+            resizes_list: false,
+        });
+        for _ in 0..MOST_PASSES {
+            let (func, result, resizes_list) =
+                self.trace_function(at, closure).inspect_err(|_| self.specialisations.truncate(at))?;
+            let own = &mut self.specialisations[at];
+            if !own.is_recursive || (result == own.result && result.is_some()) {
+                (own.result, own.is_done, own.resizes_list) = (result, true, resizes_list);
+                self.module.funcs[id] = func;
+                return Ok(at);
+            }
+            own.result = result.or(Some(Type::NONE));
+            self.specialisations.truncate(at + 1);
+        }
+        self.specialisations.truncate(at);
+        Err(unstable("returns a new type at each depth of its recursion").into())
+    }
+
+    fn trace_function(&mut self, at: usize, closure: &Closure) -> Traced<(Func, Option<Type>, bool)> {
+        let own = &self.specialisations[at];
+        let (params, declared, so_far) = (own.key.params.clone(), own.key.declared.clone(), own.result.clone());
+        let outer_builder = std::mem::replace(&mut self.b, Builder::new(&closure.program.code.name));
+        let outer = (
+            std::mem::replace(&mut self.unit, Unit::new()),
+            std::mem::take(&mut self.frames),
+            std::mem::take(&mut self.state),
+        );
+        let mut param = |ty: &Type| Val::from_leaves(ty, &mut ty.leaves().into_iter().map(|leaf| self.b.param(leaf)));
+        let args = params.iter().map(&mut param).collect();
+        let outcome = self
+            .trace_frame(closure.clone(), args, declared, &mut None)
+            .and_then(|val| self.give_back(&val, so_far.as_ref(), closure));
+        let (inner, resizes_list) = (std::mem::replace(&mut self.b, outer_builder), self.unit.resizes_shared_list);
+        (self.unit, self.frames, self.state) = outer;
+        let result = match outcome {
+            Ok(result) => Some(result),
+            Err(Stop::Diverges) => so_far,
+            Err(Stop::Error(mut error)) => {
+                error.trace.extend(self.memory.sources.trace(self.b.span));
+                return Err(error.into());
+            }
+            Err(restart) => return Err(restart),
+        };
+        let mut func = inner.finish(result.as_ref().map(Type::leaves).unwrap_or_default());
+        func.always_inline = closure.options.always_inline;
+        Ok((func, result, resizes_list))
+    }
+
+    fn give_back(&mut self, val: &Val, so_far: Option<&Type>, closure: &Closure) -> Traced<Type> {
+        if val.has_cells() {
+            return Err(cannot_return(val, closure).into());
+        }
+        let ty = so_far.map_or(val.ty(), |so_far| so_far.join(&val.ty()));
+        let leaves = self.widen(val, &ty)?.leaves();
+        self.b.jump(self.b.func.body, &leaves);
+        Ok(ty)
+    }
+}
+
+pub(super) fn is_internal(val: &Val) -> bool {
+    val.contains(&|val| matches!(val, Val::Group(Group::Inner(inner), _) if !matches!(inner, Inner::Undecided(_))))
+}
+
+pub(super) fn cannot_return(val: &Val, closure: &Closure) -> Box<Diagnostic> {
+    let code = &closure.program.code;
+    let mut error = Diagnostic::new(
+        "cannot-return",
+        format!("`{}` returns {}, which cannot leave compiled code", code.name, val.ty()),
+    )
+    .help("return numbers, arrays, tuples or lists");
+    error.trace.push(code.location(code.bytes.len() - 2));
+    error
+}

@@ -1,0 +1,324 @@
+//! One instruction at a time: the stack, variables and constants.
+
+use super::join::without_variant;
+use super::{Stop, Traced, Tracer};
+use crate::bytecode::{Instr, unsupported};
+use crate::value::{Cell, Inner, Val};
+use crate::{ArrayType, Constant, Group};
+use oxjit_ir::numeric::{Array, Scalar};
+use oxjit_ir::{Compare, Diagnostic, OpKind, Site, Ty, Value, Values};
+use std::sync::Arc;
+
+const NAMES_REMEMBERED: usize = 16;
+
+impl Tracer<'_> {
+    /// Runs `trace` as the work of an instruction, so that its operations and errors point at the source.
+    pub(super) fn at_instr<T>(&mut self, at: usize, trace: impl FnOnce(&mut Self) -> Traced<T>) -> Traced<T> {
+        let frame = self.frame_mut();
+        frame.instr = at;
+        frame.operands.clear();
+        let (closure, caller) = (&frame.closure, frame.caller);
+        let location = (!closure.library).then(|| closure.program.code.location(closure.program.instrs[at].1));
+        self.b.relax = closure.options.relax;
+        let span = location.map_or(caller, |location| self.memory.sources.span(location, caller));
+        self.b.span = span;
+        let mut outcome = trace(self);
+        if let Err(Stop::Error(error)) = &mut outcome {
+            if error.trace.is_empty() {
+                error.trace = self.memory.sources.trace(span);
+            }
+            if self.frame().instr == at {
+                self.note_operands(error);
+            }
+        }
+        outcome
+    }
+
+    pub(super) fn pop(&mut self) -> Val {
+        let val = self.state.stack.pop().unwrap_or(Val::Unbound);
+        if !self.in_library() {
+            self.frame_mut().operands.push(val.clone());
+        }
+        val
+    }
+
+    fn pop_many(&mut self, count: usize) -> Vec<Val> {
+        let mut vals: Vec<_> = (0..count).map(|_| self.pop()).collect();
+        vals.reverse();
+        vals
+    }
+
+    fn pop_array<const N: usize>(&mut self) -> [Val; N] {
+        let mut vals = std::array::from_fn(|_| self.pop());
+        vals.reverse();
+        vals
+    }
+
+    /// Traces an instruction that does not jump within the function.
+    pub(super) fn step(&mut self, instr: Instr) -> Traced<()> {
+        let (program, depth) = (self.program(), self.state.stack.len());
+        let code = &program.code;
+        let pushed = match instr {
+            Instr::Copy(down) => self.state.stack[depth - down].clone(),
+            Instr::PushNull => Val::inner(Inner::Null, []),
+            Instr::PushNone => Val::NONE,
+            Instr::PushAssertionError => Val::inner(Inner::Exception(None), []),
+            Instr::Constant(index) => self.constant(&code.constants[index]),
+            Instr::Load(variable) => {
+                let val = self.load(variable)?;
+                self.named(&program.variables[variable], val)
+            }
+            Instr::LoadCell(variable) => Val::inner(self.frame().cells[variable].map_or(Inner::Null, Inner::Cell), []),
+            Instr::LoadGlobal(name) => {
+                let val = self.global(&code.names[name])?;
+                self.named(&code.names[name], val)
+            }
+            Instr::LoadAttribute(name) => {
+                let owner = self.pop();
+                let val = self.attribute(&owner, &code.names[name])?;
+                match self.name_of(&owner).filter(|_| !self.in_library() && !matches!(val, Val::Static(_))) {
+                    Some(owner) => self.named(&format!("{owner}.{}", code.names[name]).into(), val),
+                    None => val,
+                }
+            }
+            Instr::Infix { op, in_place } => {
+                let [a, b] = self.pop_array();
+                self.infix(op, in_place, &a, &b)?
+            }
+            Instr::Prefix(op) => {
+                let val = self.pop();
+                self.prefix(op, &val)?
+            }
+            Instr::Is => {
+                let [a, b] = self.pop_array();
+                Val::bool(self.is_same(&a, &b))
+            }
+            Instr::In => {
+                let [item, container] = self.pop_array();
+                self.contains(&container, &item)?
+            }
+            Instr::GetItem => {
+                let [container, index] = self.pop_array();
+                self.get_item(&container, &index)?
+            }
+            Instr::BuildTuple(count) => Val::tuple(self.pop_many(count)),
+            Instr::BuildList(count) => Val::inner(Inner::ListLiteral(self.frames.len()), self.pop_many(count)),
+            Instr::BuildSlice(count) => {
+                Val::Group(Group::Slice, self.pop_many(count).into_iter().chain([Val::NONE]).take(3).collect())
+            }
+            Instr::Format | Instr::BuildString(_) => {
+                let parts = self.pop_many(if let Instr::BuildString(count) = instr { count } else { 1 });
+                self.text(&parts)?
+            }
+            Instr::ListToTuple => {
+                let list = self.pop();
+                self.as_tuple(&list)?
+            }
+            Instr::Call { count, keywords } => {
+                let vals = self.pop_many(count + 2);
+                self.call_on_stack(vals, keywords.map(|names| &code.constants[names]))?
+            }
+            Instr::CallWithTuple => {
+                let [first, second, args] = self.pop_array();
+                let args = self.as_tuple(&args)?;
+                let vals = [first, second].into_iter().chain(args.items().into_iter().flat_map(|items| items.to_vec()));
+                self.call_on_stack(vals.collect(), None)?
+            }
+            Instr::MakeFunction { defaults, annotations, cells } => {
+                let body = self.pop();
+                let [cells, _, defaults] = [cells, annotations, defaults].map(|present| present.then(|| self.pop()));
+                self.make_closure(&body, cells, defaults)?
+            }
+            Instr::Yield => {
+                let item = self.pop();
+                self.yield_value(item)?;
+                Val::NONE
+            }
+            _ => return self.step_without_result(instr),
+        };
+        self.state.stack.push(pushed);
+        Ok(())
+    }
+
+    fn step_without_result(&mut self, instr: Instr) -> Traced<()> {
+        let depth = self.state.stack.len();
+        match instr {
+            Instr::Pop => _ = self.state.stack.pop(),
+            Instr::Swap(down) => self.state.stack.swap(depth - 1, depth - down),
+            Instr::Store(variable) => {
+                // Both names in `a = b = []` must get the same list.
+                let val = self.pop();
+                let stored = self.store(variable, val.clone())?;
+                if let Some(top) = self.state.stack.last_mut().filter(
+                    |top| matches!((top, &val), (Val::Group(_, a), Val::Group(_, b)) if std::rc::Rc::ptr_eq(a, b)),
+                ) && matches!(stored, Val::List(_))
+                {
+                    *top = stored;
+                }
+            }
+            Instr::Delete(variable) => self.set_variable(variable, Val::Unbound)?,
+            Instr::StoreAttribute(name) => {
+                let [val, owner] = self.pop_array();
+                self.set_attribute(&owner, &self.program().code.names[name], val)?;
+            }
+            Instr::SetItem => {
+                let [val, container, index] = self.pop_array();
+                self.set_item(&container, &index, &val)?;
+            }
+            Instr::DeleteItem => {
+                let operands: [_; 2] = self.pop_array();
+                self.library_operator("delitem", &operands)?;
+            }
+            Instr::ListAppend(down) | Instr::ListExtend(down) => {
+                let (val, at) = (self.pop(), depth - 1 - down);
+                let list = self.state.stack[at].clone();
+                self.state.stack[at] = self.grow_display(list, val, matches!(instr, Instr::ListExtend(_)))?;
+            }
+            Instr::Unpack { count, rest } => {
+                let val = self.pop();
+                let mut unpack = |tracer: &mut Self, vals: &[Val]| match rest {
+                    None => tracer.unpack(&vals[0], count).map(Val::tuple),
+                    Some(at) => tracer.unpack_with_rest(&vals[0], count, at),
+                };
+                let items = self.split(&[val], &mut unpack)?;
+                self.state.stack.extend(items.items().into_iter().flat_map(|items| items.iter().rev().cloned()));
+            }
+            Instr::Return => {
+                let val = self.pop();
+                let val = self.settled(val)?;
+                let val = match self.frame().declared.clone() {
+                    Some(declared) => self.coerce(&val, &declared)?,
+                    None => val,
+                };
+                self.depart_with(self.frame().returns, val);
+            }
+            Instr::Raise => {
+                let exception = self.pop();
+                self.raise(&exception)?;
+            }
+            Instr::Unsupported(construct) => return Err(unsupported(construct).into()),
+            _ => return Err(Diagnostic::internal(format!("{instr:?} reached the wrong place")).into()),
+        }
+        Ok(())
+    }
+
+    fn unpack_with_rest(&mut self, val: &Val, count: usize, at: usize) -> Traced {
+        let mut items = self.constant_items(val)?.filter(|items| items.len() >= count).ok_or_else(|| {
+            let message = format!("a starred target needs a tuple of at least {count}, but {}", self.subject(val));
+            Diagnostic::new("unpack-count", message).help("take the parts by slicing instead")
+        })?;
+        let rest: Vec<_> = items.drain(at..at + items.len() - count).collect();
+        items.insert(at, if self.in_library() { Val::tuple(rest) } else { Val::inner(Inner::ListLiteral(0), rest) });
+        Ok(Val::tuple(items))
+    }
+
+    fn named(&mut self, name: &Arc<str>, val: Val) -> Val {
+        if !self.in_library() && !name.starts_with('.') {
+            let recent = &mut self.frame_mut().recent;
+            recent.drain(..recent.len().saturating_sub(NAMES_REMEMBERED));
+            recent.push((name.clone(), val.clone()));
+        }
+        val
+    }
+
+    /// Names a view after the array that it is taken from.
+    pub(super) fn named_after(&mut self, array: &Val, view: Val) -> Val {
+        match self.name_of(array).filter(|_| *array != view) {
+            Some(name) => self.named(&format!("{name}[...]").into(), view),
+            None => view,
+        }
+    }
+
+    fn global(&mut self, name: &str) -> Traced {
+        let constant = self.host.global(self.frame().closure.scope, name)?.ok_or_else(|| {
+            Diagnostic::new("unknown-name", format!("the name `{name}` is not defined"))
+                .help("check its spelling, or define or import it before the function is first called")
+        })?;
+        Ok(self.constant(&constant))
+    }
+
+    fn load(&mut self, variable: usize) -> Traced {
+        let val = match self.frame().cells[variable] {
+            None => self.state.locals[variable].clone(),
+            Some(Cell::Traced(cell)) => self.state.cells.get(cell).cloned().unwrap_or(Val::Unbound),
+            Some(Cell::Host(scope, index)) => {
+                self.host.captured(scope, index)?.map_or(Val::Unbound, |c| self.constant(&c))
+            }
+        };
+        let unbound = |tracer: &Self| {
+            let name = &tracer.program().variables[variable];
+            Site::plain("UnboundLocalError", format!("variable '{name}' is read before it is assigned on this path"))
+        };
+        match &val {
+            Val::Unbound => {
+                self.b.raise(unbound(self), &[]);
+                Err(Stop::Diverges)
+            }
+            Val::Union(tag, variants)
+                if let Some(gone) = variants.iter().position(|variant| *variant == Val::Unbound) =>
+            {
+                let is_bound = self.b.compare_int(Compare::Ne, *tag, gone as i64);
+                self.b.check(is_bound, unbound(self), &[]);
+                Ok(without_variant(&mut self.b, *tag, variants, gone))
+            }
+            _ => Ok(val),
+        }
+    }
+
+    /// Assigns a variable, giving the value as it is kept.
+    pub(super) fn store(&mut self, variable: usize, val: Val) -> Traced {
+        let (options, name) = (self.options(), &self.program().variables[variable]);
+        let val = self.settled(val)?;
+        let val = match options.locals.iter().find(|declared| declared.0 == *name) {
+            Some((_, ty)) => self.coerce(&val, ty)?,
+            None => val,
+        };
+        self.set_variable(variable, val.clone())?;
+        Ok(val)
+    }
+
+    pub(super) fn set_variable(&mut self, variable: usize, val: Val) -> Traced<()> {
+        match self.frame().cells[variable] {
+            None => self.state.locals[variable] = val,
+            Some(Cell::Traced(cell)) if cell < self.state.cells.len() => self.state.cells[cell] = val,
+            Some(_) => return Err(unsupported("an assignment to a variable captured from ordinary Python").into()),
+        }
+        Ok(())
+    }
+
+    pub(super) fn constant(&mut self, constant: &Constant) -> Val {
+        match constant {
+            Constant::Static(value) => Val::Static(value.clone()),
+            &Constant::Scalar { dtype, weak, bits } => {
+                let parts = bits[..dtype.element().parts.into()].iter();
+                let parts: Values = parts.map(|&bits| self.b.constant(Ty::Scalar(dtype.lane()), bits)).collect();
+                Val::Scalar(Scalar::from_parts(dtype, &parts).weak_if(weak))
+            }
+            Constant::Group(group, members) => {
+                Val::Group(group.clone(), members.iter().map(|c| self.constant(c)).collect())
+            }
+            Constant::Array { ty, owner, data, shape, strides } => {
+                let mut fields: Values = [self.symbol(*owner, Ty::OBJECT), self.symbol(*data, Ty::PTR)][..].into();
+                fields.extend(shape.iter().chain(strides).map(|&field| self.b.int(field)));
+                let ArrayType { dtype, ndim, layout, writable } = *ty;
+                Val::Array(Array { value: self.b.assemble(&fields, ty.machine()), dtype, ndim, layout, writable })
+            }
+            Constant::Code(code) => {
+                self.memory.codes.insert(code.handle, code.clone());
+                Val::inner(Inner::Code(code.handle), [])
+            }
+        }
+    }
+
+    /// Code holds no addresses, only names for the linker to fill in.
+    fn symbol(&mut self, address: usize, ty: Ty) -> Value {
+        if address == 0 {
+            return self.b.constant(ty, 0);
+        }
+        let index = self.symbols.iter().position(|symbol| symbol.1 == address).unwrap_or_else(|| {
+            self.symbols.push((format!("oxjit_constant_{}", self.symbols.len()), address));
+            self.symbols.len() - 1
+        });
+        self.b.value(OpKind::Symbol(self.symbols[index].0.as_str().into()), &[], ty)
+    }
+}

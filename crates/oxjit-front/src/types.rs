@@ -1,0 +1,177 @@
+//! The types of Python values in compiled code, and how each is laid out as machine values.
+
+use crate::{Handle, Inner};
+use oxjit_ir::{ArrayTy, DType, Kind, Layout, Ty};
+use std::fmt;
+use std::sync::Arc;
+
+/// A value that is wholly known at compile time, and so takes no room at run time.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Static {
+    None,
+    Ellipsis,
+    Str(Arc<str>),
+    /// A NumPy dtype or scalar class, or one of oxjit's scalar types. Calling it casts.
+    DType(DType),
+    /// Any other Python object: a function, a module, a class.
+    Object(Handle),
+}
+
+/// What a fixed group of values stands for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Group {
+    Tuple,
+    /// An instance of this namedtuple class, with its field names.
+    Named(Handle, Arc<[Arc<str>]>),
+    /// Start, stop and step, each an integer or `None`.
+    Slice,
+    /// Start, stop and step. `parallel` marks a `prange`.
+    Range {
+        parallel: bool,
+    },
+    /// Something that exists only inside compiled code.
+    Inner(Inner),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ArrayType {
+    pub dtype: DType,
+    pub ndim: u8,
+    pub layout: Layout,
+    pub writable: bool,
+}
+
+/// At the boundary with the host, a value is a run of 64-bit words:
+///
+/// | Type | Words |
+/// |---|---|
+/// | `Unbound`, `Static` | none |
+/// | `Scalar` | its bits in the low end of one word, the rest unspecified; two words if complex |
+/// | `Array` | owner, data, the extents, the byte strides |
+/// | `Group` | its members' words in order |
+/// | `List` | the list object |
+/// | `Union` | the index of the variant that it holds, then the words of every variant, zero where not held |
+///
+/// An owner that is null or has its low bit set is borrowed from the host. Any other owner or list among the results
+/// is a reference that the host must release.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    /// A variable with no value.
+    Unbound,
+    Static(Static),
+    /// `weak` marks a Python number, which gives way to an array's dtype as in NumPy 2.
+    Scalar {
+        dtype: DType,
+        weak: bool,
+    },
+    Array(ArrayType),
+    Group(Group, Vec<Type>),
+    List(Box<Type>),
+    /// One of several types that have no common one, such as an array or `None`. Never nested.
+    Union(Vec<Type>),
+}
+
+impl ArrayType {
+    pub fn machine(self) -> ArrayTy {
+        ArrayTy { element: self.dtype.element(), ndim: self.ndim, layout: self.layout }
+    }
+}
+
+impl Type {
+    pub const NONE: Type = Type::Static(Static::None);
+
+    /// The IR values that hold a value of this type. An array is one.
+    pub fn leaves(&self) -> Vec<Ty> {
+        match self {
+            Type::Unbound | Type::Static(_) => Vec::new(),
+            Type::Scalar { dtype, .. } => vec![Ty::Scalar(dtype.lane()); usize::from(dtype.element().parts)],
+            Type::Array(array) => vec![Ty::Array(array.machine())],
+            Type::Group(_, members) => members.iter().flat_map(Type::leaves).collect(),
+            Type::List(_) => vec![Ty::OBJECT],
+            Type::Union(variants) => [Ty::I64].into_iter().chain(variants.iter().flat_map(Type::leaves)).collect(),
+        }
+    }
+
+    /// The machine type of each word at the boundary with the host.
+    pub fn words(&self) -> Vec<Ty> {
+        let fields = |leaf: Ty| leaf.as_array().map_or_else(|| vec![leaf], |array| array.fields().collect());
+        self.leaves().into_iter().flat_map(fields).collect()
+    }
+
+    pub(crate) fn variants(&self) -> &[Type] {
+        match self {
+            Type::Union(variants) => variants,
+            single => std::slice::from_ref(single),
+        }
+    }
+
+    /// The type that holds a value of either.
+    pub fn join(&self, other: &Type) -> Type {
+        if self == other {
+            return self.clone();
+        }
+        let mut variants = self.variants().to_vec();
+        for new in other.variants() {
+            match variants.iter().enumerate().find_map(|(at, old)| Some((at, old.merge(new)?))) {
+                Some((at, merged)) => variants[at] = merged,
+                None => variants.push(new.clone()),
+            }
+        }
+        if variants.len() == 1 { variants.remove(0) } else { Type::Union(variants) }
+    }
+
+    /// The common type of two that differ only in detail.
+    pub(crate) fn merge(&self, other: &Type) -> Option<Type> {
+        match (self, other) {
+            _ if self == other => Some(self.clone()),
+            (Type::Group(Group::Inner(Inner::Undecided(_)), _), decided)
+            | (decided, Type::Group(Group::Inner(Inner::Undecided(_)), _)) => Some(decided.clone()),
+            (Type::Scalar { dtype: a, weak: weak_a }, Type::Scalar { dtype: b, weak: weak_b }) => {
+                Some(Type::Scalar { dtype: a.join(*b), weak: *weak_a && *weak_b })
+            }
+            (Type::Array(a), Type::Array(b)) if (a.dtype, a.ndim) == (b.dtype, b.ndim) => {
+                let layout = if a.layout == b.layout { a.layout } else { Layout::Any };
+                Some(Type::Array(ArrayType { layout, writable: a.writable && b.writable, ..*a }))
+            }
+            (Type::Group(group, a), Type::Group(other, b)) if group == other && a.len() == b.len() => {
+                Some(Type::Group(group.clone(), a.iter().zip(b).map(|(a, b)| a.join(b)).collect()))
+            }
+            (Type::List(a), Type::List(b)) => a.merge(b).map(|item| Type::List(Box::new(item))),
+            _ => None,
+        }
+    }
+}
+
+/// In the words that a NumPy user would use, to follow "is".
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let article = |name: &str| if name.starts_with('i') { "an" } else { "a" };
+        match self {
+            Type::Unbound => f.write_str("unassigned"),
+            Type::Static(Static::None) => f.write_str("None"),
+            Type::Static(Static::Ellipsis) => f.write_str("`...`"),
+            Type::Static(Static::Str(_)) => f.write_str("a string"),
+            Type::Static(Static::DType(dtype)) => write!(f, "the dtype {dtype}"),
+            Type::Static(Static::Object(_)) => f.write_str("a Python object"),
+            Type::Scalar { dtype, weak: true } => f.write_str(match dtype.kind() {
+                Kind::Bool => "a bool",
+                Kind::Signed | Kind::Unsigned => "an int",
+                Kind::Float => "a float",
+                Kind::Complex => "a complex number",
+            }),
+            Type::Scalar { dtype, .. } => write!(f, "{} {dtype} scalar", article(dtype.name())),
+            Type::Array(array) => {
+                let access = if array.writable { "" } else { "read-only " };
+                write!(f, "a {access}{}-dimensional {} array", array.ndim, array.dtype)
+            }
+            Type::Group(Group::Tuple | Group::Named(..), members) => write!(f, "a tuple of {}", members.len()),
+            Type::Group(Group::Slice, _) => f.write_str("a slice"),
+            Type::Group(Group::Range { .. }, _) => f.write_str("a range"),
+            Type::Group(Group::Inner(inner), _) => f.write_str(inner.describe()),
+            Type::List(_) => f.write_str("a list"),
+            Type::Union(variants) => {
+                f.write_str(&variants.iter().map(Type::to_string).collect::<Vec<_>>().join(" or "))
+            }
+        }
+    }
+}
