@@ -1,0 +1,33 @@
+//! Facts that several passes ask for.
+
+mod affine;
+mod alias;
+mod reduction;
+
+pub use affine::{Affine, Growth, constant_difference};
+pub use alias::{may_alias, root};
+pub use reduction::{Reduction, reductions};
+
+use oxjit_ir::{EntitySet, Func, Op, OpKind, RegionId, Value};
+
+/// The values that a region or any inside it defines.
+pub fn defined_in(func: &Func, region: RegionId) -> EntitySet<Value> {
+    let mut defined: EntitySet<Value> = EntitySet::new();
+    defined.extend(func.nest(region).into_iter().flat_map(|inner| func.regions[inner].params.iter().copied()));
+    func.walk(region, &mut |_, op| defined.extend(op.results.iter().copied()));
+    defined
+}
+
+/// Visits what an operation uses, in its region too.
+pub fn each_use(func: &Func, op: &Op, visit: &mut impl FnMut(Value)) {
+    op.args.iter().copied().for_each(&mut *visit);
+    op.region.into_iter().for_each(|region| func.each_use(region, visit));
+}
+
+pub fn has_loop(func: &Func, region: RegionId) -> bool {
+    func.any_op(region, |op| op.kind.is_loop())
+}
+
+pub fn has_call(func: &Func, region: RegionId) -> bool {
+    func.any_op(region, |op| matches!(op.kind, OpKind::Call(_) | OpKind::Extern(..)))
+}

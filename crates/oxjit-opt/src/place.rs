@@ -1,0 +1,106 @@
+//! Divides threaded loops into tasks. The division depends on the extents alone and partial results are combined in
+//! order, so the answer is the same for any number of threads.
+
+use crate::analysis::{Reduction, has_call, has_loop, reductions};
+use crate::copy::{Copier, Rewrite, rebuild};
+use oxjit_ir::*;
+
+const MOST_TASKS: i64 = 128;
+/// The least work, in the units of [`OpKind::cost`], that is worth waking a thread for.
+const GRAIN: i64 = 1 << 17;
+/// Tasks of a simple loop start on whole vectors and cache lines.
+const ALIGNMENT: i64 = 64;
+
+pub fn place(func: &Func) -> Option<Func> {
+    let is_threaded = |op: &Op| matches!(op.kind, OpKind::For { schedule: Schedule::Threads, .. });
+    func.any_op(func.body, is_threaded).then(|| rebuild(func, &mut Placer { in_task: false }))
+}
+
+/// The first iteration and the number of iterations of one task. Tasks start at multiples of `alignment`.
+pub fn task_range(b: &mut Builder, count: Value, tasks: Value, task: Value, alignment: i64) -> (Value, Value) {
+    let (padded, alignment) = (b.binary_int(Binary::Add, count, alignment - 1), b.int(alignment));
+    let units = b.integer_divmod(padded, alignment, false).0;
+    let (share, extra) = b.integer_divmod(units, tasks, false);
+    let next = b.binary_int(Binary::Add, task, 1);
+    let [first, end] = [task, next].map(|task| {
+        let (even, longer) = (b.mul(task, share), b.binary(Binary::UMin, task, extra));
+        let unit = b.add(even, longer);
+        let start = b.mul(unit, alignment);
+        b.binary(Binary::UMin, start, count)
+    });
+    (first, b.sub(end, first))
+}
+
+struct Placer {
+    in_task: bool,
+}
+
+impl Rewrite for Placer {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let OpKind::For { schedule: Schedule::Threads, .. } = op.kind else { return false };
+        let (extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
+        // A loop that can break, or whose iterations hand on more than a reduction, is right only in order.
+        let results = match reductions(func, op).filter(|_| !func.escapes(op.body())) {
+            Some(reductions) if !self.in_task && !extents.is_empty() => {
+                self.divide(b, copier, op, &extents, &inits, &reductions)
+            }
+            found => {
+                let schedule = if found.is_some() { Schedule::Independent } else { Schedule::Ordered };
+                b.repeat(schedule, &extents, &inits, |b, index, carried| copier.iteration(b, self, op, index, carried))
+            }
+        };
+        copier.bind(&op.results, &results);
+        true
+    }
+}
+
+impl Placer {
+    fn divide(
+        &mut self,
+        b: &mut Builder,
+        copier: &mut Copier,
+        op: &Op,
+        extents: &[Value],
+        inits: &[Value],
+        reductions: &[Reduction],
+    ) -> Values {
+        let func = copier.source;
+        let is_simple = !has_loop(func, op.body()) && !has_call(func, op.body());
+        let mut tasks = b.binary_int(Binary::SMin, extents[0], MOST_TASKS);
+        if is_simple {
+            let per_task = (GRAIN / i64::from(func.cost(op.body()).max(1))).max(ALIGNMENT);
+            let size = b.product(extents);
+            let worthwhile = b.binary_int(Binary::LShr, size, per_task.ilog2().into());
+            tasks = b.binary(Binary::SMin, tasks, worthwhile);
+        }
+        let tasks = b.binary_int(Binary::SMax, tasks, 1);
+        let partials: Values =
+            inits.iter().map(|_| b.value(OpKind::Stack(8 * MOST_TASKS as u32), &[], Ty::PTR)).collect();
+        b.repeat(Schedule::Tasks, &[tasks], &[], |b, task, _| {
+            let alignment = if is_simple && extents.len() == 1 { ALIGNMENT } else { 1 };
+            let (first, length) = task_range(b, extents[0], tasks, task[0], alignment);
+            let starts: Values = reductions
+                .iter()
+                .zip(inits)
+                .map(|(reduction, &init)| Reduction::identity(reduction.op, b, init))
+                .collect();
+            let results =
+                b.repeat(Schedule::Independent, &[&[length], &extents[1..]].concat(), &starts, |b, index, carried| {
+                    let index = [&[b.add(first, index[0])], &index[1..]].concat();
+                    copier.iteration(b, &mut Placer { in_task: true }, op, &index, carried)
+                });
+            let offset = b.binary_int(Binary::Mul, task[0], 8);
+            partials.iter().zip(results).for_each(|(&memory, result)| b.write(memory, offset, result));
+            Values::new()
+        });
+        b.repeat(Schedule::Tail, &[tasks], inits, |b, task, totals| {
+            let offset = b.binary_int(Binary::Mul, task[0], 8);
+            let combine = |((reduction, &memory), &total): ((&Reduction, &Value), &Value)| {
+                let partial = b.read(memory, offset, b.ty(total));
+                b.binary(reduction.op, total, partial)
+            };
+            reductions.iter().zip(&partials).zip(totals).map(combine).collect()
+        })
+    }
+}

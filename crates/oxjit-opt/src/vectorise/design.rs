@@ -1,0 +1,217 @@
+//! Decides whether a loop can be widened, whether that pays, and to how many lanes.
+
+use super::mask::MOST_CONDITIONS;
+use super::memory::{Access, Pattern};
+use crate::Target;
+use crate::analysis::{Affine, Growth, Reduction, reductions};
+use crate::copy::Copier;
+use oxjit_ir::*;
+
+pub struct Accumulator {
+    pub reduction: Reduction,
+    /// It only counts, so 32-bit lanes hold it.
+    pub counts: bool,
+    /// A float sum that may not be regrouped: each step's terms are added to a scalar one by one.
+    pub in_order: bool,
+}
+
+pub struct Design {
+    pub lanes: u8,
+    pub independent: bool,
+    pub accumulators: Vec<Accumulator>,
+    /// In program order.
+    pub accesses: Vec<Access>,
+    /// The values that differ from lane to lane.
+    pub varying: EntitySet<Value>,
+}
+
+/// Tenths of an instruction, for each iteration.
+#[derive(Default)]
+struct Cost {
+    scalar: u32,
+    /// What a vector shares among its lanes, and what it still does lane by lane.
+    shared: u32,
+    per_lane: u32,
+    widest_bits: u32,
+}
+
+impl Design {
+    pub fn new(
+        b: &mut Builder,
+        copier: &Copier,
+        op: &Op,
+        affine: &Affine,
+        independent: bool,
+        target: Target,
+    ) -> Option<Design> {
+        let func = copier.source;
+        let accumulator = |reduction| accumulator(func, reduction, independent);
+        let accumulators = reductions(func, op)?.into_iter().map(accumulator).collect::<Option<_>>()?;
+        let mut design =
+            Design { lanes: 0, independent, accumulators, accesses: Vec::new(), varying: EntitySet::new() };
+        design.varying.extend(func.regions[op.body()].params.iter().copied());
+        let (mut ops, mut branches) = (Vec::new(), 0);
+        live_ops(func, op.body(), &func.nest(op.body()), &mut ops);
+        for &id in &ops {
+            let inner = &func.ops[id];
+            let is_varying = inner.args.iter().any(|&arg| design.varying.contains(arg));
+            match inner.kind {
+                OpKind::Read | OpKind::Write => {
+                    let is_conditional = inner.parent != op.body() || continues_before(func, op.body(), id);
+                    design.accesses.push(Access::new(
+                        b,
+                        copier,
+                        affine,
+                        id,
+                        is_varying_offset(&design, inner),
+                        is_conditional,
+                    )?);
+                }
+                OpKind::If => branches += usize::from(!leaves(func, inner, &func.nest(op.body()))),
+                OpKind::Scope | OpKind::Check(_) | OpKind::Index { .. } => {}
+                ref kind if kind.effect() == Effect::Pure && !matches!(kind, OpKind::Extern(..)) => {}
+                _ => return None,
+            }
+            if is_varying || inner.kind == OpKind::Scope {
+                design.varying.extend(inner.results.iter().copied());
+            }
+            if inner.results.iter().chain(inner.args.get(2)).any(|&value| func.lane(value).is_pointer()) {
+                return None;
+            }
+        }
+        let cost = design.cost(func, op, &ops, affine, target);
+        let native = target.vector_bits / cost.widest_bits.max(8);
+        // Several vectors to a step hide the latency of an accumulator or a long polynomial.
+        let regroups_floats =
+            design.accumulators.iter().any(|a| !a.in_order && func.lane(a.reduction.chain[0]).is_float());
+        let vectors = match cost.shared / 10 {
+            0..=10 if regroups_floats => 4,
+            0..=250 => 2,
+            _ => 1,
+        };
+        design.lanes = (native * vectors).min(64) as u8;
+        let pays = cost.shared / native + cost.per_lane < cost.scalar * 4 / 5;
+        let count = copier.get(b, op.args[0]);
+        let is_short = b.range(count).1 < design.lanes.into();
+        (pays && !is_short && branches <= MOST_CONDITIONS && native > 1).then_some(design)
+    }
+
+    pub fn access(&self, id: OpId) -> Option<&Access> {
+        self.accesses.iter().find(|access| access.op == id)
+    }
+
+    pub fn is_count(&self, value: Value) -> bool {
+        self.accumulators.iter().any(|accumulator| accumulator.counts && accumulator.reduction.chain.contains(&value))
+    }
+
+    fn cost(&self, func: &Func, op: &Op, ops: &[OpId], affine: &Affine, target: Target) -> Cost {
+        let mut cost = Cost { scalar: 10, ..Cost::default() };
+        // Address arithmetic stays scalar, so only what is needed as a vector is counted.
+        let mut needed: EntitySet<Value> = EntitySet::new();
+        needed.extend(func.jumps(op.body()).flat_map(|jump| jump.1).copied());
+        for &id in ops.iter().rev() {
+            let inner = &func.ops[id];
+            if inner.kind.effect() == Effect::Pure && !inner.results.iter().any(|&result| needed.contains(result)) {
+                continue;
+            }
+            let access = self.access(id);
+            let skipped = match (access, &inner.kind) {
+                (Some(access), _) if access.pattern != Pattern::Scattered => 2,
+                _ if inner.results.first().is_some_and(|&result| self.is_count(result)) => inner.args.len(),
+                (_, OpKind::Check(_)) => {
+                    needed.insert(inner.args[0]);
+                    inner.args.len()
+                }
+                _ => 0,
+            };
+            needed.extend(inner.args[skipped..].iter().copied());
+            if inner.results.first().is_some_and(|&result| self.is_count(result)) {
+                let counted = inner.args.iter().filter_map(|&arg| counted_condition(func, arg));
+                needed.extend(counted.chain(
+                    inner.args.iter().copied().filter(|&arg| self.is_count(arg) || func.lane(arg) == Lane::Bool),
+                ));
+            }
+            let vectors =
+                inner.results.iter().chain(&inner.args[skipped..]).filter(|&&value| self.varying.contains(value));
+            let bits = vectors.map(|&value| if self.is_count(value) { 32 } else { func.lane(value).bits() }).max();
+            cost.widest_bits = cost.widest_bits.max(bits.unwrap_or(0));
+            let own = 10 * if inner.kind == OpKind::If { 3 } else { inner.kind.cost() };
+            let is_index_arithmetic =
+                inner.results.first().is_some_and(|&result| affine.growth(result) == Growth::Affine);
+            cost.scalar += if is_index_arithmetic { 0 } else { own };
+            match (bits, access) {
+                (_, Some(access)) if access.is_lane_by_lane(target) => {
+                    cost.per_lane += if access.is_conditional { 60 } else { 22 }
+                }
+                (Some(_), None) if is_lane_by_lane(func, inner, target) => cost.per_lane += own + 20,
+                (_, Some(access)) if access.is_conditional => cost.shared += 3 * own,
+                _ => cost.shared += own,
+            }
+        }
+        // Each term of an ordered sum waits for the one before.
+        let waits = self.accumulators.iter().filter(|accumulator| accumulator.in_order).count() as u32;
+        cost.per_lane += if waits == 0 { 0 } else { 80 + 20 * waits };
+        cost
+    }
+}
+
+fn is_varying_offset(design: &Design, access: &Op) -> bool {
+    design.varying.contains(access.args[1])
+}
+
+/// Whether a branch always raises or leaves the loop whose regions these are.
+pub fn leaves(func: &Func, branch: &Op, inside: &[RegionId]) -> bool {
+    let own = func.nest(branch.body());
+    func.jumps(branch.body()).all(|jump| own.contains(&jump.0) || !inside.contains(&jump.0))
+}
+
+/// The operations that a vector step runs. A branch that leaves the loop is the tail's business.
+fn live_ops(func: &Func, region: RegionId, inside: &[RegionId], ops: &mut Vec<OpId>) {
+    for &id in &func.regions[region].ops {
+        let op = &func.ops[id];
+        ops.push(id);
+        if let Some(body) = op.region.filter(|_| op.kind != OpKind::If || !leaves(func, op, inside)) {
+            live_ops(func, body, inside, ops);
+        }
+    }
+}
+
+/// Whether some iterations may end before they reach this operation of the body.
+fn continues_before(func: &Func, body: RegionId, id: OpId) -> bool {
+    let earlier = func.regions[body].ops.iter().take_while(|&&other| other != id);
+    earlier.filter_map(|&other| func.ops[other].region).any(|region| func.jumps(region).any(|jump| jump.0 == body))
+}
+
+/// The condition that a value counts, as 0 or 1.
+pub fn counted_condition(func: &Func, value: Value) -> Option<Value> {
+    let cast = func.def_op(value).filter(|op| op.kind == OpKind::Cast(Cast::ZeroExtend))?;
+    (func.lane(cast.args[0]) == Lane::Bool).then_some(cast.args[0])
+}
+
+fn accumulator(func: &Func, reduction: Reduction, independent: bool) -> Option<Accumulator> {
+    let steps = || reduction.steps.iter().map(|&step| &func.ops[step]);
+    let is_add = |step: &Op, add: Binary| matches!(step.kind, OpKind::Binary(op, _) if op == add);
+    let adds_bit =
+        |step: &Op| step.args.iter().any(|&arg| counted_condition(func, arg).is_some() || func.as_int(arg) == Some(1));
+    let counts = func.ty(reduction.chain[0]) == Ty::I64
+        && steps().len() <= 2
+        && steps().all(|step| is_add(step, Binary::Add) && adds_bit(step));
+    let in_order = !independent && !reduction.may_regroup(func);
+    let is_single_sum = reduction.op == Binary::FAdd && steps().len() == 1;
+    (!in_order || is_single_sum).then_some(Accumulator { reduction, counts, in_order })
+}
+
+/// Whether the processor has no vector instruction for an operation.
+fn is_lane_by_lane(func: &Func, op: &Op, target: Target) -> bool {
+    let is_wide = |value: Value| func.lane(value) == Lane::I64;
+    match op.kind {
+        OpKind::Math(function) => !function.has_common_path(),
+        OpKind::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem, _) => {
+            is_wide(op.args[0]) || func.bits(op.args[1]).is_none()
+        }
+        OpKind::Binary(Binary::MulSaturating, _) => true,
+        OpKind::Cast(Cast::SignedToFloat | Cast::UnsignedToFloat) => is_wide(op.args[0]) && target.vector_bits < 512,
+        OpKind::Cast(Cast::FloatToSigned) => is_wide(op.results[0]) && target.vector_bits < 512,
+        _ => false,
+    }
+}

@@ -1,0 +1,158 @@
+//! How a loop's accesses move through memory, and the test that makes it safe to do them a step at a time.
+
+use super::design::Design;
+use crate::Target;
+use crate::analysis::{Affine, constant_difference, may_alias};
+use crate::copy::Copier;
+use oxjit_ir::*;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pattern {
+    /// The same address in every lane.
+    Uniform,
+    /// Neighbours, perhaps only if a test of the stride passes.
+    Contiguous,
+    /// Some other fixed distance apart.
+    Strided,
+    /// Anywhere.
+    Scattered,
+}
+
+pub struct Access {
+    pub op: OpId,
+    pub pattern: Pattern,
+    pub is_conditional: bool,
+    is_write: bool,
+    bytes: i64,
+    /// In bytes, in the function being built, if the address is affine.
+    pub stride: Option<Value>,
+}
+
+impl Access {
+    /// None if lanes could store to one place.
+    pub fn new(
+        b: &mut Builder,
+        copier: &Copier,
+        affine: &Affine,
+        id: OpId,
+        varies: bool,
+        is_conditional: bool,
+    ) -> Option<Access> {
+        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let is_write = op.kind == OpKind::Write;
+        let bytes = i64::from(func.lane(if is_write { op.args[2] } else { op.results[0] }).bytes());
+        let stride = affine.is_affine(op.args[1]).then(|| affine.stride(b, copier, op.args[1], 0));
+        let pattern = match stride.map(|stride| (b.func.as_int(stride), is_row_stride(&b.func, stride))) {
+            _ if !varies => Pattern::Uniform,
+            Some((Some(known), _)) if known != bytes => Pattern::Strided,
+            Some((None, true)) => Pattern::Strided,
+            Some(_) => Pattern::Contiguous,
+            None => Pattern::Scattered,
+        };
+        let is_apart = matches!(pattern, Pattern::Contiguous | Pattern::Strided);
+        (!affine.is_inside(op.args[0]) && (is_apart || !is_write)).then_some(Access {
+            op: id,
+            pattern,
+            is_conditional,
+            is_write,
+            bytes,
+            stride,
+        })
+    }
+
+    pub fn is_lane_by_lane(&self, target: Target) -> bool {
+        match self.pattern {
+            Pattern::Uniform => false,
+            Pattern::Contiguous => self.is_conditional && (self.bytes < 4 || !target.masked_memory),
+            Pattern::Strided | Pattern::Scattered => true,
+        }
+    }
+}
+
+/// Whether a stride is a number of elements times their size, as down a column, and so hardly ever one element.
+/// A broadcast operand's stride is such a product too, but its factor is only ever 0 or 1.
+fn is_row_stride(func: &Func, stride: Value) -> bool {
+    fn is_flag(func: &Func, value: Value) -> bool {
+        match func.as_binary(value) {
+            Some((Binary::Mul, x, y)) => is_flag(func, x) && is_flag(func, y),
+            _ => super::design::counted_condition(func, value).is_some(),
+        }
+    }
+    matches!(func.as_binary(stride), Some((Binary::Mul, elements, size)) if func.as_int(size).is_some() && !is_flag(func, elements))
+}
+
+impl Design {
+    /// The condition under which the vector loop gives the scalar loop's results; none if it never would.
+    pub fn guard(&self, b: &mut Builder, copier: &Copier, affine: &Affine, count: Value) -> Option<Value> {
+        let lanes = b.int(self.lanes.into());
+        let mut conditions = vec![b.compare(Compare::SLe, lanes, count)];
+        if self.accumulators.iter().any(|accumulator| accumulator.counts) {
+            conditions.push(b.compare_int(Compare::SLt, count, 1 << 31));
+        }
+        for (at, access) in self.accesses.iter().enumerate() {
+            match (access.pattern, access.stride) {
+                (Pattern::Contiguous, Some(stride)) => {
+                    conditions.push(b.compare_int(Compare::Eq, stride, access.bytes))
+                }
+                (Pattern::Strided, Some(stride)) if access.is_write => {
+                    conditions.push(b.compare_int(Compare::Ne, stride, 0))
+                }
+                _ => {}
+            }
+            for earlier in self.accesses[..at].iter().filter(|earlier| earlier.is_write || access.is_write) {
+                conditions.push(self.keeps_order(b, copier, affine, [earlier, access], count)?);
+            }
+        }
+        let all = conditions.into_iter().reduce(|all, condition| b.and(all, condition))?;
+        (b.func.as_bool(all) != Some(false)).then_some(all)
+    }
+
+    /// Whether two accesses, in program order, see the same values when a step does all its reads before its writes.
+    fn keeps_order(
+        &self,
+        b: &mut Builder,
+        copier: &Copier,
+        affine: &Affine,
+        pair: [&Access; 2],
+        count: Value,
+    ) -> Option<Value> {
+        let (func, [first, second]) = (copier.source, pair);
+        let [x, y] = pair.map(|access| &func.ops[access.op].args);
+        let is_same_place = x[..2] == y[..2] && first.bytes == second.bytes;
+        let is_read_back = first.is_write && !second.is_write;
+        if is_same_place || !may_alias(func, x[0], y[0]) || (self.independent && !is_read_back) {
+            return Some(b.bool(true));
+        }
+        let (strides, zero) = ([first.stride?, second.stride?], b.int(0));
+        let starts = [x, y].map(|args| {
+            let (base, offset) = (copier.get(b, args[0]), affine.at(b, copier, args[1], &[zero]));
+            let base = b.cast(Cast::Bits, base, Lane::I64);
+            b.add(base, offset)
+        });
+        if pair.iter().all(|access| access.pattern == Pattern::Contiguous && access.bytes == first.bytes) {
+            let known = constant_difference(func, y[1], x[1]).filter(|_| x[0] == y[0]);
+            let ahead = known.map(|known| b.int(known)).unwrap_or_else(|| b.sub(starts[1], starts[0]));
+            // The distances of the second from the first at which a step would change the order of the two.
+            let span = first.bytes * i64::from(self.lanes);
+            let (least, most) = if is_read_back { (1 - span, first.bytes - 1) } else { (1, span - 1) };
+            let (shifted, width) = (b.binary_int(Binary::Sub, ahead, least), b.int(most - least));
+            return Some(b.compare(Compare::ULt, width, shifted));
+        }
+        if x[0] == y[0] && strides[0] == strides[1] && pair.iter().all(|access| access.pattern == Pattern::Strided) {
+            // Interleaved fields, such as the halves of complex numbers, never meet.
+            let (apart, stride) = (constant_difference(func, y[1], x[1])?.abs(), b.func.as_int(strides[0])?.abs());
+            return Some(
+                b.bool(apart >= first.bytes.max(second.bytes) && apart + first.bytes.max(second.bytes) <= stride),
+            );
+        }
+        let last = b.binary_int(Binary::Sub, count, 1);
+        let [(low, high), (other_low, other_high)] = [0, 1].map(|at| {
+            let reach = b.mul(last, strides[at]);
+            let (back, forth) = (b.binary_int(Binary::SMin, reach, 0), b.binary_int(Binary::SMax, reach, 0));
+            let end = b.add(starts[at], forth);
+            (b.add(starts[at], back), b.binary_int(Binary::Add, end, pair[at].bytes))
+        });
+        let (before, after) = (b.compare(Compare::SLe, high, other_low), b.compare(Compare::SLe, other_high, low));
+        Some(b.or(before, after))
+    }
+}

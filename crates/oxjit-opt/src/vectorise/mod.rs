@@ -1,0 +1,95 @@
+//! Widens head loops to SIMD vectors.
+//!
+//! One step does several iterations at once, with branches turned into masks. Its stores wait until its end. So if
+//! any lane would raise or leave the loop, the head can stop before that step, and the tail runs it again in order.
+
+mod design;
+mod elementary;
+mod mask;
+mod memory;
+mod widen;
+
+use crate::Target;
+use crate::analysis::{Affine, Reduction};
+use crate::copy::{Copier, Rewrite, rebuild};
+use design::{Accumulator, Design};
+use oxjit_ir::*;
+use widen::Widener;
+
+pub fn vectorise(func: &Func, target: Target) -> Option<Func> {
+    let is_head = |op: &Op| matches!(op.kind, OpKind::For { schedule: Schedule::Head { .. }, .. });
+    func.any_op(func.body, is_head).then(|| rebuild(func, &mut Vectoriser { target }))
+}
+
+struct Vectoriser {
+    target: Target,
+}
+
+impl Rewrite for Vectoriser {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let OpKind::For { schedule: Schedule::Head { independent }, .. } = op.kind else { return false };
+        let affine = Affine::of(func, op);
+        let Some(design) = Design::new(b, copier, op, &affine, independent, self.target) else { return false };
+        let (count, inits) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()));
+        let Some(is_safe) = design.guard(b, copier, &affine, count) else { return false };
+        let nothing_done = [&[b.int(0)], &inits[..]].concat();
+        let results = b.only_if(is_safe, &nothing_done, |b| self.vector_loop(b, copier, op, &affine, &design, count));
+        copier.bind(&op.results, &results);
+        true
+    }
+}
+
+impl Vectoriser {
+    /// Gives the number of iterations done, and the carried values after them.
+    fn vector_loop(
+        &self,
+        b: &mut Builder,
+        copier: &Copier,
+        op: &Op,
+        affine: &Affine,
+        design: &Design,
+        count: Value,
+    ) -> Values {
+        let (lanes, inits) = (design.lanes, copier.get_all(b, op.inits()));
+        let starts: Values = design
+            .accumulators
+            .iter()
+            .zip(&inits)
+            .map(|(accumulator, &init)| accumulator.start(b, init, lanes))
+            .collect();
+        let (steps, stop) = (b.binary_int(Binary::LShr, count, lanes.ilog2().into()), b.open_scope());
+        let finals = b.repeat(Schedule::Ordered, &[steps], &starts, |b, step, carried| {
+            let first = b.binary_int(Binary::Mul, step[0], lanes.into());
+            let stopped = [&[first], carried].concat();
+            Widener::new(b, copier, affine, design, self.target, first, (stop, &stopped)).step(op, carried)
+        });
+        let done = b.binary_int(Binary::Mul, steps, lanes.into());
+        b.jump(stop, &[&[done], &finals[..]].concat());
+        let mut results = b.close_scope().unwrap_or_default();
+        for ((result, accumulator), &init) in results.iter_mut().skip(1).zip(&design.accumulators).zip(&inits) {
+            *result = accumulator.finish(b, *result, init);
+        }
+        results
+    }
+}
+
+impl Accumulator {
+    fn start(&self, b: &mut Builder, init: Value, lanes: u8) -> Value {
+        if self.in_order {
+            return init;
+        }
+        let identity =
+            if self.counts { b.constant(Ty::I32, 0) } else { Reduction::identity(self.reduction.op, b, init) };
+        b.splat(identity, lanes)
+    }
+
+    fn finish(&self, b: &mut Builder, partials: Value, init: Value) -> Value {
+        if self.in_order {
+            return partials;
+        }
+        let total = b.value(OpKind::Reduce(self.reduction.op), &[partials], Ty::Scalar(b.func.lane(partials)));
+        let total = if self.counts { b.cast(Cast::ZeroExtend, total, Lane::I64) } else { total };
+        b.binary(self.reduction.op, init, total)
+    }
+}
