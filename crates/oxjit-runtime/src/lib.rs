@@ -13,11 +13,15 @@ macro_rules! symbols {
     };
 }
 
+mod array;
 mod context;
+mod list;
 mod memory;
 mod pool;
 
+pub use array::ArrayFields;
 pub use context::Context;
+pub use list::List;
 pub use memory::{
     Destructor, Object, Statistics, oxjit_allocate, oxjit_hold, oxjit_release, oxjit_release_slots, oxjit_retain,
     statistics,
@@ -29,7 +33,8 @@ pub use pool::{
 
 /// The address of the `oxjit_*` entry point with this name.
 pub fn symbol_address(name: &str) -> Option<usize> {
-    const MODULES: &[fn(&str) -> Option<usize>] = &[memory::address_of, pool::address_of];
+    const MODULES: &[fn(&str) -> Option<usize>] =
+        &[array::address_of, list::address_of, memory::address_of, pool::address_of];
     MODULES.iter().find_map(|address_of| address_of(name))
 }
 

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering, fence};
 
 pub use statistics::{Statistics, statistics};
 
-symbols!(oxjit_allocate, oxjit_hold, oxjit_release_slots, oxjit_retain, oxjit_release);
+symbols!(oxjit_allocate, oxjit_hold, oxjit_replace, oxjit_release_slots, oxjit_retain, oxjit_release);
 
 /// Releases whatever an object's data refers to, just before its memory is freed.
 pub type Destructor = unsafe extern "C" fn(*mut Object);
@@ -137,6 +137,15 @@ pub unsafe extern "C" fn oxjit_hold(slots: *mut *mut Object, objects: *const *mu
             }
         }
     }
+}
+
+/// [`oxjit_hold`] for one slot.
+///
+/// # Safety
+/// The slot must own one reference to what it holds, and the object must be alive.
+pub unsafe extern "C" fn oxjit_replace(slot: *mut *mut Object, object: *mut Object) {
+    // SAFETY: the caller vouches for both.
+    unsafe { oxjit_hold(slot, &object, 1) }
 }
 
 /// Releases what the slots hold, and leaves them null.

@@ -1,0 +1,108 @@
+//! Regions as basic blocks.
+
+use super::{Edges, UNLIKELY, Writer, ty};
+use oxjit_ir::{End, Op, OpKind, RegionId, Schedule, Value};
+
+impl Writer<'_> {
+    pub(super) fn region(&mut self, id: RegionId) {
+        let func = self.func;
+        for op in func.regions[id].ops.iter().map(|&op| &func.ops[op]) {
+            match op.kind {
+                OpKind::Scope => {
+                    self.region(op.body());
+                    self.land(op.body(), &self.names_of(&op.results));
+                }
+                OpKind::If => self.branch(op),
+                OpKind::Loop | OpKind::For { .. } => self.repeat(op),
+                OpKind::Read
+                | OpKind::Write
+                | OpKind::Offset
+                | OpKind::Stack(_)
+                | OpKind::Slot(_)
+                | OpKind::Symbol(_) => self.memory(op),
+                OpKind::Index { .. } | OpKind::Check(_) | OpKind::Allocate { .. } => self.checked(op),
+                OpKind::Call(_) | OpKind::Extern(..) | OpKind::Launch(_) | OpKind::Math(_) => self.call(op),
+                _ => {
+                    let instruction = self.arithmetic(op);
+                    self.line(format_args!("%{} = {instruction}", op.results[0]));
+                }
+            }
+        }
+        match &func.regions[id].end {
+            End::Jump(label, values) => {
+                let edge = self.edge(values);
+                self.edges[*label].push(edge);
+                self.line(format_args!("br label %{label}"));
+            }
+            _ => self.line(format_args!("unreachable")),
+        }
+    }
+
+    fn edge(&self, values: &[Value]) -> (String, Vec<String>) {
+        (self.block.clone(), values.iter().map(|&value| self.operand(value)).collect())
+    }
+
+    /// Each value's name and type.
+    fn names_of(&self, values: &[Value]) -> Vec<(String, String)> {
+        values.iter().map(|&value| (format!("%{value}"), ty(self.func.ty(value)))).collect()
+    }
+
+    pub(super) fn phis(&mut self, names: &[(String, String)], edges: &Edges) {
+        for (at, (name, ty)) in names.iter().enumerate() {
+            let incoming: Vec<_> = edges.iter().map(|(block, values)| format!("[{}, {block}]", values[at])).collect();
+            self.line(format_args!("{name} = phi {ty} {}", incoming.join(", ")));
+        }
+    }
+
+    /// Starts the block that jumps to a label reach.
+    pub(super) fn land(&mut self, label: RegionId, names: &[(String, String)]) {
+        let edges = std::mem::take(&mut self.edges[label]);
+        self.start_block(format!("%{label}"));
+        self.phis(names, &edges);
+    }
+
+    fn branch(&mut self, op: &Op) {
+        let (then, rest, condition) = (self.fresh(), self.fresh(), self.operand(op.args[0]));
+        let is_rare = self.func.def_op(op.args[0]).is_some_and(|test| test.kind == OpKind::Rarely);
+        self.line(format_args!("br i1 {condition}, label {then}, label {rest}{}", if is_rare { UNLIKELY } else { "" }));
+        self.start_block(then);
+        self.region(op.body());
+        self.start_block(rest);
+    }
+
+    /// A loop tests at the bottom, and a counted one also once before the top.
+    fn repeat(&mut self, op: &Op) {
+        let (body, top, after) = (op.body(), self.fresh(), self.fresh());
+        let (params, count) = (&self.func.regions[body].params, op.extents().first().map(|&count| self.operand(count)));
+        let entry = self.edge(op.inits());
+        match &count {
+            Some(count) => {
+                let runs = self.temporary(format_args!("icmp sgt i64 {count}, 0"));
+                self.line(format_args!("br i1 {runs}, label {top}, label {after}"));
+            }
+            None => self.line(format_args!("br label {top}")),
+        }
+        self.start_block(top.clone());
+        let carried = self.names_of(&params[op.extents().len()..]);
+        let next: Vec<_> = carried.iter().map(|(name, ty)| (format!("{name}.next"), ty.clone())).collect();
+        let edges = vec![entry, (format!("%{body}"), next.iter().map(|next| next.0.clone()).collect())];
+        self.phis(&carried, &edges);
+        if count.is_some() {
+            self.line(format_args!("%{0} = phi i64 [0, {1}], [%{0}.next, %{body}]", params[0], edges[0].0));
+        }
+        let was_in_tail =
+            std::mem::replace(&mut self.in_tail, matches!(op.kind, OpKind::For { schedule: Schedule::Tail, .. }));
+        self.region(body);
+        self.in_tail = was_in_tail;
+        self.land(body, &next);
+        let Some(count) = count else {
+            self.line(format_args!("br label {top}"));
+            return self.start_block(after);
+        };
+        self.line(format_args!("%{0}.next = add nuw nsw i64 %{0}, 1", params[0]));
+        let again = self.temporary(format_args!("icmp ne i64 %{}.next, {count}", params[0]));
+        self.line(format_args!("br i1 {again}, label {top}, label {after}"));
+        self.start_block(after);
+        self.phis(&self.names_of(&op.results), &edges);
+    }
+}

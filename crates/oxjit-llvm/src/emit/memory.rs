@@ -1,0 +1,102 @@
+//! Addresses, reads and writes. Nothing is assumed to be aligned, and a bool takes a byte.
+
+use super::{Writer, mangled, ty};
+use oxjit_ir::{Lane, Op, OpKind, Ty, Value};
+use std::fmt::Write;
+
+fn in_memory(of: Ty) -> Ty {
+    if of.lane() == Lane::Bool { of.with_lane(Lane::I8) } else { of }
+}
+
+impl Writer<'_> {
+    pub(super) fn memory(&mut self, op: &Op) {
+        let result = op.results.first().map(|result| format!("%{result}")).unwrap_or_default();
+        match op.kind {
+            OpKind::Stack(bytes) => _ = writeln!(self.frame, "  {result} = alloca [{bytes} x i8], align 16"),
+            OpKind::Slot(slot) => self.line(format_args!("{result} = getelementptr ptr, ptr %slots, i64 {slot}")),
+            OpKind::Symbol(ref name) => {
+                // Its size is unknown, so LLVM assumes nothing about what lies around it.
+                self.shared
+                    .declarations
+                    .insert(name.to_string(), format!("@{name} = external global [0 x i8], align 1\n"));
+                self.line(format_args!("{result} = getelementptr i8, ptr @{name}, i64 0"));
+            }
+            OpKind::Offset => self.line(format_args!("{result} = getelementptr i8, {}", self.typed_list(&op.args))),
+            _ => self.access(op, &result),
+        }
+    }
+
+    fn access(&mut self, op: &Op, result: &str) {
+        let address = self.temporary(format_args!("getelementptr i8, {}", self.typed_list(&op.args[..2])));
+        let (stored, mask) =
+            if op.kind == OpKind::Write { (Some(op.args[2]), op.args.get(3)) } else { (None, op.args.get(2)) };
+        let of = self.func.ty(stored.unwrap_or_else(|| op.results[0]));
+        let (is_scattered, held) = (self.func.ty(op.args[1]).is_vector(), in_memory(of));
+        let (Ty::Vector(_, lanes), true) = (of, is_scattered || mask.is_some()) else {
+            return match stored {
+                Some(value) => self.store(&self.operand(value), of, &address),
+                None => self.load(result, of, &address),
+            };
+        };
+        let mask = mask.map_or(format!("<{lanes} x i1> splat (i1 true)"), |&mask| self.typed(mask));
+        let (names, pointer, suffix) = match is_scattered {
+            true => (["gather", "scatter"], format!("<{lanes} x ptr>"), format!("{}.v{lanes}p0", mangled(held))),
+            false => (["load", "store"], "ptr".to_owned(), format!("{}.p0", mangled(held))),
+        };
+        let (t, place) = (ty(held), format!("{pointer} align 1 {address}, {mask}"));
+        match stored {
+            Some(value) => {
+                let value = self.to_memory(&self.operand(value), of);
+                self.line(format_args!("call void @llvm.masked.{}.{suffix}({t} {value}, {place})", names[1]));
+            }
+            None => self.bind_loaded(
+                result,
+                of,
+                &format!("call {t} @llvm.masked.{}.{suffix}({place}, {t} zeroinitializer)", names[0]),
+            ),
+        }
+    }
+
+    fn to_memory(&mut self, value: &str, of: Ty) -> String {
+        if in_memory(of) == of {
+            value.to_owned()
+        } else {
+            self.temporary(format_args!("zext {} {value} to {}", ty(of), ty(in_memory(of))))
+        }
+    }
+
+    fn bind_loaded(&mut self, result: &str, of: Ty, load: &str) {
+        if in_memory(of) == of {
+            return self.line(format_args!("{result} = {load}"));
+        }
+        let bytes = self.temporary(format_args!("{load}"));
+        self.line(format_args!("{result} = icmp ne {} {bytes}, zeroinitializer", ty(in_memory(of))));
+    }
+
+    pub(super) fn load(&mut self, result: &str, of: Ty, address: &str) {
+        self.bind_loaded(result, of, &format!("load {}, ptr {address}, align 1", ty(in_memory(of))));
+    }
+
+    pub(super) fn store(&mut self, value: &str, of: Ty, address: &str) {
+        let value = self.to_memory(value, of);
+        self.line(format_args!("store {} {value}, ptr {address}, align 1", ty(in_memory(of))));
+    }
+
+    pub(super) fn word(&mut self, words: &str, at: usize) -> String {
+        self.temporary(format_args!("getelementptr i64, ptr {words}, i64 {at}"))
+    }
+
+    pub(super) fn read_words(&mut self, params: &[Value]) {
+        for (at, &param) in params.iter().enumerate() {
+            let address = self.word("%words", at);
+            self.load(&format!("%{param}"), self.func.ty(param), &address);
+        }
+    }
+
+    pub(super) fn write_words(&mut self, words: &str, first: usize, values: &[Value]) {
+        for (at, &value) in values.iter().enumerate() {
+            let address = self.word(words, first + at);
+            self.store(&self.operand(value), self.func.ty(value), &address);
+        }
+    }
+}

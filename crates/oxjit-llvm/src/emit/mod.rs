@@ -1,0 +1,209 @@
+//! Our IR, once it is free of arrays, as LLVM's text.
+//!
+//! Every function takes the runtime's context first and returns a status, which is not zero if it has raised. The
+//! entry takes pointers to its argument and result words, a task takes a pointer to what it captured and its number,
+//! and any other function takes its arguments and returns its results after the status.
+
+mod arithmetic;
+mod control;
+mod memory;
+mod runtime;
+
+use oxjit_ir::{Def, EntityRef, Func, FuncId, Lane, Module, OpKind, RegionId, SecondaryMap, Site, Span, Ty, Value};
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::sync::Arc;
+
+/// The symbol of the entry function.
+pub const ENTRY: &str = "oxjit_entry";
+
+pub struct Emitted {
+    pub text: String,
+    /// A failure names one of these by its position.
+    pub sites: Vec<(Arc<Site>, Span)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Entry,
+    Task,
+    Callee,
+}
+
+/// What the functions of a module add to as they are written.
+#[derive(Default)]
+struct Shared {
+    sites: Vec<(Arc<Site>, Span)>,
+    declarations: BTreeMap<String, String>,
+}
+
+/// The edges into a block, each with the values that it brings.
+type Edges = Vec<(String, Vec<String>)>;
+
+struct Writer<'a> {
+    func: &'a Func,
+    role: Role,
+    shared: &'a mut Shared,
+    /// The top of the entry block, for allocas.
+    frame: String,
+    text: String,
+    block: String,
+    names: u32,
+    edges: SecondaryMap<RegionId, Edges>,
+    /// The edges to the block that records a failure, and whether a callee's failure passes through.
+    failures: Edges,
+    unwinds: bool,
+    slots: u32,
+    in_tail: bool,
+}
+
+pub fn emit(module: &Module) -> Emitted {
+    let (mut shared, mut text, mut tasks) = (Shared::default(), String::new(), Vec::new());
+    for func in module.funcs.values() {
+        func.walk(func.body, &mut |_, op| {
+            tasks.extend(if let OpKind::Launch(task) = op.kind { Some(task) } else { None })
+        });
+    }
+    for (id, func) in module.funcs.iter() {
+        let role = match id {
+            Module::ENTRY => Role::Entry,
+            _ if tasks.contains(&id) => Role::Task,
+            _ => Role::Callee,
+        };
+        let (frame, body, edges, failures) = Default::default();
+        let block = "%start".to_owned();
+        let writer = Writer {
+            func,
+            role,
+            shared: &mut shared,
+            frame,
+            text: body,
+            block,
+            names: 0,
+            edges,
+            failures,
+            unwinds: false,
+            slots: 0,
+            in_tail: false,
+        };
+        text += &writer.function(id);
+    }
+    text.extend(shared.declarations.into_values());
+    text += "attributes #0 = { nounwind \"probe-stack\"=\"inline-asm\" }\n";
+    text += "!0 = !{!\"branch_weights\", i32 2000, i32 1}\n!1 = !{!\"branch_weights\", i32 1, i32 2000}\n";
+    Emitted { text, sites: shared.sites }
+}
+
+const LIKELY: &str = ", !prof !0";
+const UNLIKELY: &str = ", !prof !1";
+
+fn symbol(id: FuncId) -> String {
+    if id == Module::ENTRY { format!("@{ENTRY}") } else { format!("@f{}", id.index()) }
+}
+
+fn ty(of: Ty) -> String {
+    let lane = match of.lane() {
+        Lane::F32 => "float".to_owned(),
+        Lane::F64 => "double".to_owned(),
+        Lane::Ptr | Lane::Object => "ptr".to_owned(),
+        integer => format!("i{}", integer.bits()),
+    };
+    match of {
+        Ty::Vector(_, lanes) => format!("<{lanes} x {lane}>"),
+        _ => lane,
+    }
+}
+
+/// How a type is spelt in the name of an intrinsic.
+fn mangled(of: Ty) -> String {
+    let lane = format!("{}{}", if of.lane().is_float() { 'f' } else { 'i' }, of.lane().bits());
+    match of {
+        Ty::Vector(_, lanes) => format!("v{lanes}{lane}"),
+        _ => lane,
+    }
+}
+
+fn return_type(results: &[Ty]) -> String {
+    format!("{{ i32{} }}", results.iter().map(|&result| format!(", {}", ty(result))).collect::<String>())
+}
+
+impl Writer<'_> {
+    fn function(mut self, id: FuncId) -> String {
+        let func = self.func;
+        func.walk(func.body, &mut |_, op| {
+            if let OpKind::Slot(slot) | OpKind::Allocate { slot, .. } = op.kind {
+                self.slots = self.slots.max(slot + 1);
+            }
+        });
+        if self.slots > 0 {
+            let count = self.slots;
+            self.frame = format!("  %slots = alloca [{count} x ptr]\n");
+            self.line(format_args!("call void @llvm.memset.p0.i64(ptr %slots, i8 0, i64 {}, i1 false)", 8 * count));
+        }
+        let (head, params) = match self.role {
+            Role::Entry => ("i32".to_owned(), ", ptr noalias %words, ptr noalias %results".to_owned()),
+            Role::Task => {
+                ("internal i32".to_owned(), format!(", ptr noalias %words, {}", self.typed(func.params()[0])))
+            }
+            Role::Callee => {
+                let params = func.params().iter().map(|&param| format!(", {}", self.typed(param))).collect();
+                (format!("internal fastcc {}", return_type(&func.results)), params)
+            }
+        };
+        match self.role {
+            Role::Entry => self.read_words(func.params()),
+            Role::Task => self.read_words(&func.params()[1..]),
+            Role::Callee => self.check_stack(),
+        }
+        self.region(func.body);
+        self.epilogue();
+        format!(
+            "define {head} {}(ptr noalias %context{params}) #0 {{\nstart:\n{}{}}}\n",
+            symbol(id),
+            self.frame,
+            self.text
+        )
+    }
+
+    fn line(&mut self, line: std::fmt::Arguments) {
+        // Writing to a `String` cannot fail.
+        let _ = writeln!(self.text, "  {line}");
+    }
+
+    fn fresh(&mut self) -> String {
+        self.names += 1;
+        format!("%t{}", self.names)
+    }
+
+    /// Writes an instruction and gives the name of its result.
+    fn temporary(&mut self, instruction: std::fmt::Arguments) -> String {
+        let name = self.fresh();
+        self.line(format_args!("{name} = {instruction}"));
+        name
+    }
+
+    fn start_block(&mut self, label: String) {
+        let _ = writeln!(self.text, "{}:", &label[1..]);
+        self.block = label;
+    }
+
+    fn operand(&self, value: Value) -> String {
+        let Def::Const(bits) = self.func.def(value) else { return format!("%{value}") };
+        let lane = self.func.lane(value);
+        let scalar = match self.func.as_float(value) {
+            Some(float) => format!("0x{:016X}", float.to_bits()),
+            None if lane.is_pointer() => "null".to_owned(),
+            None if lane == Lane::Bool => (bits != 0).to_string(),
+            None => lane.sign_extend(bits).to_string(),
+        };
+        if self.func.ty(value).is_vector() { format!("splat ({} {scalar})", ty(Ty::Scalar(lane))) } else { scalar }
+    }
+
+    fn typed(&self, value: Value) -> String {
+        format!("{} {}", ty(self.func.ty(value)), self.operand(value))
+    }
+
+    fn typed_list(&self, values: &[Value]) -> String {
+        values.iter().map(|&value| self.typed(value)).collect::<Vec<_>>().join(", ")
+    }
+}

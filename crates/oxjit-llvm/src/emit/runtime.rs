@@ -1,0 +1,221 @@
+//! Calls, checks, and the ways out of a function.
+
+use super::{LIKELY, Role, Writer, return_type, symbol, ty};
+use oxjit_ir::{Effect, Op, OpKind, Site, Span, Ty, Value};
+use std::fmt::Write;
+use std::sync::Arc;
+
+/// The words of the runtime's `Context`.
+const STACK_LIMIT: usize = 1;
+const VALUES: usize = 2;
+/// Where a buffer's data starts in its object.
+const DATA_OFFSET: usize = 64;
+
+impl Writer<'_> {
+    /// A call to a C function, whose arguments are each a type and a value.
+    fn external(&mut self, name: &str, result: &str, args: &[String], attributes: &str) -> String {
+        let types: Vec<_> = args.iter().filter_map(|arg| arg.split(' ').next()).collect();
+        let declaration = format!("declare {result} @{name}({}) nounwind {attributes}\n", types.join(", "));
+        self.shared.declarations.entry(name.to_owned()).or_insert(declaration);
+        format!("call {result} @{name}({})", args.join(", "))
+    }
+
+    /// Goes on only if `passes`. Two values, enough for an index and its extent, travel with the site's number.
+    fn require(&mut self, passes: &str, site: &Arc<Site>, span: Span, values: &[String]) {
+        let mut carried = vec![self.shared.sites.len().to_string()];
+        carried.extend(values.iter().cloned().chain(["0".to_owned(), "0".to_owned()]).take(2));
+        self.shared.sites.push((site.clone(), span));
+        let (next, failing) = (self.fresh(), if values.len() > 2 { self.fresh() } else { "%fail".to_owned() });
+        self.line(format_args!("br i1 {passes}, label {next}, label {failing}{LIKELY}"));
+        if values.len() > 2 {
+            self.start_block(failing);
+            for (at, value) in values.iter().enumerate().skip(2) {
+                let address = self.word("%context", VALUES + at);
+                self.store(value, Ty::I64, &address);
+            }
+            self.line(format_args!("br label %fail"));
+        }
+        self.failures.push((self.block.clone(), carried));
+        self.start_block(next);
+    }
+
+    fn bits(&mut self, value: Value) -> String {
+        let typed = self.typed(value);
+        if self.func.ty(value) == Ty::I64 {
+            self.operand(value)
+        } else {
+            self.temporary(format_args!("bitcast {typed} to i64"))
+        }
+    }
+
+    pub(super) fn checked(&mut self, op: &Op) {
+        match &op.kind {
+            OpKind::Check(site) => {
+                let values: Vec<_> = op.args[1..].iter().map(|&value| self.bits(value)).collect();
+                self.require(&self.operand(op.args[0]), site, op.span, &values);
+            }
+            OpKind::Index { wraps, check } => self.index(op, *wraps, check.as_ref()),
+            &OpKind::Allocate { zeroed, slot } => {
+                let (object, slot) = (op.results[0], self.word("%slots", slot as usize));
+                let args = [format!("ptr {slot}"), self.typed(op.args[0]), format!("i32 {}", u8::from(zeroed))];
+                let call = self.external("oxjit_allocate", "ptr", &args, "");
+                self.line(format_args!("%{object} = {call}"));
+                let exists = self.temporary(format_args!("icmp ne ptr %{object}, null"));
+                self.require(
+                    &exists,
+                    &Site::plain("MemoryError", "there is not enough memory for this array"),
+                    op.span,
+                    &[],
+                );
+                self.line(format_args!("%{} = getelementptr i8, ptr %{object}, i64 {DATA_OFFSET}", op.results[1]));
+            }
+            _ => {}
+        }
+    }
+
+    fn index(&mut self, op: &Op, wraps: bool, check: Option<&Arc<Site>>) {
+        let (result, values) = (format!("%{}", op.results[0]), [self.operand(op.args[0]), self.operand(op.args[1])]);
+        let [at, extent] = &values;
+        // Where speed matters, an index that is in range costs one comparison.
+        let fast_path =
+            check.filter(|_| wraps && !self.in_tail).map(|_| (self.block.clone(), self.fresh(), self.fresh()));
+        if let Some((_, slow, after)) = &fast_path {
+            let fits = self.temporary(format_args!("icmp ult i64 {at}, {extent}"));
+            self.line(format_args!("br i1 {fits}, label {after}, label {slow}{LIKELY}"));
+            self.start_block(slow.clone());
+        }
+        let position = if fast_path.is_some() { self.fresh() } else { result.clone() };
+        let sign = if wraps { self.temporary(format_args!("ashr i64 {at}, 63")) } else { "0".to_owned() };
+        let wrap = self.temporary(format_args!("and i64 {sign}, {extent}"));
+        self.line(format_args!("{position} = add i64 {at}, {wrap}"));
+        if let Some(site) = check {
+            let fits = self.temporary(format_args!("icmp ult i64 {position}, {extent}"));
+            self.require(&fits, site, op.span, &values);
+        }
+        if let Some((direct, _, after)) = fast_path {
+            let slow = self.block.clone();
+            self.line(format_args!("br label {after}"));
+            self.start_block(after);
+            self.line(format_args!("{result} = phi i64 [{at}, {direct}], [{position}, {slow}]"));
+        }
+    }
+
+    /// Raises rather than overflow the stack.
+    pub(super) fn check_stack(&mut self) {
+        let (address, limit) = (self.word("%context", STACK_LIMIT), self.fresh());
+        self.load(&limit, Ty::PTR, &address);
+        self.frame += "  %here = alloca i8\n";
+        let has_room = self.temporary(format_args!("icmp ugt ptr %here, {limit}"));
+        let span = self.func.regions[self.func.body].ops.first().map(|&op| self.func.ops[op].span).unwrap_or_default();
+        self.require(&has_room, &Site::plain("RecursionError", "maximum recursion depth exceeded"), span, &[]);
+    }
+
+    /// Passes on a callee's failure.
+    fn propagate(&mut self, status: &str) {
+        let (succeeded, next) = (self.temporary(format_args!("icmp eq i32 {status}, 0")), self.fresh());
+        self.line(format_args!("br i1 {succeeded}, label {next}, label %unwind{LIKELY}"));
+        self.unwinds = true;
+        self.start_block(next);
+    }
+
+    pub(super) fn call(&mut self, op: &Op) {
+        let tys: Vec<_> = op.results.iter().map(|&result| self.func.ty(result)).collect();
+        let (name, effect) = match &op.kind {
+            &OpKind::Call(callee) => return self.call_function(op, &symbol(callee), &return_type(&tys)),
+            &OpKind::Launch(task) => return self.launch(op, &symbol(task)),
+            OpKind::Math(function) => (format!("oxjit_{}_f{}", function.name(), tys[0].lane().bits()), Effect::Pure),
+            OpKind::Extern(name, effect) => (name.to_string(), *effect),
+            _ => return,
+        };
+        let args: Vec<_> = op.args.iter().map(|&arg| self.c_argument(arg)).collect();
+        let attributes = if effect == Effect::Pure { "willreturn memory(none)" } else { "" };
+        let call =
+            self.external(&name, &tys.first().map_or("void".to_owned(), |&result| ty(result)), &args, attributes);
+        self.line(format_args!(
+            "{}{call}",
+            op.results.first().map(|result| format!("%{result} = ")).unwrap_or_default()
+        ));
+    }
+
+    fn c_argument(&self, value: Value) -> String {
+        let extension = if self.func.ty(value) == Ty::BOOL { " zeroext" } else { "" };
+        format!("{}{extension} {}", ty(self.func.ty(value)), self.operand(value))
+    }
+
+    fn call_function(&mut self, op: &Op, callee: &str, returned: &str) {
+        let args: String = op.args.iter().map(|&arg| format!(", {}", self.typed(arg))).collect();
+        let all = self.temporary(format_args!("call fastcc {returned} {callee}(ptr %context{args})"));
+        let status = self.temporary(format_args!("extractvalue {returned} {all}, 0"));
+        self.propagate(&status);
+        for (at, result) in op.results.iter().enumerate() {
+            self.line(format_args!("%{result} = extractvalue {returned} {all}, {}", at + 1));
+        }
+    }
+
+    fn launch(&mut self, op: &Op, task: &str) {
+        let captured = self.fresh();
+        let _ = writeln!(self.frame, "  {captured} = alloca [{} x i64]", op.args.len());
+        self.write_words(&captured, 0, &op.args[1..]);
+        let args =
+            ["ptr %context".to_owned(), format!("ptr {task}"), format!("ptr {captured}"), self.typed(op.args[0])];
+        let call = self.external("oxjit_parallel", "i32", &args, "");
+        let status = self.temporary(format_args!("{call}"));
+        self.propagate(&status);
+    }
+
+    pub(super) fn epilogue(&mut self) {
+        let func = self.func;
+        if !self.edges[func.body].is_empty() {
+            let results: Vec<_> = func.results.iter().map(|&result| (self.fresh(), ty(result))).collect();
+            self.land(func.body, &results);
+            for (at, ((name, _), &of)) in results.iter().zip(&func.results).enumerate() {
+                if of == Ty::OBJECT {
+                    let call = self.external("oxjit_retain", "void", &[format!("ptr {name}")], "");
+                    self.line(format_args!("{call}"));
+                }
+                if self.role == Role::Entry {
+                    let address = self.word("%results", at);
+                    self.store(name, of, &address);
+                }
+            }
+            self.leave(0, &results);
+        }
+        if !self.failures.is_empty() {
+            let (edges, words) = (std::mem::take(&mut self.failures), [0, VALUES, VALUES + 1]);
+            let names = words.map(|_| (self.fresh(), "i64".to_owned()));
+            self.start_block("%fail".to_owned());
+            self.phis(&names, &edges);
+            for ((name, _), word) in names.iter().zip(words) {
+                let address = self.word("%context", word);
+                self.store(name, Ty::I64, &address);
+            }
+            self.line(format_args!("br label %unwind"));
+            self.unwinds = true;
+        }
+        if self.unwinds {
+            self.start_block("%unwind".to_owned());
+            self.leave(1, &[]);
+        }
+    }
+
+    fn leave(&mut self, status: u32, results: &[(String, String)]) {
+        if self.slots > 0 {
+            let call = self.external(
+                "oxjit_release_slots",
+                "void",
+                &["ptr %slots".to_owned(), format!("i64 {}", self.slots)],
+                "",
+            );
+            self.line(format_args!("{call}"));
+        }
+        if self.role != Role::Callee {
+            return self.line(format_args!("ret i32 {status}"));
+        }
+        let returned = return_type(&self.func.results);
+        let mut all = self.temporary(format_args!("insertvalue {returned} poison, i32 {status}, 0"));
+        for (at, (name, ty)) in results.iter().enumerate() {
+            all = self.temporary(format_args!("insertvalue {returned} {all}, {ty} {name}, {}", at + 1));
+        }
+        self.line(format_args!("ret {returned} {all}"));
+    }
+}

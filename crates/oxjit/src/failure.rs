@@ -1,0 +1,36 @@
+//! What compiled code raised.
+
+use oxjit_ir::{Argument, Exception, Location, Piece, Site};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    pub exception: Exception,
+    /// The arguments of the exception's constructor.
+    pub arguments: Vec<Detail>,
+    /// Where it was raised, then the calls that led there.
+    pub trace: Vec<Location>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Detail {
+    Text(String),
+    Bool(bool),
+    Int(i64),
+    UInt(u64),
+    Float(f64),
+}
+
+impl Failure {
+    pub(crate) fn new(site: &Site, trace: Vec<Location>, mut values: impl Iterator<Item = u64>) -> Failure {
+        let detail = |argument: &Argument| match argument {
+            Argument::Message(pieces) => Detail::Text(Piece::format(pieces, &mut values)),
+            Argument::Value(piece) => match (piece, values.next().unwrap_or(0)) {
+                (Piece::Bool, bits) => Detail::Bool(bits != 0),
+                (Piece::UInt, bits) => Detail::UInt(bits),
+                (Piece::Float, bits) => Detail::Float(f64::from_bits(bits)),
+                (_, bits) => Detail::Int(bits as i64),
+            },
+        };
+        Failure { exception: site.exception.clone(), arguments: site.arguments.iter().map(detail).collect(), trace }
+    }
+}

@@ -1,0 +1,126 @@
+//! A compiled module.
+
+use crate::{Failure, Plan};
+use oxjit_ir::{Diagnostic, Module, Site, Span};
+use oxjit_llvm::{ENTRY, Emitted, HostTarget, Linked};
+use oxjit_opt::{Report, Target};
+use oxjit_runtime::Context;
+use std::cell::RefCell;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+type Entry = unsafe extern "C" fn(*mut Context, *const u64, *mut u64) -> u32;
+
+/// Machine code, with all that it was made from.
+struct Code {
+    llvm: String,
+    symbols: Vec<(String, usize)>,
+    linked: Linked,
+}
+
+pub struct Program {
+    entry: Entry,
+    code: Arc<Code>,
+    module: Module,
+    sites: Vec<(Arc<Site>, Span)>,
+    report: Report,
+}
+
+thread_local! {
+    /// Signatures that differ only in what the code does not depend on, such as a Python float for a NumPy one,
+    /// share their machine code.
+    static RECENT: RefCell<Vec<Weak<Code>>> = const { RefCell::new(Vec::new()) };
+}
+const MOST_RECENT: usize = 256;
+
+/// Passes and LLVM recurse as deeply as the program nests.
+const STACK_NEEDED: usize = 4 << 20;
+
+fn host() -> Result<&'static HostTarget, Box<Diagnostic>> {
+    HostTarget::get().map_err(|error| Diagnostic::new("unsupported-target", error.to_string()))
+}
+
+impl Program {
+    /// `symbols` are the addresses of the module's constant data, which must outlive the program.
+    pub fn compile(module: Module, symbols: &[(String, usize)]) -> Result<Program, Box<Diagnostic>> {
+        stacker::maybe_grow(STACK_NEEDED, 16 * STACK_NEEDED, || Program::compile_here(module, symbols))
+    }
+
+    fn compile_here(mut module: Module, symbols: &[(String, usize)]) -> Result<Program, Box<Diagnostic>> {
+        let host = host()?;
+        let target = Target { vector_bits: host.vector_bits, fma: host.fma, masked_memory: host.masked_memory };
+        let mut report = oxjit_opt::optimise(&mut module, target)?;
+        let start = Instant::now();
+        let Emitted { text, sites } = oxjit_llvm::emit(&module);
+        report.timings.push(("emit", start.elapsed()));
+        let start = Instant::now();
+        let code = Code::shared(text, symbols, host).map_err(Diagnostic::internal)?;
+        report.timings.push(("llvm", start.elapsed()));
+        // SAFETY: the emitter gives the entry function this signature.
+        let entry = unsafe { std::mem::transmute::<usize, Entry>(code.linked.entry()) };
+        Ok(Program { entry, code, module, sites, report })
+    }
+
+    /// Runs the entry function. An array or list among the results is a reference that the caller must release.
+    ///
+    /// # Safety
+    /// `args` must be the words of values of the parameters' types, and `results` must have room for the results'.
+    #[inline]
+    pub unsafe fn run(&self, args: &[u64], results: &mut [u64]) -> Result<(), Box<Failure>> {
+        let mut context = Context::new();
+        // SAFETY: the caller vouches for the words, and `self` keeps the code alive.
+        let status = unsafe { (self.entry)(&mut context, args.as_ptr(), results.as_mut_ptr()) };
+        if status == 0 { Ok(()) } else { Err(self.failure(&context)) }
+    }
+
+    #[cold]
+    fn failure(&self, context: &Context) -> Box<Failure> {
+        let (site, span) = &self.sites[context.site as usize];
+        Box::new(Failure::new(site, self.module.sources.trace(*span), context.values.iter().copied()))
+    }
+
+    /// The optimised IR.
+    pub fn ir(&self) -> String {
+        self.module.to_string()
+    }
+
+    /// What LLVM was given.
+    pub fn llvm(&self) -> &str {
+        &self.code.llvm
+    }
+
+    pub fn assembly(&self) -> Result<String, Box<Diagnostic>> {
+        oxjit_llvm::assembly(self.llvm(), host()?).map_err(Diagnostic::internal)
+    }
+
+    /// How long each pass took.
+    pub fn timings(&self) -> &[(&'static str, Duration)] {
+        &self.report.timings
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.report.plan
+    }
+}
+
+impl Code {
+    fn shared(llvm: String, symbols: &[(String, usize)], host: &HostTarget) -> Result<Arc<Code>, oxjit_llvm::Error> {
+        let is_same = |code: &Arc<Code>| code.llvm == llvm && code.symbols == symbols;
+        if let Some(code) = RECENT.with_borrow(|recent| recent.iter().filter_map(Weak::upgrade).find(is_same)) {
+            return Ok(code);
+        }
+        let resolve = |name: &str| {
+            let constant = symbols.iter().find(|symbol| symbol.0 == name).map(|symbol| symbol.1);
+            constant
+                .or_else(|| oxjit_runtime::symbol_address(name))
+                .or_else(|| oxjit_math::symbol_address(name, host.fma))
+        };
+        let linked = oxjit_llvm::link(&oxjit_llvm::compile_object(&llvm, host)?, ENTRY, &resolve)?;
+        let code = Arc::new(Code { llvm, symbols: symbols.to_vec(), linked });
+        RECENT.with_borrow_mut(|recent| {
+            recent.drain(..recent.len().saturating_sub(MOST_RECENT));
+            recent.push(Arc::downgrade(&code));
+        });
+        Ok(code)
+    }
+}
