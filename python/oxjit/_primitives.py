@@ -1,0 +1,144 @@
+"""What the library is written on. These exist only in compiled code, where the front end builds them in.
+
+A library body is typed again at each call, with the constants passed there, and a branch on a constant is typed on
+the side taken only. So `if axis is None`, `if a.ndim == 1` and `isinstance` cost nothing, and tuples can be built by
+loops over `literal_unroll(range(a.ndim))`. Arguments are positional.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NoReturn
+
+_Shape = int | tuple[int, ...]
+
+
+def _only_compiled() -> NoReturn:
+    raise TypeError("oxjit's primitives can be called only from compiled code")
+
+
+def map_elements(kernel: Callable[..., Any], *operands: Any) -> Any:
+    """The array of `kernel` applied to the elements of the array operands, broadcast together.
+
+    Other operands are passed as they are. Without an array of one or more dimensions, this is just `kernel(...)`.
+    The result fuses into its readers unless `kernel` can raise or store.
+    """
+    _only_compiled()
+
+
+def tabulate(shape: _Shape, element: Callable[[tuple[int, ...]], Any]) -> Any:
+    """The C-ordered array of `element(index)`, which fuses as `map_elements` does. No extent may be negative."""
+    _only_compiled()
+
+
+def indices(shape: _Shape) -> Iterable[tuple[int, ...]]:
+    """Every index of a shape, in C order. No extent may be negative."""
+    _only_compiled()
+
+
+def independent(shape: _Shape) -> Iterable[tuple[int, ...]]:
+    """Like `indices`, for a loop in which no iteration touches what another writes.
+
+    Its reductions may be regrouped, so it vectorises, merges with its neighbours, and threads under `parallel=True`.
+    """
+    _only_compiled()
+
+
+def allocate(shape: _Shape, dtype: Any, zeroed: bool) -> Any:
+    """A new C-ordered array. `zeroed` is a constant."""
+    _only_compiled()
+
+
+def at(array: Any, index: _Shape) -> Any:
+    """An element, at an index that must be in range and not negative. Nothing is checked."""
+    _only_compiled()
+
+
+def put(array: Any, index: _Shape, value: Any) -> None:
+    """Casts and stores an element, at an index as for `at`."""
+    _only_compiled()
+
+
+def permuted(array: Any, order: tuple[int, ...]) -> Any:
+    """The view whose axis `k` is the array's axis `order[k]`, a constant. Fusion sees through it."""
+    _only_compiled()
+
+
+def broadcast_to(array: Any, shape: _Shape) -> Any:
+    """A view of this shape, or `ValueError`. Fusion sees through it."""
+    _only_compiled()
+
+
+def broadcast_shapes(*shapes: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape that these broadcast to, or `ValueError`."""
+    _only_compiled()
+
+
+def restride(array: Any, dtype: Any, offset: int, shape: _Shape, strides: _Shape | str) -> Any:
+    """Any view of an array's memory, from `offset` bytes after its first element. The array then cannot fuse.
+
+    `strides` are in bytes, or "C" or "F" for a contiguous view.
+    """
+    _only_compiled()
+
+
+def read_only(array: Any) -> Any:
+    """The same array, with stores refused."""
+    _only_compiled()
+
+
+def slice_positions(bounds: slice, extent: int) -> tuple[int, int, int]:
+    """The first position, the step and the length of a slice of an axis."""
+    _only_compiled()
+
+
+def apply(operation: str, *scalars: Any) -> Any:
+    """A scalar operation under the rules for array elements, so narrow types stay narrow and nothing raises on zero.
+
+    - Any numbers: the `operator` module's binary names, "neg", "abs", "minimum" and "maximum", and "min" and "max",
+      which are Python's.
+    - Floats of one dtype: "sqrt", "floor", "ceil", "trunc", "rint", "copysign" and the functions of `oxjit-math`.
+    - Integers: "count_ones", "leading_zeros" and "trailing_zeros".
+    """
+    _only_compiled()
+
+
+def common_dtype(*operands: Any) -> Any:
+    """The dtype that a ufunc brings these arrays, scalars and dtypes to."""
+    _only_compiled()
+
+
+def select(condition: Any, then: Any, otherwise: Any) -> Any:
+    """One of two scalars, without a branch."""
+    _only_compiled()
+
+
+def bitcast(scalar: Any, dtype: Any) -> Any:
+    """The same bits as another real type of the same size."""
+    _only_compiled()
+
+
+def constant(function: Callable[..., Any], *args: Any) -> Any:
+    """Calls a global Python function while compiling. Constants arrive as themselves, other values as their types."""
+    _only_compiled()
+
+
+def refuse(message: str, help: str, *culprit: Any) -> NoReturn:
+    """A compile error, if this is reached. A `culprit` adds ", but `x` is a ..." in the user's own name for it."""
+    _only_compiled()
+
+
+def list_append(items: list[Any], item: Any) -> None:
+    """Appends. A list's item type is learnt from this and from assignments to its items."""
+    _only_compiled()
+
+
+def list_resize(items: list[Any], length: int) -> None:
+    """Changes a list's length. Each new item must be assigned before it is read."""
+    _only_compiled()
+
+
+def runtime(symbol: str, result: Any, *args: Any) -> Any:
+    """Calls a C function of `oxjit-runtime`, which returns a real scalar of the dtype `result`, or nothing for None.
+
+    A scalar is passed as itself, a tuple as its items, and an array as a pointer to its `ArrayFields`.
+    """
+    _only_compiled()

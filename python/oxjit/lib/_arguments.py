@@ -1,0 +1,114 @@
+"""The arguments that many NumPy functions share: dtypes, shapes, array-likes, orders and `out`."""
+
+import numpy as np
+
+from oxjit import types
+from oxjit._primitives import constant, permuted, refuse
+from oxjit.errors import TypingError
+
+SCALARS = (types.Number, types.Boolean)
+NUMERIC = (types.Array, *SCALARS)
+_SUPPORTED = frozenset("?bhilqBHILQfdFD")
+
+
+def _dtype(spec: object) -> np.dtype:
+    try:
+        dtype = None if isinstance(spec, types.Type) else np.dtype(spec)  # type: ignore[call-overload]
+    except TypeError:
+        dtype = None
+    if dtype is None or dtype.char not in _SUPPORTED or not dtype.isnative:
+        message = f"{spec} is not a dtype that compiled code supports"
+        raise TypingError(message, code="bad-dtype", help="use a bool, integer, float or complex type: `np.float64`")
+    return dtype
+
+
+def _kind(value: object) -> str:
+    """What a constant or a type is: "array", "scalar", "tuple", "list" or "other"."""
+    if isinstance(value, types.Array):
+        return "array"
+    if isinstance(value, (*SCALARS, int, float, complex, np.number, np.bool_)):
+        return "scalar"
+    if isinstance(value, (tuple, types.BaseTuple)):
+        return "tuple"
+    return "list" if isinstance(value, types.List) else "other"
+
+
+def _is_constant(value: object) -> bool:
+    return all(map(_is_constant, value)) if isinstance(value, tuple) else not isinstance(value, types.Type)
+
+
+def _layout(array: types.Array) -> str:
+    return array.layout
+
+
+def _inexact(dtype: np.dtype) -> np.dtype:
+    return np.promote_types(dtype, np.float32)
+
+
+def as_dtype(spec, default=None):
+    """A dtype, a scalar class, a builtin such as `int`, or a name."""
+    return constant(_dtype, default if spec is None else spec)
+
+
+def kind_of(value):
+    return constant(_kind, value)
+
+
+def is_constant(value):
+    return constant(_is_constant, value)
+
+
+def layout_of(array):
+    """ "C", "F", or "A" if the strides could be anything."""
+    return constant(_layout, array)
+
+
+def inexact(x):
+    """A scalar as the smallest float or complex type that holds it, which is what NumPy's math functions take."""
+    return x if x.dtype.kind in "fc" else constant(_inexact, x.dtype)(x)
+
+
+def as_shape(shape):
+    """A tuple of integers."""
+    if kind_of(shape) == "scalar":
+        return (shape,)
+    if kind_of(shape) != "tuple":
+        refuse("a shape must be an integer or a tuple of them", "write it as `(rows, columns)`", shape)
+    return tuple(shape)
+
+
+def as_operand(value):
+    """An array or a scalar as it is, and anything else as an array."""
+    return value if kind_of(value) in ("array", "scalar") else np.asarray(value)
+
+
+def in_memory_order(array):
+    """The array or its transpose, whichever is faster to go through, for work that does not care which."""
+    return array.T if layout_of(array) == "F" else array
+
+
+def axes_last(array, axes):
+    """The view with these constant axes moved to the end."""
+    return permuted(array, constant(_order_ending_with, array.ndim, axes))
+
+
+def _order_ending_with(ndim: int, axes: tuple[int, ...]) -> tuple[int, ...]:
+    return (*(axis for axis in range(ndim) if axis not in axes), *axes)
+
+
+def deliver(result, out):
+    """The result, stored in `out` if there is one."""
+    if out is None:
+        return result
+    if kind_of(out) == "tuple":
+        return deliver(result, out[0])
+    if kind_of(out) != "array":
+        refuse("`out` must be an array", "leave it out to get a new array", out)
+    if not constant(_can_store, result.dtype, out.dtype):
+        refuse(f"a {result.dtype} result needs an `out` that can hold it", "give `out` that dtype", out)
+    out[...] = result
+    return out
+
+
+def _can_store(result: np.dtype, out: np.dtype) -> bool:
+    return np.can_cast(result, out, "same_kind") or (result.kind in "iu" and out.kind in "iu")

@@ -1,0 +1,70 @@
+"""Questions about types, which are all answered while compiling."""
+
+import numpy as np
+
+from oxjit import types
+from oxjit._primitives import constant
+from oxjit.errors import TypingError
+from oxjit.lib._arguments import SCALARS, as_dtype, kind_of
+from oxjit.lib._register import implements
+
+
+def _dtype_of(value):
+    return value.dtype if kind_of(value) in ("array", "scalar") else as_dtype(value)
+
+
+def _limits(family: type, dtype: np.dtype) -> object:
+    try:
+        return family(dtype)
+    except ValueError:
+        help = "use `np.iinfo` for integers and `np.finfo` for floats"
+        raise TypingError(f"`np.{family.__name__}` cannot take {dtype}", code="bad-dtype", help=help) from None
+
+
+@implements(np.iinfo)
+def iinfo(int_type):
+    return constant(_limits, np.iinfo, _dtype_of(int_type))
+
+
+@implements(np.finfo)
+def finfo(dtype):
+    return constant(_limits, np.finfo, _dtype_of(dtype))
+
+
+@implements(np.dtype)
+def dtype(spec):
+    return as_dtype(spec)
+
+
+@implements(type, when=lambda value: isinstance(value, SCALARS))
+def scalar_type(value):
+    return value.dtype
+
+
+def _python_class(value: object) -> type:
+    """The class that a constant has, or that a value of a type has in Python."""
+    if isinstance(value, SCALARS):
+        dtype = np.dtype(value.name)
+        return type(dtype.type().item()) if value._weak else dtype.type
+    if isinstance(value, types.BaseTuple):
+        return value.instance_class or tuple
+    classes = {types.Array: np.ndarray, types.List: list, types.RangeType: range, types.SliceType: slice}
+    return classes.get(type(value), type(value))
+
+
+def _is_instance(value: object, classes: object) -> bool:
+    own = _python_class(value)
+    if isinstance(classes, tuple):
+        return any(_is_instance(value, each) for each in classes)
+    if isinstance(classes, np.dtype):
+        return isinstance(value, (*SCALARS, int, float, complex, np.generic)) and np.dtype(own) == classes
+    if not isinstance(classes, type):
+        message = f"the second argument of `isinstance` must be a class, not {classes}"
+        raise TypingError(message, code="argument-types", help="use a class such as `int` or `np.ndarray`")
+    # As under Numba, a NumPy scalar of the size of a Python number is one.
+    return issubclass(own, classes) or (own, classes) in ((np.int64, int), (np.bool_, bool))
+
+
+@implements(method="__isinstance__")
+def is_instance(value, classes):
+    return constant(_is_instance, value, classes)

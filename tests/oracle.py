@@ -1,0 +1,74 @@
+"""Compares compiled code with the same function run by CPython and NumPy."""
+
+import copy
+import warnings
+
+import numpy as np
+import pytest
+
+from oxjit import TypingError, njit
+
+
+def clone(value):
+    """A copy that keeps an array's strides, alignment and writability."""
+    if not isinstance(value, np.ndarray):
+        return tuple(map(clone, value)) if type(value) is tuple else copy.deepcopy(value)
+    if value.size == 0:
+        return value
+    low, high = np.lib.array_utils.byte_bounds(value)
+    memory = np.zeros(high - low + 128, np.uint8)
+    start = (low - memory.ctypes.data) % 64 + value.ctypes.data - low
+    twin = np.ndarray(value.shape, value.dtype, memory, start, value.strides)
+    twin[...] = value
+    twin.flags.writeable = value.flags.writeable
+    return twin
+
+
+def assert_same(got, want, rtol=None, dtypes=True):
+    """Equal in value, shape and dtype. A scalar comes back as a Python number, so only its kind must match."""
+    if isinstance(want, (tuple, list)):
+        assert isinstance(got, tuple if isinstance(want, tuple) else list) and len(got) == len(want), (got, want)
+        for each_got, each_want in zip(got, want, strict=True):
+            assert_same(each_got, each_want, rtol, dtypes)
+        return
+    if not isinstance(want, (np.ndarray, np.generic, int, float, complex)):
+        assert got == want
+        return
+    is_scalar = not isinstance(got, np.ndarray)
+    got, want = np.asarray(got), np.asarray(want)
+    assert got.shape == want.shape, (got, want)
+    if dtypes and is_scalar:
+        assert got.dtype.kind.replace("u", "i") == want.dtype.kind.replace("u", "i"), (got.dtype, want.dtype)
+    elif dtypes:
+        # Compiled code has no float16, and uses float32 where NumPy would use that.
+        assert got.dtype == (np.float32 if want.dtype == np.float16 else want.dtype)
+    if want.dtype.kind not in "fc":
+        np.testing.assert_array_equal(got, want)
+        return
+    rtol = rtol or {2: 2e-3, 4: 2e-5, 8: 1e-12}[want.real.dtype.itemsize]
+    sizes = np.abs(want[np.isfinite(want)])
+    np.testing.assert_allclose(got, want, rtol=rtol, atol=rtol * 1e-2 * float(sizes.max(initial=0)))
+
+
+def agrees(function, *args, compiled=None, rtol=None, dtypes=True, **options):
+    """The result, any exception's class and what is left in the arguments must all be as under CPython.
+
+    A mistake that shows in the types may be reported earlier, as a `TypingError`. Gives whether there was a result.
+    """
+    compiled = compiled or njit(**options)(function)
+    ours, theirs = clone(args), clone(args)
+    try:
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")
+            want = function(*theirs)
+    except Exception as error:
+        family = next(cls for cls in type(error).__mro__ if not cls.__name__.startswith("_"))
+        with pytest.raises((family, TypingError)) as caught:
+            compiled(*ours)
+        assert "[internal]" not in str(caught.value)
+        return False
+    assert_same(compiled(*ours), want, rtol, dtypes)
+    for left, expected in zip(ours, theirs, strict=True):
+        if isinstance(left, (np.ndarray, list)):
+            assert_same(left, expected, rtol)
+    return True
