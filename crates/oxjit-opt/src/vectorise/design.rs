@@ -134,7 +134,7 @@ impl Design {
             let vectors =
                 inner.results.iter().chain(&inner.args[skipped..]).filter(|&&value| self.varying.contains(value));
             let bits = vectors.map(|&value| if self.is_count(value) { 32 } else { func.lane(value).bits() }).max();
-            cost.widest_bits = cost.widest_bits.max(bits.unwrap_or(0));
+            cost.widest_bits = cost.widest_bits.max(bits.unwrap_or(0)).max(access.map_or(0, Access::vector_bits));
             let own = 10 * if inner.kind == OpKind::If { 3 } else { inner.kind.cost() };
             let is_index_arithmetic =
                 inner.results.first().is_some_and(|&result| affine.growth(result) == Growth::Affine);

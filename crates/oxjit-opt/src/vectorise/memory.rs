@@ -60,6 +60,11 @@ impl Access {
         })
     }
 
+    /// The width of its lanes; 0 if it stays a scalar.
+    pub fn vector_bits(&self) -> u32 {
+        if self.pattern == Pattern::Uniform { 0 } else { 8 * self.bytes as u32 }
+    }
+
     pub fn is_lane_by_lane(&self, target: Target) -> bool {
         match self.pattern {
             Pattern::Uniform => false,
