@@ -39,6 +39,7 @@ def parameter_names(function: FunctionType) -> tuple[str, ...]:
     return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + bool(code.co_flags & _VARARGS)]
 
 
+@_native.with_vectorcall
 class Dispatcher(_native.Dispatcher):
     """A function that is compiled for the types of its arguments."""
 

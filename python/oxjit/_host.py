@@ -171,7 +171,8 @@ def _is_foreign(function: FunctionType) -> bool:
     """Such code is not written to be compiled, and an error from deep inside it would help nobody."""
     package = str(function.__module__).partition(".")[0]
     standard = package in sys.stdlib_module_names and function.__code__.co_filename.startswith(_STANDARD_LIBRARY)
-    return standard or package in ("numpy", "scipy")
+    interpreted = function.__module__ in ("oxjit._threads", "oxjit._loops", "oxjit._typeof")
+    return standard or interpreted or package in ("numpy", "scipy")
 
 
 def _function(function: Any, options: dict[str, Any] | None = None, overload: bool = False) -> Resolution:

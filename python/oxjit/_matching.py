@@ -82,15 +82,11 @@ def _match(actual: types.Type, declared: types.Type) -> tuple[Cost, types.Type] 
             return None
         return members[0], types.BaseTuple.from_types(members[1], declared.instance_class)
     if isinstance(declared, types.Optional) and actual != declared:
-        inner = (_EXACT, types.none) if actual == types.none else _match(getattr(actual, "type", actual), declared.type)
+        inner = (_EXACT, types.none) if actual == types.none else _match(actual, declared.type)
         if inner is None:
             return None
         (unsafe, safe, widened, changed), concrete = inner
         return (unsafe, safe + 1, widened, changed), concrete if declared._open else declared
-    if isinstance(actual, types.Optional) and actual != declared:
-        # The compiler checks at run time that it is not None.
-        present = _match(actual.type, declared)
-        return present and ((present[0][0] + 1, *present[0][1:]), present[1])
     if isinstance(declared, types.FunctionType):
         return (_EXACT, actual) if isinstance(actual, (types.Callable, types._Inner)) else None
     if declared == types.Any or (declared._open and actual == declared):

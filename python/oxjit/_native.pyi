@@ -1,9 +1,10 @@
 from collections.abc import Callable, Sequence
 from types import FunctionType, SimpleNamespace
-from typing import Any, Self, final
+from typing import Any, Self, TypeVar, final
 
 import numpy as np
 
+_D = TypeVar("_D", bound=Dispatcher)
 _Code = tuple[Any, ...]
 _Watch = tuple[Any, str, Any]
 
@@ -53,6 +54,7 @@ def make_ufunc(
     writable: int = 0,
     zeroed: int = 0,
 ) -> np.ufunc: ...
+def with_vectorcall(base: type[_D]) -> type[_D]: ...
 def type_code(value: object) -> _Code: ...
 def max_threads() -> int: ...
 def set_max_threads(count: int) -> None: ...

@@ -259,8 +259,6 @@ class Ufunc(UniversalFunction):
 
 
 def _element(typ: ox.Type) -> ox.Type:
-    if isinstance(typ, ox.Optional):
-        return _element(typ.type)
     return typ.dtype if isinstance(typ, ox.Array) else typ
 
 

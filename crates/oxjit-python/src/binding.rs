@@ -1,8 +1,9 @@
 //! Matches the arguments of a call to a function's parameters, and flattens them to words.
 
-use crate::conversion::Words;
-use crate::value::{Value, classify};
-use oxjit_ir::Kind;
+use crate::value::{Array, Value, classify, plain_number};
+use crate::words::Words;
+use oxjit_front::ArrayType;
+use oxjit_ir::DType;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
@@ -12,6 +13,8 @@ use smallvec::SmallVec;
 const VARARGS: u32 = 0x04;
 
 pub type Arguments<'py> = SmallVec<[Bound<'py, PyAny>; 12]>;
+
+pub type Keywords<'a, 'py> = &'a mut dyn Iterator<Item = (Bound<'py, PyAny>, Bound<'py, PyAny>)>;
 
 /// In the compiler's order: positional, keyword-only, then `*args`.
 pub struct Parameters {
@@ -57,19 +60,20 @@ impl Parameters {
 
     pub fn bind<'py>(
         &self,
-        args: &Bound<'py, PyTuple>,
-        keywords: Option<&Bound<'py, PyDict>>,
+        py: Python<'py>,
+        args: &[Bound<'py, PyAny>],
+        keywords: Keywords<'_, 'py>,
     ) -> PyResult<Arguments<'py>> {
-        let (py, count) = (args.py(), args.len());
+        let count = args.len();
         let varargs = self.names.len() > self.defaults.len();
         if count > self.positional && !varargs {
             let (most, plural) = (self.positional, if self.positional == 1 { "" } else { "s" });
             let verb = if count == 1 { "was" } else { "were" };
             return Err(self.mistake(py, format!("takes {most} positional argument{plural} but {count} {verb} given")));
         }
-        let mut slots: SmallVec<[_; 12]> = args.iter().take(self.positional).map(Some).collect();
+        let mut slots: SmallVec<[_; 12]> = args.iter().take(self.positional).cloned().map(Some).collect();
         slots.resize(self.defaults.len(), None);
-        for (name, value) in keywords.into_iter().flatten() {
+        for (name, value) in keywords {
             let mut places = self.positional_only..self.defaults.len();
             let place = places.clone().find(|&index| name.is(&self.names[index]));
             let Some(index) = place.or_else(|| places.find(|&index| name.eq(&self.names[index]).unwrap_or(false)))
@@ -86,7 +90,7 @@ impl Parameters {
             bound.push(value.ok_or_else(|| self.mistake(py, format!("missing a required argument: '{name}'")))?);
         }
         if varargs {
-            bound.push(args.get_slice(self.positional, count).into_any());
+            bound.push(PyTuple::new(py, &args[count.min(self.positional)..])?.into_any());
         }
         Ok(bound)
     }
@@ -103,7 +107,7 @@ impl Parameters {
 /// Arguments as the words that compiled code takes, with a key that is equal only for arguments of the same types.
 #[derive(Default)]
 pub struct Flattened<'py> {
-    pub key: SmallVec<[u64; 16]>,
+    pub key: Words,
     pub words: Words,
     /// Arrays that only this may refer to, as when an enum makes its value afresh.
     kept: Vec<Bound<'py, PyAny>>,
@@ -132,25 +136,43 @@ impl<'py> Flattened<'py> {
 
     #[inline(always)]
     pub fn push(&mut self, object: &Bound<'py, PyAny>, depth: u32) -> PyResult<()> {
+        if let Some((array, ty)) = Array::exactly(object).and_then(|array| Some((array, array.ty()?))) {
+            self.push_array(ty, array);
+        } else if let Some((dtype, bits)) = plain_number(object) {
+            self.push_scalar(dtype, true, [bits, 0]);
+        } else {
+            return self.push_other(object, depth);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn push_array(&mut self, ty: ArrayType, array: &Array<'py>) {
+        let detail = [ty.dtype as u8, ty.ndim, ty.layout as u8, ty.writable.into()];
+        self.tag(Tag::Array, u32::from_le_bytes(detail) as usize);
+        self.words.push(array.owner() as u64);
+        self.words.push(array.data() as u64);
+        array.shape().iter().for_each(|&extent| self.words.push(extent as u64));
+        array.strides().iter().for_each(|&stride| self.words.push(stride as u64));
+    }
+
+    #[inline(always)]
+    fn push_scalar(&mut self, dtype: DType, weak: bool, bits: [u64; 2]) {
+        self.tag(Tag::Scalar, (dtype as usize) << 1 | usize::from(weak));
+        self.words.push(bits[0]);
+        if matches!(dtype, DType::Complex64 | DType::Complex128) {
+            self.words.push(bits[1]);
+        }
+    }
+
+    #[inline(never)]
+    fn push_other(&mut self, object: &Bound<'py, PyAny>, depth: u32) -> PyResult<()> {
         match classify(object, depth)? {
             Value::Array(ty, array) => {
-                let detail = [ty.dtype as u8, ty.ndim, ty.layout as u8, ty.writable.into()];
-                self.tag(Tag::Array, u32::from_le_bytes(detail) as usize);
-                self.words.push(array.owner() as u64);
-                self.words.push(array.data() as u64);
-                array.shape().iter().for_each(|&extent| self.words.push(extent as u64));
-                array.strides().iter().for_each(|&stride| self.words.push(stride as u64));
-                if !array.object().is(object) {
-                    self.kept.push(array.object().clone());
-                }
+                self.push_array(ty, &array);
+                self.kept.push(array.object().clone());
             }
-            Value::Scalar { dtype, weak, bits } => {
-                self.tag(Tag::Scalar, (dtype as usize) << 1 | usize::from(weak));
-                self.words.push(bits[0]);
-                if dtype.kind() == Kind::Complex {
-                    self.words.push(bits[1]);
-                }
-            }
+            Value::Scalar { dtype, weak, bits } => self.push_scalar(dtype, weak, bits),
             Value::None => self.tag(Tag::None, 0),
             Value::Ellipsis => self.tag(Tag::Ellipsis, 0),
             Value::DType(dtype) => self.tag(Tag::DType, dtype as usize),
@@ -166,7 +188,6 @@ impl<'py> Flattened<'py> {
         Ok(())
     }
 
-    #[inline(never)]
     fn push_text(&mut self, text: &Bound<'py, PyString>) -> PyResult<()> {
         let bytes = text.to_str()?.as_bytes();
         self.tag(Tag::Str, bytes.len());
@@ -174,7 +195,6 @@ impl<'py> Flattened<'py> {
         Ok(())
     }
 
-    #[inline(never)]
     fn push_group(&mut self, tag: Tag, members: &Bound<'py, PyTuple>, depth: u32) -> PyResult<()> {
         self.tag(tag, members.len());
         self.key.push(members.get_type_ptr().addr() as u64);

@@ -2,6 +2,7 @@
 
 use crate::host::PythonHost;
 use crate::objects::Objects;
+use crate::words::Words;
 use crate::{boxing, errors};
 use oxjit::Program;
 use oxjit_front::{Entry, Function, Signature, Type};
@@ -9,7 +10,6 @@ use oxjit_ir::{Diagnostic, Location};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
-use smallvec::{SmallVec, smallvec};
 use std::time::{Duration, Instant};
 
 /// Native code for one set of argument types, with the Python objects that it refers to.
@@ -80,13 +80,15 @@ fn check_result(result: &Type) -> Result<(), Box<Diagnostic>> {
 impl Compiled {
     /// # Safety
     /// `args` must be the words of values of the types `params`, which stay alive until this returns.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn call<'py>(&self, py: Python<'py>, args: &[u64], nogil: bool) -> PyResult<Bound<'py, PyAny>> {
-        let mut results: SmallVec<[u64; 16]> = smallvec![0; self.result_words];
+        let mut results = Words::default();
+        results.extend((0..self.result_words).map(|_| 0));
         let (program, words) = (&self.program, &mut results[..]);
         // SAFETY: the caller vouches for the arguments, and the results have room.
         let mut run = move || unsafe { program.run(args, words) };
         match if nogil { py.detach(run) } else { run() } {
+            Ok(()) if let Type::Scalar { dtype, .. } = self.result => Ok(boxing::scalar(py, dtype, &results)),
             // SAFETY: the program has just returned these words.
             Ok(()) => unsafe { boxing::value(py, &self.objects, &self.result, &results) },
             Err(failure) => Err(errors::failure(py, &self.objects, &failure)),

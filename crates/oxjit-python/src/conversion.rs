@@ -1,12 +1,10 @@
 //! Converts the words of arguments to the types that a signature declares.
 
 use crate::boxing::width;
+use crate::words::Words;
 use oxjit_front::Type;
 use oxjit_ir::{DType, Kind};
 use pyo3::PyResult;
-use smallvec::SmallVec;
-
-pub type Words = SmallVec<[u64; 32]>;
 
 #[derive(Clone, Copy)]
 pub enum Number {
@@ -101,11 +99,11 @@ impl Conversion {
 
     /// `truncated` hears of each float that an integer parameter cannot hold exactly.
     pub fn apply(&self, mut words: &[u64], truncated: &dyn Fn(usize, f64, DType) -> PyResult<()>) -> PyResult<Words> {
-        let mut converted = Words::new();
+        let mut converted = Words::default();
         for step in &self.0 {
             match *step {
                 Step::Copy(count) => {
-                    converted.extend_from_slice(&words[..count]);
+                    converted.extend(words[..count].iter().copied());
                     words = &words[count..];
                 }
                 Step::Cast { from, to, param } => {

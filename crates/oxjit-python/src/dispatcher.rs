@@ -1,10 +1,11 @@
 //! The call path: from Python arguments to the version compiled for their types.
 
-use crate::binding::{Arguments, Flattened, Parameters};
+use crate::binding::{Arguments, Flattened, Keywords, Parameters};
 use crate::compiled::Compiled;
 use crate::conversion::Conversion;
 use crate::errors;
 use crate::objects::Objects;
+use crate::vectorcall;
 use oxjit_ir::DType;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -16,6 +17,7 @@ use std::rc::Rc;
 
 /// What to do with arguments of some types.
 struct Entry {
+    key: Box<[u64]>,
     compiled: Py<Compiled>,
     conversion: Option<Conversion>,
     nogil: bool,
@@ -34,6 +36,8 @@ struct Watch {
 struct State {
     parameters: Option<Rc<Parameters>>,
     entries: FxHashMap<Box<[u64]>, Rc<Entry>>,
+    /// One of the entries. Most functions are called with the same types again and again.
+    latest: Option<Rc<Entry>>,
     watches: Vec<Watch>,
 }
 
@@ -44,6 +48,7 @@ pub struct Dispatcher {
     /// Never borrowed while Python code can run. A call holds its own references to what it uses, and what is
     /// replaced is dropped after the borrow ends.
     state: RefCell<State>,
+    pub vectorcall: vectorcall::Slot,
 }
 
 // SAFETY: the module declares that it needs the GIL, and the state is touched only while that is held.
@@ -70,41 +75,84 @@ impl Dispatcher {
         parameters.ok_or_else(|| PyRuntimeError::new_err("this dispatcher has no function"))
     }
 
+    /// Flattens the arguments, one for each parameter, and finds or compiles the code for their types.
     #[inline(always)]
     fn find<'py>(
         slf: &Bound<'py, Self>,
-        parameters: &Parameters,
         args: &[Bound<'py, PyAny>],
         flattened: &mut Flattened<'py>,
     ) -> PyResult<Rc<Entry>> {
-        let py = slf.py();
-        for (arg, name) in args.iter().zip(&parameters.names) {
-            let blame = |error| errors::bad_argument(parameters.function.bind(py), name.bind(py), error);
-            flattened.push(arg, 0).map_err(blame)?;
+        for (index, arg) in args.iter().enumerate() {
+            flattened.push(arg, 0).map_err(|error| Self::blame(slf, index, error))?;
         }
-        let known = slf.get().state.borrow().entries.get(&flattened.key[..]).cloned();
-        match known {
-            Some(entry) => Ok(entry),
-            None => Self::missed(slf, args, flattened),
+        let key = &*flattened.key;
+        if let Some(latest) = &slf.get().state.borrow().latest
+            && latest.key.len() == key.len()
+            && latest.key.iter().zip(key).all(|(a, b)| a == b)
+        {
+            return Ok(latest.clone());
         }
+        let known = slf.get().state.borrow().entries.get(key).cloned();
+        let entry = match known {
+            Some(entry) => entry,
+            None => Self::missed(slf, args, key)?,
+        };
+        let replaced = slf.get().state.borrow_mut().latest.replace(entry.clone());
+        drop(replaced);
+        Ok(entry)
     }
 
     #[cold]
-    fn missed<'py>(
-        slf: &Bound<'py, Self>,
-        args: &[Bound<'py, PyAny>],
-        flattened: &Flattened<'py>,
-    ) -> PyResult<Rc<Entry>> {
+    fn blame(slf: &Bound<'_, Self>, index: usize, error: PyErr) -> PyErr {
+        let (py, Ok(parameters)) = (slf.py(), slf.get().parameters()) else { return error };
+        errors::bad_argument(parameters.function.bind(py), parameters.names[index].bind(py), error)
+    }
+
+    #[cold]
+    fn missed<'py>(slf: &Bound<'py, Self>, args: &[Bound<'py, PyAny>], key: &[u64]) -> PyResult<Rc<Entry>> {
         let (py, mut objects) = (slf.py(), Objects::default());
         let actual = args.iter().map(|arg| objects.type_of(arg)).collect::<PyResult<Vec<_>>>()?;
         let codes = actual.iter().map(|ty| objects.encode(py, ty)).collect::<PyResult<Vec<_>>>()?;
         let answer = slf.call_method1(intern!(py, "_missed"), (PyTuple::new(py, codes)?,))?;
         let (compiled, nogil): (Py<Compiled>, bool) = answer.extract()?;
         let conversion = Conversion::between(&actual, &compiled.get().params);
-        let entry = Rc::new(Entry { compiled, conversion, nogil, objects });
-        let replaced = slf.get().state.borrow_mut().entries.insert(flattened.key[..].into(), entry.clone());
+        let entry = Rc::new(Entry { key: key.into(), compiled, conversion, nogil, objects });
+        let replaced = slf.get().state.borrow_mut().entries.insert(key.into(), entry.clone());
         drop(replaced);
         Ok(entry)
+    }
+
+    #[inline(always)]
+    fn run<'py>(slf: &Bound<'py, Self>, args: &[Bound<'py, PyAny>]) -> PyResult<Bound<'py, PyAny>> {
+        let (py, mut flattened) = (slf.py(), Flattened::default());
+        let entry = Self::find(slf, args, &mut flattened)?;
+        if let Some(conversion) = &entry.conversion {
+            let truncated = |param: usize, value: f64, to: DType| {
+                slf.call_method1(intern!(py, "_truncated"), (param, value, to.name())).map(drop)
+            };
+            flattened.words = conversion.apply(&flattened.words, &truncated)?;
+        }
+        // SAFETY: the entry is the one for these arguments' types, and they outlive the call.
+        unsafe { entry.compiled.get().call(py, &flattened.words, entry.nogil) }
+    }
+
+    #[inline(always)]
+    pub fn call<'py>(slf: &Bound<'py, Self>, args: &[Bound<'py, PyAny>]) -> PyResult<Bound<'py, PyAny>> {
+        if !slf.get().state.borrow().parameters.as_ref().is_some_and(|known| known.are_exactly(args.len())) {
+            return Self::bind_and_call(slf, args, &mut std::iter::empty());
+        }
+        Self::_check_watches(slf)?;
+        Self::run(slf, args)
+    }
+
+    #[inline(never)]
+    pub fn bind_and_call<'py>(
+        slf: &Bound<'py, Self>,
+        args: &[Bound<'py, PyAny>],
+        keywords: Keywords<'_, 'py>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        Self::_check_watches(slf)?;
+        Self::run(slf, &slf.get().parameters()?.bind(slf.py(), args, keywords)?)
     }
 }
 
@@ -122,22 +170,7 @@ impl Dispatcher {
         args: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, parameters) = (slf.py(), slf.get().parameters()?);
-        Self::_check_watches(slf)?;
-        let bound: Arguments = match keywords {
-            None if parameters.are_exactly(args.len()) => args.iter().collect(),
-            _ => parameters.bind(args, keywords)?,
-        };
-        let mut flattened = Flattened::default();
-        let entry = Self::find(slf, &parameters, &bound, &mut flattened)?;
-        if let Some(conversion) = &entry.conversion {
-            let truncated = |param: usize, value: f64, to: DType| {
-                slf.call_method1(intern!(py, "_truncated"), (param, value, to.name())).map(drop)
-            };
-            flattened.words = conversion.apply(&flattened.words, &truncated)?;
-        }
-        // SAFETY: the entry is the one for these arguments' types, and `bound` keeps them alive.
-        unsafe { entry.compiled.get().call(py, &flattened.words, entry.nogil) }
+        Self::bind_and_call(slf, &args.iter().collect::<Arguments>(), &mut keywords.into_iter().flatten())
     }
 
     /// The code that a call with these arguments would run.
@@ -147,14 +180,18 @@ impl Dispatcher {
         args: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Py<Compiled>> {
-        let parameters = slf.get().parameters()?;
-        let entry = Self::find(slf, &parameters, &parameters.bind(args, keywords)?, &mut Flattened::default())?;
+        let (args, parameters) = (args.iter().collect::<Arguments>(), slf.get().parameters()?);
+        let bound = parameters.bind(slf.py(), &args, &mut keywords.into_iter().flatten())?;
+        let entry = Self::find(slf, &bound, &mut Flattened::default())?;
         Ok(entry.compiled.clone_ref(slf.py()))
     }
 
     #[inline(always)]
     fn _check_watches(slf: &Bound<'_, Self>) -> PyResult<()> {
-        let unchanged = slf.get().state.borrow().watches.iter().all(|watch| watch.holds(slf.py()));
+        let unchanged = {
+            let watches = &slf.get().state.borrow().watches;
+            watches.is_empty() || watches.iter().all(|watch| watch.holds(slf.py()))
+        };
         if unchanged { Ok(()) } else { slf.call_method0(intern!(slf.py(), "_rebound")).map(drop) }
     }
 
@@ -166,8 +203,10 @@ impl Dispatcher {
     }
 
     fn _forget_calls(&self) {
-        let entries = std::mem::take(&mut self.state.borrow_mut().entries);
-        drop(entries);
+        let mut state = self.state.borrow_mut();
+        let forgotten = (std::mem::take(&mut state.entries), state.latest.take());
+        drop(state);
+        drop(forgotten);
     }
 
     fn _watch(&self, variables: Vec<(Py<PyAny>, Py<PyString>, Py<PyAny>)>) {

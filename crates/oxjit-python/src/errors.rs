@@ -23,9 +23,14 @@ pub fn silence_panics() {
     }));
 }
 
+#[inline(always)]
 pub fn without_panic<T>(work: impl FnOnce() -> Result<T, Box<Diagnostic>>) -> Result<T, Box<Diagnostic>> {
-    panic::catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(Diagnostic::internal(LAST_PANIC.take().unwrap_or_else(|| "a panic".into()))))
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(last_panic()))
+}
+
+#[cold]
+fn last_panic() -> Box<Diagnostic> {
+    Diagnostic::internal(LAST_PANIC.take().unwrap_or_else(|| "a panic".into()))
 }
 
 pub fn messages(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {

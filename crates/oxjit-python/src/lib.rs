@@ -13,6 +13,8 @@ mod host;
 mod objects;
 mod ufunc;
 mod value;
+mod vectorcall;
+mod words;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -60,6 +62,7 @@ mod _native {
         dispatcher::Dispatcher,
         max_threads, set_max_threads, set_thread_count, statistics, thread_count, type_code,
         ufunc::{Loop, make_ufunc},
+        vectorcall::with_vectorcall,
     };
     use pyo3::prelude::*;
 

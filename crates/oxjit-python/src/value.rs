@@ -37,6 +37,7 @@ pub enum Value<'py> {
 }
 
 /// An instance of `np.ndarray`.
+#[repr(transparent)]
 pub struct Array<'py>(Bound<'py, PyAny>);
 
 /// The addresses of classes that last as long as the process.
@@ -122,6 +123,13 @@ impl<'py> Array<'py> {
         is_instance(object, classes().ndarray).then(|| Array(object.clone()))
     }
 
+    /// Only for the class itself, as a subclass may hold more than its elements.
+    #[inline]
+    pub fn exactly<'a>(object: &'a Bound<'py, PyAny>) -> Option<&'a Array<'py>> {
+        // SAFETY: an `Array` is laid out as the reference that it wraps.
+        (object.get_type_ptr() == ndarray_class()).then(|| unsafe { &*std::ptr::from_ref(object).cast::<Array>() })
+    }
+
     pub fn object(&self) -> &Bound<'py, PyAny> {
         &self.0
     }
@@ -176,33 +184,32 @@ fn weak<'py>(dtype: DType, low: u64, high: u64) -> Value<'py> {
     Value::Scalar { dtype, weak: true, bits: [low, high] }
 }
 
-/// Raises a `TypingError` for a value that compiled code cannot take. `depth` counts the tuples around it.
+/// The dtype and bits of a Python float, or of an int that fits an int64.
 #[inline(always)]
-pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'py>> {
-    if object.get_type_ptr().addr() == classes().ndarray {
-        let array = Array(object.clone());
-        if let Some(ty) = array.ty() {
-            return Ok(Value::Array(ty, array));
-        }
-    } else if let Ok(float) = object.cast_exact::<PyFloat>() {
-        return Ok(weak(DType::Float64, float.value().to_bits(), 0));
-    } else if object.is_exact_instance_of::<PyInt>() {
-        let mut overflow = 0;
-        // SAFETY: the object is an int, so this raises nothing.
-        let value = unsafe { ffi::PyLong_AsLongLongAndOverflow(object.as_ptr(), &mut overflow) };
-        if overflow == 0 {
-            return Ok(weak(DType::Int64, value as u64, 0));
-        }
+pub fn plain_number(object: &Bound<'_, PyAny>) -> Option<(DType, u64)> {
+    if object.is_exact_instance_of::<PyFloat>() {
+        // SAFETY: the object is a float, so this raises nothing.
+        return Some((DType::Float64, unsafe { ffi::PyFloat_AsDouble(object.as_ptr()) }.to_bits()));
     }
-    classify_other(object, depth)
+    if !object.is_exact_instance_of::<PyInt>() {
+        return None;
+    }
+    let mut overflow = 0;
+    // SAFETY: the object is an int, so this raises nothing.
+    let value = unsafe { ffi::PyLong_AsLongLongAndOverflow(object.as_ptr(), &mut overflow) };
+    (overflow == 0).then_some((DType::Int64, value as u64))
 }
 
-#[inline(never)]
-fn classify_other<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'py>> {
+/// Raises a `TypingError` for a value that compiled code cannot take. `depth` counts the tuples around it.
+pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'py>> {
     let py = object.py();
     let (class, classes) = (object.get_type_ptr().addr(), classes());
     if depth > DEEPEST {
         return Err(PyRecursionError::new_err(format!("tuples may be nested at most {DEEPEST} deep")));
+    } else if let Some(ty) = Array::exactly(object).and_then(Array::ty) {
+        return Ok(Value::Array(ty, Array(object.clone())));
+    } else if let Some((dtype, bits)) = plain_number(object) {
+        return Ok(weak(dtype, bits, 0));
     } else if object.is_none() {
         return Ok(Value::None);
     } else if let Ok(flag) = object.cast_exact::<PyBool>() {

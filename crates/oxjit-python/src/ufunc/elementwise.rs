@@ -2,7 +2,7 @@
 
 use super::{Loop, Operand, Operands, Stop, flags, in_parallel};
 use crate::compiled::Compiled;
-use crate::conversion::Words;
+use crate::words::Words;
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -85,7 +85,7 @@ unsafe fn in_order<'a>(kernel: &'a Loop, operands: &[Operand], count: usize) -> 
     let first = inputs.first().map(|&first| unsafe { flags::Specials::among(first, 1) }).unwrap_or_default();
     let array = |operand: &Operand| [0, operand.data as u64, count as u64, operand.step as u64];
     // SAFETY: these are the words of the variant's arrays, and it returns nothing.
-    unsafe { variant.program.run(&operands.iter().flat_map(array).collect::<Words>(), &mut []) }
+    unsafe { variant.program.run(&operands.iter().flat_map(array).collect::<Vec<_>>(), &mut []) }
         .map_err(|failure| Stop::Failed(variant, failure))?;
     let raised = flags::take();
     if !flags::matter(raised) {
@@ -118,7 +118,7 @@ unsafe fn in_blocks<'a>(kernel: &'a Compiled, operands: &[Operand], range: Range
             free += block * operand.size();
         }
     }
-    let (mut words, mut earned) = (Words::new(), 0);
+    let (mut words, mut earned) = (Words::default(), 0);
     flags::take();
     for start in range.clone().step_by(block) {
         let count = block.min(range.end - start);
@@ -136,10 +136,7 @@ unsafe fn in_blocks<'a>(kernel: &'a Compiled, operands: &[Operand], range: Range
         words.extend(seen.iter().map(|operand| operand.data as u64));
         // SAFETY: every operand is now contiguous, and the output overlaps no input.
         unsafe {
-            kernel
-                .program
-                .run(&words, &mut [0; 2][..kernel.result_words])
-                .map_err(|failure| Stop::Failed(kernel, failure))?;
+            kernel.program.run(&words, &mut []).map_err(|failure| Stop::Failed(kernel, failure))?;
             earned |= flags::earned(&seen, count);
             if is_staged(last) {
                 copy(seen[last], from_start(last), count);

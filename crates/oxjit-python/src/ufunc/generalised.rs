@@ -3,7 +3,7 @@
 use super::flags::{self, Specials};
 use super::{Binding, Operand, Stop, in_parallel};
 use crate::compiled::Compiled;
-use crate::conversion::Words;
+use crate::words::Words;
 use oxjit_front::Type;
 use oxjit_ir::{DType, Layout};
 use smallvec::SmallVec;
@@ -91,7 +91,7 @@ unsafe fn each_element<'a>(
     range: Range<usize>,
 ) -> Result<c_int, Stop<'a>> {
     // For each operand: the word that changes from one element to the next, and whether it is a pointer or a value.
-    let (mut words, mut places) = (Words::new(), SmallVec::<[(usize, bool); 8]>::new());
+    let (mut words, mut places) = (Words::default(), SmallVec::<[(usize, bool); 8]>::new());
     for (core, ty) in cores.iter().zip(data_params(kernel)) {
         let is_array = matches!(ty, Type::Array(_));
         places.push((words.len() + usize::from(is_array), is_array));

@@ -48,7 +48,7 @@ def _load(name: str) -> ModuleType:
 class _Gathered(ModuleType):
     def __getattr__(self, name: str) -> Any:
         path = self.__name__.removeprefix("numba.")
-        if name in _GATHERED[path]:
+        if name in _GATHERED.get(path, ()):
             module, _, original = _GATHERED[path][name].partition(".")
             return getattr(_load(f"oxjit.{module}"), original)
         if f"{path}.{name}" in _ALIASES or f"{path}.{name}" in _GATHERED:
