@@ -136,9 +136,10 @@ def list_resize(items: list[Any], length: int) -> None:
     _only_compiled()
 
 
-def runtime(symbol: str, result: Any, *args: Any) -> Any:
-    """Calls a C function of `oxjit-runtime`, which returns a real scalar of the dtype `result`, or nothing for None.
+def runtime(function: str | int, result: Any, *args: Any) -> Any:
+    """Calls a C function, which returns a real scalar of the dtype `result`, or nothing for None.
 
+    The function is the name of one that oxjit has precompiled, or a constant address.
     A scalar is passed as itself, a tuple as its items, and an array as a pointer to its `ArrayFields`.
     """
     _only_compiled()

@@ -7,6 +7,7 @@ mod boxing;
 mod code;
 mod compiled;
 mod conversion;
+mod cuda;
 mod dispatcher;
 mod errors;
 mod host;
@@ -69,6 +70,7 @@ mod _native {
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         crate::errors::silence_panics();
+        crate::cuda::register(module)?;
         crate::value::load_classes(module.py())
     }
 }

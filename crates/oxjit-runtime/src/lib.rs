@@ -2,6 +2,7 @@
 //! nor Python.
 
 /// Defines a module's `address_of`, which finds the listed entry points by name.
+#[macro_export]
 macro_rules! symbols {
     ($($function:ident),* $(,)?) => {
         pub(crate) fn address_of(name: &str) -> Option<usize> {

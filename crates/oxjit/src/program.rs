@@ -33,6 +33,14 @@ thread_local! {
 }
 const MOST_RECENT: usize = 256;
 
+/// The crates whose entry points compiled code calls.
+const PRECOMPILED: [fn(&str) -> Option<usize>; 4] = [
+    oxjit_runtime::symbol_address,
+    oxjit_linalg::symbol_address,
+    oxjit_random::symbol_address,
+    oxjit_sort::symbol_address,
+];
+
 /// Passes and LLVM recurse as deeply as the program nests.
 const STACK_NEEDED: usize = 4 << 20;
 
@@ -112,7 +120,7 @@ impl Code {
         let resolve = |name: &str| {
             let constant = symbols.iter().find(|symbol| symbol.0 == name).map(|symbol| symbol.1);
             constant
-                .or_else(|| oxjit_runtime::symbol_address(name))
+                .or_else(|| PRECOMPILED.iter().find_map(|address_of| address_of(name)))
                 .or_else(|| oxjit_math::symbol_address(name, host.fma))
         };
         let linked = oxjit_llvm::link(&oxjit_llvm::compile_object(&llvm, host)?, ENTRY, &resolve)?;

@@ -188,11 +188,16 @@ impl Tracer<'_> {
                 self.resize_list(list, length);
                 Val::NONE
             }
-            ("runtime", [Val::Static(Static::Str(symbol)), Val::Static(result), args @ ..]) => {
+            ("runtime", [function, Val::Static(result), args @ ..]) => {
+                let symbol = match (function.as_str(), self.known_int(function)) {
+                    (Some(name), _) => name.clone(),
+                    (_, Some(address)) => self.symbol_name(address as usize),
+                    _ => return Ok(None),
+                };
                 let operands: Values = args.iter().flat_map(Val::leaves).collect();
                 let dtype = if let Static::DType(dtype) = result { Some(*dtype) } else { None };
                 let tys: Vec<_> = dtype.iter().map(|dtype| Ty::Scalar(dtype.lane())).collect();
-                let results = self.b.external(symbol, Effect::Writes, &operands, &tys);
+                let results = self.b.external(&symbol, Effect::Writes, &operands, &tys);
                 dtype.map_or(Val::NONE, |dtype| Val::Scalar(Scalar::new(dtype.real(), results[0])))
             }
             ("refuse", [Val::Static(Static::Str(message)), Val::Static(Static::Str(help)), culprit @ ..]) => {

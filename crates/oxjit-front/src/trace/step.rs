@@ -310,15 +310,20 @@ impl Tracer<'_> {
         }
     }
 
-    /// Code holds no addresses, only names for the linker to fill in.
     fn symbol(&mut self, address: usize, ty: Ty) -> Value {
         if address == 0 {
             return self.b.constant(ty, 0);
         }
+        let name = self.symbol_name(address);
+        self.b.value(OpKind::Symbol(name), &[], ty)
+    }
+
+    /// Code holds no addresses, only names for the linker to fill in.
+    pub(super) fn symbol_name(&mut self, address: usize) -> Arc<str> {
         let index = self.symbols.iter().position(|symbol| symbol.1 == address).unwrap_or_else(|| {
             self.symbols.push((format!("oxjit_constant_{}", self.symbols.len()), address));
             self.symbols.len() - 1
         });
-        self.b.value(OpKind::Symbol(self.symbols[index].0.as_str().into()), &[], ty)
+        self.symbols[index].0.as_str().into()
     }
 }

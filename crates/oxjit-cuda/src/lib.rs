@@ -1,0 +1,1 @@
+//! The NVIDIA driver: devices, memory, streams and launches.

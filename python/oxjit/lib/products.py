@@ -1,0 +1,160 @@
+"""Products of vectors, matrices and stacks of matrices."""
+
+import operator
+
+import numpy as np
+
+from oxjit import types
+from oxjit._primitives import (
+    apply,
+    at,
+    broadcast_shapes,
+    broadcast_to,
+    common_dtype,
+    independent,
+    refuse,
+    restride,
+    tabulate,
+)
+from oxjit.lib._arguments import as_dtype, as_operand, axes_last, deliver, kind_of
+from oxjit.lib._register import implements
+
+
+def reshaped(a, shape):
+    """The elements in C order, in another shape of the same size."""
+    return restride(np.asarray(a, None, "C"), a.dtype, 0, shape, "C")
+
+
+def _flat(a):
+    return a if a.ndim == 1 else reshaped(a, (a.size,))
+
+
+def _inner(a, b, dtype):
+    """The sum of the products of two vectors of one length."""
+    total = dtype(0)
+    for index in independent(a.shape):
+        total = apply("add", total, apply("mul", dtype(at(a, index)), dtype(at(b, index))))
+    return total
+
+
+def _along_rows(a, vector, dtype):
+    if a.ndim == 1:
+        return _inner(a, vector, dtype)
+    return tabulate(a.shape[:-1], lambda index: _inner(a[(*index, ...)], vector, dtype))
+
+
+def _columns(b):
+    """The view in which the axis that a product sums over is last."""
+    return b if b.ndim == 1 else axes_last(b, (b.ndim - 2,))
+
+
+def matrix_product(a, b, dtype):
+    """The products of two stacks of matrices. The stacks have one shape, and the inner extents agree."""
+    shape, columns = (*a.shape[:-1], b.shape[-1]), _columns(b)
+    return tabulate(shape, lambda i: _inner(a[(*i[:-1], ...)], columns[(*i[:-2], i[-1], ...)], dtype))
+
+
+def _check_aligned(name, a, b, a_axis, b_axis):
+    if a.shape[a_axis] != b.shape[b_axis]:
+        raise ValueError(
+            f"{name}: shapes {a.shape} and {b.shape} not aligned: "
+            f"{a.shape[a_axis]} (dim {a_axis}) != {b.shape[b_axis]} (dim {b_axis})"
+        )
+
+
+def _product(name, a, b, dtype):
+    _check_aligned(name, a, b, a.ndim - 1, max(b.ndim - 2, 0))
+    if b.ndim == 1:
+        return _along_rows(a, b, dtype)
+    if a.ndim == 1:
+        return _along_rows(_columns(b), a, dtype)
+    if a.ndim == 2 and b.ndim == 2:
+        return matrix_product(a, b, dtype)
+    stack = broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    return matrix_product(broadcast_to(a, (*stack, *a.shape[-2:])), broadcast_to(b, (*stack, *b.shape[-2:])), dtype)
+
+
+@implements(np.matmul, np.linalg.matmul, operator.matmul)
+def matmul(x1, x2, out=None, *, dtype=None):
+    a, b = np.asarray(x1), np.asarray(x2)
+    if a.ndim == 0 or b.ndim == 0:
+        refuse("a matrix product takes arrays of one or more dimensions", "scale with `*`", x1 if a.ndim == 0 else x2)
+    return deliver(_product("matmul", a, b, as_dtype(dtype, common_dtype(a, b))), out)
+
+
+@implements(operator.imatmul)
+def imatmul(a, b):
+    if kind_of(a) != "array":
+        return matmul(a, b)
+    if np.ndim(b) < 2:
+        refuse("`@=` needs a matrix on its right", "write `a = a @ b`", b)
+    result = matmul(a, b)
+    if result.ndim != a.ndim or result.shape != a.shape:
+        raise ValueError(f"`@=` cannot store a product of shape {result.shape} in an array of shape {a.shape}")
+    return deliver(result, a)
+
+
+def size_of(shape):
+    return 1 if not shape else shape[0] * size_of(shape[1:])
+
+
+def contracted(a, b, count):
+    """Sums over the last `count` axes of `a` and the first of `b`, whose extents agree."""
+    kept_a, kept_b, summed = a.shape[: a.ndim - count], b.shape[count:], size_of(b.shape[:count])
+    a = _grouped(a, (size_of(kept_a), summed) if kept_a else (summed,), count == 1)
+    b = _grouped(b, (summed, size_of(kept_b)) if kept_b else (summed,), count == 1)
+    result = _product("dot", a, b, common_dtype(a, b))
+    return result if len(kept_a) < 2 and len(kept_b) < 2 else reshaped(result, (*kept_a, *kept_b))
+
+
+def _grouped(a, shape, has_one_summed_axis):
+    return a if has_one_summed_axis and a.ndim == len(shape) else reshaped(a, shape)
+
+
+def _scaled(a, b):
+    """Unlike a ufunc, a product takes a Python number as int64 or float64."""
+    return np.multiply(a, b, dtype=common_dtype(a.dtype, b.dtype))
+
+
+@implements(np.dot, method="dot", on=types.Array)
+def dot(a, b, out=None):
+    a, b = as_operand(a), as_operand(b)
+    if a.ndim == 0 or b.ndim == 0:
+        return deliver(_scaled(a, b), out)
+    if min(a.ndim, b.ndim) == 1 or b.ndim == 2 and a.ndim == 2:
+        result = _product("dot", a, b, common_dtype(a, b))
+    else:
+        _check_aligned("dot", a, b, a.ndim - 1, b.ndim - 2)
+        result = contracted(a, axes_last(b, (*range(b.ndim - 2), b.ndim - 1)), 1)
+    if out is not None and np.shape(out) != np.shape(result):
+        raise ValueError(f"dot: `out` has the shape {np.shape(out)}, but the product has {np.shape(result)}")
+    return deliver(result, out)
+
+
+@implements(np.inner)
+def inner(a, b):
+    a, b = as_operand(a), as_operand(b)
+    if a.ndim == 0 or b.ndim == 0:
+        return _scaled(a, b)
+    _check_aligned("inner", a, b, a.ndim - 1, b.ndim - 1)
+    if b.ndim == 1:
+        return _along_rows(a, b, common_dtype(a, b))
+    return contracted(a, axes_last(b, tuple(range(b.ndim - 1))), 1)
+
+
+def conjugated(a):
+    return np.conjugate(a) if a.dtype.kind == "c" else a
+
+
+@implements(np.vdot)
+def vdot(a, b):
+    a, b = np.asarray(a), np.asarray(b)
+    if a.size != b.size:
+        raise ValueError(f"vdot: shapes {a.shape} and {b.shape} have different sizes")
+    return _inner(conjugated(_flat(a)), _flat(b), common_dtype(a, b))
+
+
+@implements(np.outer, np.linalg.outer)
+def outer(a, b, out=None):
+    a, b = _flat(np.asarray(a)), _flat(np.asarray(b))
+    return deliver(np.multiply(a[:, None], b), out)
