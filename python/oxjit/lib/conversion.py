@@ -7,6 +7,7 @@ from oxjit._primitives import allocate, constant, put, refuse
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import SCALARS, as_dtype, kind_of, layout_of
 from oxjit.lib._register import implements
+from oxjit.lib._shapes import axis_position
 from oxjit.lib.creation import converted
 
 
@@ -100,4 +101,4 @@ def ndim(a):
 
 @implements(np.size, attribute="size", on=SCALARS)
 def size(a, axis=None):
-    return np.asarray(a).size if axis is None else shape(a)[axis]
+    return np.asarray(a).size if axis is None else shape(a)[axis_position(axis, ndim(a))]
