@@ -2,7 +2,9 @@
 
 import operator
 
-from oxjit import literal_unroll
+import numpy as np
+
+from oxjit import literal_unroll, types
 from oxjit._primitives import apply, map_elements, refuse, select
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
@@ -74,3 +76,73 @@ def round_number(number, ndigits=None):
     if ndigits is not None:
         return round_to(number, ndigits)
     return int(apply("rint", number) if number.dtype.kind == "f" else number)
+
+
+def _sum_modulo(a, b, modulus):
+    return select(a + b >= modulus, a + b - modulus, a + b)
+
+
+def _product_modulo(a, b, modulus):
+    """For uint64 operands below a modulus of at most 2**63. Doubling keeps every step within 64 bits."""
+    if modulus <= 2**32:
+        return a * b % modulus
+    product = np.uint64(0)
+    while b:
+        if b & np.uint64(1):
+            product = _sum_modulo(product, a, modulus)
+        a, b = _sum_modulo(a, a, modulus), b >> np.uint64(1)
+    return product
+
+
+def _inverse_modulo(value, modulus):
+    rest, next_rest, factor, next_factor = modulus, value, 0, 1
+    while next_rest:
+        times = rest // next_rest
+        rest, next_rest, factor, next_factor = next_rest, rest % next_rest, next_factor, factor - times * next_factor
+    if rest != 1:
+        raise ValueError("base is not invertible for the given modulus")
+    return factor % modulus
+
+
+@implements(pow)
+def power(base, exp, mod=None):
+    if mod is None:
+        return base**exp
+    base, exp, mod = operator.index(base), operator.index(exp), operator.index(mod)
+    if mod == 0:
+        raise ValueError("pow() 3rd argument cannot be 0")
+    base %= abs(mod)
+    square = np.uint64(_inverse_modulo(base, abs(mod)) if exp < 0 else base)
+    modulus, bits, result = np.uint64(abs(mod)), np.uint64(abs(exp)), np.uint64(1)
+    while bits:
+        if bits & np.uint64(1):
+            result = _product_modulo(result, square, modulus)
+        square, bits = _product_modulo(square, square, modulus), bits >> np.uint64(1)
+    return int(result) % mod
+
+
+@implements(divmod)
+def quotient_and_remainder(x, y):
+    if kind_of(x) == "scalar" and kind_of(y) == "scalar" and y == 0:
+        raise ZeroDivisionError("divmod() by zero")
+    return x // y, x % y
+
+
+def magnitude(n):
+    """The absolute value of an integer as a uint64, which holds every one."""
+    return np.uint64(n if n.dtype.kind != "i" else apply("abs", np.int64(n)))
+
+
+@implements(method="bit_length", on=(types.Integer, types.Boolean))
+def bit_length(n):
+    return 64 - int(apply("leading_zeros", magnitude(n)))
+
+
+@implements(method="bit_count", on=(types.Integer, types.Boolean))
+def bit_count(n):
+    return int(apply("count_ones", magnitude(n)))
+
+
+@implements(method="is_integer", on=(types.Integer, types.Float))
+def is_integer(x):
+    return x.dtype.kind != "f" or bool(x - apply("trunc", x) == 0)

@@ -167,9 +167,15 @@ def reciprocal(x):
     return square(x).dtype(select(apply("abs", x) == 1, x, x.dtype(0)))
 
 
+def _infinite_sign(x):
+    return select(x == np.inf, 1.0, select(x == -np.inf, -1.0, 0.0))
+
+
 @elementwise(np.sign)
 def sign(x):
     if x.dtype.kind == "c":
+        if isinf(x.real) != isinf(x.imag):
+            x = make_complex(x, _infinite_sign(x.real), _infinite_sign(x.imag))
         size = apply("abs", x)
         return select(size == 0, x.dtype(0), make_complex(x, x.real / size, x.imag / size))
     return select(x > 0, x.dtype(1), select(x < 0, x.dtype(-1), select(x == 0, x.dtype(0), x)))
