@@ -1,6 +1,7 @@
 """Tuples of extents and strides, and what they say about an array's memory."""
 
 import operator
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from oxjit.lib._axes import _normalised
 
 def tuple_of(count, item):
     """`(item(0), item(1), ...)`, for a constant count."""
-    items = ()
+    items: Any = ()
     for position in literal_unroll(range(count)):
         items += (item(position),)
     return items
@@ -73,7 +74,7 @@ def along(axis, subscript):
 
 def unravelled(position, shape):
     """The index of a position in C order, which must be in range."""
-    index = ()
+    index: Any = ()
     for extent in literal_unroll(shape[:0:-1]):
         outer = int(np.uint64(position) // np.uint64(extent))
         position, index = outer, (position - outer * extent, *index)

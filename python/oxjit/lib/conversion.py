@@ -32,13 +32,22 @@ def _content(value: object) -> tuple[np.dtype, int]:
     raise TypingError(message, code="argument-types", help="use numbers, or equally nested sequences of them")
 
 
+def _item_shape(sequence: object, ndim: int) -> tuple[int, ...]:
+    """What the type of an empty sequence says about the shape of its items."""
+    item, shape = getattr(sequence, "dtype", None), []
+    for _ in range(ndim):
+        shape.append(len(item) if isinstance(item, types.BaseTuple) else 0)
+        item = item[0] if isinstance(item, types.BaseTuple) and len(item) else getattr(item, "dtype", None)
+    return tuple(shape)
+
+
 def _shape_of(value, ndim):
     if kind_of(value) == "array":
         return value.shape
     if ndim == 0:
         return ()
     if len(value) == 0:
-        return (0,) * ndim
+        return (0, *constant(_item_shape, value, ndim - 1))
     return (len(value), *_shape_of(value[0], ndim - 1))
 
 

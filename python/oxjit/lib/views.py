@@ -66,7 +66,8 @@ def moveaxis(a, source, destination):
     sources, places = _positions(source, a.ndim), _positions(destination, a.ndim)
     if len(sources) != len(places):
         refuse("`source` and `destination` must name as many axes as each other", "give each axis one place")
-    order, unmoved = (), 0
+    order: tuple[int, ...] = ()
+    unmoved = 0
     for place in literal_unroll(range(a.ndim)):
         for _ in literal_unroll(sources):
             unmoved += unmoved in sources

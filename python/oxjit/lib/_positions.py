@@ -1,0 +1,100 @@
+"""Arrays of positions on an axis: checking them, and reading and writing through them."""
+
+import numpy as np
+
+from oxjit import literal_unroll
+from oxjit._primitives import at, broadcast_to, independent, indices, put, refuse, select, tabulate
+from oxjit.lib._arguments import as_operand, is_constant, kind_of
+from oxjit.lib._shapes import mapped, tuple_of
+
+
+def as_index_array(value):
+    """An array of integers or booleans. An empty sequence counts as one."""
+    array = np.asarray(value)
+    if array.dtype.kind in "biu":
+        return array
+    if kind_of(value) in ("tuple", "list") and (kind_of(value) == "list" or is_constant(value) and not value):
+        if array.size:
+            raise IndexError("arrays used as indices must be of integer (or boolean) type")
+        return array.astype(np.int64)
+    refuse("an index array must hold integers or booleans", "convert it with `.astype(np.int64)`", value)
+
+
+def span(values):
+    """The least and the greatest of 0 and these integers, with the greatest -1 if none is above that."""
+    low, high = 0, -1
+    for index in independent(values.shape):
+        value = int(np.int64(at(values, index)))
+        low, high = min(low, value), max(high, value)
+    return low, high
+
+
+def check_positions(positions, extent, axis):
+    """Checking in a pass of its own leaves the reads free to fuse and vectorise."""
+    low, high = span(positions)
+    if low < -extent or high >= extent:
+        culprit = high if high >= extent else low
+        raise IndexError(f"index {culprit} is out of bounds for axis {axis} with size {extent}")
+
+
+def from_start(position, extent):
+    position = np.int64(position)
+    return select(position < 0, position + extent, position)
+
+
+def common_shape(shapes):
+    """What the shapes of index arrays broadcast to."""
+    if len(shapes) == 1:
+        return shapes[0]
+    ndim = max(mapped(len, shapes))
+    common, fits = (1,) * ndim, True
+    for shape in literal_unroll(shapes):
+        padded = (1,) * (ndim - len(shape)) + shape
+        for own, other in literal_unroll(zip(padded, common)):  # noqa: B905
+            fits &= (own == other) | (own == 1) | (other == 1)
+        common = _stretched(common, padded)
+    if not fits:
+        raise IndexError(f"shape mismatch: indexing arrays could not be broadcast together with shapes {shapes}")
+    return common
+
+
+def _stretched(shape, other):
+    return tuple_of(len(shape), lambda axis: select(shape[axis] == 1, other[axis], shape[axis]))
+
+
+def stretched(value, shape):
+    """A scalar as it is, or an array broadcast to the shape, for `element`."""
+    return value if kind_of(value) == "scalar" else broadcast_to(value, shape)
+
+
+def element(value, index):
+    return value if kind_of(value) == "scalar" else at(value, index)
+
+
+def detached(value):
+    """An operand that no store can change. The copy is optimised away where it is plain that none would."""
+    value = as_operand(value)
+    return value if kind_of(value) == "scalar" else value[()] if value.ndim == 0 else value.copy()
+
+
+def _picked_shape(a, place, positions):
+    return a.shape[:place] + positions[0].shape + a.shape[place + len(positions) :]
+
+
+def _source(a, place, positions, index):
+    end = place + positions[0].ndim
+    picked = tuple_of(len(positions), lambda k: from_start(at(positions[k], index[place:end]), a.shape[place + k]))
+    return index[:place] + picked + index[end:]
+
+
+def gathered(a, place, positions):
+    """The elements at checked positions, which are arrays of one shape, one for each axis from `place` on."""
+    return tabulate(_picked_shape(a, place, positions), lambda index: at(a, _source(a, place, positions, index)))
+
+
+def scatter(a, place, positions, values):
+    """Stores where `gathered` reads, in order. The positions and values must not share the array's memory."""
+    shape = _picked_shape(a, place, positions)
+    values = stretched(values, shape)
+    for index in indices(shape):
+        put(a, _source(a, place, positions, index), element(values, index))

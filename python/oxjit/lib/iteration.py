@@ -1,0 +1,49 @@
+"""Loops over every index or element of arrays of any number of dimensions."""
+
+import numpy as np
+
+import oxjit
+from oxjit._primitives import at, broadcast_shapes, broadcast_to, indices
+from oxjit.lib._arguments import kind_of, layout_of
+from oxjit.lib._register import implements
+from oxjit.lib._shapes import checked_shape, mapped, spread
+
+
+@implements(np.ndindex)
+def ndindex(*shape):
+    return indices(checked_shape(spread(shape)))
+
+
+@implements(oxjit.pndindex)
+def pndindex(*shape):
+    shape = checked_shape(spread(shape))
+    if not shape:
+        yield ()
+        return
+    for first in oxjit.prange(shape[0]):
+        for rest in indices(shape[1:]):
+            yield (first, *rest)
+
+
+@implements(np.ndenumerate)
+def ndenumerate(arr):
+    arr = np.asarray(arr)
+    for index in indices(arr.shape):
+        yield index, at(arr, index)
+
+
+@implements(np.nditer)
+def nditer(op):
+    arrays = mapped(np.asarray, op if kind_of(op) == "tuple" else (op,))
+    shape = broadcast_shapes(*mapped(np.shape, arrays))
+    views = mapped(lambda array: broadcast_to(array, shape), arrays)
+    layouts = mapped(lambda array: layout_of(array) if array.ndim > 1 else None, arrays)
+    if "F" in layouts and "C" not in layouts and "A" not in layouts:
+        views = mapped(lambda view: view.T, views)
+    for index in indices(views[0].shape):
+        yield _cells(views, index)
+
+
+def _cells(views, index):
+    cells = mapped(lambda view: view[(*index, ...)], views)
+    return cells[0] if len(cells) == 1 else cells

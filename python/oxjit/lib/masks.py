@@ -1,0 +1,141 @@
+"""Where a condition holds: the positions, the elements there, and stores to them."""
+
+import numpy as np
+
+from oxjit import literal_unroll, types
+from oxjit._primitives import allocate, at, common_dtype, constant, independent, indices, put, refuse
+from oxjit.lib._arguments import NUMERIC, kind_of
+from oxjit.lib._positions import detached, element, stretched
+from oxjit.lib._register import implements
+from oxjit.lib._shapes import tuple_of
+from oxjit.lib.reshaping import at_least_1d, flattened
+
+
+def _count(mask):
+    count = 0
+    for index in independent(mask.shape):
+        count += int(bool(at(mask, index)))
+    return count
+
+
+def _pack(mask, count, keep):
+    """Calls `keep(slot, index)` for every index, and moves to the next slot where the mask holds.
+
+    What is not wanted is overwritten, so the only branch is the one that ends the loop.
+    """
+    slot = 0
+    for index in indices(mask.shape):
+        if slot == count:
+            return
+        keep(slot, index)
+        slot += int(bool(at(mask, index)))
+
+
+def compacted(a, mask):
+    """The elements where a mask of the same shape holds."""
+    count = _count(mask)
+    result = allocate(count, a.dtype, False)
+    _pack(mask, count, lambda slot, index: put(result, slot, at(a, index)))
+    return result
+
+
+def store_where(a, place, mask, values):
+    """Stores where a mask of the axes from `place` on holds. Other threads may be storing elsewhere meanwhile."""
+    values = stretched(values, a.shape)
+    for index in independent(a.shape):
+        if at(mask, index[place : place + mask.ndim]):
+            put(a, index, element(values, index))
+
+
+def _fill_coordinates(mask, columns):
+    def keep(slot, index):
+        for axis in literal_unroll(range(mask.ndim)):
+            put(columns[axis], slot, index[axis])
+
+    _pack(mask, len(columns[0]), keep)
+
+
+@implements(np.nonzero, np.where, method="nonzero", on=NUMERIC)
+def nonzero(a, /):
+    a = np.asarray(a)
+    if a.ndim == 0:
+        refuse("a single number has no positions to give", "use `np.atleast_1d` first", a)
+    count = _count(a)
+    columns = tuple_of(a.ndim, lambda _: allocate(count, np.int64, False))
+    _fill_coordinates(a, columns)
+    return columns
+
+
+@implements(np.flatnonzero)
+def flatnonzero(a):
+    return nonzero(flattened(a))[0]
+
+
+@implements(np.argwhere)
+def argwhere(a):
+    a = np.asarray(a)
+    result = allocate((_count(a), a.ndim), np.int64, False)
+    if a.ndim:
+        _fill_coordinates(a, tuple_of(a.ndim, lambda axis: result[:, axis]))
+    return result
+
+
+@implements(np.compress)
+def compress(condition, a, axis=None, out=None):
+    if np.ndim(condition) != 1:
+        refuse("the condition must have one dimension", "use `np.extract`, or index with the mask", condition)
+    return np.take(a, flatnonzero(condition), axis, out)
+
+
+@implements(method="compress", on=types.Array)
+def compress_method(a, condition, axis=None, out=None):
+    return compress(condition, a, axis, out)
+
+
+@implements(np.extract)
+def extract(condition, arr):
+    return np.take(arr, flatnonzero(condition))
+
+
+def _store_in_turn(a, mask, values, skips):
+    """Repeats the values over the places where the mask holds, or with `skips` over all places."""
+    if kind_of(a) != "array":
+        refuse("only an array can be changed in place", "make one with `np.array`", a)
+    mask, values = flattened(detached(mask)), at_least_1d(values).flatten()
+    if len(mask) != a.size:
+        raise ValueError(f"the mask has {len(mask)} elements, but the array has {a.size}")
+    if len(values) == 0:
+        if not skips and mask.any():
+            raise ValueError("Cannot insert from an empty array!")
+        return
+    position, turn = 0, 0
+    for index in indices(a.shape):
+        is_chosen = bool(at(mask, position))
+        if is_chosen:
+            put(a, index, at(values, turn))
+        position, turn = position + 1, turn + int(skips or is_chosen)
+        turn = 0 if turn == len(values) else turn
+
+
+@implements(np.place)
+def place(arr, mask, vals):
+    _store_in_turn(arr, mask, vals, False)
+
+
+@implements(np.putmask)
+def putmask(a, mask, values):
+    _store_in_turn(a, mask, values, True)
+
+
+@implements(np.copyto)
+def copyto(dst, src, casting="same_kind", where=None):
+    if kind_of(dst) != "array":
+        refuse("only an array can be copied to", "make one with `np.empty`", dst)
+    src = src if kind_of(src) == "scalar" else np.asarray(src)
+    own = common_dtype(dst, src) if kind_of(src) == "scalar" else src.dtype
+    if not constant(np.can_cast, own, dst.dtype, casting):
+        refuse(f"{src.dtype} cannot be copied to {dst.dtype} under the rule '{casting}'", "pass `casting='unsafe'`")
+    if where is None:
+        dst[...] = src
+    else:
+        store_where(dst, 0, np.broadcast_to(detached(where), dst.shape), detached(src))
