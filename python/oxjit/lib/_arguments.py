@@ -1,5 +1,7 @@
 """The arguments that many NumPy functions share: dtypes, shapes, array-likes, orders and `out`."""
 
+from typing import Any
+
 import numpy as np
 
 from oxjit import types
@@ -45,6 +47,22 @@ def _inexact(dtype: np.dtype) -> np.dtype:
     return np.promote_types(dtype, np.float32)
 
 
+def _promoted(*operands: Any) -> np.dtype:
+    def stand_in(operand: Any) -> Any:
+        if isinstance(operand, types.Array):
+            return np.dtype(operand.dtype.name)
+        if isinstance(operand, SCALARS):
+            return np.dtype(operand.name).type().item() if operand._weak else np.dtype(operand.name)
+        return operand if isinstance(operand, (int, float, complex, np.generic)) else _dtype(operand)
+
+    return np.result_type(*map(stand_in, operands))
+
+
+def promoted(*operands):
+    """NumPy's own `result_type`. Unlike in `common_dtype`, a Python int does not widen a narrow integer type."""
+    return constant(_promoted, *operands)
+
+
 def as_dtype(spec, default=None):
     """A dtype, a scalar class, a builtin such as `int`, or a name."""
     return constant(_dtype, default if spec is None else spec)
@@ -82,6 +100,12 @@ def as_operand(value):
     return value if kind_of(value) in ("array", "scalar") else np.asarray(value)
 
 
+def as_vector(value):
+    """The elements in C order, for reading. A vector is not copied, whatever its stride."""
+    array = np.asarray(value)
+    return array if array.ndim == 1 else np.ravel(array)
+
+
 def in_memory_order(array):
     """The array or its transpose, whichever is faster to go through, for work that does not care which."""
     return array.T if layout_of(array) == "F" else array
@@ -96,18 +120,29 @@ def _order_ending_with(ndim: int, axes: tuple[int, ...]) -> tuple[int, ...]:
     return (*(axis for axis in range(ndim) if axis not in axes), *axes)
 
 
+def takes_all(where):
+    """Whether a `where=` is the default."""
+    return is_constant(where) and kind_of(where) == "scalar" and bool(where)
+
+
+def checked_out(out, dtype):
+    """The array that an `out=` names, which must be able to hold this dtype."""
+    if kind_of(out) == "tuple":
+        return checked_out(out[0], dtype)
+    if kind_of(out) != "array":
+        refuse("`out` must be an array", "leave it out to get a new array", out)
+    if not constant(_can_store, dtype, out.dtype):
+        refuse(f"a {dtype} result needs an `out` that can hold it", "give `out` that dtype", out)
+    return out
+
+
 def deliver(result, out):
     """The result, stored in `out` if there is one."""
     if out is None:
         return result
-    if kind_of(out) == "tuple":
-        return deliver(result, out[0])
-    if kind_of(out) != "array":
-        refuse("`out` must be an array", "leave it out to get a new array", out)
-    if not constant(_can_store, result.dtype, out.dtype):
-        refuse(f"a {result.dtype} result needs an `out` that can hold it", "give `out` that dtype", out)
-    out[...] = result
-    return out
+    target = checked_out(out, result.dtype)
+    target[...] = result
+    return target
 
 
 def _can_store(result: np.dtype, out: np.dtype) -> bool:

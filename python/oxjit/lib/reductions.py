@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from oxjit._primitives import apply, at, constant, independent, indices
-from oxjit.lib._arguments import NUMERIC, as_dtype, deliver, in_memory_order
+from oxjit._primitives import apply, at, constant, independent, indices, map_elements, refuse, select
+from oxjit.lib._arguments import NUMERIC, as_dtype, as_operand, deliver, in_memory_order, takes_all
 from oxjit.lib._axes import reduce_along
 from oxjit.lib._register import implements
 
@@ -45,50 +45,80 @@ def mean_type(a, dtype):
     return as_dtype(dtype, a.dtype if a.dtype.kind in "fc" else np.float64)
 
 
+def masked(a, where, neutral):
+    """The array with `neutral` in place of the elements that a reduction's `where=` leaves out."""
+    if takes_all(where):
+        return a
+    a = np.asarray(a)
+    return map_elements(lambda x, counts: select(counts, x, x.dtype(neutral)), a, np.broadcast_to(where, a.shape))
+
+
+def count_where(a, where, axis, keepdims):
+    return sum(np.broadcast_to(where, np.shape(a)), axis, keepdims=keepdims)
+
+
 @implements(np.sum, method="sum", on=NUMERIC)
-def sum(a, axis=None, dtype=None, out=None, keepdims=False, initial=None):
+def sum(a, axis=None, dtype=None, out=None, keepdims=False, initial=None, where=True):
     def kernel(part):
         result = total_type(part, dtype)
         return result(total(part, result) if initial is None else total(part, result) + result(initial))
 
-    return deliver(reduce_along(a, axis, keepdims, kernel), out)
+    return deliver(reduce_along(masked(a, where, 0), axis, keepdims, kernel), out)
 
 
 @implements(np.prod, method="prod", on=NUMERIC)
-def prod(a, axis=None, dtype=None, out=None, keepdims=False, initial=1):
+def prod(a, axis=None, dtype=None, out=None, keepdims=False, initial=1, where=True):
     def kernel(part):
         result = total_type(part, dtype)
         return fold(part, "mul", result(initial), result)
 
-    return deliver(reduce_along(a, axis, keepdims, kernel), out)
+    return deliver(reduce_along(masked(a, where, 1), axis, keepdims, kernel), out)
 
 
 @implements(np.mean, method="mean", on=NUMERIC)
-def mean(a, axis=None, dtype=None, out=None, keepdims=False):
-    def kernel(part):
-        result = mean_type(part, dtype)
-        return result(total(part, result) / part.size)
+def mean(a, axis=None, dtype=None, out=None, keepdims=False, *, where=True):
+    a = as_operand(a)
+    result = mean_type(a, dtype)
+    if takes_all(where):
+        return deliver(reduce_along(a, axis, keepdims, lambda part: result(total(part, result) / part.size)), out)
+    totals, counts = sum(a, axis, result, None, keepdims, None, where), count_where(a, where, axis, keepdims)
+    return deliver(map_elements(lambda total, count: result(total / count), totals, counts), out)
 
-    return deliver(reduce_along(a, axis, keepdims, kernel), out)
 
-
-def _extreme(a, operation, axis, keepdims, initial):
+def _extreme(a, operation, axis, keepdims, initial, where):
     def kernel(part):
         start = constant(_bound, part.dtype, operation == "minimum") if initial is None else part.dtype(initial)
         return fold(part, operation, start, part.dtype)
 
+    if initial is None and not takes_all(where):
+        refuse(f"a {operation} with `where=` needs `initial=`", "give the result for when nothing is chosen")
     error = f"zero-size array to reduction operation {operation} which has no identity" if initial is None else None
-    return reduce_along(a, axis, keepdims, kernel, error)
+    return reduce_along(masked(a, where, initial), axis, keepdims, kernel, error)
 
 
 @implements(np.min, np.amin, method="min", on=NUMERIC)
-def min(a, axis=None, out=None, keepdims=False, initial=None):
-    return deliver(_extreme(a, "minimum", axis, keepdims, initial), out)
+def min(a, axis=None, out=None, keepdims=False, initial=None, where=True):
+    return deliver(_extreme(a, "minimum", axis, keepdims, initial, where), out)
 
 
 @implements(np.max, np.amax, method="max", on=NUMERIC)
-def max(a, axis=None, out=None, keepdims=False, initial=None):
-    return deliver(_extreme(a, "maximum", axis, keepdims, initial), out)
+def max(a, axis=None, out=None, keepdims=False, initial=None, where=True):
+    return deliver(_extreme(a, "maximum", axis, keepdims, initial, where), out)
+
+
+@implements(np.ptp)
+def ptp(a, axis=None, out=None, keepdims=False):
+    def kernel(part):
+        highest = fold(part, "maximum", constant(_bound, part.dtype, False), part.dtype)
+        return apply("sub", highest, fold(part, "minimum", constant(_bound, part.dtype, True), part.dtype))
+
+    error = "zero-size array to reduction operation maximum which has no identity"
+    return deliver(reduce_along(a, axis, keepdims, kernel, error), out)
+
+
+@implements(np.count_nonzero)
+def count_nonzero(a, axis=None, *, keepdims=False):
+    return reduce_along(a, axis, keepdims, lambda part: fold(part, "add", np.int64(0), bool))
 
 
 def _position_of(a, relation):
@@ -125,10 +155,10 @@ def _has(a, truth):
 
 
 @implements(np.any, method="any", on=NUMERIC)
-def any(a, axis=None, out=None, keepdims=False):
-    return deliver(reduce_along(a, axis, keepdims, lambda part: _has(part, True)), out)
+def any(a, axis=None, out=None, keepdims=False, *, where=True):
+    return deliver(reduce_along(masked(a, where, 0), axis, keepdims, lambda part: _has(part, True)), out)
 
 
 @implements(np.all, method="all", on=NUMERIC)
-def all(a, axis=None, out=None, keepdims=False):
-    return deliver(reduce_along(a, axis, keepdims, lambda part: ~_has(part, False)), out)
+def all(a, axis=None, out=None, keepdims=False, *, where=True):
+    return deliver(reduce_along(masked(a, where, 1), axis, keepdims, lambda part: ~_has(part, False)), out)

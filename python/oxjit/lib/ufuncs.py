@@ -1,47 +1,19 @@
-"""NumPy's ufuncs. Each is a kernel on scalars, which one body broadcasts."""
+"""NumPy's everyday ufuncs: the operators, the elementary functions and the tests on floats."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from oxjit._primitives import apply, bitcast, common_dtype, constant, map_elements, refuse, select
-from oxjit.lib._arguments import as_dtype, as_operand, deliver, inexact
-from oxjit.lib._register import implements
-
-Kernel = Callable[..., Any]
-
-
-def _strong(x):
-    return x.dtype(x)
-
-
-def elementwise(*targets: Any) -> Callable[[Kernel], Kernel]:
-    """Makes the decorated function of one or two scalars the implementation of these ufuncs."""
-
-    def decorate(kernel: Kernel) -> Kernel:
-        def unary(x, out=None, *, dtype=None):
-            cast = _strong if dtype is None else as_dtype(dtype)
-            return deliver(map_elements(lambda x: _strong(kernel(cast(x))), as_operand(x)), out)
-
-        def binary(x1, x2, out=None, *, dtype=None):
-            if dtype is None:
-                return deliver(map_elements(lambda a, b: _strong(kernel(a, b)), as_operand(x1), as_operand(x2)), out)
-            cast = as_dtype(dtype)
-            return deliver(map_elements(lambda a, b: kernel(cast(a), cast(b)), as_operand(x1), as_operand(x2)), out)
-
-        body = unary if kernel.__code__.co_argcount == 1 else binary
-        body.__code__ = body.__code__.replace(co_name=targets[0].__name__)
-        implements(*targets)(body)
-        return kernel
-
-    return decorate
+from oxjit._primitives import apply, bitcast, constant, select
+from oxjit.lib._arguments import inexact
+from oxjit.lib._elementwise import Kernel, both_floats, elementwise, make_complex, real_float, strong
 
 
 def _operator(name: str) -> Kernel:
     return lambda a, b: apply(name, a, b)
 
 
+_ufunc: np.ufunc
 for _ufunc, _name in (
     (np.add, "add"),
     (np.subtract, "sub"),
@@ -67,18 +39,6 @@ for _ufunc, _name in (
     elementwise(_ufunc)(_operator(_name))
 
 
-def real_float(x):
-    """A scalar as a float, for a function that has no complex form."""
-    if x.dtype.kind == "c":
-        refuse("this function takes only real numbers", "take `.real` or `abs(...)` first")
-    return inexact(x)
-
-
-def both_floats(a, b):
-    dtype = real_float(common_dtype(a, b)(0)).dtype
-    return dtype(a), dtype(b)
-
-
 def _complex_function(name: str) -> Any:
     from oxjit.lib import _complex
 
@@ -86,7 +46,12 @@ def _complex_function(name: str) -> Any:
 
 
 def _elementary(name: str) -> Kernel:
-    return lambda x: constant(_complex_function, name)(x) if x.dtype.kind == "c" else apply(name, inexact(x))
+    def kernel(x):
+        if x.dtype.kind == "c":
+            return x.dtype(constant(_complex_function, name)(complex(x)))
+        return apply(name, inexact(x))
+
+    return kernel
 
 
 for _name in "sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh".split():
@@ -112,10 +77,6 @@ for _ufunc, _name in (
     (np.nextafter, "nextafter"),
 ):
     elementwise(_ufunc)(_of_two_floats(_name))
-
-
-def make_complex(like, real, imag):
-    return like.dtype(complex(real, imag))
 
 
 @elementwise(np.rint)
@@ -208,17 +169,19 @@ def isfinite(x):
 
 @elementwise(np.radians, np.deg2rad)
 def radians(x):
-    return apply("mul", _strong(real_float(x)), np.pi / 180)
+    return apply("mul", strong(real_float(x)), np.pi / 180)
 
 
 @elementwise(np.degrees, np.rad2deg)
 def degrees(x):
-    return apply("mul", _strong(real_float(x)), 180 / np.pi)
+    return apply("mul", strong(real_float(x)), 180 / np.pi)
 
 
 @elementwise(np.conjugate)
 def conjugate(x):
-    return make_complex(x, x.real, -x.imag) if x.dtype.kind == "c" else x
+    if x.dtype.kind == "c":
+        return make_complex(x, x.real, -x.imag)
+    return np.int8(x) if x.dtype.kind == "b" else x
 
 
 @elementwise(np.logical_and)

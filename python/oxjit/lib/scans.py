@@ -1,0 +1,74 @@
+"""Running sums and products."""
+
+import numpy as np
+
+from oxjit._primitives import allocate, apply, at, independent, map_elements, put, refuse, select
+from oxjit.lib._arguments import NUMERIC, as_vector, axes_last, deliver
+from oxjit.lib._axes import with_axes
+from oxjit.lib._register import implements
+from oxjit.lib.reductions import total_type
+
+
+def _scan_rows(source, target, step):
+    if source.shape[-1] == 0:
+        return
+    for row in independent(source.shape[:-1]) if source.ndim > 1 else ((),):
+        running = target.dtype(at(source, (*row, 0)))
+        put(target, (*row, 0), running)
+        for position in range(1, source.shape[-1]):
+            running = target.dtype(step(running, target.dtype(at(source, (*row, position)))))
+            put(target, (*row, position), running)
+
+
+def _scan_slabs(source, target, step):
+    """One step of every run at a time, which goes through memory in order where the runs do not."""
+    for position in range(source.shape[-1]):
+        for row in independent(source.shape[:-1]):
+            item = target.dtype(at(source, (*row, position)))
+            put(target, (*row, position), step(at(target, (*row, position - 1)), item) if position else item)
+
+
+def scan_along(a, axis, dtype, step):
+    """The array in which each element is `step(the result before it, its own)`. With no axis it is flat."""
+    a = np.asarray(a)
+    if a.ndim == 0 or (axis is None and a.ndim > 1):
+        return scan_along(as_vector(a), axis, dtype, step)
+    result = allocate(a.shape, dtype, False)
+
+    def along(axes):
+        if len(axes) != 1:
+            refuse("a running total goes along one axis", "give `axis=` one integer", axis)
+        scan = _scan_rows if axes[0] == a.ndim - 1 else _scan_slabs
+        scan(axes_last(a, axes), axes_last(result, axes), step)
+
+    with_axes(axis, a.ndim, along)
+    return result
+
+
+def _running(operation, a, axis, dtype):
+    a = np.asarray(a)
+    return scan_along(a, axis, total_type(a, dtype), lambda total, item: apply(operation, total, item))
+
+
+@implements(np.cumsum, method="cumsum", on=NUMERIC)
+def cumsum(a, axis=None, dtype=None, out=None):
+    return deliver(_running("add", a, axis, dtype), out)
+
+
+@implements(np.cumprod, method="cumprod", on=NUMERIC)
+def cumprod(a, axis=None, dtype=None, out=None):
+    return deliver(_running("mul", a, axis, dtype), out)
+
+
+def without_nan(a, neutral):
+    return map_elements(lambda x: select(x != x, x.dtype(neutral), x), np.asarray(a))
+
+
+@implements(np.nancumsum)
+def nancumsum(a, axis=None, dtype=None, out=None):
+    return cumsum(without_nan(a, 0), axis, dtype, out)
+
+
+@implements(np.nancumprod)
+def nancumprod(a, axis=None, dtype=None, out=None):
+    return cumprod(without_nan(a, 1), axis, dtype, out)
