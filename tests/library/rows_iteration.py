@@ -17,7 +17,7 @@ def running_total(a):
 
 ROWS = [
     Row(
-        lambda shape: np.array([index[-1] + 9 * index[0] for index in np.ndindex(shape)]),
+        lambda shape: np.array([index[-1] + 9.0 * index[0] for index in np.ndindex(shape)]),
         [3, ((2, 3),), ((2, 0),), ((2, -1),)],
     ),
     Row(lambda n: np.array([(k, i + j) for k, (i, j) in enumerate(np.ndindex(n, 2))]), [3]),
