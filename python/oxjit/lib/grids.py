@@ -37,7 +37,8 @@ def _interpolator(num, endpoint, working):
         distance = stop - start
         step, count = _divided(distance, divisor), working(k).real
         # A step that underflows is applied as a fraction of the whole distance.
-        offset = count * step if step != 0 else count / divisor * distance
+        offset = count * select(step != 0, divisor.dtype(1), _divided(divisor.dtype(1), divisor))
+        offset *= select(step != 0, step, distance)
         return select(k == last, stop, working(offset + start))
 
     return sample

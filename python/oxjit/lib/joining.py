@@ -5,7 +5,7 @@ import numpy as np
 from oxjit import literal_unroll, types
 from oxjit._primitives import allocate, at, common_dtype, constant, independent, put, refuse
 from oxjit.errors import TypingError
-from oxjit.lib._arguments import as_dtype, deliver, kind_of
+from oxjit.lib._arguments import as_dtype, deliver, is_constant, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped, removed, replaced
@@ -47,6 +47,8 @@ def _joined(arrays, prepare, axis, dtype=None, out=None):
                 raise ValueError(f"shapes {first.shape} and {part.shape} cannot be joined along axis {axis}")
             length += part.shape[axis]
         result, start = allocate(replaced(first.shape, axis, length), dtype, False), 0
+        if is_tuple and axis == first.ndim - 1 and _are_columns(arrays):
+            return _interleaved(result, arrays)
         for item in literal_unroll(arrays) if is_tuple else arrays:
             part = prepare(item)
             place(result, axis, start, part)
@@ -57,6 +59,19 @@ def _joined(arrays, prepare, axis, dtype=None, out=None):
     if out is not None and out.shape != result.shape:
         raise ValueError(f"`out` has shape {out.shape}, but the result has shape {result.shape}")
     return deliver(result, out)
+
+
+def _are_columns(parts):
+    widths = mapped(lambda part: part.shape[-1], parts)
+    return is_constant(widths) and widths == (1,) * len(parts)
+
+
+def _interleaved(result, columns):
+    """One pass over the result, where a pass for each column would skip through it."""
+    for index in independent(result.shape[:-1]):
+        for position, column in enumerate(literal_unroll(columns)):
+            put(result, (*index, position), at(column, (*index, 0)))
+    return result
 
 
 def place(result, axis, start, part):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oxjit import literal_unroll, types
-from oxjit._primitives import allocate, at, common_dtype, constant, independent, indices, put, refuse
+from oxjit._primitives import allocate, at, common_dtype, constant, independent, indices, put, refuse, select
 from oxjit.lib._arguments import NUMERIC, kind_of
 from oxjit.lib._positions import detached, element, stretched
 from oxjit.lib._register import implements
@@ -39,8 +39,26 @@ def compacted(a, mask):
     return result
 
 
+def _store_scalar(a, mask, value):
+    """Where the mask does not hold, this stores again at the first place where it does, and so needs no branch."""
+    for first in indices(mask.shape):
+        if at(mask, first):
+            break
+    else:
+        return
+    for index in indices(mask.shape):
+        put(a, _either(at(mask, index), index, first), value)
+
+
+def _either(condition, index, other):
+    return tuple_of(len(index), lambda axis: select(condition, index[axis], other[axis]))
+
+
 def store_where(a, place, mask, values):
     """Stores where a mask of the axes from `place` on holds. Other threads may be storing elsewhere meanwhile."""
+    if kind_of(values) == "scalar" and mask.ndim == a.ndim:
+        _store_scalar(a, mask, values)
+        return
     values = stretched(values, a.shape)
     for index in independent(a.shape):
         if at(mask, index[place : place + mask.ndim]):
