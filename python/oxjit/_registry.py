@@ -74,6 +74,8 @@ def index_key(target: Any) -> str:
         module = type(owner).__module__
     else:
         module = getattr(target, "__module__", None) or ""
+    if module.startswith("numpy.random"):  # It has its own `power`, which must not be imported for `np.power`.
+        return f"numpy.random.{name}"
     return f"{module.partition('.')[0].lstrip('_')}.{name}"
 
 

@@ -1,6 +1,21 @@
-//! Precompiled routines that the library calls.
+//! Sorting, selection and searching for the library, in NumPy's order: NaN comes last.
+//!
+//! Elements become unsigned integers of the same order, so the standard library's branch-free sort and selection are
+//! compiled once for each width. An entry point takes a dtype as NumPy's kind character and the size of an item.
+
+mod argsort;
+mod element;
+mod lane;
+mod median;
+mod quantile;
+mod scratch;
+mod search;
+mod select;
+mod sort;
 
 /// The address of the entry point with this name.
-pub fn symbol_address(_name: &str) -> Option<usize> {
-    None
+pub fn symbol_address(name: &str) -> Option<usize> {
+    const MODULES: &[fn(&str) -> Option<usize>] =
+        &[argsort::address_of, median::address_of, quantile::address_of, search::address_of, sort::address_of];
+    MODULES.iter().find_map(|address_of| address_of(name))
 }

@@ -1,0 +1,122 @@
+//! MT19937 (Matsumoto and Nishimura, 1998), with their seeding procedures of 2002.
+
+use crate::state::entropy;
+
+const WORDS: usize = 624;
+const SHIFT: usize = 397;
+
+pub struct Twister {
+    words: [u32; WORDS],
+    /// The words, tempered all at once so that vectors do the work. The last `unused` are still to be drawn.
+    outputs: [u32; WORDS],
+    unused: usize,
+    is_seeded: bool,
+    /// Normal variates are made in pairs.
+    pub spare_normal: Option<f64>,
+}
+
+impl Twister {
+    /// It seeds itself from the system when first drawn from.
+    pub const UNSEEDED: Self =
+        Self { words: [0; WORDS], outputs: [0; WORDS], unused: 0, is_seeded: false, spare_normal: None };
+
+    pub fn seed(&mut self, seed: u32) {
+        self.words[0] = seed;
+        for at in 1..WORDS {
+            self.words[at] = spread(self.words[at - 1], 1_812_433_253).wrapping_add(at as u32);
+        }
+        (self.unused, self.is_seeded, self.spare_normal) = (0, true, None);
+    }
+
+    /// `key` is not empty.
+    pub fn seed_by_array(&mut self, key: &[u32]) {
+        self.seed(19_650_218);
+        let (words, mut at) = (&mut self.words, 1);
+        let mut mix = |multiplier, offset: &dyn Fn(u32) -> u32| {
+            words[at] = (words[at] ^ spread(words[at - 1], multiplier)).wrapping_add(offset(at as u32));
+            at += 1;
+            if at == WORDS {
+                (words[0], at) = (words[WORDS - 1], 1);
+            }
+        };
+        for (position, part) in key.iter().enumerate().cycle().take(WORDS.max(key.len())) {
+            mix(1_664_525, &|_| part.wrapping_add(position as u32));
+        }
+        (1..WORDS).for_each(|_| mix(1_566_083_941, &u32::wrapping_neg));
+        self.words[0] = 1 << 31;
+    }
+
+    #[inline]
+    pub fn next_u32(&mut self) -> u32 {
+        if !(1..=WORDS).contains(&self.unused) {
+            self.refill();
+        }
+        self.unused -= 1;
+        self.outputs[WORDS - 1 - self.unused]
+    }
+
+    /// Uniform on [0, 1), with 53 random bits.
+    #[inline]
+    pub fn uniform(&mut self) -> f64 {
+        let [high, low] = if (2..=WORDS).contains(&self.unused) {
+            self.unused -= 2;
+            [self.outputs[WORDS - 2 - self.unused], self.outputs[WORDS - 1 - self.unused]]
+        } else {
+            self.pair_across_refill()
+        };
+        (i64::from(high >> 5) << 26 | i64::from(low >> 6)) as f64 / (1u64 << 53) as f64
+    }
+
+    #[cold]
+    fn pair_across_refill(&mut self) -> [u32; 2] {
+        [self.next_u32(), self.next_u32()]
+    }
+
+    #[cold]
+    fn refill(&mut self) {
+        if !self.is_seeded {
+            self.seed_by_array(&entropy());
+        }
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            #[target_feature(enable = "avx2")]
+            fn with_avx2(twister: &mut Twister) {
+                twister.twist();
+            }
+            // SAFETY: the processor has the feature.
+            return unsafe { with_avx2(self) };
+        }
+        self.twist();
+    }
+
+    #[inline(always)]
+    fn twist(&mut self) {
+        let words = &mut self.words;
+        for at in 0..WORDS - SHIFT {
+            words[at] = words[at + SHIFT] ^ twisted(words[at], words[at + 1]);
+        }
+        for at in WORDS - SHIFT..WORDS - 1 {
+            words[at] = words[at + SHIFT - WORDS] ^ twisted(words[at], words[at + 1]);
+        }
+        words[WORDS - 1] = words[SHIFT - 1] ^ twisted(words[WORDS - 1], words[0]);
+        for (output, &word) in self.outputs.iter_mut().zip(&*words) {
+            *output = tempered(word);
+        }
+        self.unused = WORDS;
+    }
+}
+
+fn spread(word: u32, multiplier: u32) -> u32 {
+    (word ^ (word >> 30)).wrapping_mul(multiplier)
+}
+
+fn twisted(upper: u32, lower: u32) -> u32 {
+    ((upper & 0x8000_0000 | lower & 0x7fff_ffff) >> 1) ^ ((lower & 1).wrapping_neg() & 0x9908_b0df)
+}
+
+fn tempered(mut word: u32) -> u32 {
+    word ^= word >> 11;
+    word ^= (word << 7) & 0x9d2c_5680;
+    word ^= (word << 15) & 0xefc6_0000;
+    word ^ (word >> 18)
+}

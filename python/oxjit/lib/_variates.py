@@ -1,0 +1,240 @@
+"""NumPy's distributions, for `np.random` and for a `Generator`: their parameters, `size=`, and the draws.
+
+A `source` is None for the thread's own state, or the address of a Generator's `bitgen_t`.
+"""
+
+import functools
+
+import numpy as np
+
+from oxjit._primitives import allocate, at, broadcast_shapes, broadcast_to, constant, indices, put, refuse, runtime
+from oxjit.lib._arguments import as_operand, kind_of
+from oxjit.lib._shapes import checked_shape, mapped, tuple_of
+
+#: NumPy's largest mean for a Poisson variate: ten standard deviations below the largest int64.
+_LARGEST_MEAN = 9.223372006484771e18
+#: The dtype of a draw, and each parameter's name and range.
+_DISTRIBUTIONS: dict[str, tuple[type, *tuple[str, ...]]] = {
+    "beta": (np.float64, "a > 0", "b > 0"),
+    "binomial": (np.int64, "p in [0, 1]", "n >= 0"),
+    "chisquare": (np.float64, "df > 0"),
+    "exponential": (np.float64, "scale >= 0"),
+    "f": (np.float64, "dfnum > 0", "dfden > 0"),
+    "gamma": (np.float64, "shape >= 0", "scale >= 0"),
+    "geometric": (np.int64, "p in (0, 1]"),
+    "gumbel": (np.float64, "loc", "scale >= 0"),
+    "hypergeometric": (np.int64, "ngood >= 0", "nbad >= 0", "nsample >= 0"),
+    "laplace": (np.float64, "loc", "scale >= 0"),
+    "logistic": (np.float64, "loc", "scale >= 0"),
+    "lognormal": (np.float64, "mean", "sigma >= 0"),
+    "logseries": (np.int64, "p in [0, 1)"),
+    "negative_binomial": (np.int64, "n > 0", "p in (0, 1]"),
+    "noncentral_chisquare": (np.float64, "df > 0", "nonc >= 0"),
+    "noncentral_f": (np.float64, "dfnum > 0", "dfden > 0", "nonc >= 0"),
+    "normal": (np.float64, "loc", "scale >= 0"),
+    "pareto": (np.float64, "a > 0"),
+    "poisson": (np.int64, "lam in [0, 9.2e18]"),
+    "power": (np.float64, "a > 0"),
+    "rayleigh": (np.float64, "scale >= 0"),
+    "standard_cauchy": (np.float64,),
+    "standard_exponential": (np.float64,),
+    "standard_exponential_f": (np.float32,),
+    "standard_gamma": (np.float64, "shape >= 0"),
+    "standard_gamma_f": (np.float32, "shape >= 0"),
+    "standard_normal": (np.float64,),
+    "standard_normal_f": (np.float32,),
+    "standard_t": (np.float64, "df > 0"),
+    "standard_uniform": (np.float64,),
+    "standard_uniform_f": (np.float32,),
+    "triangular": (np.float64, "left", "mode", "right"),
+    "uniform": (np.float64, "low", "range"),
+    "vonmises": (np.float64, "mu", "kappa >= 0"),
+    "wald": (np.float64, "mean > 0", "scale > 0"),
+    "weibull": (np.float64, "a >= 0"),
+    "zipf": (np.int64, "a > 1"),
+}
+
+
+def _result_type(name: str) -> type:
+    return _DISTRIBUTIONS[name][0]
+
+
+def _parameter(name: str, position: int) -> tuple[str, str, type]:
+    """Its name, its range and its dtype."""
+    parameter, _, allowed = _DISTRIBUTIONS[name][1:][position].partition(" ")
+    is_count = name == "hypergeometric" or (name, parameter) == ("binomial", "n")
+    return parameter, allowed, np.int64 if is_count else np.float32 if _result_type(name) is np.float32 else np.float64
+
+
+def _routine(name: str, is_legacy: bool) -> str | int:
+    """Ours, or the address of one in the C interface that NumPy documents for a Generator."""
+    return f"oxjit_numpy_{name}" if is_legacy else _numpy_address(f"random_{name}")
+
+
+@functools.cache
+def _numpy_address(symbol: str) -> int:
+    import ctypes
+
+    extension = ctypes.CDLL(np.random._generator.__file__)
+    return ctypes.cast(getattr(extension, symbol), ctypes.c_void_p).value or 0
+
+
+def call(source, name, dtype, *args):
+    routine = constant(_routine, name, source is None)
+    return runtime(routine, dtype, *args) if source is None else runtime(routine, dtype, source, *args)
+
+
+def _is_outside(x, allowed):
+    """As in NumPy, a NaN passes where it can come out as a NaN."""
+    if allowed == ">= 0":
+        return x < 0
+    if allowed == "> 0":
+        return x <= 0
+    if allowed == "> 1":
+        return not x > 1
+    if allowed == "in [0, 1]":
+        return not 0 <= x <= 1
+    if allowed == "in (0, 1]":
+        return not 0 < x <= 1
+    if allowed == "in [0, 1)":
+        return not 0 <= x < 1
+    return allowed != "" and not 0 <= x <= _LARGEST_MEAN
+
+
+def _checked(source, name, values):
+    def each(position):
+        parameter, allowed, dtype = constant(_parameter, name, position)
+        if values[position].dtype.kind == "c":
+            refuse(f"`{parameter}` must be real", "take `.real`")
+        value = dtype(values[position])
+        if _is_outside(value, allowed):
+            raise ValueError(f"`{parameter}` must be {allowed}, not {value}")
+        return value
+
+    args = tuple_of(len(values), each)
+    if name == "uniform":
+        if not np.isfinite(args[1]):
+            raise OverflowError(f"the range `high - low` must be finite, not {args[1]}")
+        if source is not None and args[1] < 0:
+            raise ValueError(f"`high - low` must be >= 0, not {args[1]}")
+    elif name == "triangular":
+        if args[0] > args[1] or args[1] > args[2] or args[0] == args[2]:
+            raise ValueError(f"`left <= mode <= right` and `left < right` must hold, but they are {args}")
+    elif name == "hypergeometric":
+        least, most = (1, 2**62) if source is None else (0, 10**9)
+        if not least <= args[2] <= args[0] + args[1] or max(args[0], args[1]) >= most:
+            raise ValueError(f"cannot sample {args[2]} from {args[0]} good and {args[1]} bad, each under {most}")
+    elif name == "negative_binomial":
+        n, p = args
+        if n != n or (source is not None and (1 - p) / p * (n + 10 * np.sqrt(n)) > _LARGEST_MEAN):
+            raise ValueError(f"`n` is too large or `p` too small: {n} and {p}")
+    return args
+
+
+def draw(source, name, *args):
+    """One variate, for parameters that have been checked."""
+    if name == "binomial" and source is not None:
+        return call(source, name, np.int64, *args, runtime("oxjit_binomial_workspace", np.int64))
+    return call(source, name, constant(_result_type, name), *args)
+
+
+def _is_scalar(operand):
+    return kind_of(operand) == "scalar" or operand.ndim == 0
+
+
+def _element(operand, index):
+    return operand if kind_of(operand) == "scalar" else at(operand, index if operand.ndim else ())
+
+
+def sampled(size, dtype, parameters, prepare, one, out=None):
+    """`one(prepare(values))` for each element of the broadcast parameters, in C order, or for the scalars they are."""
+    operands = mapped(as_operand, parameters)
+    is_uniform = False not in mapped(_is_scalar, operands)
+    shared = prepare(_elements(operands, ())) if is_uniform else None
+    if is_uniform and size is None and out is None:
+        return one(shared)
+    if out is not None:
+        if out.dtype != dtype:
+            refuse(f"`out` must be an array of {dtype}", "pass its dtype as `dtype=`", out)
+        if size is not None and checked_shape(size) != out.shape:
+            raise ValueError(f"`size` is {size}, but `out` has shape {out.shape}")
+        result = out
+    elif size is None:
+        result = allocate(broadcast_shapes(*mapped(lambda operand: operand.shape, operands)), dtype, False)
+    else:
+        result = allocate(checked_shape(size), dtype, False)
+    spread = mapped(lambda operand: operand if _is_scalar(operand) else broadcast_to(operand, result.shape), operands)
+    for index in indices(result.shape):
+        put(result, index, one(shared if is_uniform else prepare(_elements(spread, index))))
+    return result
+
+
+def _elements(operands, index):
+    return mapped(lambda operand: _element(operand, index), operands)
+
+
+def variates(source, name, size, *parameters, out=None):
+    def one(args):
+        # A single variate is a Python number in NumPy, so it leaves a float32 array float32.
+        value = draw(source, name, *args)
+        return float(value) if value.dtype.kind == "f" else int(value)
+
+    dtype = constant(_result_type, name)
+    return sampled(size, dtype, parameters, lambda values: _checked(source, name, values), one, out)
+
+
+def uniform(source, low, high, size):
+    start = np.float64(low) if kind_of(low) == "scalar" else np.asarray(low, np.float64)
+    return variates(source, "uniform", size, start, as_operand(high) - start)
+
+
+def _weights(values, name):
+    weights = np.asarray(values, np.float64)
+    if weights.ndim != 1:
+        refuse(f"`{name}` must have one dimension", "loop over its rows", values)
+    return weights
+
+
+def _rows(size, length, dtype):
+    shape = () if size is None else checked_shape(size)
+    return shape, allocate((*shape, length), dtype, True)
+
+
+def dirichlet(alpha, size):
+    shapes = _weights(alpha, "alpha")
+    for shape in shapes:
+        if not shape > 0:
+            raise ValueError(f"each `alpha` must be > 0, not {shape}")
+    outer, result = _rows(size, len(shapes), np.float64)
+    for index in indices(outer):
+        row, total = result[(*index, ...)], 0.0
+        for position in range(len(row)):
+            put(row, position, draw(None, "standard_gamma", at(shapes, position)))
+            total += at(row, position)
+        row *= np.reciprocal(np.float64(total))
+    return result
+
+
+def multinomial(source, n, pvals, size):
+    """The count of each outcome is binomial, given those before it."""
+    chances, trials, total = _weights(pvals, "pvals"), np.int64(n), 0.0
+    if trials < 0:
+        raise ValueError(f"`n` must be >= 0, not {trials}")
+    for chance in chances:
+        if not 0 <= chance <= 1 or total > 1 + 1e-12:
+            raise ValueError("`pvals` must be in [0, 1], and those before the last must sum to no more than 1")
+        total += chance
+    outer, result = _rows(size, len(chances), np.int64)
+    for index in indices(outer):
+        left, mass = trials, 1.0
+        for position in range(len(chances)):
+            chance = at(chances, position)
+            if position == len(chances) - 1:
+                count = left
+            elif left == 0 or chance == 0:
+                continue
+            else:
+                count = draw(source, "binomial", np.float64(chance / mass if chance < mass else 1.0), left)
+            put(result, (*index, position), count)
+            left, mass = left - count, mass - chance
+    return result

@@ -1,0 +1,149 @@
+"""Sorting and partitioning, and the positions that do either. Every sort of positions is stable."""
+
+import numpy as np
+
+from oxjit import literal_unroll, types
+from oxjit._primitives import allocate, at, constant, permuted, put, refuse, tabulate
+from oxjit.errors import TypingError
+from oxjit.lib._arguments import axes_last, kind_of
+from oxjit.lib._axes import with_axes
+from oxjit.lib._ordering import ordering, require_memory
+from oxjit.lib._register import implements
+from oxjit.lib.reshaping import flattened
+
+
+def _is_stable(kind: object, stable: object, order: object) -> bool:
+    """A `kind` or a `stable` that is known only at run time gets the stable sort, which suits them all."""
+    if order is not None:
+        raise TypingError("`order=` needs an array with fields", code="argument-types", help="use `np.lexsort`")
+    if kind is not None and stable is not None:
+        raise TypingError("`kind=` and `stable=` cannot both be given", code="argument-types", help="leave one out")
+    if kind is None or isinstance(kind, types.UnicodeType):
+        return kind is not None or bool(stable)
+    if not isinstance(kind, str) or kind[:1].lower() not in ("q", "h", "m", "s"):
+        hint = "use 'quicksort', 'heapsort', 'mergesort' or 'stable'"
+        raise TypingError(f"{kind!r} is not a kind of sort", code="argument-types", help=hint)
+    return kind[0].lower() in "ms"
+
+
+def _is_writable(array: types.Array) -> bool:
+    return array.mutable
+
+
+def _last_moved_to(axis: int, ndim: int) -> tuple[int, ...]:
+    return (*range(axis), ndim - 1, *range(axis, ndim - 1))
+
+
+def _with_axis(a, axis, action):
+    """`action(view, axis)`, where the view has that axis last."""
+    if kind_of(axis) != "scalar":
+        refuse("an axis to sort along must be an integer", "use `axis=-1` for the last", axis)
+    return with_axes(axis, a.ndim, lambda axes: action(axes_last(a, axes), axes[0]))
+
+
+def _in_place(a, axis, routine, argument):
+    if not constant(_is_writable, a):
+        refuse("sorting in place needs an array that can be written", "sort a copy, as `np.sort` does", a)
+    _with_axis(a, axis, lambda view, _: require_memory(ordering(routine, np.int64, view, argument(view))))
+
+
+def _copy(a, axis):
+    return np.asarray(a).flatten() if axis is None else np.array(a)
+
+
+def _positions(a, axis, fill):
+    a = flattened(a) if axis is None or np.ndim(a) == 0 else np.asarray(a)
+
+    def along(view, axis):
+        order = allocate(view.shape, np.int64, False)
+        fill(view, order)
+        return order if axis == a.ndim - 1 else permuted(order, constant(_last_moved_to, axis, a.ndim)).copy()
+
+    return _with_axis(a, -1 if axis is None else axis, along)
+
+
+@implements(method="sort", on=types.Array)
+def sort_in_place(a, axis=-1, kind=None, order=None, *, stable=None):
+    is_stable = constant(_is_stable, kind, stable, order)
+    _in_place(a, axis, "oxjit_sort", lambda _: is_stable)
+
+
+@implements(np.sort)
+def sort(a, axis=-1, kind=None, order=None, *, stable=None):
+    result = _copy(a, axis)
+    sort_in_place(result, -1 if axis is None else axis, kind, order, stable=stable)
+    return result
+
+
+@implements(np.sort_complex)
+def sort_complex(a):
+    result = sort(a)
+    is_narrow = result.dtype.kind in "iu" and result.itemsize <= 2
+    return result if result.dtype.kind == "c" else result.astype(np.complex64 if is_narrow else np.complex128)
+
+
+@implements(np.argsort, method="argsort", on=types.Array)
+def argsort(a, axis=-1, kind=None, order=None, *, stable=None):
+    constant(_is_stable, kind, stable, order)
+    return _positions(a, axis, lambda view, out: ordering("oxjit_argsort", None, view, out))
+
+
+def _ranks(kth, view):
+    """A new vector of positions along the last axis."""
+    given, length = flattened(kth), view.shape[-1]
+    if given.dtype.kind not in "iu":
+        refuse("`kth` must be an integer or a sequence of them", "convert it with `int(...)`", kth)
+    ranks = allocate(len(given), np.int64, False)
+    for position in range(len(given)):
+        rank = at(given, position)
+        if view.size and not -length <= rank < length:
+            raise ValueError(f"kth(={rank}) out of bounds ({length})")
+        put(ranks, position, rank + length if rank < 0 else rank)
+    return ranks
+
+
+def _check_selection(kind, order):
+    if kind != "introselect" or order is not None:
+        refuse("partitioning takes only `kind='introselect'` and `order=None`", "leave them out")
+
+
+@implements(method="partition", on=types.Array)
+def partition_in_place(a, kth, axis=-1, kind="introselect", order=None):
+    _check_selection(kind, order)
+    _in_place(a, axis, "oxjit_partition", lambda view: _ranks(kth, view))
+
+
+@implements(np.partition)
+def partition(a, kth, axis=-1, kind="introselect", order=None):
+    result = _copy(a, axis)
+    partition_in_place(result, kth, -1 if axis is None else axis, kind, order)
+    return result
+
+
+@implements(np.argpartition, method="argpartition", on=types.Array)
+def argpartition(a, kth, axis=-1, kind="introselect", order=None):
+    _check_selection(kind, order)
+    return _positions(a, axis, lambda view, out: ordering("oxjit_argpartition", None, view, out, _ranks(kth, view)))
+
+
+def _taken(a, positions):
+    """The elements at these positions along the last axis."""
+    return tabulate(a.shape, lambda index: at(a, (*index[:-1], at(positions, index))))
+
+
+@implements(np.lexsort)
+def lexsort(keys, axis=-1):
+    if len(keys) == 0:
+        raise TypeError("need sequence of keys with len > 0 in lexsort")
+    first = np.asarray(keys[0])
+
+    def along(view, axis):
+        order = tabulate(view.shape, lambda index: np.int64(index[-1]))
+        for item in literal_unroll(keys) if kind_of(keys) == "tuple" else keys:
+            key = np.asarray(item)
+            if key.shape != first.shape:
+                raise ValueError(f"all keys need to be the same shape, not {first.shape} and {key.shape}")
+            order[...] = _taken(order, argsort(_taken(axes_last(key, (axis,)), order)))
+        return order if axis == first.ndim - 1 else permuted(order, constant(_last_moved_to, axis, first.ndim)).copy()
+
+    return _with_axis(first, axis, along)
