@@ -95,8 +95,8 @@ def apply(operation: str, *scalars: Any) -> Any:
 
     - Any numbers: the `operator` module's binary names, "neg", "abs", "minimum" and "maximum", and "min" and "max",
       which are Python's.
-    - Floats of one dtype: "sqrt", "floor", "ceil", "trunc", "rint", "copysign" and the functions of `oxjit-math`.
-    - Integers: "count_ones", "leading_zeros" and "trailing_zeros".
+    - Floats of one dtype: "sqrt", "floor", "ceil", "trunc", "rint", "copysign", "fma" and those of `oxjit-math`.
+    - Integers: "count_ones", "leading_zeros", "trailing_zeros" and "reverse_bits".
     """
     _only_compiled()
 
@@ -123,6 +123,21 @@ def constant(function: Callable[..., Any], *args: Any) -> Any:
 
 def refuse(message: str, help: str, *culprit: Any) -> NoReturn:
     """A compile error, if this is reached. A `culprit` adds ", but `x` is a ..." in the user's own name for it."""
+    _only_compiled()
+
+
+def device(operation: str, *operands: Any) -> Any:
+    """What concerns GPUs. Masks, flags and lanes are integers.
+
+    - "place": where this code runs. "host"; "kernel", where there is no heap and no precompiled routine; or, in an
+      offloaded function outside its parallel loops, "beside gpu" or "beside cpu".
+    - "launch" (grid, block, function): beside a GPU, runs the function of no arguments as a kernel.
+    - "atomic" (name, cell, value, ...): updates a 0-d view, and gives its old value. The names are add, and, or, xor,
+      min, max, inc, dec, exch and cas (new, expected). Only add takes floats.
+    - In a kernel: "shared" (shape, dtype), "fence" (block, device or system), "sleep" (nanoseconds), "print" (format,
+      64-bit values), "barrier", "barrier_count" (flag), "warp" (mask), "ballot" (mask, flag), "match" (mask, value),
+      "shuffle" (mask, 32-bit value, lane) and "active".
+    """
     _only_compiled()
 
 

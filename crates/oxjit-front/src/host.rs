@@ -33,6 +33,8 @@ pub enum Constant {
     },
     /// The body of a nested function, among a code object's constants.
     Code(Rc<Code>),
+    /// `cuda.threadIdx.x` and its kin, which stand for a value that each thread has.
+    Register(oxjit_ir::Register),
 }
 
 /// The type of an argument, with what is known of its value.

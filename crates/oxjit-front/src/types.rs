@@ -72,6 +72,13 @@ pub enum Type {
 }
 
 impl ArrayType {
+    /// The bytes that such an array covers, around its first element.
+    pub fn bytes_covered(self, shape: &[i64], strides: &[i64]) -> std::ops::Range<isize> {
+        let reaches = || shape.iter().zip(strides).map(|(extent, stride)| ((extent - 1) * stride) as isize);
+        let end = reaches().map(|reach| reach.max(0)).sum::<isize>() + self.dtype.itemsize() as isize;
+        if shape.contains(&0) { 0..0 } else { reaches().map(|reach| reach.min(0)).sum()..end }
+    }
+
     pub fn machine(self) -> ArrayTy {
         ArrayTy { element: self.dtype.element(), ndim: self.ndim, layout: self.layout }
     }

@@ -1,6 +1,6 @@
 //! Functions as arenas of values, operations and regions.
 
-use crate::{ArrayTy, Binary, Effect, Lane, OpKind, SourceMap, Span, Ty};
+use crate::{ArrayTy, Binary, Diagnostic, Effect, Lane, OpKind, SourceMap, Span, Ty};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
@@ -80,6 +80,25 @@ pub struct Module {
 
 impl Module {
     pub const ENTRY: FuncId = FuncId(0);
+
+    /// These functions and those that they call or run as tasks, but not the kernels that they launch.
+    pub fn reachable(&self, roots: &[FuncId]) -> Vec<FuncId> {
+        let (mut found, mut next) = (roots.to_vec(), 0);
+        while let Some(func) = found.get(next).map(|&id| &self.funcs[id]) {
+            func.walk(func.body, &mut |_, op| match op.kind {
+                OpKind::Call(callee) | OpKind::Launch(callee) if !found.contains(&callee) => found.push(callee),
+                _ => {}
+            });
+            next += 1;
+        }
+        found
+    }
+
+    /// An error in the user's program, at the place that an operation came from.
+    pub fn blame(&self, span: Span, mut error: Box<Diagnostic>) -> Box<Diagnostic> {
+        error.trace = self.sources.trace(span);
+        error
+    }
 }
 
 impl Func {

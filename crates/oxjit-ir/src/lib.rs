@@ -5,6 +5,7 @@
 //! goes, so copying a function through a builder also simplifies it. [`numeric`] adds NumPy's types and rules.
 
 mod builder;
+mod device;
 mod diagnostic;
 mod dtype;
 mod func;
@@ -17,6 +18,7 @@ mod verify;
 
 pub use builder::{AxisMap, Builder, Mark};
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
+pub use device::{Atomic, Device, Meeting, Reach, Register};
 pub use diagnostic::{Diagnostic, Location, SourceMap, Span};
 pub use dtype::{DType, Kind};
 pub use func::{Def, End, Func, FuncId, Module, Op, OpId, Region, RegionId, Value, Values};

@@ -1,6 +1,6 @@
 //! The operations. Each variant's comment gives its operands in order.
 
-use crate::{FuncId, Math, Site};
+use crate::{Atomic, Device, FuncId, Math, Site};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -17,6 +17,7 @@ pub enum Unary {
     CountOnes,
     LeadingZeros,
     TrailingZeros,
+    ReverseBits,
 }
 
 /// Integer arithmetic wraps. Every operation is total, so any may be speculated: whoever builds a division makes sure
@@ -109,6 +110,9 @@ pub enum Schedule {
     Threads,
     /// One iteration per task of the thread pool. What placement turns `Threads` into.
     Tasks,
+    /// A kernel's grid and then its block, three extents each. The region is what one thread runs, and reads its
+    /// place from [`crate::Register`]s.
+    Grid,
     /// The unchecked copy of a loop, which may stop before any iteration: a checked copy follows and does the rest.
     /// Its first result is the number of iterations done.
     Head { independent: bool },
@@ -203,6 +207,11 @@ pub enum OpKind {
     Extern(Arc<str>, Effect),
     /// Task count, then the values that the function takes after the task's number.
     Launch(FuncId),
+    /// The grid's three extents and the block's, then the values that the function takes. Runs it as a kernel.
+    Kernel(FuncId),
+    Device(Device),
+    /// Base, byte offset, then its own operands.
+    Atomic(Atomic),
 
     /// Runs its region. A jump to the region leaves it, giving the results.
     Scope,
@@ -230,7 +239,8 @@ impl OpKind {
             Alloc { .. } | Allocate { .. } | Stack(_) | Load | Read | Map { .. } | Scope | If | Loop | For { .. } => {
                 Effect::Reads
             }
-            Store | Write | Fill { .. } | Call(_) | Launch(_) => Effect::Writes,
+            Store | Write | Fill { .. } | Call(_) | Launch(_) | Kernel(_) | Atomic(_) => Effect::Writes,
+            Device(device) => device.effect(),
             Extern(_, effect) => *effect,
             _ => Effect::Pure,
         }

@@ -24,6 +24,7 @@ impl Display for OpKind {
             OpKind::Compare(op) => format!("{op:?}"),
             OpKind::Cast(cast) => format!("{cast:?}"),
             OpKind::Math(function) => function.name().to_owned(),
+            OpKind::Device(device) => format!("{device:?}"),
             OpKind::Check(_) => "check".to_owned(),
             OpKind::Index { wraps, .. } => if *wraps { "index.wrapping" } else { "index" }.to_owned(),
             OpKind::Extern(symbol, _) => format!("extern {symbol}"),

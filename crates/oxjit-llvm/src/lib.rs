@@ -7,8 +7,8 @@ mod link;
 mod machine;
 mod target;
 
-pub use emit::{ENTRY, Emitted, emit};
+pub use emit::{DeviceConstant, ENTRY, Emitted, emit, emit_for_gpu, kernel_name};
 pub use error::Error;
 pub use link::{Linked, link};
-pub use machine::{PASSES, assembly, compile_object};
+pub use machine::{PASSES, assembly, compile_object, ptx};
 pub use target::HostTarget;

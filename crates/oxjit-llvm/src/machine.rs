@@ -28,6 +28,8 @@ use crate::{Error, HostTarget};
 pub const PASSES: &str =
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm),simplifycfg)";
 
+const GPU_TRIPLE: &str = "nvptx64-nvidia-cuda";
+
 /// Higher levels make the same loops. The one below has no real register allocator, and its loops are much slower.
 const LEVEL: OptimizationLevel = OptimizationLevel::Less;
 
@@ -65,9 +67,29 @@ pub fn assembly(llvm_text: &str, target: &HostTarget) -> Result<String, Error> {
     Ok(String::from_utf8_lossy(&text).into_owned())
 }
 
+/// PTX for GPUs of this compute capability or later, such as 75.
+pub fn ptx(llvm_text: &str, capability: u32) -> Result<String, Error> {
+    // LLVM picks the oldest version of PTX that knows the processor, and newer drivers compile for newer GPUs.
+    let known = [50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90];
+    let processor = known.into_iter().rfind(|&known| known <= capability).filter(|&known| known >= 70);
+    let too_old = || {
+        Error::Target(format!(
+            "the compute capability is {}.{}, but must be 7.0 or later",
+            capability / 10,
+            capability % 10
+        ))
+    };
+    let (triple, cpu) = (GPU_TRIPLE.to_owned(), format!("sm_{}", processor.ok_or_else(too_old)?));
+    let features = if capability < 80 { "+ptx63" } else { "" }.to_owned();
+    assembly(llvm_text, &HostTarget { triple, cpu, features, vector_bits: 0, fma: true, masked_memory: false })
+}
+
 fn compile(llvm_text: &str, target: &HostTarget, file_type: LLVMCodeGenFileType) -> Result<Vec<u8>, Error> {
     let no_fork = NoFork::enter();
     initialise(&no_fork);
+    if target.triple == GPU_TRIPLE {
+        register_gpu(&no_fork);
+    }
     let machine = match MACHINE.take() {
         Some((last, machine)) if last == *target => machine,
         _ => create_machine(target)?,
@@ -127,6 +149,17 @@ fn register_host() {
             _ => compile_error!("oxjit runs on x86-64 and AArch64 only"),
         }
     }
+}
+
+fn register_gpu(_: &NoFork) {
+    static ONCE: Once = Once::new();
+    // SAFETY: these only add to LLVM's registry, whose readers find either the old head of its list or the new.
+    ONCE.call_once(|| unsafe {
+        target::LLVMInitializeNVPTXTargetInfo();
+        target::LLVMInitializeNVPTXTarget();
+        target::LLVMInitializeNVPTXTargetMC();
+        target::LLVMInitializeNVPTXAsmPrinter();
+    });
 }
 
 fn create_machine(target: &HostTarget) -> Result<TargetMachine, Error> {

@@ -28,15 +28,10 @@ impl Rewrite for Splitter {
         if has_loop(func, op.body()) || cost > MOST_DUPLICATED || known == Some(i64::MAX) {
             return false;
         }
-        let mut carried = copier.get_all(b, op.inits());
-        if let Some(count) = known.filter(|&count| count <= MOST_UNROLLED.0 && cost * count as u32 <= MOST_UNROLLED.1) {
-            for index in 0..count {
-                let index = b.int(index);
-                carried = copier.iteration(b, &mut Plain, op, &[index], &carried);
-            }
-            copier.bind(&op.results, &carried);
+        if copier.unroll(b, &mut Plain, op, MOST_UNROLLED) {
             return true;
         }
+        let carried = copier.get_all(b, op.inits());
         let head = Head::of(func, op);
         let (in_range, nothing_done) = (head.all_in_range(b, copier, count), [&[b.int(0)], &carried[..]].concat());
         let head_results = b.only_if(in_range, &nothing_done, |b| {

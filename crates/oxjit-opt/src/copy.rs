@@ -86,8 +86,18 @@ impl<'a> Copier<'a> {
 
     /// Copies a region's operations and its end into the current region.
     pub fn region(&mut self, b: &mut Builder, rewrite: &mut impl Rewrite, region: RegionId) {
+        self.rest_of_region(b, rewrite, region, 0);
+    }
+
+    /// Makes copied jumps to a region go to another label.
+    pub fn redirect(&mut self, region: RegionId, label: RegionId) {
+        self.labels[region] = Some(label);
+    }
+
+    /// As [`Copier::region`], from the operation at this position on.
+    pub fn rest_of_region(&mut self, b: &mut Builder, rewrite: &mut impl Rewrite, region: RegionId, first: usize) {
         let region = &self.source.regions[region];
-        for &id in &region.ops {
+        for &id in &region.ops[first..] {
             if b.is_ended() {
                 return;
             }
@@ -137,6 +147,21 @@ impl<'a> Copier<'a> {
         self.inline(b, rewrite, op.body(), &[index, carried].concat()).unwrap_or_else(|| carried.into())
     }
 
+    /// Writes out a counted loop, unless it has more iterations or more cost in all than `most`.
+    pub fn unroll(&mut self, b: &mut Builder, rewrite: &mut impl Rewrite, op: &Op, most: (i64, u32)) -> bool {
+        let (count, cost) = (self.get(b, op.args[0]), self.source.cost(op.body()));
+        let Some(count) = b.func.as_int(count).filter(|&count| count <= most.0 && cost * count as u32 <= most.1) else {
+            return false;
+        };
+        let mut carried = self.get_all(b, op.inits());
+        for index in 0..count {
+            let index = b.int(index);
+            carried = self.iteration(b, rewrite, op, &[index], &carried);
+        }
+        self.bind(&op.results, &carried);
+        true
+    }
+
     pub fn op(&mut self, b: &mut Builder, rewrite: &mut impl Rewrite, id: OpId) {
         let op = &self.source.ops[id];
         match op.kind {
@@ -168,6 +193,10 @@ impl<'a> Copier<'a> {
         if matches!(op.kind, OpKind::For { .. }) && extents.iter().any(|&extent| b.func.as_int(extent) == Some(0)) {
             self.bind(&op.results[..counts], &extents);
             return self.bind_crossed(b, &op.results[counts..], &inits);
+        }
+        if op.kind == OpKind::Loop && self.source.jumps(body).all(|jump| jump.0 != body) {
+            self.bind_crossed(b, &self.source.regions[body].params, &inits);
+            return self.region(b, rewrite, body);
         }
         let (label, index, carried) = b.open_loop(&extents, &b.types(&inits));
         let (old_index, old_carried) = self.source.regions[body].params.split_at(extents.len());

@@ -15,6 +15,7 @@ struct Facts {
 }
 
 struct Inliner<'a> {
+    all: bool,
     funcs: &'a PrimaryMap<FuncId, Func>,
     sources: &'a mut SourceMap,
     facts: SecondaryMap<FuncId, Facts>,
@@ -24,10 +25,11 @@ struct Inliner<'a> {
     caller: Span,
 }
 
-pub fn inline(module: &mut Module) {
+/// With `all`, only recursive functions stay.
+pub fn inline(module: &mut Module, all: bool) {
     let (funcs, sources) = (&module.funcs, &mut module.sources);
     let mut inliner =
-        Inliner { funcs, sources, facts: SecondaryMap::new(), kept: vec![Module::ENTRY], caller: Span::default() };
+        Inliner { all, funcs, sources, facts: SecondaryMap::new(), kept: vec![Module::ENTRY], caller: Span::default() };
     inliner.survey(Module::ENTRY);
     let mut kept = PrimaryMap::new();
     while let Some(&next) = inliner.kept.get(kept.len()) {
@@ -59,12 +61,16 @@ impl Inliner<'_> {
 impl Rewrite for Inliner<'_> {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let op = &copier.source.ops[id];
-        if op.kind.effect() >= Effect::Raises || op.kind.is_loop() || matches!(op.kind, OpKind::Alloc { .. }) {
+        if op.kind.effect() >= Effect::Raises
+            || op.kind.is_loop()
+            || matches!(op.kind, OpKind::Alloc { .. } | OpKind::Load)
+        {
             b.span = self.sources.called_from(op.span, self.caller);
         }
         let OpKind::Call(callee) = op.kind else { return false };
         let (func, facts, args) = (&self.funcs[callee], &self.facts[callee], copier.get_all(b, &op.args));
-        if facts.is_recursive || !(func.always_inline || facts.calls == 1 || facts.cost <= MOST_DUPLICATED) {
+        if facts.is_recursive || !(self.all || func.always_inline || facts.calls == 1 || facts.cost <= MOST_DUPLICATED)
+        {
             let index = self.kept.iter().position(|&kept| kept == callee).unwrap_or_else(|| {
                 self.kept.push(callee);
                 self.kept.len() - 1

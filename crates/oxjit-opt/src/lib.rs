@@ -7,6 +7,8 @@ mod analysis;
 mod bounds;
 mod buffers;
 mod copy;
+mod device;
+mod elementary;
 mod flatten;
 mod fuse;
 mod inline;
@@ -19,6 +21,7 @@ mod plan;
 mod privatise;
 mod prune;
 mod recurrence;
+mod stack;
 mod vectorise;
 
 pub use plan::Plan;
@@ -38,27 +41,60 @@ pub struct Target {
 #[derive(Debug, Default)]
 pub struct Report {
     pub plan: Plan,
+    /// What a kernel declares.
+    pub shared_bytes: u64,
     pub timings: Vec<(&'static str, Duration)>,
 }
 
-pub fn optimise(module: &mut Module, target: Target) -> Result<Report, Box<Diagnostic>> {
-    let mut run = Runner { module, report: Report::default(), dump: std::env::var("OXJIT_DUMP").unwrap_or_default() };
-    run.pass("inline", inline::inline)?;
-    run.each("fuse", fuse::fuse)?; // after inlining, so that a callee's loops fuse with its caller's
-    run.each("merge", merge::merge)?; // after fusion, which leaves reductions reading the same arrays
-    run.report.plan.count_fused(run.module);
-    run.each("materialise", materialise::materialise)?; // only the temporaries that are left get memory
+type Outcome<T = ()> = Result<T, Box<Diagnostic>>;
+
+/// Larger arrays would crowd the frames of recursive functions.
+const MOST_STACKED_BYTES: i64 = 1 << 10;
+/// The local memory that a GPU allows one thread.
+const MOST_LOCAL_BYTES: i64 = 512 << 10;
+
+/// For a function that runs on the host.
+pub fn optimise(module: &mut Module, target: Target) -> Outcome<Report> {
+    let mut run = Runner::new(module);
+    run.fuse(false)?;
+    device::check_host(run.module)?;
+    run.each("materialise", |func| materialise::materialise(func, true))?; // only the temporaries left get memory
+    run.each("stack", |func| stack::stack_arrays(func, MOST_STACKED_BYTES))?;
     run.each("privatise", privatise::privatise)?; // needs whole arrays, so before they become addresses
     run.each("flatten", flatten::flatten)?;
-    run.each("collapse", nest::collapse)?; // so that threads divide the longest axis there is
-    run.each("place", place::place)?;
+    run.for_cpu(target)?;
+    Ok(run.report)
+}
+
+/// Where a kernel runs.
+#[derive(Clone, Copy, Debug)]
+pub enum KernelTarget {
+    /// The entry becomes the whole launch. It first takes the grid's three extents, the block's, and the size of
+    /// dynamic shared memory.
+    Cpu(Target),
+    Gpu {
+        checks_indices: bool,
+    },
+}
+
+/// For a module whose entry is what one thread of a kernel runs.
+pub fn optimise_kernel(module: &mut Module, target: KernelTarget) -> Outcome<Report> {
+    let mut run = Runner::new(module);
+    run.fuse(true)?;
+    run.each("materialise", |func| materialise::materialise(func, false))?;
+    run.each("stack", |func| stack::stack_arrays(func, MOST_LOCAL_BYTES))?;
+    run.each("flatten", flatten::flatten)?;
+    device::check_kernels(run.module, &[Module::ENTRY])?;
+    run.report.shared_bytes = device::shared_bytes(&run.module.funcs[Module::ENTRY]);
     run.each("nest", nest::nest)?;
-    run.each("bounds", bounds::hoist_checks)?;
-    run.each("vectorise", |func| vectorise::vectorise(func, target))?;
-    run.each("recurrence", recurrence::carry_stores)?; // takes the loops that the vectoriser declined
-    run.report.plan.count_placed(run.module);
-    run.pass("outline", outline::outline)?; // late, so that a task's loops still know which arrays are distinct
-    run.each("buffers", buffers::hold_references)?;
+    match target {
+        KernelTarget::Cpu(target) => {
+            let blocks = |kernel: &mut Func| *kernel = device::loop_over_blocks(kernel);
+            run.pass("blocks", |module| blocks(&mut module.funcs[Module::ENTRY]))?;
+            run.for_cpu(target)?;
+        }
+        KernelTarget::Gpu { checks_indices } => run.each("gpu", |func| Some(device::for_gpu(func, checks_indices)))?,
+    }
     Ok(run.report)
 }
 
@@ -69,8 +105,33 @@ struct Runner<'a> {
     dump: String,
 }
 
-impl Runner<'_> {
-    fn pass(&mut self, name: &'static str, pass: impl FnOnce(&mut Module)) -> Result<(), Box<Diagnostic>> {
+impl<'a> Runner<'a> {
+    fn new(module: &'a mut Module) -> Runner<'a> {
+        Runner { module, report: Report::default(), dump: std::env::var("OXJIT_DUMP").unwrap_or_default() }
+    }
+
+    fn fuse(&mut self, inline_all: bool) -> Outcome {
+        self.pass("inline", |module| inline::inline(module, inline_all))?;
+        self.each("fuse", fuse::fuse)?; // after inlining, so that a callee's loops fuse with its caller's
+        self.each("merge", merge::merge)?; // after fusion, which leaves reductions reading the same arrays
+        self.report.plan.count_fused(self.module);
+        Ok(())
+    }
+
+    /// From loops over addresses to threads and vectors.
+    fn for_cpu(&mut self, target: Target) -> Outcome {
+        self.each("collapse", nest::collapse)?; // so that threads divide the longest axis there is
+        self.each("place", place::place)?;
+        self.each("nest", nest::nest)?;
+        self.each("bounds", bounds::hoist_checks)?;
+        self.each("vectorise", |func| vectorise::vectorise(func, target))?;
+        self.each("recurrence", recurrence::carry_stores)?; // takes the loops that the vectoriser declined
+        self.report.plan.count_placed(self.module);
+        self.pass("outline", outline::outline)?; // late, so that a task's loops still know which arrays are distinct
+        self.each("buffers", buffers::hold_references)
+    }
+
+    fn pass(&mut self, name: &'static str, pass: impl FnOnce(&mut Module)) -> Outcome {
         let start = Instant::now();
         pass(self.module);
         if self.dump.split(',').any(|wanted| wanted == name || wanted == "all") {
@@ -82,7 +143,7 @@ impl Runner<'_> {
     }
 
     /// Runs a pass that gives a new function, or none if it has nothing to do.
-    fn each(&mut self, name: &'static str, pass: impl Fn(&Func) -> Option<Func>) -> Result<(), Box<Diagnostic>> {
+    fn each(&mut self, name: &'static str, pass: impl Fn(&Func) -> Option<Func>) -> Outcome {
         self.pass(name, |module| {
             for func in module.funcs.values_mut() {
                 if let Some(changed) = pass(func) {

@@ -8,12 +8,15 @@ use crate::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 use smallvec::smallvec;
 
-pub fn materialise(func: &Func) -> Option<Func> {
+/// Without a `heap`, an overlap that needs a temporary of unknown size raises instead.
+pub fn materialise(func: &Func, heap: bool) -> Option<Func> {
     func.any_op(func.body, |op| matches!(op.kind, OpKind::Map { .. } | OpKind::Fill { .. }))
-        .then(|| rebuild(func, &mut Materialiser))
+        .then(|| rebuild(func, &mut Materialiser { heap }))
 }
 
-struct Materialiser;
+struct Materialiser {
+    heap: bool,
+}
 
 impl Rewrite for Materialiser {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
@@ -21,6 +24,7 @@ impl Rewrite for Materialiser {
         let (OpKind::Map { threads } | OpKind::Fill { threads }) = op.kind else { return false };
         let extents = copier.get_all(b, op.extents());
         let schedule = if threads { Schedule::Threads } else { Schedule::Independent };
+        let heap = self.heap;
         let mut store_all = |b: &mut Builder, copier: &mut Copier, array: Value| {
             b.repeat(schedule, &extents, &[], |b, index, _| {
                 if let Some(element) = copier.inline(b, self, op.body(), index) {
@@ -37,7 +41,13 @@ impl Rewrite for Materialiser {
         }
         let target = copier.get(b, op.args[0]);
         let overlaps = overlaps(b, copier, op, target);
-        if b.func.as_bool(overlaps) == Some(false) {
+        let is_fixed = extents.iter().all(|&extent| b.func.bits(extent).is_some());
+        let can_stage = heap || is_fixed || threads;
+        if !can_stage {
+            let (apart, message) = (b.not(overlaps), "device code cannot assign to an array that overlaps the source");
+            b.check(apart, Site::plain("ValueError", message), &[]);
+        }
+        if !can_stage || b.func.as_bool(overlaps) == Some(false) {
             store_all(b, copier, target);
             return true;
         }
@@ -52,6 +62,13 @@ impl Rewrite for Materialiser {
         let staged = b.assemble(&fields, b.func.array_ty(loose));
         store_all(b, copier, staged);
         b.only_if(overlaps, &[], |b| {
+            if !heap {
+                return b.repeat(schedule, &extents, &[], |b, index, _| {
+                    let element = b.load(staged, index);
+                    b.store(target, index, &element);
+                    Values::new()
+                });
+            }
             let sizes = [b.int(ty.ndim.into()), b.int(ty.element.bytes())];
             b.external("oxjit_copy_array", Effect::Writes, &[target, staged, sizes[0], sizes[1]], &[])
         });

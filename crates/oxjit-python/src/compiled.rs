@@ -4,9 +4,9 @@ use crate::host::PythonHost;
 use crate::objects::Objects;
 use crate::words::Words;
 use crate::{boxing, errors};
-use oxjit::Program;
-use oxjit_front::{Entry, Function, Signature, Type};
-use oxjit_ir::{Diagnostic, Location};
+use oxjit::{ConstantData, Plan, Program};
+use oxjit_front::{Entry, Function, Lowered, Signature, Type};
+use oxjit_ir::{Diagnostic, Location, Module};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
@@ -23,7 +23,58 @@ pub struct Compiled {
     lowering: Duration,
 }
 
-/// Returns the code, and the users' variables that went into it. `notes` are added to any error.
+/// What Python asks to have compiled. `notes` are added to any error.
+pub struct Request<'a, 'py> {
+    pub callee: &'a Bound<'py, PyAny>,
+    pub params: &'a Bound<'py, PyAny>,
+    pub result: Option<&'a Bound<'py, PyAny>>,
+    pub notes: Vec<String>,
+    pub bindings_to_come: Bound<'py, PyDict>,
+}
+
+pub struct Translated<'py, T> {
+    pub code: T,
+    pub objects: Objects,
+    pub params: Vec<Type>,
+    pub result: Type,
+    /// The users' variables that went into the code.
+    pub reads: Bound<'py, PyList>,
+    lowering: Duration,
+}
+
+/// Runs the front end, and then `back_end` without the GIL on the IR and the type of its result.
+pub fn translate<'py, T: Send>(
+    request: Request<'_, 'py>,
+    entry: Entry,
+    back_end: impl FnOnce(Module, &Type, ConstantData) -> Result<T, Box<Diagnostic>> + Send,
+) -> PyResult<Translated<'py, T>> {
+    let (py, start) = (request.callee.py(), Instant::now());
+    let mut host = PythonHost::new(request.callee.get_item(1)?, request.bindings_to_come)?;
+    let (function, signature) = (host.function(request.callee)?, host.signature(request.params, request.result)?);
+    let outcome = errors::without_panic(|| {
+        check_params(&signature)?;
+        let Lowered { module, result, symbols, constants } =
+            oxjit_front::lower(&mut host, function.clone(), &signature, entry)?;
+        check_result(&result)?;
+        let (constants, lowering) = (ConstantData { symbols: &symbols, arrays: &constants }, start.elapsed());
+        Ok((py.detach(|| back_end(module, &result, constants))?, result, lowering))
+    });
+    if let Some(interruption) = host.interruption {
+        return Err(interruption);
+    }
+    let (code, result, lowering) = outcome.map_err(|mut diagnostic| {
+        if diagnostic.trace.is_empty() {
+            diagnostic.trace.push(definition(&function));
+        }
+        if diagnostic.code != "internal" {
+            diagnostic.notes.extend(request.notes);
+        }
+        errors::compile_error(py, &diagnostic)
+    })?;
+    Ok(Translated { code, objects: host.objects, params: signature.params, result, reads: host.reads, lowering })
+}
+
+/// Returns the code, and the users' variables that went into it.
 #[pyfunction]
 pub fn compile<'py>(
     callee: &Bound<'py, PyAny>,
@@ -33,31 +84,22 @@ pub fn compile<'py>(
     notes: Vec<String>,
     bindings_to_come: Bound<'py, PyDict>,
 ) -> PyResult<(Compiled, Bound<'py, PyList>)> {
-    let (py, start) = (callee.py(), Instant::now());
-    let mut host = PythonHost::new(callee.get_item(1)?, bindings_to_come)?;
-    let (function, signature) = (host.function(callee)?, host.signature(params, result)?);
     let entry = if elementwise { Entry::Elementwise } else { Entry::Call };
-    let outcome = errors::without_panic(|| {
-        check_params(&signature)?;
-        let lowered = oxjit_front::lower(&mut host, function.clone(), &signature, entry)?;
-        check_result(&lowered.result)?;
-        let (module, symbols, lowering) = (lowered.module, lowered.symbols, start.elapsed());
-        Ok((py.detach(move || Program::compile(module, &symbols))?, lowered.result, lowering))
-    });
-    if let Some(interruption) = host.interruption {
-        return Err(interruption);
-    }
-    let (program, result, lowering) = outcome.map_err(|mut diagnostic| {
-        if diagnostic.trace.is_empty() {
-            diagnostic.trace.push(definition(&function));
-        }
-        if diagnostic.code != "internal" {
-            diagnostic.notes.extend(notes);
-        }
-        errors::compile_error(py, &diagnostic)
-    })?;
-    let (objects, params, result_words) = (host.objects, signature.params, boxing::width(&result));
-    Ok((Compiled { program, objects, params, result, result_words, lowering }, host.reads))
+    let request = Request { callee, params, result, notes, bindings_to_come };
+    let Translated { code: program, objects, params, result, reads, lowering } =
+        translate(request, entry, |module, _, constants| Program::compile(module, constants.symbols))?;
+    let result_words = boxing::width(&result);
+    Ok((Compiled { program, objects, params, result, result_words, lowering }, reads))
+}
+
+pub fn counts<'py>(py: Python<'py>, plan: &Plan) -> PyResult<Bound<'py, PyAny>> {
+    let counts = PyDict::new(py);
+    counts.set_item("loops", plan.loops)?;
+    counts.set_item("vector_loops", plan.vector_loops)?;
+    counts.set_item("parallel_loops", plan.parallel_loops)?;
+    counts.set_item("allocations", plan.allocations)?;
+    counts.set_item("checks", plan.checks)?;
+    py.import("types")?.call_method("SimpleNamespace", (), Some(&counts))
 }
 
 fn definition(function: &Function) -> Location {
@@ -124,13 +166,7 @@ impl Compiled {
     }
 
     fn plan<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let (plan, counts) = (self.program.plan(), PyDict::new(py));
-        counts.set_item("loops", plan.loops)?;
-        counts.set_item("vector_loops", plan.vector_loops)?;
-        counts.set_item("parallel_loops", plan.parallel_loops)?;
-        counts.set_item("allocations", plan.allocations)?;
-        counts.set_item("checks", plan.checks)?;
-        py.import("types")?.call_method("SimpleNamespace", (), Some(&counts))
+        counts(py, self.program.plan())
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

@@ -11,6 +11,7 @@ mod cuda;
 mod dispatcher;
 mod errors;
 mod host;
+mod kernel;
 mod objects;
 mod ufunc;
 mod value;
@@ -61,6 +62,7 @@ mod _native {
     use super::{
         compiled::{Compiled, compile},
         dispatcher::Dispatcher,
+        kernel::{CompiledKernel, ThreadRegister, compile_kernel},
         max_threads, set_max_threads, set_thread_count, statistics, thread_count, type_code,
         ufunc::{Loop, make_ufunc},
         vectorcall::with_vectorcall,

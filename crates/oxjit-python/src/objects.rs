@@ -87,6 +87,9 @@ impl Objects {
     }
 
     fn constant_within(&mut self, object: &Bound<'_, PyAny>, depth: u32) -> PyResult<Constant> {
+        if let Ok(register) = object.cast_exact::<crate::kernel::ThreadRegister>() {
+            return Ok(Constant::Register(register.get().0));
+        }
         let value = match classify(object, depth) {
             Err(error) if crate::errors::is_typing_error(object.py(), &error) => Value::Object(object.clone()),
             other => other?,

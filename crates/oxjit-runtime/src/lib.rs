@@ -15,6 +15,7 @@ macro_rules! symbols {
 }
 
 mod array;
+mod block;
 mod context;
 mod list;
 mod memory;
@@ -35,7 +36,7 @@ pub use pool::{
 /// The address of the `oxjit_*` entry point with this name.
 pub fn symbol_address(name: &str) -> Option<usize> {
     const MODULES: &[fn(&str) -> Option<usize>] =
-        &[array::address_of, list::address_of, memory::address_of, pool::address_of];
+        &[array::address_of, block::address_of, list::address_of, memory::address_of, pool::address_of];
     MODULES.iter().find_map(|address_of| address_of(name))
 }
 

@@ -1,8 +1,12 @@
 //! The Rust face of oxjit: compiles a module of IR to native code, and runs it.
 
 mod failure;
+mod gpu;
+mod kernel;
 mod program;
 
 pub use failure::{Detail, Failure};
+pub use gpu::{ConstantData, explain_fault};
+pub use kernel::{Kernel, KernelOptions, Launch, RunError};
 pub use oxjit_opt::Plan;
 pub use program::Program;

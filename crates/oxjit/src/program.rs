@@ -21,9 +21,9 @@ struct Code {
 pub struct Program {
     entry: Entry,
     code: Arc<Code>,
-    module: Module,
+    pub(crate) module: Module,
     sites: Vec<(Arc<Site>, Span)>,
-    report: Report,
+    pub(crate) report: Report,
 }
 
 thread_local! {
@@ -44,6 +44,10 @@ const PRECOMPILED: [fn(&str) -> Option<usize>; 4] = [
 /// Passes and LLVM recurse as deeply as the program nests.
 const STACK_NEEDED: usize = 4 << 20;
 
+pub(crate) fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(STACK_NEEDED, 16 * STACK_NEEDED, work)
+}
+
 fn host() -> Result<&'static HostTarget, Box<Diagnostic>> {
     HostTarget::get().map_err(|error| Diagnostic::new("unsupported-target", error.to_string()))
 }
@@ -51,13 +55,21 @@ fn host() -> Result<&'static HostTarget, Box<Diagnostic>> {
 impl Program {
     /// `symbols` are the addresses of the module's constant data, which must outlive the program.
     pub fn compile(module: Module, symbols: &[(String, usize)]) -> Result<Program, Box<Diagnostic>> {
-        stacker::maybe_grow(STACK_NEEDED, 16 * STACK_NEEDED, || Program::compile_here(module, symbols))
+        Program::compile_with(module, symbols, oxjit_opt::optimise)
     }
 
-    fn compile_here(mut module: Module, symbols: &[(String, usize)]) -> Result<Program, Box<Diagnostic>> {
+    pub(crate) fn compile_with(
+        mut module: Module,
+        symbols: &[(String, usize)],
+        optimise: impl FnOnce(&mut Module, Target) -> Result<Report, Box<Diagnostic>>,
+    ) -> Result<Program, Box<Diagnostic>> {
         let host = host()?;
         let target = Target { vector_bits: host.vector_bits, fma: host.fma, masked_memory: host.masked_memory };
-        let mut report = oxjit_opt::optimise(&mut module, target)?;
+        with_stack(|| optimise(&mut module, target).and_then(|report| Program::assemble(module, symbols, report)))
+    }
+
+    fn assemble(module: Module, symbols: &[(String, usize)], mut report: Report) -> Result<Program, Box<Diagnostic>> {
+        let host = host()?;
         let start = Instant::now();
         let Emitted { text, sites } = oxjit_llvm::emit(&module);
         report.timings.push(("emit", start.elapsed()));

@@ -11,10 +11,15 @@ use std::rc::Rc;
 /// Each restart settles the item type of one more list.
 const MOST_RESTARTS: usize = 1000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Entry {
     /// Takes the parameters' words and gives the result's.
+    #[default]
     Call,
+    /// As `Call`, for what one thread of a kernel runs.
+    Kernel,
+    /// As `Call`, for a function whose arrays are on a device: a GPU, or else the CPU in its place.
+    Offload { gpu: bool },
     /// A ufunc's inner loop. Takes a count, a pointer to contiguous data for each scalar parameter, and one for the
     /// results, which may equal an input's but not otherwise overlap it.
     Elementwise,
@@ -25,11 +30,13 @@ pub struct Lowered {
     pub result: Type,
     /// The addresses of the constant arrays that the code names.
     pub symbols: Vec<(String, usize)>,
+    /// The bytes that each of those arrays covers, around its address.
+    pub constants: Vec<(usize, std::ops::Range<isize>)>,
 }
 
 /// Types a function for a signature and gives its IR, with that of everything it calls.
 pub fn lower(host: &mut dyn Host, function: Rc<Function>, signature: &Signature, entry: Entry) -> Result<Lowered> {
-    let mut memory = Memory::default();
+    let mut memory = Memory { entry, ..Memory::default() };
     for _ in 0..MOST_RESTARTS {
         let mut tracer = Tracer {
             host,
@@ -55,9 +62,9 @@ pub fn lower(host: &mut dyn Host, function: Rc<Function>, signature: &Signature,
             }
         };
         let Tracer { mut module, symbols, b, .. } = tracer;
-        module.funcs[Module::ENTRY] = b.finish(if entry == Entry::Call { result.leaves() } else { Vec::new() });
+        module.funcs[Module::ENTRY] = b.finish(if entry == Entry::Elementwise { Vec::new() } else { result.leaves() });
         module.sources = memory.sources;
-        return Ok(Lowered { module, result, symbols });
+        return Ok(Lowered { module, result, symbols, constants: memory.constants });
     }
     Err(Diagnostic::new("unstable-type", "the item types of this function's lists never settle")
         .help("give each list items of one type"))

@@ -5,6 +5,7 @@ mod builtins;
 mod call;
 mod coerce;
 mod control;
+mod device;
 mod elementwise;
 mod entry;
 mod index;
@@ -90,6 +91,9 @@ struct Frame {
 /// What survives a restart.
 #[derive(Default)]
 struct Memory {
+    entry: Entry,
+    /// The bytes that each constant array covers, around the address of its first element.
+    constants: Vec<(usize, std::ops::Range<isize>)>,
     sources: SourceMap,
     codes: FxHashMap<Handle, Rc<Code>>,
     programs: FxHashMap<Handle, Rc<Program>>,

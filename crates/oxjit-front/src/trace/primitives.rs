@@ -9,7 +9,7 @@ use oxjit_ir::{
     ArrayTy, Binary, Cast, DType, Diagnostic, Effect, Kind, Layout, Math, OpKind, Piece, Site, Ty, Unary, Values,
 };
 
-const UNARY: [(&str, Unary); 8] = [
+const UNARY: [(&str, Unary); 9] = [
     ("sqrt", Unary::Sqrt),
     ("floor", Unary::Floor),
     ("ceil", Unary::Ceil),
@@ -18,6 +18,7 @@ const UNARY: [(&str, Unary); 8] = [
     ("count_ones", Unary::CountOnes),
     ("leading_zeros", Unary::LeadingZeros),
     ("trailing_zeros", Unary::TrailingZeros),
+    ("reverse_bits", Unary::ReverseBits),
 ];
 
 const EXTREMA: [(&str, Operator); 4] =
@@ -41,7 +42,7 @@ impl Tracer<'_> {
     }
 
     /// An integer or a tuple of them.
-    fn integers(&mut self, val: &Val, role: &str) -> Traced<Values> {
+    pub(super) fn integers(&mut self, val: &Val, role: &str) -> Traced<Values> {
         val.items()
             .map_or(std::slice::from_ref(val), |items| items)
             .iter()
@@ -144,6 +145,7 @@ impl Tracer<'_> {
 
     fn other_primitive(&mut self, name: &str, args: &[Val]) -> Traced<Option<Val>> {
         Ok(Some(match (name, args) {
+            ("device", [Val::Static(Static::Str(name)), args @ ..]) => return self.device(name, args),
             ("indices" | "independent", [shape]) => {
                 let extents = self.integers(shape, "an extent")?;
                 Val::inner(Inner::Indices { independent: name == "independent" }, extents.into_iter().map(Val::int))
@@ -225,9 +227,11 @@ impl Tracer<'_> {
             }
             ("neg", &[x]) => return Ok(self.b.negate(x, Rules::Element).map(Val::Scalar)),
             ("abs", &[x]) => return Ok(Some(Val::Scalar(self.b.absolute(x)))),
+            ("fma", [a, _, _]) if floats => self.b.value(OpKind::Fma, &parts, self.b.ty(a.re)),
             ("copysign", [a, b]) if floats => self.b.binary(Binary::CopySign, a.re, b.re),
             (_, [x]) if let Some(&(_, op)) = UNARY.iter().find(|row| row.0 == operation) => {
-                let counts_bits = matches!(op, Unary::CountOnes | Unary::LeadingZeros | Unary::TrailingZeros);
+                let counts_bits =
+                    matches!(op, Unary::CountOnes | Unary::LeadingZeros | Unary::TrailingZeros | Unary::ReverseBits);
                 if !(if counts_bits { integers } else { floats }) {
                     return Ok(None);
                 }

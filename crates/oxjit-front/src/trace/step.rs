@@ -297,7 +297,9 @@ impl Tracer<'_> {
             Constant::Group(group, members) => {
                 Val::Group(group.clone(), members.iter().map(|c| self.constant(c)).collect())
             }
+            Constant::Register(register) => Val::int(self.b.register(*register)),
             Constant::Array { ty, owner, data, shape, strides } => {
+                self.memory.constants.push((*data, ty.bytes_covered(shape, strides)));
                 let mut fields: Values = [self.symbol(*owner, Ty::OBJECT), self.symbol(*data, Ty::PTR)][..].into();
                 fields.extend(shape.iter().chain(strides).map(|&field| self.b.int(field)));
                 let ArrayType { dtype, ndim, layout, writable } = *ty;

@@ -22,7 +22,9 @@ impl Builder {
             OpKind::Index { wraps, ref check } => self.fold_index(wraps, check, args[0], args[1]),
             OpKind::Check(_) => return (self.func.as_bool(args[0]) == Some(true)).then(Values::new),
             OpKind::Offset if self.func.as_int(args[1]) == Some(0) => Some(args[0]),
-            OpKind::Offset | OpKind::Read | OpKind::Write => return self.fold_address(kind, args, results),
+            OpKind::Offset | OpKind::Read | OpKind::Write | OpKind::Atomic(_) => {
+                return self.fold_address(kind, args, results);
+            }
             OpKind::Field(field) => self.fold_field(field, args[0]),
             OpKind::View(_) | OpKind::Load | OpKind::Store => return self.fold_view(kind, args, results),
             _ => None,

@@ -150,7 +150,8 @@ impl Builder {
         {
             return results.clone();
         }
-        let region = if effect == Effect::Pure { self.outermost_place(args) } else { self.current() };
+        let stays = effect != Effect::Pure || matches!(kind, OpKind::Device(_));
+        let region = if stays { self.current() } else { self.outermost_place(args) };
         let results = self.insert(region, kind, args, results, None);
         self.known.insert(key, (results.clone(), region));
         results
@@ -317,6 +318,14 @@ impl Builder {
             self.write(memory, offset, value);
         }
         memory
+    }
+
+    pub fn register(&mut self, register: Register) -> Value {
+        self.value(OpKind::Device(Device::Register(register)), &[], Ty::I64)
+    }
+
+    pub fn meet(&mut self, meeting: Meeting, args: &[Value]) -> Value {
+        self.value(OpKind::Device(Device::Meet(meeting)), args, Ty::I64)
     }
 
     pub fn external(&mut self, symbol: &str, effect: Effect, args: &[Value], results: &[Ty]) -> Values {

@@ -1,7 +1,7 @@
 //! The range that each 64-bit integer is known to lie in.
 
 use super::Builder;
-use crate::{Binary, Cast, OpKind, Ty, Value};
+use crate::{Binary, Cast, Device, OpKind, Ty, Value};
 
 const ANY: (i64, i64) = (i64::MIN, i64::MAX);
 /// No address space holds a longer axis.
@@ -20,6 +20,11 @@ impl Builder {
         self.range(value).0 >= 0
     }
 
+    /// Records the least and greatest value of something that was loaded or passed in.
+    pub fn assume_range(&mut self, value: Value, range: (i64, i64)) {
+        self.ranges[value] = Some(range);
+    }
+
     /// Records that a parameter is an array's extent.
     pub fn assume_extent(&mut self, value: Value) {
         self.ranges[value] = Some(EXTENT);
@@ -30,6 +35,7 @@ impl Builder {
         match *kind {
             OpKind::Field(field) if field < 2 + self.func.array_ty(args[0]).ndim => Some(EXTENT),
             OpKind::Index { check: Some(_), .. } => Some(EXTENT),
+            OpKind::Device(Device::Register(register)) => Some(register.range()),
             OpKind::Select => Some((range(1).0.min(range(2).0), range(1).1.max(range(2).1))),
             OpKind::Cast(Cast::ZeroExtend) => Some((0, self.func.lane(args[0]).mask() as i64)),
             OpKind::Cast(Cast::SignExtend) => {

@@ -22,6 +22,7 @@ impl Writer<'_> {
             OpKind::Unary(Unary::CountOnes) => intrinsic("ctpop", ""),
             OpKind::Unary(Unary::LeadingZeros) => intrinsic("ctlz", ", i1 false"),
             OpKind::Unary(Unary::TrailingZeros) => intrinsic("cttz", ", i1 false"),
+            OpKind::Unary(Unary::ReverseBits) => intrinsic("bitreverse", ""),
             OpKind::Fma => intrinsic("fma", ""),
             OpKind::Binary(binary, relax) => self.binary(binary, relax, result, &operands[0], &operands[1]),
             OpKind::Compare(compare) => {

@@ -13,6 +13,8 @@ impl Writer<'_> {
                     self.land(op.body(), &self.names_of(&op.results));
                 }
                 OpKind::If => self.branch(op),
+                OpKind::Device(ref device) => self.device(op, device),
+                OpKind::Atomic(_) => self.atomic(op),
                 OpKind::Loop | OpKind::For { .. } => self.repeat(op),
                 OpKind::Read
                 | OpKind::Write

@@ -1,6 +1,7 @@
-//! Addresses, reads and writes. Nothing is assumed to be aligned, and a bool takes a byte.
+//! Addresses, reads and writes. Only a GPU needs them aligned. A bool takes a byte.
 
-use super::{Writer, mangled, ty};
+use super::device::initialiser;
+use super::{DeviceConstant, Writer, mangled, ty};
 use oxjit_ir::{Lane, Op, OpKind, Ty, Value};
 use std::fmt::Write;
 
@@ -14,6 +15,19 @@ impl Writer<'_> {
         match op.kind {
             OpKind::Stack(bytes) => _ = writeln!(self.frame, "  {result} = alloca [{bytes} x i8], align 16"),
             OpKind::Slot(slot) => self.line(format_args!("{result} = getelementptr ptr, ptr %slots, i64 {slot}")),
+            OpKind::Symbol(ref name) if self.shared.gpu => {
+                let address = match self.shared.constants.iter().find(|constant| *constant.name == **name) {
+                    Some(DeviceConstant { bytes, start, .. }) => {
+                        let definition =
+                            format!("@{name} = internal addrspace(1) constant {}, align 16\n", initialiser(bytes));
+                        self.shared.declarations.insert(name.to_string(), definition);
+                        format!("addrspacecast (ptr addrspace(1) @{name} to ptr), i64 {start}")
+                    }
+                    // An array's owner, which means nothing on a device.
+                    None => "null, i64 0".to_owned(),
+                };
+                self.line(format_args!("{result} = getelementptr i8, ptr {address}"));
+            }
             OpKind::Symbol(ref name) => {
                 // Its size is unknown, so LLVM assumes nothing about what lies around it.
                 self.shared
@@ -74,12 +88,17 @@ impl Writer<'_> {
     }
 
     pub(super) fn load(&mut self, result: &str, of: Ty, address: &str) {
-        self.bind_loaded(result, of, &format!("load {}, ptr {address}, align 1", ty(in_memory(of))));
+        let alignment = self.alignment(of);
+        self.bind_loaded(result, of, &format!("load {}, ptr {address}, align {alignment}", ty(in_memory(of))));
     }
 
     pub(super) fn store(&mut self, value: &str, of: Ty, address: &str) {
-        let value = self.to_memory(value, of);
-        self.line(format_args!("store {} {value}, ptr {address}, align 1", ty(in_memory(of))));
+        let (value, alignment) = (self.to_memory(value, of), self.alignment(of));
+        self.line(format_args!("store {} {value}, ptr {address}, align {alignment}", ty(in_memory(of))));
+    }
+
+    fn alignment(&self, of: Ty) -> u32 {
+        if self.shared.gpu { of.lane().bytes() } else { 1 }
     }
 
     pub(super) fn word(&mut self, words: &str, at: usize) -> String {
@@ -93,10 +112,14 @@ impl Writer<'_> {
         }
     }
 
-    pub(super) fn write_words(&mut self, words: &str, first: usize, values: &[Value]) {
+    /// Scratch memory that holds these values, a word each.
+    pub(super) fn words_in_frame(&mut self, values: &[Value]) -> String {
+        let words = self.fresh();
+        let _ = writeln!(self.frame, "  {words} = alloca [{} x i64]", values.len().max(1));
         for (at, &value) in values.iter().enumerate() {
-            let address = self.word(words, first + at);
+            let address = self.word(&words, at);
             self.store(&self.operand(value), self.func.ty(value), &address);
         }
+        words
     }
 }

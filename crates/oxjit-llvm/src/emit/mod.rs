@@ -6,10 +6,13 @@
 
 mod arithmetic;
 mod control;
+mod device;
 mod memory;
 mod runtime;
 
-use oxjit_ir::{Def, EntityRef, Func, FuncId, Lane, Module, OpKind, RegionId, SecondaryMap, Site, Span, Ty, Value};
+use oxjit_ir::{
+    Def, Device, EntityRef, Func, FuncId, Lane, Module, OpKind, RegionId, SecondaryMap, Site, Span, Ty, Value,
+};
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::Arc;
@@ -28,6 +31,9 @@ enum Role {
     Entry,
     Task,
     Callee,
+    Kernel,
+    /// A device function that other code may call.
+    Exported,
 }
 
 /// What the functions of a module add to as they are written.
@@ -35,6 +41,11 @@ enum Role {
 struct Shared {
     sites: Vec<(Arc<Site>, Span)>,
     declarations: BTreeMap<String, String>,
+    gpu: bool,
+    constants: Vec<DeviceConstant>,
+    shared_arrays: Vec<Device>,
+    /// The most values that any check so far gives its message.
+    most_values: usize,
 }
 
 /// The edges into a block, each with the values that it brings.
@@ -57,28 +68,54 @@ struct Writer<'a> {
     in_tail: bool,
 }
 
+/// The contents of a constant array, which a GPU needs in its module.
+pub struct DeviceConstant {
+    pub name: String,
+    pub bytes: Vec<u8>,
+    /// Where among them the symbol points.
+    pub start: usize,
+}
+
+/// The functions that run on the host.
 pub fn emit(module: &Module) -> Emitted {
-    let (mut shared, mut text, mut tasks) = (Shared::default(), String::new(), Vec::new());
+    let mut roles = vec![(Module::ENTRY, Role::Entry)];
     for func in module.funcs.values() {
         func.walk(func.body, &mut |_, op| {
-            tasks.extend(if let OpKind::Launch(task) = op.kind { Some(task) } else { None })
+            roles.extend(if let OpKind::Launch(task) = op.kind { Some((task, Role::Task)) } else { None })
         });
     }
-    for (id, func) in module.funcs.iter() {
-        let role = match id {
-            Module::ENTRY => Role::Entry,
-            _ if tasks.contains(&id) => Role::Task,
-            _ => Role::Callee,
-        };
+    emit_all(module, module.reachable(&[Module::ENTRY]), &roles, Shared::default())
+}
+
+/// These kernels for a GPU, under the names that [`kernel_name`] gives. One that has results becomes a device function.
+pub fn emit_for_gpu(module: &Module, kernels: &[FuncId], constants: Vec<DeviceConstant>) -> Emitted {
+    let role = |id: FuncId| (id, if module.funcs[id].results.is_empty() { Role::Kernel } else { Role::Exported });
+    let mut funcs = module.reachable(kernels);
+    // A kernel reports as many values as any check in it or in a callee has.
+    funcs.reverse();
+    let roles: Vec<_> = kernels.iter().copied().map(role).collect();
+    emit_all(module, funcs, &roles, Shared { gpu: true, constants, ..Shared::default() })
+}
+
+/// Profilers show it, so it has what it can keep of the function's own name.
+pub fn kernel_name(module: &Module, id: FuncId) -> String {
+    let plain = module.funcs[id].name.chars().filter(|&c| c.is_ascii_alphanumeric() || c == '_').take(64);
+    format!("oxjit_{}_{}", id.index(), plain.collect::<String>())
+}
+
+fn emit_all(module: &Module, funcs: Vec<FuncId>, roles: &[(FuncId, Role)], mut shared: Shared) -> Emitted {
+    let mut text = String::new();
+    for id in funcs {
+        let role = roles.iter().find(|role| role.0 == id).map_or(Role::Callee, |role| role.1);
+        let is_named = matches!(role, Role::Kernel | Role::Exported);
         let (frame, body, edges, failures) = Default::default();
-        let block = "%start".to_owned();
         let writer = Writer {
-            func,
+            func: &module.funcs[id],
             role,
             shared: &mut shared,
             frame,
             text: body,
-            block,
+            block: "%start".to_owned(),
             names: 0,
             edges,
             failures,
@@ -86,14 +123,16 @@ pub fn emit(module: &Module) -> Emitted {
             slots: 0,
             in_tail: false,
         };
-        text += &writer.function(id);
+        text += &writer.function(&if is_named { format!("@{}", kernel_name(module, id)) } else { symbol(id) });
     }
+    let attributes = if shared.gpu { "convergent" } else { "\"probe-stack\"=\"inline-asm\"" };
     text.extend(shared.declarations.into_values());
-    text += "attributes #0 = { nounwind \"probe-stack\"=\"inline-asm\" }\n";
+    text += &format!("attributes #0 = {{ nounwind {attributes} }}\n");
     text += "!0 = !{!\"branch_weights\", i32 2000, i32 1}\n!1 = !{!\"branch_weights\", i32 1, i32 2000}\n";
     Emitted { text, sites: shared.sites }
 }
 
+const CONTEXT: &str = "ptr noalias %context";
 const LIKELY: &str = ", !prof !0";
 const UNLIKELY: &str = ", !prof !1";
 
@@ -128,7 +167,7 @@ fn return_type(results: &[Ty]) -> String {
 }
 
 impl Writer<'_> {
-    fn function(mut self, id: FuncId) -> String {
+    fn function(mut self, name: &str) -> String {
         let func = self.func;
         func.walk(func.body, &mut |_, op| {
             if let OpKind::Slot(slot) | OpKind::Allocate { slot, .. } = op.kind {
@@ -141,28 +180,27 @@ impl Writer<'_> {
             self.line(format_args!("call void @llvm.memset.p0.i64(ptr %slots, i8 0, i64 {}, i1 false)", 8 * count));
         }
         let (head, params) = match self.role {
-            Role::Entry => ("i32".to_owned(), ", ptr noalias %words, ptr noalias %results".to_owned()),
-            Role::Task => {
-                ("internal i32".to_owned(), format!(", ptr noalias %words, {}", self.typed(func.params()[0])))
+            Role::Entry => {
+                self.read_words(func.params());
+                ("i32".to_owned(), format!("{CONTEXT}, ptr noalias %words, ptr noalias %results"))
             }
-            Role::Callee => {
-                let params = func.params().iter().map(|&param| format!(", {}", self.typed(param))).collect();
-                (format!("internal fastcc {}", return_type(&func.results)), params)
+            Role::Task => {
+                self.read_words(&func.params()[1..]);
+                ("internal i32".to_owned(), format!("{CONTEXT}, ptr noalias %words, {}", self.typed(func.params()[0])))
+            }
+            Role::Kernel => ("ptx_kernel void".to_owned(), self.kernel_parameters()),
+            Role::Callee | Role::Exported => {
+                if !self.shared.gpu {
+                    self.check_stack();
+                }
+                let params: String = func.params().iter().map(|&param| format!(", {}", self.typed(param))).collect();
+                let linkage = if self.role == Role::Callee { "internal fastcc " } else { "" };
+                (format!("{linkage}{}", return_type(&func.results)), format!("{CONTEXT}{params}"))
             }
         };
-        match self.role {
-            Role::Entry => self.read_words(func.params()),
-            Role::Task => self.read_words(&func.params()[1..]),
-            Role::Callee => self.check_stack(),
-        }
         self.region(func.body);
         self.epilogue();
-        format!(
-            "define {head} {}(ptr noalias %context{params}) #0 {{\nstart:\n{}{}}}\n",
-            symbol(id),
-            self.frame,
-            self.text
-        )
+        format!("define {head} {name}({params}) #0 {{\nstart:\n{}{}}}\n", self.frame, self.text)
     }
 
     fn line(&mut self, line: std::fmt::Arguments) {

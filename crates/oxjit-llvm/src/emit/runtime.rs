@@ -2,7 +2,7 @@
 
 use super::{LIKELY, Role, Writer, return_type, symbol, ty};
 use oxjit_ir::{Effect, Op, OpKind, Site, Span, Ty, Value};
-use std::fmt::Write;
+
 use std::sync::Arc;
 
 /// The words of the runtime's `Context`.
@@ -13,7 +13,7 @@ const DATA_OFFSET: usize = 64;
 
 impl Writer<'_> {
     /// A call to a C function, whose arguments are each a type and a value.
-    fn external(&mut self, name: &str, result: &str, args: &[String], attributes: &str) -> String {
+    pub(super) fn external(&mut self, name: &str, result: &str, args: &[String], attributes: &str) -> String {
         let types: Vec<_> = args.iter().filter_map(|arg| arg.split(' ').next()).collect();
         let declaration = format!("declare {result} @{name}({}) nounwind {attributes}\n", types.join(", "));
         self.shared.declarations.entry(name.to_owned()).or_insert(declaration);
@@ -25,6 +25,7 @@ impl Writer<'_> {
         let mut carried = vec![self.shared.sites.len().to_string()];
         carried.extend(values.iter().cloned().chain(["0".to_owned(), "0".to_owned()]).take(2));
         self.shared.sites.push((site.clone(), span));
+        self.shared.most_values = self.shared.most_values.max(values.len());
         let (next, failing) = (self.fresh(), if values.len() > 2 { self.fresh() } else { "%fail".to_owned() });
         self.line(format_args!("br i1 {passes}, label {next}, label {failing}{LIKELY}"));
         if values.len() > 2 {
@@ -77,8 +78,9 @@ impl Writer<'_> {
         let (result, values) = (format!("%{}", op.results[0]), [self.operand(op.args[0]), self.operand(op.args[1])]);
         let [at, extent] = &values;
         // Where speed matters, an index that is in range costs one comparison.
-        let fast_path =
-            check.filter(|_| wraps && !self.in_tail).map(|_| (self.block.clone(), self.fresh(), self.fresh()));
+        let fast_path = check
+            .filter(|_| wraps && !self.in_tail && !self.shared.gpu)
+            .map(|_| (self.block.clone(), self.fresh(), self.fresh()));
         if let Some((_, slow, after)) = &fast_path {
             let fits = self.temporary(format_args!("icmp ult i64 {at}, {extent}"));
             self.line(format_args!("br i1 {fits}, label {after}, label {slow}{LIKELY}"));
@@ -153,9 +155,7 @@ impl Writer<'_> {
     }
 
     fn launch(&mut self, op: &Op, task: &str) {
-        let captured = self.fresh();
-        let _ = writeln!(self.frame, "  {captured} = alloca [{} x i64]", op.args.len());
-        self.write_words(&captured, 0, &op.args[1..]);
+        let captured = self.words_in_frame(&op.args[1..]);
         let args =
             ["ptr %context".to_owned(), format!("ptr {task}"), format!("ptr {captured}"), self.typed(op.args[0])];
         let call = self.external("oxjit_parallel", "i32", &args, "");
@@ -169,7 +169,7 @@ impl Writer<'_> {
             let results: Vec<_> = func.results.iter().map(|&result| (self.fresh(), ty(result))).collect();
             self.land(func.body, &results);
             for (at, ((name, _), &of)) in results.iter().zip(&func.results).enumerate() {
-                if of == Ty::OBJECT {
+                if of == Ty::OBJECT && !self.shared.gpu {
                     let call = self.external("oxjit_retain", "void", &[format!("ptr {name}")], "");
                     self.line(format_args!("{call}"));
                 }
@@ -208,7 +208,13 @@ impl Writer<'_> {
             );
             self.line(format_args!("{call}"));
         }
-        if self.role != Role::Callee {
+        if self.role == Role::Kernel {
+            if status != 0 {
+                self.report_fault();
+            }
+            return self.line(format_args!("ret void"));
+        }
+        if matches!(self.role, Role::Entry | Role::Task) {
             return self.line(format_args!("ret i32 {status}"));
         }
         let returned = return_type(&self.func.results);

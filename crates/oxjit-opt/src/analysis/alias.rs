@@ -1,6 +1,6 @@
 //! Whether two arrays or pointers can refer to the same memory.
 
-use oxjit_ir::{Def, Func, OpKind, Value};
+use oxjit_ir::{Def, Device, Func, OpKind, Value};
 
 /// The array or pointer that a value is a view of.
 pub fn root(func: &Func, mut value: Value) -> Value {
@@ -28,6 +28,7 @@ fn source(func: &Func, root: Value) -> Source {
         (_, Some(OpKind::Alloc { .. } | OpKind::Map { .. } | OpKind::Allocate { .. } | OpKind::Stack(_))) => {
             Source::Fresh
         }
+        (_, Some(OpKind::Device(Device::Shared(..) | Device::DynamicShared))) => Source::Fresh,
         (_, Some(OpKind::Symbol(_))) => Source::Given,
         (Def::Param(region), _) if region == func.body => Source::Given,
         _ => Source::Unknown,
@@ -40,5 +41,6 @@ pub fn may_alias(func: &Func, a: Value, b: Value) -> bool {
         (source(func, a), source(func, b)),
         (Source::Fresh, Source::Fresh | Source::Given) | (Source::Given, Source::Fresh)
     );
-    a == b || !distinct
+    let kind = |root| func.def_op(root).map(|op| &op.kind).filter(|kind| matches!(kind, OpKind::Device(_)));
+    a == b || !distinct || (kind(a).is_some() && kind(a) == kind(b))
 }

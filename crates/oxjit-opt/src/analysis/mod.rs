@@ -29,5 +29,5 @@ pub fn has_loop(func: &Func, region: RegionId) -> bool {
 }
 
 pub fn has_call(func: &Func, region: RegionId) -> bool {
-    func.any_op(region, |op| matches!(op.kind, OpKind::Call(_) | OpKind::Extern(..)))
+    func.any_op(region, |op| matches!(op.kind, OpKind::Call(_) | OpKind::Extern(..) | OpKind::Atomic(_)))
 }

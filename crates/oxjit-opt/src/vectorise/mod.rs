@@ -4,7 +4,7 @@
 //! any lane would raise or leave the loop, the head can stop before that step, and the tail runs it again in order.
 
 mod design;
-mod elementary;
+
 mod mask;
 mod memory;
 mod widen;

@@ -1,12 +1,12 @@
 //! Emits one vector step.
 
 use super::design::{Design, leaves};
-use super::elementary;
 use super::mask::Mask;
 use super::memory::{Access, Pattern};
 use crate::Target;
 use crate::analysis::{Affine, Reduction};
 use crate::copy::Copier;
+use crate::elementary;
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
 

@@ -1,4 +1,4 @@
-//! Writes the elementary functions out as vector IR.
+//! Writes the elementary functions out as IR, for vectors and for GPUs.
 
 use oxjit_ir::*;
 use oxjit_math as math;
@@ -6,8 +6,7 @@ use oxjit_math as math;
 /// The function's common path inline. If an active lane needs more, the precompiled function does them all again.
 pub fn expand(b: &mut Builder, function: Math, args: &[Value], active: Value, fma: bool) -> Value {
     let ty = b.ty(args[0]);
-    let kind = if ty.lane() == Lane::F32 { math::Kind::F32 } else { math::Kind::F64 };
-    match math::common_path(&mut Emitter { b, ty, fma }, function, kind, args) {
+    match math::common_path(&mut Emitter { b, ty, fma, branches: Vec::new() }, function, kind(ty), args) {
         Some((value, None)) => value,
         Some((value, Some(rare))) => {
             let rare = b.and(rare, active);
@@ -17,6 +16,16 @@ pub fn expand(b: &mut Builder, function: Math, args: &[Value], active: Value, fm
         }
         None => lane_by_lane(b, function, args),
     }
+}
+
+/// A scalar function for every argument, with no call; none if only the C library has it.
+pub fn whole(b: &mut Builder, function: Math, args: &[Value]) -> Option<Value> {
+    let ty = b.ty(args[0]);
+    math::whole(&mut Emitter { b, ty, fma: true, branches: Vec::new() }, function, kind(ty), args)
+}
+
+fn kind(ty: Ty) -> math::Kind {
+    if ty.lane() == Lane::F32 { math::Kind::F32 } else { math::Kind::F64 }
 }
 
 fn lane_by_lane(b: &mut Builder, function: Math, args: &[Value]) -> Value {
@@ -37,6 +46,8 @@ struct Emitter<'a> {
     b: &'a mut Builder,
     ty: Ty,
     fma: bool,
+    /// The scope of each open branch.
+    branches: Vec<RegionId>,
 }
 
 fn lane(kind: math::Kind) -> Lane {
@@ -116,6 +127,19 @@ impl math::Machine for Emitter<'_> {
 
     fn bitcast(&mut self, a: Value, to: math::Kind) -> Value {
         self.b.cast(Cast::Bits, a, lane(to))
+    }
+
+    fn begin_branch(&mut self, _: Value) {
+        self.branches.push(self.b.open_scope());
+        self.b.open_if();
+    }
+
+    fn end_branch(&mut self, condition: Value, then: Value, otherwise: Value) -> Value {
+        let scope = self.branches.pop().expect("an open branch");
+        self.b.jump(scope, &[then]);
+        self.b.close_if(condition);
+        self.b.jump(scope, &[otherwise]);
+        self.b.close_scope().map_or(otherwise, |results| results[0])
     }
 
     fn table(&mut self, table: &'static [u64], index: Value) -> Value {

@@ -1,0 +1,130 @@
+//! The `device` primitive, on which `oxjit.cuda` builds what kernels can do. `oxjit._primitives` documents it.
+
+use super::{Traced, Tracer};
+use crate::value::Val;
+use crate::{Entry, Static};
+use oxjit_ir::numeric::{Array, Scalar};
+use oxjit_ir::{
+    ArrayTy, Atomic, Binary, DType, Device, Diagnostic, Kind, Layout, Meeting, OpKind, Reach, Register, Schedule, Ty,
+    Value, Values,
+};
+
+const MEETINGS: [(&str, Meeting); 7] = [
+    ("barrier", Meeting::Barrier),
+    ("barrier_count", Meeting::BarrierCount),
+    ("warp", Meeting::Warp),
+    ("ballot", Meeting::Ballot),
+    ("shuffle", Meeting::Shuffle),
+    ("match", Meeting::Match),
+    ("active", Meeting::Active),
+];
+const REACHES: [(&str, Reach); 3] = [("block", Reach::Block), ("device", Reach::Device), ("system", Reach::System)];
+
+impl Tracer<'_> {
+    pub(super) fn device(&mut self, name: &str, args: &[Val]) -> Traced<Option<Val>> {
+        let (device, operands) = match (name, args) {
+            ("place", []) => return Ok(Some(Val::Static(Static::Str(self.place().into())))),
+            ("shared", [shape, Val::Static(Static::DType(dtype))]) => {
+                return self.shared_array(shape, *dtype).map(Some);
+            }
+            ("atomic", [name, Val::Array(cell), operands @ ..]) => return self.atomic(name, *cell, operands),
+            ("launch", [grid, block, kernel]) => return self.launch(grid, block, kernel).map(|()| Some(Val::NONE)),
+            ("fence", [reach]) if let Some(row) = REACHES.iter().find(|row| is(reach, row.0)) => {
+                (Device::Fence(row.1), Values::new())
+            }
+            ("sleep", [time]) => (Device::Sleep, self.integers(time, "a time")?),
+            ("print", [Val::Static(Static::Str(format)), values @ ..]) => {
+                (Device::Print(format.clone()), values.iter().flat_map(Val::leaves).collect())
+            }
+            _ if let Some(row) = MEETINGS.iter().find(|row| row.0 == name) => {
+                let operands = self.integers(&Val::tuple(args.to_vec()), "a mask, flag or lane")?;
+                return Ok(Some(Val::int(self.b.meet(row.1, &operands))));
+            }
+            _ => return Ok(None),
+        };
+        self.b.op(OpKind::Device(device), &operands, &[]);
+        Ok(Some(Val::NONE))
+    }
+
+    fn place(&self) -> &'static str {
+        match self.memory.entry {
+            Entry::Kernel => "kernel",
+            Entry::Offload { .. } if !self.wants_threads() => "kernel",
+            Entry::Offload { gpu: true } => "beside gpu",
+            Entry::Offload { gpu: false } => "beside cpu",
+            Entry::Call | Entry::Elementwise => "host",
+        }
+    }
+
+    fn shared_array(&mut self, shape: &Val, dtype: DType) -> Traced {
+        let mut shape = self.integers(shape, "an extent")?;
+        let known: Option<Vec<_>> =
+            shape.iter().map(|&extent| self.b.func.as_int(extent).filter(|&n| n >= 0)).collect();
+        let known = known.ok_or_else(|| {
+            Diagnostic::new("needs-constant", "the shape of a shared array must be a constant, and not negative")
+                .help("use a global or a literal, or a shape of 0 for the memory whose size the launch gives")
+        })?;
+        let bytes = known.iter().fold(dtype.itemsize(), |bytes, &extent| bytes.saturating_mul(extent));
+        let memory = if known == [0] {
+            let available = self.b.register(Register::DynamicSharedBytes);
+            shape[0] = self.b.binary_int(Binary::UDiv, available, dtype.itemsize());
+            Device::DynamicShared
+        } else {
+            Device::Shared(self.b.span, bytes.try_into().unwrap_or(u32::MAX))
+        };
+        let ty = ArrayTy { element: dtype.element(), ndim: shape.len() as u8, layout: Layout::C };
+        let start = [self.b.constant(Ty::OBJECT, 0), self.b.value(OpKind::Device(memory), &[], Ty::PTR)];
+        let fields = [&start[..], &shape, &self.b.contiguous_strides(&shape, ty)].concat();
+        let value = self.b.assemble(&fields, ty);
+        Ok(Val::Array(self.b.typed_array(value, dtype)))
+    }
+
+    fn atomic(&mut self, name: &Val, cell: Array, operands: &[Val]) -> Traced<Option<Val>> {
+        let (Some(name), kind) = (name.as_str(), cell.dtype.kind()) else { return Ok(None) };
+        let atomic = match (&**name, kind) {
+            ("add", Kind::Float) => Atomic::FAdd,
+            (_, Kind::Bool | Kind::Float | Kind::Complex) => return Ok(None),
+            ("add", _) => Atomic::Add,
+            ("and", _) => Atomic::And,
+            ("or", _) => Atomic::Or,
+            ("xor", _) => Atomic::Xor,
+            ("min", Kind::Signed) => Atomic::SMin,
+            ("max", Kind::Signed) => Atomic::SMax,
+            ("min", _) => Atomic::UMin,
+            ("max", _) => Atomic::UMax,
+            ("inc", _) => Atomic::Increment,
+            ("dec", _) => Atomic::Decrement,
+            ("exch", _) => Atomic::Exchange,
+            ("cas", _) => Atomic::CompareAndSwap,
+            _ => return Ok(None),
+        };
+        self.check_store(cell, cell.dtype)?;
+        let mut args: Values = [self.b.data(cell.value), self.b.int(0)][..].into();
+        for operand in operands {
+            let &Val::Scalar(operand) = operand else { return Ok(None) };
+            args.push(self.b.convert(operand, cell.dtype).re);
+        }
+        let old = self.b.value(OpKind::Atomic(atomic), &args, Ty::Scalar(cell.dtype.lane()));
+        Ok(Some(Val::Scalar(Scalar::new(cell.dtype, old))))
+    }
+
+    fn launch(&mut self, grid: &Val, block: &Val, kernel: &Val) -> Traced<()> {
+        let mut extents = Vec::<Value>::new();
+        for shape in [grid, block] {
+            let (shape, one) = (self.integers(shape, "an extent")?, self.b.int(1));
+            extents.extend(shape.into_iter().chain([one; 3]).take(3));
+        }
+        let (label, ..) = self.b.open_loop(&extents, &[]);
+        self.unit.threaded_since.push(self.b.func.values.next_key());
+        let outcome = self.call(kernel, &[], &[]);
+        self.unit.threaded_since.pop();
+        outcome?;
+        self.b.jump(label, &[]);
+        self.b.close_for(Schedule::Grid, &extents, &[]);
+        Ok(())
+    }
+}
+
+fn is(val: &Val, text: &str) -> bool {
+    val.as_str().is_some_and(|own| **own == *text)
+}

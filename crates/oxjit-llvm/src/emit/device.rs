@@ -1,0 +1,163 @@
+//! What kernels do: on a GPU all of it, and on the host what is left once they have become loops.
+
+use super::{Writer, ty};
+use oxjit_ir::{Atomic, Device, Lane, Meeting, Op, OpKind, Reach, Register, Site, Ty, Value};
+
+/// The words of a context that a failure fills in: the site, an unused one, and the values.
+pub(super) const FAILURE_WORDS: usize = 2 + Site::MAX_VALUES;
+
+/// Bytes as the initialiser of a global.
+pub(super) fn initialiser(bytes: &[u8]) -> String {
+    let escaped: String = bytes.iter().map(|byte| format!("\\{byte:02X}")).collect();
+    format!("[{} x i8] c\"{escaped}\"", bytes.len())
+}
+
+impl Writer<'_> {
+    pub(super) fn device(&mut self, op: &Op, device: &Device) {
+        let narrow = match device {
+            Device::Register(register) => format!("call i32 @llvm.nvvm.read.ptx.sreg.{}()", register_name(*register)),
+            Device::Shared(..) | Device::DynamicShared => return self.shared_memory(op.results[0], device),
+            Device::Meet(meeting) => self.meet(*meeting, &op.args),
+            Device::Fence(_) if !self.shared.gpu => return self.line(format_args!("fence seq_cst")),
+            Device::Fence(reach) => {
+                let level = match reach {
+                    Reach::Block => "cta",
+                    Reach::Device => "gl",
+                    Reach::System => "sys",
+                };
+                return self.line(format_args!("call void @llvm.nvvm.membar.{level}()"));
+            }
+            Device::Sleep if !self.shared.gpu => return,
+            Device::Sleep => {
+                let time = self.narrowed(op.args[0]);
+                return self.line(format_args!("call void @llvm.nvvm.nanosleep({time})"));
+            }
+            Device::Print(format) => return self.print(format, &op.args),
+        };
+        let narrow = self.temporary(format_args!("{narrow}"));
+        self.line(format_args!("%{} = zext i32 {narrow} to i64", op.results[0]));
+    }
+
+    fn narrowed(&mut self, value: Value) -> String {
+        let typed = self.typed(value);
+        format!("i32 {}", self.temporary(format_args!("trunc {typed} to i32")))
+    }
+
+    fn flag(&mut self, value: Value) -> String {
+        let typed = self.typed(value);
+        format!("i1 {}", self.temporary(format_args!("icmp ne {typed}, 0")))
+    }
+
+    /// The instruction that gives the meeting's 32-bit result.
+    fn meet(&mut self, meeting: Meeting, args: &[Value]) -> String {
+        let call = match meeting {
+            Meeting::Barrier => "barrier.cta.sync.all(i32 0)".to_owned(),
+            Meeting::BarrierCount => format!("barrier.cta.red.popc.all(i32 0, {})", self.flag(args[0])),
+            Meeting::Warp => format!("bar.warp.sync({})", self.narrowed(args[0])),
+            Meeting::Ballot => format!("vote.ballot.sync({}, {})", self.narrowed(args[0]), self.flag(args[1])),
+            Meeting::Shuffle => {
+                let [mask, value, lane] = [0, 1, 2].map(|at| self.narrowed(args[at]));
+                format!("shfl.sync.idx.i32({mask}, {value}, {lane}, i32 31)")
+            }
+            Meeting::Match => format!("match.any.sync.i64({}, {})", self.narrowed(args[0]), self.typed(args[1])),
+            Meeting::Active => "activemask()".to_owned(),
+        };
+        if !matches!(meeting, Meeting::Barrier | Meeting::Warp) {
+            return format!("call i32 @llvm.nvvm.{call}");
+        }
+        self.line(format_args!("call void @llvm.nvvm.{call}"));
+        "add i32 0, 0".to_owned()
+    }
+
+    fn shared_memory(&mut self, result: Value, array: &Device) {
+        let known = &mut self.shared.shared_arrays;
+        let number = known.iter().position(|other| other == array).unwrap_or_else(|| {
+            known.push(array.clone());
+            known.len() - 1
+        });
+        let definition = match array {
+            Device::Shared(_, bytes) => format!("internal addrspace(3) global [{} x i8] undef", bytes.max(&1)),
+            _ => "external addrspace(3) global [0 x i8]".to_owned(),
+        };
+        let name = format!("oxjit_shared_{number}");
+        self.line(format_args!("%{result} = addrspacecast ptr addrspace(3) @{name} to ptr"));
+        self.shared.declarations.insert(name.clone(), format!("@{name} = {definition}, align 16\n"));
+    }
+
+    fn print(&mut self, format: &str, values: &[Value]) {
+        let (name, text) =
+            (format!("oxjit_format_{}", self.shared.declarations.len()), format.replace('\0', "") + "\0");
+        let definition = format!("@{name} = private constant {}\n", initialiser(text.as_bytes()));
+        self.shared.declarations.insert(name.clone(), definition);
+        let words = self.words_in_frame(values);
+        let (function, result) = if self.shared.gpu { ("vprintf", "i32") } else { ("oxjit_print_format", "void") };
+        let call = self.external(function, result, &[format!("ptr @{name}"), format!("ptr {words}")], "");
+        self.line(format_args!("{call}"));
+    }
+
+    pub(super) fn atomic(&mut self, op: &Op) {
+        let OpKind::Atomic(atomic) = op.kind else { return };
+        let address = self.temporary(format_args!("getelementptr i8, {}", self.typed_list(&op.args[..2])));
+        let (result, value) = (op.results[0], self.typed(op.args[2]));
+        let order = if self.shared.gpu { "syncscope(\"device\") monotonic" } else { "seq_cst" };
+        let name = match atomic {
+            Atomic::CompareAndSwap => {
+                let (expected, of) = (self.typed(op.args[3]), ty(self.func.ty(result)));
+                let pair = self.temporary(format_args!("cmpxchg ptr {address}, {expected}, {value} {order} monotonic"));
+                return self.line(format_args!("%{result} = extractvalue {{ {of}, i1 }} {pair}, 0"));
+            }
+            Atomic::SMin => "min".to_owned(),
+            Atomic::SMax => "max".to_owned(),
+            Atomic::Increment => "uinc_wrap".to_owned(),
+            Atomic::Decrement => "udec_wrap".to_owned(),
+            Atomic::Exchange => "xchg".to_owned(),
+            other => format!("{other:?}").to_lowercase(),
+        };
+        self.line(format_args!("%{result} = atomicrmw {name} ptr {address}, {value} {order}"));
+    }
+
+    /// A kernel's parameters are its words, then the fault record and the number by which the host knows the kernel.
+    pub(super) fn kernel_parameters(&mut self) -> String {
+        let mut declared = String::new();
+        self.frame += &format!("  %context = alloca [{FAILURE_WORDS} x i64]\n");
+        for &param in self.func.params() {
+            let of = self.func.ty(param);
+            if of.lane().is_pointer() || of.lane().bits() == 64 {
+                declared += &format!("{}, ", self.typed(param));
+                continue;
+            }
+            declared += &format!("i64 %{param}.word, ");
+            let narrow = if of.lane() == Lane::F32 { Ty::I32 } else { of };
+            let bits = self.temporary(format_args!("trunc i64 %{param}.word to {}", ty(narrow)));
+            self.line(format_args!("%{param} = bitcast {} {bits} to {}", ty(narrow), ty(of)));
+        }
+        declared + "ptr %fault, i64 %number"
+    }
+
+    /// The first thread to fail claims the fault record, and copies its failure there.
+    pub(super) fn report_fault(&mut self) {
+        let claim = self.temporary(format_args!("cmpxchg ptr %fault, i64 0, i64 %number monotonic monotonic"));
+        let is_first = self.temporary(format_args!("extractvalue {{ i64, i1 }} {claim}, 1"));
+        self.line(format_args!("br i1 {is_first}, label %report, label %reported"));
+        self.start_block("%report".to_owned());
+        for word in (0..2 + self.shared.most_values.max(2)).filter(|&word| word != 1) {
+            let (from, to, value) = (self.word("%context", word), self.word("%fault", 1 + word), self.fresh());
+            self.load(&value, Ty::I64, &from);
+            self.store(&value, Ty::I64, &to);
+        }
+        self.line(format_args!("br label %reported"));
+        self.start_block("%reported".to_owned());
+    }
+}
+
+fn register_name(register: Register) -> String {
+    let along = |name: &str, axis: u8| format!("{name}.{}", ['x', 'y', 'z'][usize::from(axis)]);
+    match register {
+        Register::Thread(axis) => along("tid", axis),
+        Register::Block(axis) => along("ctaid", axis),
+        Register::BlockSize(axis) => along("ntid", axis),
+        Register::GridSize(axis) => along("nctaid", axis),
+        Register::Lane => "laneid".to_owned(),
+        Register::DynamicSharedBytes => "dynamic_smem_size".to_owned(),
+    }
+}

@@ -1,0 +1,18 @@
+//! Kernels: what they may do, and their forms for a GPU and for the CPU.
+
+mod blocks;
+mod guards;
+mod resume;
+mod rules;
+mod scalar;
+mod special;
+
+pub use blocks::loop_over_blocks;
+pub use rules::{check_host, check_kernels, shared_bytes};
+pub use scalar::for_gpu;
+
+use oxjit_ir::{Device, Op, OpKind};
+
+fn is_meeting(op: &Op) -> bool {
+    matches!(op.kind, OpKind::Device(Device::Meet(_)))
+}

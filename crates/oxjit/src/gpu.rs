@@ -1,0 +1,108 @@
+//! Kernels as PTX, loaded on each GPU that runs them, and the failures that they report.
+
+use crate::Failure;
+use oxjit_cuda::{Device, Dim3, FAULT_WORDS, Function, Stream};
+use oxjit_ir::{Diagnostic, FuncId, Module, Site, SourceMap, Span};
+use oxjit_llvm::{DeviceConstant, Emitted};
+use smallvec::SmallVec;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// The addresses that a module's symbols stand for, which must outlive its code.
+#[derive(Clone, Copy, Default)]
+pub struct ConstantData<'a> {
+    pub symbols: &'a [(String, usize)],
+    /// The bytes that each constant array covers, around its address.
+    pub arrays: &'a [(usize, Range<isize>)],
+}
+
+struct Checks {
+    sites: Vec<(Arc<Site>, Span)>,
+    sources: SourceMap,
+}
+
+/// Those of every module so far, by its number less one. A kernel may fail after its owner has been dropped.
+static CHECKS: Mutex<Vec<Checks>> = Mutex::new(Vec::new());
+
+/// What the kernel raised that left this in its device's fault record.
+pub fn explain_fault(record: &[u64; FAULT_WORDS]) -> Option<Box<Failure>> {
+    let all = CHECKS.lock().unwrap_or_else(PoisonError::into_inner);
+    let checks = all.get((record[0] as usize).checked_sub(1)?)?;
+    let (site, span) = checks.sites.get(record[1] as usize)?;
+    Some(Box::new(Failure::new(site, checks.sources.trace(*span), record[3..].iter().copied())))
+}
+
+pub(crate) struct GpuCode {
+    pub llvm: String,
+    pub ptx: String,
+    names: Vec<String>,
+    pub number: u64,
+    loaded: Mutex<Vec<(Device, Arc<[Function]>)>>,
+}
+
+impl ConstantData<'_> {
+    /// # Safety
+    /// The arrays must be readable.
+    unsafe fn contents(&self) -> Vec<DeviceConstant> {
+        let constant = |(name, address): &(String, usize)| {
+            let covered = self.arrays.iter().filter(|array| array.0 == *address).map(|array| array.1.clone());
+            let covered = covered.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
+            let first = std::ptr::with_exposed_provenance::<u8>(address.wrapping_add_signed(covered.start));
+            // SAFETY: the caller vouches for the array.
+            let mut bytes = unsafe { std::slice::from_raw_parts(first, covered.len()) }.to_vec();
+            // PTX has no empty variables.
+            bytes.resize(bytes.len().max(1), 0);
+            Some(DeviceConstant { name: name.clone(), bytes, start: covered.start.unsigned_abs() })
+        };
+        self.symbols.iter().filter_map(constant).collect()
+    }
+}
+
+impl GpuCode {
+    /// # Safety
+    /// The constant arrays must be readable.
+    pub unsafe fn compile(
+        module: &Module,
+        kernels: &[FuncId],
+        constants: ConstantData,
+        capability: (u32, u32),
+    ) -> Result<GpuCode, Box<Diagnostic>> {
+        // SAFETY: the caller vouches for the arrays.
+        let Emitted { text, sites } = oxjit_llvm::emit_for_gpu(module, kernels, unsafe { constants.contents() });
+        let ptx = oxjit_llvm::ptx(&text, 10 * capability.0 + capability.1).map_err(|error| match error {
+            oxjit_llvm::Error::Target(message) => Diagnostic::new("unsupported-target", message),
+            other => Diagnostic::internal(other),
+        })?;
+        let names = kernels.iter().map(|&kernel| oxjit_llvm::kernel_name(module, kernel)).collect();
+        let mut all = CHECKS.lock().unwrap_or_else(PoisonError::into_inner);
+        all.push(Checks { sites, sources: module.sources.clone() });
+        Ok(GpuCode { llvm: text, ptx, names, number: all.len() as u64, loaded: Mutex::default() })
+    }
+
+    /// The kernels, in the order in which they were given.
+    pub fn functions(&self, device: Device) -> oxjit_cuda::Result<Arc<[Function]>> {
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, functions)) = loaded.iter().find(|known| known.0 == device) {
+            return Ok(functions.clone());
+        }
+        let module = oxjit_cuda::Module::load(device, &self.ptx)?;
+        let functions: Arc<[_]> = self.names.iter().map(|name| module.function(name)).collect::<Result<_, _>>()?;
+        loaded.push((device, functions.clone()));
+        Ok(functions)
+    }
+
+    /// # Safety
+    /// As for [`Function::launch`], with the words of the kernel's own parameters.
+    pub unsafe fn launch(
+        &self,
+        kernel: usize,
+        (grid, block, shared): (Dim3, Dim3, usize),
+        stream: &Stream,
+        words: &[u64],
+    ) -> oxjit_cuda::Result<()> {
+        let (device, mut words) = (stream.device(), SmallVec::<[u64; 64]>::from_slice(words));
+        words.extend([device.fault_address()?, self.number]);
+        // SAFETY: the caller vouches for its words, and every kernel takes these two after them.
+        unsafe { self.functions(device)?[kernel].launch(grid, block, shared, stream, &words) }
+    }
+}
