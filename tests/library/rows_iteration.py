@@ -26,6 +26,8 @@ ROWS = [
     Row(
         lambda a, b: np.array([float(x * y) for x, y in np.nditer((a, b))]), [(M, V), (M.T, V[:2]), (M, 2), (M, V[:2])]
     ),
+    Row(lambda a, k: np.apply_along_axis(lambda v, n: v.sum() * n, k, a, 2), [(M, 0), (M, -1), (V, 0), (M[:0], 1)]),
+    Row(lambda a: np.apply_along_axis(lambda v: np.outer(v, v[:2]), 0, a), [M, sample((3, 2, 4))]),
     Row(running_total, [V, M, sample(())]),
     Row(lambda n: np.array([i * j for i, j in pndindex(n, 3)]), [2]),
 ]

@@ -61,5 +61,11 @@ ROWS = [
     Row(lambda a: marked(a.view(np.int64)), [M, M.T, V[::2], sample(()), sample(3, "i4"), sample(4, "i4"), 1j * M]),
     Row(lambda a: a.view("uint8"), [M, M.T, M[::2]]),
     Row(lambda x: (np.float32(x).view(np.int32), np.complex64(x).view(np.uint64)), [1.5]),
+    Row(lambda a: np.isfortran(a), [*MATRICES, V]),
+    Row(
+        lambda a, n, k: marked(np.frombuffer(a, np.int32, n, k)),
+        [(M, -1, 0), (M, 3, 5), (M, -1, 5), (V, 13, 0), (V, 0, 49)],
+    ),
+    Row(lambda a: np.frombuffer(a), [V, V[::2]]),
     Row(lambda a: a.nbytes, [M, sample(3, "i2"), np.float32(1)]),
 ]

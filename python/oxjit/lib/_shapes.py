@@ -81,6 +81,14 @@ def unravelled(position, shape):
     return (position, *index) if shape else ()
 
 
+def flat_index(position, shape):
+    """The index of a position in C order, which is checked and may count from the end."""
+    position, size = operator.index(position), product(shape)
+    if not -size <= position < size:
+        raise IndexError(f"index {position} is out of bounds for size {size}")
+    return unravelled(position + size if position < 0 else position, shape)
+
+
 def is_contiguous(a):
     """Whether the elements lie side by side in C order."""
     if layout_of(a) == "C":

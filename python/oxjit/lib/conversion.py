@@ -7,7 +7,7 @@ from oxjit._primitives import allocate, constant, put, refuse
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import SCALARS, as_dtype, kind_of, layout_of
 from oxjit.lib._register import implements
-from oxjit.lib._shapes import axis_position
+from oxjit.lib._shapes import axis_position, flat_index, spread
 from oxjit.lib.creation import converted
 
 
@@ -88,14 +88,37 @@ def asarray(a, dtype=None, order=None):
     return array(a, dtype, copy=False, order="K" if order is None else order)
 
 
+@implements(np.asarray_chkfinite)
+def asarray_chkfinite(a, dtype=None, order=None):
+    a = asarray(a, dtype, order)
+    if a.dtype.kind in "fc" and not np.isfinite(a).all():
+        raise ValueError("array must not contain infs or NaNs")
+    return a
+
+
 @implements(method="item", on=(types.Array, *SCALARS))
-def item(a):
-    if kind_of(a) == "array":
+def item(a, *args):
+    if args:
+        a, index = np.asarray(a), spread(args)
+        if len(index) not in (1, a.ndim):
+            refuse(f"`item` takes one index or {a.ndim}", "give a flat position, or an index for each axis")
+        a = a[index] if len(index) == a.ndim else a[flat_index(index[0], a.shape)]
+    elif kind_of(a) == "array":
         if a.size != 1:
             raise ValueError(f"only an array of size 1 can be converted to a scalar, not one of shape {a.shape}")
         a = a[(0,) * a.ndim]
     kind = a.dtype.kind
     return bool(a) if kind == "b" else float(a) if kind == "f" else complex(a) if kind == "c" else int(a)
+
+
+@implements(method="tolist", on=(types.Array, *SCALARS))
+def tolist(a):
+    return item(a) if a.ndim == 0 else [tolist(part) for part in a]
+
+
+@implements(np.iterable)
+def iterable(y):
+    return y.ndim > 0 if kind_of(y) == "array" else isinstance(y, (tuple, list, range, str))
 
 
 @implements(np.shape, attribute="shape", on=SCALARS)

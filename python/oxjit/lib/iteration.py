@@ -3,8 +3,9 @@
 import numpy as np
 
 import oxjit
-from oxjit._primitives import at, broadcast_shapes, broadcast_to, indices
-from oxjit.lib._arguments import kind_of, layout_of
+from oxjit._primitives import allocate, at, broadcast_shapes, broadcast_to, indices, permuted
+from oxjit.lib._arguments import as_operand, axes_last, kind_of, layout_of
+from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import checked_shape, mapped, spread
 
@@ -47,3 +48,23 @@ def nditer(op):
 def _cells(views, index):
     cells = mapped(lambda view: view[(*index, ...)], views)
     return cells[0] if len(cells) == 1 else cells
+
+
+@implements(np.apply_along_axis)
+def apply_along_axis(func1d, axis, arr, *args):
+    arr = np.asarray(arr)
+
+    def along(axes):
+        lanes, axis = axes_last(arr, axes), axes[0]
+        outer = lanes.shape[:-1]
+        if 0 in outer:
+            raise ValueError(f"Cannot apply_along_axis when any iteration dimensions are 0: {arr.shape}")
+        first = as_operand(func1d(lanes[(0,) * len(outer)], *args))
+        result = allocate(outer + first.shape, first.dtype, False)
+        result[(0,) * len(outer)] = first
+        for index in indices(outer):
+            if index != (0,) * len(outer):
+                result[index] = func1d(lanes[index], *args)
+        return permuted(result, (*range(axis), *range(len(outer), result.ndim), *range(axis, len(outer))))
+
+    return with_axes(axis, arr.ndim, along)

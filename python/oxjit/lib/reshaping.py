@@ -148,6 +148,11 @@ def asfortranarray(a, dtype=None):
     return ascontiguousarray(np.asarray(a).T, dtype).T
 
 
+@implements(np.isfortran)
+def isfortran(a):
+    return _is_fortran(a)
+
+
 @implements(np.expand_dims)
 def expand_dims(a, axis):
     a = np.asarray(a)

@@ -7,10 +7,10 @@ from numpy.lib import stride_tricks
 
 from oxjit import _primitives, literal_unroll, types
 from oxjit._primitives import bitcast, constant, permuted, read_only, refuse, restride, select
-from oxjit.lib._arguments import NUMERIC, SCALARS, as_dtype, axes_last, is_constant, layout_of
+from oxjit.lib._arguments import NUMERIC, SCALARS, as_dtype, axes_last, is_constant, kind_of, layout_of
 from oxjit.lib._axes import _normalised, with_axes
 from oxjit.lib._register import implements
-from oxjit.lib._shapes import axis_position, checked_shape, integers, mapped, spread, tuple_of
+from oxjit.lib._shapes import axis_position, checked_shape, integers, is_contiguous, mapped, spread, tuple_of
 
 
 def _positions(axes, ndim):
@@ -208,6 +208,22 @@ def scalar_view(x, dtype):
     if dtype.kind in "iuf" and x.dtype.kind in "iuf" and dtype.itemsize == x.itemsize:
         return bitcast(x, dtype)
     return view(np.asarray(x), dtype)[()]
+
+
+@implements(np.frombuffer)
+def frombuffer(buffer, dtype=float, count=-1, offset=0):
+    if kind_of(buffer) != "array":
+        refuse("the buffer must be an array", "convert it with `np.frombuffer` outside compiled code", buffer)
+    if not is_contiguous(buffer):
+        raise ValueError("ndarray is not C-contiguous")
+    dtype, length = as_dtype(dtype), nbytes(buffer) - offset
+    if offset < 0 or length < 0:
+        raise ValueError(f"offset must be non-negative and no greater than buffer length ({nbytes(buffer)})")
+    if count < 0 and length % dtype.itemsize:
+        raise ValueError(f"buffer size, {length}, must be a multiple of element size, {dtype.itemsize}")
+    if count > length // dtype.itemsize:
+        raise ValueError(f"buffer of {length} bytes is smaller than the {count} elements requested")
+    return restride(buffer, dtype, offset, length // dtype.itemsize if count < 0 else count, "C")
 
 
 @implements(attribute="nbytes", on=NUMERIC)
