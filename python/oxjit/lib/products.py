@@ -17,7 +17,11 @@ from oxjit._primitives import (
     tabulate,
 )
 from oxjit.lib._arguments import as_dtype, as_operand, axes_last, deliver, kind_of
+from oxjit.lib._precompiled import conjugated, precompiled_product
 from oxjit.lib._register import implements
+
+#: Up to this many multiplications for each matrix, a product is done before the precompiled routine has begun.
+_SMALL_PRODUCT = 100
 
 
 def reshaped(a, shape):
@@ -29,7 +33,7 @@ def _flat(a):
     return a if a.ndim == 1 else reshaped(a, (a.size,))
 
 
-def _inner(a, b, dtype):
+def inner_product(a, b, dtype):
     """The sum of the products of two vectors of one length."""
     total = dtype(0)
     for index in independent(a.shape):
@@ -39,8 +43,8 @@ def _inner(a, b, dtype):
 
 def _along_rows(a, vector, dtype):
     if a.ndim == 1:
-        return _inner(a, vector, dtype)
-    return tabulate(a.shape[:-1], lambda index: _inner(a[(*index, ...)], vector, dtype))
+        return inner_product(a, vector, dtype)
+    return tabulate(a.shape[:-1], lambda index: inner_product(a[(*index, ...)], vector, dtype))
 
 
 def _columns(b):
@@ -48,10 +52,17 @@ def _columns(b):
     return b if b.ndim == 1 else axes_last(b, (b.ndim - 2,))
 
 
+def _calls_routine(a, b, dtype):
+    """The one place that chooses the precompiled routine over the inline form, which suits every product."""
+    return dtype.kind in "fc" and a.shape[-2] * a.shape[-1] * b.shape[-1] > _SMALL_PRODUCT
+
+
 def matrix_product(a, b, dtype):
     """The products of two stacks of matrices. The stacks have one shape, and the inner extents agree."""
+    if _calls_routine(a, b, dtype):
+        return precompiled_product(np.asarray(a, dtype), np.asarray(b, dtype))
     shape, columns = (*a.shape[:-1], b.shape[-1]), _columns(b)
-    return tabulate(shape, lambda i: _inner(a[(*i[:-1], ...)], columns[(*i[:-2], i[-1], ...)], dtype))
+    return tabulate(shape, lambda i: inner_product(a[(*i[:-1], ...)], columns[(*i[:-2], i[-1], ...)], dtype))
 
 
 def _check_aligned(name, a, b, a_axis, b_axis):
@@ -142,16 +153,12 @@ def inner(a, b):
     return contracted(a, axes_last(b, tuple(range(b.ndim - 1))), 1)
 
 
-def conjugated(a):
-    return np.conjugate(a) if a.dtype.kind == "c" else a
-
-
 @implements(np.vdot)
 def vdot(a, b):
     a, b = np.asarray(a), np.asarray(b)
     if a.size != b.size:
         raise ValueError(f"vdot: shapes {a.shape} and {b.shape} have different sizes")
-    return _inner(conjugated(_flat(a)), _flat(b), common_dtype(a, b))
+    return inner_product(conjugated(_flat(a)), _flat(b), common_dtype(a, b))
 
 
 @implements(np.outer, np.linalg.outer)

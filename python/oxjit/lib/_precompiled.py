@@ -1,0 +1,90 @@
+"""Calls to the routines of `oxjit-linalg`, which take stacks of matrices in double precision."""
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from oxjit import literal_unroll
+from oxjit._primitives import allocate, constant, refuse, runtime
+
+# The crate's `Failure`.
+OUT_OF_MEMORY, NOT_FINITE, SINGULAR, NOT_POSITIVE_DEFINITE, NO_CONVERGENCE, COMPLEX_EIGENVALUES, PANIC = range(1, 8)
+
+
+def _exception(failure: int) -> tuple[type[Exception], str]:
+    return {
+        OUT_OF_MEMORY: (MemoryError, "there is not enough memory for a matrix routine to work in"),
+        NOT_FINITE: (LinAlgError, "Array must not contain infs or NaNs"),
+        SINGULAR: (LinAlgError, "Singular matrix"),
+        NOT_POSITIVE_DEFINITE: (LinAlgError, "Matrix is not positive definite"),
+        NO_CONVERGENCE: (LinAlgError, "The decomposition did not converge"),
+        COMPLEX_EIGENVALUES: (ValueError, "real input has a complex result: pass it as `x.astype(np.complex128)`"),
+        PANIC: (RuntimeError, "a matrix routine failed, which is a bug in oxjit"),
+    }[failure]
+
+
+def call(routine, failures, *args):
+    """Raises if the routine ends in one of `failures`, or in one that any routine can. Otherwise gives its status."""
+    status = runtime(routine, np.int64, *args)
+    if status != 0:
+        for failure in literal_unroll((*failures, OUT_OF_MEMORY, PANIC)):
+            if status == failure:
+                kind, message = constant(_exception, failure)
+                raise kind(message)
+    return status
+
+
+def on_stacks(routine, failures, a, *others):
+    return call(routine, failures, int(a.dtype.kind == "c"), a.ndim, a, *others)
+
+
+def precompiled_product(a, b):
+    """The products of two stacks of one shape and one float or complex dtype."""
+    out = allocate((*a.shape[:-1], b.shape[-1]), a.dtype, False)
+    on_stacks("oxjit_matrix_product", (), a, b, out, a.itemsize)
+    return out
+
+
+def _result_dtype(*dtypes: np.dtype) -> np.dtype:
+    return np.result_type(*(dtype if dtype.kind in "fc" else np.float64 for dtype in dtypes))
+
+
+def result_dtype(*dtypes):
+    """Single precision only if all of these are."""
+    return constant(_result_dtype, *dtypes)
+
+
+def real_dtype(dtype):
+    return result_dtype(dtype)(0).real.dtype
+
+
+def in_double(a, dtype=None):
+    """The array as float64, or as complex128 if it or `dtype` is complex."""
+    return np.asarray(a, result_dtype(a.dtype if dtype is None else dtype, np.dtype(np.float64)))
+
+
+def narrowed(result, dtype):
+    """A result in double precision, brought to the precision that inputs of this dtype call for."""
+    wanted = real_dtype(dtype) if result.dtype.kind == "f" else result_dtype(dtype, np.dtype(np.complex64))
+    return result if result.dtype == wanted else result.astype(wanted)
+
+
+def matrices(value):
+    a = np.asarray(value)
+    if a.ndim < 2:
+        refuse("this function takes an array of at least 2 dimensions", "add an axis with `[:, None]`", value)
+    return a
+
+
+def square_matrices(value):
+    a = matrices(value)
+    if a.shape[-2] != a.shape[-1]:
+        raise LinAlgError(f"Last 2 dimensions of the array must be square, but its shape is {a.shape}")
+    return a
+
+
+def conjugated(a):
+    return np.conjugate(a) if a.dtype.kind == "c" else a
+
+
+def adjoint(a):
+    return conjugated(a).mT

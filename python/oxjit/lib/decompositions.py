@@ -1,0 +1,122 @@
+"""The QR, eigenvalue and singular value decompositions."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oxjit._primitives import allocate, refuse
+from oxjit.lib._precompiled import (
+    COMPLEX_EIGENVALUES,
+    NO_CONVERGENCE,
+    NOT_FINITE,
+    adjoint,
+    in_double,
+    matrices,
+    narrowed,
+    on_stacks,
+    square_matrices,
+)
+from oxjit.lib._register import implements
+
+_ITERATIVE = (NOT_FINITE, NO_CONVERGENCE)
+
+
+class QRResult(NamedTuple):
+    Q: Any
+    R: Any
+
+
+class EigResult(NamedTuple):
+    eigenvalues: Any
+    eigenvectors: Any
+
+
+class SVDResult(NamedTuple):
+    U: Any
+    S: Any
+    Vh: Any
+
+
+def _new(like, *extents):
+    return allocate((*like.shape[:-2], *extents), like.dtype, False)
+
+
+def _new_reals(like, count):
+    return allocate((*like.shape[:-2], count), np.float64, False)
+
+
+@implements(np.linalg.qr)
+def qr(a, mode="reduced"):
+    if mode not in ("reduced", "complete", "r"):
+        refuse("`mode` must be 'reduced', 'complete' or 'r'", "leave it out for the reduced form")
+    a = matrices(a)
+    wide, (m, n) = in_double(a), a.shape[-2:]
+    inner = m if mode == "complete" else min(m, n)
+    q, r = _new(wide, m, 0 if mode == "r" else inner), _new(wide, inner, n)
+    on_stacks("oxjit_qr", (), wide, q, r)
+    return narrowed(r, a.dtype) if mode == "r" else QRResult(narrowed(q, a.dtype), narrowed(r, a.dtype))
+
+
+def _eigen(routine, failures, a, is_hermitian, with_vectors):
+    wide, n = in_double(a), a.shape[-1]
+    values = _new_reals(wide, n) if is_hermitian else _new(wide, n)
+    vectors = _new(wide, n, n if with_vectors else 0)
+    on_stacks(routine, failures, wide, values[..., None], vectors)
+    values = narrowed(values, a.dtype)
+    return EigResult(values, narrowed(vectors, a.dtype)) if with_vectors else values
+
+
+def _hermitian(a, triangle, with_vectors):
+    if triangle not in ("L", "U", "l", "u"):
+        refuse("`UPLO` must be 'L' or 'U'", "leave it out to read the lower triangle")
+    a = square_matrices(a)
+    return _eigen("oxjit_eigh", _ITERATIVE, a if triangle in ("L", "l") else adjoint(a), True, with_vectors)
+
+
+def _general(a, with_vectors):
+    return _eigen("oxjit_eig", (*_ITERATIVE, COMPLEX_EIGENVALUES), square_matrices(a), False, with_vectors)
+
+
+@implements(np.linalg.eigh)
+def eigh(a, UPLO="L"):
+    return _hermitian(a, UPLO, True)
+
+
+@implements(np.linalg.eigvalsh)
+def eigvalsh(a, UPLO="L"):
+    return _hermitian(a, UPLO, False)
+
+
+@implements(np.linalg.eig)
+def eig(a):
+    return _general(a, True)
+
+
+@implements(np.linalg.eigvals)
+def eigvals(a):
+    return _general(a, False)
+
+
+def singular_factors(wide, left, right):
+    """The decomposition of a stack in double precision, with this many vectors on each side."""
+    m, n = wide.shape[-2:]
+    u, s, vh = _new(wide, m, left), _new_reals(wide, min(m, n)), _new(wide, right, n)
+    on_stacks("oxjit_svd", _ITERATIVE, wide, u, s[..., None], vh)
+    return u, s, vh
+
+
+@implements(np.linalg.svdvals)
+def svdvals(x):
+    x = matrices(x)
+    return narrowed(singular_factors(in_double(x), 0, 0)[1], x.dtype)
+
+
+@implements(np.linalg.svd)
+def svd(a, full_matrices=True, compute_uv=True, hermitian=False):
+    """`hermitian` only promises something about `a`, and the general routine does not need it."""
+    if not compute_uv:
+        return svdvals(a)
+    a = matrices(a)
+    m, n = a.shape[-2:]
+    u, s, vh = singular_factors(in_double(a), m if full_matrices else min(m, n), n if full_matrices else min(m, n))
+    return SVDResult(narrowed(u, a.dtype), narrowed(s, a.dtype), narrowed(vh, a.dtype))

@@ -1,0 +1,150 @@
+"""Discrete Fourier transforms, computed in double precision, and their frequencies."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy import fft
+
+from oxjit import literal_unroll
+from oxjit._primitives import allocate, at, refuse, select, tabulate
+from oxjit.lib._arguments import deliver
+from oxjit.lib._precompiled import call, conjugated, narrowed
+from oxjit.lib._register import implements
+from oxjit.lib._shapes import axis_position, integers, mapped, tuple_of
+
+# The crate's `Kind`.
+_FORWARD, _INVERSE, _FROM_REAL, _TO_REAL = range(4)
+
+
+def _scale(norm, n, is_inverse):
+    if norm not in (None, "backward", "ortho", "forward"):
+        refuse("`norm` must be 'backward', 'ortho' or 'forward'", "leave it out to scale the inverse transform")
+    if norm == "ortho":
+        return 1 / math.sqrt(n)
+    return 1 / n if is_inverse != (norm == "forward") else 1.0
+
+
+def _along(kind, a, length, axis, norm, is_inverse, is_ours=False):
+    """One transform, in double precision. An array that `is_ours` may be overwritten."""
+    if kind == _FROM_REAL and a.dtype.kind == "c":
+        refuse("this transform takes real numbers", "use `np.fft.fft`, or take `.real`", a)
+    axis = axis_position(axis, a.ndim)
+    whole = 2 * (a.shape[axis] - 1) if kind == _TO_REAL else a.shape[axis]
+    n = whole if length is None else operator.index(length)
+    if n < 1:
+        raise ValueError(f"Invalid number of FFT data points ({n}) specified.")
+    source = np.asarray(a, np.float64 if kind == _FROM_REAL else np.complex128)
+    if kind in (_FORWARD, _INVERSE) and length is None and (is_ours or source.dtype != a.dtype):
+        out = source
+    else:
+        shape = tuple_of(a.ndim, lambda k: select(k == axis, n // 2 + 1 if kind == _FROM_REAL else n, a.shape[k]))
+        out = allocate(shape, np.float64 if kind == _TO_REAL else np.complex128, False)
+    call("oxjit_fft", (), kind, a.ndim, source, out, axis, n, _scale(norm, n, is_inverse))
+    return out
+
+
+def _over(kind, a, s, axes, norm):
+    if axes is None:
+        return _over(kind, a, s, tuple(range(-(a.ndim if s is None else len(integers(s))), 0)), norm)
+    axes = mapped(lambda axis: axis_position(axis, a.ndim), integers(axes))
+    if not axes or s is not None and len(integers(s)) != len(axes):
+        refuse("a transform needs one or more axes, and one length in `s` for each", "name the axes with `axes=`")
+
+    def length(k):
+        return None if s is None else select(integers(s)[k] == -1, a.shape[axes[k]], integers(s)[k])
+
+    last, is_inverse = len(axes) - 1, kind in (_INVERSE, _TO_REAL)
+    result = a
+    for step in literal_unroll(range(len(axes))):
+        k = step if kind == _TO_REAL else last - step
+        own = kind if k == last else _INVERSE if is_inverse else _FORWARD
+        result = _along(own, result, length(k), axes[k], norm, is_inverse, step > 0)
+    return result
+
+
+def _register(kind: int, along_one: Callable[..., Any], over_two: Callable[..., Any], over_all: Callable[..., Any]):
+    def one(a, n=None, axis=-1, norm=None, out=None):
+        a = np.asarray(a)
+        return deliver(narrowed(_along(kind, a, n, axis, norm, kind in (_INVERSE, _TO_REAL)), a.dtype), out)
+
+    def every(a, s=None, axes=None, norm=None, out=None):
+        a = np.asarray(a)
+        return deliver(narrowed(_over(kind, a, s, axes, norm), a.dtype), out)
+
+    def two(a, s=None, axes=(-2, -1), norm=None, out=None):
+        return every(a, s, axes, norm, out)
+
+    for target, body in ((along_one, one), (over_two, two), (over_all, every)):
+        body.__code__ = body.__code__.replace(co_name=target.__name__)
+        implements(target)(body)
+
+
+_register(_FORWARD, fft.fft, fft.fft2, fft.fftn)
+_register(_INVERSE, fft.ifft, fft.ifft2, fft.ifftn)
+_register(_FROM_REAL, fft.rfft, fft.rfft2, fft.rfftn)
+_register(_TO_REAL, fft.irfft, fft.irfft2, fft.irfftn)
+
+
+@implements(fft.hfft)
+def hfft(a, n=None, axis=-1, norm=None, out=None):
+    a = np.asarray(a)
+    return deliver(narrowed(_along(_TO_REAL, conjugated(a), n, axis, norm, False), a.dtype), out)
+
+
+@implements(fft.ihfft)
+def ihfft(a, n=None, axis=-1, norm=None, out=None):
+    a = np.asarray(a)
+    return deliver(narrowed(conjugated(_along(_FROM_REAL, a, n, axis, norm, True)), a.dtype), out)
+
+
+def _spacing(n, d):
+    if operator.index(n) < 0:
+        raise ValueError(f"a transform cannot have {n} points")
+    if n * d == 0:
+        raise ZeroDivisionError("neither the number of points nor their spacing can be zero")
+    return np.float64(1.0 / (n * d))
+
+
+@implements(fft.fftfreq)
+def fftfreq(n, d=1.0):
+    spacing, n = _spacing(n, d), operator.index(n)
+    return tabulate(n, lambda index: select(2 * index[0] < n, index[0], index[0] - n) * spacing)
+
+
+@implements(fft.rfftfreq)
+def rfftfreq(n, d=1.0):
+    spacing = _spacing(n, d)
+    return tabulate(operator.index(n) // 2 + 1, lambda index: index[0] * spacing)
+
+
+def _rotated(x, axes, start_of):
+    """Each of the axes begins at `start_of(extent)`, and wraps round."""
+    x = np.asarray(x)
+    axes = tuple(range(x.ndim)) if axes is None else mapped(lambda axis: axis_position(axis, x.ndim), integers(axes))
+
+    def start(k):
+        times = 0
+        for axis in literal_unroll(axes):
+            times += axis == k
+        return times * start_of(x.shape[k]) % max(x.shape[k], 1)
+
+    starts = tuple_of(x.ndim, start)
+
+    def source(index, k):
+        position = index[k] + starts[k]
+        return select(position < x.shape[k], position, position - x.shape[k])
+
+    return tabulate(x.shape, lambda index: at(x, tuple_of(x.ndim, lambda k: source(index, k))))
+
+
+@implements(fft.fftshift)
+def fftshift(x, axes=None):
+    return _rotated(x, axes, lambda extent: extent - extent // 2)
+
+
+@implements(fft.ifftshift)
+def ifftshift(x, axes=None):
+    return _rotated(x, axes, lambda extent: extent // 2)

@@ -1,0 +1,75 @@
+"""Solutions, inverses, determinants and Cholesky factors of square matrices."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oxjit._primitives import allocate, broadcast_shapes, broadcast_to, map_elements, refuse
+from oxjit.lib._precompiled import (
+    NOT_POSITIVE_DEFINITE,
+    SINGULAR,
+    in_double,
+    narrowed,
+    on_stacks,
+    result_dtype,
+    square_matrices,
+)
+from oxjit.lib._register import implements
+
+
+class SlogdetResult(NamedTuple):
+    sign: Any
+    logabsdet: Any
+
+
+@implements(np.linalg.solve)
+def solve(a, b):
+    a, right = square_matrices(a), np.asarray(b)
+    if right.ndim == 0:
+        refuse("`solve` takes a vector or matrices on its right", "wrap the number in `np.array([...])`", b)
+    columns = right[:, None] if right.ndim == 1 else right
+    if columns.shape[-2] != a.shape[-1]:
+        raise ValueError(f"solve: a matrix of shape {a.shape} does not fit a right-hand side of shape {right.shape}")
+    dtype, stack = result_dtype(a.dtype, right.dtype), broadcast_shapes(a.shape[:-2], columns.shape[:-2])
+    a = broadcast_to(in_double(a, dtype), (*stack, *a.shape[-2:]))
+    columns = broadcast_to(in_double(columns, dtype), (*stack, *columns.shape[-2:]))
+    x = allocate(columns.shape[:-1] if right.ndim == 1 else columns.shape, a.dtype, False)
+    on_stacks("oxjit_solve", (SINGULAR,), a, columns, x[..., None] if right.ndim == 1 else x)
+    return narrowed(x, dtype)
+
+
+def _same_shaped(routine, failure, a):
+    wide = in_double(a)
+    out = allocate(a.shape, wide.dtype, False)
+    on_stacks(routine, (failure,), wide, out)
+    return narrowed(out, a.dtype)
+
+
+@implements(np.linalg.inv)
+def inv(a):
+    return _same_shaped("oxjit_inverse", SINGULAR, square_matrices(a))
+
+
+@implements(np.linalg.cholesky)
+def cholesky(a, *, upper=False):
+    a = square_matrices(a)
+    lower = _same_shaped("oxjit_cholesky", NOT_POSITIVE_DEFINITE, a.mT if upper else a)
+    return lower.mT.copy() if upper else lower
+
+
+@implements(np.linalg.det)
+def det(a):
+    a = square_matrices(a)
+    wide = in_double(a)
+    out = allocate(a.shape[:-2], wide.dtype, False)
+    on_stacks("oxjit_determinant", (), wide, out[..., None, None])
+    return narrowed(out[()] if out.ndim == 0 else out, a.dtype)
+
+
+@implements(np.linalg.slogdet)
+def slogdet(a):
+    a = square_matrices(a)
+    wide = in_double(a)
+    out = allocate((2, *a.shape[:-2]), wide.dtype, False)
+    on_stacks("oxjit_determinant", (), wide, np.moveaxis(out, 0, -1)[..., None])
+    return SlogdetResult(narrowed(out[0], a.dtype), narrowed(map_elements(lambda z: z.real, out[1]), a.dtype))
