@@ -167,8 +167,21 @@ def _is_cheaper_from_the_right(a, b, c):
     return first * columns * (rows + second) <= rows * second * (first + columns)
 
 
+def _listed(arrays):
+    if len(arrays) < 2:
+        raise ValueError(f"Expecting at least two arrays, not {len(arrays)}")
+    if arrays[0].ndim != 2:
+        refuse("a list built at run time must hold matrices", "use a tuple for a chain with vectors", arrays)
+    result = arrays[0]
+    for k in range(1, len(arrays)):
+        result = np.dot(result, arrays[k])
+    return result
+
+
 @implements(np.linalg.multi_dot)
 def multi_dot(arrays, *, out=None):
+    if kind_of(arrays) == "list":
+        return deliver(_listed(arrays), out)
     arrays = mapped(np.asarray, tuple(arrays))
     ranks = mapped(np.ndim, arrays)
     if len(ranks) < 2 or len(ranks) > 2 and (ranks[1:-1] != (2,) * (len(ranks) - 2) or max(ranks) > 2 or 0 in ranks):
