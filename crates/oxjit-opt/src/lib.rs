@@ -12,6 +12,7 @@ mod elementary;
 mod flatten;
 mod fuse;
 mod inline;
+mod interchange;
 mod materialise;
 mod merge;
 mod nest;
@@ -60,6 +61,7 @@ pub fn optimise(module: &mut Module, target: Target) -> Outcome<Report> {
     device::check_host(run.module)?;
     run.each("materialise", |func| materialise::materialise(func, true))?; // only the temporaries left get memory
     run.each("stack", |func| stack::stack_arrays(func, MOST_STACKED_BYTES))?;
+    run.each("interchange", interchange::interchange)?;
     run.each("privatise", privatise::privatise)?; // needs whole arrays, so before they become addresses
     run.each("flatten", flatten::flatten)?;
     run.for_cpu(target)?;

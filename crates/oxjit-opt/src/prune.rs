@@ -12,12 +12,15 @@ struct Liveness<'a> {
     ops: EntitySet<OpId>,
     values: EntitySet<Value>,
     pending: Vec<Value>,
+    may_release: bool,
 }
 
 pub fn prune(func: &mut Func) {
     let (essential, ops, values) = (EntitySet::new(), EntitySet::new(), EntitySet::new());
     let (owner, jumps) = (SecondaryMap::new(), SecondaryMap::new());
-    let mut live = Liveness { func, essential, owner, jumps, ops, values, pending: Vec::new() };
+    let may_release =
+        func.any_op(func.body, |op| matches!(op.kind, OpKind::Call(_) | OpKind::Extern(_, Effect::Writes)));
+    let mut live = Liveness { may_release, func, essential, owner, jumps, ops, values, pending: Vec::new() };
     live.survey(func.body);
     live.mark_region(func.body);
     live.mark_jumps(func.body, None);
@@ -60,7 +63,9 @@ impl Liveness<'_> {
         let (mut has_effect, mut outermost) = (false, region);
         for &id in &self.func.regions[region].ops {
             let op = &self.func.ops[id];
-            let mut matters = op.kind.effect() >= Effect::Raises;
+            // Reading an owner from a list keeps the array's data valid after the list has let go of it.
+            let holds = op.kind == OpKind::Read && self.func.ty(op.results[0]) == Ty::OBJECT && self.may_release;
+            let mut matters = op.kind.effect() >= Effect::Raises || holds;
             let mut leaves = false;
             if let Some(body) = op.region {
                 self.owner[body] = Some(id);
@@ -111,11 +116,19 @@ impl Liveness<'_> {
         }
     }
 
+    /// An array crosses into a loop as its fields, and its data is safe there only while its owner is held.
+    fn owner_of(&self, data: Value) -> Option<Value> {
+        let Def::Param(region) = self.func.def(data) else { return None };
+        let pair = self.func.regions[region].params.windows(2).find(|pair| pair[1] == data)?;
+        (self.func.ty(pair[0]) == Ty::OBJECT && self.func.ty(data) == Ty::PTR).then_some(pair[0])
+    }
+
     fn mark_value(&mut self, value: Value) {
         if !self.values.insert(value) {
             return;
         }
         let func = self.func;
+        self.pending.extend(self.owner_of(value));
         let from_end = |list: &[Value]| list.iter().rev().position(|&other| other == value).unwrap_or(usize::MAX);
         match func.def(value) {
             Def::Const(_) => {}
