@@ -1,5 +1,7 @@
 """oxjit compiles numerical Python to native code. It takes programs written for Numba, unchanged."""
 
+import sys as _sys
+
 # Names load on first use. `python -m oxjit` runs this file too, and must start neither NumPy nor the compiler.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,6 +28,13 @@ if TYPE_CHECKING:
     from oxjit.types import *  # noqa: F403
 
 __version__ = "0.1.0"
+
+# The compiler reads bytecode, which every version of CPython changes.
+if _sys.implementation.name != "cpython" or not (3, 11) <= _sys.version_info[:2] <= (3, 15):
+    raise ImportError(
+        f"oxjit {__version__} supports CPython 3.11 to 3.15, but this is {_sys.implementation.name} "
+        f"{_sys.version_info[0]}.{_sys.version_info[1]}; use one of those versions, or look for a newer oxjit"
+    )
 
 _SUBMODULES = ("config", "errors", "extending", "types")
 _EXPORTS = {

@@ -181,6 +181,9 @@ pub trait Host {
     /// Calls a Python function now. Constants arrive as themselves, and other values as their oxjit types.
     fn evaluate(&mut self, function: Handle, args: &[Known]) -> Result<Constant>;
 
+    /// A name of `oxjit._language`, or else a builtin.
+    fn support(&mut self, name: &str) -> Result<Constant>;
+
     /// For messages, to follow "is": "the function `np.sum`", "a dict", "an instance of `Spring`".
     fn describe(&mut self, object: Handle) -> String;
 }

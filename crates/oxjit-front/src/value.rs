@@ -30,6 +30,12 @@ pub enum Inner {
     Method(Arc<str>),
     /// An instance of this class, or else of `AssertionError` \[its arguments\].
     Exception(Option<Handle>),
+    /// An exception that has been caught \[which of the site's origins it came from, the bits of the site's values\].
+    Raised(Arc<oxjit_ir::Site>),
+    /// Keyword arguments with these names \[their values\].
+    Keywords(Arc<[Arc<str>]>),
+    /// A part of an f-string \[a value, its format specification\].
+    Formatted,
     /// An f-string with run-time parts \[those and the strings between\].
     Text,
     /// `[a, b]` before anything has needed it to be a real list. The number is the depth of the call that made it.
@@ -57,8 +63,9 @@ impl Inner {
             Inner::Closure(_) => "closure",
             Inner::Generator(_) => "generator",
             Inner::Method(_) => "method",
-            Inner::Exception(_) => "exception",
-            Inner::Text => "text",
+            Inner::Exception(_) | Inner::Raised(_) => "exception",
+            Inner::Keywords(_) => "keywords",
+            Inner::Text | Inner::Formatted => "text",
             Inner::ListLiteral(_) => "list_literal",
             Inner::Enumerate | Inner::Zip | Inner::Reversed | Inner::Unrolled | Inner::Indices { .. } => "iterator",
             Inner::Null | Inner::Code(_) | Inner::Cell(_) | Inner::Undecided(_) => "undecided",
@@ -71,6 +78,7 @@ impl Inner {
             "generator" => "a generator",
             "method" => "a method",
             "exception" => "an exception",
+            "keywords" => "a set of keyword arguments",
             "text" => "an f-string",
             "list_literal" => "a list",
             "iterator" => "an iterator",

@@ -16,7 +16,7 @@ mod site;
 mod ty;
 mod verify;
 
-pub use builder::{AxisMap, Builder, Mark};
+pub use builder::{AxisMap, Builder, Catcher, Mark};
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 pub use device::{Atomic, Device, Meeting, Reach, Register};
 pub use diagnostic::{Diagnostic, Location, SourceMap, Span};

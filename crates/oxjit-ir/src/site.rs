@@ -29,6 +29,8 @@ pub enum Argument {
     Message(Vec<Piece>),
     /// A number that stays a number.
     Value(Piece),
+    /// An f-string's parts, each with its format specification, for the host to write.
+    Formatted(Vec<[Argument; 2]>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

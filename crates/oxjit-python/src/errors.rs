@@ -96,15 +96,25 @@ pub fn failure(py: Python<'_>, objects: &Objects, failure: &Failure) -> PyErr {
             Exception::Builtin(name) => py.import("builtins")?.getattr(name)?,
             Exception::Host(handle) => objects.get(py, Handle(handle)),
         };
-        let arguments = failure.arguments.iter().map(|detail| match detail {
-            Detail::Text(text) => text.into_bound_py_any(py),
-            Detail::Bool(value) => value.into_bound_py_any(py),
-            Detail::Int(value) => value.into_bound_py_any(py),
-            Detail::UInt(value) => value.into_bound_py_any(py),
-            Detail::Float(value) => value.into_bound_py_any(py),
-        });
+        let arguments = failure.arguments.iter().map(|detail| argument(py, detail));
         let exception = class.call1(PyTuple::new(py, arguments.collect::<PyResult<Vec<_>>>()?)?)?;
         let trace: Vec<_> = failure.trace.iter().map(|at| (&*at.file, &*at.function, at.line, at.columns)).collect();
         exception.call_method1("with_traceback", (messages(py)?.call_method1("traceback", (trace,))?,))
     })
+}
+
+fn argument<'py>(py: Python<'py>, detail: &Detail) -> PyResult<Bound<'py, PyAny>> {
+    match detail {
+        Detail::Text(text) => text.into_bound_py_any(py),
+        Detail::Bool(value) => value.into_bound_py_any(py),
+        Detail::Int(value) => value.into_bound_py_any(py),
+        Detail::UInt(value) => value.into_bound_py_any(py),
+        Detail::Float(value) => value.into_bound_py_any(py),
+        Detail::Formatted(parts) => {
+            let format = |[value, spec]: &[Detail; 2]| {
+                argument(py, value)?.call_method1("__format__", (argument(py, spec)?,))?.extract::<String>()
+            };
+            parts.iter().map(format).collect::<PyResult<String>>()?.into_bound_py_any(py)
+        }
+    }
 }

@@ -260,6 +260,10 @@ impl Host for PythonHost<'_> {
         Ok(self.evaluations.entry(call).or_insert(constant).clone())
     }
 
+    fn support(&mut self, name: &str) -> Result<Constant> {
+        self.attempt(|host| host.objects.constant(&host.py.import("oxjit._language")?.getattr(name)?))
+    }
+
     fn describe(&mut self, object: Handle) -> String {
         let object = self.objects.get(self.py, object);
         let words = errors::messages(self.py).and_then(|messages| messages.call_method1("describe", (object,)));

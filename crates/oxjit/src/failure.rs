@@ -18,19 +18,30 @@ pub enum Detail {
     Int(i64),
     UInt(u64),
     Float(f64),
+    /// The parts of a text, each with its Python format specification.
+    Formatted(Vec<[Detail; 2]>),
 }
 
 impl Failure {
     pub(crate) fn new(site: &Site, trace: Vec<Location>, mut values: impl Iterator<Item = u64>) -> Failure {
-        let detail = |argument: &Argument| match argument {
-            Argument::Message(pieces) => Detail::Text(Piece::format(pieces, &mut values)),
+        let detail = |argument| Detail::new(argument, &mut values);
+        Failure { exception: site.exception.clone(), arguments: site.arguments.iter().map(detail).collect(), trace }
+    }
+}
+
+impl Detail {
+    fn new(argument: &Argument, values: &mut impl Iterator<Item = u64>) -> Detail {
+        match argument {
+            Argument::Message(pieces) => Detail::Text(Piece::format(pieces, values)),
             Argument::Value(piece) => match (piece, values.next().unwrap_or(0)) {
                 (Piece::Bool, bits) => Detail::Bool(bits != 0),
                 (Piece::UInt, bits) => Detail::UInt(bits),
                 (Piece::Float, bits) => Detail::Float(f64::from_bits(bits)),
                 (_, bits) => Detail::Int(bits as i64),
             },
-        };
-        Failure { exception: site.exception.clone(), arguments: site.arguments.iter().map(detail).collect(), trace }
+            Argument::Formatted(parts) => Detail::Formatted(
+                parts.iter().map(|part| part.each_ref().map(|half| Detail::new(half, values))).collect(),
+            ),
+        }
     }
 }

@@ -4,7 +4,7 @@
 //! dominates it: the dominator opens a scope for it, jumps leave that scope, and the follower is traced after it.
 //! A block that a loop leads to but does not contain follows the whole loop.
 
-use super::Instr;
+use super::{Handler, Instr};
 use std::ops::Range;
 
 /// Blocks are numbered in the order of their instructions.
@@ -15,6 +15,8 @@ pub struct Block {
     pub instrs: Range<usize>,
     /// The next block first, if control can fall into it.
     pub successors: Vec<BlockId>,
+    /// Where an exception raised here goes.
+    pub handler: Option<BlockId>,
     /// For the head of a loop, the loop's blocks.
     pub loop_blocks: Option<Vec<BlockId>>,
     /// Followers inside this block's loop, if it heads one. The last to run comes first.
@@ -27,14 +29,24 @@ pub struct Block {
     pub live: Vec<bool>,
 }
 
-pub fn analyse(instrs: &[(Instr, usize)]) -> Vec<Block> {
-    let mut blocks = split(instrs);
+impl Block {
+    fn edges(&self) -> Vec<BlockId> {
+        self.successors.iter().copied().chain(self.handler).collect()
+    }
+}
+
+pub fn analyse(instrs: &[(Instr, usize)], handlers: &[Option<Handler>]) -> Vec<Block> {
+    let mut blocks = split(instrs, handlers);
+    let is_handler: Vec<_> = blocks.iter().map(|block| instrs[block.instrs.start].0 == Instr::Catch).collect();
+    let raises: Vec<_> = blocks.iter().map(|block| instrs[block.instrs.end - 1].0 == Instr::Raise).collect();
+    // CPython moves handlers to the end, so their place does not tell which loop they were written in.
+    let first_handler = is_handler.iter().position(|&is| is).unwrap_or(blocks.len());
     let order = reverse_postorder(&blocks);
     let mut rank = vec![usize::MAX; blocks.len()];
     order.iter().enumerate().for_each(|(at, &block)| rank[block] = at);
     let (mut entries, mut latches) = (vec![Vec::new(); blocks.len()], vec![Vec::new(); blocks.len()]);
     for &from in &order {
-        for &to in &blocks[from].successors {
+        for to in blocks[from].edges() {
             if rank[from] < rank[to] { &mut entries[to] } else { &mut latches[to] }.push(from);
         }
     }
@@ -47,7 +59,11 @@ pub fn analyse(instrs: &[(Instr, usize)]) -> Vec<Block> {
         if exit.is_none() && latches[head].is_empty() {
             continue;
         }
-        let members = loop_members(head, exit, &latches, &entries, &order[rank[head]..]);
+        let in_line = |&latch: &BlockId| latch < first_handler || head >= first_handler;
+        let end = exit.or(latches[head].iter().copied().filter(in_line).max()).unwrap_or(head);
+        let may_belong =
+            |block| (head < block && block < end) || (head < first_handler && first_handler <= block && raises[block]);
+        let members = loop_members(head, may_belong, &latches, &entries, &order[rank[head]..]);
         enclosing[head] = innermost[head];
         members.iter().for_each(|&member| innermost[member] = Some(head));
         blocks[head].loop_blocks = Some(members);
@@ -56,52 +72,46 @@ pub fn analyse(instrs: &[(Instr, usize)]) -> Vec<Block> {
     for &block in order[1..].iter().rev() {
         let loops_around = |block: BlockId| std::iter::successors(innermost[block], |&head| enclosing[head]);
         let left = loops_around(dominator[block]).take_while(|&head| loops_around(block).all(|own| own != head)).last();
-        let raises = instrs[blocks[block].instrs.end - 1].0 == Instr::Raise;
-        blocks[block].weight += if raises { 0 } else { blocks[block].instrs.len() };
+        blocks[block].weight += if raises[block] { 0 } else { blocks[block].instrs.len() };
         let parent = left.unwrap_or(dominator[block]);
         blocks[parent].weight += blocks[block].weight;
         if left.is_some() {
             blocks[parent].after_loop.push(block);
-        } else if entries[block].len() > 1 {
+        } else if entries[block].len() > 1 || is_handler[block] {
             blocks[parent].followers.push(block);
         }
     }
     blocks
 }
 
-fn split(instrs: &[(Instr, usize)]) -> Vec<Block> {
-    let flow = |at: usize| match instrs[at].0 {
-        Instr::Jump(target) => (false, Some(target)),
-        Instr::Branch { target, .. } | Instr::ForNext(target) => (true, Some(target)),
-        Instr::Return | Instr::Raise | Instr::Unsupported(_) => (false, None),
-        _ => (true, None),
-    };
+fn split(instrs: &[(Instr, usize)], handlers: &[Option<Handler>]) -> Vec<Block> {
+    let flow = |at: usize| instrs[at].0.flow();
     let mut starts = vec![0, instrs.len()];
     for at in 0..instrs.len() {
         let (falls, target) = flow(at);
         starts.extend(target.into_iter().chain((target.is_some() || !falls).then_some(at + 1)));
-        starts.extend(matches!(instrs[at].0, Instr::ForNext(_)).then_some(at));
+        let changes_handler = at > 0 && handlers[at] != handlers[at - 1];
+        starts.extend((changes_handler || matches!(instrs[at].0, Instr::ForNext(_) | Instr::Catch)).then_some(at));
     }
     starts.sort_unstable();
     starts.dedup();
     let block = |bounds: &[usize]| {
         let (falls, target) = flow(bounds[1] - 1);
         let targets = falls.then_some(bounds[1]).into_iter().chain(target).filter(|&at| at < instrs.len());
-        let successors = targets.map(|at| starts.partition_point(|&start| start < at)).collect();
-        Block { instrs: bounds[0]..bounds[1], successors, ..Block::default() }
+        let block_at = |at| starts.partition_point(|&start| start < at);
+        let (successors, handler) = (targets.map(block_at).collect(), handlers[bounds[0]].map(|to| block_at(to.start)));
+        Block { instrs: bounds[0]..bounds[1], successors, handler, ..Block::default() }
     };
     starts.windows(2).map(block).collect()
 }
 
 fn reverse_postorder(blocks: &[Block]) -> Vec<BlockId> {
     let (mut order, mut seen) = (Vec::new(), vec![false; blocks.len()]);
-    let mut path = vec![(0, blocks[0].successors.clone())];
+    let mut path = vec![(0, blocks[0].edges())];
     seen[0] = true;
     while let Some((block, unvisited)) = path.last_mut() {
         match unvisited.pop() {
-            Some(next) if !std::mem::replace(&mut seen[next], true) => {
-                path.push((next, blocks[next].successors.clone()))
-            }
+            Some(next) if !std::mem::replace(&mut seen[next], true) => path.push((next, blocks[next].edges())),
             Some(_) => {}
             None => {
                 order.push(*block);
@@ -131,7 +141,7 @@ fn dominators(order: &[BlockId], rank: &[usize], entries: &[Vec<BlockId>]) -> Ve
 /// The blocks that lead back to the head, and those written inside the loop that only it leads to, such as a `raise`.
 fn loop_members(
     head: BlockId,
-    exit: Option<BlockId>,
+    may_belong: impl Fn(BlockId) -> bool,
     latches: &[Vec<BlockId>],
     entries: &[Vec<BlockId>],
     order: &[BlockId],
@@ -144,8 +154,7 @@ fn loop_members(
             pending.extend(entries[block].iter().chain(&latches[block]));
         }
     }
-    let end = exit.or(latches[head].iter().copied().max()).unwrap_or(head);
-    for &block in order.iter().filter(|&&block| head < block && block < end) {
+    for &block in order.iter().filter(|&&block| may_belong(block)) {
         inside[block] |= entries[block].iter().all(|&entry| inside[entry]);
     }
     order.iter().copied().filter(|&block| inside[block]).collect()

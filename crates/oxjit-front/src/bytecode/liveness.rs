@@ -18,6 +18,9 @@ pub fn analyse(blocks: &mut [Block], instrs: &[(Instr, usize)], variables: usize
                     _ => {}
                 }
             }
+            if let Some(handler) = blocks[block].handler {
+                live.iter_mut().zip(&blocks[handler].live).for_each(|(live, later)| *live |= later);
+            }
             changed |= live != blocks[block].live;
             blocks[block].live = live;
         }

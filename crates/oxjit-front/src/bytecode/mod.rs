@@ -3,8 +3,11 @@
 mod cpython;
 mod flow;
 mod liveness;
+mod stack;
+mod with;
 
 pub use flow::{Block, BlockId};
+pub use with::With;
 
 use crate::{Code, Dialect, Result};
 use oxjit_ir::numeric::{Operator, Relation};
@@ -27,6 +30,36 @@ pub enum Prefix {
     Not,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Container {
+    List,
+    Set,
+    Dict,
+}
+
+/// `!s`, `!r` or `!a` in an f-string.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Conversion {
+    Str,
+    Repr,
+    Ascii,
+}
+
+impl Conversion {
+    fn numbered(number: usize) -> Option<Conversion> {
+        [Conversion::Str, Conversion::Repr, Conversion::Ascii].get(number.checked_sub(1)?).copied()
+    }
+
+    /// The name of the builtin that does it.
+    pub fn builtin(self) -> &'static str {
+        match self {
+            Conversion::Str => "str",
+            Conversion::Repr => "repr",
+            Conversion::Ascii => "ascii",
+        }
+    }
+}
+
 /// A stack machine, as CPython's is. Variables are numbered as in [`Program::variables`], and jumps name instructions.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Instr {
@@ -37,21 +70,32 @@ pub enum Instr {
     /// A filler beside a callable, which `Call` drops.
     PushNull,
     PushNone,
+    PushInt(i64),
+    PushBool(bool),
+    PushEmptyString,
     PushAssertionError,
     Constant(usize),
     Load(usize),
     Store(usize),
     Delete(usize),
+    /// Starts a comprehension that has this variable to itself. Gone once decoding is done.
+    Shadow(usize),
     /// Pushes the variable's cell, for a closure.
     LoadCell(usize),
     LoadGlobal(usize),
     LoadAttribute(usize),
     StoreAttribute(usize),
+    /// Takes the level and the names wanted from the module.
+    Import(usize),
     Infix {
         op: Infix,
         in_place: bool,
     },
     Prefix(Prefix),
+    Truth,
+    /// Whether a sequence pattern can match the value.
+    IsSequence,
+    Length,
     Is,
     In,
     GetItem,
@@ -59,13 +103,27 @@ pub enum Instr {
     DeleteItem,
     BuildTuple(usize),
     BuildList(usize),
+    BuildSet(usize),
+    /// Takes each key and its value in turn, or with `keys_last` the values and then a tuple of the keys.
+    /// `is_keywords` marks keyword arguments or defaults, which need no real dict.
+    BuildDict {
+        count: usize,
+        keys_last: bool,
+        is_keywords: bool,
+    },
     BuildSlice(usize),
     BuildString(usize),
-    /// Turns the top value into a part of an f-string.
-    Format,
-    /// Pops a value and adds it, or its items, to the list this far down.
-    ListAppend(usize),
-    ListExtend(usize),
+    /// Turns a value, and the specification above it, into a part of an f-string.
+    Format {
+        conversion: Option<Conversion>,
+        has_spec: bool,
+    },
+    /// Pops an item, or a key and its value, and adds it to the container that is then this far down.
+    Add(Container, usize),
+    /// The same with all the items of an iterable.
+    Extend(Container, usize),
+    /// Adds `**value` to the keyword arguments below it.
+    MergeKeywords,
     ListToTuple,
     /// `rest` is the place of a starred target among `count` others.
     Unpack {
@@ -78,11 +136,12 @@ pub enum Instr {
         count: usize,
         keywords: Option<usize>,
     },
-    /// The same with one tuple of arguments.
+    /// The same with a tuple of arguments, and then keyword arguments or a filler.
     CallWithTuple,
-    /// Takes the defaults, the annotations and the cells, each if present, and then the code.
+    /// Takes each of these that is present, and then the code.
     MakeFunction {
         defaults: bool,
+        keyword_defaults: bool,
         annotations: bool,
         cells: bool,
     },
@@ -97,22 +156,58 @@ pub enum Instr {
     Return,
     /// Raises the value on top.
     Raise,
+    /// Starts a handler by copying the exception on top. The lower copy stays as long as it is being handled.
+    Catch,
+    /// Pushes the exception that is being handled.
+    PushHandled,
+    /// Takes a class or a tuple of them, and then an exception.
+    Matches,
+    /// Takes a context manager, whose block starts at the byte offset `start`. Pushes what to call at the end, and
+    /// the fillers. Then pushes the value for `as` and False, or only True if the block has already run.
+    Enter {
+        fillers: usize,
+        start: usize,
+    },
     /// Replaces the top value with None once the consumer has taken it.
     Yield,
     /// An error if it is reached. The text names the construct.
     Unsupported(&'static str),
 }
 
+impl Instr {
+    /// Whether control can go on to the next instruction, and where else it can go.
+    fn flow(self) -> (bool, Option<usize>) {
+        match self {
+            Instr::Jump(target) => (false, Some(target)),
+            Instr::Branch { target, .. } | Instr::ForNext(target) => (true, Some(target)),
+            Instr::Return | Instr::Raise | Instr::Unsupported(_) => (false, None),
+            _ => (true, None),
+        }
+    }
+}
+
 const VARARGS: u32 = 0x04;
 const VARKEYWORDS: u32 = 0x08;
 const GENERATOR: u32 = 0x20;
+
+/// Where an exception goes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Handler {
+    /// Its first instruction.
+    pub start: usize,
+    /// How much of the stack is kept.
+    pub depth: usize,
+}
 
 pub struct Program {
     pub code: Rc<Code>,
     /// Each with its byte offset.
     pub instrs: Vec<(Instr, usize)>,
-    /// Locals, then cells that are not parameters, then free variables.
+    /// Locals, then cells that are not parameters, then those of inlined comprehensions, then free variables.
     pub variables: Vec<Arc<str>>,
+    /// One for each instruction.
+    pub handlers: Vec<Option<Handler>>,
+    pub withs: Vec<With>,
     pub blocks: Vec<Block>,
 }
 
@@ -121,10 +216,26 @@ impl Program {
         let mut variables = code.varnames.clone();
         variables.extend(code.cellvars.iter().filter(|name| !code.varnames.contains(name)).cloned());
         variables.extend(code.freevars.iter().cloned());
-        let instrs = cpython::decode(&code, dialect)?;
-        let mut blocks = flow::analyse(&instrs);
+        let mut instrs = cpython::decode(&code, dialect)?;
+        stack::mark_keywords(&mut instrs);
+        stack::separate_comprehensions(&mut instrs, &mut variables, code.freevars.len());
+        let table = cpython::ExceptionTable::read(&code.exception_table, &instrs);
+        let handlers: Vec<_> = (0..instrs.len()).map(|at| table.handler(at, &instrs)).collect();
+        let withs = with::link(&mut instrs, &table, &handlers);
+        let mut blocks = flow::analyse(&instrs, &handlers);
         liveness::analyse(&mut blocks, &instrs, variables.len());
-        Ok(Program { code, instrs, variables, blocks })
+        Ok(Program { code, instrs, variables, handlers, withs, blocks })
+    }
+
+    /// The block that an instruction is in.
+    pub fn block_of(&self, instr: usize) -> BlockId {
+        self.blocks.partition_point(|block| block.instrs.end <= instr)
+    }
+
+    /// The instructions of the loop that a block heads.
+    pub fn loop_instrs(&self, head: BlockId) -> impl Iterator<Item = Instr> {
+        let blocks = self.blocks[head].loop_blocks.iter().flatten();
+        blocks.flat_map(|&block| &self.instrs[self.blocks[block].instrs.clone()]).map(|instr| instr.0)
     }
 
     pub fn has_varargs(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Calls: finding what is meant, binding its arguments, and tracing it in place.
 
+use super::display;
 use super::loops::Consumer;
 use super::{Closure, Frame, Keywords, Stop, Traced, Tracer};
 use crate::bytecode::{Program, unsupported};
@@ -40,7 +41,9 @@ impl Tracer<'_> {
             }
             Val::Group(Group::Inner(Inner::Closure(closure)), defaults) => {
                 let closure = self.closures[*closure].clone();
-                let args = self.bind(&closure.program, defaults, &[], args, keywords)?;
+                let named = defaults.last().and_then(display::as_keywords).unwrap_or_default();
+                let defaults = &defaults[..defaults.len() - usize::from(!named.is_empty())];
+                let args = self.bind(&closure.program, defaults, &named, args, keywords)?;
                 self.call_in_place(closure, args, None)
             }
             _ => {
@@ -221,13 +224,14 @@ impl Tracer<'_> {
         args: &[Val],
         keywords: &Keywords,
     ) -> Traced<Vec<Val>> {
-        if program.has_varkeywords() {
-            return Err(unsupported("a function with `**` parameters").into());
-        }
         let code = &program.code;
         let (callee, names) = (&format!("`{}`", code.name), &code.varnames[..code.argcount + code.kwonlyargcount]);
-        Parameters { callee, names, positional: code.argcount, rest: program.has_varargs() }
-            .bind(defaults, named, args, keywords)
+        let is_extra = |keyword: &(Arc<str>, Val)| program.has_varkeywords() && !names.contains(&keyword.0);
+        let (extra, keywords): (Vec<_>, Vec<_>) = keywords.iter().cloned().partition(is_extra);
+        let parameters = Parameters { callee, names, positional: code.argcount, rest: program.has_varargs() };
+        let mut bound = parameters.bind(defaults, named, args, &keywords)?;
+        bound.extend(program.has_varkeywords().then(|| display::keywords(extra)));
+        Ok(bound)
     }
 
     pub(super) fn make_closure(&mut self, body: &Val, cells: Option<Val>, defaults: Option<Val>) -> Traced {
@@ -304,6 +308,7 @@ impl Tracer<'_> {
                 recent,
                 operands,
                 consumer: lent,
+                guard: tracer.unit.guard.clone(),
             };
             tracer.frames.push(frame);
             tracer.state.locals = vec![Val::Unbound; program.variables.len()];

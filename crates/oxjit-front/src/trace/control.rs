@@ -10,7 +10,8 @@ impl Tracer<'_> {
     pub(super) fn run(&mut self, start: impl FnOnce(&mut Self) -> Traced<Option<BlockId>>) -> Traced<()> {
         stacker::maybe_grow(256 << 10, 8 << 20, || {
             let open = self.frame().labels.len();
-            let outcome = self.run_until(open, start);
+            // Only instructions know which handler is theirs.
+            let outcome = self.under(None, |tracer| tracer.run_until(open, start));
             self.frame_mut().labels.truncate(open);
             outcome
         })

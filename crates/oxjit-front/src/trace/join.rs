@@ -45,11 +45,16 @@ impl Tracer<'_> {
     }
 
     pub(super) fn arrivals(&mut self, label: RegionId) -> Arrivals {
-        let mut state_of = |region| {
-            let ticket = self.b.func.as_int(self.b.jump_values(region)[0]).unwrap_or(0);
-            (region, std::mem::take(&mut self.departures[ticket as usize]))
-        };
         let regions = self.b.jumps_to(label);
+        let mut state_of = |region| {
+            let values = Values::from(self.b.jump_values(region));
+            let departure = &mut self.departures[self.b.func.as_int(values[0]).unwrap_or(0) as usize];
+            let [_, check, ref shown @ ..] = values[..] else { return (region, std::mem::take(departure)) };
+            // The checks of one instruction share a ticket.
+            let mut state = departure.clone();
+            state.stack.push(self.caught(check, shown));
+            (region, state)
+        };
         regions.into_iter().map(&mut state_of).collect()
     }
 

@@ -1,7 +1,7 @@
 //! Loops. A body is traced again until the types of the variables that it carries stop changing.
 
 use super::{Frame, State, Stop, Traced, Tracer};
-use crate::bytecode::{BlockId, Instr};
+use crate::bytecode::{BlockId, Container, Instr, unsupported};
 use crate::value::{Cell, Inner, Val};
 use crate::{Group, Type};
 use oxjit_ir::{Compare, Diagnostic, Schedule, Value};
@@ -29,13 +29,7 @@ impl Tracer<'_> {
             return Ok(None);
         }
         let iterable = self.pop();
-        // The list that a comprehension fills lies just below its iterable.
-        if let Some(below @ Val::Group(Group::Inner(Inner::ListLiteral(_)), _)) = self.state.stack.last().cloned()
-            && program.code.name.starts_with('<')
-        {
-            let top = self.state.stack.len() - 1;
-            self.state.stack[top] = self.materialise(below)?;
-        }
+        self.start_comprehension(head)?;
         let iterable = self.sole_iterable(&iterable)?;
         // Only a marker stays on the stack, for `break` to pop.
         self.state.stack.push(Val::NONE);
@@ -49,6 +43,16 @@ impl Tracer<'_> {
             _ => self.counted_loop(head, &iterable)?,
         }
         Ok(self.exhausted(head))
+    }
+
+    /// Makes a real list of the one that a comprehension fills, which lies below its iterable.
+    fn start_comprehension(&mut self, head: BlockId) -> Traced<()> {
+        let is_filler = |val: &Val| matches!(val, Val::Group(Group::Inner(Inner::Null), _));
+        let Some(at) = self.state.stack.iter().rposition(|val| !is_filler(val)) else { return Ok(()) };
+        if self.program().loop_instrs(head).any(|instr| matches!(instr, Instr::Add(Container::List, _))) {
+            self.state.stack[at] = self.materialise(self.state.stack[at].clone())?;
+        }
+        Ok(())
     }
 
     fn exhausted(&mut self, head: BlockId) -> Option<BlockId> {
@@ -87,6 +91,7 @@ impl Tracer<'_> {
         // A list can grow or shrink under its loop, so its length is read on every pass.
         let is_open_ended = iterable.contains(&|val| matches!(val, Val::List(_)));
         let extents = if is_open_ended { [self.b.int(i64::MAX)][..].into() } else { self.extents(iterable)? };
+        let start = self.program().blocks[head].instrs.start;
         self.repeat(head, Some((&extents, schedule)), &mut |tracer, index| {
             if is_open_ended {
                 let length = tracer.length(iterable)?;
@@ -96,7 +101,7 @@ impl Tracer<'_> {
                 tracer.b.close_if(is_done);
                 tracer.state = state;
             }
-            let item = match tracer.item_at(iterable, index) {
+            let item = match tracer.at_instr(start, |tracer| tracer.item_at(iterable, index)) {
                 Err(Stop::Diverges) => return Ok(None),
                 item => item?,
             };
@@ -110,9 +115,8 @@ impl Tracer<'_> {
     fn first_guess(&self, head: BlockId) -> Vec<Option<Type>> {
         let (program, state) = (self.program(), &self.state);
         let mut types = vec![None; state.slots().count()];
-        let blocks = program.blocks[head].loop_blocks.iter().flatten();
-        for (instr, _) in blocks.flat_map(|&block| &program.instrs[program.blocks[block].instrs.clone()]) {
-            let Instr::Store(variable) = *instr else { continue };
+        for instr in program.loop_instrs(head) {
+            let Instr::Store(variable) = instr else { continue };
             match self.frame().cells[variable] {
                 Some(Cell::Traced(cell)) if let Some(val) = state.cells.get(cell) => {
                     types[state.locals.len() + state.stack.len() + cell] = Some(val.ty());
@@ -155,7 +159,7 @@ impl Tracer<'_> {
             }
             self.settle(label, &arrivals, &types)?;
             self.b.reopen(label);
-            if races {
+            if races || (self.unit.guard.is_some() && self.b.func.escapes(label)) {
                 schedule = Schedule::Ordered;
             }
             if counted.is_none() {
@@ -193,13 +197,16 @@ impl Tracer<'_> {
 
     /// Runs a generator in place, with the loop's body at each `yield`.
     fn consume(&mut self, head: BlockId, closure: usize, args: &[Val]) -> Traced<()> {
+        let guard = self.generator_guard(self.state.cells.len());
         let Some(frame) = self.frames.pop() else { return Ok(()) };
         let (locals, stack) = (self.state.locals.len(), self.state.stack.len());
         let parked_at = self.state.cells.len();
         let mut consumer = Some(Box::new(Consumer { frame, head, parked_at, locals, stack }));
         let parked = std::mem::take(&mut self.state.locals).into_iter().chain(std::mem::take(&mut self.state.stack));
         self.state.cells.extend(parked);
-        let outcome = self.trace_frame(self.closures[closure].clone(), args.to_vec(), None, &mut consumer);
+        let outcome = self.under(guard, |tracer| {
+            tracer.trace_frame(tracer.closures[closure].clone(), args.to_vec(), None, &mut consumer)
+        });
         if let Some(consumer) = consumer {
             if outcome.is_ok() {
                 consumer.unpark(&mut self.state);
@@ -211,6 +218,10 @@ impl Tracer<'_> {
     }
 
     pub(super) fn yield_value(&mut self, item: Val) -> Traced<()> {
+        // A `finally` would not run if the loop that takes the items ended early.
+        if self.program().handlers[self.frame().instr].is_some() {
+            return Err(unsupported("a `yield` inside a `try`").into());
+        }
         let Some(consumer) = self.frame_mut().consumer.take() else {
             return Err(Diagnostic::new("unsupported-syntax", "a generator cannot be called from Python")
                 .help("loop over it in another compiled function, or collect its values in a list and return that")

@@ -3,9 +3,11 @@
 mod attribute;
 mod builtins;
 mod call;
+mod catch;
 mod coerce;
 mod control;
 mod device;
+mod display;
 mod elementwise;
 mod entry;
 mod index;
@@ -19,6 +21,9 @@ mod raise;
 mod report;
 mod specialise;
 mod step;
+mod support;
+mod text;
+mod with;
 
 pub use entry::{Entry, Lowered, lower};
 
@@ -86,6 +91,8 @@ struct Frame {
     operands: Vec<Val>,
     /// In a generator, the loop that takes what it yields.
     consumer: Option<Box<loops::Consumer>>,
+    /// Takes the exceptions that leave this call.
+    guard: Option<Rc<catch::Guard>>,
 }
 
 /// What survives a restart.
@@ -100,6 +107,8 @@ struct Memory {
     resolutions: FxHashMap<(Target, Vec<Known>, Vec<(Arc<str>, Known)>), Resolution>,
     /// The item type of the lists made at each origin.
     list_items: FxHashMap<u64, Type>,
+    /// Where the exceptions of each site that is caught are raised.
+    origins: FxHashMap<Arc<oxjit_ir::Site>, Vec<Span>>,
 }
 
 /// What belongs to the IR function that is being built.
@@ -112,6 +121,8 @@ struct Unit {
     threaded_since: Vec<oxjit_ir::Value>,
     /// Whether a list from outside the innermost such loop, or else from outside the function, changes length.
     resizes_shared_list: bool,
+    /// Takes the exceptions of the current instruction.
+    guard: Option<Rc<catch::Guard>>,
 }
 
 struct Tracer<'a> {
@@ -131,7 +142,7 @@ struct Tracer<'a> {
 
 impl Unit {
     fn new() -> Unit {
-        Unit { open_loops: 0, deferred: None, threaded_since: Vec::new(), resizes_shared_list: false }
+        Unit { open_loops: 0, deferred: None, threaded_since: Vec::new(), resizes_shared_list: false, guard: None }
     }
 }
 

@@ -1,62 +1,20 @@
-//! `raise`, and the f-strings that give it run-time values.
+//! `raise`.
 
 use super::{Stop, Traced, Tracer};
 use crate::value::{Inner, Val};
 use crate::{Group, Static};
-use oxjit_ir::{Argument, DType, Diagnostic, Exception, Kind, Piece, Site, Values};
+use oxjit_ir::{Argument, Diagnostic, Exception, Site, Values};
 use std::sync::Arc;
 
 impl Tracer<'_> {
-    /// The parts of an f-string, joined. The result is a plain string if they are all constants.
-    pub(super) fn text(&mut self, parts: &[Val]) -> Traced {
-        let text = Val::inner(Inner::Text, parts.to_vec());
-        if text.contains(&|val| matches!(val, Val::Union(..))) {
-            return Ok(text);
-        }
-        let (mut pieces, mut values) = (Vec::new(), Values::new());
-        self.pieces(&text, &mut pieces, &mut values)?;
-        let known: Option<Vec<u64>> = values.iter().map(|&value| self.b.func.bits(value)).collect();
-        Ok(known.map_or(text, |known| Val::Static(Static::Str(Piece::format(&pieces, &mut known.into_iter()).into()))))
-    }
-
-    fn pieces(&mut self, val: &Val, pieces: &mut Vec<Piece>, values: &mut Values) -> Traced<()> {
-        let piece = match val {
-            Val::Static(Static::Str(text)) => Piece::text(&**text),
-            Val::Static(Static::DType(dtype)) => Piece::text(dtype.name()),
-            Val::Static(Static::None) => Piece::text("None"),
-            Val::Scalar(x) if x.kind() != Kind::Complex => {
-                let (piece, dtype) = match x.kind() {
-                    Kind::Bool => (Piece::Bool, DType::UInt64),
-                    Kind::Unsigned => (Piece::UInt, DType::UInt64),
-                    Kind::Signed => (Piece::Int, DType::Int64),
-                    _ => (Piece::Float, DType::Float64),
-                };
-                values.push(self.b.convert(*x, dtype).re);
-                piece
-            }
-            Val::Group(Group::Inner(Inner::Text), parts) => {
-                return parts.iter().try_for_each(|part| self.pieces(part, pieces, values));
-            }
-            Val::Group(Group::Tuple, items) => {
-                pieces.push(Piece::text("("));
-                for (at, item) in items.iter().enumerate() {
-                    pieces.extend((at > 0).then(|| Piece::text(", ")));
-                    self.pieces(item, pieces, values)?;
-                }
-                Piece::text(if items.len() == 1 { ",)" } else { ")" })
-            }
-            _ => {
-                let message = format!("{}, which compiled code cannot write as text", self.subject(val));
-                return Err(Diagnostic::new("not-printable", message)
-                    .help("use real numbers, strings and tuples of them")
-                    .into());
-            }
-        };
-        pieces.push(piece);
-        Ok(())
-    }
-
     pub(super) fn raise(&mut self, val: &Val) -> Traced<()> {
+        self.raise_again(val)?;
+        if let Some(union) = first_union(val) {
+            let mut raise = |tracer: &mut Self, variant: &[Val]| {
+                tracer.raise(&replaced(val, union, &variant[0])).map(|()| Val::NONE)
+            };
+            return self.split(std::slice::from_ref(union), &mut raise).map(|_| ());
+        }
         let (class, args) = match val {
             Val::Group(Group::Inner(Inner::Exception(class)), args) => (*class, args),
             Val::Static(Static::Object(_))
@@ -71,21 +29,47 @@ impl Tracer<'_> {
                     .into());
             }
         };
-        self.split(args, &mut |tracer, args| {
-            let (mut arguments, mut values) = (Vec::new(), Values::new());
-            for arg in args {
-                let mut pieces = Vec::new();
-                tracer.pieces(arg, &mut pieces, &mut values)?;
-                arguments.push(if let Val::Scalar(_) = arg {
-                    Argument::Value(pieces.remove(0))
-                } else {
-                    Argument::Message(pieces)
-                });
+        let mut values = Values::new();
+        let arguments = args.iter().map(|arg| self.argument(arg, &mut values)).collect::<Traced<_>>()?;
+        let exception = class.map_or(Exception::Builtin("AssertionError"), |class| Exception::Host(class.0));
+        self.b.raise(Arc::new(Site { exception, arguments }), &values);
+        Err(Stop::Diverges)
+    }
+
+    fn argument(&mut self, val: &Val, values: &mut Values) -> Traced<Argument> {
+        let has_spec = |val: &Val| matches!(val, Val::Group(Group::Inner(Inner::Formatted), _));
+        let no_spec = || Argument::Message(Vec::new());
+        Ok(match val {
+            Val::Group(Group::Inner(Inner::Formatted), halves) => {
+                Argument::Formatted(vec![[self.argument(&halves[0], values)?, self.argument(&halves[1], values)?]])
             }
-            let exception = class.map_or(Exception::Builtin("AssertionError"), |class| Exception::Host(class.0));
-            tracer.b.raise(Arc::new(Site { exception, arguments }), &values);
-            Err(Stop::Diverges)
-        })?;
-        Ok(())
+            Val::Group(Group::Inner(Inner::Text), parts) if val.contains(&has_spec) => {
+                let parts = parts.iter().map(|part| Ok([self.argument(part, values)?, no_spec()]));
+                Argument::Formatted(parts.collect::<Traced<_>>()?)
+            }
+            _ => {
+                let mut pieces = Vec::new();
+                self.pieces(val, &mut pieces, values)?;
+                if let Val::Scalar(_) = val { Argument::Value(pieces.remove(0)) } else { Argument::Message(pieces) }
+            }
+        })
+    }
+}
+
+fn first_union(val: &Val) -> Option<&Val> {
+    match val {
+        Val::Union(..) => Some(val),
+        Val::Group(_, members) => members.iter().find_map(first_union),
+        _ => None,
+    }
+}
+
+fn replaced(val: &Val, old: &Val, new: &Val) -> Val {
+    match val {
+        _ if val == old => new.clone(),
+        Val::Group(group, members) => {
+            Val::Group(group.clone(), members.iter().map(|member| replaced(member, old, new)).collect())
+        }
+        _ => val.clone(),
     }
 }

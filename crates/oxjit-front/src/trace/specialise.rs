@@ -15,6 +15,8 @@ struct Key {
     params: Vec<Type>,
     declared: Option<Type>,
     options: Rc<Options>,
+    /// Called inside a `try`, so it returns its exceptions.
+    catches: bool,
 }
 
 pub(super) struct Specialisation {
@@ -35,8 +37,8 @@ impl Tracer<'_> {
         args: &[Val],
         declared: Option<Type>,
     ) -> Traced {
-        let key =
-            Key { function, params: args.iter().map(Val::ty).collect(), declared, options: closure.options.clone() };
+        let (params, catches) = (args.iter().map(Val::ty).collect(), self.unit.guard.is_some());
+        let key = Key { function, params, declared, options: closure.options.clone(), catches };
         let at = match self.specialisations.iter().position(|old| old.key == key) {
             Some(at) => at,
             None => self.specialise(key, closure)?,
@@ -54,7 +56,7 @@ impl Tracer<'_> {
             self.b.seal();
             return Err(Stop::Diverges);
         };
-        Ok(Val::from_leaves(&result, &mut results.into_iter()))
+        self.unless_raised(Val::from_leaves(&result, &mut results.into_iter()))
     }
 
     /// A recursive call sees the result type of the pass before, until that stops changing.
@@ -96,6 +98,7 @@ impl Tracer<'_> {
     fn trace_function(&mut self, at: usize, closure: &Closure) -> Traced<(Func, Option<Type>, bool)> {
         let own = &self.specialisations[at];
         let (params, declared, so_far) = (own.key.params.clone(), own.key.declared.clone(), own.result.clone());
+        let catches = own.key.catches;
         let outer_builder = std::mem::replace(&mut self.b, Builder::new(&closure.program.code.name));
         let outer = (
             std::mem::replace(&mut self.unit, Unit::new()),
@@ -105,7 +108,7 @@ impl Tracer<'_> {
         let mut param = |ty: &Type| Val::from_leaves(ty, &mut ty.leaves().into_iter().map(|leaf| self.b.param(leaf)));
         let args = params.iter().map(&mut param).collect();
         let outcome = self
-            .trace_frame(closure.clone(), args, declared, &mut None)
+            .returning_exceptions(catches, |tracer| tracer.trace_frame(closure.clone(), args, declared, &mut None))
             .and_then(|val| self.give_back(&val, so_far.as_ref(), closure));
         let (inner, resizes_list) = (std::mem::replace(&mut self.b, outer_builder), self.unit.resizes_shared_list);
         (self.unit, self.frames, self.state) = outer;

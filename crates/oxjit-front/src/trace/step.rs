@@ -1,10 +1,11 @@
 //! One instruction at a time: the stack, variables and constants.
 
+use super::display::keywords;
 use super::join::without_variant;
 use super::{Stop, Traced, Tracer};
-use crate::bytecode::{Instr, unsupported};
+use crate::bytecode::{Container, Instr, unsupported};
 use crate::value::{Cell, Inner, Val};
-use crate::{ArrayType, Constant, Group};
+use crate::{ArrayType, Constant, Group, Static};
 use oxjit_ir::numeric::{Array, Scalar};
 use oxjit_ir::{Compare, Diagnostic, OpKind, Site, Ty, Value, Values};
 use std::sync::Arc;
@@ -22,7 +23,7 @@ impl Tracer<'_> {
         self.b.relax = closure.options.relax;
         let span = location.map_or(caller, |location| self.memory.sources.span(location, caller));
         self.b.span = span;
-        let mut outcome = trace(self);
+        let mut outcome = self.under(self.guard_at(at), trace);
         if let Err(Stop::Error(error)) = &mut outcome {
             if error.trace.is_empty() {
                 error.trace = self.memory.sources.trace(span);
@@ -60,6 +61,11 @@ impl Tracer<'_> {
         let code = &program.code;
         let pushed = match instr {
             Instr::Copy(down) => self.state.stack[depth - down].clone(),
+            Instr::Catch => self.state.stack[depth - 1].clone(),
+            Instr::PushHandled => self.handled()?,
+            Instr::PushInt(value) => self.int(value),
+            Instr::PushBool(value) => self.bool(value),
+            Instr::PushEmptyString => Val::Static(Static::Str("".into())),
             Instr::PushNull => Val::inner(Inner::Null, []),
             Instr::PushNone => Val::NONE,
             Instr::PushAssertionError => Val::inner(Inner::Exception(None), []),
@@ -80,6 +86,36 @@ impl Tracer<'_> {
                     Some(owner) => self.named(&format!("{owner}.{}", code.names[name]).into(), val),
                     None => val,
                 }
+            }
+            Instr::Import(name) => {
+                let [level, names] = self.pop_array();
+                let importer = Val::Static(Static::Object(self.frame().closure.scope));
+                let name = Val::Static(Static::Str(code.names[name].clone()));
+                self.evaluate_support("load", &[importer, name, names, level])?
+            }
+            Instr::Truth => {
+                let val = self.pop();
+                Val::bool(self.truth(&val)?)
+            }
+            Instr::IsSequence => {
+                let val = self.pop();
+                self.split(&[val], &mut |tracer, vals| {
+                    let is_list = matches!(vals[0], Val::List(_) | Val::Group(Group::Range { .. }, _));
+                    Ok(tracer.bool(is_list || vals[0].items().is_some()))
+                })?
+            }
+            Instr::Length => {
+                let val = self.pop();
+                self.call_support("len", &[val])?
+            }
+            Instr::Matches => {
+                let [classes, exception] = self.pop_array();
+                Val::bool(self.matches(&exception, &classes)?)
+            }
+            Instr::Enter { fillers, start } => {
+                let manager = self.pop();
+                let has_run = self.enter(&manager, fillers, start)?;
+                self.bool(has_run)
             }
             Instr::Infix { op, in_place } => {
                 let [a, b] = self.pop_array();
@@ -106,8 +142,27 @@ impl Tracer<'_> {
             Instr::BuildSlice(count) => {
                 Val::Group(Group::Slice, self.pop_many(count).into_iter().chain([Val::NONE]).take(3).collect())
             }
-            Instr::Format | Instr::BuildString(_) => {
-                let parts = self.pop_many(if let Instr::BuildString(count) = instr { count } else { 1 });
+            Instr::BuildSet(count) => {
+                let items = self.pop_many(count);
+                self.build_set(items)?
+            }
+            Instr::BuildDict { count, keys_last, is_keywords } => {
+                let items = match keys_last.then(|| self.pop()).as_ref().and_then(Val::items) {
+                    Some(keys) => keys.iter().cloned().zip(self.pop_many(count)).map(Into::into).collect(),
+                    None => self.pop_many(2 * count).as_chunks().0.to_vec(),
+                };
+                self.build_dict(items, is_keywords)?
+            }
+            Instr::MergeKeywords => {
+                let [some, more] = self.pop_array();
+                keywords([self.keyword_arguments(&some)?, self.keyword_arguments(&more)?].concat())
+            }
+            Instr::Format { conversion, has_spec } => {
+                let (spec, val) = (has_spec.then(|| self.pop()), self.pop());
+                self.format_part(val, conversion, spec)?
+            }
+            Instr::BuildString(count) => {
+                let parts = self.pop_many(count);
                 self.text(&parts)?
             }
             Instr::ListToTuple => {
@@ -119,15 +174,21 @@ impl Tracer<'_> {
                 self.call_on_stack(vals, keywords.map(|names| &code.constants[names]))?
             }
             Instr::CallWithTuple => {
-                let [first, second, args] = self.pop_array();
-                let args = self.as_tuple(&args)?;
-                let vals = [first, second].into_iter().chain(args.items().into_iter().flat_map(|items| items.to_vec()));
-                self.call_on_stack(vals.collect(), None)?
+                let [first, second, args, named] = self.pop_array();
+                let filler = Val::inner(Inner::Null, []);
+                let named = if named == filler { Vec::new() } else { self.keyword_arguments(&named)? };
+                let callee = if first == filler { second } else { first };
+                self.split(&[args], &mut |tracer, args| {
+                    let args = tracer.as_tuple(&args[0])?;
+                    tracer.call(&callee, args.items().map_or(&[], |items| items), &named)
+                })?
             }
-            Instr::MakeFunction { defaults, annotations, cells } => {
+            Instr::MakeFunction { defaults, keyword_defaults, annotations, cells } => {
                 let body = self.pop();
-                let [cells, _, defaults] = [cells, annotations, defaults].map(|present| present.then(|| self.pop()));
-                self.make_closure(&body, cells, defaults)?
+                let [cells, _, named, defaults] =
+                    [cells, annotations, keyword_defaults, defaults].map(|present| present.then(|| self.pop()));
+                let defaults = defaults.iter().filter_map(Val::items).flat_map(|items| items.to_vec());
+                self.make_closure(&body, cells, Some(Val::tuple(defaults.chain(named))))?
             }
             Instr::Yield => {
                 let item = self.pop();
@@ -169,10 +230,14 @@ impl Tracer<'_> {
                 let operands: [_; 2] = self.pop_array();
                 self.library_operator("delitem", &operands)?;
             }
-            Instr::ListAppend(down) | Instr::ListExtend(down) => {
-                let (val, at) = (self.pop(), depth - 1 - down);
-                let list = self.state.stack[at].clone();
-                self.state.stack[at] = self.grow_display(list, val, matches!(instr, Instr::ListExtend(_)))?;
+            Instr::Add(kind, down) => {
+                let item = self.pop_many(if kind == Container::Dict { 2 } else { 1 });
+                let at = depth - item.len() - down;
+                self.state.stack[at] = self.add_to(kind, self.state.stack[at].clone(), &item)?;
+            }
+            Instr::Extend(kind, down) => {
+                let (items, at) = (self.pop(), depth - 1 - down);
+                self.state.stack[at] = self.extend_display(kind, self.state.stack[at].clone(), items)?;
             }
             Instr::Unpack { count, rest } => {
                 let val = self.pop();

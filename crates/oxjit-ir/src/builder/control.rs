@@ -95,7 +95,10 @@ impl Builder {
         while self.open.len() > mark.open {
             self.leave();
         }
-        self.jumps.truncate(mark.jumps);
+        // A check that was caught is a jump, and stays as any other check does.
+        let remaining = if self.catcher.is_some() { self.func.nest(self.current()) } else { Vec::new() };
+        let since = self.jumps.split_off(mark.jumps.min(self.jumps.len()));
+        self.jumps.extend(since.into_iter().filter(|region| remaining.contains(region)));
     }
 
     /// Takes the regions that jump to `label`, which is being closed.
@@ -312,6 +315,9 @@ impl Builder {
 
     /// Closes a `Map`, giving the array.
     pub fn close_map(&mut self, threads: bool, extents: &[Value], ty: ArrayTy) -> Value {
+        if self.catcher.is_some() && self.func.escapes(self.current()) {
+            return self.close_map_as_loop(extents, ty);
+        }
         let body = self.leave();
         self.take_jumps(body);
         self.insert(self.current(), OpKind::Map { threads }, extents, &[Ty::Array(ty)], Some(body))[0]

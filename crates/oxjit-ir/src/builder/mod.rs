@@ -2,12 +2,14 @@
 //! outside every loop that it does not depend on.
 
 mod array;
+mod catch;
 mod control;
 mod evaluate;
 mod fold;
 mod range;
 
 pub use array::AxisMap;
+pub use catch::Catcher;
 pub use control::Mark;
 
 use crate::*;
@@ -37,6 +39,9 @@ pub struct Builder {
     pub span: Span,
     /// Given to each float operation made by [`Builder::binary`].
     pub relax: Relax,
+    /// Takes the checks that are made while it is set.
+    pub catcher: Option<Catcher>,
+    pub caught: Vec<(Arc<Site>, Span)>,
     open: Vec<Open>,
     /// Each open region's place in `open`.
     depth: SecondaryMap<RegionId, Option<usize>>,
@@ -59,6 +64,8 @@ impl Builder {
             func,
             span: Span::default(),
             relax: Relax::default(),
+            catcher: None,
+            caught: Vec::new(),
             open: Vec::new(),
             depth: SecondaryMap::new(),
             constants: FxHashMap::default(),
@@ -131,7 +138,7 @@ impl Builder {
 
     /// Makes any operation that has no region.
     pub fn op(&mut self, kind: OpKind, args: &[Value], results: &[Ty]) -> Values {
-        if let Some(simpler) = self.simplify(&kind, args, results) {
+        if let Some(simpler) = self.simplify(&kind, args, results).or_else(|| self.catch(&kind, args)) {
             return simpler;
         }
         let effect = kind.effect();
@@ -166,7 +173,15 @@ impl Builder {
         let epoch = if matches!(kind, OpKind::Load | OpKind::Read) { self.epoch } else { 0 };
         let (kind, args) = match kind {
             OpKind::Check(_) => (None, &args[..1]),
-            OpKind::Index { wraps, .. } => (Some(OpKind::Index { wraps: *wraps, check: None }), args),
+            // An index that was only wrapped cannot stand in for one that is checked.
+            OpKind::Index { wraps, check: Some(_) } => {
+                return Key {
+                    kind: Some(OpKind::Index { wraps: *wraps, check: None }),
+                    args: args.into(),
+                    result,
+                    epoch: 1,
+                };
+            }
             _ => (Some(kind.clone()), args),
         };
         Key { kind, args: args.into(), result, epoch }

@@ -1,0 +1,89 @@
+//! Follows values down the stack, to learn what they are for.
+
+use super::{Container, Instr};
+use std::sync::Arc;
+
+impl Instr {
+    /// How many values it takes from the stack, and how many it leaves. A loop counts as a whole.
+    fn stack_effect(self) -> (usize, usize) {
+        use Instr::*;
+        match self {
+            Swap(_) | Delete(_) | Jump(_) | Unsupported(_) => (0, 0),
+            Copy(_) | PushNull | PushNone | PushInt(_) | PushBool(_) | PushEmptyString | PushAssertionError
+            | Constant(_) | Load(_) | Shadow(_) | LoadCell(_) | LoadGlobal(_) | Catch | PushHandled => (0, 1),
+            Add(Container::Dict, _) | StoreAttribute(_) | DeleteItem => (2, 0),
+            Pop | Store(_) | Add(..) | Extend(..) | ForNext(_) | Branch { .. } | Return | Raise => (1, 0),
+            LoadAttribute(_) | Prefix(_) | Truth | IsSequence | Length | ListToTuple | Yield => (1, 1),
+            Import(_) | Infix { .. } | Is | In | GetItem | Matches | MergeKeywords => (2, 1),
+            SetItem => (3, 0),
+            CallWithTuple => (4, 1),
+            BuildTuple(count) | BuildList(count) | BuildSet(count) | BuildSlice(count) | BuildString(count) => {
+                (count, 1)
+            }
+            BuildDict { count, keys_last, .. } => (if keys_last { count + 1 } else { 2 * count }, 1),
+            Format { has_spec, .. } => (1 + usize::from(has_spec), 1),
+            Unpack { count, rest } => (1, count + usize::from(rest.is_some())),
+            Call { count, .. } => (count + 2, 1),
+            MakeFunction { defaults, keyword_defaults, annotations, cells } => {
+                (1 + [defaults, keyword_defaults, annotations, cells].map(usize::from).iter().sum::<usize>(), 1)
+            }
+            Enter { fillers, .. } => (1, fillers + 3),
+        }
+    }
+}
+
+/// The instruction that takes the value pushed by the one at `from`, and how many values then lie above it.
+fn taker(instrs: &[(Instr, usize)], from: usize) -> Option<(usize, usize)> {
+    let (mut at, mut above) = (from + 1, 0);
+    loop {
+        let instr = instrs.get(at)?.0;
+        let (taken, left) = instr.stack_effect();
+        above = match instr {
+            _ if taken > above => return Some((at, above)),
+            Instr::Swap(down) if above == 0 => down - 1,
+            Instr::Swap(down) if above == down - 1 => 0,
+            _ => above - taken + left,
+        };
+        at = match instr {
+            Instr::Jump(target) | Instr::ForNext(target) => Some(target).filter(|&target| target > at)?,
+            _ => at + 1,
+        };
+    }
+}
+
+/// Marks the dicts that only carry keyword arguments or defaults.
+pub fn mark_keywords(instrs: &mut [(Instr, usize)]) {
+    for at in 0..instrs.len() {
+        let Instr::BuildDict { count, keys_last, .. } = instrs[at].0 else { continue };
+        let is_keywords = taker(instrs, at).is_some_and(|(taker, above)| match instrs[taker].0 {
+            Instr::MergeKeywords | Instr::MakeFunction { .. } => true,
+            Instr::CallWithTuple => above == 0,
+            _ => false,
+        });
+        instrs[at].0 = Instr::BuildDict { count, keys_last, is_keywords };
+    }
+}
+
+/// CPython inlines a comprehension by saving its variables on the stack and restoring them afterwards. That would
+/// keep their old values alive, so this gives it new variables instead, numbered before the `free` ones.
+pub fn separate_comprehensions(instrs: &mut [(Instr, usize)], variables: &mut Vec<Arc<str>>, free: usize) {
+    let renumber = |instrs: &mut [(Instr, usize)], new: &dyn Fn(usize) -> usize| {
+        use Instr::*;
+        for (instr, _) in instrs {
+            if let Load(variable) | Store(variable) | Delete(variable) | LoadCell(variable) | Shadow(variable) = instr {
+                *variable = new(*variable);
+            }
+        }
+    };
+    for at in 0..instrs.len() {
+        let Instr::Shadow(outer) = instrs[at].0 else { continue };
+        let exit = |instr: &(Instr, usize)| if let Instr::ForNext(exit) = instr.0 { Some(exit) } else { None };
+        let Some(((restore, _), end)) = taker(instrs, at).zip(instrs[at..].iter().find_map(exit)) else { continue };
+        (instrs[at].0, instrs[restore].0) = (Instr::PushNull, Instr::Pop);
+        let own = variables.len() - free;
+        variables.insert(own, variables[outer].clone());
+        let shifted = |variable| variable + usize::from(variable >= own);
+        renumber(instrs, &shifted);
+        renumber(&mut instrs[at..end], &|variable| if variable == shifted(outer) { own } else { variable });
+    }
+}

@@ -1,0 +1,183 @@
+//! `try`. Inside one, a failed check jumps to the handler, with the variables as they were and the exception as a
+//! value. A function that is called there is compiled again, to return its exceptions. Other code pays nothing.
+
+use super::join::without_variant;
+use super::{State, Stop, Traced, Tracer};
+use crate::bytecode::unsupported;
+use crate::value::{Inner, Val};
+use crate::{Group, Handle, Static};
+use oxjit_ir::{Catcher, Compare, Exception, RegionId, Site, Value};
+use std::rc::Rc;
+use std::sync::Arc;
+
+/// The handler in force, and how to make the state that it starts with.
+#[derive(Clone)]
+pub(super) struct Guard {
+    label: RegionId,
+    /// The locals and stack of the handler's frame, as they were when its instruction began.
+    frame: State,
+    live: Vec<bool>,
+    cells: usize,
+    /// Set while that frame loops over a generator: its locals go on changing, among the cells from here on.
+    parked_at: Option<usize>,
+}
+
+fn as_raised(val: &Val) -> Option<(&Arc<Site>, &[Val])> {
+    if let Val::Group(Group::Inner(Inner::Raised(site)), members) = val { Some((site, members)) } else { None }
+}
+
+fn variants(val: &Val) -> &[Val] {
+    if let Val::Union(_, variants) = val { variants } else { std::slice::from_ref(val) }
+}
+
+fn is_raised(val: &Val) -> bool {
+    variants(val).iter().all(|variant| as_raised(variant).is_some())
+}
+
+impl Tracer<'_> {
+    /// The guard for an instruction of the current frame.
+    pub(super) fn guard_at(&self, at: usize) -> Option<Rc<Guard>> {
+        let (frame, state) = (self.frame(), &self.state);
+        let program = &frame.closure.program;
+        let own = program.handlers[at].and_then(|handler| {
+            let block = program.block_of(handler.start);
+            let label = frame.labels.iter().rfind(|label| label.0 == block)?.1;
+            let stack = state.stack.get(..handler.depth)?.to_vec();
+            let frame = State { locals: state.locals.clone(), stack, cells: Vec::new() };
+            let live = program.blocks[block].live.clone();
+            Some(Rc::new(Guard { label, frame, live, cells: state.cells.len(), parked_at: None }))
+        });
+        own.or_else(|| frame.guard.clone())
+    }
+
+    /// Runs `trace` with its failures going to the guard's handler.
+    pub(super) fn under<T>(&mut self, guard: Option<Rc<Guard>>, trace: impl FnOnce(&mut Self) -> T) -> T {
+        let catcher = guard.as_ref().map(|guard| {
+            self.departures.push(guard.state(&self.state.cells));
+            Catcher { label: guard.label, ticket: self.b.int(self.departures.len() as i64 - 1) }
+        });
+        let outer = (std::mem::replace(&mut self.unit.guard, guard), std::mem::replace(&mut self.b.catcher, catcher));
+        let outcome = trace(self);
+        (self.unit.guard, self.b.catcher) = outer;
+        outcome
+    }
+
+    /// The guard for a generator that the current frame is about to loop over.
+    pub(super) fn generator_guard(&self, parked_at: usize) -> Option<Rc<Guard>> {
+        let guard = self.unit.guard.as_ref()?;
+        let is_own = self.frame().guard.as_ref().is_none_or(|inherited| !Rc::ptr_eq(inherited, guard));
+        Some(if is_own { Rc::new(Guard { parked_at: Some(parked_at), ..(**guard).clone() }) } else { guard.clone() })
+    }
+
+    /// The exception of a check that has jumped with its number and its values.
+    pub(super) fn caught(&mut self, number: Value, values: &[Value]) -> Val {
+        let (site, span) = self.b.caught[self.b.func.as_int(number).unwrap_or(0) as usize].clone();
+        let origins = self.memory.origins.entry(site.clone()).or_default();
+        let origin = origins.iter().position(|&old| old == span).unwrap_or_else(|| {
+            origins.push(span);
+            origins.len() - 1
+        });
+        let origin = self.b.int(origin as i64);
+        Val::inner(Inner::Raised(site), [&[origin], values].concat().into_iter().map(Val::int))
+    }
+
+    /// Raises a caught exception again, from where it first came. Does nothing to any other value.
+    pub(super) fn raise_again(&mut self, val: &Val) -> Traced<()> {
+        if let Some(guard) = self.unit.guard.clone().filter(|_| is_raised(val)) {
+            let mut state = guard.state(&self.state.cells);
+            state.stack.push(val.clone());
+            let current = std::mem::replace(&mut self.state, state);
+            self.depart(guard.label);
+            self.state = current;
+            return Err(Stop::Diverges);
+        }
+        let Some((site, _)) = as_raised(val) else { return Ok(()) };
+        let (leaves, origins) = (val.leaves(), self.memory.origins[site].clone());
+        for (origin, span) in origins.into_iter().enumerate().rev() {
+            let passes = if origin == 0 {
+                self.b.bool(false)
+            } else {
+                self.b.compare_int(Compare::Ne, leaves[0], origin as i64)
+            };
+            self.b.span = span;
+            self.b.check(passes, site.clone(), &leaves[1..]);
+        }
+        self.b.seal();
+        Err(Stop::Diverges)
+    }
+
+    /// The exception of the innermost handler that is running.
+    pub(super) fn handled(&mut self) -> Traced {
+        let handled = self.state.stack.iter().rfind(|val| is_raised(val)).cloned();
+        Ok(handled.ok_or_else(|| unsupported("a bare `raise` outside an `except` block"))?)
+    }
+
+    /// Whether `except classes` takes a caught exception.
+    pub(super) fn matches(&mut self, exception: &Val, classes: &Val) -> Traced<Value> {
+        let mut takes = Vec::new();
+        for (site, _) in variants(exception).iter().filter_map(as_raised) {
+            let class = match site.exception {
+                Exception::Builtin(name) => self.support(name)?,
+                Exception::Host(class) => Val::Static(Static::Object(Handle(class))),
+            };
+            let answer = self.evaluate_support("catches", &[classes.clone(), class])?;
+            takes.push(self.known_int(&answer) == Some(1));
+        }
+        let (Val::Union(tag, _), true) = (exception, takes.contains(&false)) else {
+            return Ok(self.b.bool(takes.contains(&true)));
+        };
+        let never = self.b.bool(false);
+        Ok((0..takes.len()).filter(|&variant| takes[variant]).fold(never, |any, variant| {
+            let holds = self.b.compare_int(Compare::Eq, *tag, variant as i64);
+            self.b.or(any, holds)
+        }))
+    }
+
+    /// Traces a whole function. If it `catches`, the result may also be any exception that it raises.
+    pub(super) fn returning_exceptions(&mut self, catches: bool, body: impl FnOnce(&mut Self) -> Traced) -> Traced {
+        if !catches {
+            return body(self);
+        }
+        self.gather(|tracer, label| {
+            let guard = Guard { label, frame: State::default(), live: Vec::new(), cells: 0, parked_at: None };
+            match tracer.under(Some(Rc::new(guard)), body) {
+                Ok(val) if variants(&val).iter().any(is_raised) => Err(unsupported("returning an exception").into()),
+                Ok(val) => {
+                    tracer.depart_with(label, val);
+                    Ok(())
+                }
+                Err(Stop::Diverges) => Ok(()),
+                Err(stop) => Err(stop),
+            }
+        })
+    }
+
+    /// What a function has returned, once any exception among its results has been raised.
+    pub(super) fn unless_raised(&mut self, mut result: Val) -> Traced {
+        while let Val::Union(tag, variants) = &result
+            && let Some(at) = variants.iter().rposition(is_raised)
+        {
+            let (holds, span) = (self.b.compare_int(Compare::Eq, *tag, at as i64), self.b.span);
+            self.b.open_if();
+            _ = self.raise_again(&variants[at]);
+            self.b.close_if(holds);
+            self.b.span = span;
+            result = without_variant(&mut self.b, *tag, variants, at);
+        }
+        self.raise_again(&result).map(|()| result)
+    }
+}
+
+impl Guard {
+    /// What the handler starts with, apart from the exception.
+    fn state(&self, cells: &[Val]) -> State {
+        let mut state = self.frame.clone();
+        if let Some(parked) = self.parked_at.and_then(|at| cells.get(at..)) {
+            state.locals.iter_mut().zip(parked).for_each(|(local, now)| *local = now.clone());
+        }
+        let dead = state.locals.iter_mut().zip(&self.live).filter(|pair| !pair.1);
+        dead.for_each(|(local, _)| *local = Val::Unbound);
+        state.cells = cells[..self.cells.min(cells.len())].to_vec();
+        state
+    }
+}

@@ -1,0 +1,66 @@
+//! Dict and set displays, comprehensions, and the keyword arguments that the bytecode passes as dicts.
+
+use super::{Traced, Tracer};
+use crate::bytecode::Container;
+use crate::value::{Inner, Val};
+use crate::{Group, Target};
+use oxjit_ir::Diagnostic;
+use std::sync::Arc;
+
+type Named = Vec<(Arc<str>, Val)>;
+
+pub(super) fn keywords(named: Named) -> Val {
+    let (names, vals): (Vec<_>, Vec<_>) = named.into_iter().unzip();
+    Val::inner(Inner::Keywords(names.into()), vals)
+}
+
+/// The inverse of [`keywords`].
+pub(super) fn as_keywords(val: &Val) -> Option<Named> {
+    let Val::Group(Group::Inner(Inner::Keywords(names)), vals) = val else { return None };
+    Some(names.iter().cloned().zip(vals.iter().cloned()).collect())
+}
+
+impl Tracer<'_> {
+    /// `items` are each a key and a value.
+    pub(super) fn build_dict(&mut self, items: Vec<[Val; 2]>, is_keywords: bool) -> Traced {
+        let named = items.iter().map(|[key, val]| Some((key.as_str()?.clone(), val.clone())));
+        if let Some(named) = named.collect::<Option<_>>().filter(|_| is_keywords) {
+            return Ok(keywords(named));
+        }
+        let dict = self.call_support("dict", &[])?;
+        items.iter().try_fold(dict, |dict, item| self.add_to(Container::Dict, dict, item))
+    }
+
+    pub(super) fn build_set(&mut self, items: Vec<Val>) -> Traced {
+        let set = self.call_support("set", &[])?;
+        items.into_iter().try_fold(set, |set, item| self.add_to(Container::Set, set, &[item]))
+    }
+
+    /// Adds an item, or a key and its value, to a display that is being built.
+    pub(super) fn add_to(&mut self, kind: Container, display: Val, item: &[Val]) -> Traced {
+        match kind {
+            Container::List => self.grow_display(display, item[0].clone(), false),
+            Container::Set => self.change_by_method(display, "add", &item[0]),
+            Container::Dict => self.set_item(&display, &item[0], &item[1]).map(|()| display),
+        }
+    }
+
+    pub(super) fn extend_display(&mut self, kind: Container, display: Val, items: Val) -> Traced {
+        match kind {
+            Container::List => self.grow_display(display, items, true),
+            Container::Set | Container::Dict => self.change_by_method(display, "update", &items),
+        }
+    }
+
+    fn change_by_method(&mut self, display: Val, method: &str, arg: &Val) -> Traced {
+        self.call_target(&Target::Method(method.into()), &[display.clone(), arg.clone()], &[]).map(|_| display)
+    }
+
+    /// The arguments that `**val` stands for.
+    pub(super) fn keyword_arguments(&mut self, val: &Val) -> Traced<Named> {
+        as_keywords(val).ok_or_else(|| {
+            let message = format!("the names after `**` must be known when compiling, but {}", self.subject(val));
+            Diagnostic::new("needs-constant", message).help("write out the keywords, as in `f(a=1, b=2)`").into()
+        })
+    }
+}
