@@ -143,6 +143,10 @@ def _resolve_object(target: Any, args: list[Code], keywords: list[tuple[str, Cod
         return _dispatched(target, args, keywords)
     if isinstance(target, Universal):
         return _function(target._body_for([decode(arg) for arg in args], {k: decode(v) for k, v in keywords}))
+    if isinstance(target, MethodType) and isinstance(target.__self__, Universal):
+        from oxjit.lib.ufunc_methods import method_of
+
+        return _function(method_of(target.__self__, target.__name__))
     is_operator = isinstance(target, BuiltinFunctionType) and target.__module__ == "_operator"
     found = _registry.candidates(target, library=not is_operator)
     primitive = f"operator.{target.__name__}" if is_operator else _PRIMITIVES.get(id(target))

@@ -1,7 +1,6 @@
 """The builtins on numbers: `abs`, `min`, `max`, `round`, `pow` and `divmod`."""
 
 import operator
-from typing import Any
 
 import numpy as np
 
@@ -38,7 +37,6 @@ def _extreme(name, items, key, default):
             best = _better(name, best, item)
         return best
     is_empty = True
-    best_rank: Any
     for item in items:
         rank = item if key is None else key(item)
         if is_empty or (rank < best_rank if name == "min" else rank > best_rank):  # noqa: F821
