@@ -32,11 +32,11 @@ class Layout:
         self.inputs, self.operands = len(inputs), inputs + outputs
 
     def spell(self, kept: Sequence[int] | None = None) -> str:
-        """As NumPy takes it, with only these operands."""
+        """As NumPy takes it, with only these operands, and no arrow unless there are outputs."""
         sides: tuple[list[str], list[str]] = ([], [])
         for at in range(len(self.operands)) if kept is None else kept:
             sides[at >= self.inputs].append(f"({','.join(self.operands[at])})")
-        return "->".join(map(",".join, sides))
+        return "->".join(map(",".join, sides)).removesuffix("->")
 
     def axes(self, kept: Sequence[int]) -> list[list[int]]:
         """For each operand, where NumPy puts its core extents among those that it passes to the inner loop."""
