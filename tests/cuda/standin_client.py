@@ -53,7 +53,7 @@ class Client:
 
     def __init__(self, **settings):
         with tempfile.TemporaryDirectory() as directory:
-            # Distinct names keep the loader from handing back an earlier copy.
+            # The loader gives a new file new state, which reads the settings afresh.
             self.library = ctypes.CDLL(shutil.copy(standin.library(), directory))
         variables = {f"CUDA_STANDIN_{name.upper()}": str(value) for name, value in settings.items()}
         with mock.patch.dict(os.environ, variables, clear=True):

@@ -38,6 +38,45 @@ def test_copies_and_counters():
         client.MemFree_v2(address)
 
 
+def test_pointer_attributes_and_host_memory_in_kernels():
+    client, host = Client(), np.zeros(4, np.uint32)
+    client.MemHostRegister_v2(host, host.nbytes, 2)
+    with fails("712"):
+        client.MemHostRegister_v2(host[1:], 4, 2)
+    mapped, managed = client.get("MemHostGetDevicePointer_v2", host, 0), client.get("MemAllocManaged", 16, 1)
+    for address in (mapped, managed):
+        client.launch(client.function(FILL_ALTERNATE), 1, 2, address)
+    client.CtxSynchronize()
+    assert host[2] == ctypes.c_uint32.from_address(managed + 8).value == 1
+    memory_type, is_managed, start = 2, 8, 11
+    for address, expected in [(mapped, [1, 0]), (managed, [2, 1]), (client.upload(np.zeros(2)), [2, 0])]:
+        got = [client.get("PointerGetAttribute", which, address + 4) for which in (memory_type, is_managed, start)]
+        assert got == [*expected, address]
+    client.MemHostUnregister(host)
+    with fails("1:"):
+        client.get("PointerGetAttribute", memory_type, mapped)
+
+
+def test_elapsed_time_needs_a_wait():
+    client = Client()
+    start, end = (client.get("EventCreate", 0) for _ in range(2))
+    with fails("400"):
+        client.get("EventElapsedTime", start, end)
+    client.EventRecord(start, 0)
+    client.EventRecord(end, 0)
+    with fails("600"):
+        client.get("EventElapsedTime", start, end)
+    client.EventSynchronize(end)
+    assert np.uint32(client.get("EventElapsedTime", start, end)).view(np.float32) >= 0
+
+
+def test_pool_memory_belongs_to_its_stream_until_a_wait():
+    client = Client()
+    client.MemsetD8Async(client.get("MemAllocAsync", 8, client.get("StreamCreate", NON_BLOCKING)), 0, 8, 0)
+    with fails("719: missing stream wait: a fill .* after the allocation"):
+        client.CtxSynchronize()
+
+
 def test_limits():
     client = Client(memory=1000)
     client.get("MemAlloc_v2", 600)

@@ -16,7 +16,7 @@ REGISTERS = {8: "%rs", 16: "%rs", 32: "%r", 64: "%rd"}
 
 
 def dtype(ty):
-    return np.dtype(f"{dict(s='i', b='u').get(ty[0], ty[0])}{int(ty[1:]) // 8}")
+    return np.dtype({"s": "int", "f": "float"}.get(ty[0], "uint") + ty[1:])
 
 
 def samples(ty, position):

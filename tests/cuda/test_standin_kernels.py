@@ -29,6 +29,9 @@ RESULTS = {
     f"{ODD} @%p1 bra A; barrier.sync 0; bra B; A: barrier.sync 0; B: mov.u32 %r5, %lanemask_lt;": (1 << I % 32) - 1,
     "mov.b32 %r4, dynamic; mad.lo.s32 %r6, %i, 4, %r4; st.shared.b32 [%r6], %i; bar.sync 0;"
     "mad.lo.s32 %r6, %i, -4, %r4; ld.shared.b32 %r5, [%r6+188];": 47 - I,
+    "mov.u32 %r5, %dynamic_smem_size;": I * 0 + 192,
+    "mov.u32 %r5, %lanemask_gt;": -2 << I % 32 & 0xFFFFFFFF,
+    "cvta.shared.u64 %rd5, tile; isspacep.shared %p1, %rd5; selp.b32 %r5, %i, 0, %p1;": I,
     "prmt.b32 %r5, 0x80332211, %i, 0x40B1;": I << 24 | 0x11FF22,
     "bfi.b32 %r5, %i, -1, 8, 4;": 0xFFFFF0FF | I % 16 << 8,
     "add.cc.u32 %r4, %i, -10; addc.u32 %r5, 0, 0;": I >= 10,

@@ -171,8 +171,12 @@ impl Driver {
         let Stream { device, clock, .. } = &self.streams[stream];
         let mut clock = clock.clone();
         if stream == *device {
-            let blocking = self.streams.iter().filter(|other| other.blocking && other.device == *device);
-            blocking.for_each(|other| clock.join(&other.clock));
+            for (index, other) in self.streams.iter().enumerate() {
+                let spent = other.destroyed && other.clock.of(index) <= clock.of(index);
+                if other.blocking && other.device == *device && !spent {
+                    clock.join(&other.clock);
+                }
+            }
         }
         clock
     }

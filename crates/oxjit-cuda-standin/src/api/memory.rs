@@ -226,7 +226,8 @@ api! {
 
     fn cuPointerGetAttributes(driver, count: u32, attributes: Ptr<u32>, outs: Ptr<Ptr<u64>>, address: u64) {
         let found = driver.memory.live(address).ok();
-        (0..count as usize).try_for_each(|at| pointer_attribute(outs.get(at)?, attributes.get(at)?, address, found.as_deref()))
+        (0..count as usize)
+            .try_for_each(|at| pointer_attribute(outs.get(at)?, attributes.get(at)?, address, found.as_deref()))
     }
 
     fn cuMemcpy(driver, to: u64, from: u64, len: usize) { copy(driver, (Either, to), (Either, from), len, None) }

@@ -90,9 +90,9 @@ api! {
 
     fn cuModuleGetFunction(driver, out: Ptr<Handle>, handle: Handle, name: Ptr<u8>) {
         let ((device, module), name) = (module(driver, handle)?, name.text()?);
-        let function = module.functions.iter().position(|each| each.is_kernel && each.entry.is_some() && each.name == name);
-        let function = function.ok_or(Error::NotFound)?;
-        let known = driver.kernels.iter().find(|(_, each)| Arc::ptr_eq(&each.module, &module) && each.function == function);
+        let function = module.functions.iter().position(|each| each.is_kernel && each.name == name).ok_or(Error::NotFound)?;
+        let same = |kernel: &Kernel| Arc::ptr_eq(&kernel.module, &module) && kernel.function == function;
+        let known = driver.kernels.iter().find(|(_, kernel)| same(kernel));
         let handle = known.map(|(&handle, _)| handle).unwrap_or_else(|| driver.new_handle());
         let max_dynamic_shared = DEFAULT_SHARED - module.static_shared(function);
         driver.kernels.entry(handle).or_insert(Kernel { device, module, function, max_dynamic_shared });

@@ -39,9 +39,12 @@ fn elapsed(driver: &mut Driver, out: Ptr<f32>, start: Handle, end: Handle) -> St
 
 api! {
     fn cuStreamCreate(driver, out: Ptr<Handle>, flags: u32) { create_stream(driver, out, flags) }
-    fn cuStreamCreateWithPriority(driver, out: Ptr<Handle>, flags: u32, _rank: i32) { create_stream(driver, out, flags) }
     fn cuStreamSynchronize(driver, handle: Handle) { driver.stream(handle).and_then(|at| driver.wait_for_stream(at)) }
     fn cuStreamIsCapturing(driver, handle: Handle, out: Ptr<u32>) { driver.stream(handle).and_then(|_| out.set(0)) }
+
+    fn cuStreamCreateWithPriority(driver, out: Ptr<Handle>, flags: u32, _priority: i32) {
+        create_stream(driver, out, flags)
+    }
 
     fn cuStreamDestroy_v2(driver, handle: Handle) {
         require(handle > 2, Error::InvalidHandle)?;

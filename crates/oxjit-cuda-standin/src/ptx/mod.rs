@@ -38,7 +38,7 @@ pub enum Space {
     Local,
     /// A kernel's parameters.
     Param,
-    /// The parameters of calls. They lie in local memory, but may be read unwritten: a struct can have undefined fields.
+    /// The parameters of calls. They lie in local memory, but may be read unwritten, as undefined fields are.
     Argument,
 }
 
