@@ -1,0 +1,93 @@
+"""Takes one measurement, in a process of its own that run.py starts.
+
+usage: measure.py SUITE NAME SIDE OUTPUT
+"""
+
+import importlib
+import pickle
+import resource
+import statistics
+import sys
+import time
+import timeit
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+#: By name: the example, then its NumPy function and its compiled one.
+JOBS = {
+    "hidden_layer": ("hidden_layer", lambda example: (example.hidden_layer_numpy, example.hidden_layer)),
+    "bright_pixels": ("bright_pixels", lambda example: (example.with_numpy, example.with_expression)),
+    "depth_images": ("depth_images", lambda example: (example.normalise.py_func, example.normalise)),
+}
+
+
+def steady_seconds(work: Callable[[], object]) -> float:
+    """The median of at least 5 runs and at least 0.4 s."""
+    runs: list[float] = []
+    deadline = time.perf_counter() + 0.4
+    while len(runs) < 5 or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        work()
+        runs.append(time.perf_counter() - start)
+    return statistics.median(runs)
+
+
+def beside_numba(name: str, side: str) -> tuple[dict[str, float], Any]:
+    import numba
+    from workloads import WORKLOADS
+
+    first_kernel = numba.njit(lambda a: a[0] + 1)
+    if type(first_kernel).__module__.startswith("oxjit") != (side == "oxjit"):
+        raise RuntimeError("the wrong compiler answers to `import numba`: do not run this under `python -m oxjit`")
+    first_kernel(np.ones(1))  # start-up is measured apart
+    make_inputs, define = WORKLOADS[name]
+    args = make_inputs(np.random.default_rng(0))
+    start = time.perf_counter()
+    kernel = define()
+    result = kernel(*args)
+    first = time.perf_counter() - start
+    run = steady_seconds(partial(kernel, *args))
+    return {"run": run * 1e3, "compile": max(first - run, 1e-4) * 1e3}, result
+
+
+def beside_numpy(name: str, side: str) -> tuple[dict[str, float], Any]:
+    sys.path.append(str(Path(__file__).parents[1] / "examples"))
+    module, functions = JOBS[name]
+    example = importlib.import_module(module)
+    args = example.sample()
+    work = partial(functions(example)[side == "oxjit"], *(args if isinstance(args, tuple) else [args]))
+    result = work()
+    return {"run": steady_seconds(work) * 1e3}, result
+
+
+def start_up(name: str, side: str) -> tuple[dict[str, float], Any]:
+    start = time.perf_counter()
+    package = importlib.import_module("oxjit" if side == "oxjit" else "numba")
+    njit, prange = package.njit, package.prange  # oxjit loads names on first use, and that counts as importing
+    imported = time.perf_counter()
+
+    def total(values):
+        result = 0.0
+        for i in prange(values.size):
+            result += values[i]
+        return result
+
+    serial, threaded, values = njit(total), njit(total, parallel=True), np.ones(8)
+    result = serial(values)
+    figures = {"import, ms": (imported - start) * 1e3, "first result, ms": (time.perf_counter() - start) * 1e3}
+    figures["peak memory, MB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    for label, function in (("call, ns", serial), ("parallel call, ns", threaded)):
+        best = min(timeit.repeat("f(v)", globals={"f": function, "v": values}, number=5000, repeat=5))
+        figures[label] = best / 5000 * 1e9
+    return figures, (result, threaded(values))
+
+
+SUITES = {"numba": beside_numba, "numpy": beside_numpy, "startup": start_up}
+
+if __name__ == "__main__":
+    suite, name, side, output = sys.argv[1:]
+    Path(output).write_bytes(pickle.dumps(SUITES[suite](name, side)))
