@@ -12,15 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import _options, _registry, types
+from oxjit import _options, _registry, _struct, types
 from oxjit._dispatcher import Dispatcher, Interpreted, library_flags, signature_codes
 from oxjit._loops import literal_unroll, prange
-from oxjit._typeof import Code, decode, dtype_name, value_or_type
+from oxjit._typeof import Code, decode, dtype_name, from_dtype, value_or_type
 from oxjit.errors import TypingError
 
 Resolution = tuple[Any, ...]
 
-_BUILTINS = "range len enumerate zip reversed slice int float bool complex tuple isinstance"
+_BUILTINS = "range len enumerate zip reversed slice int float bool complex tuple isinstance next"
 _PRIMITIVES = {id(getattr(builtins, name)): name for name in _BUILTINS.split()}
 _PRIMITIVES |= {id(prange): "prange", id(literal_unroll): "literal_unroll"}
 _STANDARD_LIBRARY = (os.path.dirname(os.__file__), "<frozen ")
@@ -29,6 +29,7 @@ _LARGEST_COPIED = 1 << 20
 
 # Each access makes a new bound method, but the compiler tells objects apart by identity.
 _bound_methods: dict[Any, Any] = {}
+_structs: dict[type, type[_struct.Struct]] = {}
 
 
 class Universal:
@@ -42,8 +43,10 @@ class Universal:
 def simplify(value: Any) -> Any:
     """What stands for a value that is not plainly a number, array, tuple or function.
 
-    That is the value itself if it is known at compile time, or an array. Anything else raises.
+    That is the value itself if it is known at compile time or an array, or a struct's fields. Anything else raises.
     """
+    if struct := _structs.get(type(value)):
+        return _struct.taken_apart(value, struct)
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, types._Scalar):
@@ -57,6 +60,10 @@ def simplify(value: Any) -> Any:
             return value
     elif isinstance(value, (type, ModuleType, Universal, types.Type, np.finfo, np.iinfo, MethodType)):
         return value
+    elif isinstance(value, (bytes, bytearray, memoryview)) or type(value).__module__ == "array":
+        return np.asarray(memoryview(value))
+    elif struct := _struct.standing_for(type(value)):
+        return _struct.taken_apart(value, _structs.setdefault(type(value), struct))
     elif callable(value) and _is_known_callable(value):
         return value
     elif isinstance(value, (int, float, complex)) and type(value) is not int and not isinstance(value, np.generic):
@@ -73,12 +80,24 @@ def _is_known_callable(value: Any) -> bool:
     return _registry.index_key(value).startswith("numpy.") or bool(_registry.candidates(value))
 
 
-def snapshot(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+def snapshot(given: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
     """The read-only array that compiled code sees for a global one."""
-    plain = np.asarray(array)
+    plain = np.asarray(given)
     seen = plain.copy(order="K") if plain.nbytes <= _LARGEST_COPIED else plain.view()
     seen.flags.writeable = False
     return seen
+
+
+def code_points(text: str) -> np.ndarray[Any, Any]:
+    """A string as compiled code holds it."""
+    return np.frombuffer(text.encode(f"utf-32-{sys.byteorder[0]}e", "surrogatepass"), np.uint32)
+
+
+def declared_type(spec: Any) -> Code:
+    from oxjit._signatures import as_type
+
+    typ = types.none if spec is None else from_dtype(spec) if isinstance(spec, np.dtype) else as_type(spec)
+    return typ._code
 
 
 def vet(name: str, value: Any) -> None:
@@ -110,6 +129,8 @@ def evaluate(function: Any, args: list[Code]) -> Any:
 
 def has_method(receiver: Code, name: str) -> bool:
     decoded = decode(receiver)
+    if _struct.method(decoded, name):
+        return True
     return any(registration.receives(decoded) for registration in _registry.candidates(("method", name)))
 
 
@@ -117,9 +138,10 @@ def resolve(kind: str, target: Any, args: list[Code], keywords: list[tuple[str, 
     if kind == "object":
         return _resolve_object(target, args, keywords)
     if kind == "operator":
-        found = _registry.candidates(getattr(operator, target))
-        return _overloaded(found, args, keywords) or ("unsupported", bool(found), None)
+        return _resolve_operator(target, args)
     receiver = decode(args[0])
+    if body := _struct.method(receiver, target) if kind == "method" else _struct.attribute(receiver, target):
+        return _dispatched(body, args, keywords) if isinstance(body, Dispatcher) else _function(body)
     found = [each for each in _registry.candidates((kind, target)) if each.receives(receiver)]
     if resolution := _overloaded(found, args, keywords):
         return resolution
@@ -128,6 +150,18 @@ def resolve(kind: str, target: Any, args: list[Code], keywords: list[tuple[str, 
     from oxjit._messages import suggest_member
 
     return "unsupported", bool(found), None if found else suggest_member(receiver, target)
+
+
+def _resolve_operator(name: str, args: list[Code]) -> Resolution:
+    function, decoded = getattr(operator, name), [decode(arg) for arg in args]
+    # The library's topics for arrays are not imported for an operand that has its own class.
+    found = _registry.candidates(function, library=decoded[0]._methods is None)
+    if resolution := _overloaded(found, args, []):
+        return resolution
+    if body := _struct.operator_body(name, decoded):
+        return _function(body)
+    found = _registry.candidates(function)
+    return _overloaded(found, args, []) or ("unsupported", bool(found), None)
 
 
 def _enum_value(member: Any) -> Any:
@@ -147,7 +181,11 @@ def _resolve_object(target: Any, args: list[Code], keywords: list[tuple[str, Cod
         from oxjit.lib.ufunc_methods import method_of
 
         return _function(method_of(target.__self__, target.__name__))
+    given = [*args, *(code for _, code in keywords)]
+    if any(code[0] == "struct" for code in given) and (body := _struct.function_body(target, [*map(decode, given)])):
+        return _function(body)
     is_operator = isinstance(target, BuiltinFunctionType) and target.__module__ == "_operator"
+    is_operator = is_operator and target.__name__ not in ("abs", "delitem")
     found = _registry.candidates(target, library=not is_operator)
     primitive = f"operator.{target.__name__}" if is_operator else _PRIMITIVES.get(id(target))
     try:
@@ -164,6 +202,8 @@ def _resolve_object(target: Any, args: list[Code], keywords: list[tuple[str, Cod
         return _function(target, _registry.jitable.get(target))
     if isinstance(target, type) and issubclass(target, BaseException):
         return ("exception",)
+    if isinstance(target, type) and issubclass(target, _struct.Struct):
+        return "struct", target, [getattr(target, name) for name in target._fields if hasattr(target, name)]
     if isinstance(target, type) and issubclass(target, tuple) and hasattr(target, "_fields"):
         return "namedtuple", target._fields, target.__new__.__defaults__ or ()
     from oxjit._messages import suggest_function

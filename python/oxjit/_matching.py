@@ -87,6 +87,11 @@ def _match(actual: types.Type, declared: types.Type) -> tuple[Cost, types.Type] 
             return None
         (unsafe, safe, widened, changed), concrete = inner
         return (unsafe, safe + 1, widened, changed), concrete if declared._open else declared
+    if isinstance(actual, types.List) and isinstance(declared, types.List):
+        # A Python list is copied in as the declared type. In compiled code, the front end checks that it is that.
+        is_empty = actual.dtype._code[0] == "undecided"
+        items = (_EXACT, declared.dtype) if is_empty else _match(actual.dtype, declared.dtype)
+        return (items[0], declared) if items and not items[0][0] else None
     if isinstance(declared, types.FunctionType):
         return (_EXACT, actual) if isinstance(actual, (types.Callable, types._Inner)) else None
     if declared == types.Any or (declared._open and actual == declared):

@@ -94,8 +94,6 @@ def _way_out(value: Any) -> str:
         return "use a tuple or an array"
     if isinstance(value, dict):
         return "use a namedtuple, a tuple or an array"
-    if isinstance(value, (bytes, bytearray, memoryview)):
-        return "view it as an array with `np.frombuffer(x, np.uint8)`"
     if hasattr(value, "__array__"):
         return "convert it with `np.asarray`"
     if callable(value):

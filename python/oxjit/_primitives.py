@@ -48,12 +48,12 @@ def allocate(shape: _Shape, dtype: Any, zeroed: bool) -> Any:
 
 
 def at(array: Any, index: _Shape) -> Any:
-    """An element, at an index that must be in range and not negative. Nothing is checked."""
+    """An element or a sequence's item, at an index that must be in range and not negative. Nothing is checked."""
     _only_compiled()
 
 
 def put(array: Any, index: _Shape, value: Any) -> None:
-    """Casts and stores an element, at an index as for `at`."""
+    """Casts and stores an element or a list's item, at an index as for `at`."""
     _only_compiled()
 
 
@@ -77,6 +77,11 @@ def restride(array: Any, dtype: Any, offset: int, shape: _Shape, strides: _Shape
 
     `strides` are in bytes, or "C" or "F" for a contiguous view.
     """
+    _only_compiled()
+
+
+def address(array: Any) -> int:
+    """Where an array's first element is. The number does not keep the array alive."""
     _only_compiled()
 
 
@@ -148,6 +153,44 @@ def list_append(items: list[Any], item: Any) -> None:
 
 def list_resize(items: list[Any], length: int) -> None:
     """Changes a list's length. Each new item must be assigned before it is read."""
+    _only_compiled()
+
+
+def list_shift(items: list[Any], position: int, distance: int) -> None:
+    """Opens a gap of unassigned items at a position, or for a negative distance removes that many from there on."""
+    _only_compiled()
+
+
+def list_like(items: list[Any]) -> list[Any]:
+    """A new, empty list for the same items."""
+    _only_compiled()
+
+
+def list_of(item_type: Any) -> list[Any]:
+    """A new, empty list whose item type is fixed: a dtype, or one of `oxjit.types`."""
+    _only_compiled()
+
+
+def fitted(items: list[Any], item: Any) -> Any:
+    """The item cast to the list's item type, unless the list can still learn a wider one from it."""
+    _only_compiled()
+
+
+def code_points(string: str) -> Any:
+    """A string's characters, as a read-only uint32 array."""
+    _only_compiled()
+
+
+def text(points: Any) -> str:
+    """The run-time string with these code points, which must not change afterwards."""
+    _only_compiled()
+
+
+def call_python(function: Callable[..., Any], result: Any, *args: Any) -> Any:
+    """Has the interpreter call a global function at run time, on any thread. `result` is a type, or None.
+
+    Lists among the arguments are copies. An exception passes through the compiled code to its caller.
+    """
     _only_compiled()
 
 

@@ -38,9 +38,14 @@ class Registration:
 
     def receives(self, receiver: types.Type) -> bool:
         accepted = self.on if isinstance(self.on, tuple) else (self.on,)
-        return any(
-            on is None or (isinstance(receiver, on) if isinstance(on, type) else on == receiver) for on in accepted
-        )
+        return any(on is None or _is_among(receiver, on) for on in accepted)
+
+
+def _is_among(receiver: types.Type, on: type | types.Type) -> bool:
+    """`on` is a type, a class of types, or a `Struct` class."""
+    if not isinstance(on, type):
+        return on == receiver
+    return isinstance(receiver, on) or (isinstance(receiver._methods, type) and issubclass(receiver._methods, on))
 
 
 def _topic_being_imported() -> str:
@@ -51,7 +56,7 @@ def _topic_being_imported() -> str:
     return module.removeprefix("oxjit.lib.") if module.startswith("oxjit.lib.") else ""
 
 
-#: By the function itself, or by ("method", name) or ("attribute", name).
+#: By the function itself, or by ("method", name), ("attribute", name) or ("class", a class that a struct stands for).
 registrations: dict[Any, list[Registration]] = {}
 #: The options given to `register_jitable`.
 jitable: dict[FunctionType, dict[str, Any]] = {}
@@ -64,7 +69,7 @@ def register(target: Any, registration: Registration) -> None:
 def index_key(target: Any) -> str:
     """A target's name in the library's index. It leaves out the private modules that move between NumPy versions."""
     if isinstance(target, tuple):
-        return f"{target[0]}:{target[1]}"
+        return f"{target[0]}:{index_key(target[1]) if target[0] == 'class' else target[1]}"
     name, owner = getattr(target, "__name__", ""), getattr(target, "__self__", None)
     if isinstance(target, np.ufunc):
         return f"numpy.{name}"

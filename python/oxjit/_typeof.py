@@ -82,6 +82,11 @@ def decode(code: Code) -> types.Type:
             return types._Union(tuple(map(decode, members)))
         case ("list", item):
             return types.List(decode(item))
+        case ("struct", members, cls):
+            made: types.Type = cls._type(tuple(map(decode, members)))
+            return made
+        case ("unicode",):
+            return types.unicode_type
         case ("unbound",):
             return types.undefined
         case _:

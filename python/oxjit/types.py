@@ -22,6 +22,8 @@ class Type:
     _code: _Code
     #: Stands for many types. A parameter declared with it is compiled for each one that arrives.
     _open = False
+    #: The class that has its values' methods and operators, or where the library keeps that class.
+    _methods: type | str | None = None
 
     def __init__(self, name: str) -> None:
         self.name, self._code, self._open = name, ("open", name), True
@@ -170,7 +172,10 @@ class FloatLiteral(_ScalarLiteral, Float):
 
 
 class UnicodeType(Type):
-    """A string. Compiled code is specialised on its value."""
+    """A string. A parameter declared with it is compiled for constant strings too."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self._code, self._open = name, ("unicode",), True
 
 
 class StringLiteral(Literal, UnicodeType):
@@ -320,6 +325,19 @@ class NamedUniTuple(BaseNamedTuple):
         self._hold([dtype] * count, cls)
 
 
+class _Struct(Type):
+    """An instance of `instance_class`, a subclass of `oxjit._struct.Struct`. `members` has its fields' types."""
+
+    def __init__(self, cls: _typing.Any, members: tuple[Type, ...]) -> None:
+        self.instance_class = self._methods = cls
+        self.members = dict(zip(cls._fields, members, strict=True))
+        self.name = f"{cls.__name__}({', '.join(map(str, members))})"
+        self._code = ("struct", tuple(member._code for member in members), cls)
+
+    def _identity(self) -> object:
+        return self.instance_class, *self.members.values()
+
+
 class _Group(Type):
     def __init__(self, name: str, members: tuple[Type, ...]) -> None:
         self.name, self._members = name, members
@@ -353,6 +371,11 @@ class Optional(_Union):
 
 class _Inner(Type):
     """Something that exists only inside compiled code: a closure, method, iterator, generator or exception."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        if name == "undecided":
+            self._code = (name, ())
 
 
 class DTypeSpec(Type):
@@ -416,6 +439,8 @@ class FunctionType(Callable):
 class List(Type):
     """A list whose items are of type `dtype`."""
 
+    _methods = "lists.ListMethods"
+
     def __init__(self, dtype: Type, reflected: _Bool = False) -> None:
         self.dtype = self.item_type = _checked(dtype)
         self.name, self._code = f"list({self.dtype})", ("list", self.dtype._code)
@@ -463,6 +488,7 @@ ellipsis = EllipsisType()
 unicode_type = string = UnicodeType("unicode_type")
 Any = pyobject = Type("any")
 undefined = Type("undefined")
+undefined._code = ("unbound",)
 optional = Optional
 ListType = List
 

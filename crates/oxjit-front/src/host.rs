@@ -1,6 +1,6 @@
 //! What the front end asks of the Python process that it compiles for.
 
-use crate::{ArrayType, Group, Static, Type};
+use crate::{ArrayType, Group, Static, StructClass, Type};
 use oxjit_ir::{DType, Diagnostic, Relax};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ pub enum Constant {
         weak: bool,
         bits: [u64; 2],
     },
-    /// A tuple, namedtuple, slice or range. A frozenset literal is a tuple.
+    /// A tuple, namedtuple, struct, slice or range. A frozenset literal is a tuple.
     Group(Group, Vec<Constant>),
     /// A read-only snapshot that the host keeps alive as long as the compiled code.
     Array {
@@ -31,6 +31,8 @@ pub enum Constant {
         shape: Vec<i64>,
         strides: Vec<i64>,
     },
+    /// A list with items of this type, at this address, that the host keeps alive as long as the compiled code.
+    List(Type, usize),
     /// The body of a nested function, among a code object's constants.
     Code(Rc<Code>),
     /// `cuda.threadIdx.x` and its kin, which stand for a value that each thread has.
@@ -152,11 +154,23 @@ pub enum Resolution {
     Exception,
     /// A namedtuple class, with the defaults of its last fields.
     NamedTuple(Arc<[Arc<str>]>, Vec<Constant>),
+    /// A subclass of `Struct`, likewise.
+    Struct(Arc<StructClass>, Vec<Constant>),
     /// Nothing is registered for the target, or nothing that takes these types.
     Unsupported {
         known_target: bool,
         suggestion: Option<String>,
     },
+}
+
+/// A Python function that compiled code calls as `entry(context, the words of its arguments)`. That gives a new list
+/// whose one item is the result, or null if the function raised.
+#[derive(Clone, Copy, Debug)]
+pub struct Callback {
+    pub entry: usize,
+    pub context: usize,
+    /// Stands for an exception class: calling it gives what the function raised.
+    pub raised: Handle,
 }
 
 /// An error from the host has no location: the front end adds it.
@@ -175,7 +189,7 @@ pub trait Host {
 
     fn resolve(&mut self, target: &Target, args: &[Known], keywords: &[(Arc<str>, Known)]) -> Result<Resolution>;
 
-    /// Whether `overload_method` has registered this name for the receiver's type.
+    /// Whether the receiver's class has this method, or `overload_method` has registered it.
     fn has_method(&mut self, receiver: &Type, name: &str) -> Result<bool>;
 
     /// Calls a Python function now. Constants arrive as themselves, and other values as their oxjit types.
@@ -183,6 +197,15 @@ pub trait Host {
 
     /// A name of `oxjit._language`, or else a builtin.
     fn support(&mut self, name: &str) -> Result<Constant>;
+
+    /// The type that a type object or a dtype stands for.
+    fn declared_type(&mut self, object: &Static) -> Result<Type>;
+
+    /// A string as the array that [`Group::Text`] holds.
+    fn code_points(&mut self, text: &Arc<str>) -> Result<Constant>;
+
+    /// `args` is a tuple.
+    fn callback(&mut self, function: Handle, args: &Type, result: &Type) -> Result<Callback>;
 
     /// For messages, to follow "is": "the function `np.sum`", "a dict", "an instance of `Spring`".
     fn describe(&mut self, object: Handle) -> String;

@@ -11,8 +11,9 @@ mod types;
 mod value;
 
 pub use host::{
-    Code, Constant, Dialect, Function, Handle, Host, Known, Options, Position, Resolution, Result, Signature, Target,
+    Callback, Code, Constant, Dialect, Function, Handle, Host, Known, Options, Position, Resolution, Result, Signature,
+    Target,
 };
 pub use trace::{Entry, Lowered, lower};
-pub use types::{ArrayType, Group, Static, Type};
+pub use types::{ArrayType, Group, Static, StructClass, Type};
 pub use value::Inner;

@@ -17,12 +17,30 @@ pub enum Static {
     Object(Handle),
 }
 
+/// A subclass of `oxjit._struct.Struct`.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct StructClass {
+    pub fields: Vec<Arc<str>>,
+    /// What an instance is, to follow "is".
+    pub noun: Arc<str>,
+    /// An instance stands for its first field in the library's functions, as a typed list does, and if that is a
+    /// number wherever one is needed, as a member of an `IntEnum` does.
+    pub unwraps: bool,
+}
+
+/// Up to this many constant strings stay constants where paths join. More become one run-time string.
+const MOST_STRING_VARIANTS: usize = 4;
+
 /// What a fixed group of values stands for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Group {
     Tuple,
     /// An instance of this namedtuple class, with its field names.
     Named(Handle, Arc<[Arc<str>]>),
+    /// An instance of this class, whose methods and operators are Python functions.
+    Struct(Handle, Arc<StructClass>),
+    /// A string made at run time: a contiguous, read-only array of its code points.
+    Text,
     /// Start, stop and step, each an integer or `None`.
     Slice,
     /// Start, stop and step. `parallel` marks a `prange`.
@@ -87,6 +105,74 @@ impl ArrayType {
 impl Type {
     pub const NONE: Type = Type::Static(Static::None);
 
+    pub const CODE_POINTS: ArrayType = ArrayType { dtype: DType::UInt32, ndim: 1, layout: Layout::C, writable: false };
+
+    pub fn text() -> Type {
+        Type::Group(Group::Text, vec![Type::Array(Type::CODE_POINTS)])
+    }
+
+    /// The item type of the lists made at an origin, until something is put in one.
+    pub fn undecided(origin: u64) -> Type {
+        Type::Group(Group::Inner(Inner::Undecided(origin)), Vec::new())
+    }
+
+    pub fn as_undecided(&self) -> Option<u64> {
+        match self {
+            Type::Group(Group::Inner(Inner::Undecided(origin)), _) => Some(*origin),
+            _ => None,
+        }
+    }
+
+    /// The types directly inside this one.
+    pub fn parts(&self) -> &[Type] {
+        match self {
+            Type::Group(_, parts) | Type::Union(parts) => parts,
+            Type::List(item) => std::slice::from_ref(item),
+            _ => &[],
+        }
+    }
+
+    /// Whether this or any type inside it passes the test.
+    pub fn contains(&self, test: &impl Fn(&Type) -> bool) -> bool {
+        test(self) || self.parts().iter().any(|part| part.contains(test))
+    }
+
+    /// A copy in which `change` has replaced the outermost types that it has an answer for.
+    pub fn replaced(&self, change: &mut impl FnMut(&Type) -> Option<Type>) -> Type {
+        change(self).unwrap_or_else(|| {
+            let mut parts: Vec<_> = self.parts().iter().map(|part| part.replaced(change)).collect();
+            match self {
+                Type::Group(group, _) => Type::Group(group.clone(), parts),
+                Type::Union(_) => Type::Union(parts),
+                Type::List(_) => Type::List(Box::new(parts.remove(0))),
+                other => other.clone(),
+            }
+        })
+    }
+
+    /// With Python's numbers as NumPy's, which are stored alike.
+    pub fn strong(&self) -> Type {
+        self.replaced(&mut |ty| match *ty {
+            Type::Scalar { dtype, .. } => Some(Type::Scalar { dtype, weak: false }),
+            _ => None,
+        })
+    }
+
+    /// The type that a list keeps such a value as: its strings are not constants.
+    pub fn stored(&self) -> Type {
+        self.replaced(&mut |ty| match ty {
+            Type::Static(Static::Str(_)) => Some(Type::text()),
+            Type::Union(variants) => variants.iter().map(Type::stored).reduce(|a, b| a.join(&b)),
+            _ => None,
+        })
+    }
+
+    /// The bit for each word that is a reference; none if there are more words than bits.
+    pub fn reference_mask(&self) -> Option<u64> {
+        let words = self.words();
+        (words.len() <= 64).then(|| words.iter().rev().fold(0, |mask, &word| mask << 1 | u64::from(word == Ty::OBJECT)))
+    }
+
     /// The IR values that hold a value of this type. An array is one.
     pub fn leaves(&self) -> Vec<Ty> {
         match self {
@@ -124,6 +210,12 @@ impl Type {
                 None => variants.push(new.clone()),
             }
         }
+        let is_constant = |ty: &&Type| matches!(ty, Type::Static(Static::Str(_)));
+        let constants = variants.iter().filter(is_constant).count();
+        if constants > MOST_STRING_VARIANTS || (constants > 0 && variants.contains(&Type::text())) {
+            variants.retain(|ty| !is_constant(&ty) && *ty != Type::text());
+            variants.push(Type::text());
+        }
         if variants.len() == 1 { variants.remove(0) } else { Type::Union(variants) }
     }
 
@@ -131,6 +223,17 @@ impl Type {
     pub(crate) fn merge(&self, other: &Type) -> Option<Type> {
         match (self, other) {
             _ if self == other => Some(self.clone()),
+            _ if let (Some(a), Some(b)) = (self.as_undecided(), other.as_undecided()) => {
+                Some(Type::undecided(a.min(b)))
+            }
+            (Type::Static(Static::Str(_)), Type::Group(Group::Text, _))
+            | (Type::Group(Group::Text, _), Type::Static(Static::Str(_))) => Some(Type::text()),
+            (Type::Group(Group::Struct(_, class), fields), number @ Type::Scalar { .. })
+            | (number @ Type::Scalar { .. }, Type::Group(Group::Struct(_, class), fields))
+                if class.unwraps =>
+            {
+                fields[0].merge(number)
+            }
             (Type::Group(Group::Inner(Inner::Undecided(_)), _), decided)
             | (decided, Type::Group(Group::Inner(Inner::Undecided(_)), _)) => Some(decided.clone()),
             (Type::Scalar { dtype: a, weak: weak_a }, Type::Scalar { dtype: b, weak: weak_b }) => {
@@ -157,7 +260,8 @@ impl fmt::Display for Type {
             Type::Unbound => f.write_str("unassigned"),
             Type::Static(Static::None) => f.write_str("None"),
             Type::Static(Static::Ellipsis) => f.write_str("`...`"),
-            Type::Static(Static::Str(_)) => f.write_str("a string"),
+            Type::Static(Static::Str(_)) | Type::Group(Group::Text, _) => f.write_str("a string"),
+            Type::Group(Group::Struct(_, class), _) => f.write_str(&class.noun),
             Type::Static(Static::DType(dtype)) => write!(f, "the dtype {dtype}"),
             Type::Static(Static::Object(_)) => f.write_str("a Python object"),
             Type::Scalar { dtype, weak: true } => f.write_str(match dtype.kind() {

@@ -139,6 +139,61 @@ impl Val {
         }
     }
 
+    pub fn is_struct(&self) -> bool {
+        matches!(self, Val::Group(Group::Struct(..), _))
+    }
+
+    /// Whether what it does is up to the methods of a class in the library.
+    pub fn has_class(&self) -> bool {
+        matches!(self, Val::Group(Group::Struct(..) | Group::Text, _))
+    }
+
+    /// Whether it holds a list display that is not yet a real list.
+    pub fn has_display(&self) -> bool {
+        self.contains(&|val| matches!(val, Val::Group(Group::Inner(Inner::ListLiteral(_)), _)))
+    }
+
+    pub fn is_generator(&self) -> bool {
+        matches!(self, Val::Group(Group::Inner(Inner::Generator(_)), _))
+    }
+
+    /// The number that a struct stands for, or else the value itself.
+    pub fn as_number(&self) -> &Val {
+        match self {
+            Val::Group(Group::Struct(_, class), fields) if class.unwraps && matches!(fields[0], Val::Scalar(_)) => {
+                &fields[0]
+            }
+            other => other,
+        }
+    }
+
+    /// The value as the library's functions take it.
+    pub fn unwrapped(&self) -> Val {
+        match self {
+            Val::Group(Group::Struct(_, class), fields) if class.unwraps => fields[0].clone(),
+            Val::Group(group @ (Group::Tuple | Group::Inner(Inner::ListLiteral(_))), items) => {
+                Val::Group(group.clone(), items.iter().map(|item| item.as_number().clone()).collect())
+            }
+            other => other.clone(),
+        }
+    }
+
+    /// The same value, whose lists know where they were made if those in the same places in `old` do.
+    pub fn with_origins_of(self, old: &Val) -> Val {
+        match (self, old) {
+            (Val::List(new), Val::List(old)) => Val::List(List { origin: old.origin, ..new }),
+            (Val::Group(group, new), Val::Group(_, members))
+                if new.len() == members.len() && old.contains(&|val| matches!(val, Val::List(_))) =>
+            {
+                Val::Group(
+                    group,
+                    new.iter().zip(&**members).map(|(new, old)| new.clone().with_origins_of(old)).collect(),
+                )
+            }
+            (new, _) => new,
+        }
+    }
+
     pub fn as_str(&self) -> Option<&Arc<str>> {
         match self {
             Val::Static(Static::Str(text)) => Some(text),

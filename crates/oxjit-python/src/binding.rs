@@ -1,6 +1,7 @@
 //! Matches the arguments of a call to a function's parameters, and flattens them to words.
 
-use crate::value::{Array, Value, classify, plain_number};
+use crate::objects::{Described, Objects};
+use crate::value::{Array, Fields, Value, classify, plain_number};
 use crate::words::Words;
 use oxjit_front::ArrayType;
 use oxjit_ir::DType;
@@ -109,8 +110,10 @@ impl Parameters {
 pub struct Flattened<'py> {
     pub key: Words,
     pub words: Words,
-    /// Arrays that only this may refer to, as when an enum makes its value afresh.
+    /// Arrays and lists that only this may refer to, as when a struct makes its fields afresh.
     kept: Vec<Bound<'py, PyAny>>,
+    /// What to call once the call has ended.
+    pub afterwards: Vec<Bound<'py, PyAny>>,
 }
 
 /// The low byte of a word of the key. Each tag fixes how many words follow it.
@@ -126,6 +129,9 @@ enum Tag {
     Tuple,
     Slice,
     Range,
+    Struct,
+    List,
+    Shared,
 }
 
 impl<'py> Flattened<'py> {
@@ -184,6 +190,27 @@ impl<'py> Flattened<'py> {
             Value::Tuple(members) => self.push_group(Tag::Tuple, &members, depth)?,
             Value::Slice(members) => self.push_group(Tag::Slice, &members, depth)?,
             Value::Range(members) => self.push_group(Tag::Range, &members, depth)?,
+            Value::Struct(fields) => {
+                let (py, Fields { class, values, afterwards }) = (object.py(), fields.get());
+                self.push_group(Tag::Struct, values.bind(py), depth)?;
+                self.key.push(class.as_ref().map_or(0, |class| class.as_ptr().addr()) as u64);
+                self.afterwards.extend(afterwards.iter().map(|action| action.bind(py).clone()));
+            }
+            Value::List(list) => {
+                let mut objects = Objects::default();
+                let item = objects.item_type(&list, depth)?;
+                self.tag(Tag::List, 0);
+                self.key.push(std::ptr::from_ref(Described::of(object.py(), &objects, &item)?).addr() as u64);
+                // A [`crate::lending::Loan`] puts a native list in its place.
+                self.words.push(list.as_ptr().expose_provenance() as u64 | 1);
+                self.kept.push(list.into_any());
+            }
+            Value::Shared(list) => {
+                self.tag(Tag::Shared, 0);
+                self.key.push(std::ptr::from_ref(list.get().item).addr() as u64);
+                self.words.push(list.get().address() as u64);
+                self.kept.push(list.into_any());
+            }
         }
         Ok(())
     }

@@ -1,16 +1,19 @@
 //! Makes Python objects from the words that compiled code returns.
 
 use crate::conversion::Number;
-use crate::objects::Objects;
+use crate::lending::python_owner;
+use crate::lists::{SharedList, shared_item};
+use crate::objects::{Described, Objects};
 use crate::value::{Array, ndarray_class, type_number};
 use numpy::npyffi::{NPY_ARRAY_WRITEABLE, PY_ARRAY_API};
 use oxjit_front::{ArrayType, Group, Handle, Type};
 use oxjit_ir::DType;
-use oxjit_runtime::Object;
+use oxjit_runtime::{List, Object, oxjit_release, oxjit_retain};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyRange, PySlice, PyTuple};
+use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyRange, PySlice, PyTuple};
 use pyo3::{ffi, intern};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ffi::c_int;
 use std::ptr::{null_mut, with_exposed_provenance_mut};
@@ -22,7 +25,7 @@ struct Buffer(usize);
 impl Drop for Buffer {
     fn drop(&mut self) {
         // SAFETY: a buffer owns one reference.
-        unsafe { oxjit_runtime::oxjit_release(with_exposed_provenance_mut(self.0)) }
+        unsafe { oxjit_release(with_exposed_provenance_mut(self.0)) }
     }
 }
 
@@ -71,43 +74,153 @@ pub fn width(ty: &Type) -> usize {
 /// The part of this type, if any, that has no Python form.
 pub fn unboxable(ty: &Type) -> Option<&Type> {
     match ty {
-        Type::List(_) | Type::Group(Group::Inner(_), _) => Some(ty),
-        Type::Group(_, members) | Type::Union(members) => members.iter().find_map(unboxable),
-        _ => None,
+        Type::Group(Group::Inner(_), _) if ty.as_undecided().is_none() => Some(ty),
+        _ => ty.parts().iter().find_map(unboxable),
     }
 }
 
 /// # Safety
 /// `words` must begin with a value of type `ty` that compiled code returned. This takes over its references.
 pub unsafe fn value<'py>(py: Python<'py>, objects: &Objects, ty: &Type, words: &[u64]) -> PyResult<Bound<'py, PyAny>> {
-    match ty {
-        Type::Scalar { dtype, .. } => Ok(scalar(py, *dtype, words)),
-        Type::Static(known) => objects.static_value(py, known),
-        // SAFETY: the caller vouches for the words.
-        Type::Array(ty) => unsafe { array(py, *ty, words) },
-        Type::Union(variants) => {
-            let held = words[0] as usize;
-            let start = 1 + variants[..held].iter().map(width).sum::<usize>();
-            // SAFETY: these are the words of the variant that is held.
-            unsafe { value(py, objects, &variants[held], &words[start..]) }
+    // SAFETY: the caller vouches for the words.
+    unsafe { Boxer::new(py, objects).value(ty, words, false) }
+}
+
+pub struct Boxer<'a, 'py> {
+    py: Python<'py>,
+    objects: &'a Objects,
+    /// The lists made so far, so that one that appears twice is one list in Python too.
+    lists: FxHashMap<usize, Bound<'py, PyAny>>,
+    /// Whether a list that came from Python is copied too, because the call that may have changed it goes on.
+    copies_lent: bool,
+}
+
+impl<'a, 'py> Boxer<'a, 'py> {
+    pub fn new(py: Python<'py>, objects: &'a Objects) -> Self {
+        Boxer { py, objects, lists: FxHashMap::default(), copies_lent: false }
+    }
+
+    pub fn copying(py: Python<'py>, objects: &'a Objects) -> Self {
+        Boxer { copies_lent: true, ..Boxer::new(py, objects) }
+    }
+
+    /// # Safety
+    /// `words` must be those of a live value of type `ty`.
+    pub unsafe fn borrowed(&mut self, ty: &Type, words: &[u64]) -> PyResult<Bound<'py, PyAny>> {
+        // SAFETY: the caller vouches for the words, and `value` takes over the references that are added.
+        unsafe {
+            retain(ty, words);
+            self.value(ty, words, false)
         }
-        Type::Group(group, types) => {
-            // Every member is boxed even after one fails, so that each reference is released.
-            let (mut start, mut members) = (0, SmallVec::<[_; 8]>::new());
-            for member in types {
-                // SAFETY: these are the member's words.
-                members.push(unsafe { value(py, objects, member, &words[start..]) });
-                start += width(member);
+    }
+
+    /// A list among a struct's fields is `shared` with Python, and any other is copied.
+    ///
+    /// # Safety
+    /// As for [`value`].
+    unsafe fn value(&mut self, ty: &Type, words: &[u64], shared: bool) -> PyResult<Bound<'py, PyAny>> {
+        let (py, objects) = (self.py, self.objects);
+        match ty {
+            Type::Scalar { dtype, .. } => Ok(scalar(py, *dtype, words)),
+            Type::Static(known) => objects.static_value(py, known),
+            // SAFETY: the caller vouches for the words.
+            Type::Array(ty) => unsafe { array(py, *ty, words) },
+            // SAFETY: as above.
+            Type::Group(Group::Text, _) => unsafe { text(py, words) },
+            // SAFETY: as above.
+            Type::List(item) => unsafe {
+                let list = self.list(item, words[0] as usize, shared);
+                oxjit_release(with_exposed_provenance_mut(words[0] as usize));
+                list
+            },
+            Type::Union(variants) => {
+                let held = words[0] as usize;
+                let start = 1 + variants[..held].iter().map(width).sum::<usize>();
+                // SAFETY: these are the words of the variant that is held.
+                unsafe { self.value(&variants[held], &words[start..], shared) }
             }
-            let members = PyTuple::new(py, members.into_iter().collect::<PyResult<SmallVec<[_; 8]>>>()?)?;
-            match group {
-                Group::Named(class, _) => named_tuple(objects, *class, members),
-                Group::Slice => py.get_type::<PySlice>().call1(members),
-                Group::Range { .. } => py.get_type::<PyRange>().call1(members),
-                Group::Tuple | Group::Inner(_) => Ok(members.into_any()),
+            Type::Group(group, types) => {
+                // Every member is boxed even after one fails, so that each reference is released.
+                let (mut start, mut members) = (0, SmallVec::<[_; 8]>::new());
+                for member in types {
+                    // SAFETY: these are the member's words.
+                    members.push(unsafe {
+                        self.value(member, &words[start..], shared || matches!(group, Group::Struct(..)))
+                    });
+                    start += width(member);
+                }
+                let members = PyTuple::new(py, members.into_iter().collect::<PyResult<SmallVec<[_; 8]>>>()?)?;
+                match group {
+                    Group::Named(class, _) => named_tuple(objects, *class, members),
+                    Group::Struct(class, _) => objects.get(py, *class).call_method1(intern!(py, "_to_python"), members),
+                    Group::Slice => py.get_type::<PySlice>().call1(members),
+                    Group::Range { .. } => py.get_type::<PyRange>().call1(members),
+                    _ => Ok(members.into_any()),
+                }
             }
+            Type::Unbound => Err(PyTypeError::new_err(format!("the result is {ty}"))),
         }
-        Type::Unbound | Type::List(_) => Err(PyTypeError::new_err(format!("the result is {ty}"))),
+    }
+
+    /// # Safety
+    /// `address` must be a live list of such items.
+    unsafe fn list(&mut self, item: &Type, address: usize, shared: bool) -> PyResult<Bound<'py, PyAny>> {
+        let (py, object) = (self.py, with_exposed_provenance_mut(address));
+        // SAFETY: the caller vouches for the list. The loan that set `host` keeps that object alive.
+        unsafe {
+            if shared {
+                let item = Described::of(py, self.objects, &shared_item(item))?;
+                oxjit_retain(object);
+                return Ok(Bound::new(py, SharedList::adopt(address, item))?.into_any());
+            }
+            let native = List::of(object);
+            if native.host != 0 && !self.copies_lent {
+                return Ok(Bound::from_borrowed_ptr(py, with_exposed_provenance_mut(native.host)));
+            } else if let Some(made) = self.lists.get(&address) {
+                return Ok(made.clone());
+            }
+            let items = (0..native.length).map(|at| self.borrowed(item, native.item(at)));
+            let made = PyList::new(py, items.collect::<PyResult<Vec<_>>>()?)?.into_any();
+            self.lists.insert(address, made.clone());
+            Ok(made)
+        }
+    }
+}
+
+/// Adds a reference to everything that boxing the value would take one from.
+///
+/// # Safety
+/// `words` must begin with a live value of type `ty`.
+unsafe fn retain(ty: &Type, words: &[u64]) {
+    // SAFETY: the caller vouches for the words.
+    unsafe {
+        match ty {
+            Type::Array(_) | Type::List(_) => oxjit_retain(with_exposed_provenance_mut(words[0] as usize)),
+            Type::Union(variants) => {
+                let held = words[0] as usize;
+                retain(&variants[held], &words[1 + variants[..held].iter().map(width).sum::<usize>()..]);
+            }
+            Type::Group(_, members) => {
+                members.iter().fold(0, |start, member| {
+                    retain(member, &words[start..]);
+                    start + width(member)
+                });
+            }
+            _ => {}
+        }
+    }
+}
+
+/// # Safety
+/// As for [`value`].
+unsafe fn text<'py>(py: Python<'py>, words: &[u64]) -> PyResult<Bound<'py, PyAny>> {
+    let (data, bytes) = (with_exposed_provenance_mut(words[1] as usize), 4 * words[2] as isize);
+    let mut order = if cfg!(target_endian = "little") { -1 } else { 1 };
+    // SAFETY: the words are a contiguous array of code points, and we own a reference to its owner.
+    unsafe {
+        let made = ffi::PyUnicode_DecodeUTF32(data, bytes, c"surrogatepass".as_ptr(), &mut order);
+        oxjit_release(with_exposed_provenance_mut(words[0] as usize));
+        Bound::from_owned_ptr_or_err(py, made)
     }
 }
 
@@ -121,13 +234,18 @@ fn named_tuple<'py>(objects: &Objects, class: Handle, members: Bound<'py, PyTupl
 unsafe fn array<'py>(py: Python<'py>, ty: ArrayType, words: &[u64]) -> PyResult<Bound<'py, PyAny>> {
     let (owner, data, ndim) = (words[0] as usize, words[1] as usize, usize::from(ty.ndim));
     let (shape, strides) = words[2..2 + 2 * ndim].split_at(ndim);
-    let base = match owner {
-        0 => None,
-        // SAFETY: a borrowed owner is an argument or a snapshot, and both outlive the call.
-        _ if owner & 1 == 1 => Some(unsafe { Bound::from_borrowed_ptr(py, with_exposed_provenance_mut(owner - 1)) }),
-        _ => Some(Bound::new(py, Buffer(owner))?.into_any()),
+    // SAFETY: the caller vouches for the owner.
+    let given = unsafe { python_owner(py, owner) };
+    let base = match &given {
+        Some(given) => {
+            // SAFETY: we own this reference, unless it is not counted.
+            unsafe { oxjit_release(with_exposed_provenance_mut(owner)) };
+            Some(given.clone())
+        }
+        None if owner == 0 => None,
+        None => Some(Bound::new(py, Buffer(owner))?.into_any()),
     };
-    if let Some(given) = base.as_ref().filter(|_| owner & 1 == 1).and_then(Array::of) {
+    if let Some(given) = given.as_ref().and_then(Array::of) {
         let same = |ours: &[u64], theirs: &[isize]| ours.iter().map(|&word| word as isize).eq(theirs.iter().copied());
         let unchanged = given.data() == data && same(shape, given.shape()) && same(strides, given.strides());
         if unchanged && given.ty().is_some_and(|given| given.dtype == ty.dtype) {

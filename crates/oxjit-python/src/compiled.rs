@@ -53,16 +53,16 @@ pub fn translate<'py, T: Send>(
     let (function, signature) = (host.function(request.callee)?, host.signature(request.params, request.result)?);
     let outcome = errors::without_panic(|| {
         check_params(&signature)?;
-        let Lowered { module, result, symbols, constants } =
+        let Lowered { module, params, result, symbols, constants } =
             oxjit_front::lower(&mut host, function.clone(), &signature, entry)?;
         check_result(&result)?;
         let (constants, lowering) = (ConstantData { symbols: &symbols, arrays: &constants }, start.elapsed());
-        Ok((py.detach(|| back_end(module, &result, constants))?, result, lowering))
+        Ok((py.detach(|| back_end(module, &result, constants))?, params, result, lowering))
     });
     if let Some(interruption) = host.interruption {
         return Err(interruption);
     }
-    let (code, result, lowering) = outcome.map_err(|mut diagnostic| {
+    let (code, params, result, lowering) = outcome.map_err(|mut diagnostic| {
         if diagnostic.trace.is_empty() {
             diagnostic.trace.push(definition(&function));
         }
@@ -71,7 +71,7 @@ pub fn translate<'py, T: Send>(
         }
         errors::compile_error(py, &diagnostic)
     })?;
-    Ok(Translated { code, objects: host.objects, params: signature.params, result, reads: host.reads, lowering })
+    Ok(Translated { code, objects: host.objects, params, result, reads: host.reads, lowering })
 }
 
 /// Returns the code, and the users' variables that went into it.

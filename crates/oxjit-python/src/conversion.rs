@@ -37,7 +37,7 @@ impl Number {
     }
 
     /// Integers wrap, and floats lose their fraction.
-    fn write(self, dtype: DType, words: &mut Words) {
+    pub fn write(self, dtype: DType, words: &mut Words) {
         let (integer, double, single, imaginary) = match self {
             Number::Bool(value) => (value.into(), u8::from(value).into(), u8::from(value).into(), 0.0),
             Number::Signed(value) => (value as u64, value as f64, value as f32, 0.0),

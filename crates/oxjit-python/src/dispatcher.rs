@@ -3,9 +3,11 @@
 use crate::binding::{Arguments, Flattened, Keywords, Parameters};
 use crate::compiled::Compiled;
 use crate::conversion::Conversion;
-use crate::errors;
+use crate::lending::Loan;
 use crate::objects::Objects;
 use crate::vectorcall;
+use crate::{boxing, errors};
+use oxjit_front::{Group, Type};
 use oxjit_ir::DType;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -21,8 +23,34 @@ struct Entry {
     compiled: Py<Compiled>,
     conversion: Option<Conversion>,
     nogil: bool,
+    lending: Lending,
     /// The objects whose addresses are in the key, so that no other can take their place.
     objects: Objects,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lending {
+    Nothing,
+    /// Python lists, which need native ones to stand for them.
+    Lists,
+    /// Arrays too, as the code may put them in a list that outlasts the call.
+    Arrays,
+}
+
+impl Lending {
+    fn for_calls_of(compiled: &Compiled) -> Lending {
+        let is_list = |ty: &Type| matches!(ty, Type::List(_));
+        let can_hold = |ty: &Type| matches!(ty, Type::List(item) if item.reference_mask() != Some(0));
+        let can_keep = |ty: &Type| matches!(ty, Type::Group(Group::Struct(..), _)) && ty.contains(&can_hold);
+        let (objects, params) = (&compiled.objects, &compiled.params);
+        if objects.calls_python
+            || objects.has_shared_list
+            || params.iter().chain([&compiled.result]).any(|ty| ty.contains(&can_keep))
+        {
+            return Lending::Arrays;
+        }
+        if params.iter().any(|ty| ty.contains(&is_list)) { Lending::Lists } else { Lending::Nothing }
+    }
 }
 
 /// A variable whose value went into compiled code. The holder is a globals dict or a closure cell.
@@ -116,7 +144,11 @@ impl Dispatcher {
         let answer = slf.call_method1(intern!(py, "_missed"), (PyTuple::new(py, codes)?,))?;
         let (compiled, nogil): (Py<Compiled>, bool) = answer.extract()?;
         let conversion = Conversion::between(&actual, &compiled.get().params);
-        let entry = Rc::new(Entry { key: key.into(), compiled, conversion, nogil, objects });
+        let (lending, nogil) = (Lending::for_calls_of(compiled.get()), nogil || compiled.get().objects.calls_python);
+        if lending == Lending::Arrays {
+            compiled.get().objects.leak_snapshots(py);
+        }
+        let entry = Rc::new(Entry { key: key.into(), compiled, conversion, nogil, lending, objects });
         let replaced = slf.get().state.borrow_mut().entries.insert(key.into(), entry.clone());
         drop(replaced);
         Ok(entry)
@@ -132,8 +164,28 @@ impl Dispatcher {
             };
             flattened.words = conversion.apply(&flattened.words, &truncated)?;
         }
+        if entry.lending != Lending::Nothing || !flattened.afterwards.is_empty() {
+            // Attaching lets PyO3 drop at once the Python objects that native ones let go of.
+            return Python::attach(|_| Self::run_lending(py, &entry, &mut flattened));
+        }
         // SAFETY: the entry is the one for these arguments' types, and they outlive the call.
         unsafe { entry.compiled.get().call(py, &flattened.words, entry.nogil) }
+    }
+
+    #[inline(never)]
+    fn run_lending<'py>(py: Python<'py>, entry: &Entry, flattened: &mut Flattened<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let compiled = entry.compiled.get();
+        let (mut loan, mut start) = (Loan::new(py, &compiled.objects), 0);
+        for param in &compiled.params {
+            // SAFETY: these are the parameter's words.
+            unsafe { loan.adopt(param, &mut flattened.words[start..], entry.lending == Lending::Arrays) }?;
+            start += boxing::width(param);
+        }
+        // SAFETY: the entry is the one for these arguments' types, and they and the loan outlive the call.
+        let outcome = unsafe { compiled.call(py, &flattened.words, entry.nogil) };
+        loan.write_back()?;
+        flattened.afterwards.iter().try_for_each(|action| action.call0().map(drop))?;
+        outcome
     }
 
     #[inline(always)]

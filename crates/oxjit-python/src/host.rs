@@ -1,10 +1,10 @@
 //! The front end's view of this Python process. `oxjit._host` makes the decisions.
 
-use crate::objects::{Objects, names, text};
-use crate::{code, errors};
+use crate::objects::{Described, Objects, names, struct_class, text};
+use crate::{callback, code, errors};
 use oxjit_front::{
-    Code, Constant, Dialect, Function, Handle, Host, Known, Options, Resolution, Result, Signature, Static, Target,
-    Type,
+    Callback, Code, Constant, Dialect, Function, Handle, Host, Known, Options, Resolution, Result, Signature, Static,
+    Target, Type,
 };
 use oxjit_ir::{Diagnostic, Relax};
 use pyo3::exceptions::PyException;
@@ -42,6 +42,7 @@ pub struct PythonHost<'py> {
     functions: FxHashMap<(Handle, bool), Rc<Function>>,
     calls: FxHashMap<Call, Resolution>,
     evaluations: FxHashMap<(Handle, Vec<Known>), Constant>,
+    texts: FxHashMap<Arc<str>, Constant>,
 }
 
 impl<'py> PythonHost<'py> {
@@ -61,6 +62,7 @@ impl<'py> PythonHost<'py> {
             functions: FxHashMap::default(),
             calls: FxHashMap::default(),
             evaluations: FxHashMap::default(),
+            texts: FxHashMap::default(),
         })
     }
 
@@ -201,9 +203,13 @@ impl<'py> PythonHost<'py> {
             }
             "primitive" => Resolution::Primitive(text(&field(1)?)?),
             "exception" => Resolution::Exception,
-            "namedtuple" => {
+            kind @ ("namedtuple" | "struct") => {
                 let defaults = field(2)?.try_iter()?.map(|default| self.objects.constant(&default?));
-                Resolution::NamedTuple(names(&field(1)?)?.into(), defaults.collect::<PyResult<_>>()?)
+                let defaults = defaults.collect::<PyResult<_>>()?;
+                match kind {
+                    "struct" => Resolution::Struct(struct_class(&field(1)?)?, defaults),
+                    _ => Resolution::NamedTuple(names(&field(1)?)?.into(), defaults),
+                }
             }
             _ => Resolution::Unsupported { known_target: field(1)?.extract()?, suggestion: field(2)?.extract()? },
         })
@@ -262,6 +268,30 @@ impl Host for PythonHost<'_> {
 
     fn support(&mut self, name: &str) -> Result<Constant> {
         self.attempt(|host| host.objects.constant(&host.py.import("oxjit._language")?.getattr(name)?))
+    }
+
+    fn declared_type(&mut self, object: &Static) -> Result<Type> {
+        self.attempt(|host| {
+            let object = host.objects.static_value(host.py, object)?;
+            host.objects.decode(&host.python.call_method1(intern!(host.py, "declared_type"), (object,))?)
+        })
+    }
+
+    fn code_points(&mut self, text: &Arc<str>) -> Result<Constant> {
+        if let Some(points) = self.texts.get(text) {
+            return Ok(points.clone());
+        }
+        let points = self.attempt(|host| {
+            host.objects.constant(&host.python.call_method1(intern!(host.py, "code_points"), (&**text,))?)
+        })?;
+        Ok(self.texts.entry(text.clone()).or_insert(points).clone())
+    }
+
+    fn callback(&mut self, function: Handle, args: &Type, result: &Type) -> Result<Callback> {
+        self.attempt(|host| {
+            let [args, result] = [args, result].map(|ty| Described::of(host.py, &host.objects, ty));
+            callback::create(host.objects.get(host.py, function), args?, result?, &mut host.objects)
+        })
     }
 
     fn describe(&mut self, object: Handle) -> String {

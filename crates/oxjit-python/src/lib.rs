@@ -4,6 +4,7 @@
 
 mod binding;
 mod boxing;
+mod callback;
 mod code;
 mod compiled;
 mod conversion;
@@ -12,6 +13,8 @@ mod dispatcher;
 mod errors;
 mod host;
 mod kernel;
+mod lending;
+mod lists;
 mod objects;
 mod ufunc;
 mod value;
@@ -63,8 +66,10 @@ mod _native {
         compiled::{Compiled, compile},
         dispatcher::Dispatcher,
         kernel::{CompiledKernel, ThreadRegister, compile_kernel},
+        lists::SharedList,
         max_threads, set_max_threads, set_thread_count, statistics, thread_count, type_code,
         ufunc::{Loop, make_ufunc},
+        value::Fields,
         vectorcall::with_vectorcall,
     };
     use pyo3::prelude::*;

@@ -1,12 +1,13 @@
 //! The Python objects that types refer to, and the codes in which types cross to and from Python.
 
 use crate::boxing;
-use crate::value::{Array, Value, classify};
-use oxjit_front::{ArrayType, Constant, Group, Handle, Known, Static, Type};
+use crate::value::{Array, Fields, Value, classify, plain_number};
+use oxjit_front::{ArrayType, Constant, Group, Handle, Known, Static, StructClass, Type};
 use oxjit_ir::{DType, Layout};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyString, PyTuple};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyFrozenSet, PyList, PyString, PyTuple};
 use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit, intern};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -18,6 +19,46 @@ pub struct Objects {
     handles: FxHashMap<usize, Handle>,
     /// From a global array to its snapshot.
     snapshots: FxHashMap<Handle, Handle>,
+    /// Whether the code calls back into Python, so that its threads need the GIL to be free.
+    pub calls_python: bool,
+    /// Whether the code names a list that outlasts its calls.
+    pub has_shared_list: bool,
+}
+
+/// A type apart from any compilation. There is one for each code, and it lasts as long as the process.
+#[pyclass(frozen, module = "oxjit._native")]
+pub struct Described {
+    pub objects: Objects,
+    pub ty: Type,
+    pub code: Py<PyAny>,
+}
+
+impl Described {
+    pub fn of(py: Python<'_>, objects: &Objects, ty: &Type) -> PyResult<&'static Described> {
+        Described::coded(&objects.encode(py, ty)?)
+    }
+
+    pub fn coded(code: &Bound<'_, PyAny>) -> PyResult<&'static Described> {
+        static ALL: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+        let (py, mut objects) = (code.py(), Objects::default());
+        let all = ALL.get_or_init(py, || PyDict::new(py).unbind()).bind(py);
+        let described = match all.get_item(code)? {
+            Some(described) => described,
+            None => {
+                let new = Described { ty: objects.decode(code)?, objects, code: code.clone().unbind() };
+                all.call_method1(intern!(py, "setdefault"), (code, new))?
+            }
+        };
+        // SAFETY: nothing is ever removed from the dict, which keeps the object alive.
+        Ok(unsafe { &*std::ptr::from_ref(described.cast::<Described>()?.get()) })
+    }
+}
+
+pub fn struct_class(class: &Bound<'_, PyAny>) -> PyResult<Arc<StructClass>> {
+    let py = class.py();
+    let (fields, noun) =
+        (names(&class.getattr(intern!(py, "_fields"))?)?, text(&class.getattr(intern!(py, "_noun"))?)?);
+    Ok(Arc::new(StructClass { fields, noun, unwraps: class.getattr(intern!(py, "_unwraps"))?.is_truthy()? }))
 }
 
 pub fn names(sequence: &Bound<'_, PyAny>) -> PyResult<Vec<Arc<str>>> {
@@ -48,6 +89,36 @@ impl Objects {
         self.objects.iter().try_for_each(|object| visit.call(object))
     }
 
+    /// Keeps the constant arrays for ever, for code that may put them in a list that outlasts it.
+    pub fn leak_snapshots(&self, py: Python<'_>) {
+        self.snapshots.values().for_each(|&copy| std::mem::forget(self.get(py, copy)));
+    }
+
+    fn struct_group(&mut self, class: &Bound<'_, PyAny>) -> PyResult<Group> {
+        Ok(Group::Struct(self.handle(class), struct_class(class)?))
+    }
+
+    fn fields<'py>(&mut self, fields: &Bound<'py, Fields>) -> PyResult<(Group, Bound<'py, PyTuple>)> {
+        let (py, Fields { class, values, .. }) = (fields.py(), fields.get());
+        let group = class.as_ref().map_or(Ok(Group::Text), |class| self.struct_group(class.bind(py)))?;
+        Ok((group, values.bind(py).clone()))
+    }
+
+    /// The type that holds every item of a Python list.
+    pub fn item_type(&mut self, list: &Bound<'_, PyList>, depth: u32) -> PyResult<Type> {
+        let mut joined = Type::undecided(0);
+        for item in list {
+            let ty = match plain_number(&item) {
+                Some((dtype, _)) => Type::Scalar { dtype, weak: true },
+                None => self.type_within(&item, depth + 1)?.stored(),
+            };
+            if ty != joined {
+                joined = joined.join(&ty);
+            }
+        }
+        Ok(joined)
+    }
+
     fn tuple_group(&mut self, tuple: &Bound<'_, PyTuple>) -> PyResult<Group> {
         if tuple.is_exact_instance_of::<PyTuple>() {
             return Ok(Group::Tuple);
@@ -73,6 +144,9 @@ impl Objects {
             Value::Str(string) => return Ok(Type::Static(Static::Str(text(&string)?))),
             Value::DType(dtype) => return Ok(Type::Static(Static::DType(dtype))),
             Value::Object(object) => return Ok(Type::Static(Static::Object(self.handle(&object)))),
+            Value::List(list) => return Ok(Type::List(Box::new(self.item_type(&list, depth)?))),
+            Value::Shared(list) => return Ok(Type::List(Box::new(self.decode(list.get().item.code.bind(list.py()))?))),
+            Value::Struct(fields) => self.fields(&fields)?,
             Value::Tuple(members) => (self.tuple_group(&members)?, members),
             Value::Slice(members) => (Group::Slice, members),
             Value::Range(members) => (Group::Range { parallel: false }, members),
@@ -91,6 +165,7 @@ impl Objects {
             return Ok(Constant::Register(register.get().0));
         }
         let value = match classify(object, depth) {
+            _ if object.is_instance_of::<PyFrozenSet>() => Value::Object(object.clone()),
             Err(error) if crate::errors::is_typing_error(object.py(), &error) => Value::Object(object.clone()),
             other => other?,
         };
@@ -101,10 +176,17 @@ impl Objects {
             Value::Ellipsis => return Ok(Constant::Static(Static::Ellipsis)),
             Value::Str(string) => return Ok(Constant::Static(Static::Str(text(&string)?))),
             Value::DType(dtype) => return Ok(Constant::Static(Static::DType(dtype))),
-            Value::Object(object) if object.is_instance_of::<pyo3::types::PyFrozenSet>() => {
+            Value::Object(object) if object.is_instance_of::<PyFrozenSet>() => {
                 (Group::Tuple, PyTuple::new(object.py(), object.try_iter()?.collect::<PyResult<Vec<_>>>()?)?)
             }
             Value::Object(object) => return Ok(Constant::Static(Static::Object(self.handle(&object)))),
+            Value::List(list) => return Ok(Constant::Static(Static::Object(self.handle(&list)))),
+            Value::Shared(list) => {
+                self.handle(&list);
+                self.has_shared_list = true;
+                return Ok(Constant::List(self.decode(list.get().item.code.bind(list.py()))?, list.get().address()));
+            }
+            Value::Struct(fields) => self.fields(&fields)?,
             Value::Tuple(members) => (self.tuple_group(&members)?, members),
             Value::Slice(members) => (Group::Slice, members),
             Value::Range(members) => (Group::Range { parallel: false }, members),
@@ -183,6 +265,8 @@ impl Objects {
         let members = PyTuple::new(py, members)?;
         let tag = match group {
             Group::Named(class, _) => return ("named", members, self.get(py, *class)).into_bound_py_any(py),
+            Group::Struct(class, _) => return ("struct", members, self.get(py, *class)).into_bound_py_any(py),
+            Group::Text => return ("unicode",).into_bound_py_any(py),
             Group::Tuple => "tuple",
             Group::Slice => "slice",
             Group::Range { parallel: false } => "range",
@@ -225,6 +309,10 @@ impl Objects {
                 let group = Group::Named(self.handle(&class), names(&class.getattr("_fields")?)?.into());
                 Type::Group(group, self.decode_all(&field(1)?)?)
             }
+            "struct" => Type::Group(self.struct_group(&field(2)?)?, self.decode_all(&field(1)?)?),
+            "unicode" => Type::text(),
+            "undecided" => Type::undecided(0),
+            "unbound" => Type::Unbound,
             "list" => Type::List(Box::new(self.decode(&field(1)?)?)),
             "union" => Type::Union(self.decode_all(&field(1)?)?),
             _ => return Err(PyTypeError::new_err(format!("{} cannot be declared here", code.get_item(-1)?))),

@@ -1,6 +1,7 @@
 //! Sorts Python objects into the kinds of value that compiled code has.
 
 use crate::dispatcher::Dispatcher;
+use crate::lists::SharedList;
 use numpy::npyffi::{
     NPY_ARRAY_C_CONTIGUOUS, NPY_ARRAY_F_CONTIGUOUS, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, PyArray_Descr,
     PyArrayObject, PyArrayObject_fields, get_type_object,
@@ -9,7 +10,7 @@ use oxjit_front::ArrayType;
 use oxjit_ir::{DType, Layout};
 use pyo3::exceptions::PyRecursionError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyCFunction, PyComplex, PyFloat, PyInt, PyRange, PySlice, PyString, PyTuple};
+use pyo3::types::{PyBool, PyCFunction, PyComplex, PyFloat, PyInt, PyList, PyRange, PySlice, PyString, PyTuple};
 use pyo3::{ffi, intern};
 use std::ffi::c_int;
 use std::sync::OnceLock;
@@ -34,6 +35,36 @@ pub enum Value<'py> {
     /// Start, stop and step.
     Slice(Bound<'py, PyTuple>),
     Range(Bound<'py, PyTuple>),
+    Struct(Bound<'py, Fields>),
+    List(Bound<'py, PyList>),
+    Shared(Bound<'py, SharedList>),
+}
+
+/// An instance of a `Struct` class or a run-time string, taken apart for compiled code.
+#[pyclass(frozen, module = "oxjit._native")]
+pub struct Fields {
+    /// None for a string.
+    pub class: Option<Py<PyAny>>,
+    pub values: Py<PyTuple>,
+    /// Called with nothing once the call that was given these has ended.
+    pub afterwards: Option<Py<PyAny>>,
+}
+
+#[pymethods]
+impl Fields {
+    #[new]
+    #[pyo3(signature = (class, values, afterwards=None))]
+    fn new(class: Py<PyAny>, values: Py<PyTuple>, afterwards: Option<Py<PyAny>>) -> Fields {
+        Fields { class: Some(class), values, afterwards }
+    }
+}
+
+impl Fields {
+    pub fn of_text<'py>(text: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Fields>> {
+        let py = text.py();
+        let points = crate::host::python_host(py)?.call_method1(intern!(py, "code_points"), (text,))?;
+        Bound::new(py, Fields { class: None, values: PyTuple::new(py, [points])?.unbind(), afterwards: None })
+    }
 }
 
 /// An instance of `np.ndarray`.
@@ -205,7 +236,7 @@ pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'
     let py = object.py();
     let (class, classes) = (object.get_type_ptr().addr(), classes());
     if depth > DEEPEST {
-        return Err(PyRecursionError::new_err(format!("tuples may be nested at most {DEEPEST} deep")));
+        return Err(PyRecursionError::new_err(format!("tuples and lists may be nested at most {DEEPEST} deep")));
     } else if let Some(ty) = Array::exactly(object).and_then(Array::ty) {
         return Ok(Value::Array(ty, Array(object.clone())));
     } else if let Some((dtype, bits)) = plain_number(object) {
@@ -222,6 +253,12 @@ pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'
         return Ok(weak(DType::Complex128, complex.real().to_bits(), complex.imag().to_bits()));
     } else if class == classes.function || class == classes.ufunc {
         return Ok(Value::Object(object.clone()));
+    } else if let Ok(list) = object.cast::<PyList>() {
+        return Ok(Value::List(list.clone()));
+    } else if let Ok(fields) = object.cast_exact::<Fields>() {
+        return Ok(Value::Struct(fields.clone()));
+    } else if let Ok(list) = object.cast_exact::<SharedList>() {
+        return Ok(Value::Shared(list.clone()));
     } else if is_instance(object, classes.generic) {
         if let Some(scalar) = numpy_scalar(object)? {
             return Ok(scalar);

@@ -20,6 +20,18 @@ impl ArrayFields {
         // SAFETY: the caller vouches for the words that follow.
         unsafe { std::slice::from_raw_parts(array.add(1).cast::<isize>(), 2 * ndim) }.split_at(ndim)
     }
+
+    /// # Safety
+    /// `array` must be a contiguous, aligned array of `T` with one dimension, which nothing else uses meanwhile.
+    pub unsafe fn elements<'a, T>(array: *const ArrayFields) -> &'a mut [T] {
+        // SAFETY: the caller vouches for the array. An empty one may have no data.
+        unsafe {
+            match ArrayFields::geometry(array, 1).0[0] as usize {
+                0 => &mut [],
+                length => std::slice::from_raw_parts_mut((*array).data.cast(), length),
+            }
+        }
+    }
 }
 
 /// # Safety

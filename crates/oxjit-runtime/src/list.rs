@@ -1,9 +1,9 @@
 //! Lists. Compiled code reads and writes the items and the length itself, and calls here to make room.
 
-use crate::{Object, oxjit_allocate, oxjit_release};
+use crate::{ArrayFields, Object, oxjit_allocate, oxjit_release, oxjit_retain};
 use std::ptr;
 
-symbols!(oxjit_list_new, oxjit_list_resize);
+symbols!(oxjit_list_new, oxjit_list_resize, oxjit_list_shift, oxjit_list_permute, oxjit_list_sort);
 
 const LEAST_CAPACITY: usize = 16;
 
@@ -18,6 +18,8 @@ pub struct List {
     /// The words in one item, and a bit for each that is a reference.
     pub words: usize,
     references: u64,
+    /// The host's own list that this one stands for during a call, or zero.
+    pub host: usize,
 }
 
 impl List {
@@ -35,6 +37,7 @@ impl List {
                     storage,
                     words,
                     references,
+                    host: 0,
                 });
                 (*object).set_destructor(destroy);
             }
@@ -61,6 +64,72 @@ impl List {
             unsafe { oxjit_release(self.items.add(word).replace(0) as *mut Object) };
         }
         self.length = length;
+        true
+    }
+
+    /// The words of every item.
+    pub fn all_words(&mut self) -> &mut [u64] {
+        // SAFETY: the storage has room for this many.
+        unsafe { std::slice::from_raw_parts_mut(self.items, self.length * self.words) }
+    }
+
+    pub fn item(&mut self, at: usize) -> &mut [u64] {
+        let words = self.words;
+        &mut self.all_words()[at * words..][..words]
+    }
+
+    /// The references among an item's words.
+    pub fn references_in<'a>(&self, item: &'a [u64]) -> impl Iterator<Item = *mut Object> + use<'a> {
+        let mask = self.references;
+        let words = item.iter().enumerate().filter(move |word| mask >> word.0 & 1 == 1);
+        words.map(|word| ptr::with_exposed_provenance_mut(*word.1 as usize))
+    }
+
+    /// Replaces an item, adding a reference to what it refers to.
+    ///
+    /// # Safety
+    /// The words must be those of an item, and its objects alive.
+    pub unsafe fn set(&mut self, at: usize, item: &[u64]) {
+        let old = if self.references == 0 { Vec::new() } else { self.item(at).to_vec() };
+        self.item(at).copy_from_slice(item);
+        // SAFETY: the caller vouches for the new objects, and the list owned the old.
+        unsafe {
+            self.references_in(item).for_each(|object| oxjit_retain(object));
+            self.references_in(&old).for_each(|object| oxjit_release(object));
+        }
+    }
+
+    /// Opens a gap of unset items at a position, or for a negative distance removes that many from there on. False if
+    /// that is out of range or there is no memory, which changes nothing.
+    pub fn shift(&mut self, at: usize, distance: isize) -> bool {
+        let (length, words, count) = (self.length, self.words, distance.unsigned_abs());
+        if at > length || (distance < 0 && count > length - at) || (distance > 0 && !self.resize(length + count)) {
+            return false;
+        }
+        let moved = &mut self.all_words()[at * words..];
+        if distance >= 0 {
+            moved.rotate_right(count * words);
+            return true;
+        }
+        moved.rotate_left(count * words);
+        self.resize(length - count)
+    }
+
+    /// Puts the items in this order of their positions. False if there is no memory.
+    fn permute(&mut self, order: impl Iterator<Item = usize>) -> bool {
+        let (words, items, mut old) = (self.words, self.all_words(), Vec::new());
+        if old.try_reserve_exact(items.len()).is_err() {
+            return false;
+        }
+        old.extend_from_slice(items);
+        match words {
+            0 => {}
+            1 => items.iter_mut().zip(order).for_each(|(item, from)| *item = old[from]),
+            _ => items
+                .chunks_mut(words)
+                .zip(order)
+                .for_each(|(item, from)| item.copy_from_slice(&old[from * words..][..words])),
+        }
         true
     }
 
@@ -99,4 +168,35 @@ extern "C" fn oxjit_list_new(words: usize, references: u64) -> *mut Object {
 unsafe extern "C" fn oxjit_list_resize(list: *mut Object, length: i64) -> i64 {
     // SAFETY: the caller vouches for the list.
     usize::try_from(length).is_ok_and(|length| unsafe { List::of(list) }.resize(length)).into()
+}
+
+/// # Safety
+/// As for [`List::of`].
+unsafe extern "C" fn oxjit_list_shift(list: *mut Object, at: usize, distance: isize) -> i64 {
+    // SAFETY: the caller vouches for the list.
+    unsafe { List::of(list) }.shift(at, distance).into()
+}
+
+/// # Safety
+/// As for [`List::of`]. `order` must be a contiguous int64 array that has each of the list's positions once.
+unsafe extern "C" fn oxjit_list_permute(list: *mut Object, order: *const ArrayFields) -> i64 {
+    // SAFETY: the caller vouches for both.
+    let (list, order) = unsafe { (List::of(list), ArrayFields::elements::<usize>(order)) };
+    list.permute(order.iter().copied()).into()
+}
+
+/// Sorts stably by rank.
+///
+/// # Safety
+/// As for [`List::of`]. `ranks` must be a contiguous int64 array as long as the list.
+unsafe extern "C" fn oxjit_list_sort(list: *mut Object, ranks: *const ArrayFields) -> i64 {
+    // SAFETY: the caller vouches for both.
+    let (list, ranks) = unsafe { (List::of(list), ArrayFields::elements::<i64>(ranks)) };
+    let mut ranked = Vec::new();
+    if ranked.try_reserve_exact(ranks.len()).is_err() {
+        return 0;
+    }
+    ranked.extend(ranks.iter().copied().zip(0..).map(|(rank, at): (i64, u64)| i128::from(rank) << 64 | i128::from(at)));
+    ranked.sort_unstable();
+    list.permute(ranked.into_iter().map(|pair| pair as usize)).into()
 }

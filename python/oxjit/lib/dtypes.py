@@ -85,6 +85,10 @@ def _python_class(value: object) -> type:
         return type(dtype.type().item()) if value._weak else dtype.type
     if isinstance(value, types.BaseTuple):
         return value.instance_class or tuple
+    if isinstance(value, types.UnicodeType):
+        return str
+    if isinstance(value, types.Type) and isinstance(value._methods, type):
+        return value._methods._python_class  # type: ignore[attr-defined]
     classes = {types.Array: np.ndarray, types.List: list, types.RangeType: range, types.SliceType: slice}
     return classes.get(type(value), type(value))
 

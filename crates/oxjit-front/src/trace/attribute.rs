@@ -45,6 +45,9 @@ impl Tracer<'_> {
             (Val::Group(Group::Named(_, fields), members), _) => {
                 members[fields.iter().position(|field| **field == *name)?].clone()
             }
+            (Val::Group(Group::Struct(_, class), members), _) => {
+                members[class.fields.iter().position(|field| **field == *name)?].clone()
+            }
             (Val::Group(Group::Range { .. } | Group::Slice, bounds), _) => {
                 bounds[["start", "stop", "step"].iter().position(|field| *field == name)?].clone()
             }
@@ -52,8 +55,16 @@ impl Tracer<'_> {
         })
     }
 
-    /// Only an attribute that is a view, such as `.real`, can be assigned.
+    /// Only a struct's property, or an attribute that is a view such as `.real`, can be assigned.
     pub(super) fn set_attribute(&mut self, owner: &Val, name: &Arc<str>, val: Val) -> Traced<()> {
+        if let Val::Union(..) = owner {
+            let mut set =
+                |tracer: &mut Self, vals: &[Val]| tracer.set_attribute(&vals[0], name, val.clone()).map(|()| Val::NONE);
+            return self.split(std::slice::from_ref(owner), &mut set).map(drop);
+        }
+        if owner.is_struct() {
+            return self.method("__setattr__", &[owner.clone(), Val::Static(Static::Str(name.clone())), val]).map(drop);
+        }
         if !matches!((owner, &**name), (Val::Array(_), "real" | "imag")) {
             return Err(unsupported(&format!("an assignment to the attribute `{name}`")).into());
         }

@@ -19,10 +19,11 @@ impl Tracer<'_> {
         Ok(Some(match (name, args) {
             ("range" | "prange", [_] | [_, _] | [_, _, _]) => self.range(args, name == "prange")?,
             ("len", [val]) => Val::int(self.length(val)?),
-            ("enumerate", [Val::Group(Group::Inner(Inner::Generator(_)), _), ..]) => {
-                self.call_target(&Target::Method("__enumerate__".into()), args, &[])?
-            }
             ("enumerate", [iterable, start @ ..]) if start.len() < 2 => {
+                let iterable = &self.iterable(iterable)?;
+                if iterable.is_generator() {
+                    return self.method("__enumerate__", &[std::slice::from_ref(iterable), start].concat()).map(Some);
+                }
                 self.length(iterable)?;
                 let start = match start {
                     [start] => Val::int(self.integer(start, "the start of `enumerate`")?),
@@ -30,11 +31,20 @@ impl Tracer<'_> {
                 };
                 Val::inner(Inner::Enumerate, [iterable.clone(), start])
             }
-            ("zip", _) => {
-                let zip = Val::inner(Inner::Zip, args.to_vec());
-                self.length(&zip).map(|_| zip)?
+            ("zip", _) => self.zip(args)?,
+            ("next", [generator, ..]) if generator.is_generator() => {
+                if self.state.locals.iter().chain(&self.state.cells).any(|held| held.contains(&|val| val == generator))
+                {
+                    let message = format!("{}, which compiled code cannot resume with `next`", self.subject(generator));
+                    let help = "loop over it with `for`, or step through `iter(list(...))`";
+                    return Err(Diagnostic::new("unsupported-syntax", message).help(help).into());
+                }
+                self.method("__first__", args)?
             }
+            ("next", [_] | [_, _]) => self.method("__next__", args)?,
+            ("reversed", [val]) if let Some(reversed) = self.special_method(val, "__reversed__")? => reversed,
             ("reversed", [iterable]) => {
+                let iterable = &self.sequence(iterable)?;
                 let length = self.length(iterable)?;
                 Val::inner(Inner::Reversed, [iterable.clone(), Val::int(self.b.binary_int(Binary::Sub, length, 1))])
             }
@@ -84,6 +94,18 @@ impl Tracer<'_> {
         }
     }
 
+    /// The first generator runs as the loop goes, and any others run to their ends beforehand.
+    fn zip(&mut self, args: &[Val]) -> Traced {
+        let mut members = args.iter().map(|arg| self.iterable(arg)).collect::<Traced<Vec<_>>>()?;
+        let lazy = members.iter().position(Val::is_generator).map(|at| (members.remove(at), at));
+        let zip =
+            Val::inner(Inner::Zip, members.iter().map(|member| self.sequence(member)).collect::<Traced<Vec<_>>>()?);
+        self.length(&zip)?;
+        let Some((generator, at)) = lazy else { return Ok(zip) };
+        let (at, others) = (self.int(at as i64), if members.is_empty() { Val::NONE } else { zip });
+        self.method("__zip__", &[generator, at, others])
+    }
+
     fn range(&mut self, args: &[Val], parallel: bool) -> Traced {
         let mut bounds = Vec::new();
         for arg in args {
@@ -114,6 +136,7 @@ impl Tracer<'_> {
 
     fn python_number(&mut self, dtype: DType, args: &[Val]) -> Traced {
         let number = match args {
+            [val] if val.as_number() != val => return self.python_number(dtype, &[val.as_number().clone()]),
             [Val::Static(Static::Str(text))]
                 if dtype == DType::Float64
                     && let Ok(parsed) = text.trim().parse() =>
@@ -122,6 +145,15 @@ impl Tracer<'_> {
             }
             [] => self.b.number(dtype, 0),
             [Val::Scalar(x)] if x.kind() < Kind::Complex || dtype.kind() == Kind::Complex => self.b.convert(*x, dtype),
+            [val] if val.has_class() || val.as_str().is_some() => {
+                let name = match dtype.kind() {
+                    Kind::Complex => "__complex__",
+                    Kind::Float => "__float__",
+                    _ => "__int__",
+                };
+                let number = self.method(name, args)?;
+                return self.python_number(dtype, &[number]);
+            }
             [Val::Array(_)] => {
                 let element = self.call_target(&Target::Method("item".into()), args, &[])?;
                 return self.python_number(dtype, &[element]);
@@ -152,7 +184,11 @@ impl Tracer<'_> {
         match args {
             [Val::Scalar(x)] => Ok(Val::Scalar(self.b.convert(*x, dtype))),
             [Val::Array(array)] if array.ndim > 0 => Ok(Val::Array(self.copy_as(*array, dtype, array.layout))),
-            [val @ (Val::Group(..) | Val::List(_))] => self.call_target(
+            [val] if val.as_number() != val => self.cast(dtype, &[val.as_number().clone()]),
+            [val] if val.is_struct() && self.host.has_method(&val.ty(), "astype")? => {
+                self.method("astype", &[val.clone(), Val::Static(Static::DType(dtype))])
+            }
+            [val @ (Val::Group(..) | Val::List(_))] if !matches!(val, Val::Group(Group::Text, _)) => self.call_target(
                 &Target::Method("__array__".into()),
                 &[val.clone(), Val::Static(Static::DType(dtype))],
                 &[],

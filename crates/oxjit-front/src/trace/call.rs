@@ -36,6 +36,11 @@ impl Tracer<'_> {
             Val::Group(Group::Inner(Inner::Method(name)), receiver) => {
                 self.call_target(&Target::Method(name.clone()), &[receiver, args].concat(), keywords)
             }
+            Val::Group(Group::Struct(..), _) if self.host.has_method(&callee.ty(), "__call__")? => self.call_target(
+                &Target::Method("__call__".into()),
+                &[std::slice::from_ref(callee), args].concat(),
+                keywords,
+            ),
             Val::Group(Group::Inner(Inner::Exception(None)), _) => {
                 Ok(Val::inner(Inner::Exception(None), args.to_vec()))
             }
@@ -78,6 +83,12 @@ impl Tracer<'_> {
     }
 
     pub(super) fn call_target(&mut self, target: &Target, args: &[Val], keywords: &Keywords) -> Traced {
+        // A container may keep or give back what it is given, so a list display must be a list by then.
+        let is_method = !matches!(target, Target::Object(_)) && args.first().is_some_and(Val::is_struct);
+        if is_method && args.iter().any(Val::has_display) {
+            let args = self.materialise(Val::tuple(args.to_vec()))?;
+            return self.call_target(target, args.items().map_or(&[], |args| args), keywords);
+        }
         let resolution = self.resolve(target, args, keywords);
         // A user's function may test an argument for None itself. Anything else sees one variant at a time.
         let takes_unions = matches!(&resolution, Ok(Resolution::Function(function, None)) if !function.specialise);
@@ -88,6 +99,15 @@ impl Tracer<'_> {
                     keywords.iter().map(|keyword| keyword.0.clone()).zip(all[args.len()..].to_vec()).collect();
                 tracer.call_target(target, &all[..args.len()], &named)
             });
+        }
+        let is_for_library = match &resolution {
+            Ok(Resolution::Function(function, _)) => function.library,
+            other => matches!(other, Err(_) | Ok(Resolution::Unsupported { .. })),
+        };
+        let is_container = !matches!(target, Target::Object(_)) && !matches!(args.first(), Some(Val::Array(_)));
+        if is_for_library && !is_container && !self.in_library() && all.iter().any(|val| val.unwrapped() != *val) {
+            let named: Vec<_> = keywords.iter().map(|(name, val)| (name.clone(), val.unwrapped())).collect();
+            return self.call_target(target, &args.iter().map(Val::unwrapped).collect::<Vec<_>>(), &named);
         }
         match (resolution?, target) {
             (Resolution::Function(function, signature), _) => {
@@ -101,6 +121,13 @@ impl Tracer<'_> {
                     Parameters { callee: "this namedtuple", names: &fields, positional: fields.len(), rest: false };
                 let members = parameters.bind(&defaults, &[], args, keywords)?;
                 Ok(Val::Group(Group::Named(*class, fields), members.into()))
+            }
+            (Resolution::Struct(class, defaults), Target::Object(handle)) => {
+                let defaults: Vec<_> = defaults.iter().map(|default| self.constant(default)).collect();
+                let (callee, names) = (&*class.noun, &class.fields[..]);
+                let parameters = Parameters { callee, names, positional: names.len(), rest: false };
+                let members = parameters.bind(&defaults, &[], args, keywords)?;
+                self.materialise(Val::Group(Group::Struct(*handle, class), members.into()))
             }
             (Resolution::Unsupported { known_target, suggestion }, _) => {
                 Err(self.unsupported_target(target, &all, known_target, suggestion).into())
@@ -210,6 +237,10 @@ impl Tracer<'_> {
         match (arg, declared) {
             (Val::Array(array), Type::Array(wanted)) if (array.dtype, array.ndim) == (wanted.dtype, wanted.ndim) => {
                 Ok(arg.clone())
+            }
+            (Val::Group(group @ Group::Struct(..), fields), Type::Group(wanted, types)) if group == wanted => {
+                let fields = fields.iter().zip(types).map(|(field, ty)| self.pass_as(field, ty));
+                Ok(Val::Group(group.clone(), fields.collect::<Traced<_>>()?))
             }
             _ => self.coerce(arg, declared),
         }

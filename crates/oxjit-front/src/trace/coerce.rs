@@ -2,10 +2,11 @@
 
 use super::report::mismatch;
 use super::{Traced, Tracer};
-use crate::value::Val;
-use crate::{ArrayType, Group, Type};
+use crate::value::{List, Val};
+use crate::{ArrayType, Group, Static, Type};
 use oxjit_ir::numeric::Array;
 use oxjit_ir::{Compare, Kind, Layout};
+use std::rc::Rc;
 
 impl Tracer<'_> {
     /// Converts to a type that [`Type::join`] gave for the value's own. Makes no branches.
@@ -16,12 +17,20 @@ impl Tracer<'_> {
             (&Val::Array(array), &Type::Array(ArrayType { layout, writable, .. })) => {
                 Val::Array(Array { value: self.b.relabel(array.value, layout), layout, writable, ..array })
             }
+            (_, Type::Scalar { .. }) if val.as_number() != val => self.widen(val.as_number(), ty)?,
+            (Val::Static(Static::Str(_)), Type::Group(Group::Text, _)) => self.run_time_text(val)?,
             (Val::Group(_, members), Type::Group(group, types)) if members.len() == types.len() => {
                 let members = members.iter().zip(types).map(|(member, ty)| self.widen(member, ty));
                 Val::Group(group.clone(), members.collect::<Traced<_>>()?)
             }
+            (Val::List(list), Type::List(item)) if list.item.strong() == item.strong() => {
+                Val::List(List { item: Rc::new((**item).clone()), ..list.clone() })
+            }
             (Val::List(list), Type::List(item)) => return Err(self.widen_items(list, item)),
             (_, Type::Union(types)) => self.widen_to_union(val, types)?,
+            (Val::Union(..), _) if let Val::Union(_, only) = self.widen_to_union(val, std::slice::from_ref(ty))? => {
+                only[0].clone()
+            }
             _ => return Err(mismatch(val, ty).into()),
         })
     }
@@ -33,12 +42,16 @@ impl Tracer<'_> {
         };
         let mut variants: Vec<_> = types.iter().map(|ty| Val::placeholder(ty, &mut self.b)).collect();
         let (mut tag, mut moved) = (self.b.int(0), !matches!(val, Val::Union(..)));
+        let mut taken = vec![false; types.len()];
         for (old, variant) in held.iter().enumerate() {
             let own = variant.ty();
             let new = types.iter().position(|ty| ty.merge(&own).is_some());
             let new = new.ok_or_else(|| mismatch(val, &Type::Union(types.to_vec())))?;
-            variants[new] = self.widen(variant, &types[new])?;
             let (holds, number) = (self.b.compare_int(Compare::Eq, old_tag, old as i64), self.b.int(new as i64));
+            let widened = self.widen(variant, &types[new])?;
+            // Several constant strings can become the one run-time string.
+            variants[new] = if taken[new] { self.choose(holds, &widened, &variants[new])? } else { widened };
+            taken[new] = true;
             (tag, moved) = (self.b.select(holds, number, tag), moved || new != old);
         }
         Ok(Val::Union(if moved { tag } else { old_tag }, variants.into()))
@@ -77,7 +90,14 @@ impl Tracer<'_> {
                 let items = items.iter().zip(types).map(|(item, ty)| self.coerce(item, ty));
                 Ok(Val::Group(group.clone(), items.collect::<Traced<_>>()?))
             }
-            (Val::List(_), Type::List(_)) => self.widen(val, ty),
+            (Val::Group(group @ Group::Struct(..), fields), Type::Group(wanted, types)) if group == wanted => {
+                let fields = fields.iter().zip(types).map(|(field, ty)| self.coerce(field, ty));
+                Ok(Val::Group(group.clone(), fields.collect::<Traced<_>>()?))
+            }
+            (_, Type::Scalar { .. }) if val.as_number() != val => self.coerce(val.as_number(), ty),
+            (Val::List(_), Type::List(_)) | (Val::Static(Static::Str(_)), Type::Group(Group::Text, _)) => {
+                self.widen(val, ty)
+            }
             (_, Type::Union(variants)) => {
                 let is_none = *val == Val::NONE;
                 let variant = variants.iter().find(|variant| (**variant == Type::NONE) == is_none);

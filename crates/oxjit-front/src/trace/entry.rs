@@ -27,6 +27,8 @@ pub enum Entry {
 
 pub struct Lowered {
     pub module: Module,
+    /// The signature's, with the item types of any empty lists filled in.
+    pub params: Vec<Type>,
     pub result: Type,
     /// The addresses of the constant arrays that the code names.
     pub symbols: Vec<(String, usize)>,
@@ -52,7 +54,12 @@ pub fn lower(host: &mut dyn Host, function: Rc<Function>, signature: &Signature,
             state: State::default(),
         };
         tracer.module.funcs.push(Func::new(""));
-        let result = match tracer.trace_entry(&function, signature, entry) {
+        // Each empty list among the arguments is an origin of its own.
+        let mut origins = 0..;
+        let mut numbered = |ty: &Type| ty.as_undecided().and_then(|_| origins.next()).map(Type::undecided);
+        let params = signature.params.iter().map(|ty| tracer.learnt(&ty.replaced(&mut numbered))).collect();
+        let signature = Signature { params, result: signature.result.clone() };
+        let result = match tracer.trace_entry(&function, &signature, entry) {
             Ok(result) => result,
             Err(Stop::Diverges) => signature.result.clone().unwrap_or(Type::NONE),
             Err(Stop::Restart) => continue,
@@ -64,7 +71,7 @@ pub fn lower(host: &mut dyn Host, function: Rc<Function>, signature: &Signature,
         let Tracer { mut module, symbols, b, .. } = tracer;
         module.funcs[Module::ENTRY] = b.finish(if entry == Entry::Elementwise { Vec::new() } else { result.leaves() });
         module.sources = memory.sources;
-        return Ok(Lowered { module, result, symbols, constants: memory.constants });
+        return Ok(Lowered { module, params: signature.params, result, symbols, constants: memory.constants });
     }
     Err(Diagnostic::new("unstable-type", "the item types of this function's lists never settle")
         .help("give each list items of one type"))

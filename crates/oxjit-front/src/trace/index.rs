@@ -13,7 +13,7 @@ enum Selection {
 }
 
 fn is_position(val: &Val) -> bool {
-    match val {
+    match val.as_number() {
         Val::Scalar(scalar) => scalar.kind() != Kind::Bool,
         Val::Array(array) => array.ndim == 0 && array.dtype.kind() != Kind::Bool,
         _ => matches!(val, Val::Union(..)),
@@ -34,7 +34,7 @@ impl Tracer<'_> {
                 Selection::Element(index) => Val::Scalar(self.b.element(array, &index)),
                 Selection::View(view) => self.named_after(container, Val::Array(view)),
             }),
-            (_, Val::Scalar(_)) if is_sequence || container.as_str().is_some() => {
+            _ if (is_sequence || container.as_str().is_some()) && matches!(index.as_number(), Val::Scalar(_)) => {
                 let at = self.sequence_position(container, index)?;
                 self.item(container, at)
             }
@@ -51,7 +51,7 @@ impl Tracer<'_> {
 
     pub(super) fn set_item(&mut self, container: &Val, index: &Val, val: &Val) -> Traced<()> {
         self.split(&[container.clone(), index.clone(), val.clone()], &mut |tracer, vals| {
-            match (&vals[0], &vals[1], vals[2].as_operand()) {
+            match (&vals[0], vals[1].as_number(), vals[2].as_number().as_operand()) {
                 (&Val::Array(array), index, Some(source)) if let Some(selection) = tracer.select(array, index)? => {
                     tracer.check_store(array, source.dtype())?;
                     match (selection, source) {
@@ -100,7 +100,7 @@ impl Tracer<'_> {
             match item {
                 Val::Static(Static::None) => subscripts.push(Subscript::NewAxis),
                 Val::Static(_) => subscripts.extend(vec![Subscript::ALL; unused]),
-                Val::Group(_, bounds) => subscripts.push(self.slice_bounds(bounds)?),
+                Val::Group(Group::Slice, bounds) => subscripts.push(self.slice_bounds(bounds)?),
                 _ => {
                     let extent = self.b.dim(array.value, axis);
                     let place = self.name_of(&Val::Array(array)).map_or(String::new(), |name| format!(" of `{name}`"));

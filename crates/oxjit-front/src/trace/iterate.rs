@@ -8,6 +8,7 @@ use oxjit_ir::{Binary, Compare, DType, Diagnostic, Piece, Site, Value, Values};
 
 /// Writing out more iterations than this would take too long to compile.
 const MOST_UNROLLED: i64 = 1024;
+const MOST_LETTERS_UNROLLED: usize = 2;
 
 fn int_member(members: &[Val], at: usize) -> Value {
     members[at].leaves()[0]
@@ -16,10 +17,27 @@ fn int_member(members: &[Val], at: usize) -> Value {
 impl Tracer<'_> {
     /// Resolves a union to the one type that a loop can walk, raising if it holds another.
     pub(super) fn sole_iterable(&mut self, val: &Val) -> Traced {
-        self.split(std::slice::from_ref(val), &mut |tracer, vals| match &vals[0] {
-            Val::Group(Group::Inner(Inner::Generator(_)), _) => Ok(vals[0].clone()),
-            val => tracer.length(val).map(|_| val.clone()),
+        self.split(std::slice::from_ref(val), &mut |tracer, vals| match tracer.iterable(&vals[0])? {
+            generator if generator.is_generator() => Ok(generator),
+            val => tracer.length(&val).map(|_| val),
         })
+    }
+
+    /// What a loop over the value walks: a generator, or something with a length and items.
+    pub(super) fn iterable(&mut self, val: &Val) -> Traced {
+        if val.as_str().is_some_and(|text| text.len() > MOST_LETTERS_UNROLLED) && !self.in_library() {
+            return self.run_time_text(val);
+        }
+        match self.special_method(val, "__iter__")? {
+            Some(inner) if inner.ty() != val.ty() => self.iterable(&inner),
+            _ => Ok(val.clone()),
+        }
+    }
+
+    /// The same, with a generator's items collected in a list.
+    pub(super) fn sequence(&mut self, val: &Val) -> Traced {
+        let iterable = self.iterable(val)?;
+        if iterable.is_generator() { self.method("__list__", &[iterable]) } else { Ok(iterable) }
     }
 
     pub(super) fn length(&mut self, val: &Val) -> Traced<Value> {
@@ -27,6 +45,12 @@ impl Tracer<'_> {
             _ if let Some(items) = val.items() => self.b.int(items.len() as i64),
             Val::Array(array) if array.ndim > 0 => self.b.dim(array.value, 0),
             Val::List(list) => self.list_length(list),
+            Val::Group(Group::Text, points) => self.length(&points[0])?,
+            _ if let Some(length) = self.special_method(val, "__len__")? => self.integer(&length, "a length")?,
+            Val::Union(..) => {
+                let mut length = |tracer: &mut Self, vals: &[Val]| tracer.length(&vals[0]).map(Val::int);
+                self.split(std::slice::from_ref(val), &mut length)?.leaves()[0]
+            }
             Val::Static(Static::Str(text)) => self.b.int(text.chars().count() as i64),
             Val::Group(Group::Range { .. }, bounds) => {
                 self.b.range_length(int_member(bounds, 0), int_member(bounds, 1), int_member(bounds, 2))
@@ -42,7 +66,6 @@ impl Tracer<'_> {
             _ => {
                 let help = match val {
                     Val::Scalar(_) => "to count up to a number, use `range(n)`",
-                    Val::Union(..) => "give the variable one type on every path",
                     _ => "use an array, a tuple, a list or a range",
                 };
                 let message = format!("{}, so it has no length and no items to go through", self.subject(val));
@@ -78,6 +101,11 @@ impl Tracer<'_> {
                 Val::Array(self.b.subscript(array, &subscripts))
             }
             Val::List(list) => self.list_item(list, at)?,
+            Val::Union(..) => self.split(std::slice::from_ref(val), &mut |tracer, vals| tracer.item(&vals[0], at))?,
+            _ if val.has_class() || (val.as_str().is_some() && self.b.func.as_int(at).is_none()) => {
+                let name = if self.host.has_method(&val.ty(), "_item")? { "_item" } else { "__getitem__" };
+                self.method(name, &[val.clone(), Val::int(at)])?
+            }
             Val::Static(Static::Str(text)) => {
                 let letters: Vec<_> = text.chars().map(|c| Val::Static(Static::Str(c.to_string().into()))).collect();
                 self.pick(&letters, at)?
@@ -137,11 +165,13 @@ impl Tracer<'_> {
         })
     }
 
-    /// One of two values made of scalars, without a branch.
+    /// One of two values, without a branch.
     pub(super) fn choose(&mut self, condition: Value, then: &Val, otherwise: &Val) -> Traced {
         let ty = then.ty().join(&otherwise.ty());
         let (then, otherwise) = (self.widen(then, &ty)?.leaves(), self.widen(otherwise, &ty)?.leaves());
-        Ok(Val::from_leaves(&ty, &mut then.into_iter().zip(otherwise).map(|(a, b)| self.b.select(condition, a, b))))
+        let pairs = self.b.flatten(&then).into_iter().zip(self.b.flatten(&otherwise));
+        let words: Values = pairs.map(|(a, b)| self.b.select(condition, a, b)).collect();
+        Ok(Val::from_leaves(&ty, &mut self.b.unflatten(&words, &ty.leaves()).into_iter()))
     }
 
     /// The items, if the loop over them must be written out because their types differ or it was asked for.
@@ -162,6 +192,10 @@ impl Tracer<'_> {
 
     /// The items, if their number is a constant.
     pub(super) fn constant_items(&mut self, val: &Val) -> Traced<Option<Vec<Val>>> {
+        let val = &if val.is_struct() { self.iterable(val)? } else { val.clone() };
+        if val.is_generator() {
+            return Ok(None);
+        }
         let length = self.length(val)?;
         let Some(length) = self.b.func.as_int(length).filter(|&length| length <= MOST_UNROLLED) else {
             return Ok(None);
@@ -179,6 +213,7 @@ impl Tracer<'_> {
 
     /// The items of something that must have exactly `count`.
     pub(super) fn unpack(&mut self, val: &Val, count: usize) -> Traced<Vec<Val>> {
+        let val = &if val.as_str().is_some() { val.clone() } else { self.sequence(val)? };
         let length = self.length(val)?;
         if val.items().is_some_and(|items| items.len() != count) {
             let message = format!("{}, which cannot be unpacked into {count} variables", self.subject(val));
@@ -193,7 +228,7 @@ impl Tracer<'_> {
 
     /// An integer that counts or indexes, as an int64.
     pub(super) fn integer(&mut self, val: &Val, role: &str) -> Traced<Value> {
-        let scalar: Option<Scalar> = match *val {
+        let scalar: Option<Scalar> = match *val.as_number() {
             Val::Scalar(scalar) => Some(scalar),
             Val::Array(array) if array.ndim == 0 => Some(self.b.element(array, &[])),
             Val::Union(..) => {

@@ -1,7 +1,7 @@
 //! Brings together the states of paths that meet, and splits a path on what a union holds.
 
 use super::{State, Stop, Traced, Tracer};
-use crate::value::{List, Val};
+use crate::value::Val;
 use crate::{Static, Type};
 use oxjit_ir::{Builder, Compare, RegionId, Site, Values};
 
@@ -19,10 +19,7 @@ impl State {
         let mut leaves = leaves.into_iter();
         for (slot, ty) in self.slots_mut().zip(types) {
             let Some(ty) = ty else { continue };
-            *slot = match (Val::from_leaves(ty, &mut leaves), &*slot) {
-                (Val::List(new), Val::List(old)) => Val::List(List { origin: old.origin, ..new }),
-                (new, _) => new,
-            };
+            *slot = Val::from_leaves(ty, &mut leaves).with_origins_of(slot);
         }
     }
 }

@@ -3,7 +3,7 @@
 
 use super::{Stop, Traced, Tracer};
 use crate::value::{Inner, List, Val};
-use crate::{Group, Target, Type};
+use crate::{Group, Type};
 use oxjit_ir::{Cast, Compare, Diagnostic, Effect, Lane, Site, Ty, Value, Values};
 use std::hash::BuildHasher;
 use std::rc::Rc;
@@ -12,15 +12,6 @@ use std::rc::Rc;
 const LENGTH: i64 = 64;
 const CAPACITY: i64 = 72;
 const ITEMS: i64 = 80;
-/// The runtime has one bit for each word of an item, to tell which are references.
-const MOST_WORDS: usize = 64;
-
-fn undecided(item: &Type) -> Option<u64> {
-    match item {
-        Type::Group(Group::Inner(Inner::Undecided(origin)), _) => Some(*origin),
-        _ => None,
-    }
-}
 
 impl Tracer<'_> {
     /// The value as a variable keeps it. The library leaves its callers' list displays as they are, so that
@@ -33,12 +24,18 @@ impl Tracer<'_> {
 
     /// Makes real lists of the list displays in a value.
     pub(super) fn materialise(&mut self, val: Val) -> Traced {
-        let frame = self.frames.last().map(|frame| (frame.fingerprint, frame.instr));
-        self.materialise_from(val, rustc_hash::FxBuildHasher.hash_one(frame))
+        self.materialise_from(val, self.origin_here())
+    }
+
+    fn origin_here(&self) -> u64 {
+        rustc_hash::FxBuildHasher.hash_one(self.frames.last().map(|frame| (frame.fingerprint, frame.instr)))
     }
 
     fn materialise_from(&mut self, val: Val, origin: u64) -> Traced {
         let is_display = |val: &Val| matches!(val, Val::Group(Group::Inner(Inner::ListLiteral(_)), _));
+        if matches!(val, Val::Union(..)) && val.has_display() {
+            return self.split(&[val], &mut |tracer, vals| tracer.materialise_from(vals[0].clone(), origin));
+        }
         let (Val::Group(group, members), true) = (&val, val.contains(&is_display)) else { return Ok(val) };
         let mut member = |(at, member): (usize, &Val)| {
             let place = if is_display(&val) { 0 } else { at + 1 };
@@ -48,42 +45,83 @@ impl Tracer<'_> {
         if !is_display(&val) {
             return Ok(Val::Group(group.clone(), members.into()));
         }
-        let learnt = self.memory.list_items.get(&origin).cloned();
-        let item = learnt.into_iter().chain(members.iter().map(Val::ty)).reduce(|a, b| a.join(&b));
-        let list =
-            self.new_list(item.unwrap_or(Type::Group(Group::Inner(Inner::Undecided(origin)), Vec::new())), origin)?;
+        let item = members.iter().fold(Type::undecided(origin), |item, member| item.join(&member.ty().stored()));
+        let list = self.learning_list(item, origin)?;
         members.iter().try_for_each(|member| self.append(&list, member))?;
         Ok(Val::List(list))
     }
 
-    fn new_list(&mut self, item: Type, origin: u64) -> Traced<List> {
-        let words = item.words();
-        if words.len() > MOST_WORDS || Val::placeholder(&item, &mut self.b).has_cells() {
+    /// An empty list for the same items, which learns wider ones apart from the other.
+    pub(super) fn list_like(&mut self, other: &List) -> Traced<List> {
+        self.learning_list((*other.item).clone(), self.origin_here()).map(|list| match other.item.as_undecided() {
+            // Its own origin, so that what is put in it says nothing about the other.
+            Some(_) if list.item.as_undecided().is_some() => {
+                List { item: Rc::new(Type::undecided(self.origin_here())), ..list }
+            }
+            _ => list,
+        })
+    }
+
+    fn learning_list(&mut self, item: Type, origin: u64) -> Traced<List> {
+        let learnt = self.memory.list_items.contains_key(&origin).then(|| self.learnt(&Type::undecided(origin)));
+        let item = match learnt {
+            Some(learnt) if item.as_undecided().is_some() => learnt,
+            Some(learnt) => learnt.join(&item),
+            None => item,
+        };
+        self.new_list(item, Some(origin))
+    }
+
+    /// The type with what has been learnt in place of its undecided items.
+    pub(super) fn learnt(&self, ty: &Type) -> Type {
+        ty.replaced(&mut |ty| self.memory.list_items.get(&ty.as_undecided()?).map(|item| self.learnt(item)))
+    }
+
+    pub(super) fn new_list(&mut self, item: Type, origin: Option<u64>) -> Traced<List> {
+        let has_cells = Val::placeholder(&item, &mut self.b).has_cells();
+        let Some(references) = item.reference_mask().filter(|_| !has_cells) else {
             return Err(Diagnostic::new("list-item", format!("a list cannot hold {item}"))
                 .help("use a tuple or an array")
                 .into());
-        }
-        let references =
-            words.iter().enumerate().filter(|word| *word.1 == Ty::OBJECT).fold(0, |mask, word| mask | 1 << word.0);
-        let args = [self.b.int(words.len() as i64), self.b.int(references)];
+        };
+        let args = [self.b.int(item.words().len() as i64), self.b.int(references as i64)];
         let object = self.b.external("oxjit_list_new", Effect::Reads, &args, &[Ty::OBJECT])[0];
         let exists = self.b.compare_int(Compare::Ne, object, 0);
         self.b.check(exists, Site::plain("MemoryError", "out of memory for a list"), &[]);
-        Ok(List { object, item: Rc::new(item), origin: Some(origin) })
+        Ok(List { object, item: Rc::new(item), origin })
+    }
+
+    /// Records that the lists from an origin hold such items too; true if that is news.
+    fn learn(&mut self, origin: u64, item: &Type) -> bool {
+        let (old, item) = (self.learnt(&Type::undecided(origin)), self.learnt(item));
+        let wider = old.join(&item);
+        // No type can hold itself.
+        let is_news = wider != old && !wider.contains(&|part| part.as_undecided() == Some(origin));
+        if is_news {
+            self.memory.list_items.insert(origin, wider);
+        }
+        is_news
+    }
+
+    /// Decides each undecided part of `old` as the same part of `new`; true if any was news.
+    fn decide(&mut self, old: &Type, new: &Type) -> bool {
+        if let Some(origin) = old.as_undecided() {
+            return self.learn(origin, new);
+        }
+        let pairs: Vec<_> = match (old, new) {
+            (_, Type::Union(variants)) => {
+                let pair = |old| variants.iter().find(|new| new.merge(old).is_some()).map(|new| (old, new));
+                old.variants().iter().filter_map(pair).collect()
+            }
+            _ => old.parts().iter().zip(new.parts()).collect(),
+        };
+        pairs.into_iter().fold(false, |any, (old, new)| self.decide(old, new) | any)
     }
 
     /// Records that a list must hold items of a wider type.
     pub(super) fn widen_items(&mut self, list: &List, item: &Type) -> Stop {
-        let inner = match (&*list.item, item) {
-            (Type::List(old), Type::List(new)) => undecided(old).map(|origin| (origin, &**new)),
-            _ => None,
-        };
-        let change = inner.or(undecided(&list.item).or(list.origin).map(|origin| (origin, item)));
-        if let Some((origin, item)) = change.filter(|change| undecided(change.1).is_none()) {
-            let wider = self.memory.list_items.get(&origin).map_or(item.clone(), |old| old.join(item));
-            if self.memory.list_items.insert(origin, wider.clone()) != Some(wider) {
-                return Stop::Restart;
-            }
+        if self.decide(&list.item, item) || list.origin.is_some_and(|origin| self.learn(origin, item)) {
+            return Stop::Restart;
         }
         let name = self.name_of(&Val::List(list.clone())).map_or("this list".to_owned(), |name| format!("`{name}`"));
         Diagnostic::new("list-item", format!("each item of {name} is {}, so it cannot also hold {item}", list.item))
@@ -102,7 +140,7 @@ impl Tracer<'_> {
         }
         match self.materialise(list)? {
             Val::List(list) if !extends => self.append(&list, &val).map(|()| Val::List(list)),
-            list => self.call_target(&Target::Method("extend".into()), &[list.clone(), val], &[]).map(|_| list),
+            list => self.method("extend", &[list.clone(), val]).map(|_| list),
         }
     }
 
@@ -128,31 +166,42 @@ impl Tracer<'_> {
     }
 
     pub(super) fn list_item(&mut self, list: &List, at: Value) -> Traced {
-        if undecided(&list.item).is_some() {
+        if list.item.as_undecided().is_some() || *list.item == Type::Unbound {
             // Nothing is ever put in it, so no position is in range.
             self.b.seal();
             return Err(Stop::Diverges);
         }
         let (base, places) = self.item_words(list, at);
-        let words: Values = places.into_iter().map(|(offset, ty)| self.b.read(base, offset, ty)).collect();
+        let mut words: Values = places.into_iter().map(|(offset, ty)| self.b.read(base, offset, ty)).collect();
+        // The list may let go of an array that is still in use, so its data is reached through its owner, which the
+        // frame then holds.
+        for at in 1..words.len() {
+            if self.b.ty(words[at]) == Ty::PTR {
+                let [owner, data] = [words[at - 1], words[at]].map(|word| self.b.cast(Cast::Bits, word, Lane::I64));
+                let (base, distance) = (self.b.cast(Cast::Bits, words[at - 1], Lane::Ptr), self.b.sub(data, owner));
+                words[at] = self.b.offset(base, distance);
+            }
+        }
         Ok(Val::from_leaves(&list.item, &mut self.b.unflatten(&words, &list.item.leaves()).into_iter()))
     }
 
     fn as_item(&mut self, list: &List, val: &Val) -> Traced {
         let val = self.materialise(val.clone())?;
-        let wider = list.item.join(&val.ty());
-        match (&*list.item, &wider) {
-            _ if wider == *list.item => self.widen(&val, &wider),
-            (Type::Scalar { dtype: old, .. }, Type::Scalar { dtype: new, .. })
-                if old == new
-                    || (list.origin.is_none()
-                        && old.is_integral() == new.is_integral()
-                        && old.element().parts == new.element().parts) =>
-            {
-                self.widen(&val, &list.item)
-            }
-            _ => Err(self.widen_items(list, &wider)),
+        let given = val.ty().stored();
+        let wider = if list.item.as_undecided().is_some() { given } else { list.item.join(&given) };
+        if wider.strong() == list.item.strong() || (list.origin.is_none() && is_alike(&list.item, &wider)) {
+            return self.widen(&val, &list.item);
         }
+        Err(self.widen_items(list, &wider))
+    }
+
+    /// The value cast to the list's item type, unless that type can still be learnt from it.
+    pub(super) fn fitted(&mut self, list: &List, val: &Val) -> Traced {
+        let val = self.materialise(val.clone())?;
+        if list.origin.is_some() || list.item.contains(&|part| part.as_undecided().is_some()) {
+            return Ok(val);
+        }
+        self.coerce(&val, &list.item)
     }
 
     pub(super) fn set_list_item(&mut self, list: &List, at: Value, val: &Val) -> Traced<()> {
@@ -174,16 +223,31 @@ impl Tracer<'_> {
         let (length, capacity) = (self.list_length(list), self.field(list, CAPACITY, Ty::I64));
         let (is_full, longer) =
             (self.b.compare(Compare::Eq, length, capacity), self.b.binary_int(oxjit_ir::Binary::Add, length, 1));
-        self.b.only_if(is_full, &[], |b| resize(b, list, longer));
-        let (base, offset) = (self.b.cast(Cast::Bits, list.object, Lane::Ptr), self.b.int(LENGTH));
-        self.b.write(base, offset, longer);
-        self.note_resize(&Val::List(list.clone()));
+        self.set_length(list, longer, is_full);
         self.set_list_item(list, length, &val)
     }
 
-    /// New items are zero until they are set.
+    fn set_length(&mut self, list: &List, length: Value, needs_runtime: Value) {
+        self.b.only_if(needs_runtime, &[], |b| change(b, "oxjit_list_resize", &[list.object, length]));
+        let (base, offset) = (self.b.cast(Cast::Bits, list.object, Lane::Ptr), self.b.int(LENGTH));
+        self.b.write(base, offset, length);
+        self.note_resize(&Val::List(list.clone()));
+    }
+
+    /// New items must be set before they are read.
     pub(super) fn resize_list(&mut self, list: &List, length: Value) {
-        resize(&mut self.b, list, length);
+        let needs_runtime = if list.item.reference_mask() == Some(0) {
+            let capacity = self.field(list, CAPACITY, Ty::I64);
+            self.b.compare(Compare::ULt, capacity, length)
+        } else {
+            self.b.bool(true)
+        };
+        self.set_length(list, length, needs_runtime);
+    }
+
+    /// Opens a gap at a position, or for a negative distance removes that many items from there on.
+    pub(super) fn shift_list(&mut self, list: &List, at: Value, distance: Value) {
+        change(&mut self.b, "oxjit_list_shift", &[list.object, at, distance]);
         self.note_resize(&Val::List(list.clone()));
     }
 
@@ -198,8 +262,21 @@ impl Tracer<'_> {
     }
 }
 
-fn resize(b: &mut oxjit_ir::Builder, list: &List, length: Value) -> Values {
-    let status = b.external("oxjit_list_resize", Effect::Writes, &[list.object, length], &[Ty::I64])[0];
+/// Whether storing a value as this item type changes at most the sizes of its numbers.
+fn is_alike(item: &Type, given: &Type) -> bool {
+    match (item, given) {
+        (Type::Scalar { dtype: old, .. }, Type::Scalar { dtype: new, .. }) => {
+            old.is_integral() == new.is_integral() && old.element().parts == new.element().parts
+        }
+        (Type::Group(group, old), Type::Group(other, new)) if group == other && old.len() == new.len() => {
+            old.iter().zip(new).all(|(old, new)| is_alike(old, new))
+        }
+        _ => item.strong() == given.strong(),
+    }
+}
+
+fn change(b: &mut oxjit_ir::Builder, function: &str, args: &[Value]) -> Values {
+    let status = b.external(function, Effect::Writes, args, &[Ty::I64])[0];
     let resized = b.compare_int(Compare::Ne, status, 0);
     b.check(resized, Site::plain("MemoryError", "out of memory for a list"), &[]);
     Values::new()

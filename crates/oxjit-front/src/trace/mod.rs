@@ -15,6 +15,7 @@ mod iterate;
 mod join;
 mod list;
 mod loops;
+mod objects;
 mod operators;
 mod primitives;
 mod raise;

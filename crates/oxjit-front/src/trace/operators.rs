@@ -59,6 +59,10 @@ impl Tracer<'_> {
 
     fn infix_variants(&mut self, op: Infix, in_place: bool, vals: &[Val]) -> Traced {
         match (op, &vals[0], &vals[1]) {
+            (_, a, b) if (a.as_number(), b.as_number()) != (a, b) => {
+                self.infix_variants(op, in_place, &[a.as_number().clone(), b.as_number().clone()])
+            }
+            (Infix::MatMul, Val::Array(_), _) if in_place => self.library_operator("imatmul", vals),
             (_, Val::Array(target), _) if in_place => {
                 let result = self.infix_variants(op, false, vals)?;
                 let operand = result.as_operand().ok_or_else(|| self.unsupported_operator(names(op).1, vals))?;
@@ -73,7 +77,9 @@ impl Tracer<'_> {
                 self.assign(*target, operand)?;
                 Ok(vals[0].clone())
             }
-            (_, Val::List(_), _) if in_place => self.library_operator(names(op).1, vals),
+            (_, Val::List(_) | Val::Group(Group::Struct(..), _), _) if in_place => {
+                self.library_operator(names(op).1, vals)
+            }
             (Infix::MatMul, ..) => self.library_operator("matmul", vals),
             (_, Val::Scalar(a), Val::Scalar(b)) => self.scalar_infix(op, *a, *b, self.scalar_rules()),
             (_, a, b) if a.as_operand().and(b.as_operand()).is_some() => {
@@ -82,7 +88,13 @@ impl Tracer<'_> {
                     _ => Err(tracer.unsupported_operator(names(op).0, vals).into()),
                 })
             }
-            (_, a, b) if let Some(result) = self.structural_infix(op, a, b)? => Ok(result),
+            (_, a, b)
+                if !a.has_class()
+                    && !b.has_class()
+                    && let Some(result) = self.structural_infix(op, a, b)? =>
+            {
+                Ok(result)
+            }
             _ => {
                 // Arrays take a list display as data; to anything else it is a list.
                 let has_array = vals.iter().any(|val| matches!(val, Val::Array(_)));
@@ -139,8 +151,21 @@ impl Tracer<'_> {
                 };
                 Some(Val::bool(if relation == Relation::Eq { equal } else { self.b.not(equal) }))
             }
+            (Infix::Compare(relation), Some(a), Some(b)) => Some(self.items_ordered(relation, &a, &b)?),
             _ => None,
         })
+    }
+
+    /// The first items that differ decide, or else the lengths.
+    fn items_ordered(&mut self, relation: Relation, a: &[Val], b: &[Val]) -> Traced {
+        let lengths = [self.int(a.len() as i64), self.int(b.len() as i64)];
+        let mut holds = self.infix_variants(Infix::Compare(relation), false, &lengths)?.leaves()[0];
+        for (x, y) in a.iter().zip(b).rev() {
+            let (equal, ordered) = (self.equal(x, y)?, self.infix(Infix::Compare(relation), false, x, y)?);
+            let ordered = self.truth(&ordered)?;
+            holds = self.b.select(equal, holds, ordered);
+        }
+        Ok(Val::bool(holds))
     }
 
     fn items_equal(&mut self, a: &[Val], b: &[Val]) -> Traced<Value> {
@@ -178,7 +203,7 @@ impl Tracer<'_> {
             return Ok(Val::bool(self.b.not(truth)));
         }
         let name = PREFIX.iter().find(|row| row.0 == op).map_or("", |row| row.1);
-        self.split(std::slice::from_ref(val), &mut |tracer, vals| {
+        self.split(std::slice::from_ref(val.as_number()), &mut |tracer, vals| {
             let rules = if let Val::Array(_) = vals[0] { Rules::Element } else { tracer.scalar_rules() };
             tracer.map_elements(vals, &mut |tracer, elements| {
                 let result = match (op, &elements[0]) {
@@ -210,10 +235,22 @@ impl Tracer<'_> {
                 let element = self.b.element(array, &vec![zero; shape.len()]);
                 self.b.truth(element)
             }
+            _ if val.as_number() != val => self.truth(val.as_number())?,
+            Val::Group(Group::Struct(..), _) => {
+                let said = self.special_method(val, "__bool__")?;
+                match said.map_or_else(|| self.special_method(val, "__len__"), |said| Ok(Some(said)))? {
+                    Some(said) => self.truth(&said)?,
+                    None => self.b.bool(true),
+                }
+            }
             Val::Static(Static::Str(_))
             | Val::List(_)
             | Val::Group(
-                Group::Tuple | Group::Named(..) | Group::Range { .. } | Group::Inner(Inner::ListLiteral(_)),
+                Group::Tuple
+                | Group::Named(..)
+                | Group::Text
+                | Group::Range { .. }
+                | Group::Inner(Inner::ListLiteral(_)),
                 _,
             ) => {
                 let length = self.length(val)?;
@@ -246,6 +283,13 @@ impl Tracer<'_> {
                 }
             }
             (Val::List(x), Val::List(y)) => same = self.b.compare(Compare::Eq, x.object, y.object),
+            (Val::Group(group, xs), Val::Group(other, ys)) if a.has_class() && group == other => {
+                same = self.b.bool(true);
+                for (x, y) in xs.iter().zip(ys.iter()) {
+                    let equal = self.is_same(x, y);
+                    same = self.b.and(same, equal);
+                }
+            }
             _ => same = self.b.bool(a == b),
         }
         same

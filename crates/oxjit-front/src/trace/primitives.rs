@@ -29,6 +29,9 @@ impl Tracer<'_> {
         if let Some(result) = self.builtin(name, args, keywords)? {
             return Ok(result);
         }
+        if let Some(result) = self.object_primitive(name, args, keywords)? {
+            return Ok(result);
+        }
         if keywords.is_empty()
             && let Some(result) = self
                 .array_primitive(name, args)?
@@ -107,6 +110,10 @@ impl Tracer<'_> {
             ("restride", [Val::Array(array), Val::Static(D(dtype)), offset, shape, strides]) => {
                 return self.restride(*array, *dtype, offset, shape, strides);
             }
+            ("address", [Val::Array(array)]) => {
+                let data = self.b.data(array.value);
+                return Ok(Some(Val::int(self.b.cast(Cast::Bits, data, oxjit_ir::Lane::I64))));
+            }
             ("read_only", [Val::Array(array)]) => Array { writable: false, ..*array },
             _ => return Ok(None),
         };
@@ -183,12 +190,6 @@ impl Tracer<'_> {
                 let Subscript::Slice { start, stop, step } = self.slice_bounds(bounds)? else { return Ok(None) };
                 let extent = self.integer(extent, "an extent")?;
                 Val::ints(&<[_; 3]>::from(self.b.resolve_slice(start, stop, step, extent)))
-            }
-            ("list_append", [Val::List(list), item]) => self.append(list, item).map(|()| Val::NONE)?,
-            ("list_resize", [Val::List(list), length]) => {
-                let length = self.integer(length, "a length")?;
-                self.resize_list(list, length);
-                Val::NONE
             }
             ("runtime", [function, Val::Static(result), args @ ..]) => {
                 let symbol = match (function.as_str(), self.known_int(function)) {

@@ -370,6 +370,10 @@ impl Tracer<'_> {
                 let ArrayType { dtype, ndim, layout, writable } = *ty;
                 Val::Array(Array { value: self.b.assemble(&fields, ty.machine()), dtype, ndim, layout, writable })
             }
+            Constant::List(item, address) => Val::from_leaves(
+                &crate::Type::List(Box::new(item.clone())),
+                &mut [self.symbol(*address, Ty::OBJECT)].into_iter(),
+            ),
             Constant::Code(code) => {
                 self.memory.codes.insert(code.handle, code.clone());
                 Val::inner(Inner::Code(code.handle), [])
@@ -377,7 +381,7 @@ impl Tracer<'_> {
         }
     }
 
-    fn symbol(&mut self, address: usize, ty: Ty) -> Value {
+    pub(super) fn symbol(&mut self, address: usize, ty: Ty) -> Value {
         if address == 0 {
             return self.b.constant(ty, 0);
         }

@@ -47,6 +47,10 @@ impl Object {
         self.count.load(Ordering::Acquire)
     }
 
+    pub fn has_destructor(&self, destructor: Destructor) -> bool {
+        self.destructor.is_some_and(|own| ptr::fn_addr_eq(own, destructor))
+    }
+
     pub fn set_destructor(&mut self, destructor: Destructor) {
         self.destructor = Some(destructor);
     }

@@ -1,0 +1,97 @@
+//! Values whose behaviour is written in Python: structs and strings. Also the calls back into the interpreter.
+
+use super::{Keywords, Traced, Tracer};
+use crate::value::{List, Val};
+use crate::{Group, Handle, Static, Target, Type};
+use oxjit_ir::{Compare, Diagnostic, Effect, Exception, Site, Ty, Values};
+use std::rc::Rc;
+use std::sync::Arc;
+
+impl Tracer<'_> {
+    pub(super) fn method(&mut self, name: &str, args: &[Val]) -> Traced {
+        self.call_target(&Target::Method(name.into()), args, &[])
+    }
+
+    /// Calls a method that takes no arguments, if the value is a struct or a string and has it.
+    pub(super) fn special_method(&mut self, val: &Val, name: &str) -> Traced<Option<Val>> {
+        if !(val.has_class() && self.host.has_method(&val.ty(), name)?) {
+            return Ok(None);
+        }
+        self.method(name, std::slice::from_ref(val)).map(Some)
+    }
+
+    /// A constant string as a run-time one, and anything else as it is.
+    pub(super) fn run_time_text(&mut self, val: &Val) -> Traced {
+        let Some(text) = val.as_str() else { return Ok(val.clone()) };
+        let points = self.host.code_points(text)?;
+        Ok(Val::Group(Group::Text, [self.constant(&points)].into()))
+    }
+
+    pub(super) fn object_primitive(&mut self, name: &str, args: &[Val], keywords: &Keywords) -> Traced<Option<Val>> {
+        Ok(Some(match (name, args) {
+            _ if !keywords.is_empty() => return Ok(None),
+            ("at", [sequence, at]) if !matches!(sequence, Val::Array(_)) => {
+                let at = self.integer(at, "an index")?;
+                self.item(sequence, at)?
+            }
+            ("put", [Val::List(list), at, item]) => {
+                let at = self.integer(at, "an index")?;
+                self.set_list_item(list, at, item).map(|()| Val::NONE)?
+            }
+            ("list_append", [Val::List(list), item]) => self.append(list, item).map(|()| Val::NONE)?,
+            ("list_resize", [Val::List(list), length]) => {
+                let length = self.integer(length, "a length")?;
+                self.resize_list(list, length);
+                Val::NONE
+            }
+            ("list_shift", [Val::List(list), at, distance]) => {
+                let (at, distance) = (self.integer(at, "an index")?, self.integer(distance, "a distance")?);
+                self.shift_list(list, at, distance);
+                Val::NONE
+            }
+            ("list_like", [Val::List(list)]) => Val::List(self.list_like(list)?),
+            ("list_of", [Val::Static(declared)]) => {
+                let item = self.host.declared_type(declared)?;
+                Val::List(self.new_list(item, None)?)
+            }
+            ("fitted", [Val::List(list), item]) => self.fitted(list, item)?,
+            ("code_points", [text]) if let Val::Group(Group::Text, points) = self.run_time_text(text)? => {
+                points[0].clone()
+            }
+            ("text", [points @ Val::Array(_)]) => {
+                Val::Group(Group::Text, [self.coerce(points, &Type::Array(Type::CODE_POINTS))?].into())
+            }
+            ("call_python", [Val::Static(Static::Object(function)), Val::Static(result), args @ ..]) => {
+                let result = self.host.declared_type(result)?;
+                self.call_python(*function, result, args)?
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn call_python(&mut self, function: Handle, result: Type, args: &[Val]) -> Traced {
+        let args = self.materialise(Val::tuple(args.to_vec()))?;
+        for arg in args
+            .items()
+            .into_iter()
+            .flat_map(|args| args.iter())
+            .filter(|arg| super::specialise::is_internal(arg))
+            .take(1)
+        {
+            let message = format!("{}, which cannot leave compiled code", self.subject(arg));
+            Err(Diagnostic::new("argument-types", message).help("collect its items with `list(...)` first"))?;
+        }
+        let callback = self.host.callback(function, &args.ty(), &result)?;
+        let words = self.b.flatten(&args.leaves());
+        // The references come last, where the callee ignores them, so that they are not released before the call.
+        let mut operands: Values = [self.symbol(callback.context, Ty::PTR), self.b.spill(&words)][..].into();
+        operands.extend(words.into_iter().filter(|&word| self.b.ty(word) == Ty::OBJECT));
+        let entry = self.symbol_name(callback.entry);
+        let object = self.b.external(&entry, Effect::Writes, &operands, &[Ty::OBJECT])[0];
+        let returned = self.b.compare_int(Compare::Ne, object, 0);
+        let site = Site { exception: Exception::Host(callback.raised.0), arguments: Vec::new() };
+        self.b.check(returned, Arc::new(site), &[]);
+        let first = self.b.int(0);
+        self.list_item(&List { object, item: Rc::new(result), origin: None }, first)
+    }
+}

@@ -1,0 +1,104 @@
+//! Native lists as Python holds them: what the typed containers, and any struct with a list field, are made of.
+
+use crate::boxing::Boxer;
+use crate::lending::Loan;
+use crate::objects::Described;
+use crate::words::Words;
+use oxjit_front::Type;
+use oxjit_runtime::{List, Object, oxjit_release};
+use pyo3::exceptions::PyIndexError;
+use pyo3::prelude::*;
+
+/// One reference to a native list. Compiled code is given the list itself, so nothing is copied.
+#[pyclass(frozen, sequence, module = "oxjit._native")]
+pub struct SharedList {
+    address: usize,
+    pub item: &'static Described,
+}
+
+/// The item type that a list has once it is shared. It is then too late to decide one.
+pub fn shared_item(item: &Type) -> Type {
+    item.strong().replaced(&mut |part| part.as_undecided().map(|_| Type::Unbound))
+}
+
+impl Drop for SharedList {
+    fn drop(&mut self) {
+        // SAFETY: this owns one reference.
+        unsafe { oxjit_release(self.object()) }
+    }
+}
+
+impl SharedList {
+    /// # Safety
+    /// `address` must be a list of such items. This takes over a reference to it.
+    pub unsafe fn adopt(address: usize, item: &'static Described) -> SharedList {
+        SharedList { address, item }
+    }
+
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
+    fn object(&self) -> *mut Object {
+        std::ptr::with_exposed_provenance_mut(self.address)
+    }
+
+    /// No Python code may run while the result is in use.
+    fn native<'a>(&self) -> &'a mut List {
+        // SAFETY: we own a reference, and the GIL keeps other Python threads away.
+        unsafe { List::of(self.object()) }
+    }
+
+    fn position(&self, index: isize) -> PyResult<usize> {
+        let length = self.native().length;
+        let at = if index < 0 { length.checked_add_signed(index) } else { Some(index as usize) };
+        at.filter(|&at| at < length).ok_or_else(|| PyIndexError::new_err("list index out of range"))
+    }
+}
+
+#[pymethods]
+impl SharedList {
+    #[new]
+    fn new(item: &Bound<'_, PyAny>) -> PyResult<SharedList> {
+        let (py, given) = (item.py(), Described::coded(item)?);
+        let item = Described::of(py, &given.objects, &shared_item(&given.ty.stored()))?;
+        Ok(SharedList { address: Loan::new(py, &item.objects).new_list(&item.ty, &[])?.expose_provenance(), item })
+    }
+
+    /// The code of the items' type.
+    #[getter]
+    fn item(&self, py: Python<'_>) -> Py<PyAny> {
+        self.item.code.clone_ref(py)
+    }
+
+    fn __len__(&self) -> usize {
+        self.native().length
+    }
+
+    fn __getitem__<'py>(&self, py: Python<'py>, index: isize) -> PyResult<Bound<'py, PyAny>> {
+        let mut words = Words::default();
+        words.extend(self.native().item(self.position(index)?).iter().copied());
+        // SAFETY: these are the words of an item, which the list keeps alive until the boxer has its own references.
+        unsafe { Boxer::new(py, &self.item.objects).borrowed(&self.item.ty, &words) }
+    }
+
+    fn __setitem__(&self, index: isize, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        let (mut loan, mut words) = (Loan::new(value.py(), &self.item.objects), Words::default());
+        loan.write(&self.item.ty, value, &mut words)?;
+        let at = self.position(index)?;
+        // SAFETY: these are the words of an item, which the loan keeps alive.
+        unsafe { self.native().set(at, &words) };
+        Ok(())
+    }
+
+    /// Inserts all the values at a position, or at the end if that is nearer.
+    fn insert_all(&self, py: Python<'_>, at: usize, values: Vec<Bound<'_, PyAny>>) -> PyResult<()> {
+        // SAFETY: the list has this item type, and the GIL keeps other Python threads away.
+        unsafe { Loan::new(py, &self.item.objects).insert(self.object(), at, &self.item.ty, &values) }
+    }
+
+    fn remove_run(&self, at: usize, count: u32) -> PyResult<()> {
+        let removed = self.native().shift(at, -(count as isize));
+        if removed { Ok(()) } else { Err(PyIndexError::new_err("list index out of range")) }
+    }
+}
