@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     import typing
 
     from oxjit import config as config
+    from oxjit import cuda as cuda
     from oxjit import errors as errors
     from oxjit import extending as extending
     from oxjit import types as types
@@ -36,7 +37,7 @@ if _sys.implementation.name != "cpython" or not (3, 11) <= _sys.version_info[:2]
         f"{_sys.version_info[0]}.{_sys.version_info[1]}; use one of those versions, or look for a newer oxjit"
     )
 
-_SUBMODULES = ("config", "errors", "extending", "types")
+_SUBMODULES = ("config", "cuda", "errors", "extending", "types")
 _EXPORTS = {
     "_decorators": "jit njit",
     "_gufunc": "guvectorize",

@@ -1,7 +1,55 @@
 //! The native half of `oxjit.cuda`.
 
+mod array;
+mod device;
+mod dlpack;
+mod memory;
+
+use oxjit_cuda::Error;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<array::DeviceArray>()?;
+    module.add_class::<device::CudaDevice>()?;
+    module.add_class::<device::CudaEvent>()?;
+    module.add_class::<device::CudaStream>()?;
+    module.add_class::<dlpack::DLPackTensor>()?;
+    module.add_class::<memory::DeviceMemory>()?;
+    module.add_class::<memory::HostMemory>()?;
+    module.add_function(wrap_pyfunction!(array::array_at, module)?)?;
+    module.add_function(wrap_pyfunction!(dlpack::set_dlpack_device, module)?)
+}
+
+/// Turns the device's errors into the exceptions of `oxjit.cuda`.
+trait OrRaise<T> {
+    fn or_raise(self) -> PyResult<T>;
+}
+
+impl<T> OrRaise<T> for Result<T, Error> {
+    #[inline]
+    fn or_raise(self) -> PyResult<T> {
+        self.map_err(|error| Python::attach(|py| exception(py, error)))
+    }
+}
+
+#[cold]
+fn exception(py: Python<'_>, error: Error) -> PyErr {
+    let (class, code) = match &error {
+        Error::NoGpu(_) | Error::DriverTooOld { .. } | Error::PtxTooNew { .. } | Error::MissingFunction(_) => {
+            ("CudaSupportError", None)
+        }
+        Error::OutOfMemory { .. } | Error::OutOfHostMemory(_) => ("OutOfMemoryError", Some(2)),
+        Error::Launch(_) => ("LaunchError", Some(1)),
+        Error::Driver { code, .. } => ("CudaAPIError", Some(*code)),
+        Error::UnknownSetting(_) | Error::WrongDevice { .. } | Error::OutOfRange { .. } | Error::NotTimed => {
+            return PyValueError::new_err(error.to_string());
+        }
+        _ => ("CudaDriverError", None),
+    };
+    let made = py.import("oxjit.cuda._errors").and_then(|errors| match code {
+        Some(code) => errors.call_method1(class, (code, error.to_string())),
+        None => errors.call_method1(class, (error.to_string(),)),
+    });
+    made.map_or_else(|error| error, PyErr::from_value)
 }

@@ -18,6 +18,12 @@ _ALIASES = {
     "core.errors": "errors",
     "core.extending": "extending",
     "core.types": "types",
+    "cuda": "cuda",
+    "cuda.cudadrv": "cuda.cudadrv",
+    "cuda.cudadrv.devicearray": "cuda.cudadrv.devicearray",
+    "cuda.cudadrv.devices": "cuda.cudadrv.devices",
+    "cuda.cudadrv.driver": "cuda.cudadrv.driver",
+    "cuda.cudadrv.error": "cuda.cudadrv.error",
     "errors": "errors",
     "extending": "extending",
     "types": "types",
@@ -74,7 +80,7 @@ sys.meta_path.insert(0, _Importer())
 
 
 def __getattr__(name: str) -> Any:
-    if name in _ALIASES or name in _GATHERED or name == "cuda":
+    if name in _ALIASES or name in _GATHERED:
         return _load(f"numba.{name}")
     if name not in dir(oxjit):
         raise AttributeError(f"oxjit, which stands in for Numba here, has no `numba.{name}`")

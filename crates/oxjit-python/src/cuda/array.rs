@@ -1,0 +1,179 @@
+//! Arrays on a device.
+//!
+//! The geometry of one is a *phantom*: a NumPy array whose data pointer is the device address, and whose elements
+//! nothing reads. So views follow NumPy's own rules, and a launch flattens it like any other array.
+
+use super::OrRaise;
+use super::device::CudaStream;
+use super::memory::DeviceMemory;
+use crate::value::{Array, ndarray_class};
+use numpy::npyffi::{NPY_ARRAY_F_CONTIGUOUS, NPY_ARRAY_WRITEABLE, PY_ARRAY_API};
+use numpy::{PyArrayDescr, PyUntypedArray, PyUntypedArrayMethods};
+use oxjit_cuda::{Error, Stream, Strided};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyType;
+use pyo3::{PyTraverseError, PyVisit, ffi};
+use std::ptr::{null_mut, with_exposed_provenance_mut};
+
+/// An instance of `class` that views the memory at an address, which `owner` keeps alive.
+#[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "these are the fields of an array")]
+pub fn array_at<'py>(
+    class: &Bound<'py, PyType>,
+    address: usize,
+    mut shape: Vec<isize>,
+    mut strides: Option<Vec<isize>>,
+    dtype: Bound<'py, PyArrayDescr>,
+    fortran: bool,
+    writable: bool,
+    owner: Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let py = class.py();
+    // SAFETY: both are classes.
+    if unsafe { ffi::PyType_IsSubtype(class.as_type_ptr(), ndarray_class()) } == 0 {
+        return Err(PyTypeError::new_err("the class must be an ndarray"));
+    }
+    if let Some(strides) = strides.as_ref().filter(|strides| strides.len() != shape.len()) {
+        return Err(PyValueError::new_err(format!("the shape {shape:?} does not match the strides {strides:?}")));
+    }
+    let flags = if writable { NPY_ARRAY_WRITEABLE } else { 0 } | if fortran { NPY_ARRAY_F_CONTIGUOUS } else { 0 };
+    // Given no address, NumPy would allocate. Only an empty array has none.
+    let data = with_exposed_provenance_mut(if address == 0 { 256 } else { address });
+    let (ndim, strides) = (shape.len() as _, strides.as_mut().map_or(null_mut(), |strides| strides.as_mut_ptr()));
+    // SAFETY: NumPy copies the shape and strides, reads no element, and takes over the dtype and the owner.
+    unsafe {
+        let (class, descr, shape) = (class.as_type_ptr(), dtype.into_ptr().cast(), shape.as_mut_ptr());
+        let made = PY_ARRAY_API.PyArray_NewFromDescr(py, class, descr, ndim, shape, strides, data, flags, null_mut());
+        let made = Bound::from_owned_ptr_or_err(py, made)?;
+        match PY_ARRAY_API.PyArray_SetBaseObject(py, made.as_ptr().cast(), owner.into_ptr()) {
+            0 => Ok(made),
+            _ => Err(PyErr::fetch(py)),
+        }
+    }
+}
+
+/// The base of `DeviceNDArray`.
+#[pyclass(frozen, subclass, weakref, module = "oxjit._native")]
+pub struct DeviceArray {
+    #[pyo3(get, name = "_phantom")]
+    pub phantom: Py<PyUntypedArray>,
+    /// None for memory that is not from the pool.
+    #[pyo3(get, name = "_memory")]
+    memory: Option<Py<DeviceMemory>>,
+    /// The default for its transfers.
+    #[pyo3(get, name = "_stream")]
+    stream: Py<CudaStream>,
+    /// Another library works on the array in `stream`.
+    #[pyo3(get, name = "_lent")]
+    lent: bool,
+}
+
+impl DeviceArray {
+    /// Comes before any work on the array is queued.
+    #[inline]
+    pub fn acquire(&self, stream: &Stream) -> Result<(), Error> {
+        let own = &self.stream.get().0;
+        own.device().ensure_is(stream.device(), "the array")?;
+        match &self.memory {
+            Some(memory) => memory.get().0.use_on(stream),
+            None if self.lent => stream.follow(own),
+            None => Ok(()),
+        }
+    }
+
+    /// Comes after the work is queued, so that the library that lent the array waits for it.
+    #[inline]
+    pub fn release(&self, stream: &Stream) -> Result<(), Error> {
+        if self.lent { self.stream.get().0.follow(stream) } else { Ok(()) }
+    }
+
+    /// Runs a copy between this and a host array, which must be contiguous and of one size.
+    fn transfer(
+        &self,
+        host: &Bound<'_, PyUntypedArray>,
+        stream: &Stream,
+        copy: impl FnOnce(u64, usize, usize) -> Result<(), Error> + Send,
+    ) -> PyResult<()> {
+        let phantom = self.phantom.bind(host.py());
+        if !(phantom.is_contiguous() && host.is_contiguous() && bytes(phantom) == bytes(host)) {
+            return Err(PyValueError::new_err("a transfer needs two contiguous arrays of one size"));
+        }
+        let (address, pointer, size) = (data(phantom) as u64, data(host), bytes(host));
+        self.acquire(stream).or_raise()?;
+        host.py().detach(|| copy(address, pointer, size)).and_then(|()| self.release(stream)).or_raise()
+    }
+}
+
+fn data(array: &Bound<'_, PyUntypedArray>) -> usize {
+    Array::of(array).map_or(0, |array| array.data())
+}
+
+fn itemsize(array: &Bound<'_, PyUntypedArray>) -> usize {
+    numpy::PyArrayDescrMethods::itemsize(&array.dtype())
+}
+
+fn bytes(array: &Bound<'_, PyUntypedArray>) -> usize {
+    array.len() * itemsize(array)
+}
+
+#[pymethods]
+impl DeviceArray {
+    #[new]
+    fn new(phantom: Py<PyUntypedArray>, memory: Option<Py<DeviceMemory>>, stream: Py<CudaStream>, lent: bool) -> Self {
+        DeviceArray { phantom, memory, stream, lent }
+    }
+
+    #[getter]
+    fn _address(&self, py: Python<'_>) -> usize {
+        let phantom = self.phantom.bind(py);
+        if phantom.is_empty() { 0 } else { data(phantom) }
+    }
+
+    fn _upload(&self, host: &Bound<'_, PyUntypedArray>, stream: &CudaStream) -> PyResult<()> {
+        // SAFETY: the sizes agree. Pageable memory is read at once, and pinned memory waits for the device when freed.
+        self.transfer(host, &stream.0, |to, from, size| unsafe { stream.0.upload(to, from as *const u8, size) })
+    }
+
+    /// The caller synchronises the stream before it lets go of a host array that is not pinned.
+    fn _download(&self, host: &Bound<'_, PyUntypedArray>, stream: &CudaStream) -> PyResult<()> {
+        // SAFETY: the sizes agree, and the caller keeps the host array.
+        self.transfer(host, &stream.0, |from, to, size| unsafe { stream.0.download(to as *mut u8, from, size) })
+    }
+
+    /// Copies from an array of the same shape and item size, which does not overlap this one.
+    fn _assign(&self, py: Python<'_>, source: &DeviceArray, stream: &CudaStream) -> PyResult<()> {
+        let (to, from, stream) = (self.phantom.bind(py), source.phantom.bind(py), &stream.0);
+        let (shape, size) = (to.shape(), itemsize(to));
+        if (shape, size) != (from.shape(), itemsize(from)) {
+            return Err(PyValueError::new_err("a copy needs two arrays of one shape and item size"));
+        }
+        let [to, from] = [to, from].map(|array| Strided { address: data(array) as u64, strides: array.strides() });
+        self.acquire(stream).and_then(|()| source.acquire(stream)).or_raise()?;
+        // SAFETY: each phantom describes memory that its array keeps until the stream's work is done.
+        py.detach(|| unsafe { stream.copy_strided(to, from, shape, size) }).or_raise()?;
+        self.release(stream).and_then(|()| source.release(stream)).or_raise()
+    }
+
+    /// Sets every byte of a contiguous array to zero.
+    fn _zero(&self, py: Python<'_>, stream: &CudaStream) -> PyResult<()> {
+        let (phantom, stream) = (self.phantom.bind(py), &stream.0);
+        if !phantom.is_contiguous() {
+            return Err(PyValueError::new_err("only a contiguous array can be zeroed"));
+        }
+        self.acquire(stream).or_raise()?;
+        // SAFETY: these are the array's own bytes.
+        unsafe { stream.memset(data(phantom) as u64, 0, bytes(phantom)) }.and_then(|()| self.release(stream)).or_raise()
+    }
+
+    /// Makes another library's stream wait for the work on this array.
+    fn _export(&self, stream: &CudaStream) -> PyResult<()> {
+        let joined = self.memory.as_ref().map_or(Ok(()), |memory| memory.get().0.export_to(&stream.0));
+        joined.and_then(|()| stream.0.follow(&self.stream.get().0)).or_raise()
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.phantom)?;
+        visit.call(&self.stream)
+    }
+}

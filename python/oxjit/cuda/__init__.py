@@ -1,0 +1,43 @@
+"""Kernels and arrays for NVIDIA GPUs, with the interface of `numba.cuda`. Without a GPU, they run on the CPU."""
+
+# ruff: noqa: F401
+from oxjit.cuda import cudadrv
+from oxjit.cuda._arrays import DeviceNDArray, device_array, device_array_like, to_device
+from oxjit.cuda._devices import (
+    close,
+    cuda_error,
+    current_context,
+    defer_cleanup,
+    detect,
+    get_current_device,
+    gpus,
+    is_available,
+    list_devices,
+    profile_start,
+    profile_stop,
+    profiling,
+    require_context,
+    select_device,
+    synchronize,
+)
+from oxjit.cuda._errors import CudaAPIError, CudaDriverError, CudaSupportError, LaunchError, OutOfMemoryError
+from oxjit.cuda._exchange import as_cuda_array, from_cuda_array_interface, from_dlpack, is_cuda_array
+from oxjit.cuda._host_arrays import (
+    managed_array,
+    mapped,
+    mapped_array,
+    mapped_array_like,
+    pinned,
+    pinned_array,
+    pinned_array_like,
+)
+from oxjit.cuda._streams import (
+    default_stream,
+    event,
+    event_elapsed_time,
+    external_stream,
+    legacy_default_stream,
+    per_thread_default_stream,
+    stream,
+)
+from oxjit.cuda.cudadrv import devicearray, devices, driver

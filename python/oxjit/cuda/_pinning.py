@@ -1,0 +1,46 @@
+"""Knows which host memory a device can reach."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from oxjit._native import HostMemory
+from oxjit.cuda._devices import current
+
+# What open `with` blocks have page-locked. Memory that we allocate is found through an array's bases instead.
+_registered: list[HostMemory] = []
+
+
+def holding(array: np.ndarray[Any, Any]) -> HostMemory | None:
+    """The pinned or managed memory that an array views."""
+    base: Any = array
+    while isinstance(base, np.ndarray):
+        base = base.base
+    if isinstance(base, HostMemory):
+        return base
+    if not _registered:
+        return None
+    low, high = byte_bounds(array)
+    return next((each for each in _registered if each.pointer <= low and high <= each.pointer + each.size), None)
+
+
+@contextlib.contextmanager
+def locked(array: Any) -> Iterator[None]:
+    if not isinstance(array, np.ndarray):
+        raise TypeError(f"only a NumPy array can be pinned, not {type(array).__name__}")
+    if holding(array):
+        yield
+        return
+    low, high = byte_bounds(array)
+    memory = HostMemory.register(current(), low, high - low, array)
+    _registered.append(memory)
+    try:
+        yield
+    finally:
+        _registered.remove(memory)
+        memory.device.synchronize()

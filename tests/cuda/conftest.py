@@ -1,0 +1,28 @@
+"""One suite for three devices.
+
+OXJIT_TEST_DEVICE says which one this process uses: "cpu" (the default), "standin" or "gpu". On the CPU,
+test_cuda_devices.py runs the suite again in a child process for each of the others.
+"""
+
+import os
+
+import pytest
+
+DEVICE = os.environ.get("OXJIT_TEST_DEVICE", "cpu")
+os.environ["OXJIT_DEVICE"] = "cpu" if DEVICE == "cpu" else "cuda"
+
+_ONLY_ON = {
+    "cpu": ["test_cuda_devices.py", "test_cuda_driver.py", "test_cuda_cpu_checks.py", "test_cuda_ptx.py"],
+    "standin": [],
+    "gpu": ["test_cuda_libraries.py"],
+}
+collect_ignore = [name for device, names in _ONLY_ON.items() if device != DEVICE for name in names]
+
+
+@pytest.fixture(autouse=True)
+def _leaves_no_fault():
+    """A failure on the device belongs to the test that queued the work."""
+    from oxjit import cuda
+
+    yield
+    cuda.synchronize()
