@@ -25,7 +25,7 @@ def guvectorize(*args: Any, **options: Any) -> Any:
     supply start from zero. Without signatures, a call must supply the outputs, and is compiled for its dtypes.
     An argument that is a function has the layout "()", and the kernel is compiled for it.
 
-    target: "cpu", or "parallel" to spread the outer elements over threads.
+    target: "cpu", "parallel" to spread the outer elements over threads, or "cuda" to run on a GPU.
     writable_args: the names or positions of inputs that the function stores to.
     The other options are those of `jit`.
     """
@@ -36,7 +36,10 @@ def guvectorize(*args: Any, **options: Any) -> Any:
     signatures = parse_all(args[0]) if len(args) == 2 else []
 
     def decorate(function: Any) -> GUFunc:
-        gufunc = GUFunc(plain_function("guvectorize", function), dict(options), layout)
+        kind = GUFunc
+        if options.get("target") == "cuda":
+            from oxjit.cuda._ufuncs import CudaGUFunc as kind
+        gufunc = kind(plain_function("guvectorize", function), dict(options), layout)
         gufunc._declare(signatures)
         check_outputs_are_stored(gufunc.py_func, layout)
         return gufunc

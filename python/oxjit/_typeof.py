@@ -16,7 +16,7 @@ _arrays: dict[Code, types.Array] = {}
 
 def typeof(val: object) -> types.Type:
     """The type that a value has when it is passed to compiled code."""
-    return decode(_native.type_code(val))
+    return decode(_native.type_code(val._phantom if isinstance(val, _native.DeviceArray) else val))
 
 
 def from_dtype(dtype: Any) -> types.Type:

@@ -23,7 +23,7 @@ def vectorize(ftylist_or_function: Any = (), **options: Any) -> Any:
 
     An argument that is a function is not broadcast: the kernel is compiled for it.
 
-    target: "cpu", or "parallel" to spread the elements over threads.
+    target: "cpu", "parallel" to spread the elements over threads, or "cuda" to run on a GPU.
     identity: 0, 1, -1 or "reorderable", for `reduce`.
     The other options are those of `jit`.
     """
@@ -32,7 +32,10 @@ def vectorize(ftylist_or_function: Any = (), **options: Any) -> Any:
     signatures = parse_all(first) if is_signature(first) and first != () else []
 
     def decorate(function: Any) -> Ufunc:
-        ufunc = Ufunc(plain_function("vectorize", function), dict(options))
+        kind = Ufunc
+        if options.get("target") == "cuda":
+            from oxjit.cuda._ufuncs import CudaUfunc as kind
+        ufunc = kind(plain_function("vectorize", function), dict(options))
         ufunc._declare(signatures)
         return ufunc
 

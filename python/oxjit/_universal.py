@@ -24,7 +24,7 @@ Functions = tuple[tuple[int, Any], ...]
 #: Classes whose instances are data, and never take a call over through `__array_ufunc__`.
 PLAIN = frozenset({np.ndarray, bool, int, float, complex, *(np.dtype(char).type for char in "?bhilqBHILQfdFD")})
 
-_TARGETS = ("cpu", "parallel")
+_TARGETS = ("cpu", "parallel", "cuda")
 # NumPy's numbers for the identities that its C interface knows.
 _IDENTITIES = {None: -1, "reorderable": -2, 0: 0, 1: 1, -1: 2}
 
@@ -32,7 +32,7 @@ _IDENTITIES = {None: -1, "reorderable": -2, 0: 0, 1: 1, -1: 2}
 def checked_options(decorator: str, options: dict[str, Any], own: tuple[str, ...]) -> dict[str, Any]:
     _options.check(decorator, {name: value for name, value in options.items() if name not in own}, also=own)
     if options.get("target", "cpu") not in _TARGETS:
-        raise ValueError(f"the target of `{decorator}` is 'cpu' or 'parallel', not {options['target']!r}")
+        raise ValueError(f"the target of `{decorator}` is 'cpu', 'parallel' or 'cuda', not {options['target']!r}")
     if options.get("identity") not in list(_IDENTITIES):
         raise ValueError(f"identity is None, 0, 1, -1 or 'reorderable', not {options['identity']!r}")
     if options.get("forceobj"):

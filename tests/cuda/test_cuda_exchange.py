@@ -1,7 +1,6 @@
 """`__cuda_array_interface__` and DLPack. The stand-in driver fails a test that misses a wait between streams."""
 
 import gc
-import sys
 import weakref
 
 import numpy as np
@@ -81,11 +80,11 @@ def test_a_view_keeps_its_owner_and_then_lets_go():
     assert not alive()
 
     array = cuda.to_device(GRID)
-    before = sys.getrefcount(array._phantom)
-    view, unused = cuda.from_dlpack(array), array.__dlpack__()
-    assert sys.getrefcount(array._phantom) == before + 2
-    del view, unused
-    assert sys.getrefcount(array._phantom) == before
+    view, unused, alive = cuda.from_dlpack(array), array.__dlpack__(), weakref.ref(array._phantom)
+    del array, unused
+    assert alive() is not None and view[1, 0] == 4
+    del view
+    assert alive() is None
 
 
 def test_read_only_arrays_stay_so():

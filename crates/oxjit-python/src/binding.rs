@@ -153,7 +153,7 @@ impl<'py> Flattened<'py> {
     }
 
     #[inline(always)]
-    fn push_array(&mut self, ty: ArrayType, array: &Array<'py>) {
+    pub fn push_array(&mut self, ty: ArrayType, array: &Array<'py>) {
         let detail = [ty.dtype as u8, ty.ndim, ty.layout as u8, ty.writable.into()];
         self.tag(Tag::Array, u32::from_le_bytes(detail) as usize);
         self.words.push(array.owner() as u64);

@@ -98,7 +98,7 @@ impl Watch {
 
 impl Dispatcher {
     #[inline]
-    fn parameters(&self) -> PyResult<Rc<Parameters>> {
+    pub fn parameters(&self) -> PyResult<Rc<Parameters>> {
         let parameters = self.state.borrow().parameters.clone();
         parameters.ok_or_else(|| PyRuntimeError::new_err("this dispatcher has no function"))
     }
@@ -131,7 +131,7 @@ impl Dispatcher {
     }
 
     #[cold]
-    fn blame(slf: &Bound<'_, Self>, index: usize, error: PyErr) -> PyErr {
+    pub fn blame(slf: &Bound<'_, Self>, index: usize, error: PyErr) -> PyErr {
         let (py, Ok(parameters)) = (slf.py(), slf.get().parameters()) else { return error };
         errors::bad_argument(parameters.function.bind(py), parameters.names[index].bind(py), error)
     }
@@ -239,7 +239,7 @@ impl Dispatcher {
     }
 
     #[inline(always)]
-    fn _check_watches(slf: &Bound<'_, Self>) -> PyResult<()> {
+    pub fn _check_watches(slf: &Bound<'_, Self>) -> PyResult<()> {
         let unchanged = {
             let watches = &slf.get().state.borrow().watches;
             watches.is_empty() || watches.iter().all(|watch| watch.holds(slf.py()))

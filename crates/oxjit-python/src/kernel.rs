@@ -1,6 +1,7 @@
 //! Compiles one version of a CUDA kernel.
 
 use crate::compiled::{Request, counts, translate};
+use crate::cuda::{CudaDevice, OrRaise};
 use crate::errors;
 use crate::objects::Objects;
 use oxjit::{ConstantData, Kernel, KernelOptions};
@@ -12,7 +13,7 @@ use pyo3::types::{PyDict, PyList};
 use pyo3::{PyTraverseError, PyVisit};
 
 /// A kernel's code for one set of argument types and one kind of device.
-#[pyclass(frozen, module = "oxjit._native")]
+#[pyclass(frozen, weakref, module = "oxjit._native")]
 pub struct CompiledKernel {
     pub kernel: Kernel,
     pub objects: Objects,
@@ -72,6 +73,19 @@ impl CompiledKernel {
 
     fn plan<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         counts(py, self.kernel.plan())
+    }
+
+    /// The first word of the fault records that it leaves on a GPU.
+    fn fault_number(&self) -> Option<u64> {
+        self.kernel.fault_number()
+    }
+
+    /// Registers, the largest block, and the bytes of shared, local and constant memory.
+    fn resources(&self, device: &CudaDevice) -> PyResult<(u32, u32, usize, usize, usize)> {
+        Ok(match self.kernel.resources(device.0).or_raise()? {
+            Some(used) => (used.registers, used.max_threads_per_block, used.static_shared, used.local, used.constant),
+            None => (0, device.0.limits().threads_per_block, self.kernel.shared_bytes() as usize, 0, 0),
+        })
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

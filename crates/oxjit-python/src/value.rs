@@ -289,6 +289,11 @@ pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'
     Ok(array.unwrap_or(Value::Object(simpler)))
 }
 
+/// Whether an object is a NumPy scalar of a dtype that compiled code has.
+pub fn is_numpy_number(object: &Bound<'_, PyAny>) -> bool {
+    is_instance(object, classes().generic) && matches!(numpy_scalar(object), Ok(Some(_)))
+}
+
 fn bounds<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyTuple>> {
     let py = object.py();
     let [start, stop, step] = [intern!(py, "start"), intern!(py, "stop"), intern!(py, "step")];

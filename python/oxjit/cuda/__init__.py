@@ -3,6 +3,7 @@
 # ruff: noqa: F401
 from oxjit.cuda import cudadrv
 from oxjit.cuda._arrays import DeviceNDArray, device_array, device_array_like, to_device
+from oxjit.cuda._atomics import atomic
 from oxjit.cuda._devices import (
     close,
     cuda_error,
@@ -31,6 +32,50 @@ from oxjit.cuda._host_arrays import (
     pinned_array,
     pinned_array_like,
 )
+from oxjit.cuda._intrinsics import (
+    activemask,
+    all_sync,
+    any_sync,
+    ballot_sync,
+    blockDim,
+    blockIdx,
+    brev,
+    cbrt,
+    clz,
+    const,
+    eq_sync,
+    ffs,
+    fma,
+    grid,
+    gridDim,
+    gridsize,
+    laneid,
+    lanemask_lt,
+    local,
+    match_all_sync,
+    match_any_sync,
+    nanosleep,
+    popc,
+    selp,
+    shared,
+    shfl_down_sync,
+    shfl_sync,
+    shfl_up_sync,
+    shfl_xor_sync,
+    syncthreads,
+    syncthreads_and,
+    syncthreads_count,
+    syncthreads_or,
+    syncwarp,
+    threadfence,
+    threadfence_block,
+    threadfence_system,
+    threadIdx,
+    warpsize,
+)
+from oxjit.cuda._kernel import CUDADispatcher, compile_ptx, compile_ptx_for_current_device, jit
+from oxjit.cuda._reduce import Reduce
+from oxjit.cuda._staging import In, InOut, Out
 from oxjit.cuda._streams import (
     default_stream,
     event,
@@ -41,3 +86,5 @@ from oxjit.cuda._streams import (
     stream,
 )
 from oxjit.cuda.cudadrv import devicearray, devices, driver
+
+reduce = Reduce

@@ -104,7 +104,7 @@ class DeviceNDArray(_native.DeviceArray):
     def _numba_type_(self) -> types.Type:
         from oxjit._typeof import typeof
 
-        return typeof(self._phantom)
+        return typeof(self)
 
     def is_c_contiguous(self) -> bool:
         return self._phantom.flags.c_contiguous
@@ -117,7 +117,9 @@ class DeviceNDArray(_native.DeviceArray):
 
     def _restrided(self, shape: Shape, strides: Shape) -> DeviceNDArray:
         phantom, writable = self._phantom, self._phantom.flags.writeable
-        return self._view(_native.array_at(Phantom, self._address, shape, strides, self.dtype, False, writable, phantom))
+        return self._view(
+            _native.array_at(Phantom, self._address, shape, strides, self.dtype, False, writable, phantom)
+        )
 
     def bind(self, stream: Any = 0) -> DeviceNDArray:
         """The same array, with another stream as the default for its transfers."""

@@ -1,5 +1,11 @@
 """The exceptions of `oxjit.cuda`. The native module raises them by name."""
 
+from typing import Any
+from weakref import WeakValueDictionary
+
+#: Compiled kernels by the number in their fault records. Each knows the classes of the exceptions that it raises.
+kernels: WeakValueDictionary[int, Any] = WeakValueDictionary()
+
 
 class CudaSupportError(ImportError):
     """A GPU is needed and there is none, or its driver is too old."""

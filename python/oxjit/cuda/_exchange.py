@@ -93,5 +93,7 @@ def from_dlpack(x: Any, *, stream: Any = 0) -> DeviceNDArray:
         raise BufferError(f"NumPy has no dtype for DLPack's type {code} with {bits} bits and {lanes} lanes")
     dtype = np.dtype(f"{_DLPACK_KINDS[code]}{bits // 8}")
     strides = None if tensor.strides is None else [stride * dtype.itemsize for stride in tensor.strides]
-    phantom = _native.array_at(Phantom, tensor.address, tensor.shape, strides, dtype, False, not tensor.read_only, tensor)
+    phantom = _native.array_at(
+        Phantom, tensor.address, tensor.shape, strides, dtype, False, not tensor.read_only, tensor
+    )
     return wrap(phantom, None, chosen, True)

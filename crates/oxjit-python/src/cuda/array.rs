@@ -88,6 +88,23 @@ impl DeviceArray {
         if self.lent { self.stream.get().0.follow(stream) } else { Ok(()) }
     }
 
+    /// Whether its elements are numbers that compiled code has.
+    #[inline]
+    pub fn has_plain_dtype(&self, py: Python<'_>) -> bool {
+        Array::of(self.phantom.bind(py)).is_some_and(|phantom| phantom.ty().is_some())
+    }
+
+    /// A GPU would fault on a misaligned element, and lose its context.
+    #[inline]
+    pub fn ensure_aligned(&self, py: Python<'_>) -> PyResult<()> {
+        let phantom = self.phantom.bind(py);
+        if phantom.is_aligned() {
+            return Ok(());
+        }
+        let message = format!("a kernel cannot take a misaligned array of {}; pass its `.copy()`", phantom.dtype());
+        Err(PyValueError::new_err(message))
+    }
+
     /// Runs a copy between this and a host array, which must be contiguous and of one size.
     fn transfer(
         &self,

@@ -3,9 +3,17 @@
 mod array;
 mod device;
 mod dlpack;
+mod launch;
 mod memory;
 
+pub use device::CudaDevice;
+
+use crate::errors;
+use crate::kernel::CompiledKernel;
+use crate::objects::Objects;
+use oxjit::Failure;
 use oxjit_cuda::Error;
+use oxjit_ir::Exception;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -15,6 +23,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<device::CudaEvent>()?;
     module.add_class::<device::CudaStream>()?;
     module.add_class::<dlpack::DLPackTensor>()?;
+    module.add_class::<launch::Launch>()?;
+    module.add_class::<launch::LaunchTable>()?;
     module.add_class::<memory::DeviceMemory>()?;
     module.add_class::<memory::HostMemory>()?;
     module.add_function(wrap_pyfunction!(array::array_at, module)?)?;
@@ -22,7 +32,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 }
 
 /// Turns the device's errors into the exceptions of `oxjit.cuda`.
-trait OrRaise<T> {
+pub trait OrRaise<T> {
     fn or_raise(self) -> PyResult<T>;
 }
 
@@ -36,6 +46,9 @@ impl<T> OrRaise<T> for Result<T, Error> {
 #[cold]
 fn exception(py: Python<'_>, error: Error) -> PyErr {
     let (class, code) = match &error {
+        Error::Fault(record) if let Some(failure) = oxjit::explain_fault(record) => {
+            return fault(py, record[0], *failure);
+        }
         Error::NoGpu(_) | Error::DriverTooOld { .. } | Error::PtxTooNew { .. } | Error::MissingFunction(_) => {
             ("CudaSupportError", None)
         }
@@ -52,4 +65,17 @@ fn exception(py: Python<'_>, error: Error) -> PyErr {
         None => errors.call_method1(class, (error.to_string(),)),
     });
     made.map_or_else(|error| error, PyErr::from_value)
+}
+
+/// What the kernel with this number raised. A class of the user's is known only while the kernel is alive.
+fn fault(py: Python<'_>, number: u64, mut failure: Failure) -> PyErr {
+    let kernels = py.import("oxjit.cuda._errors").and_then(|errors| errors.getattr("kernels"));
+    if let Ok(Ok(kernel)) = kernels.and_then(|kernels| kernels.get_item(number)).map(Bound::cast_into::<CompiledKernel>)
+    {
+        return errors::failure(py, &kernel.get().objects, &failure);
+    }
+    if let Exception::Host(_) = failure.exception {
+        failure.exception = Exception::Builtin("RuntimeError");
+    }
+    errors::failure(py, &Objects::default(), &failure)
 }

@@ -1,0 +1,284 @@
+"""`cuda.jit`: kernels and device functions."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from types import FunctionType, ModuleType
+from typing import Any
+
+from oxjit import _native, _options, config, types
+from oxjit._dispatcher import Dispatcher, library_flags, plain_function, signature_codes
+from oxjit._signatures import fitted, is_signature, mistake, parse, parse_all, spell
+from oxjit._typeof import Code, decode
+from oxjit.cuda import _errors
+from oxjit.cuda._devices import current
+from oxjit.cuda._staging import Staging
+from oxjit.cuda._streams import resolve
+
+Capability = tuple[int, int]
+
+#: The oldest compute capability that we support. Its PTX runs on every newer GPU.
+PORTABLE = (7, 5)
+# A block of this size fits whatever registers a kernel needs.
+_FORALL_THREADS = 256
+# The last of these tune NVIDIA's compiler, and change no result.
+_OWN_OPTIONS = ("device", "link", "extensions", "launch_bounds", "lineinfo", "lto", "max_registers", "opt")
+
+
+def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
+    """Makes a kernel, which is launched with `kernel[grid, block](...)`, or a function for kernels to call.
+
+    It is compiled at once for the given signatures, or else for the types of each launch.
+
+    device: make a device function, which may return a value and cannot be launched.
+    debug: check indices and divisors on a GPU too, and wait for each launch so that a failure is raised at the call.
+    boundscheck: check indices on a GPU too, and raise at the next synchronisation.
+    fastmath: True, or a set of flags; allows float arithmetic to be regrouped.
+    """
+    options = checked_options("cuda.jit", {**options, "device": device})
+    signatures = parse_all(func_or_sig) if is_signature(func_or_sig) else []
+
+    def decorate(function: Any) -> CUDADispatcher:
+        kernel = CUDADispatcher(plain_function("cuda.jit", function), dict(options))
+        if signatures:
+            kernel._compile_eagerly(signatures)
+        return kernel
+
+    return decorate if signatures or func_or_sig is None else decorate(func_or_sig)
+
+
+def checked_options(decorator: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    _options.check(
+        decorator, {name: value for name, value in options.items() if name not in _OWN_OPTIONS}, _OWN_OPTIONS
+    )
+    for name in ("link", "extensions"):
+        if options.get(name):
+            raise NotImplementedError(
+                f"`{decorator}` does not support `{name}`: kernels are compiled from Python alone"
+            )
+    for name in ("parallel", "forceobj"):
+        if options.get(name):
+            raise ValueError(f"`{name}` means nothing in a kernel, whose threads are those of its launch")
+    return {"error_model": "python" if options.get("debug") else "numpy", **options}
+
+
+def compile_for(
+    dispatcher: Dispatcher,
+    params: Sequence[Code],
+    result: Code | None,
+    capability: Capability | None,
+    notes: Sequence[str] = (),
+    returns: bool = False,
+) -> tuple[_native.CompiledKernel, list[tuple[Any, str, Any]]]:
+    """The code for a GPU, or for the CPU without a `capability`, and the variables that went into it."""
+    function, options = dispatcher.py_func, dispatcher.targetoptions
+    asked = options.get("boundscheck") if config.BOUNDSCHECK is None else config.BOUNDSCHECK
+    compiled, reads = _native.compile_kernel(
+        (dispatcher, function, _options.compiled(options), *library_flags(function)),
+        list(params),
+        result,
+        list(notes),
+        dispatcher._own_name,
+        capability=capability,
+        checks_indices=bool(options.get("debug") if asked is None else asked),
+        device_function=returns,
+    )
+    if number := compiled.fault_number():
+        _errors.kernels[number] = compiled
+    return compiled, reads
+
+
+def _capability(device: _native.CudaDevice) -> Capability | None:
+    return device.compute_capability if device.is_gpu else None
+
+
+class CUDADispatcher(Dispatcher):
+    """A kernel or a device function, which is compiled for the types of its arguments."""
+
+    def __init__(self, py_func: FunctionType, targetoptions: dict[str, Any]) -> None:
+        super().__init__(py_func, targetoptions)
+        self._is_device_function = bool(targetoptions.get("device"))
+        self._table = _native.LaunchTable(bool(targetoptions.get("debug")))
+        self._codes: dict[tuple[tuple[Code, ...], Code | None, Capability | None], _native.CompiledKernel] = {}
+        #: What each compile error is to add.
+        self._notes: list[str] = []
+        self.specializations: dict[tuple[Code, ...], CUDADispatcher] = {}
+
+    def __repr__(self) -> str:
+        return f"CUDADispatcher({self.py_func!r})"
+
+    def _restore(self, py_func: FunctionType, state: tuple[Any, ...]) -> None:
+        CUDADispatcher.__init__(self, py_func, state[0])
+        self._declared, self._can_compile = state[1:]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        self._require_kernel()
+        raise ValueError(
+            f"the kernel `{self.__name__}` was called without a launch configuration; "
+            f"write `{self.__name__}[blocks, threads_per_block](...)`, or `{self.__name__}.forall(n)(...)`"
+        )
+
+    def _require_kernel(self) -> None:
+        if self._is_device_function:
+            raise TypeError(
+                f"`{self.__name__}` is a device function, so only a kernel can call it; "
+                f"`{self.__name__}.py_func` is the Python function"
+            )
+
+    def __getitem__(self, configuration: Any) -> _native.Launch:
+        if type(configuration) is not tuple or not 2 <= len(configuration) <= 4:
+            raise ValueError(
+                f"a launch configuration is `{self.__name__}[blocks, threads_per_block]`, which a stream and the bytes "
+                f"of dynamic shared memory may follow, not `[{configuration!r}]`"
+            )
+        if len(configuration) == 2 and not self._is_device_function:
+            return _native.Launch(self, self._table, *configuration)
+        return self.configure(*configuration)
+
+    def configure(self, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0) -> _native.Launch:
+        """The same as `self[griddim, blockdim, stream, sharedmem]`."""
+        self._require_kernel()
+        if not 0 <= operator.index(sharedmem) < 2**63:
+            raise ValueError(f"a block cannot have {sharedmem} bytes of dynamic shared memory")
+        return _native.Launch(self, self._table, griddim, blockdim, resolve(stream) if stream else None, sharedmem)
+
+    def forall(self, ntasks: int, tpb: int = 0, stream: Any = 0, sharedmem: int = 0) -> Callable[..., None]:
+        """The kernel with a one-dimensional grid of at least `ntasks` threads, `tpb` in each block."""
+        if ntasks < 0:
+            raise ValueError(f"`forall` cannot run a negative number of tasks: {ntasks}")
+        threads = tpb or _FORALL_THREADS
+        launch = self.configure(-(-ntasks // threads), threads, stream, sharedmem)
+        return launch if ntasks else lambda *args, **kwargs: None
+
+    def _stage(self, launch: _native.Launch, arguments: tuple[Any, ...]) -> None:
+        """Launches with arguments other than our device arrays and numbers. The native launch calls this."""
+        staging = Staging(resolve(launch.stream))
+        launch._run(staging.arguments(self.py_func, arguments), staging.arrays)
+        staging.finish()
+
+    def _code_for(self, args: tuple[Code, ...], device: _native.CudaDevice) -> _native.CompiledKernel:
+        """The code for a launch with new types, or on a new device. The native launch calls this."""
+        current()
+        signature = self._choose(args)
+        params = signature_codes(signature)[0] if signature else args
+        return self._code(params, None, _capability(device), declared=bool(signature))
+
+    def _version(self, params: tuple[Code, ...], result: Code | None, declared: bool = False) -> Any:
+        if self._is_device_function:
+            return self._code(params, result, PORTABLE, declared)
+        if result not in (None, types.none._code):
+            raise mistake(
+                self.py_func,
+                f"a kernel cannot return a value, but its signature returns {spell(decode(result))}",
+                "kernel-result",
+                "declare the result as `void`; for a helper, use `device=True`",
+            )
+        return self._code(params, None, _capability(current()), declared)
+
+    def _code(
+        self, params: tuple[Code, ...], result: Code | None, capability: Capability | None, declared: bool = False
+    ) -> _native.CompiledKernel:
+        key = (params, result, capability)
+        if key not in self._codes:
+            notes = [*self._notes, *([self._signature_note(params)] if declared and params else [])]
+            compiled, reads = compile_for(self, params, result, capability, notes, self._is_device_function)
+            for holder, name, value in reads:
+                if (id(holder), name) not in self._reported and not isinstance(value, ModuleType):
+                    self._watches.setdefault((id(holder), name), (holder, name, value))
+            self._watch(list(self._watches.values()))
+            self._compiled.setdefault((params, result), self._codes.setdefault(key, compiled))  # type: ignore[arg-type]
+        return self._codes[key]
+
+    def _forget_calls(self) -> None:
+        self._table.clear()
+
+    def recompile(self) -> None:
+        self._codes, self.specializations = {}, {}
+        self._table.clear()
+        super().recompile()
+
+    @property
+    def specialized(self) -> bool:
+        """Whether it has one signature, and compiles no other."""
+        return len(self._declared) == 1 and not self._can_compile
+
+    def specialize(self, *args: Any) -> CUDADispatcher:
+        """A kernel that is compiled now for the types of these arguments, and takes no others."""
+        if self.specialized:
+            raise RuntimeError(f"`{self.__name__}` is already specialized")
+        codes = tuple(map(_native.type_code, Staging(resolve(0)).arguments(self.py_func, args)))
+        if codes not in self.specializations:
+            kernel = CUDADispatcher(self.py_func, self.targetoptions)
+            kernel._compile_eagerly([types.Signature(None, map(decode, codes))])
+            self.specializations[codes] = kernel
+        return self.specializations[codes]
+
+    def _each(self, signature: Any, capability: Capability | None, describe: Callable[[Any], Any]) -> Any:
+        """Describes the code for one of `signatures`, or gives a dict for all."""
+        versions = {tuple(map(decode, params)): (params, result) for params, result in list(self._compiled)}
+        if signature is None:
+            return {args: describe(self._code(*version, capability)) for args, version in versions.items()}
+        wanted = fitted(parse(signature), self.py_func)
+        return describe(self._code(*versions.get(wanted.args, (signature_codes(wanted)[0], None)), capability))
+
+    def inspect_asm(self, signature: Any = None) -> Any:
+        """The PTX for a signature, or a dict for all that are compiled. It needs no GPU."""
+        return self._each(signature, _ptx_capability(), _native.CompiledKernel.assembly)
+
+    def inspect_llvm(self, signature: Any = None) -> Any:
+        """As `inspect_asm`, for the LLVM IR from which the PTX is made."""
+        return self._each(signature, _ptx_capability(), _native.CompiledKernel.llvm)
+
+    def _resource(self, signature: Any, which: int) -> Any:
+        device = current()
+        found = self._each(signature, _capability(device), lambda code: code.resources(device)[which])
+        return next(iter(found.values())) if signature is None and self.specialized else found
+
+    def get_regs_per_thread(self, signature: Any = None) -> Any:
+        """The registers that a thread uses, or a dict by signature unless the kernel is specialized. 0 on the CPU."""
+        return self._resource(signature, 0)
+
+    def get_max_threads_per_block(self, signature: Any = None) -> Any:
+        """As `get_regs_per_thread`, for the largest block."""
+        return self._resource(signature, 1)
+
+    def get_shared_mem_per_block(self, signature: Any = None) -> Any:
+        """As `get_regs_per_thread`, for the bytes of static shared memory."""
+        return self._resource(signature, 2)
+
+    def get_local_mem_per_thread(self, signature: Any = None) -> Any:
+        """As `get_regs_per_thread`, for the bytes of local memory."""
+        return self._resource(signature, 3)
+
+    def get_const_mem_size(self, signature: Any = None) -> Any:
+        """As `get_regs_per_thread`, for the bytes of constant memory."""
+        return self._resource(signature, 4)
+
+
+def _ptx_capability() -> Capability:
+    from oxjit.cuda._devices import is_available
+
+    return current().compute_capability if is_available() else PORTABLE
+
+
+def compile_ptx(
+    pyfunc: Any, sig: Any, *, cc: Capability | None = None, abi: str = "numba", **options: Any
+) -> tuple[str, types.Type]:
+    """The PTX of a kernel or, with `device=True`, of a device function, and its result's type. It needs no GPU.
+
+    `cc` is the compute capability, 7.5 by default. The other options are those of `cuda.jit`.
+    """
+    if abi != "numba" or options.pop("abi_info", None):
+        raise NotImplementedError("`compile_ptx` has no C ABI, so its PTX cannot be linked into other CUDA code")
+    function = plain_function("compile_ptx", pyfunc)
+    dispatcher = CUDADispatcher(function, checked_options("compile_ptx", options))
+    params, result = signature_codes(fitted(parse(sig), function))
+    major, minor = cc or PORTABLE
+    compiled, _ = compile_for(dispatcher, params, result, (major, minor), returns=dispatcher._is_device_function)
+    return compiled.assembly(), decode(compiled.signature()[1])
+
+
+def compile_ptx_for_current_device(pyfunc: Any, sig: Any, **options: Any) -> tuple[str, types.Type]:
+    """`compile_ptx` for the compute capability of the current GPU."""
+    return compile_ptx(pyfunc, sig, cc=_ptx_capability(), **options)

@@ -1,0 +1,139 @@
+"""Brings the arguments of one launch to the device, and host arrays back afterwards."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from oxjit import _native
+from oxjit._typeof import Code
+from oxjit.cuda import _pinning
+from oxjit.cuda._arrays import DeviceNDArray, HostArray, allocate, plan_like, upload, wrap
+from oxjit.cuda._exchange import device_view
+from oxjit.cuda._geometry import Phantom, as_dtype
+from oxjit.cuda._host_arrays import MappedNDArray, in_place
+from oxjit.cuda._streams import Stream
+from oxjit.errors import TypingError
+
+
+class InOut:
+    """Marks a host array that is copied to the device and back, as an unmarked one is."""
+
+    _read = _written = True
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+class In(InOut):
+    """Marks a host array that is not copied back."""
+
+    _written = False
+
+
+class Out(InOut):
+    """Marks a host array that is not copied to the device, since the kernel writes all of it."""
+
+    _read = False
+
+
+class Staging:
+    def __init__(self, stream: Stream) -> None:
+        self.stream = stream
+        #: Every device array that the launch uses.
+        self.arrays: list[DeviceNDArray] = []
+        self._hosts: list[tuple[HostArray, DeviceNDArray]] = []
+        self._copied: list[tuple[HostArray, DeviceNDArray]] = []
+
+    def arguments(self, function: Any, values: tuple[Any, ...]) -> list[Any]:
+        """A kernel's arguments, with phantoms for the arrays."""
+        self._hosts_given = [leaf for leaf in _leaves(values) if isinstance(leaf, np.ndarray)]
+        staged = []
+        for position, value in enumerate(values):
+            try:
+                staged.append(self._argument(value))
+            except TypingError as error:
+                from oxjit._dispatcher import parameter_names
+                from oxjit._messages import bad_argument
+
+                raise bad_argument(function, parameter_names(function)[position], error) from None
+        return staged
+
+    def _argument(self, value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple.__new__(type(value) if hasattr(value, "_fields") else tuple, map(self._argument, value))
+        read, written = (value._read, value._written) if isinstance(value, InOut) else (True, True)
+        value = value.value if isinstance(value, InOut) else value
+        if isinstance(value, np.ndarray):
+            _native.type_code(value)
+            array = in_place(value) if isinstance(value, MappedNDArray) else None
+            if array is None:
+                # A kernel sees each of two overlapping arrays as it was, and leaves an `In` alone, on the CPU too.
+                apart = not any(other is not value and np.may_share_memory(other, value) for other in self._hosts_given)
+                array = self.host(value, read, written, may_borrow=written and apart)
+        elif isinstance(value, (list, dict, set)) or (array := device_view(value, self.stream)) is None:
+            return _without_memory(value)
+        else:
+            _native.type_code(np.empty(0, array.dtype))
+        self.arrays.append(array)
+        return array._phantom
+
+    def host(self, host: HostArray, read: bool, written: bool, may_borrow: bool = True) -> DeviceNDArray:
+        """The device's version of a host array. If the device is the CPU, that may be the array itself."""
+        for known, array in self._hosts:
+            if known is host:
+                return array
+        if may_borrow and host.flags.aligned and not self.stream._device.is_gpu:
+            geometry = (host.shape, host.strides, as_dtype(host.dtype), False, host.flags.writeable)
+            phantom = _native.array_at(Phantom, host.__array_interface__["data"][0], *geometry, (host,))
+            array = wrap(phantom, None, self.stream)
+        else:
+            array = upload(np.asarray(host), self.stream) if read else allocate(plan_like(host), self.stream)
+            if not host.flags.writeable:
+                array._phantom.flags.writeable = False
+            elif written:
+                self._copied.append((host, array))
+        self._hosts.append((host, array))
+        return array
+
+    def finish(self) -> None:
+        """Copies host arrays back. Afterwards, the device has done with every one."""
+        changed = []
+        for host, array in self._copied:
+            if any(other is not host and np.may_share_memory(other, host) for other, _ in self._copied):
+                # Only what the kernel changed goes back, or one array's old elements would replace another's new.
+                result = array.copy_to_host(stream=self.stream)
+                bits = f"V{host.itemsize}"
+                changed.append((host, result, result.view(bits) != np.asarray(host).view(bits)))
+            else:
+                array.copy_to_host(host, self.stream)
+        for host, result, where in changed:
+            np.copyto(host, result, where=where)
+        if any(_pinning.holding(host) for host, _ in self._hosts):
+            self.stream._synchronize()
+
+
+def _leaves(value: Any) -> list[Any]:
+    if isinstance(value, tuple):
+        return [leaf for member in value for leaf in _leaves(member)]
+    return [value.value if isinstance(value, InOut) else value]
+
+
+def _without_memory(value: Any) -> Any:
+    """A value that is not an array, if all of it fits in a kernel's parameters."""
+    if isinstance(value, (list, dict, set)) or _holds_memory(_native.type_code(value)):
+        from oxjit._messages import describe
+
+        raise TypingError(
+            f"a kernel cannot take {describe(value)}, which lives in the host's memory",
+            code="unsupported-argument",
+            help="pass arrays, numbers, or tuples of them",
+        )
+    return value
+
+
+def _holds_memory(code: Code) -> bool:
+    if code and isinstance(code[0], str) and code[0] in ("array", "list", "object", "str"):
+        return code[0] in ("array", "list")
+    return any(_holds_memory(part) for part in code if isinstance(part, tuple))

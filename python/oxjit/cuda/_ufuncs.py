@@ -1,0 +1,309 @@
+"""`vectorize` and `guvectorize` with `target="cuda"`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oxjit import types as ox
+from oxjit._dispatcher import parameter_names, signature_codes
+from oxjit._gufunc import GUFunc
+from oxjit._gufunc_calls import _signature as declared_signature
+from oxjit._signatures import declarations
+from oxjit._ufunc import Ufunc
+from oxjit._universal import UniversalFunction
+from oxjit.cuda._arrays import DeviceNDArray, allocate
+from oxjit.cuda._exchange import device_view
+from oxjit.cuda._geometry import Plan, Shape
+from oxjit.cuda._kernel import PORTABLE, compile_for
+from oxjit.cuda._mapping import Mapping, Operand, convert
+from oxjit.cuda._reduce import Reduce
+from oxjit.cuda._staging import Staging
+from oxjit.cuda._streams import resolve
+from oxjit.errors import TypingError
+
+_NUMBERS = (bool, int, float, complex)
+
+
+class _Call:
+    """The operands of one call, as device arrays, host arrays, numbers and functions."""
+
+    def __init__(self, ufunc: UniversalFunction, args: tuple[Any, ...], out: Any, stream: Any) -> None:
+        ufunc._kernel._check_watches()
+        ufunc._split(args)
+        given = out if isinstance(out, tuple) else () if out is None else (out,)
+        if given and (len(args) > ufunc.nin or len(given) != ufunc.nout):
+            raise TypeError(f"`{ufunc.__name__}` takes its {ufunc.nout} outputs once: by position, or as `out`")
+        self.ufunc, self.asked_stream = ufunc, stream
+        self.given = [*args[ufunc.nin :], *given, *[None] * ufunc.nout][: ufunc.nout]
+        self.inputs = [self._operand(value) for value in args[: ufunc.nin]]
+        self.outputs = [None if value is None else self._output(value) for value in self.given]
+        present = [each for each in (*self.inputs, *self.outputs) if isinstance(each, DeviceNDArray)]
+        self.stays_on_device = bool(present)
+        self.stream = resolve(stream, present[0]._stream if present else None)
+        self.staging = Staging(self.stream)
+        #: Results that are computed in one array and belong in another.
+        self._detours: list[tuple[DeviceNDArray, DeviceNDArray]] = []
+
+    def _operand(self, value: Any) -> Any:
+        if type(value) in _NUMBERS or isinstance(value, np.generic) or callable(value):
+            return value
+        view = None if type(value) is np.ndarray else device_view(value, self.asked_stream)
+        return np.asarray(value) if view is None else view
+
+    def _output(self, value: Any) -> Any:
+        array = self._operand(value)
+        if not isinstance(array, DeviceNDArray) and not isinstance(value, np.ndarray):
+            raise TypeError(f"an output of `{self.ufunc.__name__}` must be an array, not {type(value).__name__}")
+        if not array.flags["WRITEABLE"]:
+            raise ValueError(f"an output of `{self.ufunc.__name__}` is read-only")
+        return array
+
+    def type_of(self, position: int, value: Any) -> ox.Type:
+        """An array's type, for the choice of a loop. A Python number is weak, as in NumPy."""
+        if callable(value):
+            return ox.Function(value)
+        sample = np.empty(0, value.dtype) if isinstance(value, DeviceNDArray) else value
+        element: Any = self.ufunc._element_type(position, sample)
+        return type(element)(element.name, True) if type(value) in _NUMBERS else ox.Array(element, 1, "A")
+
+    def on_device(self, value: Any, written: bool = False) -> DeviceNDArray:
+        if isinstance(value, DeviceNDArray):
+            return value
+        host = np.asarray(value)
+        return self.staging.host(host if host.dtype.isnative else host.astype(host.dtype.name), True, written)
+
+    def separate(self, position: int, elementwise: bool) -> Any:
+        """An input, copied if storing an output could change it before it is read."""
+        value = self.inputs[position]
+        mine = getattr(value, "_phantom", value)
+        for output in self.outputs:
+            theirs = getattr(output, "_phantom", output)
+            if output is not None and isinstance(mine, np.ndarray) and np.may_share_memory(mine, theirs):
+                if not (elementwise and mine.__array_interface__ == theirs.__array_interface__):
+                    return value.copy(stream=self.stream) if isinstance(value, DeviceNDArray) else value.copy()
+        # Another object for the same elements, so that an output which is this very array is staged by itself.
+        return value.view() if isinstance(value, np.ndarray) else value
+
+    def target(self, number: int, shape: Shape, dtype: str, zeroed: bool) -> DeviceNDArray:
+        """The device array in which the kernel is to store an output. With `zeroed`, it may leave some unwritten."""
+        output = self.outputs[number]
+        if output is None:
+            if not (self.stays_on_device or self.stream._device.is_gpu):
+                output = (np.zeros if zeroed else np.empty)(shape, dtype)
+            else:
+                output = allocate(Plan(shape, dtype), self.stream)
+                if zeroed:
+                    output._zero(self.stream)
+            self.outputs[number] = output
+        elif output.shape != shape:
+            raise ValueError(f"`{self.ufunc.__name__}` gives an output of shape {shape}, not {output.shape}")
+        elif not np.can_cast(dtype, output.dtype, "same_kind"):
+            raise TypeError(f"`{self.ufunc.__name__}` gives {dtype}, which an output of {output.dtype} cannot hold")
+        self.type_of(min(self.ufunc.nin + number, self.ufunc.py_func.__code__.co_argcount - 1), output)
+        array = output if isinstance(output, DeviceNDArray) else self.staging.host(output, zeroed, True)
+        if array.dtype == dtype or not zeroed:
+            return array
+        self._detours.append((array, self.converted(array, dtype)))
+        return self._detours[-1][1]
+
+    def converted(self, array: DeviceNDArray, dtype: str) -> DeviceNDArray:
+        if array.dtype == dtype:
+            return array
+        copy = allocate(Plan(array.shape, dtype), self.stream)
+        convert(copy, array, self.stream)
+        return copy
+
+    def results(self) -> Any:
+        for output, computed in self._detours:
+            convert(output, computed, self.stream)
+        self.staging.finish()
+        results = []
+        for given, output in zip(self.given, self.outputs, strict=True):
+            if given is None and not self.stays_on_device:
+                output = output.copy_to_host() if isinstance(output, DeviceNDArray) else output
+                output = output[()] if output.ndim == 0 else output
+            results.append(output if given is None else given)
+        return None if not results else results[0] if len(results) == 1 else tuple(results)
+
+
+def _shape(value: Any) -> Shape:
+    return () if callable(value) else getattr(value, "shape", ())
+
+
+def _element(typ: Any) -> Any:
+    return ox._SCALARS.get(getattr(typ, "dtype", typ).name, typ) if not isinstance(typ, ox.Callable) else typ
+
+
+def _with_functions(signature: ox.Signature, given: Sequence[ox.Type]) -> ox.Signature:
+    pairs = zip(signature.args, [*given, *signature.args[len(given) :]], strict=True)
+    return ox.Signature(signature.return_type, [mine if isinstance(mine, ox.Callable) else its for its, mine in pairs])
+
+
+class _OnDevice(UniversalFunction):
+    """Its loops are kernels, which are compiled on first use: no device is needed until then."""
+
+    def _loop(self, signature: ox.Signature) -> Any:
+        key = signature_codes(signature)
+        if key not in self._loops:
+            dtypes, mapping = self._prepare(signature)
+            self._remember(key, (dtypes, mapping), dtypes)  # type: ignore[arg-type]
+        return self._loops[key][0]
+
+    def _prepare(self, signature: ox.Signature) -> tuple[list[str], Mapping]:
+        """The dtypes of the operands that are not functions, and the kernels."""
+        raise NotImplementedError
+
+    def _functions_fit(self, call: _Call) -> None:
+        self._filled(tuple((at, value) for at, value in enumerate(call.inputs) if callable(value)))
+
+    def _make(self, *args: Any, **details: Any) -> np.ufunc:
+        raise NotImplementedError(f"`{self.__name__}` has target='cuda', so it has no NumPy ufunc, nor its methods")
+
+    @property
+    def ufunc(self) -> Any:
+        raise AttributeError(f"`{self.__name__}` has target='cuda', so it has no NumPy ufunc")
+
+
+class CudaUfunc(_OnDevice, Ufunc):
+    """An elementwise function that runs on the device. It gives a device array if it is given one."""
+
+    def __call__(self, *args: Any, out: Any = None, stream: Any = 0) -> Any:  # type: ignore[override]
+        call = _Call(self, args, out, stream)
+        signature = self._signature_for(call, [call.type_of(*each) for each in enumerate(call.inputs)])
+        dtypes, mapping = self._loop(signature)
+        shape = np.broadcast_shapes(*map(_shape, [*call.inputs, *call.outputs]))
+        operands = []
+        for position, param in enumerate(signature.args):
+            value = call.separate(position, elementwise=True)
+            if isinstance(value, (np.ndarray, DeviceNDArray)):
+                value = call.on_device(value)
+            elif not callable(value):
+                value = np.dtype(param.name).type(value)
+            operands.append(Operand(value))
+        mapping.run(shape, [*operands, Operand(call.target(0, shape, dtypes[-1], zeroed=False))], call.stream)
+        return call.results()
+
+    def _signature_for(self, call: _Call, given: list[ox.Type]) -> ox.Signature:
+        if self._frozen:
+            self._functions_fit(call)
+            try:
+                return _with_functions(self._select(given), given)
+            except TypingError as error:
+                raise TypeError(str(error)) from None
+        params = list(map(_element, given))
+        return next((each for each in self._declared if list(each.args) == params), ox.Signature(None, params))
+
+    def _prepare(self, signature: ox.Signature) -> tuple[list[str], Mapping]:
+        notes, result = self._notes(signature), signature.return_type
+        if result is None:
+            typed, _ = compile_for(self._kernel, signature_codes(signature)[0], None, PORTABLE, notes, returns=True)
+            code = typed.signature()[1]
+            if code[0] != "scalar":
+                raise TypingError(f"`{self.__name__}` must return a number; {self._advice()}", code="bad-kernel")
+            result = ox._SCALARS[code[1]]
+        dtypes = [typ.name for typ in (*signature.args, result) if isinstance(typ, ox._Scalar)]
+        return dtypes, Mapping(self._dispatcher_for(ox.Signature(result, signature.args)), True, notes)
+
+    def reduce(self, array: Any, /, stream: Any = 0) -> Any:  # type: ignore[override]
+        """Folds a one-dimensional array on the device. The function must be associative and commutative."""
+        self._require_binary("reduce")
+        call = _Call(self, (array, array), None, stream)
+        if len(_shape(call.inputs[0])) != 1:
+            raise TypeError(f"with target='cuda', `reduce` takes one dimension, not the shape {_shape(call.inputs[0])}")
+        if call.inputs[0].size == 0 and self.identity is None:
+            raise ValueError(f"`{self.__name__}` has no identity, so it cannot reduce an empty array")
+        signature = self._signature_for(call, [call.type_of(0, call.inputs[0])] * 2)
+        dtypes, mapping = self._loop(signature)
+        if mapping not in self._ufuncs:
+            self._ufuncs[mapping] = Reduce(mapping._function)  # type: ignore[assignment]
+        values = call.converted(call.on_device(call.inputs[0]), np.result_type(*dtypes).name)
+        return self._ufuncs[mapping](values, init=None if values.size else self.identity, stream=call.stream)
+
+
+class CudaGUFunc(_OnDevice, GUFunc):
+    """A function of sub-arrays that runs on the device, one thread for each. It gives device arrays if given one."""
+
+    def __call__(self, *args: Any, out: Any = None, stream: Any = 0) -> Any:  # type: ignore[override]
+        call = _Call(self, args, out, stream)
+        signature = self._signature_for(call)
+        _, mapping = self._loop(signature)
+        outer, extents = self._dimensions([*call.inputs, *call.outputs])
+        operands = []
+        for position, (param, core) in enumerate(zip(signature.args, self._layout.operands, strict=True)):
+            if isinstance(param, ox.Callable):
+                operands.append(Operand(call.inputs[position]))
+                continue
+            dtype = _element(param).name
+            if position >= self.nin:
+                shape = (*outer, *(extents[name] for name in core))
+                array = call.target(position - self.nin, shape, dtype, zeroed=True)
+            elif position in self._writable:
+                array = call.on_device(call.inputs[position], written=True)
+                if array.dtype != dtype:
+                    raise TypeError(f"a writable input of `{self.__name__}` must be {dtype}, not {array.dtype}")
+            else:
+                value = call.separate(position, elementwise=False)
+                if not isinstance(value, (np.ndarray, DeviceNDArray)):
+                    value = np.dtype(dtype).type(value)
+                if not isinstance(param, ox.Array):
+                    operands.append(
+                        Operand(value if isinstance(value, np.generic) else call.on_device(value), 0, dtype)
+                    )
+                    continue
+                array = call.converted(call.on_device(value), dtype)
+            array = array if core else array[..., None]
+            if param.layout != "A" and position < self.nin and position not in self._writable:  # type: ignore[attr-defined]
+                array = array if array.is_c_contiguous() else array.copy(stream=call.stream)
+            operands.append(Operand(array, max(len(core), 1)))
+        mapping.run(outer, operands, call.stream)
+        return call.results()
+
+    def _signature_for(self, call: _Call) -> ox.Signature:
+        given = [call.type_of(*each) for each in enumerate(call.inputs)]
+        if self._frozen:
+            self._functions_fit(call)
+            outputs = [] if any(each is None for each in call.outputs) else call.outputs
+            # A loop for exactly the outputs' dtypes is best, but results can be converted.
+            for known in ([*given, *(call.type_of(*each) for each in enumerate(outputs, self.nin))], given):
+                try:
+                    return _with_functions(declared_signature(self, known), given)
+                except TypingError as error:
+                    refusal = str(error)
+            raise TypeError(refusal)
+        if missing := tuple(self.nin + at for at, output in enumerate(call.outputs) if output is None):
+            self._inferred((), missing)
+        given += [call.type_of(*each) for each in enumerate(call.outputs, self.nin)]
+        return self._signature_of(list(map(_element, given)))
+
+    def _dimensions(self, operands: list[Any]) -> tuple[Shape, dict[str, int]]:
+        """The shape that the operands broadcast to, and the extent of each core dimension."""
+        names, outer = parameter_names(self.py_func), []
+        extents = {name: int(name) for core in self._layout.operands for name in core if name.isdigit()}
+        for operand, value, core in zip(names, operands, self._layout.operands, strict=True):
+            if value is None:
+                continue
+            shape = _shape(value)
+            if len(shape) < len(core):
+                raise ValueError(
+                    f"`{operand}` has the shape {shape}, but the layout {self.signature} of `{self.__name__}` "
+                    f"gives it {len(core)} core dimensions"
+                )
+            outer.append(shape[: len(shape) - len(core)])
+            for name, extent in zip(core, shape[len(outer[-1]) :], strict=True):
+                if extents.setdefault(name, extent) != extent:
+                    raise ValueError(
+                        f"`{operand}` has a mismatch in the core dimension {name} of {self.signature}: "
+                        f"{extent} where {extents[name]} is needed"
+                    )
+        for operand, core in zip(names, self._layout.operands, strict=True):
+            for name in set(core).difference(extents):
+                raise ValueError(f"no input gives the dimension {name} of `{operand}`, so it must be passed")
+        return np.broadcast_shapes(*outer), extents
+
+    def _prepare(self, signature: ox.Signature) -> tuple[list[str], Mapping]:
+        dtypes = [_element(param).name for param in signature.args if not isinstance(param, ox.Callable)]
+        declared = declarations(self.py_func, signature_codes(signature)[0])
+        return dtypes, Mapping(self._kernel, False, [f"with the layout {self.signature}, the kernel has {declared}"])

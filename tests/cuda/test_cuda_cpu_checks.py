@@ -1,0 +1,33 @@
+"""What the CPU catches that a GPU would get wrong in silence."""
+
+import traceback
+
+import numpy as np
+import pytest
+
+from oxjit import cuda
+
+
+def test_indices_are_checked_without_debug():
+    @cuda.jit
+    def unguarded(out):
+        out[cuda.grid(1)] = 1
+
+    with pytest.raises(IndexError, match="index 10 is out of bounds") as error:
+        unguarded[1, 11](np.zeros(10))
+    assert traceback.extract_tb(error.tb)[-1].line == "out[cuda.grid(1)] = 1"
+
+
+def test_a_barrier_that_only_some_threads_reach():
+    @cuda.jit
+    def divergent(out):
+        if cuda.blockIdx.x == 1 and cuda.threadIdx.x == 5:
+            cuda.syncthreads()  # alone
+        cuda.syncthreads()  # together
+        out[cuda.grid(1)] = 1
+
+    with pytest.raises(
+        RuntimeError, match=r"thread \(\d, 0, 0\) of block \(1, 0, 0\) waits at another barrier"
+    ) as error:
+        divergent[2, 8](np.zeros(16))
+    assert traceback.extract_tb(error.tb)[-1].line.startswith("cuda.syncthreads()")

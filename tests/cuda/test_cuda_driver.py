@@ -1,0 +1,110 @@
+"""Finding, or not finding, a driver: each test is a process of its own on the stand-in."""
+
+import subprocess
+import sys
+
+import pytest
+import standin
+
+PRELUDE = """
+import numpy as np
+from oxjit import cuda
+
+@cuda.jit
+def fill(out):
+    out[cuda.grid(1)] = 7
+
+def work():
+    out = cuda.device_array(4, np.int64)
+    fill[1, 4](out)
+    assert out.copy_to_host().tolist() == [7] * 4
+"""
+
+
+def run(program, device="", **settings):
+    environment = {**standin.environment(**settings), "OXJIT_DEVICE": device}
+    done = subprocess.run([sys.executable, "-c", PRELUDE + program], env=environment, capture_output=True, text=True)
+    return done.stdout.strip(), done.stderr
+
+
+def test_without_a_gpu_there_is_one_warning():
+    out, errors = run(
+        "import warnings; warnings.simplefilter('always'); work(); work(); print(cuda.is_available())", devices=0
+    )
+    assert out == "False" and errors.count("running on the CPU") == 1
+    assert errors.startswith("<string>:10: NumbaWarning") and "OXJIT_DEVICE=cpu" in errors
+
+
+def test_asking_whether_there_is_a_gpu_is_silent():
+    assert run("print(cuda.is_available())", devices=0) == ("False", "")
+    assert run("print(cuda.is_available())", "cuda", devices=0) == ("False", "")
+
+
+def test_the_cpu_can_be_chosen_beside_a_gpu():
+    assert run("work(); print(cuda.is_available(), cuda.get_current_device().name)", "cpu") == ("False b'CPU'", "")
+
+
+@pytest.mark.parametrize(
+    "device, settings, words",
+    [
+        ("cuda", {"devices": 0}, "OXJIT_DEVICE=cuda forbids running on the CPU"),
+        ("tpu", {}, 'OXJIT_DEVICE is "tpu", but it must be "cuda" or "cpu"'),
+        ("", {"driver_version": 10020}, "too old: it supports CUDA 10.2, and 11.2 or newer is needed"),
+        ("", {"driver_version": 11020, "capability": 90}, "too old for this kernel's PTX: it supports CUDA 11.2"),
+    ],
+)
+def test_an_unusable_device_is_an_error(device, settings, words):
+    assert words in run("work()", device, **settings)[1]
+
+
+@pytest.mark.parametrize("pools", [0, 1])
+def test_exhausted_memory_is_an_error_that_passes(pools):
+    program = """
+kept = cuda.device_array(3 << 20, np.uint8)
+try:
+    cuda.device_array(2 << 20, np.uint8)
+except MemoryError as error:
+    print(error)
+del kept
+for stream in cuda.stream(), cuda.stream(), 0:
+    cuda.device_array(3 << 20, np.uint8, stream=stream)
+work()
+"""
+    out, errors = run(program, memory=4 << 20, pools=pools)
+    assert errors == "" and "2097152 bytes were requested" in out and "of 4194304 are free" in out
+
+
+def test_a_forked_child_is_told_to_spawn():
+    program = """
+import os
+work()
+array = cuda.to_device(np.ones(2))
+if os.fork() == 0:
+    try:
+        array.copy_to_host()
+    except cuda.CudaDriverError as error:
+        print(error, flush=True)
+    del array
+    os._exit(0)
+assert os.wait()[1] == 0
+work()
+"""
+    out, errors = run(program)
+    assert errors == "" and '"spawn"' in out
+
+
+def test_nothing_is_left_behind():
+    program = f"""
+import ctypes, sys
+sys.path.insert(0, {str(standin.ROOT / "tests" / "cuda")!r})
+import standin
+work()
+before = standin.counter("live_allocations")
+cuda.to_device(np.ones((4, 4)), cuda.stream())[::2].T.copy_to_host(cuda.pinned_array((4, 2)))
+cuda.from_dlpack(cuda.device_array(4)), cuda.mapped_array(4), cuda.managed_array(4)
+cuda.synchronize()
+context = ctypes.c_void_p()
+standin.load().cuCtxGetCurrent(ctypes.byref(context))
+print(standin.counter("live_allocations") - before, context.value)
+"""
+    assert run(program) == ("0 None", "")
