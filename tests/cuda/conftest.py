@@ -17,6 +17,8 @@ _ONLY_ON = {
     "gpu": ["test_cuda_libraries.py"],
 }
 collect_ignore = [name for device, names in _ONLY_ON.items() if device != DEVICE for name in names]
+# These test the stand-in itself, and load it by its path.
+collect_ignore_glob = [] if DEVICE == "cpu" else ["test_standin_*.py"]
 
 
 @pytest.fixture(autouse=True)

@@ -346,7 +346,7 @@ def to_device(obj: Any, stream: Any = 0, copy: bool = True, to: DeviceNDArray | 
             to.copy_to_device(obj, stream)
         return to
     if (present := _on_device(obj, stream)) is not None:
-        return present  # type: ignore[no-any-return]
+        return present
     if hasattr(obj, "mask") and isinstance(obj, np.ndarray):
         raise TypeError("a device array has no mask; pass `.filled(...)`, or `.data` and `.mask` apart")
     host, chosen = np.asarray(obj), resolve(stream)

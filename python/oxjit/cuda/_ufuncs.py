@@ -38,8 +38,8 @@ class _Call:
             raise TypeError(f"`{ufunc.__name__}` takes its {ufunc.nout} outputs once: by position, or as `out`")
         self.ufunc, self.asked_stream = ufunc, stream
         self.given = [*args[ufunc.nin :], *given, *[None] * ufunc.nout][: ufunc.nout]
-        self.inputs = [self._operand(value) for value in args[: ufunc.nin]]
-        self.outputs = [None if value is None else self._output(value) for value in self.given]
+        self.inputs: list[Any] = [self._operand(value) for value in args[: ufunc.nin]]
+        self.outputs: list[Any] = [None if value is None else self._output(value) for value in self.given]
         present = [each for each in (*self.inputs, *self.outputs) if isinstance(each, DeviceNDArray)]
         self.stays_on_device = bool(present)
         self.stream = resolve(stream, present[0]._stream if present else None)
@@ -80,7 +80,7 @@ class _Call:
         value = self.inputs[position]
         mine = getattr(value, "_phantom", value)
         for output in self.outputs:
-            theirs = getattr(output, "_phantom", output)
+            theirs: Any = getattr(output, "_phantom", output)
             if output is not None and isinstance(mine, np.ndarray) and np.may_share_memory(mine, theirs):
                 if not (elementwise and mine.__array_interface__ == theirs.__array_interface__):
                     return value.copy(stream=self.stream) if isinstance(value, DeviceNDArray) else value.copy()
@@ -120,7 +120,7 @@ class _Call:
         for output, computed in self._detours:
             convert(output, computed, self.stream)
         self.staging.finish()
-        results = []
+        results: list[Any] = []
         for given, output in zip(self.given, self.outputs, strict=True):
             if given is None and not self.stays_on_device:
                 output = output.copy_to_host() if isinstance(output, DeviceNDArray) else output
@@ -170,7 +170,7 @@ class _OnDevice(UniversalFunction):
 class CudaUfunc(_OnDevice, Ufunc):
     """An elementwise function that runs on the device. It gives a device array if it is given one."""
 
-    def __call__(self, *args: Any, out: Any = None, stream: Any = 0) -> Any:  # type: ignore[override]
+    def __call__(self, *args: Any, out: Any = None, stream: Any = 0) -> Any:
         call = _Call(self, args, out, stream)
         signature = self._signature_for(call, [call.type_of(*each) for each in enumerate(call.inputs)])
         dtypes, mapping = self._loop(signature)
@@ -226,7 +226,7 @@ class CudaUfunc(_OnDevice, Ufunc):
 class CudaGUFunc(_OnDevice, GUFunc):
     """A function of sub-arrays that runs on the device, one thread for each. It gives device arrays if given one."""
 
-    def __call__(self, *args: Any, out: Any = None, stream: Any = 0) -> Any:  # type: ignore[override]
+    def __call__(self, *args: Any, out: Any = None, stream: Any = 0) -> Any:
         call = _Call(self, args, out, stream)
         signature = self._signature_for(call)
         _, mapping = self._loop(signature)
