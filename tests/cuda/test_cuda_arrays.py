@@ -173,7 +173,8 @@ def test_mapped_and_managed_arrays_are_shared(make):
 
 
 def test_numpy_arrays_are_pinned_and_mapped_for_a_block():
-    first, second = np.zeros(4096), np.ones(4096)
+    # A page can be locked only once, so these share none.
+    first, _, second = np.repeat([[0.0], [0], [1]], 1 << 14, axis=1)
     with cuda.pinned(second), cuda.mapped(first, second) as (to, source):
         to[:8] = source[:8]
     assert first.sum() == 8

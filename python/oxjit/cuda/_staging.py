@@ -16,6 +16,8 @@ from oxjit.cuda._host_arrays import MappedNDArray, in_place
 from oxjit.cuda._streams import Stream
 from oxjit.errors import TypingError
 
+_IN_MEMORY = ("array", "list", "unicode")
+
 
 class InOut:
     """Marks a host array that is copied to the device and back, as an unmarked one is."""
@@ -134,6 +136,6 @@ def _without_memory(value: Any) -> Any:
 
 
 def _holds_memory(code: Code) -> bool:
-    if code and isinstance(code[0], str) and code[0] in ("array", "list", "object", "str"):
-        return code[0] in ("array", "list")
+    if code and isinstance(code[0], str) and code[0] in (*_IN_MEMORY, "object", "str"):
+        return code[0] in _IN_MEMORY
     return any(_holds_memory(part) for part in code if isinstance(part, tuple))

@@ -123,9 +123,10 @@ class _Call:
         results: list[Any] = []
         for given, output in zip(self.given, self.outputs, strict=True):
             if given is None and not self.stays_on_device:
-                output = output.copy_to_host() if isinstance(output, DeviceNDArray) else output
-                output = output[()] if output.ndim == 0 else output
-            results.append(output if given is None else given)
+                host = np.asarray(output)
+                results.append(host[()] if host.ndim == 0 else host)
+            else:
+                results.append(output if given is None else given)
         return None if not results else results[0] if len(results) == 1 else tuple(results)
 
 
@@ -207,7 +208,7 @@ class CudaUfunc(_OnDevice, Ufunc):
         dtypes = [typ.name for typ in (*signature.args, result) if isinstance(typ, ox._Scalar)]
         return dtypes, Mapping(self._dispatcher_for(ox.Signature(result, signature.args)), True, notes)
 
-    def reduce(self, array: Any, /, stream: Any = 0) -> Any:  # type: ignore[override]
+    def reduce(self, array: Any, /, stream: Any = 0) -> Any:
         """Folds a one-dimensional array on the device. The function must be associative and commutative."""
         self._require_binary("reduce")
         call = _Call(self, (array, array), None, stream)
