@@ -1,9 +1,10 @@
 """The Pearson correlation of every pair in a dict of named series, with the same code under oxjit and under NumPy."""
 
-import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
+from _timing import print_times
 
 from oxjit import njit, prange
 
@@ -31,21 +32,14 @@ def made_up_series(count: int, days: int) -> dict[str, np.ndarray]:
     return {f"sensor {k}": signals[k % 4] + rng.normal(0, rng.uniform(0.3, 2), days) for k in range(count)}
 
 
-def timed(series: dict[str, np.ndarray], tabulate: Callable[[np.ndarray], np.ndarray]) -> tuple[Correlations, float]:
-    start = time.perf_counter()
-    return correlations(series, tabulate), (time.perf_counter() - start) * 1e3
-
-
 def main() -> None:
     series = made_up_series(60, 2000)
-    _, first_ms = timed(series, all_pairs)
-    ours, our_ms = timed(series, all_pairs)
-    theirs, their_ms = timed(series, all_pairs.py_func)
-    np.testing.assert_allclose(list(ours.values()), list(theirs.values()), atol=1e-12)
-
-    for (first, second), r in sorted(ours.items(), key=lambda item: -abs(item[1]))[:3]:
+    with_numpy, with_oxjit = partial(correlations, series, all_pairs.py_func), partial(correlations, series, all_pairs)
+    found = with_oxjit()
+    np.testing.assert_allclose(list(found.values()), list(with_numpy().values()), atol=1e-12)
+    for (first, second), r in sorted(found.items(), key=lambda item: -abs(item[1]))[:3]:
         print(f"{first} and {second}: r = {r:.3f}")
-    print(f"{len(ours)} pairs: oxjit {our_ms:.1f} ms ({first_ms:.0f} ms with compiling), NumPy {their_ms:.1f} ms")
+    print_times(f"{len(found):,} pairs", with_numpy, with_oxjit)
 
 
 if __name__ == "__main__":

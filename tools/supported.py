@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from oxjit import _registry, types
+from oxjit import TypingError, _registry, _struct, typeof, types
 
 PAGE = Path(__file__).parent.parent / "docs" / "numpy.md"
 MARKER = "<!-- tools/supported.py writes the rest of this page. -->"
@@ -80,6 +80,8 @@ RETIRED = {"in1d", "row_stack", "trapz"}
 
 
 def has_member(receiver: types.Type, name: str) -> bool:
+    if _struct.method(receiver, name) or _struct.attribute(receiver, name):
+        return True
     found = _registry.candidates(("method", name)) + _registry.candidates(("attribute", name))
     return any(registration.receives(receiver) for registration in found)
 
@@ -93,8 +95,6 @@ def is_supported(owner: str, name: str, value: object) -> bool:
 
 
 def has_generator_member(name: str) -> bool:
-    from oxjit import TypingError, typeof
-
     try:
         return has_member(typeof(np.random.default_rng(0)), name)
     except (TypingError, ValueError):

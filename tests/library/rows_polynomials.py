@@ -1,5 +1,5 @@
 import numpy as np
-from numpy.polynomial import polynomial, polyutils
+from numpy.polynomial import Polynomial, polynomial, polyutils
 from table import Row
 
 from samples import sample
@@ -17,6 +17,8 @@ ROWS = [
     Row(lambda c: (polynomial.polyint(c, 2, (3, 4), 1, 2, -1), polynomial.polyder(c, 1, 2, -1)), [M]),
     Row(lambda c: polyutils.trimseq(c), [WHOLE, WHOLE * 0, WHOLE[:0]]),
     Row(lambda a: polyutils.as_series(a)[1], [M, WHOLE, ((WHOLE, Z),)]),
+    Row(lambda c, domain: Polynomial(c, domain), [(WHOLE, None), (Z, (0, 2)), (V, V), (V[:0], None)]),
+    Row(lambda p: (p.coef, p.domain, p.window, p.degree(), len(p), p(V), p(2)), [Polynomial(V, (0, 4), (1, 2))]),
     Row(lambda p, x: np.polyval(p, x), [(V, M), (WHOLE, 2), ((1, 2), Z), (V[:0], V)]),
     Row(lambda a, b: (np.polyadd(a, b), np.polysub(a, b), np.polymul(a, b)), [*PAIRS[:2], (WHOLE, WHOLE[:2])]),
     Row(lambda p, m: (np.polyder(p, m), np.polyint(p, m), np.polyint(p, m, 3)), [(V, 2), (V, -1), (WHOLE, 1), (V, 8)]),
