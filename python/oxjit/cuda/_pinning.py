@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -12,8 +13,9 @@ from numpy.lib.array_utils import byte_bounds
 from oxjit._native import HostMemory
 from oxjit.cuda._devices import current
 
-# What open `with` blocks have page-locked. Memory that we allocate is found through an array's bases instead.
-_registered: list[HostMemory] = []
+# What `with` blocks have page-locked. It stays so while a device array views it, even after its block.
+# Memory that we allocate is found through an array's bases instead.
+_registered: WeakSet[HostMemory] = WeakSet()
 
 
 def holding(array: np.ndarray[Any, Any]) -> HostMemory | None:
@@ -26,21 +28,19 @@ def holding(array: np.ndarray[Any, Any]) -> HostMemory | None:
     if not _registered:
         return None
     low, high = byte_bounds(array)
-    return next((each for each in _registered if each.pointer <= low and high <= each.pointer + each.size), None)
+    return next((each for each in list(_registered) if each.pointer <= low and high <= each.pointer + each.size), None)
 
 
 @contextlib.contextmanager
 def locked(array: Any) -> Iterator[None]:
     if not isinstance(array, np.ndarray):
         raise TypeError(f"only a NumPy array can be pinned, not {type(array).__name__}")
-    if holding(array):
-        yield
-        return
-    low, high = byte_bounds(array)
-    memory = HostMemory.register(current(), low, high - low, array)
-    _registered.append(memory)
+    memory = holding(array)
+    if memory is None:
+        low, high = byte_bounds(array)
+        memory = HostMemory.register(current(), low, high - low, array)
+        _registered.add(memory)
     try:
         yield
     finally:
-        _registered.remove(memory)
         memory.device.synchronize()
