@@ -41,7 +41,7 @@ def by_method(method):
 
 
 EVERY = [*map(spanning, ALL), ODD, ODD.astype("f4"), CLOSE, ODD_COMPLEX, V[:0], V[:1], V[::-2], unaligned(V)]
-LENGTHS = [sample(count, int) * 0.5 for count in (0, 1, 2, 15, 16, 17, 31, 95, 96, 97, 128, 129, 1000)]
+LENGTHS = [sample(count, int) * 0.5 for count in (0, 1, 2, 15, 16, 17, 31, 63, 64, 65, 128, 129, 1000)]
 SETS = [(sample(30, int), sample(8, int, 1)), (T, V[:0]), (with_nan(M.round()), ODD), (V[:0], V[:0])]
 
 ROWS = [

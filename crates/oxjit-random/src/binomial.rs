@@ -1,4 +1,4 @@
-//! The binomial distribution of NumPy's legacy stream: algorithms BINV and BTPE of Kachitvichyanukul and Schmeiser (1988).
+//! The binomial distribution of NumPy's legacy stream: BINV and BTPE of Kachitvichyanukul and Schmeiser (1988).
 
 use crate::twister::Twister;
 use std::cell::{Cell, UnsafeCell};

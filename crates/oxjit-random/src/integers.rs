@@ -74,7 +74,6 @@ impl<'a, S: Source> Draws<'a, S> {
         draw
     }
 
-    #[inline(always)]
     fn masked(&mut self, most: u64) -> u64 {
         let Some(mask) = u64::MAX.checked_shr(most.leading_zeros()) else { return 0 };
         loop {
@@ -99,22 +98,24 @@ impl<'a, S: Source> Draws<'a, S> {
     }
 }
 
-/// An integer from 0 to `most`.
-extern "C" fn oxjit_numpy_interval(most: u64) -> u64 {
-    with_state(Stream::NumPy, |state| {
-        // Each width gets its own copy of the loop.
-        if most > u32::MAX.into() {
-            Draws::new(state, 64, most).masked(most)
-        } else {
-            Draws::new(state, 32, 0).masked(most)
-        }
-    })
+/// An integer from 0 to `most`. The caller counts its leading `zeros`, as it can often do so once for a whole loop.
+extern "C" fn oxjit_numpy_interval(most: u64, zeros: u64) -> u64 {
+    if !(32..64).contains(&zeros) {
+        return wide_interval(most);
+    }
+    with_state(Stream::NumPy, |state| state.first_within(most as u32, move |word| word & u32::MAX >> (zeros - 32)))
+        .into()
+}
+
+#[inline(never)]
+fn wide_interval(most: u64) -> u64 {
+    with_state(Stream::NumPy, |state| Draws::new(state, 64, most).masked(most))
 }
 
 /// Fills a vector with integers from `low` to `low + most`. `bits` is their width, and 1 for booleans.
 ///
 /// # Safety
-/// `generator` must be null, for the thread's state, or a live `bitgen_t`. `out` must be a writable vector of that width.
+/// `generator` must be null, for the thread's state, or a live `bitgen_t`. `out` must be a new vector of that width.
 unsafe extern "C" fn oxjit_numpy_integers(
     generator: *const BitGenerator,
     low: u64,
@@ -142,9 +143,15 @@ unsafe extern "C" fn oxjit_numpy_integers(
             let mut draws = Draws::new(&mut generator, bits as u32, most);
             (0..shape[0]).for_each(|at| store(at, draws.multiplied(most)));
         }
+        None if most == 0 => (0..shape[0]).for_each(|at| store(at, 0)),
         None => with_state(Stream::NumPy, |state| {
-            let mut draws = Draws::new(state, bits as u32, most);
-            (0..shape[0]).for_each(|at| store(at, draws.masked(most)));
+            let (mut draws, mut at) = (Draws::new(state, bits as u32, most), 0);
+            // A rejected draw is stored too and then overwritten, which needs no branch.
+            while at < shape[0] {
+                let draw = draws.next() & u64::MAX >> most.leading_zeros();
+                store(at, draw);
+                at += isize::from(draw <= most);
+            }
         }),
     }
 }

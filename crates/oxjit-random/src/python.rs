@@ -9,7 +9,7 @@ draws! {
 
     fn oxjit_python_random(state) -> f64 { state.uniform() }
     fn oxjit_python_bits(state, count: u64) -> u64 { bits(state, count as u32) }
-    fn oxjit_python_interval(state, most: u64) -> u64 { interval(state, most) }
+    fn oxjit_python_interval(state, most: u64, zeros: u64) -> u64 { interval(state, most, zeros) }
     fn oxjit_python_exponential(state) -> f64 { state.exponential() }
     fn oxjit_python_gauss(state) -> f64 { gauss(state) }
     fn oxjit_python_normal(state) -> f64 { normal(state) }
@@ -30,8 +30,17 @@ fn bits(state: &mut Twister, count: u32) -> u64 {
     }
 }
 
-/// An integer from 0 to `most`, by rejection from as many bits as their number has.
-fn interval(state: &mut Twister, most: u64) -> u64 {
+/// An integer from 0 to `most`, by rejection from as many bits as their number has. The caller counts that number's
+/// leading `zeros`, as it can often do so once for a whole loop.
+fn interval(state: &mut Twister, most: u64, zeros: u64) -> u64 {
+    match zeros {
+        32..64 => state.first_within(most as u32, move |word| word >> (zeros - 32)).into(),
+        _ => wide_interval(state, most),
+    }
+}
+
+#[inline(never)]
+fn wide_interval(state: &mut Twister, most: u64) -> u64 {
     loop {
         let (draw, overflows) = match most.checked_add(1) {
             Some(count) => (bits(state, u64::BITS - count.leading_zeros()), false),

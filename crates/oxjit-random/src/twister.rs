@@ -1,15 +1,16 @@
 //! MT19937 (Matsumoto and Nishimura, 1998), with their seeding procedures of 2002.
 
 use crate::state::entropy;
+use std::hint::select_unpredictable;
 
 const WORDS: usize = 624;
 const SHIFT: usize = 397;
 
 pub struct Twister {
     words: [u32; WORDS],
-    /// The words, tempered all at once so that vectors do the work. The last `unused` are still to be drawn.
+    /// The words, tempered all at once so that vectors do the work. Those from `next` on are still to be drawn.
     outputs: [u32; WORDS],
-    unused: usize,
+    next: usize,
     is_seeded: bool,
     /// Normal variates are made in pairs.
     pub spare_normal: Option<f64>,
@@ -18,14 +19,14 @@ pub struct Twister {
 impl Twister {
     /// It seeds itself from the system when first drawn from.
     pub const UNSEEDED: Self =
-        Self { words: [0; WORDS], outputs: [0; WORDS], unused: 0, is_seeded: false, spare_normal: None };
+        Self { words: [0; WORDS], outputs: [0; WORDS], next: WORDS, is_seeded: false, spare_normal: None };
 
     pub fn seed(&mut self, seed: u32) {
         self.words[0] = seed;
         for at in 1..WORDS {
             self.words[at] = spread(self.words[at - 1], 1_812_433_253).wrapping_add(at as u32);
         }
-        (self.unused, self.is_seeded, self.spare_normal) = (0, true, None);
+        (self.next, self.is_seeded, self.spare_normal) = (WORDS, true, None);
     }
 
     /// `key` is not empty.
@@ -48,19 +49,46 @@ impl Twister {
 
     #[inline]
     pub fn next_u32(&mut self) -> u32 {
-        if !(1..=WORDS).contains(&self.unused) {
+        if self.next >= WORDS {
             self.refill();
+            self.next = 0;
         }
-        self.unused -= 1;
-        self.outputs[WORDS - 1 - self.unused]
+        self.next += 1;
+        self.outputs[self.next - 1]
+    }
+
+    /// The first word that `cut` turns into no more than `most`. Looking ahead saves a branch that cannot be predicted.
+    #[inline(always)]
+    pub fn first_within(&mut self, most: u32, cut: impl Fn(u32) -> u32) -> u32 {
+        let next = self.next;
+        if next < WORDS - 2 {
+            let [a, b, c] = [0, 1, 2].map(|ahead| cut(self.outputs[next + ahead]));
+            let later = select_unpredictable(b <= most, (b, next + 2), (c, next + 3));
+            let found;
+            (found, self.next) = select_unpredictable(a <= most, (a, next + 1), later);
+            if found <= most {
+                return found;
+            }
+        }
+        self.first_within_slowly(most, cut)
+    }
+
+    #[cold]
+    fn first_within_slowly(&mut self, most: u32, cut: impl Fn(u32) -> u32) -> u32 {
+        loop {
+            let draw = cut(self.next_u32());
+            if draw <= most {
+                return draw;
+            }
+        }
     }
 
     /// Uniform on [0, 1), with 53 random bits.
     #[inline]
     pub fn uniform(&mut self) -> f64 {
-        let [high, low] = if (2..=WORDS).contains(&self.unused) {
-            self.unused -= 2;
-            [self.outputs[WORDS - 2 - self.unused], self.outputs[WORDS - 1 - self.unused]]
+        let [high, low] = if self.next < WORDS - 1 {
+            self.next += 2;
+            [self.outputs[self.next - 2], self.outputs[self.next - 1]]
         } else {
             self.pair_across_refill()
         };
@@ -102,7 +130,6 @@ impl Twister {
         for (output, &word) in self.outputs.iter_mut().zip(&*words) {
             *output = tempered(word);
         }
-        self.unused = WORDS;
     }
 }
 

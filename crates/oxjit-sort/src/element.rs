@@ -74,8 +74,9 @@ macro_rules! floats {
             type Code = $code;
 
             fn encode(self) -> $code {
-                let flips = (self.to_bits().cast_signed() >> (<$code>::BITS - 1)).cast_unsigned() | !(<$code>::MAX >> 1);
-                (self.to_bits() ^ flips).wrapping_sub(!Self::NEG_INFINITY.to_bits())
+                let bits = self.to_bits();
+                let flips = (bits.cast_signed() >> (<$code>::BITS - 1)).cast_unsigned() | !(<$code>::MAX >> 1);
+                (bits ^ flips).wrapping_sub(!Self::NEG_INFINITY.to_bits())
             }
 
             fn decode(code: $code) -> Self {

@@ -49,12 +49,11 @@ impl<'a, T: Copy> Array<'a, T> {
     /// # Safety
     /// The array must be aligned, writable and in C order.
     pub unsafe fn as_slice(self) -> &'a mut [T] {
-        // SAFETY: the caller vouches for the layout.
         if self.size() == 0 {
-            &mut []
-        } else {
-            unsafe { std::slice::from_raw_parts_mut(self.data.cast(), self.size()) }
+            return &mut [];
         }
+        // SAFETY: the caller vouches for the layout.
+        unsafe { std::slice::from_raw_parts_mut(self.data.cast(), self.size()) }
     }
 }
 

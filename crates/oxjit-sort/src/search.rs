@@ -11,8 +11,8 @@ oxjit_runtime::symbols!(oxjit_searchsorted);
 const GROUP: usize = 8;
 
 /// # Safety
-/// `values` must have this number of dimensions and this dtype, `sorted` must be a vector of that dtype, and `out` a new
-/// int64 array with the shape of `values`.
+/// `values` must have this number of dimensions and this dtype, `sorted` must be a vector of that dtype, and `out` a
+/// new int64 array with the shape of `values`.
 unsafe extern "C" fn oxjit_searchsorted(
     values: *const ArrayFields,
     ndim: usize,

@@ -3,17 +3,17 @@
 import numpy as np
 
 from oxjit import types
-from oxjit._primitives import allocate, at, constant, indices, put, refuse, restride, runtime, tabulate
+from oxjit._primitives import allocate, apply, at, constant, indices, put, refuse, restride, runtime, tabulate
 from oxjit.lib._arguments import as_dtype, as_operand, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._shapes import checked_shape, product, replaced
-from oxjit.lib._variates import _is_scalar, call, draw, sampled
+from oxjit.lib._variates import call, draw, is_single, sampled
 
 
 def up_to(source, most):
     """A uint64 from 0 to `most`."""
     if source is None:
-        return call(None, "interval", np.uint64, np.uint64(most))
+        return call(None, "interval", np.uint64, np.uint64(most), apply("leading_zeros", np.uint64(most)))
     return call(source, "bounded_uint64", np.uint64, 0, np.uint64(most), 0, False)
 
 
@@ -57,7 +57,10 @@ def integers(source, low, high, size, dtype, endpoint):
         return int(value) if dtype is None else value
 
     bounds = (as_operand(low), as_operand(high))
-    if size is None or not (_is_scalar(bounds[0]) and _is_scalar(bounds[1])):
+    has_arrays = not (is_single(bounds[0]) and is_single(bounds[1]))
+    if has_arrays and bits < 32:
+        refuse(f"random {result} values cannot have arrays as bounds", "draw them as int64, and then use `.astype`")
+    if size is None or has_arrays:
         return sampled(size, result, bounds, prepare, one)
     out = allocate(checked_shape(size), result, False)
     if out.size:
@@ -87,7 +90,7 @@ def shuffle_by(x, pick, last_fixed=0):
 
 def shuffle(source, x, axis):
     def pick(most):
-        return call(source, "interval", np.uint64, np.uint64(most))
+        return up_to(None, most) if source is None else call(source, "interval", np.uint64, np.uint64(most))
 
     if kind_of(x) == "array" and x.ndim:
         with_axes(axis, x.ndim, lambda axes: shuffle_by(np.swapaxes(x, 0, axes[0]), pick) if x.size else None)

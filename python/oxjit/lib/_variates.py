@@ -8,7 +8,7 @@ import functools
 import numpy as np
 
 from oxjit._primitives import allocate, at, broadcast_shapes, broadcast_to, constant, indices, put, refuse, runtime
-from oxjit.lib._arguments import as_operand, kind_of
+from oxjit.lib._arguments import as_operand, in_memory_order, kind_of
 from oxjit.lib._shapes import checked_shape, mapped, tuple_of
 
 #: NumPy's largest mean for a Poisson variate: ten standard deviations below the largest int64.
@@ -138,7 +138,7 @@ def draw(source, name, *args):
     return call(source, name, constant(_result_type, name), *args)
 
 
-def _is_scalar(operand):
+def is_single(operand):
     return kind_of(operand) == "scalar" or operand.ndim == 0
 
 
@@ -149,7 +149,7 @@ def _element(operand, index):
 def sampled(size, dtype, parameters, prepare, one, out=None):
     """`one(prepare(values))` for each element of the broadcast parameters, in C order, or for the scalars they are."""
     operands = mapped(as_operand, parameters)
-    is_uniform = False not in mapped(_is_scalar, operands)
+    is_uniform = False not in mapped(is_single, operands)
     shared = prepare(_elements(operands, ())) if is_uniform else None
     if is_uniform and size is None and out is None:
         return one(shared)
@@ -158,15 +158,16 @@ def sampled(size, dtype, parameters, prepare, one, out=None):
             refuse(f"`out` must be an array of {dtype}", "pass its dtype as `dtype=`", out)
         if size is not None and checked_shape(size) != out.shape:
             raise ValueError(f"`size` is {size}, but `out` has shape {out.shape}")
-        result = out
+        # NumPy fills it in the order of its memory.
+        result = in_memory_order(out) if is_uniform else out
     elif size is None:
         result = allocate(broadcast_shapes(*mapped(lambda operand: operand.shape, operands)), dtype, False)
     else:
         result = allocate(checked_shape(size), dtype, False)
-    spread = mapped(lambda operand: operand if _is_scalar(operand) else broadcast_to(operand, result.shape), operands)
+    spread = mapped(lambda operand: operand if is_single(operand) else broadcast_to(operand, result.shape), operands)
     for index in indices(result.shape):
         put(result, index, one(shared if is_uniform else prepare(_elements(spread, index))))
-    return result
+    return result if out is None else out
 
 
 def _elements(operands, index):

@@ -97,7 +97,7 @@ def isin(element, test_elements, assume_unique=False, invert=False, *, kind=None
     dtype = common_dtype(sought.dtype, known.dtype)
     # int64 and uint64 have only float64 in common, which rounds. They are found as int64 and then compared exactly.
     would_round = dtype.kind == "f" and sought.dtype.kind in "iu" and known.dtype.kind in "iu"
-    dtype, compared = (as_dtype(np.int64), known.dtype) if would_round else (dtype, dtype)
+    dtype, compared = as_dtype(np.int64 if would_round else dtype), as_dtype(known.dtype if would_round else dtype)
     ordered = np.sort(known.astype(dtype), None)
 
     def answer(value, position):

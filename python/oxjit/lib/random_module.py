@@ -14,7 +14,7 @@ def _float(routine, *args):
 
 
 def _up_to(most):
-    return int(runtime("oxjit_python_interval", np.int64, np.uint64(most)))
+    return int(runtime("oxjit_python_interval", np.int64, np.uint64(most), apply("leading_zeros", np.uint64(most + 1))))
 
 
 def _integer(value):

@@ -143,7 +143,7 @@ def lexsort(keys, axis=-1):
             key = np.asarray(item)
             if key.shape != first.shape:
                 raise ValueError(f"all keys need to be the same shape, not {first.shape} and {key.shape}")
-            order[...] = _taken(order, argsort(_taken(axes_last(key, (axis,)), order)))
+            order = _taken(order, argsort(_taken(axes_last(key, (axis,)), order)))
         return order if axis == first.ndim - 1 else permuted(order, constant(_last_moved_to, axis, first.ndim)).copy()
 
     return _with_axis(first, axis, along)
