@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from oxjit._loops import literal_unroll as literal_unroll
     from oxjit._loops import pndindex as pndindex
     from oxjit._loops import prange as prange
+    from oxjit._stencil import stencil as stencil
     from oxjit._threads import get_num_threads as get_num_threads
     from oxjit._threads import get_thread_id as get_thread_id
     from oxjit._threads import set_num_threads as set_num_threads
@@ -42,6 +43,7 @@ _EXPORTS = {
     "_decorators": "jit njit",
     "_gufunc": "guvectorize",
     "_loops": "literal_unroll pndindex prange",
+    "_stencil": "stencil",
     "_threads": "get_num_threads get_thread_id set_num_threads threading_layer",
     "_typeof": "from_dtype typeof",
     "_ufunc": "vectorize",

@@ -67,5 +67,12 @@ ROWS = [
         [(M, -1, 0), (M, 3, 5), (M, -1, 5), (V, 13, 0), (V, 0, 49)],
     ),
     Row(lambda a: np.frombuffer(a), [V, V[::2]]),
+    Row(lambda a, n: np.may_share_memory(a[:3], a[n:][::-1]), [(V, 2), (V, 3), (V, 6), (M.T, 3)]),
+    Row(lambda a: (a.flags.c_contiguous, a.flags.f_contiguous, a.flags.contiguous, a.flags["F"]), [*MATRICES, V[::2]]),
+    Row(lambda a: (a.flags.writeable, np.diagonal(a).flags["WRITEABLE"]), [M]),
+    Row(lambda a: int(a[1:, 2:].ctypes.data - a.ctypes.data), [M, M.T]),
+    Row(lambda a: (a.tobytes(), a.tobytes("F")[3:9], a.tobytes()[-1], np.frombuffer(a.tobytes())), [M, M.T, V[::2]]),
+    Row(lambda a, b: (a.tobytes() == b.tobytes(), len(a.tobytes())), [(V, V), (V, -V), (V, V[1:])]),
+    Row(lambda b: np.frombuffer(b, np.int16), [b"abcd", bytearray(6), b"abc"]),
     Row(lambda a: a.nbytes, [M, sample(3, "i2"), np.float32(1)]),
 ]

@@ -1,6 +1,9 @@
 """The topics that implement each function, method and attribute. Written by tools/library_index.py."""
 
 TOPICS: dict[str, tuple[str, ...]] = {
+    "attribute:ctypes": ("attributes",),
+    "attribute:flags": ("attributes",),
+    "attribute:flat": ("attributes",),
     "attribute:imag": ("complex_numbers",),
     "attribute:mT": ("views",),
     "attribute:nbytes": ("views",),
@@ -152,6 +155,7 @@ TOPICS: dict[str, tuple[str, ...]] = {
     "method:sum": ("reductions",),
     "method:swapaxes": ("views",),
     "method:take": ("taking",),
+    "method:tobytes": ("attributes",),
     "method:tolist": ("conversion",),
     "method:trace": ("tensor_products",),
     "method:transpose": ("views",),
@@ -522,6 +526,7 @@ TOPICS: dict[str, tuple[str, ...]] = {
     "numpy.maximum.outer": ("ufunc_methods",),
     "numpy.maximum.reduce": ("ufunc_methods",),
     "numpy.maximum.reduceat": ("ufunc_methods",),
+    "numpy.may_share_memory": ("views",),
     "numpy.mean": ("reductions",),
     "numpy.median": ("quantiles",),
     "numpy.meshgrid": ("grids",),
@@ -772,6 +777,7 @@ TOPICS: dict[str, tuple[str, ...]] = {
     "oxjit.get_thread_id": ("threads",),
     "oxjit.pndindex": ("iteration",),
     "oxjit.set_num_threads": ("threads",),
+    "oxjit.stencil": ("stencils",),
     "random.betavariate": ("random_module",),
     "random.choice": ("random_module",),
     "random.expovariate": ("random_module",),

@@ -5,7 +5,7 @@ import numpy as np
 from oxjit import literal_unroll
 from oxjit._primitives import at, broadcast_to, independent, indices, put, refuse, select, tabulate
 from oxjit.lib._arguments import as_operand, is_constant, kind_of
-from oxjit.lib._shapes import mapped, tuple_of
+from oxjit.lib._shapes import mapped, may_overlap, tuple_of
 
 
 def as_index_array(value):
@@ -31,10 +31,19 @@ def span(values):
 
 def check_positions(positions, extent, axis):
     """Checking in a pass of its own leaves the reads free to fuse and vectorise."""
-    low, high = span(positions)
-    if low < -extent or high >= extent:
-        culprit = high if high >= extent else low
-        raise IndexError(f"index {culprit} is out of bounds for axis {axis} with size {extent}")
+
+    def margins(index):
+        """Negative if the position is past either end."""
+        position = np.int64(at(positions, index))
+        return (position + extent) | (extent - 1 - position)
+
+    combined = np.int64(0)
+    for index in independent(positions.shape):
+        combined |= margins(index)
+    if combined < 0:
+        for index in indices(positions.shape):
+            if margins(index) < 0:
+                raise IndexError(f"index {at(positions, index)} is out of bounds for axis {axis} with size {extent}")
 
 
 def from_start(position, extent):
@@ -71,10 +80,13 @@ def element(value, index):
     return value if kind_of(value) == "scalar" else at(value, index)
 
 
-def detached(value):
-    """An operand that no store can change. The copy is optimised away where it is plain that none would."""
+def detached(value, target):
+    """An operand that no store to the target can change."""
     value = as_operand(value)
-    return value if kind_of(value) == "scalar" else value[()] if value.ndim == 0 else value.copy()
+    if value.ndim == 0:
+        return value if kind_of(value) == "scalar" else value[()]
+    # A copy of a constant size costs less than the test, and may be optimised away.
+    return value.copy() if is_constant(value.shape) or may_overlap(value, target) else value
 
 
 def _picked_shape(a, place, positions):

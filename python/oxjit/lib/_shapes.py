@@ -1,19 +1,18 @@
 """Tuples of extents and strides, and what they say about an array's memory."""
 
 import operator
-from typing import Any
 
 import numpy as np
 
 from oxjit import literal_unroll
-from oxjit._primitives import constant, refuse, restride
+from oxjit._primitives import address, constant, refuse, restride
 from oxjit.lib._arguments import is_constant, kind_of, layout_of
 from oxjit.lib._axes import _normalised
 
 
 def tuple_of(count, item):
     """`(item(0), item(1), ...)`, for a constant count."""
-    items: Any = ()
+    items = ()
     for position in literal_unroll(range(count)):
         items += (item(position),)
     return items
@@ -74,7 +73,7 @@ def along(axis, subscript):
 
 def unravelled(position, shape):
     """The index of a position in C order, which must be in range."""
-    index: Any = ()
+    index = ()
     for extent in literal_unroll(shape[:0:-1]):
         outer = int(np.uint64(position) // np.uint64(extent))
         position, index = outer, (position - outer * extent, *index)
@@ -105,6 +104,21 @@ def contiguous(a):
     if layout_of(a) == "C":
         return a
     return restride(a, a.dtype, 0, a.shape, "C") if is_contiguous(a) else a.copy()
+
+
+def _byte_bounds(a):
+    low = int(address(a))
+    high = low + a.itemsize
+    for axis in literal_unroll(range(a.ndim)):
+        reach = (a.shape[axis] - 1) * a.strides[axis]
+        low, high = low + min(reach, 0), high + max(reach, 0)
+    return low, high
+
+
+def may_overlap(a, b):
+    """Whether the ranges of memory that two arrays span meet."""
+    (a_low, a_high), (b_low, b_high) = _byte_bounds(a), _byte_bounds(b)
+    return (a_low < b_high) & (b_low < a_high) & (a.size > 0) & (b.size > 0)
 
 
 def check_order(order, allowed):

@@ -32,6 +32,10 @@ def _content(value: object) -> tuple[np.dtype, int]:
     raise TypingError(message, code="argument-types", help="use numbers, or equally nested sequences of them")
 
 
+def _gives_array(value: object) -> bool:
+    return hasattr(getattr(value, "_methods", None), "__array__")
+
+
 def _item_shape(sequence: object, ndim: int) -> tuple[int, ...]:
     """What the type of an empty sequence says about the shape of its items."""
     item, shape = getattr(sequence, "dtype", None), []
@@ -67,6 +71,8 @@ def _store(out, index, value):
 
 @implements(np.array)
 def array(object, dtype=None, *, copy=True, order="K", ndmin=0):
+    if constant(_gives_array, object):
+        return array(object.__array__(), dtype, copy=copy, order=order, ndmin=ndmin)
     own, ndim = constant(_content, object)
     dtype = as_dtype(dtype, own)
     if own.kind == "c" and dtype.kind != "c" and kind_of(object) != "array":

@@ -127,7 +127,7 @@ def fromfunction(function, shape, *, dtype=float):
 
 @implements(np.fromiter)
 def fromiter(iter, dtype, count=-1):
-    dtype, items = as_dtype(dtype), []  # type: ignore[var-annotated]
+    dtype, items = as_dtype(dtype), []
     if count != 0:
         for item in iter:
             list_append(items, dtype(item))

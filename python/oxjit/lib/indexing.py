@@ -84,8 +84,7 @@ def _items(index):
 
 
 def _basic_view(a, items):
-    subscripts: Any = ()
-    has_ellipsis = False
+    subscripts, has_ellipsis = (), False
     for item in literal_unroll(items):
         role = constant(_role, item)
         if role == "mask":
@@ -117,8 +116,7 @@ def _sole_mask(a, items, arrays):
 
 def _checked_positions(a, items, arrays, hold):
     """An array of positions for each indexed axis, all of one shape. `hold` is applied to the caller's arrays."""
-    found: Any = ()
-    given: Any = ()
+    found, given = (), ()
     for place, axis in literal_unroll(arrays):
         if items[place].dtype.kind == "b":
             found += nonzero(_checked_mask(items[place], a, axis))
@@ -160,6 +158,6 @@ def setitem(a, index, value):
     view, mask = permuted(_basic_view(a, items), order), _sole_mask(a, items, arrays)
     if mask is not None and value.ndim <= view.ndim - place - mask.ndim:
         # Only an array of bytes is likely to share its memory with a mask.
-        store_where(view, place, mask.copy() if a.itemsize == 1 else mask, detached(value))
+        store_where(view, place, mask.copy() if a.itemsize == 1 else mask, detached(value, a))
     else:
-        scatter(view, place, _checked_positions(a, items, arrays, detached), detached(value))
+        scatter(view, place, _checked_positions(a, items, arrays, lambda held: detached(held, a)), detached(value, a))

@@ -119,7 +119,7 @@ def _store_in_turn(a, mask, values, skips):
     """Repeats the values over the places where the mask holds, or with `skips` over all places."""
     if kind_of(a) != "array":
         refuse("only an array can be changed in place", "make one with `np.array`", a)
-    mask, values = flattened(detached(mask)), at_least_1d(values).flatten()
+    mask, values = flattened(detached(mask, a)), at_least_1d(values).flatten()
     if len(mask) != a.size:
         raise ValueError(f"the mask has {len(mask)} elements, but the array has {a.size}")
     if len(values) == 0:
@@ -156,4 +156,4 @@ def copyto(dst, src, casting="same_kind", where=None):
     if where is None:
         dst[...] = src
     else:
-        store_where(dst, 0, np.broadcast_to(detached(where), dst.shape), detached(src))
+        store_where(dst, 0, np.broadcast_to(detached(where, dst), dst.shape), detached(src, dst))

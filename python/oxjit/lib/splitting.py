@@ -27,7 +27,7 @@ def _parts(a, sections, axis, must_divide):
             raise ValueError("number sections must be larger than 0.")
     else:
         count = len(sections) + 1
-    parts: list[object] = []
+    parts = []
     for number in range(count):
         if _is_count(sections):
             stop = start + length // count + (number < length % count)

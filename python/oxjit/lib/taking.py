@@ -87,8 +87,8 @@ def put_along_axis(arr, indices, values, axis):
         return put(arr, indices, np.broadcast_to(values, indices.shape))
 
     def along(axes):
-        target, positions = _aligned(arr, indices.copy(), axes[0])
-        stored = broadcast_to(np.asarray(detached(values)), positions.shape)
+        target, positions = _aligned(arr, detached(indices, arr), axes[0])
+        stored = broadcast_to(np.asarray(detached(values, arr)), positions.shape)
         for index in _primitives.indices(positions.shape):
             _primitives.put(target, _moved(index, axes[0], positions, arr), at(stored, index))
 

@@ -10,7 +10,16 @@ from oxjit._primitives import bitcast, constant, permuted, read_only, refuse, re
 from oxjit.lib._arguments import NUMERIC, SCALARS, as_dtype, axes_last, is_constant, kind_of, layout_of
 from oxjit.lib._axes import _normalised, with_axes
 from oxjit.lib._register import implements
-from oxjit.lib._shapes import axis_position, checked_shape, integers, is_contiguous, mapped, spread, tuple_of
+from oxjit.lib._shapes import (
+    axis_position,
+    checked_shape,
+    integers,
+    is_contiguous,
+    mapped,
+    may_overlap,
+    spread,
+    tuple_of,
+)
 
 
 def _positions(axes, ndim):
@@ -66,8 +75,7 @@ def moveaxis(a, source, destination):
     sources, places = _positions(source, a.ndim), _positions(destination, a.ndim)
     if len(sources) != len(places):
         refuse("`source` and `destination` must name as many axes as each other", "give each axis one place")
-    order: tuple[int, ...] = ()
-    unmoved = 0
+    order, unmoved = (), 0
     for place in literal_unroll(range(a.ndim)):
         for _ in literal_unroll(sources):
             unmoved += unmoved in sources
@@ -224,6 +232,11 @@ def frombuffer(buffer, dtype=float, count=-1, offset=0):
     if count > length // dtype.itemsize:
         raise ValueError(f"buffer of {length} bytes is smaller than the {count} elements requested")
     return restride(buffer, dtype, offset, length // dtype.itemsize if count < 0 else count, "C")
+
+
+@implements(np.may_share_memory)
+def may_share_memory(a, b):
+    return may_overlap(np.asarray(a), np.asarray(b))
 
 
 @implements(attribute="nbytes", on=NUMERIC)

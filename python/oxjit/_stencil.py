@@ -1,0 +1,110 @@
+"""`stencil`: a kernel whose indices are relative to an element, applied to every element of an array."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from oxjit import types
+from oxjit._dispatcher import Dispatcher, parameter_names, plain_function
+from oxjit._host import Universal
+from oxjit.errors import NumbaValueError
+
+_OPTIONS = ("neighborhood", "cval", "standard_indexing")
+
+
+def stencil(func_or_mode: Any = "constant", **options: Any) -> Any:
+    """Makes a function of arrays from a kernel in which `a[0, -1]` means the element to the left of the current one.
+
+    Where the kernel would reach past an edge, the result is `cval`, or 0. The reach is found from the kernel's indices
+    if they are constants, and is otherwise given as `neighborhood`, the least and the greatest index on each axis.
+    The arrays named in `standard_indexing` are indexed in the usual way. A call may pass `out=`.
+    """
+    for name in options:
+        if name not in _OPTIONS:
+            raise NumbaValueError(f"`stencil` has no option `{name}`; it has {', '.join(_OPTIONS)}", code="bad-stencil")
+    if not isinstance(func_or_mode, str):
+        return StencilFunc(plain_function("stencil", func_or_mode), options)
+    if func_or_mode != "constant":
+        help = "for other borders, use `np.pad` first"
+        raise NumbaValueError(
+            f"the mode of a stencil is 'constant', not {func_or_mode!r}", code="bad-stencil", help=help
+        )
+    return functools.partial(stencil, **options)
+
+
+def _checked_neighborhood(given: Any) -> tuple[tuple[int, int], ...] | None:
+    if given is None:
+        return None
+    try:
+        bounds = np.asarray(given)
+    except ValueError:
+        bounds = np.empty(0)
+    if bounds.ndim != 2 or bounds.shape[1] != 2 or bounds.dtype.kind not in "iu" or any(bounds[:, 0] > bounds[:, 1]):
+        message = f"`neighborhood` holds the least and the greatest index for each axis, not {given!r}"
+        raise NumbaValueError(message, code="bad-stencil", help="write `((-1, 1),)` for one axis")
+    return tuple((low, high) for low, high in bounds.tolist())
+
+
+class StencilFunc(Universal):
+    """What `stencil` makes. Python and compiled code can both call it."""
+
+    __name__: str
+
+    def __init__(self, py_func: FunctionType, options: dict[str, Any]) -> None:
+        functools.update_wrapper(self, py_func, updated=())
+        self.py_func, self.options = py_func, options
+        self.neighborhood = _checked_neighborhood(options.get("neighborhood"))
+        names, standard = parameter_names(py_func), options.get("standard_indexing", ())
+        standard = (standard,) if isinstance(standard, str) else standard
+        for name in standard:
+            if name not in names[1:]:
+                message = f"`standard_indexing` names {name!r}, but can name only the parameters {names[1:]}"
+                raise NumbaValueError(message, code="bad-stencil", help="the first array is always indexed relatively")
+        self._body = _body(
+            Dispatcher(py_func, {}), self.neighborhood, options.get("cval"), tuple(map(names.index, standard))
+        )
+        self._compiled = Dispatcher(_caller(self), {})
+
+    def __call__(self, *args: Any, out: Any = None, **named: Any) -> Any:
+        if named:
+            bound = inspect.signature(self.py_func).bind(*args, **named)
+            bound.apply_defaults()
+            args = bound.args
+        result = self._compiled(out, *args)
+        return result if out is None else out
+
+    def __repr__(self) -> str:
+        return f"<oxjit stencil {self.__name__!r}>"
+
+    def __reduce__(self) -> Any:
+        from oxjit._pickling import reduce
+
+        return reduce(self)
+
+    def _state(self) -> tuple[Any, ...]:
+        return (self.options,)
+
+    def _restore(self, py_func: FunctionType, state: tuple[Any, ...]) -> None:
+        StencilFunc.__init__(self, py_func, *state)
+
+    def _body_for(self, args: list[types.Type], keywords: dict[str, types.Type]) -> FunctionType:
+        return self._body
+
+
+def _body(kernel: Dispatcher, neighborhood: Any, cval: Any, standard: tuple[int, ...]) -> Any:
+    from oxjit.lib.stencils import swept
+
+    def stencil(*args, out=None):
+        return swept(kernel, args, out, neighborhood, cval, standard)
+
+    return stencil
+
+
+def _caller(stencil: Callable[..., Any]) -> Any:
+    return lambda out, *args: stencil(*args, out=out)
