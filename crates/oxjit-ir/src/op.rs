@@ -207,7 +207,8 @@ pub enum OpKind {
     Extern(Arc<str>, Effect),
     /// Task count, then the values that the function takes after the task's number.
     Launch(FuncId),
-    /// The grid's three extents and the block's, then the values that the function takes. Runs it as a kernel.
+    /// The grid's three extents and the block's, then the values that the function takes. Queues it as a kernel,
+    /// and gives 0 if that fails.
     Kernel(FuncId),
     Device(Device),
     /// Base, byte offset, then its own operands.

@@ -57,10 +57,15 @@ impl Rewrite for Flattener {
     }
 }
 
-/// The fields of a new array. A size that overflows saturates, and so fails to be allocated.
-fn allocate(b: &mut Builder, shape: &[Value], ty: ArrayTy, zeroed: bool) -> Values {
+/// A size that overflows saturates, and so fails to be allocated.
+pub fn bytes_of(b: &mut Builder, shape: &[Value], ty: ArrayTy) -> Value {
     let itemsize = b.int(ty.element.bytes());
-    let bytes = shape.iter().fold(itemsize, |bytes, &extent| b.binary(Binary::MulSaturating, bytes, extent));
+    shape.iter().fold(itemsize, |bytes, &extent| b.binary(Binary::MulSaturating, bytes, extent))
+}
+
+/// The fields of a new array.
+fn allocate(b: &mut Builder, shape: &[Value], ty: ArrayTy, zeroed: bool) -> Values {
+    let bytes = bytes_of(b, shape, ty);
     let mut fields = b.op(OpKind::Allocate { zeroed, slot: 0 }, &[bytes], &[Ty::OBJECT, Ty::PTR]);
     fields.extend(shape.iter().copied().chain(b.contiguous_strides(shape, ty)));
     fields

@@ -49,7 +49,7 @@ fn is_stage(func: &Func, op: &Op) -> bool {
 }
 
 /// 1 if an access would go along memory instead of across it, and -1 for the reverse.
-fn gain_from(func: &Func, access: &Op, outer: Value, inner: Value) -> i32 {
+pub fn gain_from(func: &Func, access: &Op, outer: Value, inner: Value) -> i32 {
     let (OpKind::Load | OpKind::Store) = access.kind else { return 0 };
     let ArrayTy { ndim, layout, .. } = func.array_ty(access.args[0]);
     let mut index = access.args[1..=ndim.into()].to_vec();

@@ -16,6 +16,7 @@ mod interchange;
 mod materialise;
 mod merge;
 mod nest;
+mod offload;
 mod outline;
 mod place;
 mod plan;
@@ -27,7 +28,7 @@ mod vectorise;
 
 pub use plan::Plan;
 
-use oxjit_ir::{Diagnostic, Func, Module, verify};
+use oxjit_ir::{Diagnostic, Func, FuncId, Module, OpKind, Schedule, verify};
 use std::time::{Duration, Instant};
 
 /// What the optimiser needs to know of a processor.
@@ -44,6 +45,9 @@ pub struct Report {
     pub plan: Plan,
     /// What a kernel declares.
     pub shared_bytes: u64,
+    /// For an offloaded function: its kernels, and for each parameter whether it may be stored to.
+    pub kernels: Vec<FuncId>,
+    pub written: Vec<bool>,
     pub timings: Vec<(&'static str, Duration)>,
 }
 
@@ -100,7 +104,43 @@ pub fn optimise_kernel(module: &mut Module, target: KernelTarget) -> Outcome<Rep
     Ok(run.report)
 }
 
+/// For a function whose arrays are on a GPU. Its parallel loops become kernels, which check their indices.
+pub fn optimise_offloaded(module: &mut Module, target: Target) -> Outcome<Report> {
+    let mut run = Runner::new(module);
+    run.fuse(true)?;
+    run.report.written = offload::written_parameters(&run.module.funcs[Module::ENTRY]);
+    run.each("materialise", |func| materialise::materialise(func, false))?;
+    offload::check(run.module)?;
+    run.each("privatise", privatise::privatise)?;
+    run.each("scratch", |func| Some(offload::hoist_scratch(func)))?;
+    run.each("split", |func| Some(offload::split_reductions(func)))?;
+    run.each("host", |func| Some(offload::reach_device_memory(func)))?; // after all that make arrays
+    run.each("stack", |func| stack::stack_arrays(func, MOST_LOCAL_BYTES))?; // only those in kernels are left
+    run.each("flatten", flatten::flatten)?;
+    run.each("collapse", nest::collapse)?;
+    run.each("grid", |func| Some(offload::spread_over_grids(func)))?;
+    run.pass("kernels", |module| outline::outline(module, Schedule::Grid))?;
+    let mut kernels = Vec::new();
+    for func in run.module.funcs.values() {
+        func.walk(func.body, &mut |_, op| {
+            kernels.extend(if let OpKind::Kernel(id) = op.kind { Some(id) } else { None })
+        });
+    }
+    device::check_kernels(run.module, &kernels)?;
+    device::check_host(run.module)?;
+    run.each("nest", nest::nest)?;
+    let on_gpu = run.module.reachable(&kernels);
+    run.skipped = run.module.funcs.keys().filter(|id| !on_gpu.contains(id)).collect();
+    run.each("gpu", |func| Some(device::for_gpu(func, true)))?;
+    run.skipped = on_gpu;
+    run.for_cpu(target)?;
+    (run.report.plan.kernels, run.report.kernels) = (kernels.len(), kernels);
+    Ok(run.report)
+}
+
 struct Runner<'a> {
+    /// The functions that [`Runner::each`] leaves alone.
+    skipped: Vec<FuncId>,
     module: &'a mut Module,
     report: Report,
     /// The names of the passes whose output is printed, or `all`.
@@ -109,7 +149,12 @@ struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     fn new(module: &'a mut Module) -> Runner<'a> {
-        Runner { module, report: Report::default(), dump: std::env::var("OXJIT_DUMP").unwrap_or_default() }
+        Runner {
+            skipped: Vec::new(),
+            module,
+            report: Report::default(),
+            dump: std::env::var("OXJIT_DUMP").unwrap_or_default(),
+        }
     }
 
     fn fuse(&mut self, inline_all: bool) -> Outcome {
@@ -129,7 +174,7 @@ impl<'a> Runner<'a> {
         self.each("vectorise", |func| vectorise::vectorise(func, target))?;
         self.each("recurrence", recurrence::carry_stores)?; // takes the loops that the vectoriser declined
         self.report.plan.count_placed(self.module);
-        self.pass("outline", outline::outline)?; // late, so that a task's loops still know which arrays are distinct
+        self.pass("outline", |module| outline::outline(module, Schedule::Tasks))?; // late, so that a task's loops still know which arrays are distinct
         self.each("buffers", buffers::hold_references)
     }
 
@@ -146,8 +191,9 @@ impl<'a> Runner<'a> {
 
     /// Runs a pass that gives a new function, or none if it has nothing to do.
     fn each(&mut self, name: &'static str, pass: impl Fn(&Func) -> Option<Func>) -> Outcome {
+        let skipped = self.skipped.clone();
         self.pass(name, |module| {
-            for func in module.funcs.values_mut() {
+            for (_, func) in module.funcs.iter_mut().filter(|func| !skipped.contains(&func.0)) {
                 if let Some(changed) = pass(func) {
                     *func = changed;
                 }

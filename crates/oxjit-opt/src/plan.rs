@@ -9,6 +9,8 @@ pub struct Plan {
     pub loops: usize,
     pub vector_loops: usize,
     pub parallel_loops: usize,
+    /// In an offloaded function.
+    pub kernels: usize,
     /// Places that allocate an array after fusion.
     pub allocations: usize,
     /// Index checks made on each pass of an innermost loop's fast copy.

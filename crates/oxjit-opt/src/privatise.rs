@@ -140,7 +140,8 @@ fn allocate_copies(b: &mut Builder, array: Value, tasks: Value) -> Value {
     b.value(OpKind::Alloc { zeroed: false }, &[&[tasks], &shape[..]].concat(), Ty::Array(ty))
 }
 
-fn copy_for(b: &mut Builder, copies: Value, task: Value) -> Value {
+/// One slice of an array, along its first axis.
+pub fn copy_for(b: &mut Builder, copies: Value, task: Value) -> Value {
     let shape = b.shape(copies);
     let mut maps = vec![AxisMap { axis: None, start: task, step: b.int(0) }];
     maps.extend((0..shape.len() - 1).map(|axis| b.whole_axis(axis)));

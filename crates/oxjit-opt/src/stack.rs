@@ -6,10 +6,9 @@ use rustc_hash::FxHashMap;
 
 /// `most_bytes` is the size of the largest such array.
 pub fn stack_arrays(func: &Func, most_bytes: i64) -> Option<Func> {
-    let (mut sizes, mut owners) = (FxHashMap::default(), SecondaryMap::new());
-    func.walk(func.body, &mut |id, op| op.region.into_iter().for_each(|region| owners[region] = Some(id)));
+    let mut sizes = FxHashMap::default();
     func.walk(func.body, &mut |id, op| {
-        let bytes = constant_bytes(func, op).filter(|&bytes| bytes <= most_bytes && !outlives(func, op, &owners));
+        let bytes = constant_bytes(func, op).filter(|&bytes| bytes <= most_bytes && !outlives(func, op));
         sizes.extend(bytes.map(|bytes| (id, bytes as u32)));
     });
     (!sizes.is_empty()).then(|| rebuild(func, &mut Stacker { sizes }))
@@ -22,7 +21,9 @@ fn constant_bytes(func: &Func, op: &Op) -> Option<i64> {
 }
 
 /// Whether an array may still be in use when the function ends, or when the operation that made it runs again.
-fn outlives(func: &Func, alloc: &Op, owners: &SecondaryMap<RegionId, Option<OpId>>) -> bool {
+pub fn outlives(func: &Func, alloc: &Op) -> bool {
+    let mut owners = SecondaryMap::<RegionId, Option<OpId>>::new();
+    func.walk(func.body, &mut |id, op| op.region.into_iter().for_each(|region| owners[region] = Some(id)));
     let around: Vec<_> =
         std::iter::successors(Some(alloc.parent), |&region| owners[region].map(|op| func.ops[op].parent)).collect();
     let can_refer = |value: &Value| func.ty(*value) == Ty::OBJECT || func.ty(*value).as_array().is_some();
@@ -75,14 +76,20 @@ impl Rewrite for Stacker {
         let start = [b.constant(Ty::OBJECT, 0), b.value(OpKind::Stack(bytes), &[], Ty::PTR)];
         let fields = [&start[..], &shape, &b.contiguous_strides(&shape, ty)].concat();
         let array = b.assemble(&fields, ty);
-        if op.kind == (OpKind::Alloc { zeroed: true }) {
-            let zeros = vec![b.constant(Ty::Scalar(ty.element.lane), 0); ty.element.parts.into()];
-            b.repeat(Schedule::Independent, &shape, &[], |b, index, _| {
-                b.store(array, index, &zeros);
-                Values::new()
-            });
-        }
+        clear_if_asked(b, op, array);
         copier.bind(&op.results, &[array]);
         true
+    }
+}
+
+/// Zeroes the array that takes the place of an allocation, if that would have been.
+pub fn clear_if_asked(b: &mut Builder, op: &Op, array: Value) {
+    let (shape, ty) = (b.shape(array), b.func.array_ty(array));
+    if op.kind == (OpKind::Alloc { zeroed: true }) {
+        let zeros = vec![b.constant(Ty::Scalar(ty.element.lane), 0); ty.element.parts.into()];
+        b.repeat(Schedule::Independent, &shape, &[], |b, index, _| {
+            b.store(array, index, &zeros);
+            Values::new()
+        });
     }
 }

@@ -97,6 +97,7 @@ pub fn counts<'py>(py: Python<'py>, plan: &Plan) -> PyResult<Bound<'py, PyAny>> 
     counts.set_item("loops", plan.loops)?;
     counts.set_item("vector_loops", plan.vector_loops)?;
     counts.set_item("parallel_loops", plan.parallel_loops)?;
+    counts.set_item("kernels", plan.kernels)?;
     counts.set_item("allocations", plan.allocations)?;
     counts.set_item("checks", plan.checks)?;
     py.import("types")?.call_method("SimpleNamespace", (), Some(&counts))

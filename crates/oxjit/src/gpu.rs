@@ -43,7 +43,7 @@ pub(crate) struct GpuCode {
 impl ConstantData<'_> {
     /// # Safety
     /// The arrays must be readable.
-    unsafe fn contents(&self) -> Vec<DeviceConstant> {
+    pub(crate) unsafe fn contents(&self) -> Vec<DeviceConstant> {
         let constant = |(name, address): &(String, usize)| {
             let covered = self.arrays.iter().filter(|array| array.0 == *address).map(|array| array.1.clone());
             let covered = covered.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;

@@ -3,10 +3,12 @@
 mod failure;
 mod gpu;
 mod kernel;
+mod offload;
 mod program;
 
 pub use failure::{Detail, Failure};
 pub use gpu::{ConstantData, explain_fault};
 pub use kernel::{Kernel, KernelOptions, Launch, RunError};
+pub use offload::{HostBuffer, Offloaded, Storage};
 pub use oxjit_opt::Plan;
 pub use program::Program;

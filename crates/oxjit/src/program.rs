@@ -34,7 +34,8 @@ thread_local! {
 const MOST_RECENT: usize = 256;
 
 /// The crates whose entry points compiled code calls.
-const PRECOMPILED: [fn(&str) -> Option<usize>; 4] = [
+const PRECOMPILED: [fn(&str) -> Option<usize>; 5] = [
+    crate::offload::address_of,
     oxjit_runtime::symbol_address,
     oxjit_linalg::symbol_address,
     oxjit_random::symbol_address,

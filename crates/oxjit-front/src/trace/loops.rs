@@ -81,7 +81,7 @@ impl Tracer<'_> {
 
     fn counted_loop(&mut self, head: BlockId, iterable: &Val) -> Traced<()> {
         let schedule = match iterable {
-            Val::Group(Group::Range { parallel: true }, _) if self.options().parallel => Schedule::Threads,
+            Val::Group(Group::Range { parallel: true }, _) if self.is_parallel() => Schedule::Threads,
             Val::Group(Group::Inner(Inner::Indices { independent: true }), _) if self.wants_threads() => {
                 Schedule::Threads
             }

@@ -171,7 +171,11 @@ impl Tracer<'_> {
 
     /// Whether array operations made here should use threads.
     fn wants_threads(&self) -> bool {
-        self.options().parallel && self.unit.threaded_since.is_empty()
+        self.is_parallel() && self.unit.threaded_since.is_empty()
+    }
+
+    fn is_parallel(&self) -> bool {
+        self.options().parallel || matches!(self.memory.entry, Entry::Offload { .. })
     }
 
     fn int(&mut self, value: i64) -> Val {

@@ -14,6 +14,7 @@ impl Writer<'_> {
                 }
                 OpKind::If => self.branch(op),
                 OpKind::Device(ref device) => self.device(op, device),
+                OpKind::Kernel(kernel) => self.queue_kernel(op, kernel),
                 OpKind::Atomic(_) => self.atomic(op),
                 OpKind::Loop | OpKind::For { .. } => self.repeat(op),
                 OpKind::Read

@@ -1,7 +1,7 @@
 //! What kernels do: on a GPU all of it, and on the host what is left once they have become loops.
 
 use super::{Writer, ty};
-use oxjit_ir::{Atomic, Device, Lane, Meeting, Op, OpKind, Reach, Register, Site, Ty, Value};
+use oxjit_ir::{Atomic, Device, EntityRef, FuncId, Lane, Meeting, Op, OpKind, Reach, Register, Site, Ty, Value};
 
 /// The words of a context that a failure fills in: the site, an unused one, and the values.
 pub(super) const FAILURE_WORDS: usize = 2 + Site::MAX_VALUES;
@@ -93,6 +93,13 @@ impl Writer<'_> {
         let (function, result) = if self.shared.gpu { ("vprintf", "i32") } else { ("oxjit_print_format", "void") };
         let call = self.external(function, result, &[format!("ptr @{name}"), format!("ptr {words}")], "");
         self.line(format_args!("{call}"));
+    }
+
+    pub(super) fn queue_kernel(&mut self, op: &Op, kernel: FuncId) {
+        let words = self.words_in_frame(&op.args);
+        let args = [format!("i64 {}", kernel.index()), format!("ptr {words}"), format!("i64 {}", op.args.len())];
+        let call = self.external("oxjit_device_launch", "i64", &args, "");
+        self.line(format_args!("%{} = {call}", op.results[0]));
     }
 
     pub(super) fn atomic(&mut self, op: &Op) {

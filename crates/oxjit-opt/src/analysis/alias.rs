@@ -15,7 +15,7 @@ pub fn root(func: &Func, mut value: Value) -> Value {
 }
 
 #[derive(PartialEq)]
-enum Source {
+pub enum Source {
     /// Allocated by this function.
     Fresh,
     /// There before the function began.
@@ -23,7 +23,7 @@ enum Source {
     Unknown,
 }
 
-fn source(func: &Func, root: Value) -> Source {
+pub fn source(func: &Func, root: Value) -> Source {
     match (func.def(root), func.def_op(root).map(|op| &op.kind)) {
         (_, Some(OpKind::Alloc { .. } | OpKind::Map { .. } | OpKind::Allocate { .. } | OpKind::Stack(_))) => {
             Source::Fresh

@@ -5,7 +5,7 @@ mod alias;
 mod reduction;
 
 pub use affine::{Affine, Growth, constant_difference};
-pub use alias::{may_alias, root};
+pub use alias::{Source, may_alias, root, source};
 pub use reduction::{Reduction, reductions};
 
 use oxjit_ir::{EntitySet, Func, Op, OpKind, RegionId, Value};

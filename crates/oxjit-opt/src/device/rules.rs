@@ -38,6 +38,10 @@ pub fn check_kernels(module: &Module, kernels: &[FuncId]) -> Outcome {
                     .note("lists, dicts, sorting, decompositions and `np.random` need the host")
                     .help("do this part before or after, or write it as a loop over an array that is passed in"),
             ),
+            OpKind::Kernel(_) | OpKind::For { schedule: Schedule::Grid, .. } => Some(
+                Diagnostic::new("no-device-form", "this needs the whole GPU, so it cannot be inside a `prange` loop")
+                    .help("move it out of the loop, or write it there as a loop of its own"),
+            ),
             OpKind::Device(Device::Print(_) | Device::Fence(_) | Device::Sleep) => None,
             OpKind::Device(_) if !is_kernel => Some(
                 Diagnostic::new("no-device-form", "a recursive device function cannot use this")

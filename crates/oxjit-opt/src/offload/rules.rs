@@ -1,0 +1,63 @@
+//! Refuses what would be ruinously slow with the arrays on a GPU, or cannot be done there.
+
+use super::is_kernel;
+use crate::analysis::{Source, reductions, root, source};
+use oxjit_ir::*;
+
+/// A loop this short may fetch an element on each pass.
+const MOST_TRANSFERS: i64 = 16;
+
+pub fn check(module: &Module) -> Result<(), Box<Diagnostic>> {
+    module
+        .funcs
+        .values()
+        .try_for_each(|func| check_region(func, func.body, false).map_err(|(at, error)| module.blame(at, error)))
+}
+
+fn check_region(func: &Func, region: RegionId, per_element: bool) -> Result<(), (Span, Box<Diagnostic>)> {
+    for op in func.regions[region].ops.iter().map(|&id| &func.ops[id]) {
+        let takes_array = op.args.iter().any(|&arg| func.ty(arg).as_array().is_some());
+        let error = match op.kind {
+            _ if is_kernel(op) && (reductions(func, op).is_none() || func.escapes(op.body())) => {
+                Diagnostic::new("no-device-form", "this loop's passes depend on each other, so it cannot be a kernel")
+                    .note("a kernel's passes may only add to, multiply, or take the least or greatest of a variable")
+                    .help("remove any `break` or `return`, and store what each pass computes in an array")
+            }
+            _ if is_kernel(op) => continue,
+            OpKind::Load | OpKind::Store if per_element => {
+                Diagnostic::new("transfer-per-element", "this would move one element to or from the GPU on each pass")
+                    .note("with `target=\"cuda\"` arrays are on the GPU, and a loop that runs in order is on the host")
+                    .help("use `prange` if the passes are independent, or an array expression; or do this part in an `njit` function outside")
+            }
+            OpKind::Extern(..) | OpKind::Atomic(_) if takes_array || matches!(op.kind, OpKind::Atomic(_)) => {
+                Diagnostic::new("no-device-form", "this runs only on the host, but its arrays are on the GPU")
+                    .note("sorting, decompositions, FFTs and `np.random` have no form for the GPU")
+                    .help("do this part before or after, outside the function that has `target=\"cuda\"`")
+            }
+            _ => {
+                let Some(body) = op.region else { continue };
+                let is_short = |extent: &Value| func.as_int(*extent).is_some_and(|count| count <= MOST_TRANSFERS);
+                let is_long = op.kind == OpKind::Loop || !op.extents().iter().all(is_short);
+                let per_element = if is_long { !func.any_op(body, is_kernel) } else { per_element };
+                check_region(func, body, per_element)?;
+                continue;
+            }
+        };
+        return Err((op.span, error));
+    }
+    Ok(())
+}
+
+/// For each parameter, whether the function may store to it.
+pub fn written_parameters(func: &Func) -> Vec<bool> {
+    let mut roots = Vec::new();
+    func.walk(func.body, &mut |_, op| match op.kind {
+        OpKind::Store | OpKind::Fill { .. } | OpKind::Atomic(_) => roots.push(root(func, op.args[0])),
+        OpKind::Call(_) => {
+            roots.extend(op.args.iter().filter(|&&arg| func.ty(arg).as_array().is_some()).map(|&arg| root(func, arg)))
+        }
+        _ => {}
+    });
+    let is_anywhere = roots.iter().any(|&root| source(func, root) == Source::Unknown);
+    func.params().iter().map(|param| is_anywhere || roots.contains(param)).collect()
+}
