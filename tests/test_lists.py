@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from oracle import agrees
-from oxjit import TypingError, _native, njit, prange
+from oxjit import _native, njit, prange
 
 
 def methods(a, i):
@@ -146,8 +146,7 @@ def test_a_generator_in_a_variable_is_not_restarted():
         squares = (i * i for i in range(n))
         return next(squares), next(squares)
 
-    with pytest.raises(TypingError, match="cannot resume"):
-        njit(twice)(3)
+    assert njit(twice)(3) == (0, 1)
 
 
 def test_a_list_that_holds_itself_is_refused():

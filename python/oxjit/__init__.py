@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from oxjit import errors as errors
     from oxjit import extending as extending
     from oxjit import types as types
+    from oxjit._contexts import get_parallel_chunksize as get_parallel_chunksize
+    from oxjit._contexts import objmode as objmode
+    from oxjit._contexts import parallel_chunksize as parallel_chunksize
+    from oxjit._contexts import set_parallel_chunksize as set_parallel_chunksize
     from oxjit._decorators import jit as jit
     from oxjit._decorators import njit as njit
     from oxjit._gufunc import guvectorize as guvectorize
@@ -40,6 +44,7 @@ if _sys.implementation.name != "cpython" or not (3, 11) <= _sys.version_info[:2]
 
 _SUBMODULES = ("config", "cuda", "errors", "extending", "types")
 _EXPORTS = {
+    "_contexts": "get_parallel_chunksize objmode parallel_chunksize set_parallel_chunksize",
     "_decorators": "jit njit",
     "_gufunc": "guvectorize",
     "_loops": "literal_unroll pndindex prange",

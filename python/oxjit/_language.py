@@ -1,9 +1,11 @@
 """What the compiler needs from Python to compile syntax. It asks here by name, for builtins too."""
 
 import builtins
+from collections.abc import Callable
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
+from oxjit import types
 from oxjit.errors import TypingError
 
 
@@ -21,8 +23,8 @@ def load(importer: FunctionType, name: str, names: tuple[str, ...] | None, level
         raise TypingError(str(error), code="unknown-name", help="check its spelling, or install it") from None
 
 
-def catches(classes: Any, raised: type[BaseException]) -> bool:
-    """Whether `except classes` takes an instance of `raised`."""
+def catches(classes: Any, raised: Any) -> bool | Callable[[], bool]:
+    """Whether `except classes` takes an instance of `raised`. If that is a callback, a function to ask at run time."""
     for each in classes if isinstance(classes, tuple) else (classes,):
         if not (isinstance(each, type) and issubclass(each, BaseException)):
             raise TypingError(
@@ -30,4 +32,38 @@ def catches(classes: Any, raised: type[BaseException]) -> bool:
                 code="not-an-exception",
                 help="write `except ValueError:`",
             )
-    return issubclass(raised, classes)
+    return issubclass(raised, classes) if isinstance(raised, type) else lambda: raised.is_caught_by(classes)
+
+
+def throw(cls: type[BaseException], *expressions: tuple[Any, ...]) -> NoReturn:
+    """Raises. Each expression is a value alone in a tuple, or a function and the expressions of its operands."""
+    raise cls(*map(_evaluate, expressions))
+
+
+def _evaluate(expression: tuple[Any, ...]) -> Any:
+    first, *operands = expression
+    return first(*map(_evaluate, operands)) if operands else first
+
+
+def join(*parts: object) -> str:
+    return "".join(map(format, parts))
+
+
+def itself(value: object) -> object:
+    return value
+
+
+def do_nothing(*_: object) -> None:
+    pass
+
+
+def tuple_type(*members: object) -> types.Type:
+    from oxjit._signatures import as_type
+
+    return types.Tuple(tuple(map(as_type, members)))
+
+
+def interpreted_block(*description: Any) -> Callable[..., tuple[Any, ...]]:
+    from oxjit import _blocks
+
+    return _blocks.interpreted_block(*description)

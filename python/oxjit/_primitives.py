@@ -186,6 +186,11 @@ def text(points: Any) -> str:
     _only_compiled()
 
 
+def advance(state: Any) -> tuple[Any] | None:
+    """Runs a generator that keeps its place, giving its next item in a tuple, or None at its end."""
+    _only_compiled()
+
+
 def call_python(function: Callable[..., Any], result: Any, *args: Any) -> Any:
     """Has the interpreter call a global function at run time, on any thread. `result` is a type, or None.
 

@@ -223,7 +223,7 @@ def test_generator_expressions(a):
     total = 0
     for y in (x * 2 for x in a if x != 4):
         total += y
-    return total
+    return total, sum(x * x for x in a), any(x > 5 for x in a), all(x < 1 for x in a), max(abs(x) for x in a)
 
 
 @on(*SMALL)

@@ -146,6 +146,21 @@ def test_endless_recursion_raises():
         njit(fibonacci)(10**9)
 
 
+@on(1, 2, 3, messages=True)
+def test_messages_that_python_writes(n):
+    items = [n, n + 1]
+    if n == 1:
+        raise ValueError(f"{items} {FLOATS[:n]!r} {complex(n, 1):.1f}", items, (n, 2j))
+    try:
+        raise KeyError(items)
+    except IndexError:
+        return 1
+    except LookupError:
+        if n == 2:
+            raise
+    return 2
+
+
 @on(1, 2, 3, 4, messages=True)
 def test_messages(n):
     name, x = "it's", n / 3

@@ -5,10 +5,12 @@ import random
 import pytest
 from compare import check
 
+from oxjit import njit
+
 
 class Writer:
-    def __init__(self, seed):
-        self.random, self.loops = random.Random(seed), 0
+    def __init__(self, seed, yields=False):
+        self.random, self.loops, self.yields = random.Random(seed), 0, yields
 
     def pick(self, *choices):
         return self.random.choice(choices)
@@ -24,6 +26,7 @@ class Writer:
 
     def block(self, depth, in_loop):
         lines = [f"trace = (trace * 3 + {self.random.randint(1, 99)}) % 1000003"]
+        lines += ["yield trace + a"] * (self.yields and self.random.random() < 0.4)
         for _ in range(self.random.randint(1, 2)):
             lines += self.statement(depth, in_loop)
         if self.random.random() < 0.35:
@@ -35,7 +38,7 @@ class Writer:
         def clause(head, in_loop=in_loop, chance=1.0):
             return [head, *self.block(depth - 1, in_loop)] if self.random.random() < chance else []
 
-        kind = self.pick("assign", "if", "for", "while", "try", "try") if depth else "assign"
+        kind = self.pick("assign", "if", "for", "while", *["try"] * (0 if self.yields else 2)) if depth else "assign"
         if kind == "assign":
             return [f"{self.pick(*'abc')} = {self.number()}"]
         if kind == "if":
@@ -54,13 +57,33 @@ class Writer:
         rest = clause("else:", chance=0.3 * bool(handler))
         return body + handler + rest + clause("finally:", chance=0.2 if handler else 1)
 
+    def function(self):
+        body = ["    " + line for _ in range(2) for line in self.statement(3, False)]
+        end = "yield trace" if self.yields else "return trace, a, b + c"
+        source, scope = "\n".join(["def f(a, b, c):", "    trace = 0", *body, f"    {end}"]), {}
+        print(source)
+        exec(source, scope)
+        return scope["f"], [tuple(self.random.choices(range(7), k=3)) for _ in range(25)]
+
 
 @pytest.mark.filterwarnings("ignore::SyntaxWarning")
 @pytest.mark.parametrize("seed", range(60))
-def test_random_program(seed):
-    writer = Writer(seed)
-    body = ["    " + line for _ in range(2) for line in writer.statement(3, False)]
-    source, scope = "\n".join(["def f(a, b, c):", "    trace = 0", *body, "    return trace, a, b + c"]), {}
-    print(source)
-    exec(source, scope)
-    check(scope["f"], [tuple(writer.random.choices(range(7), k=3)) for _ in range(25)])
+def test_random_function(seed):
+    check(*Writer(seed).function())
+
+
+def outcome(generator):
+    items = []
+    try:
+        items.extend(generator)
+    except (LookupError, ZeroDivisionError) as error:
+        items.append(type(error))
+    return items
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_random_generator(seed):
+    function, inputs = Writer(seed, yields=True).function()
+    compiled = njit(function)
+    assert [outcome(compiled(*args)) for args in inputs] == [outcome(function(*args)) for args in inputs]
+    check(lambda a, b, c: sum(function(a, b, c)), inputs)

@@ -6,7 +6,15 @@ from table import Row
 from samples import sample
 
 #: test_thread_settings.py has these.
-TESTED_ELSEWHERE = ("get_num_threads", "set_num_threads", "get_thread_id")
+TESTED_ELSEWHERE = (
+    "get_num_threads",
+    "set_num_threads",
+    "get_thread_id",
+    "objmode",
+    "parallel_chunksize",
+    "get_parallel_chunksize",
+    "set_parallel_chunksize",
+)
 
 SPECIAL = [0.0, -2.5, math.inf, -math.inf, math.nan, 3]
 V = sample(5)

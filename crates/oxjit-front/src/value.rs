@@ -26,6 +26,8 @@ pub enum Inner {
     Closure(usize),
     /// A call of a generator function that has not run yet, by closure number \[its arguments\].
     Generator(usize),
+    /// The state of a generator that keeps its place, by number \[its storage\].
+    Resumable(usize),
     /// \[the receiver\]
     Method(Arc<str>),
     /// An instance of this class, or else of `AssertionError` \[its arguments\].
@@ -35,7 +37,7 @@ pub enum Inner {
     /// Keyword arguments with these names \[their values\].
     Keywords(Arc<[Arc<str>]>),
     /// A part of an f-string \[a value, its format specification\].
-    Formatted,
+    Formatted(Option<crate::bytecode::Conversion>),
     /// An f-string with run-time parts \[those and the strings between\].
     Text,
     /// `[a, b]` before anything has needed it to be a real list. The number is the depth of the call that made it.
@@ -65,7 +67,8 @@ impl Inner {
             Inner::Method(_) => "method",
             Inner::Exception(_) | Inner::Raised(_) => "exception",
             Inner::Keywords(_) => "keywords",
-            Inner::Text | Inner::Formatted => "text",
+            Inner::Resumable(_) => "iterator",
+            Inner::Text | Inner::Formatted(_) => "text",
             Inner::ListLiteral(_) => "list_literal",
             Inner::Enumerate | Inner::Zip | Inner::Reversed | Inner::Unrolled | Inner::Indices { .. } => "iterator",
             Inner::Null | Inner::Code(_) | Inner::Cell(_) | Inner::Undecided(_) => "undecided",

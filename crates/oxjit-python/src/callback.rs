@@ -41,6 +41,14 @@ impl Callback {
         raised.into_value(py).into_any()
     }
 
+    /// Whether `except classes` takes what was last raised.
+    fn is_caught_by(&self, classes: &Bound<'_, PyAny>) -> bool {
+        let py = classes.py();
+        let raised =
+            self.raised.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(|error| error.clone_ref(py));
+        raised.is_some_and(|error| error.is_instance(py, classes))
+    }
+
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.function)
     }

@@ -16,6 +16,12 @@ pub fn dialect(py: Python<'_>) -> PyResult<&'static Dialect> {
     })
 }
 
+pub fn is_generator(function: &Bound<'_, PyAny>) -> PyResult<bool> {
+    const GENERATOR: u32 = 0x20;
+    let py = function.py();
+    Ok(function.getattr(intern!(py, "__code__"))?.getattr(intern!(py, "co_flags"))?.extract::<u32>()? & GENERATOR != 0)
+}
+
 pub fn read(objects: &mut Objects, code: &Bound<'_, PyAny>) -> PyResult<Rc<Code>> {
     let py = code.py();
     let bytes = |name| PyResult::Ok(code.getattr(name)?.cast::<PyBytes>()?.as_bytes().to_vec());

@@ -3,7 +3,7 @@
 use crate::host::PythonHost;
 use crate::objects::Objects;
 use crate::words::Words;
-use crate::{boxing, errors};
+use crate::{boxing, code, errors};
 use oxjit::{ConstantData, Plan, Program};
 use oxjit_front::{Entry, Function, Lowered, Signature, Type};
 use oxjit_ir::{Diagnostic, Location, Module};
@@ -20,6 +20,7 @@ pub struct Compiled {
     pub params: Vec<Type>,
     pub result: Type,
     pub result_words: usize,
+    pub is_generator: bool,
     lowering: Duration,
 }
 
@@ -89,7 +90,8 @@ pub fn compile<'py>(
     let Translated { code: program, objects, params, result, reads, lowering } =
         translate(request, entry, |module, _, constants| Program::compile(module, constants.symbols))?;
     let result_words = boxing::width(&result);
-    Ok((Compiled { program, objects, params, result, result_words, lowering }, reads))
+    let is_generator = code::is_generator(&callee.get_item(1)?)?;
+    Ok((Compiled { program, objects, params, result, result_words, is_generator, lowering }, reads))
 }
 
 pub fn counts<'py>(py: Python<'py>, plan: &Plan) -> PyResult<Bound<'py, PyAny>> {

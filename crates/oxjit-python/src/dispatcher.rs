@@ -3,6 +3,7 @@
 use crate::binding::{Arguments, Flattened, Keywords, Parameters};
 use crate::compiled::Compiled;
 use crate::conversion::Conversion;
+use crate::generator::Generator;
 use crate::lending::Loan;
 use crate::objects::Objects;
 use crate::vectorcall;
@@ -44,6 +45,7 @@ impl Lending {
         let can_keep = |ty: &Type| matches!(ty, Type::Group(Group::Struct(..), _)) && ty.contains(&can_hold);
         let (objects, params) = (&compiled.objects, &compiled.params);
         if objects.calls_python
+            || compiled.is_generator
             || objects.has_shared_list
             || params.iter().chain([&compiled.result]).any(|ty| ty.contains(&can_keep))
         {
@@ -182,7 +184,13 @@ impl Dispatcher {
             start += boxing::width(param);
         }
         // SAFETY: the entry is the one for these arguments' types, and they and the loan outlive the call.
-        let outcome = unsafe { compiled.call(py, &flattened.words, entry.nogil) };
+        let outcome = unsafe {
+            if compiled.is_generator {
+                Generator::start(entry.compiled.bind(py), &flattened.words, entry.nogil)
+            } else {
+                compiled.call(py, &flattened.words, entry.nogil)
+            }
+        };
         loan.write_back()?;
         flattened.afterwards.iter().try_for_each(|action| action.call0().map(drop))?;
         outcome

@@ -11,6 +11,7 @@ mod conversion;
 mod cuda;
 mod dispatcher;
 mod errors;
+mod generator;
 mod host;
 mod kernel;
 mod lending;

@@ -96,10 +96,9 @@ class Iterator(Struct):
 
 
 def _walk(typ: object) -> str:
-    if isinstance(typ, types.Type) and typ._methods is Iterator:
+    if isinstance(typ, types.Type) and (typ._methods is Iterator or typ.name == "generator"):
         return "iterator"
-    has_generator = getattr(typ, "name", "") == "generator" or hasattr(getattr(typ, "_methods", None), "__iter__")
-    return "generator" if has_generator else "sequence"
+    return "generator" if hasattr(getattr(typ, "_methods", None), "__iter__") else "sequence"
 
 
 @implements(iter)

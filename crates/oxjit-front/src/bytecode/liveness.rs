@@ -15,6 +15,10 @@ pub fn analyse(blocks: &mut [Block], instrs: &[(Instr, usize)], variables: usize
                 match *instr {
                     Instr::Load(variable) => live[variable] = true,
                     Instr::Store(variable) | Instr::Delete(variable) => live[variable] = false,
+                    Instr::Restore(_) => live.fill(false),
+                    Instr::Suspend(point) => {
+                        live.clone_from(&blocks[blocks.partition_point(|block| block.instrs.end <= point + 2)].live);
+                    }
                     _ => {}
                 }
             }

@@ -3,6 +3,7 @@
 mod cpython;
 mod flow;
 mod liveness;
+mod resumable;
 mod stack;
 mod with;
 
@@ -170,6 +171,16 @@ pub enum Instr {
     },
     /// Replaces the top value with None once the consumer has taken it.
     Yield,
+    /// Whether the generator was suspended at this point. This and the next four are only in the resumable form.
+    IsAt(usize),
+    /// Takes back the variables and the stack that were put away for this point.
+    Restore(usize),
+    /// Puts away the variables, and all of the stack but its top.
+    Suspend(usize),
+    /// Turns an iterable into the state of a generator, unless it is one.
+    Iterate,
+    /// Takes such a state, and pushes its next item in a tuple, or None.
+    Advance,
     /// An error if it is reached. The text names the construct.
     Unsupported(&'static str),
 }
@@ -185,6 +196,9 @@ impl Instr {
         }
     }
 }
+
+/// A `finally` would not run if the loop that takes the items ended early.
+pub const YIELD_IN_TRY: &str = "a `yield` inside a `try`";
 
 const VARARGS: u32 = 0x04;
 const VARKEYWORDS: u32 = 0x08;
@@ -222,9 +236,31 @@ impl Program {
         let table = cpython::ExceptionTable::read(&code.exception_table, &instrs);
         let handlers: Vec<_> = (0..instrs.len()).map(|at| table.handler(at, &instrs)).collect();
         let withs = with::link(&mut instrs, &table, &handlers);
+        Ok(Program::analyse(code, instrs, variables, handlers, withs))
+    }
+
+    fn analyse(
+        code: Rc<Code>,
+        instrs: Vec<(Instr, usize)>,
+        variables: Vec<Arc<str>>,
+        handlers: Vec<Option<Handler>>,
+        withs: Vec<With>,
+    ) -> Program {
         let mut blocks = flow::analyse(&instrs, &handlers);
         liveness::analyse(&mut blocks, &instrs, variables.len());
-        Ok(Program { code, instrs, variables, handlers, withs, blocks })
+        Program { code, instrs, variables, handlers, withs, blocks }
+    }
+
+    /// Whether a variable may be read after an instruction, before it is next assigned.
+    pub fn is_live_after(&self, instr: usize, variable: usize) -> bool {
+        let block = &self.blocks[self.block_of(instr)];
+        let next_use = self.instrs[instr + 1..block.instrs.end].iter().find_map(|later| match later.0 {
+            Instr::Load(read) if read == variable => Some(true),
+            Instr::Store(set) | Instr::Delete(set) if set == variable => Some(false),
+            _ => None,
+        });
+        let is_live = |&next: &BlockId| self.blocks[next].live[variable];
+        block.handler.iter().any(is_live) || next_use.unwrap_or_else(|| block.successors.iter().any(is_live))
     }
 
     /// The block that an instruction is in.

@@ -8,12 +8,14 @@ impl Instr {
     fn stack_effect(self) -> (usize, usize) {
         use Instr::*;
         match self {
-            Swap(_) | Delete(_) | Jump(_) | Unsupported(_) => (0, 0),
+            Swap(_) | Delete(_) | Jump(_) | Unsupported(_) | Restore(_) | Suspend(_) => (0, 0),
             Copy(_) | PushNull | PushNone | PushInt(_) | PushBool(_) | PushEmptyString | PushAssertionError
-            | Constant(_) | Load(_) | Shadow(_) | LoadCell(_) | LoadGlobal(_) | Catch | PushHandled => (0, 1),
+            | Constant(_) | Load(_) | Shadow(_) | LoadCell(_) | LoadGlobal(_) | IsAt(_) | Catch | PushHandled => (0, 1),
             Add(Container::Dict, _) | StoreAttribute(_) | DeleteItem => (2, 0),
             Pop | Store(_) | Add(..) | Extend(..) | ForNext(_) | Branch { .. } | Return | Raise => (1, 0),
-            LoadAttribute(_) | Prefix(_) | Truth | IsSequence | Length | ListToTuple | Yield => (1, 1),
+            LoadAttribute(_) | Prefix(_) | Truth | IsSequence | Length | ListToTuple | Yield | Iterate | Advance => {
+                (1, 1)
+            }
             Import(_) | Infix { .. } | Is | In | GetItem | Matches | MergeKeywords => (2, 1),
             SetItem => (3, 0),
             CallWithTuple => (4, 1),

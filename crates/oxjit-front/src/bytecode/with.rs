@@ -3,6 +3,7 @@
 use super::cpython::ExceptionTable;
 use super::{Handler, Instr};
 
+#[derive(Clone)]
 pub struct With {
     /// Its `Enter` instruction.
     pub enter: usize,

@@ -33,11 +33,10 @@ impl Tracer<'_> {
             }
             ("zip", _) => self.zip(args)?,
             ("next", [generator, ..]) if generator.is_generator() => {
-                if self.state.locals.iter().chain(&self.state.cells).any(|held| held.contains(&|val| val == generator))
-                {
-                    let message = format!("{}, which compiled code cannot resume with `next`", self.subject(generator));
-                    let help = "loop over it with `for`, or step through `iter(list(...))`";
-                    return Err(Diagnostic::new("unsupported-syntax", message).help(help).into());
+                // The user's code is watched for reuse as it reads its variables.
+                let is_held = self.state.slots().any(|held| held.contains(&|val| val == generator));
+                if is_held && self.in_library() {
+                    self.keep_places(generator)?;
                 }
                 self.method("__first__", args)?
             }

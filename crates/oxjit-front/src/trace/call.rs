@@ -280,7 +280,7 @@ impl Tracer<'_> {
     }
 
     /// Equal closures get one number, so that tracing a loop again gives the same types.
-    fn number_closure(&mut self, closure: Closure) -> usize {
+    pub(super) fn number_closure(&mut self, closure: Closure) -> usize {
         let key = |c: &Closure| (c.program.code.handle, c.scope, c.free.clone(), c.options.clone());
         let wanted = key(&closure);
         self.closures.iter().position(|old| old.program.code.handle == wanted.0 && key(old) == wanted).unwrap_or_else(
@@ -293,7 +293,8 @@ impl Tracer<'_> {
 
     fn call_in_place(&mut self, closure: Closure, args: Vec<Val>, declared: Option<Type>) -> Traced {
         if closure.program.is_generator() {
-            return Ok(Val::inner(Inner::Generator(self.number_closure(closure)), args));
+            let closure = self.number_closure(closure);
+            return self.generator(closure, args);
         }
         self.trace_frame(closure, args, declared, &mut None)
     }

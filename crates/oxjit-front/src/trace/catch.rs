@@ -6,7 +6,7 @@ use super::{State, Stop, Traced, Tracer};
 use crate::bytecode::unsupported;
 use crate::value::{Inner, Val};
 use crate::{Group, Handle, Static};
-use oxjit_ir::{Catcher, Compare, Exception, RegionId, Site, Value};
+use oxjit_ir::{Catcher, Compare, DType, Exception, RegionId, Site, Value};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -121,15 +121,18 @@ impl Tracer<'_> {
                 Exception::Host(class) => Val::Static(Static::Object(Handle(class))),
             };
             let answer = self.evaluate_support("catches", &[classes.clone(), class])?;
-            takes.push(self.known_int(&answer) == Some(1));
+            // What Python raised in a callback is known only at run time.
+            let answer = if let Val::Scalar(_) = answer {
+                answer
+            } else {
+                self.primitive("call_python", &[answer, Val::Static(Static::DType(DType::Bool))], &[])?
+            };
+            takes.push(self.truth(&answer)?);
         }
-        let (Val::Union(tag, _), true) = (exception, takes.contains(&false)) else {
-            return Ok(self.b.bool(takes.contains(&true)));
-        };
-        let never = self.b.bool(false);
-        Ok((0..takes.len()).filter(|&variant| takes[variant]).fold(never, |any, variant| {
+        let Val::Union(tag, _) = exception else { return Ok(takes[0]) };
+        Ok(takes.iter().enumerate().fold(takes[0], |others, (variant, &this)| {
             let holds = self.b.compare_int(Compare::Eq, *tag, variant as i64);
-            self.b.or(any, holds)
+            self.b.select(holds, this, others)
         }))
     }
 

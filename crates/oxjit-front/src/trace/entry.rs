@@ -13,7 +13,9 @@ const MOST_RESTARTS: usize = 1000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Entry {
-    /// Takes the parameters' words and gives the result's.
+    /// Takes the parameters' words and gives the result's. A generator takes one more word: a list with items of a
+    /// reference and a word. If that is empty it only keeps the arguments there. After that it ignores them, and gives
+    /// its next item in a tuple, or None.
     #[default]
     Call,
     /// As `Call`, for what one thread of a kernel runs.
@@ -39,6 +41,8 @@ pub struct Lowered {
 /// Types a function for a signature and gives its IR, with that of everything it calls.
 pub fn lower(host: &mut dyn Host, function: Rc<Function>, signature: &Signature, entry: Entry) -> Result<Lowered> {
     let mut memory = Memory { entry, ..Memory::default() };
+    // Types that outlast a restart refer to closures by number.
+    let mut closures = Vec::new();
     for _ in 0..MOST_RESTARTS {
         let mut tracer = Tracer {
             host,
@@ -46,7 +50,7 @@ pub fn lower(host: &mut dyn Host, function: Rc<Function>, signature: &Signature,
             module: Module::default(),
             symbols: Vec::new(),
             specialisations: Vec::new(),
-            closures: Vec::new(),
+            closures,
             departures: Vec::new(),
             b: Builder::new(&function.code.name),
             unit: Unit::new(),
@@ -62,7 +66,10 @@ pub fn lower(host: &mut dyn Host, function: Rc<Function>, signature: &Signature,
         let result = match tracer.trace_entry(&function, &signature, entry) {
             Ok(result) => result,
             Err(Stop::Diverges) => signature.result.clone().unwrap_or(Type::NONE),
-            Err(Stop::Restart) => continue,
+            Err(Stop::Restart) => {
+                closures = tracer.closures;
+                continue;
+            }
             Err(Stop::Error(mut error)) => {
                 error.trace.extend(error.trace.is_empty().then(|| function.code.location(0)));
                 return Err(error);
@@ -85,7 +92,12 @@ impl Tracer<'_> {
         }
         let mut param = |ty: &Type| Val::from_leaves(ty, &mut ty.leaves().into_iter().map(|leaf| self.b.param(leaf)));
         let args: Vec<_> = signature.params.iter().map(&mut param).collect();
-        let result = self.call_specialisation(function.identity, &closure, &args, signature.result.clone())?;
+        let result = if entry == Entry::Call && closure.program.is_generator() {
+            let closure = self.number_closure(closure.clone());
+            self.generator_entry(closure, &args)?
+        } else {
+            self.call_specialisation(function.identity, &closure, &args, signature.result.clone())?
+        };
         if is_internal(&result) {
             return Err(cannot_return(&result, &closure).into());
         }

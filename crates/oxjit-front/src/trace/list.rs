@@ -156,7 +156,7 @@ impl Tracer<'_> {
     }
 
     /// The base and the byte offset of each word of an item.
-    fn item_words(&mut self, list: &List, at: Value) -> (Value, Vec<(Value, Ty)>) {
+    pub(super) fn item_words(&mut self, list: &List, at: Value) -> (Value, Vec<(Value, Ty)>) {
         let words = list.item.words();
         let first = self.b.binary_int(oxjit_ir::Binary::Mul, at, 8 * words.len() as i64);
         let mut place =
@@ -172,9 +172,14 @@ impl Tracer<'_> {
             return Err(Stop::Diverges);
         }
         let (base, places) = self.item_words(list, at);
-        let mut words: Values = places.into_iter().map(|(offset, ty)| self.b.read(base, offset, ty)).collect();
-        // The list may let go of an array that is still in use, so its data is reached through its owner, which the
-        // frame then holds.
+        let words = places.into_iter().map(|(offset, ty)| self.b.read(base, offset, ty)).collect();
+        let words = self.through_owners(words);
+        Ok(Val::from_leaves(&list.item, &mut self.b.unflatten(&words, &list.item.leaves()).into_iter()))
+    }
+
+    /// A list may let go of an array that is still in use, so its data is reached through its owner, which the frame
+    /// then holds.
+    pub(super) fn through_owners(&mut self, mut words: Values) -> Values {
         for at in 1..words.len() {
             if self.b.ty(words[at]) == Ty::PTR {
                 let [owner, data] = [words[at - 1], words[at]].map(|word| self.b.cast(Cast::Bits, word, Lane::I64));
@@ -182,7 +187,7 @@ impl Tracer<'_> {
                 words[at] = self.b.offset(base, distance);
             }
         }
-        Ok(Val::from_leaves(&list.item, &mut self.b.unflatten(&words, &list.item.leaves()).into_iter()))
+        words
     }
 
     fn as_item(&mut self, list: &List, val: &Val) -> Traced {

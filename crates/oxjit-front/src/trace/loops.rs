@@ -1,7 +1,7 @@
 //! Loops. A body is traced again until the types of the variables that it carries stop changing.
 
 use super::{Frame, State, Stop, Traced, Tracer};
-use crate::bytecode::{BlockId, Container, Instr, unsupported};
+use crate::bytecode::{BlockId, Container, Instr, YIELD_IN_TRY, unsupported};
 use crate::value::{Cell, Inner, Val};
 use crate::{Group, Type};
 use oxjit_ir::{Compare, Diagnostic, Schedule, Value};
@@ -218,14 +218,11 @@ impl Tracer<'_> {
     }
 
     pub(super) fn yield_value(&mut self, item: Val) -> Traced<()> {
-        // A `finally` would not run if the loop that takes the items ended early.
         if self.program().handlers[self.frame().instr].is_some() {
-            return Err(unsupported("a `yield` inside a `try`").into());
+            return Err(unsupported(YIELD_IN_TRY).into());
         }
         let Some(consumer) = self.frame_mut().consumer.take() else {
-            return Err(Diagnostic::new("unsupported-syntax", "a generator cannot be called from Python")
-                .help("loop over it in another compiled function, or collect its values in a list and return that")
-                .into());
+            return Err(unsupported("a `yield` in a kernel or a ufunc").into());
         };
         let (locals, stack) = (std::mem::take(&mut self.state.locals), std::mem::take(&mut self.state.stack));
         consumer.unpark(&mut self.state);

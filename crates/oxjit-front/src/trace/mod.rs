@@ -10,6 +10,7 @@ mod device;
 mod display;
 mod elementwise;
 mod entry;
+mod generator;
 mod index;
 mod iterate;
 mod join;
@@ -32,7 +33,7 @@ use crate::bytecode::{BlockId, Program};
 use crate::value::{Cell, Val};
 use crate::{Code, Handle, Host, Known, Options, Resolution, Target, Type};
 use oxjit_ir::{Builder, Diagnostic, Module, RegionId, SourceMap, Span};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -108,6 +109,9 @@ struct Memory {
     resolutions: FxHashMap<(Target, Vec<Known>, Vec<(Arc<str>, Known)>), Resolution>,
     /// The item type of the lists made at each origin.
     list_items: FxHashMap<u64, Type>,
+    /// The code of the generators that keep their place.
+    resumed: FxHashSet<Handle>,
+    resumables: Vec<generator::Resumable>,
     /// Where the exceptions of each site that is caught are raised.
     origins: FxHashMap<Arc<oxjit_ir::Site>, Vec<Span>>,
 }
@@ -122,6 +126,8 @@ struct Unit {
     threaded_since: Vec<oxjit_ir::Value>,
     /// Whether a list from outside the innermost such loop, or else from outside the function, changes length.
     resizes_shared_list: bool,
+    /// The generator whose resumable form is being traced.
+    running: Option<generator::Running>,
     /// Takes the exceptions of the current instruction.
     guard: Option<Rc<catch::Guard>>,
 }
@@ -143,7 +149,14 @@ struct Tracer<'a> {
 
 impl Unit {
     fn new() -> Unit {
-        Unit { open_loops: 0, deferred: None, threaded_since: Vec::new(), resizes_shared_list: false, guard: None }
+        Unit {
+            open_loops: 0,
+            deferred: None,
+            threaded_since: Vec::new(),
+            resizes_shared_list: false,
+            running: None,
+            guard: None,
+        }
     }
 }
 

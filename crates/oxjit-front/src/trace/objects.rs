@@ -49,6 +49,7 @@ impl Tracer<'_> {
                 self.shift_list(list, at, distance);
                 Val::NONE
             }
+            ("advance", [state]) => self.advance(state)?,
             ("list_like", [Val::List(list)]) => Val::List(self.list_like(list)?),
             ("list_of", [Val::Static(declared)]) => {
                 let item = self.host.declared_type(declared)?;

@@ -2,7 +2,7 @@
 
 use super::{Stop, Traced, Tracer};
 use crate::value::{Inner, Val};
-use crate::{Group, Static};
+use crate::{Group, Handle, Static};
 use oxjit_ir::{Argument, Diagnostic, Exception, Site, Values};
 use std::sync::Arc;
 
@@ -30,17 +30,49 @@ impl Tracer<'_> {
             }
         };
         let mut values = Values::new();
-        let arguments = args.iter().map(|arg| self.argument(arg, &mut values)).collect::<Traced<_>>()?;
+        let arguments = args.iter().map(|arg| self.argument(arg, &mut values)).collect::<Traced<_>>();
+        let (Ok(arguments), ..=Site::MAX_VALUES) = (arguments, values.len()) else {
+            return self.raise_in_python(class, args);
+        };
         let exception = class.map_or(Exception::Builtin("AssertionError"), |class| Exception::Host(class.0));
         self.b.raise(Arc::new(Site { exception, arguments }), &values);
         Err(Stop::Diverges)
     }
 
+    /// For arguments that a site cannot carry, such as run-time strings and arrays.
+    fn raise_in_python(&mut self, class: Option<Handle>, args: &[Val]) -> Traced<()> {
+        let class = match class {
+            Some(class) => Val::Static(Static::Object(class)),
+            None => self.support("AssertionError")?,
+        };
+        let mut operands = vec![self.support("throw")?, Val::NONE, class];
+        operands.extend(args.iter().map(|arg| self.as_template(arg)).collect::<Traced<Vec<_>>>()?);
+        self.primitive("call_python", &operands, &[])?;
+        self.b.seal();
+        Err(Stop::Diverges)
+    }
+
+    /// An argument as an expression for `throw`: a value alone in a tuple, or a function and its operands.
+    fn as_template(&mut self, val: &Val) -> Traced {
+        Ok(match val {
+            Val::Group(Group::Inner(Inner::Text), parts) => {
+                let parts = parts.iter().map(|part| self.as_template(part)).collect::<Traced<Vec<_>>>()?;
+                Val::tuple([self.support("join")?].into_iter().chain(parts))
+            }
+            Val::Group(Group::Inner(Inner::Formatted(conversion)), halves) => {
+                let convert = self.support(conversion.map_or("itself", |conversion| conversion.builtin()))?;
+                let converted = Val::tuple([convert, self.as_template(&halves[0])?]);
+                Val::tuple([self.support("format")?, converted, self.as_template(&halves[1])?])
+            }
+            _ => Val::tuple([val.clone()]),
+        })
+    }
+
     fn argument(&mut self, val: &Val, values: &mut Values) -> Traced<Argument> {
-        let has_spec = |val: &Val| matches!(val, Val::Group(Group::Inner(Inner::Formatted), _));
+        let has_spec = |val: &Val| matches!(val, Val::Group(Group::Inner(Inner::Formatted(_)), _));
         let no_spec = || Argument::Message(Vec::new());
         Ok(match val {
-            Val::Group(Group::Inner(Inner::Formatted), halves) => {
+            Val::Group(Group::Inner(Inner::Formatted(None)), halves) => {
                 Argument::Formatted(vec![[self.argument(&halves[0], values)?, self.argument(&halves[1], values)?]])
             }
             Val::Group(Group::Inner(Inner::Text), parts) if val.contains(&has_spec) => {

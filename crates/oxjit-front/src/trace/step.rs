@@ -72,6 +72,9 @@ impl Tracer<'_> {
             Instr::Constant(index) => self.constant(&code.constants[index]),
             Instr::Load(variable) => {
                 let val = self.load(variable)?;
+                if !self.in_library() {
+                    self.note_reuse(variable, &val)?;
+                }
                 self.named(&program.variables[variable], val)
             }
             Instr::LoadCell(variable) => Val::inner(self.frame().cells[variable].map_or(Inner::Null, Inner::Cell), []),
@@ -261,6 +264,9 @@ impl Tracer<'_> {
                 let exception = self.pop();
                 self.raise(&exception)?;
             }
+            Instr::IsAt(_) | Instr::Restore(_) | Instr::Suspend(_) | Instr::Iterate | Instr::Advance => {
+                self.resumable_step(instr)?
+            }
             Instr::Unsupported(construct) => return Err(unsupported(construct).into()),
             _ => return Err(Diagnostic::internal(format!("{instr:?} reached the wrong place")).into()),
         }
@@ -302,7 +308,7 @@ impl Tracer<'_> {
         Ok(self.constant(&constant))
     }
 
-    fn load(&mut self, variable: usize) -> Traced {
+    pub(super) fn load(&mut self, variable: usize) -> Traced {
         let val = match self.frame().cells[variable] {
             None => self.state.locals[variable].clone(),
             Some(Cell::Traced(cell)) => self.state.cells.get(cell).cloned().unwrap_or(Val::Unbound),

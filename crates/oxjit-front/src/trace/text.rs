@@ -15,7 +15,7 @@ impl Tracer<'_> {
             Some(_) if matches!(val, Val::Scalar(_) | Val::Group(Group::Tuple, _) | Val::Static(Static::None)) => {
                 self.text(&[val])?
             }
-            Some(conversion) => self.call_support(conversion.builtin(), &[val])?,
+            Some(_) => Val::inner(Inner::Formatted(conversion), [val, Val::Static(Static::Str("".into()))]),
             None => val,
         };
         let Some(spec) = spec else { return self.text(&[val]) };
@@ -23,17 +23,19 @@ impl Tracer<'_> {
         if is_known && spec.as_str().is_some() {
             return self.evaluate_support("format", &[val, spec]);
         }
-        Ok(Val::inner(Inner::Formatted, [val, spec]))
+        Ok(Val::inner(Inner::Formatted(None), [val, spec]))
     }
 
     /// The parts of an f-string, joined. The result is a plain string if they are all constants.
     pub(super) fn text(&mut self, parts: &[Val]) -> Traced {
         let text = Val::inner(Inner::Text, parts.to_vec());
-        if text.contains(&|val| matches!(val, Val::Union(..) | Val::Group(Group::Inner(Inner::Formatted), _))) {
+        if text.contains(&|val| matches!(val, Val::Union(..) | Val::Group(Group::Inner(Inner::Formatted(_)), _))) {
             return Ok(text);
         }
         let (mut pieces, mut values) = (Vec::new(), Values::new());
-        self.pieces(&text, &mut pieces, &mut values)?;
+        if self.pieces(&text, &mut pieces, &mut values).is_err() {
+            return Ok(text);
+        }
         let known: Option<Vec<u64>> = values.iter().map(|&value| self.b.func.bits(value)).collect();
         Ok(known.map_or(text, |known| Val::Static(Static::Str(Piece::format(&pieces, &mut known.into_iter()).into()))))
     }

@@ -1,0 +1,91 @@
+//! Rewrites a generator as a function that runs to its next `yield`, giving that item in a tuple, or None at the end.
+//!
+//! It starts by going to the *point* at which it was suspended. A jump into the middle of a loop has no structured
+//! form, so a loop that yields is suspended at its head too, and at once resumed from there.
+
+use super::{BlockId, Handler, Instr, Program, YIELD_IN_TRY};
+
+struct Rewriter {
+    instrs: Vec<(Instr, usize)>,
+    handlers: Vec<Option<Handler>>,
+    points: Vec<usize>,
+}
+
+impl Rewriter {
+    /// Adds code that stands for the instruction at `like`, giving where it starts.
+    fn append(&mut self, like: usize, code: &[Instr]) -> usize {
+        let (start, offset) = (self.instrs.len(), self.instrs[like].1);
+        self.instrs.extend(code.iter().map(|&instr| (instr, offset)));
+        self.handlers.resize(self.instrs.len(), None);
+        start
+    }
+
+    /// Adds a point that runs `code` and goes on after the instruction at `at`.
+    fn point(&mut self, at: usize, code: &[Instr]) -> usize {
+        let point = self.instrs.len();
+        self.append(at, &[Instr::Restore(point), Instr::Jump(point + 2)]);
+        let (start, handler) = (self.append(at, &[code, &[Instr::Jump(at + 1)]].concat()), self.handlers[at]);
+        self.handlers[start..].fill(handler);
+        self.points.push(point);
+        point
+    }
+
+    fn replace(&mut self, at: usize, code: &[Instr]) {
+        self.instrs[at].0 = Instr::Jump(self.append(at, code));
+    }
+
+    fn cut_loop(&mut self, head: usize) {
+        use Instr::*;
+        let (start, code): (&[_], &[_]) = match self.instrs[head].0 {
+            ForNext(exit) => {
+                let target = self.append(head, &[Pop, Pop, Jump(exit)]);
+                let is_done = Branch { target, when: true };
+                (&[Iterate], &[Copy(1), Advance, Copy(1), PushNone, Is, is_done, Unpack { count: 1, rest: None }])
+            }
+            first => (&[], &[first]),
+        };
+        let point = self.point(head, code);
+        self.replace(head, &[start, &[PushNone, Suspend(point), Pop, Jump(0)]].concat());
+    }
+}
+
+impl Program {
+    /// The point at which a generator starts.
+    pub fn first_point(&self) -> usize {
+        self.instrs.len()
+    }
+
+    /// Which variables matter after a point.
+    pub fn live_at_point(&self, point: usize) -> &[bool] {
+        &self.blocks[self.block_of(point + 2)].live
+    }
+
+    pub fn resumable(&self) -> Program {
+        use Instr::*;
+        let (instrs, handlers) = (self.instrs.clone(), self.handlers.clone());
+        let mut new = Rewriter { instrs, handlers, points: Vec::new() };
+        new.point(0, &[self.instrs[0].0]);
+        for (at, &(instr, _)) in self.instrs.iter().enumerate() {
+            match instr {
+                Yield if self.handlers[at].is_some() => new.instrs[at].0 = Unsupported(YIELD_IN_TRY),
+                Yield => {
+                    let point = new.point(at, &[PushNone]);
+                    new.replace(at, &[BuildTuple(1), Suspend(point), Return]);
+                }
+                Return => new.replace(at, &[Pop, PushNone, Return]),
+                _ => {}
+            }
+        }
+        for head in (0..self.blocks.len()).filter(|&head| self.loop_yields(head)) {
+            new.cut_loop(self.blocks[head].instrs.start);
+        }
+        let tests = new.points.iter().flat_map(|&target| [IsAt(target), Branch { target, when: true }]);
+        new.replace(0, &tests.chain([PushNone, Return]).collect::<Vec<_>>());
+        Program::analyse(self.code.clone(), new.instrs, self.variables.clone(), new.handlers, self.withs.clone())
+    }
+
+    fn loop_yields(&self, head: BlockId) -> bool {
+        let mut inner = self.blocks[head].loop_blocks.iter().flatten().filter(|&&block| block != head);
+        self.loop_instrs(head).any(|instr| instr == Instr::Yield) || inner.any(|&block| self.loop_yields(block))
+    }
+}

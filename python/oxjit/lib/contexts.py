@@ -1,0 +1,49 @@
+"""The context managers of compiled code. The front end calls `__with__` at the start of the block."""
+
+from typing import Any
+
+import numpy as np
+
+import oxjit
+from oxjit._primitives import call_python
+from oxjit._struct import Struct
+from oxjit.lib._register import implements
+
+
+class Interpreted(Struct):
+    _noun = "`objmode`"
+
+    declared: Any
+
+    def __with__(self):
+        return self.declared
+
+
+class Chunks(Struct):
+    _noun = "`parallel_chunksize`"
+
+    size: Any
+
+    def __with__(self):
+        previous = set_parallel_chunksize(self.size)
+        return lambda *_: set_parallel_chunksize(previous)
+
+
+@implements(oxjit.objmode)
+def objmode(**declared):
+    return Interpreted(declared)
+
+
+@implements(oxjit.parallel_chunksize)
+def parallel_chunksize(n):
+    return Chunks(n)
+
+
+@implements(oxjit.get_parallel_chunksize)
+def get_parallel_chunksize():
+    return int(call_python(oxjit.get_parallel_chunksize, np.int64))
+
+
+@implements(oxjit.set_parallel_chunksize)
+def set_parallel_chunksize(n):
+    return int(call_python(oxjit.set_parallel_chunksize, np.int64, n))
