@@ -770,7 +770,7 @@ TOPICS: dict[str, tuple[str, ...]] = {
     "numpy.zeros": ("creation",),
     "numpy.zeros_like": ("creation",),
     "operator.abs": ("builtin_numbers",),
-    "operator.getitem": ("indexing",),
+    "operator.getitem": ("index_tricks", "indexing"),
     "operator.imatmul": ("products",),
     "operator.matmul": ("products",),
     "operator.pow": ("complex_numbers",),
