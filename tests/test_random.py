@@ -2,6 +2,7 @@
 
 import os
 import random
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -100,3 +101,28 @@ def test_forked_children_do_not_repeat_their_parent():
     os.close(writer)
     with open(reader, "rb") as pipe:
         assert len({*np.frombuffer(pipe.read()), *draw()}) == 6
+
+
+def test_a_generator_advances_whether_passed_or_captured():
+    ours, theirs = np.random.default_rng(1), np.random.default_rng(1)
+    found = [njit(lambda rng: rng.normal())(ours), njit(lambda: ours.normal())(), ours.normal()]
+    assert found == list(theirs.normal(size=3))
+
+
+def test_each_iteration_can_have_its_own_generator():
+    def fill(generators):
+        out = np.empty(len(generators))
+        for i in prange(len(out)):
+            out[i] = generators[i].random(1000)[-1]
+        return out
+
+    ours, theirs = (np.random.default_rng(1).spawn(8) for _ in range(2))
+    np.testing.assert_array_equal(njit(parallel=True)(fill)(ours), fill(theirs))
+
+
+def test_a_generator_is_not_kept_after_a_call():
+    rng, function = np.random.default_rng(1), njit(lambda rng: rng.random())
+    function(rng)
+    before = sys.getrefcount(rng)
+    function(rng)
+    assert sys.getrefcount(rng) == before

@@ -14,7 +14,6 @@ draws! {
         (df / 2.0).sqrt() * state.normal() / state.gamma(df / 2.0).sqrt()
     }
     fn oxjit_numpy_uniform(state, low: f64, range: f64) -> f64 { low + range * state.uniform() }
-    fn oxjit_numpy_normal(state, loc: f64, scale: f64) -> f64 { loc + scale * state.normal() }
     fn oxjit_numpy_lognormal(state, mean: f64, sigma: f64) -> f64 { (mean + sigma * state.normal()).exp() }
     fn oxjit_numpy_exponential(state, scale: f64) -> f64 { scale * state.exponential() }
     fn oxjit_numpy_gamma(state, shape: f64, scale: f64) -> f64 { scale * state.gamma(shape) }

@@ -29,6 +29,7 @@ TOPICS: dict[str, tuple[str, ...]] = {
     "builtins.sum": ("builtin_iteration",),
     "builtins.type": ("dtypes",),
     "class:numpy.Polynomial": ("polynomial_class",),
+    "class:numpy.random.Generator": ("random_generator",),
     "cmath.acos": ("cmath_module",),
     "cmath.acosh": ("cmath_module",),
     "cmath.asin": ("cmath_module",),

@@ -135,6 +135,8 @@ def draw(source, name, *args):
     """One variate, for parameters that have been checked."""
     if name == "binomial" and source is not None:
         return call(source, name, np.int64, *args, runtime("oxjit_binomial_workspace", np.int64))
+    if name == "normal":  # The most used, so worth one call fewer.
+        return args[0] + args[1] * call(source, "standard_normal", np.float64)
     return call(source, name, constant(_result_type, name), *args)
 
 
