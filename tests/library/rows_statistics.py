@@ -12,6 +12,7 @@ GAPS[2], GAPS[3, :2] = np.nan, (np.inf, -np.inf)
 GAPPY = [with_nan(V), with_nan(V).astype("f4"), with_nan(Z), V * np.nan, V[:0], GAPS.T, COUNTS, np.nan]
 PAIRS = [(V, W), (V, -V), (V, W[:5]), (V, V * 0), (V + 1e9, W), (with_nan(V), W), (V[:1], W[:1]), (V[:0], W[:0])]
 PAIRS += [(COUNTS[0], COUNTS[1] > 0), (Z[0], M[0].astype("f4")), ((1, 2, 4), V[:6:2])]
+PAIRS += [(sample(37, "i8"), np.array([-(2**63), 2**63 - 1, 2**32, -(2**32), 2**53 + 1, -1] * 7)[:37])]
 WEIGHTS = np.arange(1, 8)
 
 ROWS = [
