@@ -129,7 +129,7 @@ def test_functions_as_arguments():
     same(compose(np.sqrt, values, halve), np.sqrt(values) / 2)
     declared = vectorize("f4(FunctionType(f8(f8)), f8)")(lambda function, x: function(x))
     same(declared(halve, values), (values / 2).astype("f4"))
-    with pytest.raises(TypingError, match="`x` is given a function"):
+    with pytest.raises(TypeError, match="must be an array or a number"):
         halve(math.sqrt)
 
 

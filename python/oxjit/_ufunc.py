@@ -81,7 +81,7 @@ class Ufunc(UniversalFunction):
             if ufunc := self._ufuncs.get(key):
                 try:
                     return ufunc(*args)
-                except OverflowError:
+                except (OverflowError, TypeError):  # An int may be too large for the loop that an earlier one made.
                     if int not in map(type, args):
                         raise
         overridden = self._overridden("__call__", args, kwargs, self.nin)

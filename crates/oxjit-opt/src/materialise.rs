@@ -3,7 +3,7 @@
 //! An assignment must read its operands as they were. Where they may overlap its target, a run-time test sends the
 //! same loop's stores to a temporary, which is then copied over.
 
-use crate::analysis::{Affine, has_call, may_alias};
+use crate::analysis::{Affine, Sharing, has_call, may_alias, root};
 use crate::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 use smallvec::smallvec;
@@ -11,19 +11,31 @@ use smallvec::smallvec;
 /// Without a `heap`, an overlap that needs a temporary of unknown size raises instead.
 pub fn materialise(func: &Func, heap: bool) -> Option<Func> {
     func.any_op(func.body, |op| matches!(op.kind, OpKind::Map { .. } | OpKind::Fill { .. }))
-        .then(|| rebuild(func, &mut Materialiser { heap }))
+        .then(|| rebuild(func, &mut Materialiser { heap, sharing: None, func }))
 }
 
-struct Materialiser {
+struct Materialiser<'a> {
     heap: bool,
+    /// Of the outermost threaded loop that is being copied.
+    sharing: Option<Sharing<'a>>,
+    func: &'a Func,
 }
 
-impl Rewrite for Materialiser {
+impl Rewrite for Materialiser<'_> {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let op = &copier.source.ops[id];
+        if matches!(op.kind, OpKind::For { schedule: Schedule::Threads, .. }) && self.sharing.is_none() {
+            self.sharing = Some(Sharing::of(self.func, &self.func.ops[id]));
+            copier.op(b, self, id);
+            self.sharing = None;
+            return true;
+        }
         let (OpKind::Map { threads } | OpKind::Fill { threads }) = op.kind else { return false };
         let extents = copier.get_all(b, op.extents());
         let schedule = if threads { Schedule::Threads } else { Schedule::Independent };
+        // Each thread will accumulate into a copy of its own, which no other array overlaps.
+        let is_private =
+            op.results.is_empty() && self.sharing.as_ref().is_some_and(|sharing| sharing.is_shared(&op.args[..1]));
         let heap = self.heap;
         let mut store_all = |b: &mut Builder, copier: &mut Copier, array: Value| {
             b.repeat(schedule, &extents, &[], |b, index, _| {
@@ -40,7 +52,7 @@ impl Rewrite for Materialiser {
             return true;
         }
         let target = copier.get(b, op.args[0]);
-        let overlaps = overlaps(b, copier, op, target);
+        let overlaps = overlaps(b, copier, op, target, is_private);
         let is_fixed = extents.iter().all(|&extent| b.func.bits(extent).is_some());
         let can_stage = heap || is_fixed || threads;
         if !can_stage {
@@ -118,11 +130,18 @@ impl Sweep {
 }
 
 /// Whether an iteration may read what another one stores.
-fn overlaps(b: &mut Builder, copier: &Copier, fill: &Op, target: Value) -> Value {
+fn overlaps(b: &mut Builder, copier: &Copier, fill: &Op, target: Value, is_private: bool) -> Value {
     let func = copier.source;
     let (affine, mut loads) = (Affine::of(func, fill), Vec::new());
     func.walk(fill.body(), &mut |_, op| {
-        loads.extend((op.kind == OpKind::Load && may_alias(func, op.args[0], fill.args[0])).then_some(op))
+        let meets = |array| {
+            if is_private {
+                root(func, array) == root(func, fill.args[0])
+            } else {
+                may_alias(func, array, fill.args[0])
+            }
+        };
+        loads.extend((op.kind == OpKind::Load && meets(op.args[0])).then_some(op))
     });
     let takes_array = |op: &Op| op.args.iter().any(|&arg| func.ty(arg).as_array().is_some());
     let is_opaque = has_call(func, fill.body())
@@ -141,7 +160,11 @@ fn overlaps(b: &mut Builder, copier: &Copier, fill: &Op, target: Value) -> Value
             };
             let (strides, offset) = ((0..origin.len()).map(&mut stride).collect(), b.element_offset(array, &first));
             read = Sweep { start: b.add(read.start, offset), strides, extents: written.extents.clone(), ..read };
-            in_step = read.is_same(b, &written);
+            in_step = if is_same_element(b, copier, &affine, target, load) {
+                b.bool(true)
+            } else {
+                read.is_same(b, &written)
+            };
         }
         let ((low, high), (other_low, other_high)) = (written.bounds(b), read.bounds(b));
         let (starts_before, ends_after) =
@@ -151,4 +174,15 @@ fn overlaps(b: &mut Builder, copier: &Copier, fill: &Op, target: Value) -> Value
         any = b.or(any, clash);
     }
     any
+}
+
+/// Whether a load plainly reads the very element that the assignment is about to store.
+fn is_same_element(b: &mut Builder, copier: &Copier, affine: &Affine, target: Value, load: &Op) -> bool {
+    let (mark, extents, array) = (b.mark(), b.shape(target), copier.get(b, load.args[0]));
+    let (_, index, _) = b.open_loop(&extents, &[]);
+    let position: Values = load.args[1..].iter().map(|&position| affine.at(b, copier, position, &index)).collect();
+    // The builder makes equal loads once.
+    let is_same = b.load(target, &index) == b.load(array, &position);
+    b.abandon(mark);
+    is_same
 }

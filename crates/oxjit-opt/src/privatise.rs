@@ -1,91 +1,94 @@
 //! Array reductions in threaded loops, such as `total += row` or `bins[label[i]] += 1`. Each task accumulates into a
-//! copy of its own, and the copies are combined in order.
+//! copy of its own, and the copies are combined in order. A loop whose passes share elements in any other way would
+//! race, so it runs in order.
 
-use crate::analysis::{Affine, Growth, Reduction, root};
+use crate::analysis::{Reduction, Sharing, defined_in, root};
 use crate::copy::{Copier, Plain, Rewrite, rebuild};
 use crate::place::task_range;
 use oxjit_ir::*;
+use rustc_hash::FxHashMap;
 
 const MOST_COPIES: i64 = 32;
 /// The copies of one array together hold no more elements than this, unless there is only one.
 const MOST_ELEMENTS: i64 = 1 << 23;
 
 pub fn privatise(func: &Func) -> Option<Func> {
-    func.any_op(func.body, |op| !accumulators(func, op).is_empty()).then(|| rebuild(func, &mut Privatiser))
+    func.any_op(func.body, |op| !contended(func, op).is_empty()).then(|| rebuild(func, &mut Privatiser))
 }
 
-/// The arrays that a threaded loop only accumulates into, at places that its index does not keep apart.
-fn accumulators(func: &Func, op: &Op) -> Vec<(Value, Binary)> {
-    if op.kind != (OpKind::For { rank: 1, schedule: Schedule::Threads }) || func.escapes(op.body()) {
+fn place<'a>(func: &Func, access: &'a Op) -> &'a [Value] {
+    &access.args[..=func.array_ty(access.args[0]).ndim.into()]
+}
+
+/// The arrays that a threaded loop both reads and writes at places that its passes may share.
+fn contended(func: &Func, op: &Op) -> Vec<Value> {
+    if !matches!(op.kind, OpKind::For { schedule: Schedule::Threads, .. }) {
         return Vec::new();
     }
-    let (affine, mut stores) = (Affine::new(func, op, |_, _| true), Vec::new());
+    let (sharing, mut read, mut written) = (Sharing::of(func, op), Vec::new(), Vec::new());
     func.walk(op.body(), &mut |_, op| {
-        stores.extend((op.kind == OpKind::Store && !affine.is_inside(op.args[0])).then_some(op))
+        if matches!(op.kind, OpKind::Load | OpKind::Store) && sharing.is_shared(place(func, op)) {
+            if op.kind == OpKind::Load { &mut read } else { &mut written }.push(op.args[0]);
+        }
     });
-    let mut arrays: Vec<Value> = stores.iter().map(|store| store.args[0]).collect();
-    arrays.sort_unstable();
-    arrays.dedup();
-    let index = func.regions[op.body()].params[0];
-    let accumulator = |array: Value| {
-        let ndim = usize::from(func.array_ty(array).ndim);
-        let own: Vec<_> = stores.iter().filter(|store| store.args[0] == array).collect();
-        let is_apart =
-            |store: &&&Op| store.args[1..=ndim].iter().any(|&position| follows(func, &affine, position, index, 16));
-        let updates: Vec<_> = own.iter().map(|store| update(func, store, ndim)).collect::<Option<_>>()?;
-        let combiner = updates.first().filter(|first| updates.iter().all(|other| other.0 == first.0))?.0;
-        let (mut array_uses, mut old_uses) = (0, 0);
-        func.walk(op.body(), &mut |_, op| {
-            let touches = |&arg: &Value| func.ty(arg).as_array().is_some() && root(func, arg) == root(func, array);
-            array_uses += usize::from(!matches!(op.kind, OpKind::Field(2..)) && op.args.iter().any(touches));
-        });
-        func.each_use(op.body(), &mut |value| {
-            old_uses += usize::from(updates.iter().any(|update| update.1.contains(&value)))
-        });
-        let is_only_updated =
-            array_uses == 2 * own.len() && old_uses == updates.iter().map(|update| update.1.len()).sum();
-        (is_only_updated && !own.iter().all(is_apart)).then_some((array, combiner))
-    };
-    arrays.into_iter().filter_map(accumulator).collect()
+    written.sort_unstable();
+    written.dedup();
+    written.retain(|&array| read.iter().any(|&other| root(func, other) == root(func, array)));
+    written
 }
 
-/// Whether a position moves with the loop's index, as `i` or `i * width + j` do.
-fn follows(func: &Func, affine: &Affine, position: Value, index: Value, depth: u32) -> bool {
-    let is_linear =
-        |op: &&Op| matches!(op.kind, OpKind::Binary(Binary::Add | Binary::Sub | Binary::Mul, _) | OpKind::Index { .. });
-    let through =
-        func.def_op(position).filter(is_linear).filter(|_| depth > 0 && affine.growth(position) > Growth::Invariant);
-    position == index
-        || through.is_some_and(|op| op.args.iter().any(|&arg| follows(func, affine, arg, index, depth - 1)))
-}
-
-/// For a store of `old <op> x` where `old` was loaded from the same place: how to combine copies, and `old`.
-fn update(func: &Func, store: &Op, ndim: usize) -> Option<(Binary, Values)> {
-    let (place, parts) = store.args.split_at(1 + ndim);
-    let step = |(part, &new): (usize, &Value)| {
-        let (op, x, y) = func.as_binary(new)?;
-        let is_old = |value| {
-            func.def_op(value)
-                .is_some_and(|load| load.kind == OpKind::Load && *load.args == *place && load.results[part] == value)
-        };
-        let position = [x, y].into_iter().position(is_old)?;
-        let combiner = Reduction::combiner(op, position)?;
-        matches!(combiner, Binary::Add | Binary::FAdd | Binary::Mul | Binary::FMul)
-            .then_some((combiner, [x, y][position]))
-    };
-    let steps: Vec<_> = parts.iter().enumerate().map(step).collect::<Option<_>>()?;
-    steps.iter().all(|step| step.0 == steps[0].0).then(|| (steps[0].0, steps.iter().map(|step| step.1).collect()))
+/// How to combine copies of an array, if the loop does nothing with it but accumulate.
+fn combiner(func: &Func, body: RegionId, array: Value) -> Option<Binary> {
+    // The values that hold an element's running result, each with its place and part.
+    let (mut running, mut found, mut fits) = (FxHashMap::<Value, (&[Value], usize)>::default(), None, true);
+    func.walk(body, &mut |_, op| {
+        let held: Vec<_> = op.args.iter().map(|arg| running.get(arg).copied()).collect();
+        let touches = |&arg: &Value| func.ty(arg).as_array().is_some() && root(func, arg) == root(func, array);
+        match (&op.kind, &held[..]) {
+            (OpKind::Load, _) if op.args[0] == array && held.iter().all(Option::is_none) => {
+                running.extend(op.results.iter().enumerate().map(|(part, &value)| (value, (place(func, op), part))))
+            }
+            (OpKind::Store, _) if op.args[0] == array => {
+                let (index, parts) = held.split_at(place(func, op).len());
+                let is_own = |(part, held): (usize, &Option<_>)| *held == Some((place(func, op), part));
+                fits &= index.iter().all(Option::is_none) && parts.iter().enumerate().all(is_own);
+            }
+            (OpKind::Binary(step, _), [Some(element), None] | [None, Some(element)]) => {
+                let combiner = Reduction::combiner(*step, usize::from(held[1].is_some()));
+                fits &= combiner.is_some_and(|combiner| *found.get_or_insert(combiner) == combiner);
+                running.insert(op.results[0], *element);
+            }
+            (OpKind::Select, [None, Some(element), other]) if *other == Some(*element) => {
+                running.insert(op.results[0], *element);
+            }
+            (OpKind::Field(2..), _) => {}
+            _ => fits &= held.iter().all(Option::is_none) && !op.args.iter().any(touches),
+        }
+    });
+    let is_handed_on =
+        func.jumps(body).any(|jump| jump.1.iter().any(|value| running.contains_key(value) || *value == array));
+    found.filter(|_| fits && !is_handed_on)
 }
 
 struct Privatiser;
 
 impl Rewrite for Privatiser {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
-        let op = &copier.source.ops[id];
-        let found = accumulators(copier.source, op);
-        if found.is_empty() {
+        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let arrays = contended(func, op);
+        if arrays.is_empty() {
             return false;
         }
+        let (inside, is_plain) = (defined_in(func, op.body()), op.extents().len() == 1 && !func.escapes(op.body()));
+        let accumulator = |array| Some((array, combiner(func, op.body(), array).filter(|_| !inside.contains(array))?));
+        let Some(found) = arrays.into_iter().map(accumulator).collect::<Option<Vec<_>>>().filter(|_| is_plain) else {
+            let (extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
+            let in_order =
+                |b: &mut Builder, index: &[Value], carried: &[Value]| copier.iteration(b, self, op, index, carried);
+            let results = b.repeat(Schedule::Ordered, &extents, &inits, in_order);
+            copier.bind(&op.results, &results);
+            return true;
+        };
         let (count, inits) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()));
         let (sources, mut tasks): (Values, _) =
             (found.iter().map(|found| found.0).collect(), b.binary_int(Binary::SMin, count, MOST_COPIES));
@@ -106,7 +109,7 @@ impl Rewrite for Privatiser {
                 let own = copy_for(b, copies, task[0]);
                 each_element(b, array, |b, index| {
                     let parts: Values =
-                        b.load(own, index).iter().map(|&part| Reduction::identity(combiner, b, part)).collect();
+                        b.load(array, index).iter().map(|&part| Reduction::identity(combiner, b, part)).collect();
                     b.store(own, index, &parts);
                 });
                 copier.bind(&[source], &[own]);

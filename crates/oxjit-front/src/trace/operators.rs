@@ -64,7 +64,14 @@ impl Tracer<'_> {
             }
             (Infix::MatMul, Val::Array(_), _) if in_place => self.library_operator("imatmul", vals),
             (_, Val::Array(target), _) if in_place => {
-                let result = self.infix_variants(op, false, vals)?;
+                // With the other operand in the target's shape, the result is seen to read each element where it stores it.
+                let fitted = match vals[1] {
+                    Val::Array(other) if other.ndim > 0 && op != Infix::MatMul => {
+                        Val::Array(self.b.fitted_to(other, *target))
+                    }
+                    ref other => other.clone(),
+                };
+                let result = self.infix_variants(op, false, &[vals[0].clone(), fitted])?;
                 let operand = result.as_operand().ok_or_else(|| self.unsupported_operator(names(op).1, vals))?;
                 let dtype = operand.dtype();
                 if dtype.kind() > target.dtype.kind().max(Kind::Signed)

@@ -137,6 +137,14 @@ impl Builder {
         self.close_fill(threads, array.value, &shape);
     }
 
+    /// The right operand of an operation in place, as a view with the shape of the left.
+    pub fn fitted_to(&mut self, operand: Array, target: Array) -> Array {
+        let (shape, ranks_fit) = (self.shape(target.value), self.bool(operand.ndim <= target.ndim));
+        let (site, values) = assignment_mismatch(&self.shape(operand.value), &shape);
+        self.check(ranks_fit, site, &values);
+        self.broadcast_to(operand, &shape, |from| assignment_mismatch(from, &shape))
+    }
+
     /// A view with the given shape, which raises what `mismatch` gives if there is none.
     pub fn broadcast_to(
         &mut self,

@@ -3,10 +3,12 @@
 mod affine;
 mod alias;
 mod reduction;
+mod sharing;
 
 pub use affine::{Affine, Growth, constant_difference};
 pub use alias::{Source, may_alias, root, source};
 pub use reduction::{Reduction, reductions};
+pub use sharing::Sharing;
 
 use oxjit_ir::{EntitySet, Func, Op, OpKind, RegionId, Value};
 
