@@ -163,6 +163,13 @@ def test_unpacking(a, b, c):
     return first, y, middle[1], len(middle), last, r, s, t, (*(a, b), 0, *(z,))
 
 
+@on(INTS, INTS[:2], INTS[:1])
+def test_a_starred_target_takes_any_iterable(a):
+    first, *rest = a
+    x, *middle, y = (v * 2 for v in a)
+    return first, rest, x, middle, y
+
+
 @on(*SMALL)
 def test_values_rotate_round_a_loop(n):
     a, b, c = 0, 1, 2

@@ -190,6 +190,22 @@ def test_around_and_inside_prange(a, n):
     return total
 
 
+def endless(n):
+    return endless(n + 1) * 3 + endless(n + 2)
+
+
+@on(0, 1, 2, 3)
+def test_running_out_of_memory_or_stack(n):
+    try:
+        if n == 1:
+            return endless(0)
+        return len(np.zeros(n // 2 << 58) if n == 2 else np.ones((n << 29, n << 27)))
+    except RecursionError:
+        return -1
+    except MemoryError:
+        return -2
+
+
 def test_a_passing_exception_keeps_its_line_and_frees_everything():
     @njit
     def passes_on(n):

@@ -20,6 +20,7 @@ mod context;
 mod list;
 mod memory;
 mod pool;
+mod probe;
 
 pub use array::ArrayFields;
 pub use context::Context;
@@ -35,8 +36,14 @@ pub use pool::{
 
 /// The address of the `oxjit_*` entry point with this name.
 pub fn symbol_address(name: &str) -> Option<usize> {
-    const MODULES: &[fn(&str) -> Option<usize>] =
-        &[array::address_of, block::address_of, list::address_of, memory::address_of, pool::address_of];
+    const MODULES: &[fn(&str) -> Option<usize>] = &[
+        array::address_of,
+        block::address_of,
+        list::address_of,
+        memory::address_of,
+        pool::address_of,
+        probe::address_of,
+    ];
     MODULES.iter().find_map(|address_of| address_of(name))
 }
 

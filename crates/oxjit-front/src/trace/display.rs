@@ -1,10 +1,10 @@
-//! Dict and set displays, comprehensions, and the keyword arguments that the bytecode passes as dicts.
+//! Displays, comprehensions, starred targets, and the keyword arguments that the bytecode passes as dicts.
 
 use super::{Traced, Tracer};
 use crate::bytecode::Container;
 use crate::value::{Inner, Val};
 use crate::{Group, Target};
-use oxjit_ir::Diagnostic;
+use oxjit_ir::{Binary, Compare, Diagnostic, Piece, Site};
 use std::sync::Arc;
 
 type Named = Vec<(Arc<str>, Val)>;
@@ -54,6 +54,28 @@ impl Tracer<'_> {
 
     fn change_by_method(&mut self, display: Val, method: &str, arg: &Val) -> Traced {
         self.call_target(&Target::Method(method.into()), &[display.clone(), arg.clone()], &[]).map(|_| display)
+    }
+
+    /// The items for `count` targets, and in their midst at `at` a list of the rest.
+    pub(super) fn unpack_with_rest(&mut self, val: &Val, count: usize, at: usize) -> Traced {
+        let val = self.sequence(val)?;
+        if let Some(mut items) = self.constant_items(&val)?.filter(|items| items.len() >= count) {
+            let rest: Vec<_> = items.drain(at..at + items.len() - count).collect();
+            items
+                .insert(at, if self.in_library() { Val::tuple(rest) } else { Val::inner(Inner::ListLiteral(0), rest) });
+            return Ok(Val::tuple(items));
+        }
+        let list = self.call_support("list", &[val])?;
+        let length = self.length(&list)?;
+        let is_short = self.b.compare_int(Compare::SLt, length, count as i64);
+        let fits = self.b.not(is_short);
+        let message = [Piece::text(format!("expected at least {count} values to unpack, got ")), Piece::Int];
+        self.b.check(fits, Site::new("ValueError", message), &[length]);
+        let (before, after) = (at as i64, (count - at) as i64);
+        let stop = Val::int(self.b.binary_int(Binary::Sub, length, after));
+        let mut indices: Vec<_> = (0..before).chain(-after..0).map(|position| self.int(position)).collect();
+        indices.insert(at, Val::Group(Group::Slice, [self.int(before), stop, Val::NONE].into()));
+        Ok(Val::tuple(indices.iter().map(|index| self.get_item(&list, index)).collect::<Traced<Vec<_>>>()?))
     }
 
     /// The arguments that `**val` stands for.

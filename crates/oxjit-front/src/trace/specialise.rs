@@ -43,6 +43,9 @@ impl Tracer<'_> {
             Some(at) => at,
             None => self.specialise(key, closure)?,
         };
+        if catches && !self.specialisations[at].is_done {
+            self.b.check_stack();
+        }
         let callee = &mut self.specialisations[at];
         callee.is_recursive |= !callee.is_done;
         let (id, result, is_known) = (callee.id, callee.result.clone(), callee.is_done || callee.result.is_some());

@@ -273,16 +273,6 @@ impl Tracer<'_> {
         Ok(())
     }
 
-    fn unpack_with_rest(&mut self, val: &Val, count: usize, at: usize) -> Traced {
-        let mut items = self.constant_items(val)?.filter(|items| items.len() >= count).ok_or_else(|| {
-            let message = format!("a starred target needs a tuple of at least {count}, but {}", self.subject(val));
-            Diagnostic::new("unpack-count", message).help("take the parts by slicing instead")
-        })?;
-        let rest: Vec<_> = items.drain(at..at + items.len() - count).collect();
-        items.insert(at, if self.in_library() { Val::tuple(rest) } else { Val::inner(Inner::ListLiteral(0), rest) });
-        Ok(Val::tuple(items))
-    }
-
     fn named(&mut self, name: &Arc<str>, val: Val) -> Val {
         if !self.in_library() && !name.starts_with('.') {
             let recent = &mut self.frame_mut().recent;

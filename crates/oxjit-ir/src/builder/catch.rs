@@ -12,15 +12,22 @@ pub struct Catcher {
     pub ticket: Value,
 }
 
+/// Fewer bytes than this are taken to be available.
+const LARGE_ARRAY: i64 = 1 << 28;
+
 impl Builder {
     /// Makes an operation that may raise as a branch, if there is a catcher.
-    pub(super) fn catch(&mut self, kind: &OpKind, args: &[Value]) -> Option<Values> {
+    pub(super) fn catch(&mut self, kind: &OpKind, args: &[Value], results: &[Ty]) -> Option<Values> {
         let Catcher { label, ticket } = self.catcher?;
         let (site, passes, shown, results) = match kind {
             OpKind::Check(site) => (site, args[0], &args[1..], Values::new()),
             &OpKind::Index { wraps, check: Some(ref site) } => {
                 let position = self.value(OpKind::Index { wraps, check: None }, args, Ty::I64);
                 (site, self.compare(Compare::ULt, position, args[1]), args, smallvec![position])
+            }
+            OpKind::Alloc { .. } => {
+                self.check_memory(args, results[0].as_array()?);
+                return None;
             }
             _ => return None,
         };
@@ -35,6 +42,27 @@ impl Builder {
             self.close_if(fails);
         }
         Some(results)
+    }
+
+    /// Allocation itself fails too late to be caught, so a large one is tried first.
+    pub(super) fn check_memory(&mut self, extents: &[Value], ty: ArrayTy) {
+        let itemsize = self.int(ty.element.bytes());
+        let bytes = extents.iter().fold(itemsize, |bytes, &extent| self.binary(Binary::MulSaturating, bytes, extent));
+        let is_small = self.compare_int(Compare::ULt, bytes, LARGE_ARRAY);
+        let is_large = self.not(is_small);
+        self.only_if(is_large, &[], |b| {
+            let answer = b.external("oxjit_has_memory", Effect::Reads, &[bytes], &[Ty::I64])[0];
+            let has_memory = b.compare_int(Compare::Ne, answer, 0);
+            b.check(has_memory, Site::plain("MemoryError", "there is not enough memory for this array"), &[]);
+            Values::new()
+        });
+    }
+
+    /// Before a recursive call, whose own check of the stack could not be caught.
+    pub fn check_stack(&mut self) {
+        let answer = self.external("oxjit_has_stack", Effect::Reads, &[], &[Ty::I64])[0];
+        let has_stack = self.compare_int(Compare::Ne, answer, 0);
+        self.check(has_stack, Site::plain("RecursionError", "maximum recursion depth exceeded"), &[]);
     }
 
     /// Closes what was to be a `Map` as a loop that stores each element, because only that can be jumped out of.

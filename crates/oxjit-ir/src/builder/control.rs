@@ -320,6 +320,9 @@ impl Builder {
         }
         let body = self.leave();
         self.take_jumps(body);
+        if self.catcher.is_some() {
+            self.check_memory(extents, ty);
+        }
         self.insert(self.current(), OpKind::Map { threads }, extents, &[Ty::Array(ty)], Some(body))[0]
     }
 

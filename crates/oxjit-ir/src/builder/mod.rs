@@ -138,7 +138,7 @@ impl Builder {
 
     /// Makes any operation that has no region.
     pub fn op(&mut self, kind: OpKind, args: &[Value], results: &[Ty]) -> Values {
-        if let Some(simpler) = self.simplify(&kind, args, results).or_else(|| self.catch(&kind, args)) {
+        if let Some(simpler) = self.simplify(&kind, args, results).or_else(|| self.catch(&kind, args, results)) {
             return simpler;
         }
         let effect = kind.effect();
