@@ -41,7 +41,8 @@ _NAMES = {np.dtype(name): name for name in types._SCALARS}
 
 def dtype_name(dtype: np.dtype[Any]) -> str | None:
     """The name of a dtype that compiled code supports."""
-    return _NAMES.get(dtype)
+    # A number may also have fields that name its parts.
+    return _NAMES.get(np.dtype(dtype.str) if dtype.names else dtype)
 
 
 def decode(code: Code) -> types.Type:

@@ -105,3 +105,19 @@ def test_what_needs_a_heap_is_pointed_at():
 def test_intrinsics_are_only_for_kernels():
     with pytest.raises(TypingError, match="kernel"):
         njit(lambda: cuda.grid(1))()
+
+
+def test_print(capfd):
+    @cuda.jit
+    def kernel(x, big):
+        if cuda.grid(1) == 1:
+            print("100%", cuda.threadIdx.x, x[0], x[0] > 0, x[0] < 0, big, x.shape, cuda.blockDim, None)
+            print(1, x[0] * 1j, sep="|", end="!\n")
+            print()
+
+    kernel[1, 2](np.float32([1.5]), np.uint64(2**63))
+    cuda.synchronize()
+    lines = [f"100% 1 1.500000 True False {2**63} (1,) (2, 1, 1) None", "1|(0.000000 + 1.500000j)!", ""]
+    assert capfd.readouterr().out.splitlines() == lines
+    with pytest.raises(TypingError, match="a kernel prints numbers"):
+        cuda.jit(lambda x: print(x))[1, 1](np.ones(2))

@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
 import standin
 from assembler import assemble
 
@@ -16,12 +17,13 @@ def run_suite(environment, device):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_the_suite_on_the_stand_in_driver_and_its_modules_under_ptxas(tmp_path):
-    run_suite(standin.environment(devices=2, save_modules=tmp_path), "standin")
+@pytest.mark.parametrize("capability, architectures", [(75, ["sm_75", "sm_90"]), (90, ["sm_90"])])
+def test_the_suite_on_the_stand_in_driver_and_its_modules_under_ptxas(tmp_path, capability, architectures):
+    run_suite(standin.environment(devices=2, capability=capability, seed=capability, save_modules=tmp_path), "standin")
     modules = {file.read_text() for file in tmp_path.iterdir()}
     assert modules
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(assemble, modules))
+        list(pool.map(lambda ptx: assemble(ptx, architectures), modules))
 
 
 if os.path.exists("/dev/nvidiactl"):

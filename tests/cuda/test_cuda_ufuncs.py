@@ -172,3 +172,10 @@ def test_a_reductions_options():
         total(GRID)
     with pytest.raises(ValueError, match="800 elements"):
         total(values, size=800)
+
+
+def test_a_loop_is_not_reused_for_other_types():
+    single = np.ones(2, np.float32)
+    assert [add(single, other).dtype for other in (1.0, np.float64(1), 1, np.int64(1))] == ["f4", "f8", "f4", "f8"]
+    with pytest.raises(TypeError, match="cannot store"):
+        add(single, single, out=np.ones(2, ">f4"))

@@ -1,7 +1,7 @@
 """Kernels and arrays for NVIDIA GPUs, with the interface of `numba.cuda`. Without a GPU, they run on the CPU."""
 
 # ruff: noqa: F401
-from oxjit.cuda import cudadrv
+from oxjit.cuda import cudadrv, random
 from oxjit.cuda._arrays import DeviceNDArray, device_array, device_array_like, to_device
 from oxjit.cuda._atomics import atomic
 from oxjit.cuda._devices import (

@@ -90,6 +90,8 @@ class Mapping:
 def _merged(shape: Shape, operands: Sequence[Operand]) -> tuple[int, list[Any]]:
     """The operands, stretched over as few outer axes as their strides allow, and the number of those axes."""
     arrays = {place: each for place, each in enumerate(operands) if isinstance(each.value, DeviceNDArray)}
+    if len(shape) == 1 and all(array.shape == shape and not core for array, core, _ in arrays.values()):
+        return 1, [each.value for each in operands]
     stretched = []
     for array, core, _ in arrays.values():
         outer = array.ndim - core

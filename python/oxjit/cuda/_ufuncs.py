@@ -12,6 +12,7 @@ from oxjit._dispatcher import parameter_names, signature_codes
 from oxjit._gufunc import GUFunc
 from oxjit._gufunc_calls import _signature as declared_signature
 from oxjit._signatures import declarations
+from oxjit._typeof import dtype_name
 from oxjit._ufunc import Ufunc
 from oxjit._universal import UniversalFunction
 from oxjit.cuda._arrays import DeviceNDArray, allocate
@@ -57,7 +58,7 @@ class _Call:
         array = self._operand(value)
         if not isinstance(array, DeviceNDArray) and not isinstance(value, np.ndarray):
             raise TypeError(f"an output of `{self.ufunc.__name__}` must be an array, not {type(value).__name__}")
-        if not array.flags["WRITEABLE"]:
+        if not getattr(array, "_phantom", array).flags.writeable:
             raise ValueError(f"an output of `{self.ufunc.__name__}` is read-only")
         return array
 
@@ -82,7 +83,7 @@ class _Call:
         for output in self.outputs:
             theirs: Any = getattr(output, "_phantom", output)
             if output is not None and isinstance(mine, np.ndarray) and np.may_share_memory(mine, theirs):
-                if not (elementwise and mine.__array_interface__ == theirs.__array_interface__):
+                if not (elementwise and (mine is theirs or mine.__array_interface__ == theirs.__array_interface__)):
                     return value.copy(stream=self.stream) if isinstance(value, DeviceNDArray) else value.copy()
         # Another object for the same elements, so that an output which is this very array is staged by itself.
         return value.view() if isinstance(value, np.ndarray) else value
@@ -100,9 +101,8 @@ class _Call:
             self.outputs[number] = output
         elif output.shape != shape:
             raise ValueError(f"`{self.ufunc.__name__}` gives an output of shape {shape}, not {output.shape}")
-        elif not np.can_cast(dtype, output.dtype, "same_kind"):
+        elif output.dtype != dtype and not np.can_cast(dtype, output.dtype, "same_kind"):
             raise TypeError(f"`{self.ufunc.__name__}` gives {dtype}, which an output of {output.dtype} cannot hold")
-        self.type_of(min(self.ufunc.nin + number, self.ufunc.py_func.__code__.co_argcount - 1), output)
         array = output if isinstance(output, DeviceNDArray) else self.staging.host(output, zeroed, True)
         if array.dtype == dtype or not zeroed:
             return array
@@ -134,6 +134,20 @@ def _shape(value: Any) -> Shape:
     return () if callable(value) else getattr(value, "shape", ())
 
 
+def _broadcast(shapes: list[Shape]) -> Shape:
+    distinct = set(shapes) - {()}
+    return distinct.pop() if len(distinct) == 1 else np.broadcast_shapes(*shapes)
+
+
+def _kind(value: Any) -> Any:
+    if callable(value):
+        return value
+    # Python's `int` and NumPy's `int64` choose different loops, but their dtypes compare equal.
+    return (
+        (value.dtype,) if hasattr(value, "dtype") else (type(value), type(value) is int and -(2**63) <= value < 2**63)
+    )
+
+
 def _element(typ: Any) -> Any:
     return ox._SCALARS.get(getattr(typ, "dtype", typ).name, typ) if not isinstance(typ, ox.Callable) else typ
 
@@ -152,6 +166,21 @@ class _OnDevice(UniversalFunction):
             dtypes, mapping = self._prepare(signature)
             self._remember(key, (dtypes, mapping), dtypes)  # type: ignore[arg-type]
         return self._loops[key][0]
+
+    def _chosen(self, call: _Call) -> tuple[ox.Signature, list[str], Mapping]:
+        """The signature and the loop for a call. They depend only on its dtypes and its functions."""
+        key = tuple(map(_kind, (*call.inputs, *call.outputs)))
+        known: dict[Any, Any] = self._ufuncs
+        if key not in known:
+            signature = self._signature_for(call)
+            for position, output in enumerate(call.outputs, self.nin):
+                if output is not None and dtype_name(output.dtype) is None:
+                    raise TypeError(f"`{self.__name__}` cannot store in argument {position}, of dtype {output.dtype}")
+            known[key] = (signature, *self._loop(signature))
+        return known[key]
+
+    def _signature_for(self, call: _Call) -> ox.Signature:
+        raise NotImplementedError
 
     def _prepare(self, signature: ox.Signature) -> tuple[list[str], Mapping]:
         """The dtypes of the operands that are not functions, and the kernels."""
@@ -173,9 +202,8 @@ class CudaUfunc(_OnDevice, Ufunc):
 
     def __call__(self, *args: Any, out: Any = None, stream: Any = 0) -> Any:
         call = _Call(self, args, out, stream)
-        signature = self._signature_for(call, [call.type_of(*each) for each in enumerate(call.inputs)])
-        dtypes, mapping = self._loop(signature)
-        shape = np.broadcast_shapes(*map(_shape, [*call.inputs, *call.outputs]))
+        signature, dtypes, mapping = self._chosen(call)
+        shape = _broadcast([*map(_shape, [*call.inputs, *call.outputs])])
         operands = []
         for position, param in enumerate(signature.args):
             value = call.separate(position, elementwise=True)
@@ -187,7 +215,8 @@ class CudaUfunc(_OnDevice, Ufunc):
         mapping.run(shape, [*operands, Operand(call.target(0, shape, dtypes[-1], zeroed=False))], call.stream)
         return call.results()
 
-    def _signature_for(self, call: _Call, given: list[ox.Type]) -> ox.Signature:
+    def _signature_for(self, call: _Call) -> ox.Signature:
+        given = [call.type_of(*each) for each in enumerate(call.inputs)]
         if self._frozen:
             self._functions_fit(call)
             try:
@@ -216,8 +245,7 @@ class CudaUfunc(_OnDevice, Ufunc):
             raise TypeError(f"with target='cuda', `reduce` takes one dimension, not the shape {_shape(call.inputs[0])}")
         if call.inputs[0].size == 0 and self.identity is None:
             raise ValueError(f"`{self.__name__}` has no identity, so it cannot reduce an empty array")
-        signature = self._signature_for(call, [call.type_of(0, call.inputs[0])] * 2)
-        dtypes, mapping = self._loop(signature)
+        _, dtypes, mapping = self._chosen(call)
         if mapping not in self._ufuncs:
             self._ufuncs[mapping] = Reduce(mapping._function)  # type: ignore[assignment]
         values = call.converted(call.on_device(call.inputs[0]), np.result_type(*dtypes).name)
@@ -229,8 +257,7 @@ class CudaGUFunc(_OnDevice, GUFunc):
 
     def __call__(self, *args: Any, out: Any = None, stream: Any = 0) -> Any:
         call = _Call(self, args, out, stream)
-        signature = self._signature_for(call)
-        _, mapping = self._loop(signature)
+        signature, _, mapping = self._chosen(call)
         outer, extents = self._dimensions([*call.inputs, *call.outputs])
         operands = []
         for position, (param, core) in enumerate(zip(signature.args, self._layout.operands, strict=True)):
@@ -302,7 +329,7 @@ class CudaGUFunc(_OnDevice, GUFunc):
         for operand, core in zip(names, self._layout.operands, strict=True):
             for name in set(core).difference(extents):
                 raise ValueError(f"no input gives the dimension {name} of `{operand}`, so it must be passed")
-        return np.broadcast_shapes(*outer), extents
+        return _broadcast(outer), extents
 
     def _prepare(self, signature: ox.Signature) -> tuple[list[str], Mapping]:
         dtypes = [_element(param).name for param in signature.args if not isinstance(param, ox.Callable)]

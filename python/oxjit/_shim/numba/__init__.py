@@ -24,6 +24,7 @@ _ALIASES = {
     "cuda.cudadrv.devices": "cuda.cudadrv.devices",
     "cuda.cudadrv.driver": "cuda.cudadrv.driver",
     "cuda.cudadrv.error": "cuda.cudadrv.error",
+    "cuda.random": "cuda.random",
     "errors": "errors",
     "extending": "extending",
     "types": "types",

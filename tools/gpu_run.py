@@ -1,0 +1,111 @@
+"""Tests and times a prebuilt wheel on a machine with an NVIDIA GPU. It needs no network, and ends within 8 minutes.
+
+The interpreter needs NumPy and pytest. CuPy, PyTorch and numba-cuda are compared with if they are installed.
+The exit status is 1 if a test or a measurement fails; a missed target is only reported.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import zipfile
+from importlib.util import find_spec
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+TOTAL_SECONDS, SUITE_SECONDS, TIMING_SECONDS = 450, 200, 40
+
+#: A measurement in gpu_timings.py, the module of its peer, and the least ratio of the peer's time to ours.
+COMPARISONS = [
+    ("elementwise", "copy", 0.85),
+    ("elementwise", "cupy", None),
+    ("elementwise", "numba_cuda", 1),
+    ("stencil", "numba_cuda", 1),
+    ("tiled_product", "numba_cuda", 1),
+    ("histogram", "numba_cuda", 1),
+    ("launch", "numba_cuda", 2),
+    ("compile_ptx", "numba_cuda", 5),
+    ("depth_map", "cupy", 2),
+    ("batch_norm", "torch", 1),
+]
+
+
+class Run:
+    def __init__(self, site: str, output: Path, small: bool) -> None:
+        self.deadline, self.output, self.small = time.monotonic() + TOTAL_SECONDS, output, small
+        path = os.pathsep.join(filter(None, [site, os.environ.get("PYTHONPATH")]))
+        self.environment = os.environ | {"PYTHONPATH": path, "OXJIT_DEVICE": "cuda", "OXJIT_TEST_DEVICE": "gpu"}
+        self.failures: list[str] = []
+        self.seconds: dict[str, float | None] = {}
+
+    def python(self, name: str, limit: float, *arguments: str | Path) -> str | None:
+        """The last line that a child prints, or None if it fails. All that it prints goes to a log."""
+        log, limit = self.output / f"{name}.log", max(min(limit, self.deadline - time.monotonic()), 0.01)
+        with log.open("w") as file:
+            try:
+                command = [sys.executable, *arguments]
+                done = subprocess.run(command, env=self.environment, stdout=file, stderr=file, timeout=limit, cwd=ROOT)
+                cause = done.returncode and f"exit status {done.returncode}"
+            except subprocess.TimeoutExpired:
+                cause = f"no answer in {limit:.0f} s"
+        last = log.read_text(errors="replace").strip().rpartition("\n")[2]
+        if not cause:
+            return last
+        self.failures.append(name)
+        print(f"FAILED {name}: {cause}: {last} (see {log})")
+        return None
+
+    def timing(self, name: str, side: str) -> float | None:
+        key = f"{name}-{side}"
+        if key not in self.seconds:
+            answer = self.python(
+                key, TIMING_SECONDS, ROOT / "tools/gpu_timings.py", name, side, *["small"] * self.small
+            )
+            self.seconds[key] = None if answer is None else float(answer)
+        return self.seconds[key]
+
+    def compare(self, name: str, peer: str, target: float | None) -> None:
+        ours = self.timing(name, "oxjit")
+        if ours is None:
+            return
+        line = f"{name:14} oxjit {ours * 1e6:10.1f} us   {peer:10}"
+        if peer != "copy" and find_spec(peer) is None:
+            print(f"{line} is not installed")
+        elif theirs := self.timing(name, peer):
+            verdict = "" if target is None else f"   target {target}: {'met' if theirs / ours >= target else 'MISSED'}"
+            print(f"{line} {theirs * 1e6:10.1f} us   ratio {theirs / ours:6.2f}{verdict}")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("wheel", type=Path, help="an oxjit wheel, from `pip wheel --no-deps .`")
+    parser.add_argument("--output", type=Path, default=ROOT / "target/gpu-run", help="a folder for logs and results")
+    parser.add_argument("--small", action="store_true", help="tiny inputs, to rehearse on the stand-in driver")
+    options = parser.parse_args()
+    if not zipfile.is_zipfile(options.wheel):
+        parser.error(f"{options.wheel} is not a wheel")
+    options.output.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as site, zipfile.ZipFile(options.wheel) as wheel:
+        wheel.extractall(site)
+        run = Run(site, options.output.resolve(), options.small)
+        device = run.python("device", 60, "-c", "from oxjit import cuda; print(cuda.get_current_device())")
+        if device is None:
+            return 1
+        print(f"{device}, CPython {sys.version.split()[0]}")
+        if outcome := run.python("suite", SUITE_SECONDS, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/cuda"):
+            print(f"suite: {outcome}")
+        for library in ("cupy", "torch"):
+            if find_spec(library) is None:
+                print(f"the exchange tests for {library} did not run: it is not installed")
+        for comparison in COMPARISONS:
+            run.compare(*comparison)
+    results = {"device": device, "suite": outcome, "seconds": run.seconds, "failures": run.failures}
+    (options.output / "results.json").write_text(json.dumps(results, indent=2))
+    return 1 if run.failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
