@@ -48,6 +48,16 @@ RANGES = (
     ["n"] * 3 + ["1, n - 1"] * 4 + ["d, n - d"] * 4 + ["n - d - 1, d, -1", "0, n - d, 2", "n // 2", "3", "-3, n - 9"]
 )
 
+#: What a `prange` body may do to `q`. The forms in one group give the same result in any order.
+SHARED_UPDATES = [
+    ["q[at] = {}", "q[at] += {}"],
+    ["q[p[at] % n] += {}", "q[0] -= {}", "q += {}", "q[1:3] += {}", "q[at // 4] += {}", "q[0] = q[0] + {} + 1"],
+    ["q[at] += {}", "q[at - 1] -= {}", "q[::-1][at] += {}"],
+    ["q[p[at] % n] = max(q[p[at] % n], {})", "q[1] = max({}, q[1])"],
+    ["q[at % 3] ^= {}", "q ^= {}"],
+    ["q[p[at] % n] *= 1 | {}"],
+]
+
 
 class Statements(Expressions):
     def statement(self, text, *children, reference=None):
@@ -66,6 +76,7 @@ class Statements(Expressions):
             choices += [self.swap, self.call, self.small_temporary]
         if depth > 0:
             choices += [lambda: self.branch(depth)] * 4
+            choices += [lambda: self.uneven_loop(depth), lambda: self.guarded(depth)]
             choices += [lambda: self.loop(depth)] * [12, 1, 0][len(self.loops)]
         if self.loops and self.chance(0.3):
             choices += [self.leave] * 3
@@ -139,7 +150,7 @@ class Statements(Expressions):
         index, is_short = "ij"[len(self.loops)], bool(self.loops) or self.chance(0.5 if self.uses_arrays else 0.2)
         self.loops.append((index, "r" if is_short else "n"))
         bounds = self.rng.choice(["r", "r", "1, r", "min(r, 3)"] if is_short else RANGES)
-        body = self.body(depth - 1, 4)
+        body = self.body(depth - 1, self.rng.choice([2, 4, 4, 6]))
         self.loops.pop()
         if self.chance(0.1):
             count, test = f"count_{index}", "r" if is_short else "n - d"
@@ -149,12 +160,21 @@ class Statements(Expressions):
             return self.statement(f"for {index} in range({bounds}):\n{{}}\nelse:\n{{}}", body, self.body(0, 1))
         return self.statement(f"for {index} in range({bounds}):\n{{}}", body)
 
+    def uneven_loop(self, depth):
+        """Its count comes from the data, so the lanes of a loop around it finish at different times."""
+        header = self.rng.choice(["for _ in range({} & 3):", "for _ in range(4):\n    if {} & 1:\n        break"])
+        return self.statement(header + "\n{}", self.value("int"), self.body(min(depth - 1, 1), 2))
+
+    def guarded(self, depth):
+        handler = self.rng.choice(["except IndexError", "except (ZeroDivisionError, KeyError)", "except Exception"])
+        return self.statement(f"try:\n{{}}\n{handler}:\n{{}}", self.body(depth - 1, 3), self.body(0, 1))
+
     def threaded_loop(self):
         """Its iterations store only to their own elements, and otherwise only accumulate."""
         self.is_threaded, self.loops, self.hidden = True, [("at", "n")], "cqkgtvhe"
         own = [Node("start", "x = a[at]"), Node("start", "s = p[at]")]
         reduction = self.rng.choice(["k += {}", "k -= {}", "k *= {}", "k = max(k, {})", "k = min(k, {})", "k ^= {}"])
-        shared = self.rng.choice(["q[at] = {}", "q[at] += {}", "q[p[at] % n] += {}", "q[0] -= {}", "q += {}"])
+        shared = self.rng.choice(SHARED_UPDATES)
 
         def step(depth):
             if depth and self.chance(0.25):
@@ -164,7 +184,7 @@ class Statements(Expressions):
                 body = block([step(depth - 1), step(0)])
                 self.loops.pop()
                 return self.statement(f"for inner in {self.rng.choice(['range', 'prange'])}(r):\n{{}}", body)
-            forms = [(reduction, "int"), (shared, "int")]
+            forms = [(reduction, "int"), (self.rng.choice(shared), "int")]
             if len(self.loops) == 1:
                 forms += [("c[at] = {}", "float"), ("x = {}", "float"), ("s = {}", "int")]
             text, kind = self.rng.choice(forms)

@@ -100,13 +100,16 @@ def arguments(seed, trial):
             -3 * (dtype.kind in "if"), 2 if dtype.kind == "b" else 4, (*shape[:-1], shape[-1] * abs(step))
         )
         found[name] = values.astype(dtype, order=order)[..., ::step]
+    if choose([True, False, False]):
+        found["b"] = choose([found["a"], found["a"][::-1], found["a"].T, found["a"][-1:]])
     return found | {name: extents[name] for name in "nmk"}
 
 
 class Grower:
     def __init__(self, seed):
         self.seed, self.rng = seed, random.Random(f"numpy {seed}")
-        self.names, self.made, self.in_loop = list("abcd"), 0, False
+        # With few arguments in use, stores meet the expressions that read them.
+        self.names, self.made, self.in_loop = list("abcd"[: self.rng.choice([1, 2, 2, 4])]), 0, False
         #: The statements so far, with those of the open blocks as if they ran once, and the variables that they leave.
         self.history = []
         self.states = self.replay([])
@@ -222,8 +225,14 @@ class Grower:
 
 def generate(seed):
     grower = Grower(seed)
-    body = grower.statements(grower.rng.randint(2, 6))
-    # Few variables are returned, so that the others can fuse away.
-    results = Node("results", "{}, {}", (grower.expression(2), grower.variable()))
-    tree = Node("function", "def program(a, b, c, d, n, m, k):\n{}\n    return {}\n", (block(body), results))
+    body = grower.statements(grower.rng.randint(3, 7))
+    # A variable that nothing else reads is returned in an expression, so that it is live but can still fuse.
+    unread = [name for name in grower.names if block(body).source().count(name) == 1 and name.startswith("v")]
+    results = [
+        grower.expression(2),
+        *(Node("result", f"({name} * np.float64(2))") for name in unread),
+        grower.variable(),
+    ]
+    returned = Node("results", ", ".join(["{}"] * len(results)), tuple(results))
+    tree = Node("function", "def program(a, b, c, d, n, m, k):\n{}\n    return {}\n", (block(body), returned))
     return Program(tree, HELPERS, grower.rng.random() < 0.3, partial(arguments, seed))
