@@ -101,16 +101,28 @@ def test_array_reductions():
     threaded(reduce, sample((20_001, 5), np.int64))
 
 
-def test_a_reduction_into_one_element_loses_no_update():
-    @njit(parallel=True)
-    def count(out, n):
-        for i in prange(n):
-            out[0] += 1
-            out[1 + i % 3] += 1
-
-    out = np.zeros(4, np.int64)
-    count(out, 3_000_000)
-    assert out.tolist() == [3_000_000] + [1_000_000] * 3
+@pytest.mark.parametrize(
+    "update",
+    [
+        "q += w[i]; q += 0",
+        "q[0] += w[i]; q[0] += 1",
+        "q[0] = q[0] + w[i] + 1",
+        "q[0] ^= w[i]",
+        "q[1:3] += w[i]",
+        "q.reshape(2, 4)[i % 2] += w[i]",
+        "q[i * 8 // w.size] += w[i]",
+        "q[w[i] % 3] = max(q[w[i] % 3], w[i])",
+        "q.view(np.float32)[w[i] % 3] += 1.0",
+        "q[0] = (q[0] * 3 + w[i]) % 1009",
+    ],
+)
+def test_no_update_to_a_shared_array_is_lost(update):
+    names = {"np": np, "prange": prange}
+    exec(f"def loop(q, w):\n    for i in prange(w.size):\n        {update}\n    return q", names)
+    serial, parallel, w = njit(names["loop"]), njit(parallel=True)(names["loop"]), np.arange(2 * LONG)
+    want = serial(np.zeros(8, np.int64), w).tolist()
+    # A race shows in only some runs.
+    assert [parallel(np.zeros(8, np.int64), w).tolist() for _ in range(30)] == [want] * 30
 
 
 def test_each_iteration_has_its_own_temporaries():
