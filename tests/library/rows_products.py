@@ -1,6 +1,7 @@
 import numpy as np
-from samples import ALL, layouts, sample, unaligned, with_nan
 from table import Row
+
+from samples import ALL, layouts, sample, unaligned, with_nan
 
 
 def shaped(*shapes, dtypes=(float, float)):

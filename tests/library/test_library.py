@@ -5,8 +5,8 @@ from pathlib import Path
 from types import CodeType
 
 import pytest
-from oracle import agrees
 
+from oracle import agrees
 from oxjit import njit
 from oxjit.lib._index import TOPICS
 
