@@ -70,8 +70,8 @@ def test_numpy_scalars_come_back_as_python_numbers(dtype):
     assert type(same(value)) is type(value.item())
 
 
-def test_an_enum_member_is_its_value():
-    assert same(Colour.BLUE) == 5
+def test_an_enum_member_comes_back_as_itself():
+    assert same(Colour.BLUE) is Colour.BLUE
     assert njit(lambda colour: colour == Colour.RED)(Colour.RED)
     assert njit(lambda colour: colour.value + Colour.RED.value)(Colour.BLUE) == 8
 

@@ -159,7 +159,7 @@ def test_the_librarys_shorthand(target):
         (np.add.reduce, "numpy.add.reduce"),
         (np.zeros, "numpy.zeros"),
         (np.linalg.norm, "numpy.norm"),
-        (np.random.rand, "numpy.rand"),
+        (np.random.rand, "numpy.random.rand"),
         (math.sqrt, "math.sqrt"),
         (operator.add, "operator.add"),
         (abs, "builtins.abs"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import enum
+import functools
 import operator
 import os
 import sys
@@ -15,7 +16,7 @@ import numpy as np
 from oxjit import _options, _registry, _struct, types
 from oxjit._dispatcher import Dispatcher, Interpreted, library_flags, signature_codes
 from oxjit._loops import literal_unroll, prange
-from oxjit._typeof import Code, decode, dtype_name, from_dtype, value_or_type
+from oxjit._typeof import Code, decode, dtype_name, from_dtype, is_constant, is_described, value_or_type
 from oxjit.errors import TypingError
 
 Resolution = tuple[Any, ...]
@@ -48,9 +49,15 @@ def simplify(value: Any) -> Any:
     if struct := _structs.get(type(value)):
         return _struct.taken_apart(value, struct)
     if isinstance(value, enum.Enum):
-        return value.value
-    if isinstance(value, types._Scalar):
-        return np.dtype(value.name)
+        from oxjit.lib.enums import struct_for
+
+        return _struct.taken_apart(value, _structs.setdefault(type(value), struct_for(type(value))))
+    if isinstance(value, types._Indexable):
+        return value.__numpy_dtype__
+    if isinstance(value, np.dtype) and is_described(value):
+        return from_dtype(value).__numpy_dtype__  # type: ignore[attr-defined]
+    if isinstance(value, (np.ndarray, np.generic)) and is_described(value.dtype) and not hasattr(type(value), "mask"):
+        return _struct.taken_apart(value, _class_for(value.dtype, isinstance(value, np.ndarray)))
     if isinstance(value, type) and issubclass(value, np.generic):
         dtype = _SCALAR_CLASSES.get(value)
         return value if dtype is None else dtype
@@ -74,6 +81,12 @@ def simplify(value: Any) -> Any:
 
 
 _SCALAR_CLASSES = {np.dtype(char).type: np.dtype(char) for char in "?bhilqBHILQfdFD"}
+
+
+@functools.cache
+def _class_for(dtype: np.dtype[Any], is_array: bool) -> Any:
+    element: Any = from_dtype(dtype)
+    return element._array_class if is_array else element._methods
 
 
 def _is_known_callable(value: Any) -> bool:
@@ -135,6 +148,8 @@ def has_method(receiver: Code, name: str) -> bool:
 
 
 def resolve(kind: str, target: Any, args: list[Code], keywords: list[tuple[str, Code]]) -> Resolution:
+    if body := _folded(kind, target, args, keywords) or _overridden(kind, target, args, keywords):
+        return _function(body)
     if kind == "object":
         return _resolve_object(target, args, keywords)
     if kind == "operator":
@@ -145,11 +160,49 @@ def resolve(kind: str, target: Any, args: list[Code], keywords: list[tuple[str, 
     found = [each for each in _registry.candidates((kind, target)) if each.receives(receiver)]
     if resolution := _overloaded(found, args, keywords):
         return resolution
-    if (kind, target) == ("attribute", "value") and isinstance(receiver, (types._Scalar, types.UnicodeType)):
+    if (kind, target) == ("attribute", "value") and isinstance(receiver, types.UnicodeType):
         return _function(_enum_value)
     from oxjit._messages import suggest_member
 
     return "unsupported", bool(found), None if found else suggest_member(receiver, target)
+
+
+def _folded(kind: str, target: Any, args: list[Code], keywords: list[tuple[str, Code]]) -> Any:
+    """The body for a call that makes or takes a constant string, whose result is then a constant too."""
+    if keywords or not args or not all(is_constant(("tuple", arg[1]) if arg[0] == "slice" else arg) for arg in args):
+        return None
+    if kind == "object":
+        is_pure = any(target is function for function in (str, repr, ord, chr, format))
+        function = target if is_pure and args[0][0] in ("str", "literal", "none", "dtype") else None
+    else:
+        function = args[0][0] == "str" and getattr(operator if kind == "operator" else str, target, None)
+    try:
+        result = function(*map(_value, args)) if function and kind != "attribute" else None
+    except (ArithmeticError, LookupError, TypeError, ValueError):
+        return None
+    return (lambda *args: result) if isinstance(result, (str, int, tuple)) and target != "__hash__" else None
+
+
+def _value(code: Code) -> Any:
+    return slice(*map(value_or_type, code[1])) if code[0] == "slice" else value_or_type(code)
+
+
+def _overridden(kind: str, target: Any, args: list[Code], keywords: list[tuple[str, Code]]) -> Any:
+    """The body that a struct among the arguments, or the struct for a dtype among them, has for a call."""
+    if kind not in ("object", "method"):
+        return None
+    given = [*args, *(code for _, code in keywords)]
+    classes = []
+    members = [member for code in given if code[0] in ("tuple", "list_literal") for member in code[1]]
+    for each in given + members:
+        code = each[1] if each[0] == "list" else each
+        if code[0] == "struct":
+            classes.append(code[2])
+        elif code[0] == "object" and isinstance(code[1], np.dtype) and is_described(code[1]):
+            classes.append(_class_for(code[1], True))
+        elif code[0] == "str" and code[1].startswith(("M8", "m8", "datetime64", "timedelta64")):
+            classes.append(_class_for(np.dtype("m8"), True))
+    return _struct.function_body(target, classes, decode(args[0]) if args else None) if classes else None
 
 
 def _resolve_operator(name: str, args: list[Code]) -> Resolution:
@@ -165,7 +218,7 @@ def _resolve_operator(name: str, args: list[Code]) -> Resolution:
 
 
 def _enum_value(member: Any) -> Any:
-    """In compiled code, a member of an enum already is its value."""
+    """In compiled code, a member of an enum of strings already is its value."""
     return member
 
 
@@ -181,9 +234,6 @@ def _resolve_object(target: Any, args: list[Code], keywords: list[tuple[str, Cod
         from oxjit.lib.ufunc_methods import method_of
 
         return _function(method_of(target.__self__, target.__name__))
-    given = [*args, *(code for _, code in keywords)]
-    if any(code[0] == "struct" for code in given) and (body := _struct.function_body(target, [*map(decode, given)])):
-        return _function(body)
     is_operator = isinstance(target, BuiltinFunctionType) and target.__module__ == "_operator"
     is_operator = is_operator and target.__name__ not in ("abs", "delitem")
     found = _registry.candidates(target, library=not is_operator)
@@ -202,6 +252,14 @@ def _resolve_object(target: Any, args: list[Code], keywords: list[tuple[str, Cod
         return _function(target, _registry.jitable.get(target))
     if isinstance(target, type) and issubclass(target, BaseException):
         return ("exception",)
+    if isinstance(target, type) and issubclass(target, types.Type):
+        from oxjit.lib.type_objects import constructor
+
+        return _function(constructor(target))
+    if isinstance(target, enum.EnumType):
+        from oxjit.lib.enums import member_with_value
+
+        return _function(lambda value: member_with_value(target, value))
     if isinstance(target, type) and issubclass(target, _struct.Struct):
         return "struct", target, [getattr(target, name) for name in target._fields if hasattr(target, name)]
     if isinstance(target, type) and issubclass(target, tuple) and hasattr(target, "_fields"):

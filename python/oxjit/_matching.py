@@ -87,6 +87,9 @@ def _match(actual: types.Type, declared: types.Type) -> tuple[Cost, types.Type] 
             return None
         (unsafe, safe, widened, changed), concrete = inner
         return (unsafe, safe + 1, widened, changed), concrete if declared._open else declared
+    if isinstance(declared, types._Scalar) and isinstance(actual, types._Struct) and actual._code[2]._unwraps:
+        first = next(iter(actual.members.values()))
+        return _match(first, declared) if isinstance(first, types._Scalar) else None
     if isinstance(actual, types.List) and isinstance(declared, types.List):
         # A Python list is copied in as the declared type. In compiled code, the front end checks that it is that.
         is_empty = actual.dtype._code[0] == "undecided"

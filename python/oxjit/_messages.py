@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from oxjit import _registry, types
-from oxjit._typeof import dtype_name
+from oxjit._typeof import dtype_name, is_described
 from oxjit.errors import InternalError, NumbaError, TypingError
 
 _TO_THE_END = 2**32 - 1
@@ -84,16 +84,16 @@ def _way_out(value: Any) -> str:
             return "compiled code would ignore the mask; pass `.filled(...)`, or `.data` and `.mask` apart"
         if not dtype.isnative and dtype_name(dtype.newbyteorder("=")):
             return "convert it to this machine's byte order with `.astype(x.dtype.newbyteorder('='))`"
-        nearest = {"f": "float32" if dtype.itemsize < 4 else "float64", "c": "complex128", "m": "int64", "M": "int64"}
+        nearest = {"f": "float32" if dtype.itemsize < 4 else "float64", "c": "complex128"}
         if dtype.kind in nearest:
             return f"convert it with `.astype(np.{nearest[dtype.kind]})`"
-        return "compiled code takes bool, integer, float and complex dtypes"
+        return "compiled code takes bool, integer, float, complex, datetime64, timedelta64 and structured dtypes"
     if isinstance(value, int):
         return "use a float, or keep the low bits with `% 2**64`"
     if isinstance(value, (list, set, frozenset)):
-        return "use a tuple or an array"
+        return "pass it as an argument, or use a tuple or an array"
     if isinstance(value, dict):
-        return "use a namedtuple, a tuple or an array"
+        return "convert it with `typed.Dict(...)`, or use a tuple or an array"
     if hasattr(value, "__array__"):
         return "convert it with `np.asarray`"
     if callable(value):
@@ -119,9 +119,13 @@ def vet_variable(name: str, value: Any) -> None:
         raise TypingError(message, code="unsupported-global", help=_way_out(value))
     if isinstance(value, int) and -(2**63) <= value < 2**64:
         return
-    if isinstance(value, int) or hasattr(value, "mask") or not (dtype_name(value.dtype) or isinstance(value, str)):
+    if isinstance(value, int) or hasattr(value, "mask") or not _is_readable(value):
         message = f"`{name}` is {describe(value)}, which compiled code cannot read"
         raise TypingError(message, code="unsupported-global", help=_way_out(value))
+
+
+def _is_readable(value: Any) -> bool:
+    return bool(dtype_name(value.dtype)) or is_described(value.dtype) or isinstance(value, str)
 
 
 def no_attribute(owner: Any, name: str, fixed: bool) -> TypingError:

@@ -106,7 +106,7 @@ def _value(node: ast.expr | None) -> Any:
             return tuple(map(_value, members))
         case ast.Slice(lower=lower, upper=upper, step=step):
             return slice(_value(lower), _value(upper), _value(step))
-        case ast.Subscript(value=element, slice=axes) if isinstance(scalar := _value(element), types._Scalar):
+        case ast.Subscript(value=element, slice=axes) if isinstance(scalar := _value(element), types._Indexable):
             return scalar[_value(axes)]
         case ast.Call(func=function, args=args, keywords=keywords):
             called, values = _value(function), [_value(arg) for arg in args]
@@ -119,7 +119,7 @@ def _value(node: ast.expr | None) -> Any:
 
 def _named(name: str) -> Any:
     known = {key: value for key, value in vars(types).items() if key[0] != "_"} if name not in _PYTHON else _PYTHON
-    value = known.get(name)
+    value = getattr(types, name) if name in types._LAZY else known.get(name)
     if isinstance(value, types.Type) or (isinstance(value, type) and issubclass(value, types.Type)):
         return value
     from oxjit._messages import did_you_mean

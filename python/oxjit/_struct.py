@@ -26,7 +26,7 @@ To and from Python, an instance crosses as an instance of the class. To cross as
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from types import FunctionType
 from typing import Any, TypeVar
 
@@ -77,8 +77,14 @@ class Struct:
         return types._Struct(cls, members)
 
     @classmethod
+    def _class_in_python(cls, typ: Any) -> type:
+        return cls._python_class
+
+    @classmethod
     def overrides(cls, *functions: Any) -> Callable[[_F], _F]:
-        """Makes the decorated body the implementation of these functions wherever an argument is an instance."""
+        """Makes the decorated body the implementation of these functions, or of other types' methods with these
+        names, wherever an argument is an instance or a sequence of them.
+        """
 
         def decorate(body: _F) -> _F:
             cls._overrides.update(dict.fromkeys(functions, body))
@@ -213,10 +219,12 @@ def operator_body(name: str, args: Sequence[types.Type]) -> Body | None:
 _SPECIAL_METHODS = {id(abs): "__abs__", id(round): "__round__", id(hash): "__hash__", id(divmod): "__divmod__"}
 
 
-def function_body(target: Any, args: Sequence[types.Type]) -> Body | None:
-    """What a struct among the arguments has for a function, in place of the library's own body."""
-    for arg in args:
-        if isinstance(arg._methods, type) and (body := class_of(arg)._overrides.get(target)):
+def function_body(target: Any, classes: Sequence[type[Struct]], first: types.Type | None) -> Body | None:
+    """What the structs among the arguments have for a function or a method's name, in place of the library's body."""
+    if not isinstance(target, Hashable) or (isinstance(target, str) and first and method(first, target)):
+        return None
+    for cls in classes:
+        if body := cls._overrides.get(target):
             return body
     name = _SPECIAL_METHODS.get(id(target))
-    return method(args[0], name) if name and args else None
+    return method(first, name) if name and first else None

@@ -24,6 +24,10 @@ def from_dtype(dtype: Any) -> types.Type:
     dtype = np.dtype(dtype)
     name = dtype_name(dtype)
     if name is None:
+        from oxjit._library_types import element_type
+
+        if element := element_type(dtype):
+            return element
         raise NumbaNotImplementedError(f"compiled code does not support the dtype {dtype}", code="unsupported-dtype")
     return types._SCALARS[name]
 
@@ -31,9 +35,10 @@ def from_dtype(dtype: Any) -> types.Type:
 def as_dtype(nbtype: types.Type) -> np.dtype[Any]:
     """The NumPy dtype of a scalar type, or the dtype that a dtype's type stands for."""
     scalar = nbtype.dtype if isinstance(nbtype, types.DTypeSpec) else nbtype
-    if not isinstance(scalar, types._Scalar):
+    if not isinstance(scalar, types._Indexable):
         raise NumbaNotImplementedError(f"{nbtype} has no NumPy dtype", code="unsupported-dtype")
-    return np.dtype(scalar.name)
+    dtype: np.dtype[Any] = scalar.__numpy_dtype__
+    return dtype
 
 
 _NAMES = {np.dtype(name): name for name in types._SCALARS}
@@ -43,6 +48,11 @@ def dtype_name(dtype: np.dtype[Any]) -> str | None:
     """The name of a dtype that compiled code supports."""
     # A number may also have fields that name its parts.
     return _NAMES.get(np.dtype(dtype.str) if dtype.names else dtype)
+
+
+def is_described(dtype: np.dtype[Any]) -> bool:
+    """Whether it is a structured, datetime64 or timedelta64 dtype that compiled code supports."""
+    return (dtype.kind in "mM" and dtype.isnative) or bool(dtype.names and dtype.itemsize and not dtype.hasobject)
 
 
 def decode(code: Code) -> types.Type:
@@ -64,6 +74,8 @@ def decode(code: Code) -> types.Type:
         case ("dtype", name):
             return types.NumberClass(types._SCALARS[name])
         case ("object", value):
+            if isinstance(value, np.dtype) and is_described(value):
+                return types.DType(from_dtype(value))
             if isinstance(value, _native.Dispatcher):
                 return types.Dispatcher(value)
             return types.Function(value) if callable(value) else types.Opaque(value)
@@ -96,12 +108,12 @@ def decode(code: Code) -> types.Type:
 
 def value_or_type(code: Code) -> Any:
     """A constant as itself, and anything else as its type."""
-    return _constant(code) if _is_constant(code) else decode(code)
+    return _constant(code) if is_constant(code) else decode(code)
 
 
-def _is_constant(code: Code) -> bool:
+def is_constant(code: Code) -> bool:
     if code[0] in ("tuple", "list_literal", "named"):
-        return all(map(_is_constant, code[1]))
+        return all(map(is_constant, code[1]))
     return code[0] in ("literal", "none", "ellipsis", "str", "dtype", "object")
 
 

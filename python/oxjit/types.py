@@ -79,7 +79,25 @@ class Literal(Type):
     literal_type: Type
 
 
-class _Scalar(Type):
+class _Indexable(Type):
+    """The type of an array's elements."""
+
+    __numpy_dtype__: _typing.Any
+
+    def __getitem__(self, axes: slice | tuple[slice, ...]) -> Array:
+        axes = axes if isinstance(axes, tuple) else (axes,)
+        if any(axis not in (slice(None), slice(None, None, 1)) for axis in axes):
+            raise TypeError(f"each axis of an array type is `:` or `::1`, as in `{self}[:, ::1]`")
+        contiguous = [axis.step == 1 for axis in axes] or [True]
+        if any(contiguous[1:-1]):
+            raise TypeError(f"only the first or the last axis can be contiguous, as in `{self}[:, :, ::1]`")
+        return Array(self, len(axes), "C" if contiguous[-1] else "F" if contiguous[0] else "A")
+
+    # Without this, `__getitem__` would make every scalar type look like a sequence.
+    __iter__ = None
+
+
+class _Scalar(_Indexable):
     #: A Python number, which gives way to an array's dtype.
     _weak = False
 
@@ -97,18 +115,6 @@ class _Scalar(Type):
         if len(args) == 1 and not isinstance(args[0], (Type, type)):
             return self.__numpy_dtype__.type(args[0])
         return Signature(self, args)
-
-    def __getitem__(self, axes: slice | tuple[slice, ...]) -> Array:
-        axes = axes if isinstance(axes, tuple) else (axes,)
-        if any(axis not in (slice(None), slice(None, None, 1)) for axis in axes):
-            raise TypeError(f"each axis of an array type is `:` or `::1`, as in `{self}[:, ::1]`")
-        contiguous = [axis.step == 1 for axis in axes] or [True]
-        if any(contiguous[1:-1]):
-            raise TypeError(f"only the first or the last axis can be contiguous, as in `{self}[:, :, ::1]`")
-        return Array(self, len(axes), "C" if contiguous[-1] else "F" if contiguous[0] else "A")
-
-    # Without this, `__getitem__` would make every scalar type look like a sequence.
-    __iter__ = None
 
 
 class Boolean(_Scalar):
@@ -174,8 +180,18 @@ class FloatLiteral(_ScalarLiteral, Float):
 class UnicodeType(Type):
     """A string. A parameter declared with it is compiled for constant strings too."""
 
+    _methods = "strings.StringMethods"
+
     def __init__(self, name: str) -> None:
         self.name, self._code, self._open = name, ("unicode",), True
+
+    def __eq__(self, other: object) -> _Bool:
+        if isinstance(other, str) and not isinstance(self, Literal):
+            message = "this string must be known when compiling"
+            raise _TypingError(message, code="needs-constant", help="write it out, or pass it as an argument")
+        return super().__eq__(other)
+
+    __hash__ = Type.__hash__
 
 
 class StringLiteral(Literal, UnicodeType):
@@ -205,16 +221,20 @@ class Array(Type):
 
     def __init__(self, dtype: Type, ndim: int, layout: str, readonly: _Bool = False, aligned: _Bool = True) -> None:
         dtype = _checked(dtype)
-        if not isinstance(dtype, _Scalar):
+        if not isinstance(dtype, _Indexable):
             raise TypeError(f"the elements of an array must be of a scalar type such as float64, not {dtype}")
         if layout not in ("C", "F", "A"):
             raise ValueError(f"the layout of an array is 'C', 'F' or 'A', not {layout!r}")
         if not 0 <= ndim <= 64:
             raise ValueError(f"an array has from 0 to 64 dimensions, not {ndim}")
-        self.dtype, self.ndim, self.mutable, self.aligned = _SCALARS[dtype.name], ndim, not readonly, aligned
+        self.dtype: _typing.Any = _SCALARS.get(dtype.name, dtype)
+        self.ndim, self.mutable, self.aligned = ndim, not readonly, aligned
         self.layout = "C" if ndim == 0 or (ndim, layout) == (1, "F") else layout
         self.name = f"{'readonly ' if readonly else ''}array({dtype}, {ndim}d, {self.layout})"
         self._code = ("array", dtype.name, ndim, self.layout, self.mutable)
+        if not isinstance(dtype, _Scalar):
+            self._code = _typing.cast(_typing.Any, dtype)._array_code(ndim, self.layout, readonly)
+            self._methods = self._code[2]
 
     @property
     def is_c_contig(self) -> _Bool:
@@ -381,9 +401,13 @@ class _Inner(Type):
 class DTypeSpec(Type):
     """The base of the types of dtypes. `dtype` is the scalar type that the value stands for."""
 
+    _methods = "type_objects.DTypeMethods"
+
     def __init__(self, dtype: Type) -> None:
         self.dtype = self.instance_type = dtype
         self.name, self._code = f"dtype({dtype})", ("dtype", dtype.name)
+        if isinstance(dtype, _Struct):
+            self._code = dtype._code[1][1]
 
 
 class DType(DTypeSpec):
@@ -490,7 +514,6 @@ Any = pyobject = Type("any")
 undefined = Type("undefined")
 undefined._code = ("unbound",)
 optional = Optional
-ListType = List
 
 signed_domain = frozenset([int8, int16, int32, int64])
 unsigned_domain = frozenset([uint8, uint16, uint32, uint64])
@@ -500,3 +523,13 @@ complex_domain = frozenset([complex64, complex128])
 number_domain = integer_domain | real_domain | complex_domain
 
 _SCALARS: dict[str, _Scalar] = {scalar.name: scalar for scalar in (boolean, *number_domain)}
+
+_LAZY = ("DictType", "EnumMember", "IntEnumMember", "ListType", "NPDatetime", "NPTimedelta", "Record", "Set")
+
+
+def __getattr__(name: str) -> _typing.Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'oxjit.types' has no attribute {name!r}")
+    from oxjit import _library_types
+
+    return getattr(_library_types, name)

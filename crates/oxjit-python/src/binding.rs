@@ -195,6 +195,7 @@ impl<'py> Flattened<'py> {
                 self.push_group(Tag::Struct, values.bind(py), depth)?;
                 self.key.push(class.as_ref().map_or(0, |class| class.as_ptr().addr()) as u64);
                 self.afterwards.extend(afterwards.iter().map(|action| action.bind(py).clone()));
+                self.kept.push(fields.into_any());
             }
             Value::List(list) => {
                 let mut objects = Objects::default();

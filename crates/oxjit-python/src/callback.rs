@@ -73,7 +73,7 @@ impl Callback {
 /// # Safety
 /// As for [`Callback::call`].
 unsafe extern "C" fn enter(callback: &Callback, words: *const u64) -> *mut Object {
-    Python::attach(|py| {
+    crate::ufunc::with_gil(|py| {
         // SAFETY: the caller vouches for the words.
         let outcome = errors::without_panic(|| Ok(unsafe { callback.call(py, words) }));
         outcome.unwrap_or_else(|panic| Err(errors::compile_error(py, &panic))).unwrap_or_else(|error| {

@@ -79,6 +79,8 @@ impl Conversion {
             (&Type::Scalar { dtype: from, .. }, &Type::Scalar { dtype: to, .. }) if from != to => {
                 self.0.push(Step::Cast { from, to, param });
             }
+            // A member of an `IntEnum`, whose other field takes no words.
+            (Type::Group(_, fields), Type::Scalar { .. }) => self.plan(&fields[0], declared, param),
             (Type::Group(_, actual), Type::Group(_, declared)) => {
                 actual.iter().zip(declared).for_each(|(actual, declared)| self.plan(actual, declared, param));
             }

@@ -5,7 +5,8 @@ use crate::compiled::Compiled;
 use crate::conversion::Conversion;
 use crate::generator::Generator;
 use crate::lending::Loan;
-use crate::objects::Objects;
+use crate::objects::{Objects, text};
+use crate::value::Fields;
 use crate::vectorcall;
 use crate::{boxing, errors};
 use oxjit_front::{Group, Type};
@@ -17,6 +18,7 @@ use pyo3::{PyTraverseError, PyVisit, ffi, intern};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Arc;
 
 /// What to do with arguments of some types.
 struct Entry {
@@ -69,7 +71,14 @@ struct State {
     /// One of the entries. Most functions are called with the same types again and again.
     latest: Option<Rc<Entry>>,
     watches: Vec<Watch>,
+    /// The strings among the arguments of each call that was compiled with them as constants.
+    constant_strings: Vec<Vec<Arc<str>>>,
+    /// Whether the function has failed to compile without them.
+    needs_constant_strings: bool,
 }
+
+/// A string that picks an option has a few values, and compiles best as a constant. One with more is data.
+const MOST_CONSTANT_STRINGS: usize = 8;
 
 /// The base of `oxjit._dispatcher.Dispatcher`, whose `_missed`, `_rebound` and `_truncated` it calls.
 #[pyclass(frozen, subclass, module = "oxjit._native")]
@@ -125,7 +134,13 @@ impl Dispatcher {
         let known = slf.get().state.borrow().entries.get(key).cloned();
         let entry = match known {
             Some(entry) => entry,
-            None => Self::missed(slf, args, key)?,
+            None => match Self::find_for_any_strings(slf, args)? {
+                Some((entry, instead)) => {
+                    *flattened = instead;
+                    return Ok(entry);
+                }
+                None => Self::missed(slf, args, key)?,
+            },
         };
         let replaced = slf.get().state.borrow_mut().latest.replace(entry.clone());
         drop(replaced);
@@ -136,6 +151,36 @@ impl Dispatcher {
     pub fn blame(slf: &Bound<'_, Self>, index: usize, error: PyErr) -> PyErr {
         let (py, Ok(parameters)) = (slf.py(), slf.get().parameters()) else { return error };
         errors::bad_argument(parameters.function.bind(py), parameters.names[index].bind(py), error)
+    }
+
+    /// The code that takes these arguments' strings at run time, once enough others have been constants.
+    #[inline(never)]
+    fn find_for_any_strings<'py>(
+        slf: &Bound<'py, Self>,
+        args: &[Bound<'py, PyAny>],
+    ) -> PyResult<Option<(Rc<Entry>, Flattened<'py>)>> {
+        let is_string = |arg: &&Bound<PyAny>| arg.is_instance_of::<PyString>();
+        let strings = args.iter().filter(is_string).map(text).collect::<PyResult<Vec<_>>>()?;
+        {
+            let state = &mut *slf.get().state.borrow_mut();
+            if strings.is_empty() || state.needs_constant_strings || state.constant_strings.contains(&strings) {
+                return Ok(None);
+            } else if state.constant_strings.len() < MOST_CONSTANT_STRINGS {
+                state.constant_strings.push(strings);
+                return Ok(None);
+            }
+        }
+        let as_data = |arg: &Bound<'py, PyAny>| {
+            if is_string(&arg) { Fields::of_text(arg).map(Bound::into_any) } else { Ok(arg.clone()) }
+        };
+        let (args, mut flattened) = (args.iter().map(as_data).collect::<PyResult<Vec<_>>>()?, Flattened::default());
+        match Self::find(slf, &args, &mut flattened) {
+            Err(error) if errors::is_typing_error(slf.py(), &error) => {
+                slf.get().state.borrow_mut().needs_constant_strings = true;
+                Ok(None)
+            }
+            found => Ok(Some((found?, flattened))),
+        }
     }
 
     #[cold]

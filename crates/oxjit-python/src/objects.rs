@@ -7,7 +7,7 @@ use oxjit_ir::{DType, Layout};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyFrozenSet, PyList, PyString, PyTuple};
+use pyo3::types::{PyDict, PyFrozenSet, PyList, PySet, PyString, PyTuple};
 use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit, intern};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -164,8 +164,10 @@ impl Objects {
         if let Ok(register) = object.cast_exact::<crate::kernel::ThreadRegister>() {
             return Ok(Constant::Register(register.get().0));
         }
-        let value = match classify(object, depth) {
-            _ if object.is_instance_of::<PyFrozenSet>() => Value::Object(object.clone()),
+        let is_container = object.is_instance_of::<PyFrozenSet>()
+            || object.is_instance_of::<PySet>()
+            || object.is_instance_of::<PyDict>();
+        let value = match if is_container { Ok(Value::Object(object.clone())) } else { classify(object, depth) } {
             Err(error) if crate::errors::is_typing_error(object.py(), &error) => Value::Object(object.clone()),
             other => other?,
         };

@@ -21,6 +21,8 @@ mod list;
 mod memory;
 mod pool;
 mod probe;
+mod table;
+mod text;
 
 pub use array::ArrayFields;
 pub use context::Context;
@@ -42,6 +44,8 @@ pub fn symbol_address(name: &str) -> Option<usize> {
         list::address_of,
         memory::address_of,
         pool::address_of,
+        table::address_of,
+        text::address_of,
         probe::address_of,
     ];
     MODULES.iter().find_map(|address_of| address_of(name))

@@ -88,13 +88,15 @@ def _python_class(value: object) -> type:
     if isinstance(value, types.UnicodeType):
         return str
     if isinstance(value, types.Type) and isinstance(value._methods, type):
-        return value._methods._python_class  # type: ignore[attr-defined]
+        return value._methods._class_in_python(value)  # type: ignore[attr-defined]
     classes = {types.Array: np.ndarray, types.List: list, types.RangeType: range, types.SliceType: slice}
     return classes.get(type(value), type(value))
 
 
 def _is_instance(value: object, classes: object) -> bool:
     own = _python_class(value)
+    if isinstance(value, types.Type) and value._methods is classes:
+        return True
     if isinstance(classes, tuple):
         return any(_is_instance(value, each) for each in classes)
     if isinstance(classes, np.dtype):

@@ -12,7 +12,7 @@ from oxjit.lib._register import implements
 def listed(iterable=()):
     if kind_of(iterable) == "list":
         return _run(iterable, 0, 1, len(iterable))
-    items: list[Any] = []
+    items = []
     for item in iterable:
         list_append(items, item)
     return items

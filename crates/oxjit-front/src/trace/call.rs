@@ -2,6 +2,7 @@
 
 use super::display;
 use super::loops::Consumer;
+use super::strings::has_f_string;
 use super::{Closure, Frame, Keywords, Stop, Traced, Tracer};
 use crate::bytecode::{Program, unsupported};
 use crate::value::{Cell, Inner, Val};
@@ -105,6 +106,15 @@ impl Tracer<'_> {
             other => matches!(other, Err(_) | Ok(Resolution::Unsupported { .. })),
         };
         let is_container = !matches!(target, Target::Object(_)) && !matches!(args.first(), Some(Val::Array(_)));
+        // The library hands messages to its own helpers, which only raise them.
+        let needs_strings =
+            is_for_library || matches!(resolution, Ok(Resolution::Primitive(_) | Resolution::Struct(..)));
+        if needs_strings && (is_container || !self.in_library()) && all.iter().any(has_f_string) {
+            let all = all.iter().map(|val| self.with_strings(val)).collect::<Traced<Vec<_>>>()?;
+            let named: Vec<_> =
+                keywords.iter().map(|keyword| keyword.0.clone()).zip(all[args.len()..].to_vec()).collect();
+            return self.call_target(target, &all[..args.len()], &named);
+        }
         if is_for_library && !is_container && !self.in_library() && all.iter().any(|val| val.unwrapped() != *val) {
             let named: Vec<_> = keywords.iter().map(|(name, val)| (name.clone(), val.unwrapped())).collect();
             return self.call_target(target, &args.iter().map(Val::unwrapped).collect::<Vec<_>>(), &named);

@@ -62,6 +62,7 @@ impl Tracer<'_> {
         if val.ty() == *ty {
             return Ok(val.clone());
         }
+        let val = &self.with_strings(val)?;
         self.split(std::slice::from_ref(val), &mut |tracer, vals| tracer.coerce_variant(&vals[0], ty))
     }
 

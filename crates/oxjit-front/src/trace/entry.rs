@@ -98,6 +98,7 @@ impl Tracer<'_> {
         } else {
             self.call_specialisation(function.identity, &closure, &args, signature.result.clone())?
         };
+        let result = self.with_strings(&result)?;
         if is_internal(&result) {
             return Err(cannot_return(&result, &closure).into());
         }

@@ -25,6 +25,7 @@ impl Tracer<'_> {
 
     /// What a loop over the value walks: a generator, or something with a length and items.
     pub(super) fn iterable(&mut self, val: &Val) -> Traced {
+        let val = &if val.items().is_some() || val.is_generator() { val.clone() } else { self.with_strings(val)? };
         if val.as_str().is_some_and(|text| text.len() > MOST_LETTERS_UNROLLED) && !self.in_library() {
             return self.run_time_text(val);
         }

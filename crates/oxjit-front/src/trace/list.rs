@@ -17,6 +17,7 @@ impl Tracer<'_> {
     /// The value as a variable keeps it. The library leaves its callers' list displays as they are, so that
     /// `np.array([x, y])` makes no list.
     pub(super) fn settled(&mut self, val: Val) -> Traced {
+        let val = if self.unit.open_loops > 0 && !self.in_library() { self.with_strings(&val)? } else { val };
         let depth = self.frames.len();
         let is_own = |val: &Val| matches!(val, Val::Group(Group::Inner(Inner::ListLiteral(made)), _) if *made >= depth);
         if self.in_library() && !val.contains(&is_own) { Ok(val) } else { self.materialise(val) }
@@ -45,6 +46,7 @@ impl Tracer<'_> {
         if !is_display(&val) {
             return Ok(Val::Group(group.clone(), members.into()));
         }
+        let members = members.iter().map(|member| self.with_strings(member)).collect::<Traced<Vec<_>>>()?;
         let item = members.iter().fold(Type::undecided(origin), |item, member| item.join(&member.ty().stored()));
         let list = self.learning_list(item, origin)?;
         members.iter().try_for_each(|member| self.append(&list, member))?;
@@ -191,7 +193,7 @@ impl Tracer<'_> {
     }
 
     fn as_item(&mut self, list: &List, val: &Val) -> Traced {
-        let val = self.materialise(val.clone())?;
+        let val = self.with_strings(val).and_then(|val| self.materialise(val))?;
         let given = val.ty().stored();
         let wider = if list.item.as_undecided().is_some() { given } else { list.item.join(&given) };
         if wider.strong() == list.item.strong() || (list.origin.is_none() && is_alike(&list.item, &wider)) {

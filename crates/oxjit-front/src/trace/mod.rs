@@ -23,6 +23,7 @@ mod raise;
 mod report;
 mod specialise;
 mod step;
+mod strings;
 mod support;
 mod text;
 mod with;

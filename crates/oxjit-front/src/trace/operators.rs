@@ -54,7 +54,8 @@ impl Tracer<'_> {
     }
 
     pub(super) fn infix(&mut self, op: Infix, in_place: bool, a: &Val, b: &Val) -> Traced {
-        self.split(&[a.clone(), b.clone()], &mut |tracer, vals| tracer.infix_variants(op, in_place, vals))
+        let vals = [self.with_strings(a)?, self.with_strings(b)?];
+        self.split(&vals, &mut |tracer, vals| tracer.infix_variants(op, in_place, vals))
     }
 
     fn infix_variants(&mut self, op: Infix, in_place: bool, vals: &[Val]) -> Traced {
@@ -228,6 +229,10 @@ impl Tracer<'_> {
         Ok(match val {
             Val::Scalar(scalar) => self.b.truth(*scalar),
             Val::Static(Static::None) => self.b.bool(false),
+            Val::Group(Group::Inner(Inner::Text | Inner::Formatted(_)), _) => {
+                let string = self.with_strings(val)?;
+                self.truth(&string)?
+            }
             Val::Union(..) => {
                 let mut truth = |tracer: &mut Self, vals: &[Val]| tracer.truth(&vals[0]).map(Val::bool);
                 self.split(std::slice::from_ref(val), &mut truth)?.leaves()[0]

@@ -29,6 +29,9 @@ impl Tracer<'_> {
     /// The parts of an f-string, joined. The result is a plain string if they are all constants.
     pub(super) fn text(&mut self, parts: &[Val]) -> Traced {
         let text = Val::inner(Inner::Text, parts.to_vec());
+        if super::strings::cannot_wait(&text) {
+            return self.with_strings(&text);
+        }
         if text.contains(&|val| matches!(val, Val::Union(..) | Val::Group(Group::Inner(Inner::Formatted(_)), _))) {
             return Ok(text);
         }

@@ -106,7 +106,7 @@ impl Operand {
 type Operands = smallvec::SmallVec<[Operand; 8]>;
 
 /// NumPy may or may not have released the GIL, and PyO3 would not know that it had.
-fn with_gil<T>(work: impl FnOnce(Python<'_>) -> T) -> T {
+pub fn with_gil<T>(work: impl FnOnce(Python<'_>) -> T) -> T {
     struct Held(ffi::PyGILState_STATE);
     impl Drop for Held {
         fn drop(&mut self) {
@@ -117,6 +117,18 @@ fn with_gil<T>(work: impl FnOnce(Python<'_>) -> T) -> T {
     // SAFETY: a ufunc is running, so the interpreter is.
     let _held = Held(unsafe { ffi::PyGILState_Ensure() });
     Python::attach(work)
+}
+
+/// Lets the pool's threads call into Python. `work` must not panic, and can use Python only through [`with_gil`].
+fn without_gil<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: the GIL is taken if NumPy has released it, so that it can be released, and then each step is undone.
+    unsafe {
+        let (held, thread) = (ffi::PyGILState_Ensure(), ffi::PyEval_SaveThread());
+        let result = work();
+        ffi::PyEval_RestoreThread(thread);
+        ffi::PyGILState_Release(held);
+        result
+    }
 }
 
 /// Runs `work` on the pool for each range of `grain` indices below `count`. It returns the floating-point flags that
@@ -191,12 +203,15 @@ unsafe extern "C" fn inner_loop(args: *mut *mut c_char, dimensions: *mut isize, 
     };
     let earlier = flags::take();
     // SAFETY: NumPy vouches for the operands, and has cast them to the loop's dtypes.
-    let outcome = errors::without_panic(|| unsafe {
-        Ok(match &binding.kernel.get().core_axes {
-            None => elementwise::run(binding.kernel.get(), &operands, count),
-            Some(axes) => generalised::run(binding, &operands, axes, dimensions, steps),
+    let run = || {
+        errors::without_panic(|| unsafe {
+            Ok(match &binding.kernel.get().core_axes {
+                None => elementwise::run(binding.kernel.get(), &operands, count),
+                Some(axes) => generalised::run(binding, &operands, axes, dimensions, steps),
+            })
         })
-    });
+    };
+    let outcome = if binding.kernel.get().kernel.get().objects.calls_python { without_gil(run) } else { run() };
     flags::take();
     match outcome.unwrap_or_else(|panic| Err(Stop::Panicked(panic))) {
         Ok(earned) => flags::raise(earlier | earned),

@@ -27,6 +27,9 @@ _ALIASES = {
     "cuda.random": "cuda.random",
     "errors": "errors",
     "extending": "extending",
+    "typed": "typed",
+    "typed.typeddict": "typed",
+    "typed.typedlist": "typed",
     "types": "types",
 }
 # Modules that gather a few names, each with the module and name that it has in oxjit.

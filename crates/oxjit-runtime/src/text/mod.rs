@@ -1,0 +1,110 @@
+//! Strings, which compiled code holds as contiguous arrays of code points.
+//!
+//! A function that makes a string takes the array to write it in, and gives its length. If that is more than the array
+//! holds, the caller tries again with a longer one.
+
+mod format;
+mod unicode;
+
+use crate::ArrayFields;
+
+symbols!(
+    oxjit_text_compare,
+    oxjit_text_convert,
+    oxjit_text_find,
+    oxjit_text_format,
+    oxjit_text_format_number,
+    oxjit_text_hash,
+    oxjit_text_parse_float,
+    oxjit_text_test,
+);
+
+/// A string as compiled code passes it. Only it makes one, from an array that lasts as long as the call.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+struct Text(*const ArrayFields);
+
+impl Text {
+    fn points<'a>(self) -> &'a [u32] {
+        // SAFETY: this is a contiguous uint32 array, and the result is not kept beyond the call. An empty one may
+        // have no data.
+        unsafe {
+            match ArrayFields::geometry(self.0, 1).0[0] as usize {
+                0 => &[],
+                length => std::slice::from_raw_parts((*self.0).data.cast(), length),
+            }
+        }
+    }
+
+    fn string(self) -> String {
+        self.points().iter().map(|&point| char::from_u32(point).unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
+    }
+
+    fn write(self, points: &[u32]) -> i64 {
+        // SAFETY: as above, and an array to write in is new.
+        if let Some(room) = unsafe { ArrayFields::elements::<u32>(self.0) }.get_mut(..points.len()) {
+            room.copy_from_slice(points);
+        }
+        points.len() as i64
+    }
+}
+
+extern "C" fn oxjit_text_compare(a: Text, b: Text) -> i64 {
+    a.points().cmp(b.points()) as i64
+}
+
+/// The first or last position of `part`, or -1.
+extern "C" fn oxjit_text_find(text: Text, part: Text, backwards: i64) -> i64 {
+    let (text, part) = (text.points(), part.points());
+    let Some(last) = text.len().checked_sub(part.len()) else { return -1 };
+    let is_here = |at: &usize| part.iter().zip(&text[*at..]).all(|(a, b)| a == b);
+    if backwards == 0 { (0..=last).find(is_here) } else { (0..=last).rfind(is_here) }.map_or(-1, |at| at as i64)
+}
+
+/// Never negative.
+extern "C" fn oxjit_text_hash(text: Text) -> i64 {
+    const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mixed = text
+        .points()
+        .iter()
+        .fold(0, |hash: u64, &point| (hash.rotate_left(23) ^ u64::from(point)).wrapping_mul(GOLDEN));
+    ((mixed ^ mixed >> 32) >> 1) as i64
+}
+
+extern "C" fn oxjit_text_test(text: Text, method: Text) -> i64 {
+    unicode::test(&method.string(), text.points()).into()
+}
+
+extern "C" fn oxjit_text_convert(out: Text, text: Text, method: Text) -> i64 {
+    out.write(&unicode::convert(&method.string(), text.points()))
+}
+
+/// Gives -1 for a specification that does not suit a string.
+extern "C" fn oxjit_text_format(out: Text, text: Text, spec: Text) -> i64 {
+    format::text(text.points(), spec.points()).map_or(-1, |points| out.write(&points))
+}
+
+/// `kind` is the code point of `i`, `u` or `d` for a 64-bit number, or of `f` for a float32.
+extern "C" fn oxjit_text_format_number(out: Text, kind: i64, bits: u64, spec: Text) -> i64 {
+    let number = match kind as u8 {
+        b'i' => format::Number::Integer((bits as i64).into()),
+        b'u' => format::Number::Integer(bits.into()),
+        b'f' => format::Number::Float(f32::from_bits(bits as u32).to_string().parse().unwrap_or(f64::NAN)),
+        _ => format::Number::Float(f64::from_bits(bits)),
+    };
+    format::number(number, spec.points()).map_or(-1, |points| out.write(&points))
+}
+
+/// Gives zero, and leaves `out` alone, if the text is not a number.
+///
+/// # Safety
+/// `out` must be an array of one float64.
+unsafe extern "C" fn oxjit_text_parse_float(out: *const ArrayFields, text: Text) -> i64 {
+    let text = text.string();
+    let is_digit = |at: Option<usize>| at.and_then(|at| text.as_bytes().get(at)).is_some_and(u8::is_ascii_digit);
+    let is_grouped = text.match_indices('_').all(|(at, _)| is_digit(at.checked_sub(1)) && is_digit(Some(at + 1)));
+    let Some(value) = text.trim().replace('_', "").parse().ok().filter(|_| is_grouped) else { return 0 };
+    // SAFETY: the caller vouches for the array.
+    unsafe { ArrayFields::elements::<f64>(out)[0] = value };
+    1
+}

@@ -1,0 +1,175 @@
+"""Arrays whose elements are not numbers. Each wraps an ordinary array, and leaves the work to the library."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from oxjit import literal_unroll, types
+from oxjit._primitives import constant, refuse
+from oxjit._struct import Struct
+from oxjit._typeof import from_dtype
+from oxjit.lib._arguments import as_shape, kind_of
+
+
+def _described(spec: Any) -> np.dtype[Any]:
+    return np.dtype(spec)
+
+
+def _class_for(dtype: np.dtype[Any]) -> Any:
+    element: Any = from_dtype(dtype)
+    return element._array_class
+
+
+def _is_wrapped(value: Any) -> bool:
+    return isinstance(value, types.Array) and value._methods is not None
+
+
+def is_wrapped(value):
+    return constant(_is_wrapped, value)
+
+
+class WrappedArray(Struct):
+    _python_class = np.ndarray
+
+    _raw: Any
+    _dtype: Any
+
+    @classmethod
+    def _type(cls, members: tuple[Any, ...]) -> types.Type:
+        raw, dtype = members
+        if not (isinstance(raw, types.Array) and isinstance(dtype, types.DTypeSpec)):
+            return super()._type(members)
+        extra = isinstance(dtype.dtype, types.Record)
+        return types.Array(
+            dtype.dtype, raw.ndim - extra, "A" if extra and raw.layout == "F" else raw.layout, not raw.mutable
+        )
+
+    @property
+    def dtype(self):
+        return self._dtype
+
+    @property
+    def itemsize(self):
+        return self._dtype.itemsize
+
+    @property
+    def ndim(self):
+        return self._raw.ndim - len(_inner(self._dtype))
+
+    @property
+    def shape(self):
+        return self._raw.shape[: self.ndim]
+
+    @property
+    def strides(self):
+        return self._raw.strides[: self.ndim]
+
+    @property
+    def size(self):
+        size = 1
+        for extent in self.shape:
+            size *= extent
+        return size
+
+    @property
+    def nbytes(self):
+        return self.size * self.itemsize
+
+    @property
+    def T(self):
+        return self._like(self._raw.transpose(constant(_reversed_axes, self.ndim, self._raw.ndim)))
+
+    def _like(self, raw):
+        return constant(_class_for, self._dtype)(raw, self._dtype)
+
+    def __len__(self):
+        return self.shape[0]
+
+    def copy(self):
+        return self._like(self._raw.copy())
+
+    def reshape(self, *shape):
+        return self._like(self._raw.reshape((*as_shape(shape[0] if len(shape) == 1 else shape), *_inner(self._dtype))))
+
+    def ravel(self):
+        return self.reshape(self.size)
+
+    def flatten(self):
+        return self.copy().ravel()
+
+    def fill(self, value):
+        self[...] = value
+
+
+def _reversed_axes(count: int, total: int) -> tuple[int, ...]:
+    return (*reversed(range(count)), *range(count, total))
+
+
+def _inner(dtype):
+    """The extents that one element takes in the ordinary array."""
+    return (dtype.itemsize,) if dtype.kind == "V" else ()
+
+
+def _maker(make: Callable[..., Any]) -> Callable[..., Any]:
+    def new(shape, dtype):
+        dtype = constant(_described, dtype)
+        raw = make((*as_shape(shape), *_inner(dtype)), np.uint8 if dtype.kind == "V" else np.int64)
+        return constant(_class_for, dtype)(raw, dtype)
+
+    return new
+
+
+def _maker_like(make: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda a, dtype=None, shape=None: make(
+        a.shape if shape is None else shape, a.dtype if dtype is None else dtype
+    )
+
+
+for _make, _make_like in ((np.empty, np.empty_like), (np.zeros, np.zeros_like)):
+    WrappedArray.overrides(_make)(_maker(_make))
+    WrappedArray.overrides(_make_like)(_maker_like(_make))
+
+WrappedArray.overrides(np.copy)(lambda a: a.copy())
+WrappedArray.overrides(np.ravel)(lambda a: a.ravel())
+WrappedArray.overrides(np.reshape)(lambda a, shape: a.reshape(shape))
+WrappedArray.overrides(np.shape)(lambda a: a.shape)
+WrappedArray.overrides(np.ndim)(lambda a: a.ndim)
+WrappedArray.overrides(np.size)(lambda a: a.size)
+WrappedArray.overrides(np.ascontiguousarray)(lambda a: a._like(np.ascontiguousarray(a._raw)))
+
+
+def full(shape, fill_value, dtype=None):
+    made = np.empty(shape, fill_value.dtype if dtype is None else dtype)
+    made[...] = fill_value
+    return made
+
+
+def array(items, dtype=None):
+    if is_wrapped(items):
+        return items.copy() if dtype is None else items.astype(dtype)
+    made = np.empty(len(items), items[0].dtype if dtype is None else dtype)
+    for position, item in enumerate(items):
+        made[position] = item
+    return made
+
+
+def as_array(a, dtype=None):
+    return a if is_wrapped(a) and dtype is None else array(a, dtype)
+
+
+def concatenate(arrays, axis=0):
+    first, raws = arrays[0], []
+    for each in literal_unroll(arrays) if kind_of(arrays) == "tuple" else arrays:
+        if each.dtype != first.dtype:
+            refuse("these arrays must have one dtype", "convert them with `.astype(...)`")
+        raws.append(each._raw)
+    if not -first.ndim <= axis < first.ndim:
+        raise ValueError(f"axis {axis} is out of bounds for array of dimension {first.ndim}")
+    return first._like(np.concatenate(raws, axis % first.ndim))
+
+
+WrappedArray.overrides(np.full)(full)
+WrappedArray.overrides(np.array)(array)
+WrappedArray.overrides(np.asarray)(as_array)
+WrappedArray.overrides(np.concatenate)(concatenate)
