@@ -150,7 +150,7 @@ def test_a_call_that_does_not_fit(args, keywords, message):
         (np.ma.ones(2), "mask"),
         (2**64, "64 bits"),
         ({}, "a dict"),
-        ((1, {2}), "a set"),
+        ((1, {2: 3}), "a dict"),
         (threading.Event(), "an instance of `Event`"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
