@@ -93,6 +93,7 @@ LISTS = [[], [3], [5, 0, 3, -2, 4, 3, 9]]
 BOUNDS = [(s, e, k) for s in (-9, -2, 0, 3) for e in (-9, -1, 2, 9) for k in (-2, -1, 0, 1, 3)]
 HASHED = [0, -1, 2**62, -(2**63), 0.5, -1e300, 5e-324, 3.0, np.inf, 1 + 2j, True, (1, (2.5, -1)), (), 2**64 - 1]
 CASES = {
+    lambda a, b: (a + b, b * a, a == b, a - [1, 2], (3, 4) < a): [(np.array([1, 5]), [1, 2]), (np.ones(2), [1, 2, 3])],
     methods: [(a, i) for a in LISTS[1:] for i in (-2, 0, 3, 50)],
     slices: [(LISTS[2], *bounds) for bounds in BOUNDS],
     operators: [([1, 2], b) for b in ([1, 2], [1], [1, 3], [0, 5, 6])],

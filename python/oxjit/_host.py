@@ -214,7 +214,12 @@ def _resolve_operator(name: str, args: list[Code]) -> Resolution:
     if body := _struct.operator_body(name, decoded):
         return _function(body)
     found = _registry.candidates(function)
-    return _overloaded(found, args, []) or ("unsupported", bool(found), None)
+    if resolution := _overloaded(found, args, []):
+        return resolution
+    kinds = {each._code[0].replace("tuple", "list") for each in decoded}
+    if kinds == {"array", "list"} and name not in ("getitem", "setitem", "delitem", "contains"):
+        return _function(lambda a, b: function(np.asarray(a), np.asarray(b)))
+    return "unsupported", bool(found), None
 
 
 def _enum_value(member: Any) -> Any:
