@@ -63,7 +63,7 @@ assert isinstance(njit(lambda: 0), CPUDispatcher) and njit("f8(f8)")(lambda x: x
 assert tuple(map(int, numba.__version__.split("."))) >= (0, 60) and not cuda.is_available()
 assert not hasattr(numba, "nothing")
 try:
-    import numba.core.nothing
+    import numba.targets.registry
 except ImportError:
     print("done")
 """
@@ -95,3 +95,142 @@ def test_a_program_may_set_variables_before_it_imports(tmp_path):
 def test_importing_oxjit_leaves_numba_alone(tmp_path):
     program = "import oxjit, sys; oxjit.njit(lambda: 0)(); print('numba' in sys.modules)"
     assert run(tmp_path, "-c", program) == (0, "False\n", "")
+
+
+def passes(folder, program):
+    (folder / "program.py").write_text(program)
+    status, _, message = run(folder, "-m", "oxjit", "program.py")
+    assert (status, message) == (0, ""), message
+
+
+def test_internal_modules_lead_to_oxjits_names(tmp_path):
+    program = """
+import importlib.metadata, warnings
+import numba, numpy as np, oxjit, pytest
+from numba.core import errors, types, utils
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.types.containers import Dispatcher, Set, UniTuple
+from numba.core.typing import signature
+from numba.core.typing.typeof import typeof
+from numba.cuda.cudadrv.driver import _raise_driver_not_found
+from numba.cuda.decorators import jit
+from numba.np.extensions import cross2d
+from numba.np.ufunc.parallel import get_num_threads
+from numba.typed.typedlist import List
+
+assert importlib.metadata.version("numba") == numba.__version__ and numba.version_info.short == (0, 68)
+assert "oxjit" in importlib.metadata.metadata("numba")["Summary"]
+assert (Dispatcher, Set, UniTuple) == (types.Dispatcher, types.Set, types.UniTuple) and jit is oxjit.cuda.jit
+assert (typeof, get_num_threads, List) == (oxjit.typeof, oxjit.get_num_threads, oxjit.typed.List)
+assert numba.core.registry.CPUDispatcher is numba.core.dispatcher.Dispatcher is type(numba.njit(lambda: 0))
+assert numba.np.ufunc.parallel.get_num_threads is get_num_threads
+assert signature(types.int8, types.int16) == types.int8(types.int16) and utils.PYVERSION >= (3, 11)
+assert numba.config.DUMP_IR == 0 and numba.config.NUMBA_NUM_THREADS >= 1 and not hasattr(numba.cuda, "nothing")
+assert global_compiler_lock(lambda: 3)() == 3
+warnings.simplefilter("ignore", errors.NumbaIRAssumptionWarning)
+assert errors.ForceLiteralArg is errors.ForceLiteralArg and issubclass(errors.ForceLiteralArg, errors.NumbaError)
+pytest.raises(numba.cuda.CudaSupportError, _raise_driver_not_found)
+
+assert isinstance(typeof([1]), types.Sequence) and not isinstance(types.int8[:], (types.Sequence, types.CPointer))
+assert isinstance(typeof(np.random.default_rng()), types.NumPyRandomGeneratorType)
+draw = numba.njit(types.float64(types.npy_rng))(lambda rng: rng.random())
+assert draw(np.random.default_rng(1)) == np.random.default_rng(1).random()
+
+area = numba.njit(lambda a, b: cross2d(a, b))
+assert area(np.array([[1, 2], [3, 4]]), np.array([5, 7])).tolist() == [-3, 1] and area((1.0, 2.0), (5.0, 7.0)) == -3
+pytest.raises(ValueError, area, np.ones(3), np.ones(2))
+"""
+    passes(tmp_path, program)
+
+
+@pytest.mark.parametrize("llvmlite", ["as it is", "missing"])
+def test_the_code_generator_fails_only_where_compiled_code_reaches_it(tmp_path, llvmlite):
+    hide = "import sys; sys.path[:] = [p for p in sys.path if not p.endswith('-packages')]"
+    program = f"""
+import numpy, oxjit, pytest
+{hide if llvmlite == "missing" else ""}
+from llvmlite import ir
+import llvmlite.binding
+from numba import TypingError, njit, types
+from numba.core import cgutils
+from numba.experimental import structref
+from numba.extending import box, intrinsic, lower_builtin, models, overload, register_model, typeof_impl
+from numba.np.linalg import _LAPACK
+
+BYTES = ir.IntType(8).as_pointer()
+
+class SpanType(types.Type):
+    def __init__(self):
+        super().__init__(name="Span")
+
+@register_model(SpanType)
+class SpanModel(models.StructModel):
+    pass
+
+@structref.register
+class Node(types.StructRef):
+    pass
+
+@typeof_impl.register(complex)
+@box(SpanType)
+def box_span(typ, value, c):
+    return cgutils.create_struct_proxy(typ)
+
+@intrinsic
+def popcount(context, x):
+    return x(x), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+def lowered(x):
+    pass
+
+@lower_builtin(lowered, types.int64)
+@lower_builtin(len, SpanType)
+def lower(context, builder, signature, args):
+    return args[0]
+
+def factorise(x):
+    pass
+
+@overload(factorise)
+def _(x):
+    routine = _LAPACK().numba_xxgetrf(x)
+    return lambda x: routine(x)
+
+assert njit(lambda x: len(x))((1, 2)) == 2
+assert njit(lambda x, y=None: x if y is None else popcount(y))(3) == 3
+for function, words in [
+    (lambda x: popcount(x), "`popcount` is defined through `numba.extending.intrinsic`"),
+    (lambda x: lowered(x), "`lowered` is defined through `numba.extending.lower_builtin`"),
+    (lambda x: factorise(x), "`numba.np.linalg._LAPACK.numba_xxgetrf`"),
+    (lambda x: cgutils.sizeof(x), "`numba.core.cgutils.sizeof`"),
+    (lambda x: Node(x), "`numba.experimental.structref.register`"),
+]:
+    with pytest.raises(TypingError, match=words):
+        njit(function)(1)
+with pytest.raises(TypingError, match="`lower` is defined through `numba.extending.box`"):
+    box(SpanType)(lower)(1)
+"""
+    passes(tmp_path, program)
+
+
+def test_what_libraries_do_to_compiled_functions(tmp_path):
+    program = """
+import numba, numpy as np, pytest
+
+SCALE = 2
+scaled = numba.njit(fastmath={"contract"}, locals={"y": numba.int8})(lambda x: x * SCALE)
+assert scaled(1) == 2 and scaled.targetoptions["fastmath"] == {"contract"} and scaled.locals == {"y": numba.int8}
+SCALE, scaled.targetoptions["fastmath"] = 3, True
+scaled.enable_caching()
+scaled.recompile()
+scaled.disable_compile()
+assert scaled(np.int8(1)) == scaled.py_func(1) == 3
+assert scaled.signatures == [(scaled.typeof_pyval(1),)]
+
+mask = numba.vectorize(lambda a, b: a & b)
+mask._compile_for_argtys((numba.uint32, numba.uint32))
+mask._frozen = True
+assert mask(np.uint8(6), np.uint8(3)) == 2 and mask.types == ["II->L"]
+pytest.raises(TypeError, mask, 1.0, 2.0)
+"""
+    passes(tmp_path, program)

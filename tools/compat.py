@@ -39,7 +39,13 @@ class Library:
 
 
 LIBRARIES = [
-    Library("numbagg", "0.10.0", "numbagg --benchmark-disable --doctest-modules", 0.1, "bottleneck hypothesis pytest-benchmark tabulate"),
+    Library(
+        "numbagg",
+        "0.10.0",
+        "numbagg --benchmark-disable --doctest-modules",
+        0.1,
+        "bottleneck hypothesis pytest-benchmark tabulate",
+    ),
     Library("quantecon", "0.11.4", "quantecon", 0.5),
     Library("librosa", "0.11.0", "tests", 0.1, "matplotlib pytest-mpl resampy samplerate"),
     Library("stumpy", "1.14.1", "tests", 0.03, "dask[distributed] polars"),
@@ -128,7 +134,10 @@ class Run:
 
     def summary(self) -> str:
         counts = collections.Counter(record["outcome"] for record in self.outcomes().values())
-        times, collected = self.records("wall"), max((each["collected"] for each in self.records("collected")), default=0)
+        times, collected = (
+            self.records("wall"),
+            max((each["collected"] for each in self.records("collected")), default=0),
+        )
         wall, cpu = (sum(record[kind] for record in times) for kind in ("wall", "cpu"))
         return (
             f"{self.compiler}: {counts.total()} of {collected} tests{'' if self.records('finished') else ' so far'}: "
@@ -146,7 +155,9 @@ def report(numba: Run, oxjit: Run) -> bool:
     for each in numba.records("module"):
         failures.pop(each["module"], None)
     for test, record in ours.items():
-        if record["outcome"] != "passed" and (test in passing or (record["outcome"] == "failed" and test not in theirs)):
+        if record["outcome"] != "passed" and (
+            test in passing or (record["outcome"] == "failed" and test not in theirs)
+        ):
             failures[test] = record.get("cause", "skipped")
     if oxjit.records("finished"):
         failures |= dict.fromkeys(passing.difference(ours), "not collected")

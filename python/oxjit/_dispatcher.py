@@ -97,6 +97,22 @@ class Dispatcher(_native.Dispatcher):
         """As `signatures`, with the types of the results."""
         return [overload.signature for overload in self.overloads.values()]
 
+    @property
+    def locals(self) -> dict[str, Any]:
+        """The declared types of variables."""
+        return dict(self.targetoptions.get("locals") or {})
+
+    def typeof_pyval(self, val: object) -> types.Type:
+        """The type that a value has as an argument."""
+        from oxjit._typeof import typeof
+
+        return typeof(val)
+
+    def parallel_diagnostics(self, signature: Any = None, level: int = 1) -> None:
+        """Prints how many loops and allocations each version has, and how they run."""
+        for overload in [self._overload(signature)] if signature else self.overloads.values():
+            print(f"{self.__name__} {overload.signature}: {overload._compiled.plan()}")
+
     def compile(self, sig: Any) -> Dispatcher:
         """Compiles the function for a signature now."""
         from oxjit._signatures import fitted, parse

@@ -17,6 +17,7 @@ from oxjit import _options, _registry, _struct, types
 from oxjit._dispatcher import Dispatcher, Interpreted, library_flags, signature_codes
 from oxjit._loops import literal_unroll, prange
 from oxjit._typeof import Code, decode, dtype_name, from_dtype, is_constant, is_described, value_or_type
+from oxjit._unavailable import Unavailable
 from oxjit.errors import TypingError
 
 Resolution = tuple[Any, ...]
@@ -48,6 +49,8 @@ def simplify(value: Any) -> Any:
     """
     if struct := _structs.get(type(value)):
         return _struct.taken_apart(value, struct)
+    if isinstance(value, Unavailable):
+        raise value._refusal()
     if isinstance(value, enum.Enum):
         from oxjit.lib.enums import struct_for
 

@@ -63,6 +63,10 @@ class Ufunc(UniversalFunction):
         Ufunc.__init__(self, py_func, state[0])
         self._declared, self._frozen = state[1:]
 
+    def _compile_for_argtys(self, argtys: Sequence[ox.Type], return_type: ox.Type | None = None) -> None:
+        """Numba's private form of `add`, which libraries call before they set `_frozen`."""
+        self.add(ox.Signature(return_type, argtys))
+
     @property
     def ufunc(self) -> np.ufunc:
         """A NumPy ufunc with the loops compiled so far."""

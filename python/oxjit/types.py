@@ -524,10 +524,16 @@ number_domain = integer_domain | real_domain | complex_domain
 
 _SCALARS: dict[str, _Scalar] = {scalar.name: scalar for scalar in (boolean, *number_domain)}
 
-_LAZY = ("DictType", "EnumMember", "IntEnumMember", "ListType", "NPDatetime", "NPTimedelta", "Record", "Set")
+_LAZY = ("DictType", "EnumMember", "IntEnumMember", "ListType", "NPDatetime", "NPTimedelta", "Record", "Set", "npy_rng")
 
 
 def __getattr__(name: str) -> _typing.Any:
+    if name == "npy_rng":
+        import numpy as np
+
+        from oxjit._typeof import typeof
+
+        return typeof(np.random.default_rng(0))
     if name not in _LAZY:
         raise AttributeError(f"module 'oxjit.types' has no attribute {name!r}")
     from oxjit import _library_types

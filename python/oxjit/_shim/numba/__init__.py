@@ -1,6 +1,8 @@
-"""Stands in for Numba under `python -m oxjit`. Every name here is oxjit's."""
+"""Stands in for Numba under `python -m oxjit`. Every name here is oxjit's, or `Unavailable`."""
 
+import functools
 import sys
+from collections import namedtuple
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -11,43 +13,41 @@ import oxjit
 __version__ = "0.68.1"
 __all__ = oxjit.__all__
 
+_Version = namedtuple("_Version", "major minor patch short full string tuple git_revision")
+version_info = _Version(0, 68, 1, (0, 68), (0, 68, 1), __version__, ("0", "68", "1"), None)
+
+# Any path below these imports. Others do not, so a library that first tries an older Numba's path goes on to the next.
+_PACKAGES = """
+    _dispatcher _dynfunc _helperlib cext core cpython cuda experimental extending misc np parfors pycc stencils testing
+    tests typed types config errors
+""".split()
+_UNAVAILABLE = "carray deferred_type farray ffi ffi_forced_object gdb gdb_breakpoint gdb_init jit_module".split()
 # Modules that are oxjit's own under another name, so that a setting made through either is seen through both.
-_ALIASES = {
-    "config": "config",
-    "core.config": "config",
-    "core.errors": "errors",
-    "core.extending": "extending",
-    "core.types": "types",
-    "cuda": "cuda",
-    "cuda.cudadrv": "cuda.cudadrv",
-    "cuda.cudadrv.devicearray": "cuda.cudadrv.devicearray",
-    "cuda.cudadrv.devices": "cuda.cudadrv.devices",
-    "cuda.cudadrv.driver": "cuda.cudadrv.driver",
-    "cuda.cudadrv.error": "cuda.cudadrv.error",
-    "cuda.random": "cuda.random",
-    "errors": "errors",
-    "extending": "extending",
-    "typed": "typed",
-    "typed.typeddict": "typed",
-    "typed.typedlist": "typed",
-    "types": "types",
+_ALIASES = {f"core.{name}": name for name in ("config", "errors", "extending", "types")} | {
+    name: name
+    for name in """
+        config cuda cuda.cudadrv cuda.cudadrv.devicearray cuda.cudadrv.devices cuda.cudadrv.driver cuda.cudadrv.error
+        cuda.random errors extending typed types
+    """.split()
 }
-# Modules that gather a few names, each with the module and name that it has in oxjit.
-_GATHERED: dict[str, dict[str, str]] = {
-    "core": {},
-    "core.decorators": {"jit": "_decorators.jit", "njit": "_decorators.njit"},
-    "core.dispatcher": {"Dispatcher": "_dispatcher.Dispatcher"},
-    "core.registry": {"CPUDispatcher": "_dispatcher.Dispatcher"},
-    "core.typing": {"Signature": "types.Signature"},
-    "core.typing.templates": {"Signature": "types.Signature"},
-    "misc": {},
-    "misc.special": {"prange": "_loops.prange", "literal_unroll": "_loops.literal_unroll", "typeof": "_typeof.typeof"},
-    "np": {},
-    "np.numpy_support": {"as_dtype": "_typeof.as_dtype", "from_dtype": "_typeof.from_dtype"},
-    "np.ufunc": {"vectorize": "_ufunc.vectorize", "guvectorize": "_gufunc.guvectorize"},
-    "np.ufunc.dufunc": {"DUFunc": "_ufunc.Ufunc"},
-    "np.ufunc.gufunc": {"GUFunc": "_gufunc.GUFunc"},
+# Those that programs reach as attributes, and whose names would otherwise be taken for those of functions.
+_MODULES = """
+    core.typing core.typing.typeof core.typing.templates core.decorators core.dispatcher core.registry cuda.extending
+    cuda.libdevice cuda.simulator cuda.testing cuda.types misc.special np.extensions np.numpy_support np.ufunc
+    np.ufunc.dufunc np.ufunc.gufunc stencils.stencil typed.typeddict typed.typedlist
+""".split()
+# Where oxjit keeps a name that any of Numba's internal modules is asked for, unless it is one of the public ones.
+_RENAMED = {
+    "CPUDispatcher": "_dispatcher.Dispatcher",
+    "Dispatcher": "_dispatcher.Dispatcher",
+    "DUFunc": "_ufunc.Ufunc",
+    "GUFunc": "_gufunc.GUFunc",
+    "Signature": "types.Signature",
+    "_raise_driver_not_found": "_numba_names._raise_driver_not_found",
+    "as_dtype": "_typeof.as_dtype",
 }
+# Numba's other settings tune or trace its own compiler. Those not listed are off.
+_SETTINGS = {"LOOP_VECTORIZE": 1, "MACHINE_BITS": 64, "OPT": 3, "PYVERSION": sys.version_info[:2]}
 
 
 def _load(name: str) -> ModuleType:
@@ -55,41 +55,89 @@ def _load(name: str) -> ModuleType:
     return sys.modules[name]
 
 
-class _Gathered(ModuleType):
-    def __getattr__(self, name: str) -> Any:
-        path = self.__name__.removeprefix("numba.")
-        if name in _GATHERED.get(path, ()):
-            module, _, original = _GATHERED[path][name].partition(".")
-            return getattr(_load(f"oxjit.{module}"), original)
-        if f"{path}.{name}" in _ALIASES or f"{path}.{name}" in _GATHERED:
-            return _load(f"{self.__name__}.{name}")
-        raise AttributeError(f"oxjit, which stands in for Numba here, has no `{self.__name__}.{name}`")
+def _find(path: str, name: str) -> Any:
+    """What the module `numba.<path>` has by this name, where that is not one of an alias's own."""
+    inner = f"{path}.{name}"
+    if inner in _ALIASES or inner in _MODULES:
+        return _load(f"numba.{inner}")
+    # A program that calls into CUDA from Python must hear at once of what is missing.
+    if name.startswith("__") or path == "cuda":
+        raise AttributeError(f"oxjit, which stands in for Numba here, has no `numba.{inner}`")
+    if path == "config" and name.isupper():
+        return _SETTINGS.get(name, 0)
+    if path == "errors" and name[0].isupper():
+        return _exception(name)
+    homes = [home for prefix, home in _ALIASES.items() if path.startswith(f"{prefix}.")]
+    for home in map(_load, [f"oxjit.{home}" for home in reversed(homes)]):
+        if name in vars(home) or name in getattr(home, "__all__", ()) or name in vars(home).get("_LAZY", ()):
+            return getattr(home, name)
+    if name in _RENAMED:
+        module, _, original = _RENAMED[name].partition(".")
+        return getattr(_load(f"oxjit.{module}"), original)
+    if name in dir(oxjit):
+        return getattr(oxjit, name)
+    for home in map(_load, ("oxjit.extending", "oxjit.errors", "oxjit._numba_names")):
+        if name[0] != "_" and name in vars(home).get("__all__", vars(home)):
+            return getattr(home, name)
+    if path.count(".") == 0 and path not in _ALIASES and name.islower():
+        return _load(f"numba.{inner}")
+    return _load("oxjit._unavailable").unavailable(f"numba.{inner}")
+
+
+@functools.cache
+def _exception(name: str) -> type:
+    """A class that programs may catch or filter, and that oxjit never raises."""
+    errors = _load("oxjit.errors")
+    base = errors.NumbaWarning if name.endswith("Warning") else errors.TypingError
+    return type(name, (base,), {"__module__": "numba.core.errors"})
+
+
+def _extend(module: ModuleType, path: str) -> None:
+    own = vars(module).get("__getattr__")
+
+    def find(name: str) -> Any:
+        try:
+            return own(name) if own else _find(path, name)
+        except AttributeError:
+            return _find(path, name)
+
+    vars(module).update(__getattr__=find, __path__=vars(module).get("__path__", []))
 
 
 class _Importer:
+    def __init__(self) -> None:
+        self.extended: set[str] = set()
+
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         package, _, rest = name.partition(".")
-        known = package == "numba" and (rest in _ALIASES or rest in _GATHERED)
+        known = package == "numba" and rest.partition(".")[0] in _PACKAGES
         return ModuleSpec(name, self, is_package=True) if known else None  # type: ignore[arg-type]
 
-    def create_module(self, spec: ModuleSpec) -> ModuleType:
-        return _Gathered(spec.name)
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
 
     def exec_module(self, module: ModuleType) -> None:
-        if alias := _ALIASES.get(module.__name__.removeprefix("numba.")):
-            sys.modules[module.__name__] = _load(f"oxjit.{alias}")
+        path = module.__name__.removeprefix("numba.")
+        if path in _ALIASES:
+            path = _ALIASES[path]
+            sys.modules[module.__name__] = module = _load(f"oxjit.{path}")
+        if path not in self.extended or path not in _ALIASES:
+            self.extended.add(path)
+            _extend(module, path)
 
 
 sys.meta_path.insert(0, _Importer())
 
 
 def __getattr__(name: str) -> Any:
-    if name in _ALIASES or name in _GATHERED:
+    if name in _PACKAGES:
         return _load(f"numba.{name}")
-    if name not in dir(oxjit):
-        raise AttributeError(f"oxjit, which stands in for Numba here, has no `numba.{name}`")
-    value = globals()[name] = getattr(oxjit, name)
-    return value
+    if name in dir(oxjit):
+        value = globals()[name] = getattr(oxjit, name)
+        return value
+    if name in _UNAVAILABLE:
+        return _load("oxjit._unavailable").unavailable(f"numba.{name}")
+    raise AttributeError(f"oxjit, which stands in for Numba here, has no `numba.{name}`")
 
 
 def __dir__() -> list[str]:

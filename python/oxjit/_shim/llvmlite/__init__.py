@@ -1,0 +1,41 @@
+"""Gives way to llvmlite where that is installed. Elsewhere, lets the libraries that import it beside Numba load."""
+
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import module_from_spec
+from types import ModuleType
+from typing import Any
+
+__version__ = "0.50.0"
+
+
+def _find(module: str, name: str) -> Any:
+    from oxjit._unavailable import unavailable
+
+    if name.startswith("__"):
+        raise AttributeError(f"llvmlite is not installed, so there is no `{module}.{name}`")
+    return unavailable(f"{module}.{name}")
+
+
+def __getattr__(name: str) -> Any:
+    return _find(__name__, name)
+
+
+class _Importer:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self, is_package=True) if name.startswith("llvmlite.") else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__getattr__"] = lambda name: _find(module.__name__, name)
+
+
+_others = [entry for entry in sys.path if os.path.basename(os.path.normpath(entry)) != "_shim"]
+if (_installed := PathFinder.find_spec("llvmlite", _others)) and _installed.loader:
+    sys.modules["llvmlite"] = module_from_spec(_installed)
+    _installed.loader.exec_module(sys.modules["llvmlite"])
+else:
+    sys.meta_path.append(_Importer())
