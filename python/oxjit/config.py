@@ -26,7 +26,11 @@ def _number(name: str, least: int = 0) -> int | None:
 DISABLE_JIT = _number("DISABLE_JIT") or 0
 #: If not None, overrides every function's `boundscheck` option.
 BOUNDSCHECK = _number("BOUNDSCHECK")
+#: Where compiled code is kept between processes. If empty, the user's cache folder.
 CACHE_DIR = _text("CACHE_DIR")
+#: If not None, the most compiled code to keep there, in MiB.
+CACHE_SIZE = _number("CACHE_SIZE")
+DISABLE_CACHE = _number("DISABLE_CACHE") or 0
 #: oxjit has one thread pool, which is safe under threads and `fork`. These two are kept but choose nothing.
 THREADING_LAYER = _text("THREADING_LAYER", "default")
 THREADING_LAYER_PRIORITY = _text("THREADING_LAYER_PRIORITY", "tbb omp workqueue").split()
@@ -50,6 +54,12 @@ def _start_threads() -> None:
     NUMBA_NUM_THREADS = NUM_THREADS = assigned or _number("NUM_THREADS", least=1) or available
     _native.set_max_threads(NUM_THREADS)
     NUMBA_DEFAULT_NUM_THREADS = available
+
+
+def _cache_settings() -> tuple[str | None, int | None]:
+    """The native module calls this before each compilation."""
+    megabytes = 0 if DISABLE_CACHE else CACHE_SIZE
+    return _os.fsdecode(CACHE_DIR) if CACHE_DIR else None, megabytes and min(max(int(megabytes), 0), 1 << 32)
 
 
 def __getattr__(name: str) -> int:

@@ -4,7 +4,7 @@ use crate::host::PythonHost;
 use crate::objects::Objects;
 use crate::words::Words;
 use crate::{boxing, code, errors};
-use oxjit::{ConstantData, Plan, Program};
+use oxjit::{CacheSettings, ConstantData, Plan, Program};
 use oxjit_front::{Entry, Function, Lowered, Signature, Type};
 use oxjit_ir::{Diagnostic, Location, Module};
 use pyo3::prelude::*;
@@ -50,6 +50,8 @@ pub fn translate<'py, T: Send>(
     back_end: impl FnOnce(Module, &Type, ConstantData) -> Result<T, Box<Diagnostic>> + Send,
 ) -> PyResult<Translated<'py, T>> {
     let (py, start) = (request.callee.py(), Instant::now());
+    let (folder, megabytes) = py.import("oxjit.config")?.call_method0("_cache_settings")?.extract()?;
+    CacheSettings { folder, megabytes }.apply();
     let mut host = PythonHost::new(request.callee.get_item(1)?, request.bindings_to_come)?;
     let (function, signature) = (host.function(request.callee)?, host.signature(request.params, request.result)?);
     let outcome = errors::without_panic(|| {

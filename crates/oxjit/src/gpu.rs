@@ -1,6 +1,7 @@
 //! Kernels as PTX, loaded on each GPU that runs them, and the failures that they report.
 
 use crate::Failure;
+use crate::cache::cached;
 use oxjit_cuda::{Device, Dim3, FAULT_WORDS, Function, Stream};
 use oxjit_ir::{Diagnostic, FuncId, Module, Site, SourceMap, Span};
 use oxjit_llvm::{DeviceConstant, Emitted};
@@ -69,10 +70,12 @@ impl GpuCode {
     ) -> Result<GpuCode, Box<Diagnostic>> {
         // SAFETY: the caller vouches for the arrays.
         let Emitted { text, sites } = oxjit_llvm::emit_for_gpu(module, kernels, unsafe { constants.contents() });
-        let ptx = oxjit_llvm::ptx(&text, 10 * capability.0 + capability.1).map_err(|error| match error {
+        let compile = || oxjit_llvm::ptx(&text, 10 * capability.0 + capability.1).map(String::into_bytes);
+        let (ptx, _) = cached(&text, ("ptx", capability), compile).map_err(|error| match error {
             oxjit_llvm::Error::Target(message) => Diagnostic::new("unsupported-target", message),
             other => Diagnostic::internal(other),
         })?;
+        let ptx = String::from_utf8(ptx).map_err(Diagnostic::internal)?;
         let names = kernels.iter().map(|&kernel| oxjit_llvm::kernel_name(module, kernel)).collect();
         let mut all = CHECKS.lock().unwrap_or_else(PoisonError::into_inner);
         all.push(Checks { sites, sources: module.sources.clone() });

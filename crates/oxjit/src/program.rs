@@ -1,5 +1,6 @@
 //! A compiled module.
 
+use crate::cache::cached;
 use crate::{Failure, Plan};
 use oxjit_ir::{Diagnostic, Module, Site, Span};
 use oxjit_llvm::{ENTRY, Emitted, HostTarget, Linked};
@@ -75,8 +76,8 @@ impl Program {
         let Emitted { text, sites } = oxjit_llvm::emit(&module);
         report.timings.push(("emit", start.elapsed()));
         let start = Instant::now();
-        let code = Code::shared(text, symbols, host).map_err(Diagnostic::internal)?;
-        report.timings.push(("llvm", start.elapsed()));
+        let (code, reused) = Code::shared(text, symbols, host).map_err(Diagnostic::internal)?;
+        report.timings.push((if reused { "cache" } else { "llvm" }, start.elapsed()));
         // SAFETY: the emitter gives the entry function this signature.
         let entry = unsafe { std::mem::transmute::<usize, Entry>(code.linked.entry()) };
         Ok(Program { entry, code, module, sites, report })
@@ -125,10 +126,15 @@ impl Program {
 }
 
 impl Code {
-    fn shared(llvm: String, symbols: &[(String, usize)], host: &HostTarget) -> Result<Arc<Code>, oxjit_llvm::Error> {
+    /// The code, and whether it had been compiled before.
+    fn shared(
+        llvm: String,
+        symbols: &[(String, usize)],
+        host: &HostTarget,
+    ) -> Result<(Arc<Code>, bool), oxjit_llvm::Error> {
         let is_same = |code: &Arc<Code>| code.llvm == llvm && code.symbols == symbols;
         if let Some(code) = RECENT.with_borrow(|recent| recent.iter().filter_map(Weak::upgrade).find(is_same)) {
-            return Ok(code);
+            return Ok((code, true));
         }
         let resolve = |name: &str| {
             let constant = symbols.iter().find(|symbol| symbol.0 == name).map(|symbol| symbol.1);
@@ -136,12 +142,13 @@ impl Code {
                 .or_else(|| PRECOMPILED.iter().find_map(|address_of| address_of(name)))
                 .or_else(|| oxjit_math::symbol_address(name, host.fma))
         };
-        let linked = oxjit_llvm::link(&oxjit_llvm::compile_object(&llvm, host)?, ENTRY, &resolve)?;
+        let (object, reused) = cached(&llvm, host, || oxjit_llvm::compile_object(&llvm, host))?;
+        let linked = oxjit_llvm::link(&object, ENTRY, &resolve)?;
         let code = Arc::new(Code { llvm, symbols: symbols.to_vec(), linked });
         RECENT.with_borrow_mut(|recent| {
             recent.drain(..recent.len().saturating_sub(MOST_RECENT));
             recent.push(Arc::downgrade(&code));
         });
-        Ok(code)
+        Ok((code, reused))
     }
 }
