@@ -234,3 +234,16 @@ assert mask(np.uint8(6), np.uint8(3)) == 2 and mask.types == ["II->L"]
 pytest.raises(TypeError, mask, 1.0, 2.0)
 """
     passes(tmp_path, program)
+
+
+def test_numbas_cuda_names(tmp_path):
+    program = """
+import numba.cuda.random, oxjit.cuda
+from numba.cuda import jit
+from numba.cuda.cudadrv.devicearray import DeviceNDArray
+from numba.cuda.cudadrv.driver import CudaAPIError
+
+assert numba.cuda is oxjit.cuda and numba.cuda.random.__name__ == "oxjit.cuda.random"
+print(jit is oxjit.cuda.jit, DeviceNDArray is oxjit.cuda.DeviceNDArray, CudaAPIError is oxjit.cuda.CudaAPIError)
+"""
+    assert run(tmp_path, "-m", "oxjit", "-c", program) == (0, "True True True\n", "")

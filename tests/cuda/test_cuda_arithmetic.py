@@ -107,6 +107,11 @@ def test_intrinsics_are_only_for_kernels():
         njit(lambda: cuda.grid(1))()
 
 
+def test_host_code_refuses_a_device_array():
+    with pytest.raises(TypingError, match="copy_to_host"):
+        njit(lambda x: x[0])(cuda.device_array(1))
+
+
 def test_print(capfd):
     @cuda.jit
     def kernel(x, big):

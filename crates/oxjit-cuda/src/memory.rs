@@ -42,7 +42,7 @@ impl Block {
     pub fn new(size: usize) -> Result<Block> {
         let (free, total) = host_memory_info();
         // SAFETY: any size may be asked for.
-        let start = (size <= total).then(|| unsafe { libc::calloc(1, size + ALIGNMENT) }).unwrap_or(null_mut());
+        let start = if size <= total { unsafe { libc::calloc(1, size + ALIGNMENT) } } else { null_mut() };
         if start.is_null() {
             return Err(Error::OutOfMemory { device: Device::cpu().to_string(), requested: size, free, total });
         }

@@ -124,12 +124,11 @@ class DeviceNDArray(_native.DeviceArray):
     def bind(self, stream: Any = 0) -> DeviceNDArray:
         """The same array, with another stream as the default for its transfers."""
         chosen = resolve(stream, Stream(self._stream._device, 0))
-        self._export(chosen) if self._lent else self._check_device(chosen)
-        return wrap(self._phantom, self._memory, chosen, False)
-
-    def _check_device(self, stream: Stream) -> None:
-        if stream._device != self._stream._device:
-            raise ValueError(f"the array belongs to {self._stream._device}, and cannot be used on {stream._device}")
+        if chosen._device != self._stream._device:
+            raise ValueError(f"the array belongs to {self._stream._device}, and cannot be used on {chosen._device}")
+        if self._lent:
+            self._export(chosen)
+        return wrap(self._phantom, self._memory, chosen)
 
     def reshape(self, *newshape: Any, order: Any = "C") -> DeviceNDArray:
         """A view of another shape. It is an error if that would need a copy."""

@@ -45,6 +45,7 @@ class Staging:
         self.stream = stream
         #: Every device array that the launch uses.
         self.arrays: list[DeviceNDArray] = []
+        self._hosts_given: list[HostArray] = []
         self._hosts: list[tuple[HostArray, DeviceNDArray]] = []
         self._copied: list[tuple[HostArray, DeviceNDArray]] = []
 
