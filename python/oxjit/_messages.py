@@ -94,7 +94,6 @@ def _way_out(value: Any) -> str:
         return "pass it as an argument, or use a tuple or an array"
     if isinstance(value, dict):
         return "convert it with `typed.Dict(...)`, or use a tuple or an array"
-        return "use a namedtuple, a tuple or an array"
     if hasattr(value, "__cuda_ndarray__"):
         return "only CUDA code can read device memory; copy it to the host with `.copy_to_host()`"
     if hasattr(value, "__array__"):

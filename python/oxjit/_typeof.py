@@ -46,8 +46,7 @@ _NAMES = {np.dtype(name): name for name in types._SCALARS}
 
 def dtype_name(dtype: np.dtype[Any]) -> str | None:
     """The name of a dtype that compiled code supports."""
-    # A number may also have fields that name its parts.
-    return _NAMES.get(np.dtype(dtype.str) if dtype.names else dtype)
+    return _NAMES.get(dtype)
 
 
 def is_described(dtype: np.dtype[Any]) -> bool:

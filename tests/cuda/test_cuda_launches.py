@@ -1,6 +1,7 @@
 """Launching kernels: configurations, arguments, signatures and mistakes."""
 
 import collections
+import contextlib
 import enum
 import math
 import pickle
@@ -279,3 +280,31 @@ def test_each_device_runs_its_own_arrays():
             if device.id:
                 with pytest.raises(ValueError, match=f"belongs to GPU 0 .* cannot be used on GPU {device.id}"):
                     axpy[1, 2](1.0, first, y)
+
+
+@pytest.mark.parametrize("place", [np.array, cuda.to_device])
+def test_arrays_of_records_and_of_times(place):
+    @cuda.jit
+    def advance(bodies, dates, step):
+        i = cuda.grid(1)
+        bodies[i].position += bodies[i]["speed"]
+        dates[i] += step
+
+    dtype = np.dtype([("speed", "i2"), ("position", "f8")], align=True)
+    bodies, dates = place(np.array([(1, 0.5), (2, 0), (3, 1)], dtype)), place(np.array([0, 5], "M8[D]"))
+    advance[1, 2](bodies[::2], dates, np.timedelta64(2, "D"))
+    assert np.asarray(bodies).tolist() == [(1, 1.5), (2, 0), (3, 4)]
+    assert np.asarray(dates).astype(int).tolist() == [2, 7]
+
+
+def test_a_record_is_an_argument():
+    @cuda.jit
+    def grow(record):
+        record.weight += record.tag
+
+    fields = [("tag", "u1"), ("weight", "f8")]
+    records = np.array([(1, 0.5), (2, 0.25)], np.dtype(fields, align=True))
+    grow[1, 1](records[1])
+    assert records.tolist() == [(1, 0.5), (2, 2.25)]
+    with pytest.raises(TypingError, match="align=True") if cuda.is_available() else contextlib.nullcontext():
+        grow[1, 1](np.zeros(1, fields)[0])

@@ -68,6 +68,12 @@ class Staging:
             return tuple.__new__(type(value) if hasattr(value, "_fields") else tuple, map(self._argument, value))
         read, written = (value._read, value._written) if isinstance(value, InOut) else (True, True)
         value = value.value if isinstance(value, InOut) else value
+        if isinstance(value, np.void) and value.dtype.names:
+            from oxjit._struct import taken_apart
+            from oxjit.lib.records import Record
+
+            whole: Any = value
+            return taken_apart(self._argument(whole[...]), Record)
         if isinstance(value, np.ndarray):
             _native.type_code(value)
             array = in_place(value) if isinstance(value, MappedNDArray) else None
@@ -79,6 +85,12 @@ class Staging:
             return _without_memory(value)
         else:
             _native.type_code(np.empty(0, array.dtype))
+        if self.stream._device.is_gpu and not _has_aligned_fields(array._phantom):
+            raise TypingError(
+                f"a GPU cannot read the misaligned fields of {array.dtype}",
+                code="unsupported-argument",
+                help="make the dtype with `np.dtype(..., align=True)`",
+            )
         self.arrays.append(array)
         return array._phantom
 
@@ -115,6 +127,11 @@ class Staging:
             np.copyto(host, result, where=where)
         if any(_pinning.holding(host) for host, _ in self._hosts):
             self.stream._synchronize()
+
+
+def _has_aligned_fields(phantom: Any) -> bool:
+    fields = (phantom[name] for name in phantom.dtype.names or ())
+    return all(field.flags.aligned and _has_aligned_fields(field) for field in fields)
 
 
 def _leaves(value: Any) -> list[Any]:

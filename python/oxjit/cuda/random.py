@@ -11,26 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import types
 from oxjit._dispatcher import Dispatcher
-from oxjit._primitives import restride
+from oxjit._typeof import from_dtype
 from oxjit.cuda._arrays import DeviceNDArray, device_array
 
-#: The two words of a state. Compiled code sees them as one opaque 16-byte element.
-xoroshiro128p_dtype = np.dtype((np.complex128, [("s0", np.uint64), ("s1", np.uint64)]))
-xoroshiro128p_type = types.complex128
+xoroshiro128p_dtype = np.dtype([("s0", np.uint64), ("s1", np.uint64)], align=True)
+xoroshiro128p_type = from_dtype(xoroshiro128p_dtype)
 
 # The polynomial that advances a state by 2**64 steps.
 _JUMP = (np.uint64(0xBEAC0467EBA5FACB), np.uint64(0xD86B048B86AA9922))
 
 
 def _compiled(function: Any) -> Any:
-    """Unlike `njit`, this holds when DISABLE_JIT is set: the interpreter cannot run these bodies."""
+    """Unlike `njit`, this holds when DISABLE_JIT is set: in the interpreter, wrapping sums would warn."""
     return Dispatcher(function, {})
-
-
-def _words(states, index):
-    return restride(states[index, ...], np.uint64, 0, (2,), "C")
 
 
 def _rotated(word, bits):
@@ -58,24 +52,24 @@ def init_xoroshiro128p_state(states, index, seed):
     z = np.uint64(seed) + np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    words = _words(states, index)
-    words[0] = words[1] = z ^ z >> np.uint64(31)
+    state = states[index]
+    state["s0"] = state["s1"] = z ^ z >> np.uint64(31)
 
 
 @_compiled
 def xoroshiro128p_next(states, index):
     """The next 64 bits of a state's stream."""
-    words = _words(states, index)
-    s0, s1 = words[0], words[1]
-    words[0], words[1] = _step(s0, s1)
+    state = states[index]
+    s0, s1 = state["s0"], state["s1"]
+    state["s0"], state["s1"] = _step(s0, s1)
     return s0 + s1
 
 
 @_compiled
 def xoroshiro128p_jump(states, index):
     """Advances a state by 2**64 steps."""
-    words = _words(states, index)
-    words[0], words[1] = _jumped(words[0], words[1])
+    state = states[index]
+    state["s0"], state["s1"] = _jumped(state["s0"], state["s1"])
 
 
 @_compiled
@@ -111,13 +105,13 @@ def xoroshiro128p_normal_float64(states, index):
 @_compiled
 def _seed_all(states, seed, skipped):
     init_xoroshiro128p_state(states, 0, seed)
-    first = _words(states, 0)
-    s0, s1 = first[0], first[1]
+    first = states[0]
+    s0, s1 = first["s0"], first["s1"]
     for _ in range(skipped):
         s0, s1 = _jumped(s0, s1)
     for index in range(len(states)):
-        words = _words(states, index)
-        words[0], words[1] = s0, s1
+        state = states[index]
+        state["s0"], state["s1"] = s0, s1
         s0, s1 = _jumped(s0, s1)
 
 
