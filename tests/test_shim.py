@@ -201,7 +201,7 @@ assert njit(lambda x, y=None: x if y is None else popcount(y))(3) == 3
 for function, words in [
     (lambda x: popcount(x), "`popcount` is defined through `numba.extending.intrinsic`"),
     (lambda x: lowered(x), "`lowered` is defined through `numba.extending.lower_builtin`"),
-    (lambda x: factorise(x), "`numba.np.linalg._LAPACK.numba_xxgetrf`"),
+    (lambda x: factorise(x), "`numba.np.linalg._LAPACK.numba_xxgetrf` is tied to"),
     (lambda x: cgutils.sizeof(x), "`numba.core.cgutils.sizeof`"),
     (lambda x: Node(x), "`numba.experimental.structref.register`"),
 ]:
@@ -209,6 +209,23 @@ for function, words in [
         njit(function)(1)
 with pytest.raises(TypingError, match="`lower` is defined through `numba.extending.box`"):
     box(SpanType)(lower)(1)
+"""
+    passes(tmp_path, program)
+
+
+def test_lapacks_solver_works_in_place(tmp_path):
+    program = """
+import numba, numpy as np, scipy.linalg
+from numba.np.linalg import _LAPACK
+
+gesv = _LAPACK().numba_xgesv(numba.float64)
+solve = numba.njit(lambda a, pivots, b: gesv(100, len(a), b.shape[1], a.ctypes, len(a), pivots.ctypes, b.ctypes, len(b)))
+rng, pivots = np.random.default_rng(0), np.empty(5, np.int32)
+for unit in (1, 1j):
+    a, b = (np.asfortranarray(rng.random((5, n)) + unit * rng.random((5, n))) for n in (5, 2))
+    x, (factors, rows) = np.linalg.solve(a, b), scipy.linalg.lu_factor(a)
+    assert solve(a, pivots, b) == 0 and np.allclose(b, x) and np.allclose(a, factors) and (pivots == rows + 1).all()
+assert solve(np.ones((5, 5), complex, "F"), pivots, b) == 2 and np.allclose(b, x)
 """
     passes(tmp_path, program)
 

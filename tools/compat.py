@@ -13,8 +13,11 @@ import subprocess
 import sys
 import tarfile
 import time
+import wave
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 TOOLS = Path(__file__).resolve().parent
 HOME = Path(os.environ.get("OXJIT_COMPAT_DIR") or Path.home() / ".cache" / "oxjit-compat").resolve()
@@ -32,6 +35,8 @@ class Library:
     #: The share of its tests that the sample holds.
     share: float
     needs: str = ""
+    #: The recordings that its tests read and its source distribution lacks, with their sample rates.
+    recordings: tuple[tuple[str, int], ...] = ()
 
     @property
     def source(self) -> Path:
@@ -47,7 +52,18 @@ LIBRARIES = [
         "bottleneck hypothesis pytest-benchmark tabulate",
     ),
     Library("quantecon", "0.11.4", "quantecon", 0.5),
-    Library("librosa", "0.11.0", "tests", 0.1, "matplotlib pytest-mpl resampy samplerate"),
+    Library(
+        "librosa",
+        "0.11.0",
+        "tests",
+        0.03,
+        "matplotlib pytest-mpl resampy samplerate",
+        (
+            ("tests/data/test1_22050.wav", 22050),
+            ("tests/data/test1_44100.wav", 44100),
+            ("tests/data/test2_8000.wav", 8000),
+        ),
+    ),
     Library("stumpy", "1.14.1", "tests", 0.03, "dask[distributed] polars"),
     Library(
         "datashader",
@@ -75,6 +91,20 @@ def install() -> None:
             subprocess.run([*pip, *download, f"{library.name}=={library.version}"], check=True)
             with tarfile.open(f"{library.source}.tar.gz") as archive:
                 archive.extractall(HOME / "src", filter="data")
+        for name, rate in library.recordings:
+            if not (library.source / name).exists():
+                synthesise(library.source / name, rate)
+
+
+def synthesise(path: Path, rate: int) -> None:
+    """Five seconds of plucked notes, two a second, with a chord's other note in the right channel."""
+    at, noise = np.arange(5 * rate)[:, None] / rate, np.random.default_rng(0).normal(0, 0.002, (5 * rate, 2))
+    pitch = 220 * 2 ** (((2 * at).astype(int) * 5 % 12 + [0, 7]) / 12)
+    sound = sum(np.sin(2 * np.pi * k * pitch * at) / k for k in range(1, 5)) * np.exp(-8 * (at % 0.5)) / 3 + noise
+    path.parent.mkdir(exist_ok=True)
+    with wave.open(str(path), "wb") as file:
+        file.setparams((2, 2, rate, 0, "NONE", ""))
+        file.writeframes((sound * 2**15).astype("<i2").tobytes())
 
 
 class Run:

@@ -236,6 +236,8 @@ def _resolve_object(target: Any, args: list[Code], keywords: list[tuple[str, Cod
         return "primitive", target.__name__
     if isinstance(target, Dispatcher):
         return _dispatched(target, args, keywords)
+    if isinstance(target, Unavailable):
+        raise target._refusal()
     if isinstance(target, Universal):
         return _function(target._body_for([decode(arg) for arg in args], {k: decode(v) for k, v in keywords}))
     if isinstance(target, MethodType) and isinstance(target.__self__, Universal):

@@ -43,6 +43,7 @@ _RENAMED = {
     "DUFunc": "_ufunc.Ufunc",
     "GUFunc": "_gufunc.GUFunc",
     "Signature": "types.Signature",
+    "_LAPACK": "_numba_names._LAPACK",
     "_raise_driver_not_found": "_numba_names._raise_driver_not_found",
     "as_dtype": "_typeof.as_dtype",
 }
