@@ -74,6 +74,11 @@ class Dispatcher(_native.Dispatcher):
 
         return reduce(self)
 
+    def __deepcopy__(self, memo: object = None) -> Any:
+        return self
+
+    __copy__ = __deepcopy__
+
     def _state(self) -> tuple[Any, ...]:
         return self.targetoptions, self._declared, self._can_compile
 

@@ -5,40 +5,87 @@ from __future__ import annotations
 import builtins
 import collections
 import contextlib
+import functools
 import importlib
 import marshal
+import operator
 import os
 import sys
 import weakref
-from collections.abc import Iterator
+from _thread import RLock
+from collections.abc import Iterable, Iterator
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
+
+from oxjit import _native
+from oxjit._host import Universal
 
 # A worker that is sent the same function with every task must not compile it for every task.
 _by_token: weakref.WeakValueDictionary[bytes, Any] = weakref.WeakValueDictionary()
 _recent: collections.deque[Any] = collections.deque(maxlen=128)
+# Another thread must not use a function that is half restored.
+_restoring = [RLock()]
+os.register_at_fork(after_in_child=lambda: _restoring.__setitem__(0, RLock()))
 
 
 def reduce(compiled: Any) -> Any:
     if _is_importable(compiled):
         return compiled.__qualname__
-    token = vars(compiled).setdefault("_token", os.urandom(16))
-    _by_token[token] = compiled
-    return _find, (type(compiled), token), (_Function(compiled.py_func, {}), compiled._state()), None, None, _restore
+    state = (_Function(compiled.py_func, {}), compiled._state())
+    return _find, (type(compiled), _token(compiled)), state, None, None, _restore
+
+
+def _token(compiled: Any) -> bytes:
+    """It is new whenever the function may have changed, so that no worker goes on with an earlier copy."""
+    now, earlier = list(_ingredients(compiled, set())), vars(compiled).get("_ingredients")
+    changed = earlier is not None and (len(now) != len(earlier) or any(map(operator.is_not, now, earlier)))
+    if changed or "_token" not in vars(compiled):
+        compiled._token = os.urandom(16)
+    compiled._ingredients = now
+    _by_token[compiled._token] = compiled
+    token: bytes = compiled._token
+    return token
+
+
+def _ingredients(value: Any, seen: set[int]) -> Iterator[Any]:
+    """The objects that are sent by value with this one."""
+    yield value
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    parts: Iterable[Any] = ()
+    if isinstance(value, (_native.Dispatcher, Universal)) and not _is_importable(value):
+        compiled: Any = value
+        # `recompile` replaces the dict of versions.
+        yield vars(compiled).get("_compiled")
+        parts = [*compiled._state(), *_references(compiled.py_func)]
+    elif isinstance(value, FunctionType) and not _is_importable(value):
+        parts = _references(value)
+    elif type(value) in (tuple, list, dict):
+        parts = value.values() if isinstance(value, dict) else value
+    for part in list(parts):
+        yield from _ingredients(part, seen)
+
+
+def _references(function: FunctionType) -> list[Any]:
+    return [*_variables(function).values(), *_cells(function).values(), function.__defaults__, function.__kwdefaults__]
 
 
 def _find(cls: Any, token: bytes) -> Any:
     compiled = _by_token.get(token)
-    if compiled is None:
-        compiled = _by_token[token] = cls.__new__(cls)
+    # The original may have changed since it was pickled.
+    if compiled is None or ("_ingredients" in vars(compiled) and _token(compiled) != token):
+        compiled = cls.__new__(cls)
         compiled._token = token
+        _by_token[token] = compiled
         _recent.append(compiled)
     return compiled
 
 
 def _restore(compiled: Any, state: tuple[FunctionType, tuple[Any, ...]]) -> None:
-    if "py_func" not in vars(compiled):
-        compiled._restore(*state)
+    with _restoring[0]:
+        if "py_func" not in vars(compiled):
+            compiled._restore(*state)
 
 
 def _is_importable(value: Any) -> bool:
@@ -49,11 +96,24 @@ def _is_importable(value: Any) -> bool:
 
 
 class _Module:
-    def __init__(self, module: ModuleType) -> None:
-        self.name = module.__name__
+    """Unpickles as a module, with those of its submodules imported that these attribute names could reach."""
+
+    def __init__(self, module: ModuleType, attributes: frozenset[str]) -> None:
+        self.names = [module.__name__]
+        for parent in self.names:
+            self.names += [name for each in sorted(attributes) if (name := f"{parent}.{each}") in sys.modules]
 
     def __reduce__(self) -> Any:
-        return importlib.import_module, (self.name,)
+        return _import, tuple(self.names)
+
+
+def _import(name: str, *submodules: str) -> ModuleType:
+    module = importlib.import_module(name)
+    for submodule in submodules:
+        # The attribute may have been something else's, and the function then has no need of this.
+        with contextlib.suppress(ImportError):
+            importlib.import_module(submodule)
+    return module
 
 
 class _Function:
@@ -65,18 +125,15 @@ class _Function:
 
     def portable(self, value: Any) -> Any:
         if isinstance(value, ModuleType):
-            return _Module(value)
+            return _Module(value, _names(self.function.__code__, "LOAD_ATTR", "LOAD_METHOD"))
         if isinstance(value, FunctionType) and not _is_importable(value):
             return self.seen.get(value) or _Function(value, self.seen)
         return tuple(map(self.portable, value)) if type(value) is tuple else value
 
     def __reduce__(self) -> Any:
-        function, cells = self.function, {}
-        for index, cell in enumerate(function.__closure__ or ()):
-            with contextlib.suppress(ValueError):  # An empty cell.
-                cells[index] = self.portable(cell.cell_contents)
-        names = set(_global_names(function.__code__)) & function.__globals__.keys()
-        variables = {name: self.portable(function.__globals__[name]) for name in sorted(names)}
+        function = self.function
+        cells = {index: self.portable(value) for index, value in _cells(function).items()}
+        variables = {name: self.portable(value) for name, value in _variables(function).items()}
         attributes = {name: getattr(function, name) for name in ("__name__", "__qualname__", "__doc__")}
         attributes["__defaults__"] = self.portable(function.__defaults__)
         attributes["__kwdefaults__"] = {k: self.portable(v) for k, v in (function.__kwdefaults__ or {}).items()} or None
@@ -84,13 +141,26 @@ class _Function:
         return _outline, outline, (variables, cells, attributes), None, None, _fill
 
 
-def _global_names(code: CodeType) -> Iterator[str]:
+def _cells(function: FunctionType) -> dict[int, Any]:
+    cells = {}
+    for index, cell in enumerate(function.__closure__ or ()):
+        with contextlib.suppress(ValueError):  # An empty cell.
+            cells[index] = cell.cell_contents
+    return cells
+
+
+def _variables(function: FunctionType) -> dict[str, Any]:
+    scope = function.__globals__
+    return {name: scope[name] for name in sorted(_names(function.__code__, "LOAD_GLOBAL")) if name in scope}
+
+
+@functools.lru_cache(maxsize=1024)
+def _names(code: CodeType, *instructions: str) -> frozenset[str]:
+    """The names that these instructions use, in inner functions too."""
     import dis
 
-    yield from (each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL")
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _global_names(constant)
+    inner = (_names(constant, *instructions) for constant in code.co_consts if isinstance(constant, CodeType))
+    return frozenset(each.argval for each in dis.get_instructions(code) if each.opname in instructions).union(*inner)
 
 
 def _outline(code: bytes, module: str, version: tuple[int, int]) -> FunctionType:

@@ -87,6 +87,11 @@ class StencilFunc(Universal):
 
         return reduce(self)
 
+    def __deepcopy__(self, memo: object = None) -> Any:
+        return self
+
+    __copy__ = __deepcopy__
+
     def _state(self) -> tuple[Any, ...]:
         return (self.options,)
 

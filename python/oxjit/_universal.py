@@ -72,6 +72,11 @@ class UniversalFunction(Universal):
 
         return reduce(self)
 
+    def __deepcopy__(self, memo: object = None) -> Any:
+        return self
+
+    __copy__ = __deepcopy__
+
     @property
     def nargs(self) -> int:
         return self.nin + self.nout
@@ -179,8 +184,9 @@ class UniversalFunction(Universal):
         passed = {name: value for name, value in kwargs.items() if name != "out"}
         if any(output is not None for output in outputs):
             passed["out"] = (*outputs, *[None] * (self.nout - len(outputs)))
+        offered = _Renamed(self) if _is_standard_name(self.__name__) else self
         for taker in takers:
-            result = type(taker).__array_ufunc__(taker, self, method, *args[:inputs], **passed)
+            result = type(taker).__array_ufunc__(taker, offered, method, *args[:inputs], **passed)
             if result is not NotImplemented:
                 return result
         names = ", ".join(repr(type(taker).__name__) for taker in takers)
@@ -206,6 +212,26 @@ class UniversalFunction(Universal):
         for name in keywords.keys() - {"out"}:
             message = f"in compiled code, the ufunc `{self.__name__}` does not take `{name}=`"
             raise TypingError(message, code="unsupported-call")
+
+
+def _is_standard_name(name: str) -> bool:
+    return isinstance(vars(np).get(name), np.ufunc) or any(hasattr(int, f"__{side}{name}__") for side in ("", "r"))
+
+
+class _Renamed:
+    """A ufunc under another name. Containers know NumPy's ufuncs by name, and would take a user's `add` for `+`."""
+
+    def __init__(self, ufunc: UniversalFunction) -> None:
+        self._ufunc, self.__name__ = ufunc, f"{ufunc.__name__}_"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.__getattr__("__call__")(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._ufunc, name)
+
+    def __reduce__(self) -> Any:
+        return _Renamed, (self._ufunc,)
 
 
 def generated(name: str, source: str, **variables: Any) -> FunctionType:
