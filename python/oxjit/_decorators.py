@@ -11,6 +11,7 @@ def jit(signature_or_function: Any = None, **options: Any) -> Any:
     """Compiles a function to native code: at once for the given signatures, or else for the types of each call.
 
     parallel: run `prange` loops and array expressions on several threads.
+    target: "cuda" keeps the arrays on a GPU, and runs array expressions, reductions and `prange` loops there.
     fastmath: True, or a set of flags; allows float arithmetic to be regrouped.
     boundscheck: False leaves indices unchecked.
     error_model: "numpy" makes scalar division by zero give inf or nan, and not raise.
@@ -27,9 +28,23 @@ def njit(signature_or_function: Any = None, **options: Any) -> Any:
     return _decorate("njit", signature_or_function, options)
 
 
+def _dispatcher_class(options: dict[str, Any]) -> type[Dispatcher]:
+    target = options.get("target", "cpu")
+    if target == "cpu":
+        return Dispatcher
+    if target != "cuda":
+        raise ValueError(f"target is 'cpu' or 'cuda', not {target!r}; `parallel=True` uses every core of the CPU")
+    if options.get("forceobj"):
+        raise ValueError("forceobj=True runs the function in the interpreter, which target='cuda' forbids")
+    from oxjit.cuda._offload import OffloadDispatcher
+
+    return OffloadDispatcher
+
+
 def _decorate(decorator: str, first: Any, options: dict[str, Any]) -> Any:
     options.setdefault("nopython", not options.get("forceobj"))
-    _options.check(decorator, options)
+    _options.check(decorator, {name: value for name, value in options.items() if name != "target"}, ("target",))
+    kind = _dispatcher_class(options)
     signatures = None
     bare = isinstance(first, FunctionType)
     if not bare and first is not None:
@@ -46,7 +61,7 @@ def _decorate(decorator: str, first: Any, options: dict[str, Any]) -> Any:
             return function
         if options.get("forceobj"):
             return Interpreted(plain, dict(options))
-        dispatcher = Dispatcher(plain, dict(options))
+        dispatcher = kind(plain, dict(options))
         if signatures:
             dispatcher._compile_eagerly(signatures)
         return dispatcher

@@ -6,6 +6,7 @@ import functools
 import warnings
 from _thread import RLock
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -17,6 +18,9 @@ config._start_threads()
 Code = tuple[Any, ...]
 #: A globals dict or a closure cell, the variable's name, and the value that compiled code holds.
 Watch = tuple[Any, str, Any]
+
+#: Whether what is being compiled is a function with `target="cuda"`, into which any other such function is inlined.
+FOR_DEVICE = ContextVar("FOR_DEVICE", default=False)
 
 # The lock only saves threads from compiling the same thing. So rather than deadlock, as after a fork, they go ahead.
 _PATIENCE_SECONDS = 10
@@ -45,6 +49,7 @@ class Dispatcher(_native.Dispatcher):
 
     __name__: str
     __qualname__: str
+    _is_offloaded = False
 
     def __init__(self, py_func: FunctionType, targetoptions: dict[str, Any]) -> None:
         functools.update_wrapper(self, py_func, updated=())

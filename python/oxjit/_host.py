@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from oxjit import _options, _registry, _struct, types
-from oxjit._dispatcher import Dispatcher, Interpreted, library_flags, signature_codes
+from oxjit._dispatcher import FOR_DEVICE, Dispatcher, Interpreted, library_flags, signature_codes
 from oxjit._loops import literal_unroll, prange
 from oxjit._typeof import Code, decode, dtype_name, from_dtype, is_constant, is_described, value_or_type
 from oxjit._unavailable import Unavailable
@@ -313,6 +313,12 @@ def _dispatched(dispatcher: Dispatcher, args: list[Code], keywords: list[tuple[s
             f"`{dispatcher.__name__}` has forceobj=True, so it needs the interpreter, which compiled code cannot call",
             code="unsupported-call",
             help="remove forceobj=True, or call it from Python and pass in the result",
+        )
+    if dispatcher._is_offloaded and not FOR_DEVICE.get():
+        raise TypingError(
+            f'`{dispatcher.__name__}` has `target="cuda"`, so only Python or another such function can call it',
+            code="unsupported-call",
+            help=f'give the caller `target="cuda"` too, or call `njit({dispatcher.__name__}.py_func)` to run it here',
         )
     function, signature = dispatcher.py_func, None
     if dispatcher._declared:

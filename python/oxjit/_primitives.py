@@ -85,6 +85,11 @@ def address(array: Any) -> int:
     _only_compiled()
 
 
+def is_expression(array: Any) -> bool:
+    """Whether it is the result of `map_elements` or `tabulate`, and so may fuse if it is read once. A constant."""
+    _only_compiled()
+
+
 def read_only(array: Any) -> Any:
     """The same array, with stores refused."""
     _only_compiled()

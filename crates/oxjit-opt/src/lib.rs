@@ -110,8 +110,11 @@ pub fn optimise_offloaded(module: &mut Module, target: Target) -> Outcome<Report
     run.fuse(true)?;
     run.report.written = offload::written_parameters(&run.module.funcs[Module::ENTRY]);
     run.each("materialise", |func| materialise::materialise(func, false))?;
+    run.each("counting", |func| Some(offload::share_out_counting(func)))?;
     offload::check(run.module)?;
+    run.each("atomics", |func| Some(offload::add_atomically(func)))?;
     run.each("privatise", privatise::privatise)?;
+    offload::check(run.module)?; // again, as a loop that would race now runs in order
     run.each("scratch", |func| Some(offload::hoist_scratch(func)))?;
     run.each("split", |func| Some(offload::split_reductions(func)))?;
     run.each("host", |func| Some(offload::reach_device_memory(func)))?; // after all that make arrays

@@ -21,7 +21,7 @@ fn place<'a>(func: &Func, access: &'a Op) -> &'a [Value] {
 }
 
 /// The arrays that a threaded loop both reads and writes at places that its passes may share.
-fn contended(func: &Func, op: &Op) -> Vec<Value> {
+pub fn contended(func: &Func, op: &Op) -> Vec<Value> {
     if !matches!(op.kind, OpKind::For { schedule: Schedule::Threads, .. }) {
         return Vec::new();
     }
@@ -38,7 +38,7 @@ fn contended(func: &Func, op: &Op) -> Vec<Value> {
 }
 
 /// How to combine copies of an array, if the loop does nothing with it but accumulate.
-fn combiner(func: &Func, body: RegionId, array: Value) -> Option<Binary> {
+pub fn combiner(func: &Func, body: RegionId, array: Value) -> Option<Binary> {
     // The values that hold an element's running result, each with its place and part.
     let (mut running, mut found, mut fits) = (FxHashMap::<Value, (&[Value], usize)>::default(), None, true);
     func.walk(body, &mut |_, op| {

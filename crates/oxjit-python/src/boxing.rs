@@ -86,6 +86,9 @@ pub unsafe fn value<'py>(py: Python<'py>, objects: &Objects, ty: &Type, words: &
     unsafe { Boxer::new(py, objects).value(ty, words, false) }
 }
 
+/// Makes an array from its words, and takes over its reference.
+type ArrayMaker<'a, 'py> = &'a dyn Fn(ArrayType, &[u64]) -> PyResult<Bound<'py, PyAny>>;
+
 pub struct Boxer<'a, 'py> {
     py: Python<'py>,
     objects: &'a Objects,
@@ -93,11 +96,17 @@ pub struct Boxer<'a, 'py> {
     lists: FxHashMap<usize, Bound<'py, PyAny>>,
     /// Whether a list that came from Python is copied too, because the call that may have changed it goes on.
     copies_lent: bool,
+    /// For arrays that are not in the host's memory.
+    arrays: Option<ArrayMaker<'a, 'py>>,
 }
 
 impl<'a, 'py> Boxer<'a, 'py> {
     pub fn new(py: Python<'py>, objects: &'a Objects) -> Self {
-        Boxer { py, objects, lists: FxHashMap::default(), copies_lent: false }
+        Boxer { py, objects, lists: FxHashMap::default(), copies_lent: false, arrays: None }
+    }
+
+    pub fn with_arrays(py: Python<'py>, objects: &'a Objects, arrays: ArrayMaker<'a, 'py>) -> Self {
+        Boxer { arrays: Some(arrays), ..Boxer::new(py, objects) }
     }
 
     pub fn copying(py: Python<'py>, objects: &'a Objects) -> Self {
@@ -118,11 +127,12 @@ impl<'a, 'py> Boxer<'a, 'py> {
     ///
     /// # Safety
     /// As for [`value`].
-    unsafe fn value(&mut self, ty: &Type, words: &[u64], shared: bool) -> PyResult<Bound<'py, PyAny>> {
+    pub unsafe fn value(&mut self, ty: &Type, words: &[u64], shared: bool) -> PyResult<Bound<'py, PyAny>> {
         let (py, objects) = (self.py, self.objects);
         match ty {
             Type::Scalar { dtype, .. } => Ok(scalar(py, *dtype, words)),
             Type::Static(known) => objects.static_value(py, known),
+            Type::Array(ty) if let Some(make) = self.arrays => make(*ty, words),
             // SAFETY: the caller vouches for the words.
             Type::Array(ty) => unsafe { array(py, *ty, words) },
             // SAFETY: as above.

@@ -17,6 +17,7 @@ mod kernel;
 mod lending;
 mod lists;
 mod objects;
+mod offload;
 mod ufunc;
 mod value;
 mod vectorcall;
@@ -68,7 +69,9 @@ mod _native {
         dispatcher::Dispatcher,
         kernel::{CompiledKernel, ThreadRegister, compile_kernel},
         lists::SharedList,
-        max_threads, set_max_threads, set_thread_count, statistics, thread_count, type_code,
+        max_threads,
+        offload::{CompiledOffload, bind_arguments, compile_offloaded},
+        set_max_threads, set_thread_count, statistics, thread_count, type_code,
         ufunc::{Loop, make_ufunc},
         value::Fields,
         vectorcall::with_vectorcall,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from oxjit.cuda._geometry import Plan, Shape
 from oxjit.cuda._kernel import PORTABLE, compile_for
 from oxjit.cuda._mapping import Mapping, Operand, convert
 from oxjit.cuda._reduce import Reduce
+from oxjit.cuda._slices import Slices
 from oxjit.cuda._staging import Staging
 from oxjit.cuda._streams import resolve
 from oxjit.errors import TypingError
@@ -253,7 +255,11 @@ class CudaUfunc(_OnDevice, Ufunc):
 
 
 class CudaGUFunc(_OnDevice, GUFunc):
-    """A function of sub-arrays that runs on the device, one thread for each. It gives device arrays if given one."""
+    """A function of sub-arrays that runs on the device. It gives device arrays if it is given one."""
+
+    @cached_property
+    def _slices(self) -> Slices:
+        return Slices(self._kernel)
 
     def __call__(self, *args: Any, out: Any = None, stream: Any = 0) -> Any:
         call = _Call(self, args, out, stream)
@@ -286,7 +292,8 @@ class CudaGUFunc(_OnDevice, GUFunc):
             if param.layout != "A" and position < self.nin and position not in self._writable:  # type: ignore[attr-defined]
                 array = array if array.is_c_contiguous() else array.copy(stream=call.stream)
             operands.append(Operand(array, max(len(core), 1)))
-        mapping.run(outer, operands, call.stream)
+        if not self._slices.run(outer, operands, call.stream):
+            mapping.run(outer, operands, call.stream)
         return call.results()
 
     def _signature_for(self, call: _Call) -> ox.Signature:

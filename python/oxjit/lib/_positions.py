@@ -5,7 +5,8 @@ import numpy as np
 from oxjit import literal_unroll
 from oxjit._primitives import at, broadcast_to, independent, indices, put, refuse, select, tabulate
 from oxjit.lib._arguments import as_operand, is_constant, kind_of
-from oxjit.lib._shapes import mapped, may_overlap, tuple_of
+from oxjit.lib._offloaded import first_where, in_any_order, is_offloaded, store_each
+from oxjit.lib._shapes import mapped, may_overlap, tuple_of, unravelled
 
 
 def as_index_array(value):
@@ -37,13 +38,21 @@ def check_positions(positions, extent, axis):
         position = np.int64(at(positions, index))
         return (position + extent) | (extent - 1 - position)
 
+    def complain(index):
+        raise IndexError(f"index {at(positions, index)} is out of bounds for axis {axis} with size {extent}")
+
+    if is_offloaded():
+        first = first_where(positions.shape, lambda index: margins(index) < 0)
+        if first >= 0:
+            complain(unravelled(first, positions.shape))
+        return
     combined = np.int64(0)
     for index in independent(positions.shape):
         combined |= margins(index)
     if combined < 0:
         for index in indices(positions.shape):
             if margins(index) < 0:
-                raise IndexError(f"index {at(positions, index)} is out of bounds for axis {axis} with size {extent}")
+                complain(index)
 
 
 def from_start(position, extent):
@@ -108,5 +117,8 @@ def scatter(a, place, positions, values):
     """Stores where `gathered` reads, in order. The positions and values must not share the array's memory."""
     shape = _picked_shape(a, place, positions)
     values = stretched(values, shape)
-    for index in indices(shape):
-        put(a, _source(a, place, positions, index), element(values, index))
+    if kind_of(values) == "scalar":
+        for index in in_any_order(shape):
+            put(a, _source(a, place, positions, index), values)
+    else:
+        store_each(a, shape, lambda index: _source(a, place, positions, index), lambda index: at(values, index))

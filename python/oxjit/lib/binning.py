@@ -5,8 +5,9 @@ import operator
 
 import numpy as np
 
-from oxjit._primitives import allocate, at, indices, map_elements, put, refuse, select, tabulate
+from oxjit._primitives import allocate, at, independent, map_elements, refuse, select, tabulate
 from oxjit.lib._arguments import as_dtype, as_operand, kind_of, promoted
+from oxjit.lib._offloaded import tally
 from oxjit.lib._register import implements
 
 
@@ -32,6 +33,10 @@ def _real(values, name):
     return values
 
 
+def _weight(weights, index):
+    return 1 if weights is None else at(weights, index)
+
+
 @implements(np.bincount)
 def bincount(x, weights=None, minlength=0):
     x = _vector(x, "x")
@@ -50,9 +55,7 @@ def bincount(x, weights=None, minlength=0):
     if highest + 1 < 0:
         raise ValueError("array is too big")
     counts = allocate(max(highest + 1, operator.index(minlength)), np.int64 if weights is None else np.float64, True)
-    for index in indices(x.shape):
-        value = at(x, index)
-        put(counts, value, at(counts, value) + (1 if weights is None else at(weights, index)))
+    tally(counts, x.shape, lambda index: ((at(x, index),), _weight(weights, index)))
     return counts
 
 
@@ -65,8 +68,8 @@ def _precedes(a, b):
 def digitize(x, bins, right=False):
     x, bins = _real(as_operand(x), "x"), _real(_vector(bins, "bins"), "bins")
     rises = falls = False
-    for position in range(1, len(bins)):
-        earlier, later = at(bins, position - 1), at(bins, position)
+    for (position,) in independent(max(len(bins) - 1, 0)):
+        earlier, later = at(bins, position), at(bins, position + 1)
         rises, falls = rises | _precedes(earlier, later), falls | _precedes(later, earlier)
     if rises and falls:
         raise ValueError("bins must be monotonically increasing or decreasing")
@@ -155,10 +158,7 @@ def histogram(a, bins=10, range=None, density=None, weights=None):
     weights, edges = _weights_like(weights, a.shape), histogram_bin_edges(a, bins, range)
     find, dtype = _bin_finder(edges, kind_of(bins) == "scalar"), as_dtype(int if weights is None else weights.dtype)
     totals = allocate(max(len(edges) - 1, 0), promoted(dtype, np.float64) if dtype.kind in "fc" else dtype, True)
-    for index in indices(a.shape):
-        found = find(at(a, index))
-        if found >= 0:
-            put(totals, found, at(totals, found) + (1 if weights is None else at(weights, index)))
+    tally(totals, a.shape, lambda index: ((find(at(a, index)),), _weight(weights, index)))
     if density:
         return totals / np.diff(edges.astype(np.float64)) / totals.sum(), edges
     return np.asarray(totals, dtype), edges
@@ -178,10 +178,7 @@ def histogram2d(x, y, bins=10, range=None, density=None, weights=None):
     find_row = _bin_finder(x_edges, kind_of(x_bins) == "scalar")
     find_column = _bin_finder(y_edges, kind_of(y_bins) == "scalar")
     weights, totals = _weights_like(weights, x.shape), np.zeros((len(x_edges) - 1, len(y_edges) - 1))
-    for index in indices(x.shape):
-        place = find_row(at(x, index)), find_column(at(y, index))
-        if min(place) >= 0:
-            put(totals, place, at(totals, place) + (1 if weights is None else at(weights, index)))
+    tally(totals, x.shape, lambda index: ((find_row(at(x, index)), find_column(at(y, index))), _weight(weights, index)))
     if density:
         totals /= np.diff(x_edges)[:, None] * np.diff(y_edges) * totals.sum()
     return totals, x_edges, y_edges

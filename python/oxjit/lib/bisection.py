@@ -3,7 +3,7 @@
 import numpy as np
 
 from oxjit import types
-from oxjit._primitives import allocate, at, common_dtype, map_elements, refuse, select
+from oxjit._primitives import allocate, at, common_dtype, device, map_elements, refuse, select
 from oxjit.lib._arguments import as_operand, kind_of
 from oxjit.lib._ordering import ordering, precedes
 from oxjit.lib._register import implements
@@ -44,7 +44,8 @@ def searchsorted(a, v, side="left", sorter=None):
         raise ValueError("search side must be 'left' or 'right'")
     # A Python number counts as a 64-bit one here, as in NumPy, so it is never rounded or wrapped to a narrower type.
     dtype, after_equals = common_dtype(items.dtype, values.dtype), side == "right"
-    if kind_of(values) == "array" and values.ndim > 0 and sorter is None and items.dtype == dtype:
+    is_plain = kind_of(values) == "array" and values.ndim > 0 and sorter is None and items.dtype == dtype
+    if is_plain and device("place") == "host":
         found = allocate(values.shape, np.int64, False)
         ordering("oxjit_searchsorted", None, np.asarray(values, dtype), items, after_equals, found)
         return found

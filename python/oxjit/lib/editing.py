@@ -7,6 +7,7 @@ from oxjit._primitives import allocate, at, broadcast_to, constant, indices, put
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import NUMERIC, kind_of
 from oxjit.lib._axes import with_axes
+from oxjit.lib._offloaded import is_offloaded
 from oxjit.lib._positions import as_index_array, check_positions, from_start, gathered, scatter, span
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import along, checked_shape, integers, replaced, tuple_of
@@ -45,6 +46,8 @@ def _repeated(a, axis, repeats):
         return _repeated_evenly(a, axis, high)
     counts = broadcast_to(repeats, a.shape[axis])
     _times(len(counts), high)
+    if is_offloaded():
+        return gathered(a, axis, (np.searchsorted(np.cumsum(counts), np.arange(int(counts.sum())), "right"),))
     result = allocate(replaced(a.shape, axis, int(counts.sum())), a.dtype, False)
     for outer in indices(a.shape[:axis]):
         slot = 0
@@ -78,6 +81,8 @@ def resize(a, new_shape):
     flat = result.ravel()
     if len(source) == 0:
         flat[...] = 0
+    elif is_offloaded():
+        flat[...] = gathered(source, 0, (np.arange(len(flat)) % len(source),))
     else:
         for start in range(0, len(flat), len(source)):
             place(flat, 0, start, source[: len(flat) - start])

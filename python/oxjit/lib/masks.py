@@ -5,10 +5,14 @@ import numpy as np
 from oxjit import literal_unroll, types
 from oxjit._primitives import allocate, at, common_dtype, constant, independent, indices, put, refuse, select
 from oxjit.lib._arguments import NUMERIC, kind_of
+from oxjit.lib._offloaded import is_offloaded, position_of
 from oxjit.lib._positions import detached, element, stretched
 from oxjit.lib._register import implements
-from oxjit.lib._shapes import tuple_of
+from oxjit.lib._shapes import tuple_of, unravelled
 from oxjit.lib.reshaping import at_least_1d, flattened
+
+#: How many elements one thread packs.
+_RUN = 32
 
 
 def _count(mask):
@@ -23,12 +27,37 @@ def _pack(mask, count, keep):
 
     What is not wanted is overwritten, so the only branch is the one that ends the loop.
     """
+    if is_offloaded():
+        _pack_runs(mask, keep)
+        return
     slot = 0
     for index in indices(mask.shape):
         if slot == count:
             return
         keep(slot, index)
         slot += int(bool(at(mask, index)))
+
+
+def _pack_runs(mask, keep):
+    """A running total of the counts in short runs tells each run where its slots start."""
+
+    def positions(run):
+        return range(run * _RUN, min(run * _RUN + _RUN, mask.size))
+
+    counts = allocate(-(-mask.size // _RUN), np.int64, False)
+    for (run,) in independent(counts.shape):
+        count = 0
+        for position in positions(run):
+            count += int(bool(at(mask, unravelled(position, mask.shape))))
+        put(counts, run, count)
+    ends = np.cumsum(counts)
+    for (run,) in independent(counts.shape):
+        slot = at(ends, run) - at(counts, run)
+        for position in positions(run):
+            index = unravelled(position, mask.shape)
+            if at(mask, index):
+                keep(slot, index)
+                slot += 1
 
 
 def compacted(a, mask):
@@ -56,7 +85,7 @@ def _either(condition, index, other):
 
 def store_where(a, place, mask, values):
     """Stores where a mask of the axes from `place` on holds. Other threads may be storing elsewhere meanwhile."""
-    if kind_of(values) == "scalar" and mask.ndim == a.ndim:
+    if kind_of(values) == "scalar" and mask.ndim == a.ndim and not is_offloaded():
         _store_scalar(a, mask, values)
         return
     values = stretched(values, a.shape)
@@ -125,6 +154,13 @@ def _store_in_turn(a, mask, values, skips):
     if len(values) == 0:
         if not skips and mask.any():
             raise ValueError("Cannot insert from an empty array!")
+        return
+    if is_offloaded():
+        turns = np.arange(a.size) if skips else np.cumsum(mask != 0) - 1
+        for index in independent(a.shape):
+            position = position_of(index, a.shape)
+            if at(mask, position):
+                put(a, index, at(values, at(turns, position) % len(values)))
         return
     position, turn = 0, 0
     for index in indices(a.shape):

@@ -6,6 +6,7 @@ import numpy as np
 
 from oxjit._primitives import allocate, at, broadcast_to, common_dtype, put, refuse, select, tabulate
 from oxjit.lib._arguments import as_dtype, kind_of
+from oxjit.lib._offloaded import in_any_order, is_offloaded
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import check_order, checked_shape
 from oxjit.lib.reshaping import flattened
@@ -74,9 +75,10 @@ def fill_diagonal(a, val, wrap=False):
         return
     # A tall matrix that wraps has a row with nothing between one diagonal and the next.
     for first in range(0, len(a) if wrap and a.ndim == 2 else 1, a.shape[1] + 1):
-        for k in range(min(len(a) - first, a.shape[1])):
-            put(a, (first + k, *(k,) * (a.ndim - 1)), at(values, turn))
-            turn = 0 if turn + 1 == len(values) else turn + 1
+        count = min(len(a) - first, a.shape[1])
+        for (k,) in in_any_order(count):
+            put(a, (first + k, *(k,) * (a.ndim - 1)), at(values, 0 if len(values) == 1 else (turn + k) % len(values)))
+        turn += count
 
 
 def _extents(rows, columns):
@@ -109,6 +111,8 @@ def triu(m, k=0):
 
 def _triangle_indices(shape, k, is_upper):
     (height, width), k = shape, operator.index(k)
+    if is_offloaded():
+        return np.nonzero(_by_diagonal(shape, np.bool_, lambda diagonal: diagonal >= k if is_upper else diagonal <= k))
 
     def columns_of(row):
         return range(max(row + k, 0), width) if is_upper else range(min(row + k + 1, width))

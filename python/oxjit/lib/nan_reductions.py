@@ -5,6 +5,7 @@ import numpy as np
 from oxjit._primitives import apply, at, constant, independent, indices, select
 from oxjit.lib._arguments import deliver, in_memory_order, takes_all
 from oxjit.lib._axes import reduce_along
+from oxjit.lib._offloaded import is_offloaded
 from oxjit.lib._register import implements
 from oxjit.lib.moments import double_type, root, spread_type, squared_size
 from oxjit.lib.reductions import _bound, fold, masked, mean_type
@@ -110,13 +111,22 @@ def _position_of(a, relation):
     return np.int64(found)
 
 
+def _positions(a, relation, axis, keepdims, error):
+    a = np.asarray(a)
+    if not is_offloaded():
+        return reduce_along(a, axis, keepdims, lambda part: _position_of(part, relation), error)
+    numbers = without_nan(a, constant(_bound, a.dtype, relation == "lt"))
+    found = (np.argmin if relation == "lt" else np.argmax)(numbers, axis, keepdims=keepdims)
+    if a.dtype.kind in "fc" and np.any(np.all(a != a, axis)):
+        raise ValueError("All-NaN slice encountered")
+    return found
+
+
 @implements(np.nanargmin)
 def nanargmin(a, axis=None, out=None, *, keepdims=False):
-    error = "attempt to get argmin of an empty sequence"
-    return deliver(reduce_along(a, axis, keepdims, lambda part: _position_of(part, "lt"), error), out)
+    return deliver(_positions(a, "lt", axis, keepdims, "attempt to get argmin of an empty sequence"), out)
 
 
 @implements(np.nanargmax)
 def nanargmax(a, axis=None, out=None, *, keepdims=False):
-    error = "attempt to get argmax of an empty sequence"
-    return deliver(reduce_along(a, axis, keepdims, lambda part: _position_of(part, "gt"), error), out)
+    return deliver(_positions(a, "gt", axis, keepdims, "attempt to get argmax of an empty sequence"), out)

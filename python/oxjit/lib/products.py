@@ -11,6 +11,7 @@ from oxjit._primitives import (
     broadcast_shapes,
     broadcast_to,
     common_dtype,
+    device,
     independent,
     refuse,
     restride,
@@ -19,6 +20,7 @@ from oxjit._primitives import (
 from oxjit.lib._arguments import as_dtype, as_operand, axes_last, deliver, kind_of
 from oxjit.lib._precompiled import conjugated, precompiled_product
 from oxjit.lib._register import implements
+from oxjit.lib._tiled import fills_tiles, tiled_product
 
 #: Up to this many multiplications for each matrix, a product is done before the precompiled routine has begun.
 _SMALL_PRODUCT = 100
@@ -54,13 +56,15 @@ def _columns(b):
 
 def _calls_routine(a, b, dtype):
     """The one place that chooses the precompiled routine over the inline form, which suits every product."""
-    return dtype.kind in "fc" and a.shape[-2] * a.shape[-1] * b.shape[-1] > _SMALL_PRODUCT
+    return device("place") == "host" and dtype.kind in "fc" and a.shape[-2] * a.shape[-1] * b.shape[-1] > _SMALL_PRODUCT
 
 
 def matrix_product(a, b, dtype):
     """The products of two stacks of matrices. The stacks have one shape, and the inner extents agree."""
     if _calls_routine(a, b, dtype):
         return precompiled_product(np.asarray(a, dtype), np.asarray(b, dtype))
+    if device("place") == "beside gpu" and dtype.kind != "b" and fills_tiles(a, b):
+        return tiled_product(a, b, dtype)
     shape, columns = (*a.shape[:-1], b.shape[-1]), _columns(b)
     return tabulate(shape, lambda i: inner_product(a[(*i[:-1], ...)], columns[(*i[:-2], i[-1], ...)], dtype))
 

@@ -2,10 +2,25 @@
 
 import numpy as np
 
-from oxjit._primitives import apply, at, constant, independent, indices, map_elements, refuse, select
+from oxjit._primitives import (
+    apply,
+    at,
+    constant,
+    device,
+    independent,
+    indices,
+    is_expression,
+    map_elements,
+    refuse,
+    select,
+)
 from oxjit.lib._arguments import NUMERIC, as_dtype, as_operand, deliver, in_memory_order, takes_all
 from oxjit.lib._axes import reduce_along
+from oxjit.lib._offloaded import first_where, is_offloaded, position_of
 from oxjit.lib._register import implements
+
+#: A search for an extreme goes by blocks of this size, through rows at least this long.
+_BLOCK, _LONG_ROW = 1024, 96
 
 
 def _total_type(dtype: np.dtype) -> np.dtype:
@@ -134,16 +149,54 @@ def _position_of(a, relation):
     return np.int64(found)
 
 
+def _position_by_blocks(a, relation):
+    """Finds the first block with the best extreme, which vectorises, and then searches that block alone."""
+    bound, width = constant(_bound, a.dtype, relation == "lt"), a.shape[-1]
+    if width < _LONG_ROW:
+        return _position_of(a, relation)
+    best, chosen = bound, (0,) * a.ndim
+    for block in indices((*a.shape[:-1], -(-width // _BLOCK))):
+        row, start, extreme = block[:-1], block[-1] * _BLOCK, bound
+        for (step,) in independent(apply("min", _BLOCK, width - start)):
+            extreme = apply("minimum" if relation == "lt" else "maximum", extreme, at(a, (*row, start + step)))
+        if extreme != extreme or apply(relation, extreme, best):
+            best, chosen = extreme, (*row, start)
+            if extreme != extreme:
+                break
+    row, column = chosen[:-1], chosen[-1]
+    while column + 1 < width and not _is_extreme(at(a, (*row, column)), best):
+        column += 1
+    return np.int64(position_of((*row, column), a.shape))
+
+
+def _is_extreme(item, extreme):
+    """If any element is NaN, so is the extreme."""
+    return (item == extreme) | (item != item)
+
+
+def _position_in_any_order(a, relation):
+    best = fold(a, "minimum" if relation == "lt" else "maximum", constant(_bound, a.dtype, relation == "lt"), a.dtype)
+    return np.int64(first_where(a.shape, lambda index: _is_extreme(at(a, index), best)))
+
+
+def _positions(a, relation, axis, keepdims, error):
+    a = np.asarray(a)
+    find = _position_of
+    if a.dtype.kind != "c" and is_offloaded():
+        find = _position_in_any_order
+    elif a.dtype.kind != "c" and device("place") == "host" and a.ndim and not is_expression(a):
+        find = _position_by_blocks
+    return reduce_along(a, axis, keepdims, lambda part: find(part, relation), error)
+
+
 @implements(np.argmin, method="argmin", on=NUMERIC)
 def argmin(a, axis=None, out=None, *, keepdims=False):
-    error = "attempt to get argmin of an empty sequence"
-    return deliver(reduce_along(a, axis, keepdims, lambda part: _position_of(part, "lt"), error), out)
+    return deliver(_positions(a, "lt", axis, keepdims, "attempt to get argmin of an empty sequence"), out)
 
 
 @implements(np.argmax, method="argmax", on=NUMERIC)
 def argmax(a, axis=None, out=None, *, keepdims=False):
-    error = "attempt to get argmax of an empty sequence"
-    return deliver(reduce_along(a, axis, keepdims, lambda part: _position_of(part, "gt"), error), out)
+    return deliver(_positions(a, "gt", axis, keepdims, "attempt to get argmax of an empty sequence"), out)
 
 
 def _has(a, truth):
@@ -154,11 +207,17 @@ def _has(a, truth):
     return np.False_
 
 
+def _has_in_any_order(a, truth):
+    return fold(a, "or_", np.False_, lambda x: bool(x) == truth)
+
+
 @implements(np.any, method="any", on=NUMERIC)
 def any(a, axis=None, out=None, keepdims=False, *, where=True):
-    return deliver(reduce_along(masked(a, where, 0), axis, keepdims, lambda part: _has(part, True)), out)
+    has = _has_in_any_order if is_offloaded() else _has
+    return deliver(reduce_along(masked(a, where, 0), axis, keepdims, lambda part: has(part, True)), out)
 
 
 @implements(np.all, method="all", on=NUMERIC)
 def all(a, axis=None, out=None, keepdims=False, *, where=True):
-    return deliver(reduce_along(masked(a, where, 1), axis, keepdims, lambda part: ~_has(part, False)), out)
+    has = _has_in_any_order if is_offloaded() else _has
+    return deliver(reduce_along(masked(a, where, 1), axis, keepdims, lambda part: ~has(part, False)), out)

@@ -7,6 +7,7 @@ import numpy as np
 
 from oxjit._primitives import allocate, apply, at, independent, map_elements, put, refuse, select, tabulate
 from oxjit.lib._arguments import as_operand, promoted
+from oxjit.lib._offloaded import in_any_order, is_offloaded
 from oxjit.lib._register import implements
 
 # This much of a convolution stays in the fastest cache while every tap is added to it.
@@ -36,7 +37,7 @@ def _slide(a, v, mode, leans_late):
     else:
         raise ValueError("mode must be one of 'valid', 'same', or 'full'")
     result = allocate(count, promoted(a, v), True)
-    if len(v) <= min(count, len(a)):
+    if not is_offloaded() and len(v) <= min(count, len(a)):
         _add_by_taps(result, a, v, skipped - (len(v) - 1))
     else:
         _set_by_sums(result, a, v, skipped - (len(v) - 1))
@@ -57,7 +58,7 @@ def _add_by_taps(result, a, v, shift):
 
 
 def _set_by_sums(result, a, v, shift):
-    for position in range(len(result)):
+    for (position,) in in_any_order(result.shape):
         first, total = max(-shift - position, 0), result.dtype(0)
         for (k,) in independent(min(len(v), len(a) - shift - position) - first):
             total = _plus_product(total, at(a, shift + position + first + k), at(v, first + k))

@@ -6,6 +6,7 @@ from oxjit import _primitives, literal_unroll, types
 from oxjit._primitives import at, broadcast_to, common_dtype, map_elements, refuse, tabulate
 from oxjit.lib._arguments import as_operand, deliver, kind_of
 from oxjit.lib._axes import with_axes
+from oxjit.lib._offloaded import store_each
 from oxjit.lib._positions import as_index_array, check_positions, common_shape, detached, from_start, gathered, span
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped, replaced, tuple_of, unravelled
@@ -48,9 +49,13 @@ def put(a, ind, v, mode="raise"):
         refuse("only an array can be changed in place", "make one with `np.array`", a)
     positions, values = as_index_array(ind).flatten(), at_least_1d(v).flatten()
     if len(values) or a.size == 0:
-        for turn, position in enumerate(in_range(positions, a.size, mode)):
-            value = at(values, turn if turn < len(values) else turn % len(values))
-            _primitives.put(a, unravelled(from_start(position, a.size), a.shape), value)
+        checked = in_range(positions, a.size, mode)
+        store_each(
+            a,
+            checked.shape,
+            lambda turn: unravelled(from_start(at(checked, turn), a.size), a.shape),
+            lambda turn: at(values, turn[0] if turn[0] < len(values) else turn[0] % len(values)),
+        )
 
 
 def _aligned(arr, positions, axis):
@@ -87,10 +92,15 @@ def put_along_axis(arr, indices, values, axis):
         return put(arr, indices, np.broadcast_to(values, indices.shape))
 
     def along(axes):
-        target, positions = _aligned(arr, detached(indices, arr), axes[0])
+        positions = _aligned(arr, detached(indices, arr), axes[0])[1]
         stored = broadcast_to(np.asarray(detached(values, arr)), positions.shape)
-        for index in _primitives.indices(positions.shape):
-            _primitives.put(target, _moved(index, axes[0], positions, arr), at(stored, index))
+
+        def place_of(index):
+            """The array may have been broadcast along the other axes."""
+            moved = _moved(index, axes[0], positions, arr)
+            return tuple_of(arr.ndim, lambda k: min(moved[k], arr.shape[k] - 1))
+
+        store_each(arr, positions.shape, place_of, lambda index: at(stored, index))
 
     return with_axes(axis, arr.ndim, along)
 

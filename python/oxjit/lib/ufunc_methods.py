@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from oxjit._primitives import at, constant, indices, put, refuse, tabulate
+from oxjit._primitives import at, constant, independent, indices, put, refuse, tabulate
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import as_operand, deliver, kind_of, takes_all
 from oxjit.lib._axes import reduce_along, with_axes
+from oxjit.lib._offloaded import in_any_order, is_offloaded
+from oxjit.lib._positions import check_positions, span
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped, tuple_of
 from oxjit.lib.reductions import masked, total_type
@@ -45,6 +47,17 @@ def _running_type(ufunc, a, dtype):
     return result
 
 
+def _is_foldable(ufunc: Any) -> bool:
+    """Whether a loop that applies it is a reduction that the optimiser can share out."""
+    return isinstance(ufunc, np.ufunc) and ufunc.__name__.startswith(("bitwise_", "logical_"))
+
+
+def _folded(ufunc, part, running):
+    for index in independent(part.shape):
+        running = running.dtype(ufunc(running, running.dtype(at(part, index))))
+    return running
+
+
 def _reduced(ufunc, a, axis, dtype, keepdims, initial, where):
     start = ufunc.identity if initial is None else initial
     if not takes_all(where):
@@ -54,6 +67,9 @@ def _reduced(ufunc, a, axis, dtype, keepdims, initial, where):
     if a.ndim > 1 and not constant(_is_reorderable, ufunc):
         if axis is None or (kind_of(axis) == "tuple" and len(axis) > 1):
             refuse(f"`{ufunc.__name__}` is not reorderable, so it reduces one axis at a time", "give one `axis=`")
+
+    if is_offloaded() and constant(_is_foldable, ufunc):
+        return reduce_along(a, axis, keepdims, lambda part: _folded(ufunc, part, dtype(start)))
 
     def kernel(part):
         running, is_first = dtype(0 if start is None else start), start is None
@@ -92,16 +108,18 @@ def _with_an_axis(name, array, axis):
 def _accumulate(ufunc: Any) -> Callable[..., Any]:
     def accumulate(array, axis=0, dtype=None, out=None):
         a = _with_an_axis("accumulate", array, axis)
-        return deliver(scan_along(a, axis, _running_type(ufunc, a, dtype), ufunc), out)
+        return deliver(
+            scan_along(a, axis, _running_type(ufunc, a, dtype), ufunc, constant(_is_reorderable, ufunc)), out
+        )
 
     return accumulate
 
 
 def _reduce_segments(ufunc, a, starts, axis, dtype):
     extent = a.shape[axis]
-    for start in starts:
-        if not 0 <= start < extent:
-            raise IndexError(f"index {start} out-of-bounds in {ufunc.__name__}.reduceat [0, {extent})")
+    low, high = span(starts)
+    if low < 0 or high >= extent:
+        raise IndexError(f"index {low if low < 0 else high} out-of-bounds in {ufunc.__name__}.reduceat [0, {extent})")
 
     def segment(index):
         before, which, after = index[:axis], index[axis], index[axis + 1 :]
@@ -139,7 +157,7 @@ def _update_each(a, subscript, values, update):
         refuse("`at` changes an array", "pass an array of at least one dimension", a)
     chosen = tuple_of(a.ndim, lambda axis: np.asarray(_positions_on(a, axis)[subscript]))
     values = np.broadcast_to(values, chosen[0].shape).copy()
-    for index in indices(values.shape):
+    for index in in_any_order(values.shape):
         place = mapped(lambda positions: at(positions, index), chosen)  # noqa: B023
         put(a, place, update(at(a, place), at(values, index)))
 
@@ -153,13 +171,10 @@ def _positions_on(a, axis):
 def _update_vector(a, positions, values, update):
     """The same for a vector and an array of positions, which needs no temporary as long as the vector."""
     extent = len(a)
-    for index in indices(positions.shape):
-        position = at(positions, index)
-        if not -extent <= position < extent:
-            raise IndexError(f"index {position} is out of bounds for axis 0 with size {extent}")
+    check_positions(positions, extent, 0)
     # These are copied because they may overlap what is being changed.
     positions, values = positions.astype(np.int64), np.broadcast_to(values, positions.shape).copy()
-    for index in indices(positions.shape):
+    for index in in_any_order(positions.shape):
         position = at(positions, index)
         position = position + extent if position < 0 else position
         put(a, position, update(at(a, position), at(values, index)))

@@ -82,6 +82,14 @@ impl Tracer<'_> {
             let message = format!("{}, which cannot leave compiled code", self.subject(arg));
             Err(Diagnostic::new("argument-types", message).help("collect its items with `list(...)` first"))?;
         }
+        let is_on_device = |ty: &Type| matches!(ty, Type::Array(_) | Type::Group(crate::Group::Text, _));
+        if matches!(self.memory.entry, crate::Entry::Offload { .. })
+            && [&args.ty(), &result].iter().any(|ty| ty.contains(&is_on_device))
+        {
+            let message = "this needs the interpreter, which cannot reach arrays or run-time strings on the GPU";
+            let help = "pass it numbers only, or return the array and do this outside the function";
+            Err(Diagnostic::new("no-device-form", message).help(help))?;
+        }
         let callback = self.host.callback(function, &args.ty(), &result)?;
         let words = self.b.flatten(&args.leaves());
         // The references come last, where the callee ignores them, so that they are not released before the call.

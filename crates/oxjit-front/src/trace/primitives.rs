@@ -114,6 +114,14 @@ impl Tracer<'_> {
                 let data = self.b.data(array.value);
                 return Ok(Some(Val::int(self.b.cast(Cast::Bits, data, oxjit_ir::Lane::I64))));
             }
+            ("is_expression", [Val::Array(array)]) => {
+                let mut made = self.b.func.def_op(array.value);
+                while let Some(view) = made.filter(|op| matches!(op.kind, oxjit_ir::OpKind::View(_))) {
+                    made = self.b.func.def_op(view.args[0]);
+                }
+                let is_map = made.is_some_and(|op| matches!(op.kind, oxjit_ir::OpKind::Map { .. }));
+                return Ok(Some(self.bool(is_map)));
+            }
             ("read_only", [Val::Array(array)]) => Array { writable: false, ..*array },
             _ => return Ok(None),
         };

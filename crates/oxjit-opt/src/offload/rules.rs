@@ -14,6 +14,11 @@ pub fn check(module: &Module) -> Result<(), Box<Diagnostic>> {
         .try_for_each(|func| check_region(func, func.body, false).map_err(|(at, error)| module.blame(at, error)))
 }
 
+pub fn is_long(func: &Func, op: &Op) -> bool {
+    let is_short = |extent: &Value| func.as_int(*extent).is_some_and(|count| count <= MOST_TRANSFERS);
+    op.kind == OpKind::Loop || !op.extents().iter().all(is_short)
+}
+
 fn check_region(func: &Func, region: RegionId, per_element: bool) -> Result<(), (Span, Box<Diagnostic>)> {
     for op in func.regions[region].ops.iter().map(|&id| &func.ops[id]) {
         let takes_array = op.args.iter().any(|&arg| func.ty(arg).as_array().is_some());
@@ -36,9 +41,7 @@ fn check_region(func: &Func, region: RegionId, per_element: bool) -> Result<(), 
             }
             _ => {
                 let Some(body) = op.region else { continue };
-                let is_short = |extent: &Value| func.as_int(*extent).is_some_and(|count| count <= MOST_TRANSFERS);
-                let is_long = op.kind == OpKind::Loop || !op.extents().iter().all(is_short);
-                let per_element = if is_long { !func.any_op(body, is_kernel) } else { per_element };
+                let per_element = if is_long(func, op) { !func.any_op(body, is_kernel) } else { per_element };
                 check_region(func, body, per_element)?;
                 continue;
             }
@@ -52,7 +55,11 @@ fn check_region(func: &Func, region: RegionId, per_element: bool) -> Result<(), 
 pub fn written_parameters(func: &Func) -> Vec<bool> {
     let mut roots = Vec::new();
     func.walk(func.body, &mut |_, op| match op.kind {
-        OpKind::Store | OpKind::Fill { .. } | OpKind::Atomic(_) => roots.push(root(func, op.args[0])),
+        OpKind::Store | OpKind::Fill { .. } => roots.push(root(func, op.args[0])),
+        OpKind::Atomic(_) => {
+            let field = func.def_op(root(func, op.args[0])).filter(|field| field.kind == OpKind::DATA);
+            roots.push(root(func, field.unwrap_or(op).args[0]));
+        }
         OpKind::Call(_) => {
             roots.extend(op.args.iter().filter(|&&arg| func.ty(arg).as_array().is_some()).map(|&arg| root(func, arg)))
         }

@@ -4,15 +4,16 @@ use super::OrRaise;
 use super::device::{CudaDevice, CudaStream};
 use oxjit_cuda::{HostKind, Memory};
 use pyo3::prelude::*;
+use std::sync::Arc;
 
 #[pyclass(frozen, module = "oxjit._native")]
-pub struct DeviceMemory(pub Memory);
+pub struct DeviceMemory(pub Arc<Memory>);
 
 #[pymethods]
 impl DeviceMemory {
     #[new]
     fn new(size: usize, stream: &CudaStream) -> PyResult<DeviceMemory> {
-        Memory::new(size, &stream.0).map(DeviceMemory).or_raise()
+        Memory::new(size, &stream.0).map(|memory| DeviceMemory(Arc::new(memory))).or_raise()
     }
 
     #[getter]

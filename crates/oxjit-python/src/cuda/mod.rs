@@ -6,11 +6,14 @@ mod dlpack;
 mod launch;
 mod memory;
 
-pub use device::CudaDevice;
+pub use array::DeviceArray;
+pub use device::{CudaDevice, CudaStream};
+pub use memory::DeviceMemory;
 
 use crate::errors;
 use crate::kernel::CompiledKernel;
 use crate::objects::Objects;
+use crate::offload::CompiledOffload;
 use oxjit::Failure;
 use oxjit_cuda::Error;
 use oxjit_ir::Exception;
@@ -70,9 +73,12 @@ fn exception(py: Python<'_>, error: Error) -> PyErr {
 /// What the kernel with this number raised. A class of the user's is known only while the kernel is alive.
 fn fault(py: Python<'_>, number: u64, mut failure: Failure) -> PyErr {
     let kernels = py.import("oxjit.cuda._errors").and_then(|errors| errors.getattr("kernels"));
-    if let Ok(Ok(kernel)) = kernels.and_then(|kernels| kernels.get_item(number)).map(Bound::cast_into::<CompiledKernel>)
-    {
-        return errors::failure(py, &kernel.get().objects, &failure);
+    if let Ok(code) = kernels.and_then(|kernels| kernels.get_item(number)) {
+        if let Ok(kernel) = code.cast::<CompiledKernel>() {
+            return errors::failure(py, &kernel.get().objects, &failure);
+        } else if let Ok(function) = code.cast::<CompiledOffload>() {
+            return errors::failure(py, &function.get().objects, &failure);
+        }
     }
     if let Exception::Host(_) = failure.exception {
         failure.exception = Exception::Builtin("RuntimeError");

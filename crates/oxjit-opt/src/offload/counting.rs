@@ -1,0 +1,41 @@
+//! A plain loop that only reads arrays and counts gives the same result in any order, so it may be a kernel too.
+
+use super::is_kernel;
+use super::rules::is_long;
+use crate::analysis::reductions;
+use crate::copy::{Copier, Plain, Rewrite, rebuild};
+use oxjit_ir::*;
+
+pub fn share_out_counting(func: &Func) -> Func {
+    rebuild(func, &mut Counting)
+}
+
+fn only_counts(func: &Func, op: &Op) -> bool {
+    matches!(op.kind, OpKind::For { schedule: Schedule::Ordered, .. })
+        && is_long(func, op)
+        && func.effect(op.body()) < Effect::Writes
+        && !func.escapes(op.body())
+        && !func.any_op(op.body(), is_kernel)
+        && func.any_op(op.body(), |op| op.kind == OpKind::Load)
+        && reductions(func, op).is_some_and(|all| all.iter().all(|each| each.may_regroup(func)))
+}
+
+struct Counting;
+
+impl Rewrite for Counting {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let op = &copier.source.ops[id];
+        if is_kernel(op) {
+            copier.op(b, &mut Plain, id);
+        } else if only_counts(copier.source, op) {
+            let (extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
+            let results = b.repeat(Schedule::Threads, &extents, &inits, |b, index, carried| {
+                copier.iteration(b, &mut Plain, op, index, carried)
+            });
+            copier.bind(&op.results, &results);
+        } else {
+            return false;
+        }
+        true
+    }
+}

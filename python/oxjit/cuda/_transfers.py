@@ -1,0 +1,204 @@
+"""Brings the arguments of one call of an offloaded function to the device, and its results back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from oxjit import _native
+from oxjit._dispatcher import parameter_names
+from oxjit.cuda._arrays import DeviceNDArray, HostArray, allocate, upload, wrap
+from oxjit.cuda._exchange import device_view
+from oxjit.cuda._geometry import Phantom, Plan
+from oxjit.cuda._staging import _holds_memory
+from oxjit.cuda._streams import Stream, resolve
+from oxjit.errors import TypingError
+
+#: Shape, strides, dtype, False, and whether it is writable: what `array_at` takes after an address.
+Geometry = tuple[Any, Any, Any, bool, bool]
+
+_PLAIN = frozenset((bool, int, float, complex, type(None)))
+# A copy starts as far past a multiple of this as the original does, so that its elements are as well aligned.
+_ALIGNMENT = 16
+# Sending the gaps between elements is cheaper than gathering the elements, until the span is this many times larger.
+_SPARSE = 4
+
+
+def rebuilt(value: Any, leaf: Callable[[Any], Any]) -> Any:
+    """The same tuples, with `leaf` applied to whatever else is in them."""
+    if isinstance(value, tuple):
+        members = [rebuilt(member, leaf) for member in value]
+        return tuple.__new__(type(value) if hasattr(value, "_fields") else tuple, members)
+    return leaf(value)
+
+
+def _address(array: HostArray) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+def _geometry(array: HostArray) -> Geometry:
+    return array.shape, array.strides, array.dtype, False, array.flags.writeable
+
+
+def _check_elements(array: HostArray) -> None:
+    if _native.type_code(array)[0] != "array":
+        raise TypingError(
+            f'a function with `target="cuda"` takes arrays of numbers, not of {array.dtype}',
+            code="unsupported-argument",
+            help="pass a field of it, or its `.view(np.int64)`",
+        )
+
+
+def _overlapping(hosts: list[HostArray]) -> list[tuple[int, int, list[HostArray]]]:
+    """The ranges of bytes that the arrays span, merged where they meet, each with its arrays."""
+    spans: list[tuple[int, int, list[HostArray]]] = []
+    for (low, high), host in sorted(((byte_bounds(host), host) for host in hosts), key=lambda each: each[0]):
+        if spans and low < spans[-1][1]:
+            start, end, members = spans.pop()
+            spans.append((start, max(end, high), [*members, host]))
+        else:
+            spans.append((low, high, [host]))
+    return spans
+
+
+class Call:
+    """The arrays of one call. Native code reads `stream` and `arrays`, fills `written`, and calls `_result`."""
+
+    def __init__(self, function: Any, arguments: tuple[Any, ...], stream: Stream | None = None) -> None:
+        #: Every device array that the call uses, and the phantoms of those that it may store to.
+        self.arrays: list[DeviceNDArray] = []
+        self.written: list[Phantom] = []
+        self._hosts: dict[int, HostArray] = {}
+        #: By the identity of a phantom, its device array and the host array, if any, of which that is a copy.
+        self._origins: dict[int, tuple[DeviceNDArray, HostArray | None]] = {}
+        #: Misaligned arguments, by the identity of the copies that stand for them.
+        self._misaligned: dict[int, HostArray] = {}
+        self._fetched: dict[Any, Any] = {}
+        #: The arguments, with phantoms for the device arrays. Their types are those of the call.
+        self.values = [self._checked(function, position, value) for position, value in enumerate(arguments)]
+        self._stays_on_device = bool(self.arrays)
+        self.stream = resolve(stream, self.arrays[0]._stream if self.arrays else None)
+
+    def _checked(self, function: Any, position: int, value: Any) -> Any:
+        try:
+            return rebuilt(value, self._argument)
+        except TypingError as error:
+            from oxjit._messages import bad_argument
+
+            raise bad_argument(function, parameter_names(function)[position], error) from None
+
+    def _argument(self, value: Any) -> Any:
+        if type(value) in _PLAIN:
+            _native.type_code(value)
+            return value
+        if isinstance(value, np.ndarray):
+            _check_elements(value)
+            host = value
+            if not value.flags.aligned:
+                host = value.copy("K")
+                host.flags.writeable = value.flags.writeable
+                self._misaligned[id(host)] = value
+            return self._hosts.setdefault(id(host), host)
+        array = device_view(value, 0)
+        if array is not None:
+            _check_elements(np.empty(0, array.dtype))
+            return self._use(array, None)
+        code = ("list",) if isinstance(value, (list, dict, set)) else _native.type_code(value)
+        if code[0] == "struct" or _holds_memory(code):
+            from oxjit._messages import describe
+
+            raise TypingError(
+                f'a function with `target="cuda"` cannot take {describe(value)}, which lives in the host\'s memory',
+                code="unsupported-argument",
+                help="pass arrays, numbers, or tuples of them",
+            )
+        return value
+
+    def _use(self, array: DeviceNDArray, host: HostArray | None) -> Any:
+        self.arrays.append(array)
+        self._origins[id(array._phantom)] = array, host
+        return array._phantom
+
+    def run(self, dispatcher: Any, code: _native.CompiledOffload, waits: bool) -> Any:
+        """The function's result. If host arrays are involved, or with `waits`, the device has finished by then."""
+        is_gpu = self.stream._device.is_gpu
+        values = self._uploaded() if is_gpu and self._hosts else self.values
+        try:
+            result = code.run(dispatcher, values, self)
+            if is_gpu and (waits or self._hosts or not self._stays_on_device):
+                self.stream._synchronize()
+        finally:
+            # What was stored before an exception stays stored, as on the CPU.
+            self._write_back()
+        return self._on_cpu_device(result) if self._stays_on_device and not is_gpu else result
+
+    def _uploaded(self) -> list[Any]:
+        """Each copy keeps its strides and its place among the arrays that it overlaps, so that they still alias."""
+        phantoms = {}
+        for low, high, hosts in _overlapping(list(self._hosts.values())):
+            padding = low % _ALIGNMENT
+            span = allocate(Plan(high - low + padding, np.uint8), self.stream)[padding:]
+            is_sparse = _SPARSE * sum(host.nbytes for host in hosts) < high - low
+            if high > low and not is_sparse:
+                source = _native.array_at(np.ndarray, low, (high - low,), None, span.dtype, False, False, (hosts,))
+                span._upload(source, self.stream)
+            for host in hosts:
+                address = span._address + _address(host) - low if host.size else 0
+                array = span._view(_native.array_at(Phantom, address, *_geometry(host), span._memory))
+                if is_sparse:
+                    array._assign(upload(np.asarray(host), self.stream), self.stream)
+                phantoms[id(host)] = self._use(array, host)
+        return [rebuilt(value, lambda leaf: phantoms.get(id(leaf), leaf)) for value in self.values]
+
+    def _write_back(self) -> None:
+        for key, written in {id(each): each for each in self.written}.items():
+            array, host = self._origins.get(key, (None, written))
+            if host is None or not host.flags.writeable:
+                continue
+            if array is not None and host.size:
+                array.copy_to_host(host, self.stream)
+                self.stream._synchronize()
+            if id(host) in self._misaligned:
+                self._misaligned[id(host)][...] = host
+
+    def _result(self, given: Any, memory: _native.DeviceMemory | None, address: int, geometry: Geometry) -> Any:
+        """An array that the function returns from a GPU. It views the argument `given`, or else `memory`."""
+        key = (address, geometry)
+        if key not in self._fetched:
+            self._fetched[key] = self._returned(given, memory, address, geometry)
+        return self._fetched[key]
+
+    def _returned(self, given: Any, memory: _native.DeviceMemory | None, address: int, geometry: Geometry) -> Any:
+        if id(given) not in self._origins:
+            array = wrap(_native.array_at(Phantom, address, *geometry, memory), memory, self.stream)
+            if self._stays_on_device:
+                return array
+            fetched = array.copy_to_host(stream=self.stream)
+            fetched.flags.writeable = geometry[-1]
+            return fetched
+        array, host = self._origins[id(given)]
+        offset = address - _address(given)
+        is_whole = offset == 0 and geometry[:3] == _geometry(given)[:3]
+        geometry = (*geometry[:4], geometry[4] and given.flags.writeable)
+        if host is None:
+            return array if is_whole else array._view(_native.array_at(Phantom, address, *geometry, given))
+        return host if is_whole else _native.array_at(np.ndarray, _address(host) + offset, *geometry, host)
+
+    def _on_cpu_device(self, value: Any) -> Any:
+        """A result as it would be from a GPU: a device array, unless it views a host array that was passed in."""
+        if isinstance(value, list):
+            return list(map(self._on_cpu_device, value))
+        if isinstance(value, tuple):
+            return rebuilt(value, self._on_cpu_device)
+        if not isinstance(value, np.ndarray):
+            return value
+        if id(value) in self._origins:
+            return self._origins[id(value)][0]
+        if any(value is host or np.may_share_memory(value, host) for host in self._hosts.values()):
+            return value
+        phantom = _native.array_at(Phantom, _address(value), *_geometry(value), (value,))
+        viewed = next((array for array in self.arrays if np.may_share_memory(value, array._phantom)), None)
+        return wrap(phantom, None, self.stream) if viewed is None else viewed._view(phantom)

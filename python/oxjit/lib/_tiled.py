@@ -1,0 +1,68 @@
+"""The product of large matrices on a GPU. Each block takes a tile of the result, and shares what it reads."""
+
+from oxjit._native import ThreadRegister
+from oxjit._primitives import allocate, apply, at, device, put
+from oxjit.lib._shapes import product, tuple_of, unravelled
+
+#: A block is this many threads on each side, and goes along the summed axis in steps of as many.
+_SIDE = 16
+#: Each thread keeps this many rows and columns of results in registers, so each read feeds several products.
+_SHARE = 4
+_TILE = _SIDE * _SHARE
+_BLOCK, _X, _Y = ThreadRegister("blockIdx", 0), ThreadRegister("threadIdx", 0), ThreadRegister("threadIdx", 1)
+
+
+def fills_tiles(a, b):
+    return a.shape[-2] >= _TILE // 2 and b.shape[-1] >= _TILE // 2
+
+
+def _padded(matrices, stack, row, column, dtype):
+    is_inside = row < matrices.shape[-2] and column < matrices.shape[-1]
+    return dtype(at(matrices, (*stack, row, column))) if is_inside else dtype(0)
+
+
+def _plus_product(total, x, y):
+    return apply("fma", x, y, total) if total.dtype.kind == "f" else apply("add", total, apply("mul", x, y))
+
+
+def _plus_outer(totals, left, right, k):
+    xs = tuple_of(_SHARE, lambda i: at(left, (_Y + i * _SIDE, k)))
+    ys = tuple_of(_SHARE, lambda j: at(right, (k, _X + j * _SIDE)))
+    return tuple_of(_SHARE**2, lambda n: _plus_product(totals[n], xs[n // _SHARE], ys[n % _SHARE]))
+
+
+def tiled_product(a, b, dtype):
+    """The products of two stacks of matrices. The stacks have one shape, and the inner extents agree."""
+    out = allocate((*a.shape[:-1], b.shape[-1]), dtype, False)
+    tiles = (*out.shape[:-2], -(-out.shape[-2] // _TILE), -(-out.shape[-1] // _TILE))
+
+    def kernel():
+        memory = device("shared", (2, _TILE, _SIDE), dtype)
+        left, right = memory[0], memory[1].reshape(_SIDE, _TILE)
+        tile, x, y = unravelled(_BLOCK, tiles), _X, _Y
+        stack, row, column = tile[:-2], tile[-2] * _TILE + y, tile[-1] * _TILE + x
+
+        def load(start, step):
+            put(left, (y + step, x), _padded(a, stack, row + step, start + x, dtype))
+            put(right, (y, x + step), _padded(b, stack, start + y, column + step, dtype))
+
+        def store(total, down, across):
+            if row + down < out.shape[-2] and column + across < out.shape[-1]:
+                put(out, (*stack, row + down, column + across), total)
+
+        totals = (dtype(0),) * _SHARE**2
+        for start in range(0, a.shape[-1], _SIDE):
+            for step in range(0, _TILE, _SIDE):
+                load(start, step)
+            device("barrier")
+            for k in range(_SIDE):
+                totals = _plus_outer(totals, left, right, k)
+            device("barrier")
+        _store_all(store, totals)
+
+    device("launch", product(tiles), (_SIDE, _SIDE), kernel)
+    return out
+
+
+def _store_all(store, totals):
+    tuple_of(len(totals), lambda n: store(totals[n], n // _SHARE * _SIDE, n % _SHARE * _SIDE))
