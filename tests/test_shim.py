@@ -219,7 +219,7 @@ import numba, numpy as np, scipy.linalg
 from numba.np.linalg import _LAPACK
 
 gesv = _LAPACK().numba_xgesv(numba.float64)
-solve = numba.njit(lambda a, pivots, b: gesv(100, len(a), b.shape[1], a.ctypes, len(a), pivots.ctypes, b.ctypes, len(b)))
+solve = numba.njit(lambda a, pivots, b: gesv(100, len(a), b.shape[1], a.ctypes, 5, pivots.ctypes, b.ctypes, 5))
 rng, pivots = np.random.default_rng(0), np.empty(5, np.int32)
 for unit in (1, 1j):
     a, b = (np.asfortranarray(rng.random((5, n)) + unit * rng.random((5, n))) for n in (5, 2))

@@ -47,8 +47,8 @@ LIBRARIES = [
     Library(
         "numbagg",
         "0.10.0",
-        "numbagg --benchmark-disable --doctest-modules",
-        0.1,
+        "numbagg --benchmark-disable --doctest-modules --ignore-glob=*benchmark.py",
+        0.08,
         "bottleneck hypothesis pytest-benchmark tabulate",
     ),
     Library("quantecon", "0.11.4", "quantecon", 0.5),

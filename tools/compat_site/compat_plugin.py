@@ -77,7 +77,10 @@ class Recorder:
             outcome = "network" if sitecustomize.refused else "failed"
             self.write(test=item.nodeid, outcome=outcome, cause=cause(failures[0]))
         else:
-            self.write(test=item.nodeid, outcome="skipped" if any(r.skipped for r in self.reports) else "passed")
+            # `xfail(raises=...)` is one way to test for an exception.
+            raises = any("raises" in mark.kwargs for mark in item.iter_markers("xfail"))
+            skipped = any(report.skipped and not (raises and hasattr(report, "wasxfail")) for report in self.reports)
+            self.write(test=item.nodeid, outcome="skipped" if skipped else "passed")
         if nextitem and time.monotonic() - STARTED > self.seconds:
             item.session.shouldstop = "out of time"
         return result
