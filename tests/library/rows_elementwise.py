@@ -1,4 +1,5 @@
 import math
+from itertools import product
 
 import numpy as np
 from rows_ufuncs import BOOLS, EDGES, GRID, REAL_PAIRS, WHOLE_PAIRS
@@ -13,6 +14,7 @@ SHIFTS = np.array([0, 5, -5, 1023, 1030, 2000, -1023, -1074, -1075, -2090, 2**40
 CLOSE = [GRID, (V, V * (1 + 9e-6)), (V, V + 1e-4), (SINGLE, 1), (Z, Z + 1e-9), (BYTES, BYTES[::-1]), (1.0, 1), (M, V)]
 HARD_SUMS = [np.array([1e100, 1.0, -1e100, 1e-100]), np.array([2.0**53, 1.0, 2.0**-100]), np.full(10, 0.1), V[:0]]
 HARD_SUMS += [np.array([np.inf, 1.0]), np.array([1e308, 1e308]), sample(300) ** 41, (1, 2.5)]
+BOUNDS = [-3, 7], [-3, 7], [1, 3, -2]
 
 ROWS = [
     Row(lambda c, x, y: np.where(c, x, y), [(V > 0, V, 0), (V, SINGLE, 0.5), (M, 1, M[0]), (V > 0, 1, 2j), (M, V, 1)]),
@@ -27,6 +29,9 @@ ROWS = [
     Row(lambda a, b: (np.isclose(a, b), np.allclose(a, b), np.isclose(a, b, 0.5, 1, True)), CLOSE),
     Row(lambda a, b: (np.array_equal(a, b), np.array_equiv(a, b)), [(V, V), (V, V[:3]), (M[:1], M[0]), (1, 1.0)]),
     Row(lambda a: (np.array_equal(a, a), np.array_equal(a, a, True)), [EDGES, V[:0]]),
+    Row(lambda a, x: (x in a, x not in a[1:]), [(V, V[0]), (V, 9.5), (EDGES, np.nan), (M, M[2, 1]), (M, M[0])]),
+    Row(lambda a, x: x in a, [(BYTES, 200), (BYTES, 456), (BYTES[:0], 0)], covers=("contains",)),
+    Row(lambda x, a, b, step: x in range(a, b, step), list(product([-3, 0, 3, 4, 7, 3.0, 3.5, np.nan], *BOUNDS))),
     Row(lambda a: (np.isposinf(a), np.isneginf(a)), [EDGES, BYTES, -np.inf, Z]),
     Row(lambda a, b, out: np.divide(a, b, out, where=b != 0), [(V[:4], BYTES, V[4:8]), (M, BYTES, M), (M, 0, V)]),
     Row(lambda a, out: np.power(2, a, out=(out,), where=a >= 0), [(sample(9, "i8"), np.arange(9))]),

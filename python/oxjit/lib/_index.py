@@ -792,6 +792,7 @@ TOPICS: dict[str, tuple[str, ...]] = {
     "numpy.zeros": ("creation",),
     "numpy.zeros_like": ("creation",),
     "operator.abs": ("builtin_numbers",),
+    "operator.contains": ("builtin_iteration", "comparing"),
     "operator.getitem": ("index_tricks", "indexing"),
     "operator.imatmul": ("products",),
     "operator.matmul": ("products",),

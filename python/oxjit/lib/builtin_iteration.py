@@ -1,5 +1,6 @@
 """The builtins that go through an iterable, and what the front end's own do with generators."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,15 @@ def all_true(iterable):
         if not item:
             return False
     return True
+
+
+@implements(operator.contains, when=lambda numbers: isinstance(numbers, types.RangeType))
+def in_range(numbers, value):
+    start, stop, step = numbers.start, numbers.stop, numbers.step
+    if not (start <= value < stop if step > 0 else stop < value <= start):
+        return False
+    # The distance may not fit in an int64, so the remainders are compared.
+    return bool(int(value) == value and int(value) % step == start % step)
 
 
 @implements(map)

@@ -1,9 +1,12 @@
-"""Whether arrays are equal or close."""
+"""Whether arrays are equal or close, or hold a value."""
+
+import operator
 
 import numpy as np
 
-from oxjit._primitives import apply, map_elements, refuse
-from oxjit.lib._arguments import as_operand, deliver, promoted
+from oxjit import types
+from oxjit._primitives import apply, at, indices, map_elements, refuse
+from oxjit.lib._arguments import as_operand, deliver, kind_of, promoted
 from oxjit.lib._register import implements
 
 
@@ -32,6 +35,16 @@ def array_equal(a1, a2, equal_nan=False):
     if a1.ndim != a2.ndim or a1.shape != a2.shape:
         return False
     return bool(np.all(map_elements(lambda x, y: apply("eq", x, y) | (bool(equal_nan) & (x != x) & (y != y)), a1, a2)))
+
+
+@implements(operator.contains, when=lambda a: isinstance(a, types.Array))
+def contains(a, value):
+    if kind_of(value) != "scalar":
+        return bool(np.any(a == value))
+    for index in indices(a.shape):  # noqa: SIM110
+        if at(a, index) == value:
+            return True
+    return False
 
 
 def _can_broadcast(first, second):
