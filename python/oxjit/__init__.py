@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from oxjit import cuda as cuda
     from oxjit import errors as errors
     from oxjit import extending as extending
+    from oxjit import nn as nn
     from oxjit import typed as typed
     from oxjit import types as types
     from oxjit._contexts import get_parallel_chunksize as get_parallel_chunksize
@@ -43,7 +44,7 @@ if _sys.implementation.name != "cpython" or not (3, 11) <= _sys.version_info[:2]
         f"{_sys.version_info[0]}.{_sys.version_info[1]}; use one of those versions, or look for a newer oxjit"
     )
 
-_SUBMODULES = ("config", "cuda", "errors", "extending", "typed", "types")
+_SUBMODULES = ("config", "cuda", "errors", "extending", "nn", "typed", "types")
 _EXPORTS = {
     "_contexts": "get_parallel_chunksize objmode parallel_chunksize set_parallel_chunksize",
     "_decorators": "jit njit",

@@ -214,6 +214,9 @@ def array_at(
     owner: object,
     /,
 ) -> Any: ...
+def batch_norm_step(
+    step: str, arrays: Sequence[Any], device: CudaDevice | None, epsilon: float, momentum: float
+) -> list[tuple[int, Any]]: ...
 def set_dlpack_device(capsule: object, device: tuple[int, int]) -> None: ...
 
 @final

@@ -16,6 +16,7 @@ mod host;
 mod kernel;
 mod lending;
 mod lists;
+mod nn;
 mod objects;
 mod offload;
 mod ufunc;
@@ -70,6 +71,7 @@ mod _native {
         kernel::{CompiledKernel, ThreadRegister, compile_kernel},
         lists::SharedList,
         max_threads,
+        nn::batch_norm_step,
         offload::{CompiledOffload, bind_arguments, compile_offloaded},
         set_max_threads, set_thread_count, statistics, thread_count, type_code,
         ufunc::{Loop, make_ufunc},

@@ -190,10 +190,9 @@ impl<T: Element> fmt::Debug for Array<T> {
 impl<'a, T: Element> ArrayView<'a, T> {
     /// Views a slice as an array on the CPU.
     pub fn from_slice(shape: &[usize], values: &'a [T]) -> Result<ArrayView<'a, T>> {
-        // SAFETY: the slice is borrowed for as long as the view lives, and its length is checked here.
-        ensure_holds(shape, values.len()).and_then(|()| unsafe {
-            Self::from_address(Device::cpu(), shape, values.as_ptr().expose_provenance() as u64)
-        })
+        ensure_holds(shape, values.len())?;
+        // SAFETY: the slice has this many elements, and is borrowed for as long as the view lives.
+        unsafe { Self::from_address(Device::cpu(), shape, values.as_ptr().expose_provenance() as u64) }
     }
 
     /// Views memory that another library owns.

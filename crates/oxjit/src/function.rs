@@ -87,10 +87,12 @@ impl<R> Function<R> {
         let mut results: SmallVec<[u64; 32]> = smallvec![0; widths().sum()];
         // SAFETY: the words match the inputs, and the code only reads their arrays. A GPU frees an array in the
         // stream's order, so after this work.
-        match &self.code {
-            Code::Cpu(program) => unsafe { program.run(&words, &mut results) }.map_err(RunError::Raised),
-            Code::Gpu(offloaded) => unsafe { offloaded.run(&self.device.default_stream(), &words, &mut results) },
-        }?;
+        unsafe {
+            match &self.code {
+                Code::Cpu(program) => program.run(&words, &mut results).map_err(RunError::Raised)?,
+                Code::Gpu(offloaded) => offloaded.run(&self.device.default_stream(), &words, &mut results)?,
+            }
+        }
         let mut rest = &results[..];
         let mut made = self.signature.results.iter().zip(widths()).filter_map(|((dtype, shape), width)| {
             let words = rest.split_off(..width)?;

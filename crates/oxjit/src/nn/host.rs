@@ -188,7 +188,7 @@ impl<'a, U, const N: usize> TryFrom<&'a [U]> for ArrView<'a, U, N> {
 }
 
 impl<U: UnitValue<U>, const N: usize> SerializedVec<U, Arr<U, N>> {
-    /// This many rows of zeros.
+    /// This many rows of zeros. It allocates as `vec!` does, with no error for a size that cannot be had.
     pub fn with_size(rows: usize) -> Self {
         Self::new(Array::flat(vec![U::default(); rows.saturating_mul(N)]), rows)
     }
