@@ -109,7 +109,8 @@ impl<R> Function<R> {
             let (wanted, given) = (inputs.len(), arguments.len());
             return Err(Error::Argument(format!("the function has {wanted} inputs, but was given {given}")));
         }
-        let word = |(at, (argument, (dtype, shape))): (usize, (&&dyn Argument, &(DType, Option<Shape>)))| {
+        let mut words = SmallVec::new();
+        for (at, (argument, (dtype, shape))) in arguments.iter().zip(inputs).enumerate() {
             let word = argument.as_word();
             let (wanted, given) = ((*dtype, shape.as_deref()), (word.dtype, word.place.map(|place| place.1)));
             if wanted != given {
@@ -117,9 +118,9 @@ impl<R> Function<R> {
                 return Err(if wanted.0 == given.0 { Error::Shape(message) } else { Error::Argument(message) });
             }
             word.place.map_or(Ok(()), |(device, _)| device.ensure_is(self.device, "the array"))?;
-            Ok(word.bits)
-        };
-        arguments.iter().zip(inputs).enumerate().map(word).collect()
+            words.push(word.bits);
+        }
+        Ok(words)
     }
 
     /// The device that runs it.

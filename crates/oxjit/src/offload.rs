@@ -178,8 +178,8 @@ extern "C" fn oxjit_device_allocate(bytes: usize, zeroed: i64) -> *mut Object {
 /// # Safety
 /// Both must have this many bytes.
 unsafe extern "C" fn oxjit_device_read(host: *mut u8, device: u64, bytes: usize) -> i64 {
-    // SAFETY: the caller vouches for the memory, and the copy is done before this returns.
     let fetch = |running: &Running| {
+        // SAFETY: the caller vouches for the memory, and the copy is done before this returns.
         unsafe { running.stream.download(host, device, bytes) }.and_then(|()| running.stream.synchronize())
     };
     attempt(fetch).is_some().into()

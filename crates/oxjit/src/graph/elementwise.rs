@@ -4,7 +4,7 @@ use super::{Elementwise, Expr, Graph, Op};
 use crate::shape::broadcast;
 use crate::{Bits, Element, Float, Number};
 use oxjit_ir::numeric::{Operator, Relation};
-use oxjit_ir::{Math, Unary};
+use oxjit_ir::{DType, Math, Unary};
 use std::ops;
 
 /// An expression of `T`, or a `T`.
@@ -48,10 +48,20 @@ impl<'g, T: Element> Expr<'g, T> {
 
     /// Converts as NumPy's `astype` does: integers wrap, floats are truncated, and all but zero is `true`.
     pub fn cast<U: Element>(self) -> Expr<'g, U> {
-        if T::DTYPE == U::DTYPE {
-            return Expr { graph: self.graph, node: self.node, element: std::marker::PhantomData };
+        let same = |node| Expr { graph: self.graph, node, element: std::marker::PhantomData };
+        match self.widened_float() {
+            _ if T::DTYPE == U::DTYPE => same(self.node),
+            Some(narrow) if U::DTYPE == DType::Float32 => same(narrow),
+            _ => self.map(Elementwise::Convert),
         }
-        self.map(Elementwise::Convert)
+    }
+
+    /// The `f32` that this is an exact copy of, if it is one.
+    fn widened_float(self) -> Option<usize> {
+        let nodes = self.graph.nodes.borrow();
+        let node = &nodes[self.node];
+        let is_widening = node.op == Op::Each(Elementwise::Convert) && node.dtype == DType::Float64;
+        node.operands.first().copied().filter(|&source| is_widening && nodes[source].dtype == DType::Float32)
     }
 }
 

@@ -2,14 +2,11 @@
 //!
 //! Arrays in the IR lack the axes of extent one, and what has the same value everywhere is a scalar.
 
-use super::stages::{groups, stages};
+use super::stages::stages;
 use super::{Axis, Elementwise, Node, Op};
 use crate::shape::{Shape, squeezed};
 use oxjit_ir::numeric::{Array, Operand, Operator, Rules, Scalar};
 use oxjit_ir::{ArrayTy, AxisMap, Builder, DType, Kind, Layout, Module, OpKind, Schedule, Ty, Value, Values};
-
-/// More accumulators or output streams than this in one loop would not stay in registers.
-const MOST_PER_LOOP: usize = 8;
 
 /// The function takes an address for each input array, and gives a new array for each result.
 pub(super) fn lower(nodes: &[Node], results: &[usize]) -> Module {
@@ -17,17 +14,11 @@ pub(super) fn lower(nodes: &[Node], results: &[usize]) -> Module {
     let unset = Operand::Scalar(b.number(DType::Bool, 0));
     let mut lowering = Lowering { b, nodes, forms: vec![unset; nodes.len()], fresh: vec![None; nodes.len()] };
     for stage in stages(nodes, results) {
-        let pass = |at: usize| match &nodes[at].op {
-            Op::Reduce(_, reduced) => looped_axes(&nodes[nodes[at].operands[0]].shape, reduced),
-            _ => Vec::new(),
-        };
-        groups(&stage.reductions, MOST_PER_LOOP, pass).iter().for_each(|group| lowering.reduce(group, &pass(group[0])));
+        stage.reductions.iter().for_each(|group| lowering.reduce(&group.members, &group.pass));
         for at in stage.others {
             lowering.forms[at] = lowering.form(&nodes[at]);
         }
-        for group in groups(&stage.stored, MOST_PER_LOOP, |at| squeezed(&nodes[at].shape)) {
-            lowering.store(&group);
-        }
+        stage.stored.iter().for_each(|group| lowering.store(&group.members));
     }
     let results: Values = results.iter().map(|&result| lowering.take_fresh(result)).collect();
     let mut b = lowering.b;
@@ -35,11 +26,6 @@ pub(super) fn lower(nodes: &[Node], results: &[usize]) -> Module {
     let (tys, mut module) = (b.types(&results).into_vec(), Module::default());
     module.funcs.push(b.finish(tys));
     module
-}
-
-/// The extent of each axis that the IR has, and whether it is reduced.
-fn looped_axes(shape: &[usize], reduced: &[bool]) -> Vec<(usize, bool)> {
-    shape.iter().copied().zip(reduced.iter().copied()).filter(|axis| axis.0 != 1).collect()
 }
 
 struct Lowering<'a> {

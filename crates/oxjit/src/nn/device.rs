@@ -15,7 +15,6 @@ const EPSILON: f64 = 1e-6;
 ///
 /// Below, `r = 1 / sqrt(variance + 1e-6)` and `x̂ = (x - mean) * r`, `dy` is the `loss`, and sums run over the `m` rows
 /// of a batch. No method changes an argument. An empty batch is an error.
-#[expect(clippy::type_complexity, reason = "the tuples are the interface")]
 pub trait DeviceBatchNorm<U, C, I, const N: usize>
 where
     U: UnitValue<U>,

@@ -37,6 +37,27 @@ fn independent_reductions_and_results_share_their_loops() -> Outcome {
 }
 
 #[test]
+fn a_reduction_waits_for_a_later_one_along_the_same_axes() -> Outcome {
+    let graph = Graph::new();
+    let (x, centre) = (graph.input::<i64>(&[3, 2]), graph.input::<i64>(&[2]));
+    let function = graph.compile(device(), [x.sum_axes(&[0]), (x - centre * 2).abs().max_axes(&[0])])?;
+    // One for the doubled centre, and a nest of two for both reductions.
+    assert_eq!(function.plan().loops, 3);
+    let results = function.call(&[&array(&[3, 2], &[1i64, 8, 3, 4, 2, 6]), &array(&[2], &[0i64, 5])])?;
+    assert_eq!(results.map(values), [[6, 18], [3, 6]]);
+    Ok(())
+}
+
+#[test]
+fn an_input_that_is_also_a_result_keeps_its_place() {
+    let graph = Graph::new();
+    let (first, second) = (graph.input::<i64>(&[2]), graph.input::<i64>(&[2]));
+    let results =
+        evaluate(&graph, [first, second - second.min()], &[&array(&[2], &[1i64, 2]), &array(&[2], &[5i64, 9])]);
+    assert_eq!(results.map(values), [[1, 2], [0, 4]]);
+}
+
+#[test]
 fn operands_broadcast() {
     let graph = Graph::new();
     let (column, row, one) = (graph.input::<i32>(&[2, 1]), graph.input::<i32>(&[3]), graph.input::<i32>(&[1, 1, 1]));
