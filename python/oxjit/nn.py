@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oxjit import _native
+from oxjit import _native, config
 
 __all__ = ["BatchNorm"]
 
@@ -247,6 +247,7 @@ class BatchNorm:
     def _run(self, step: str, batch: Any, *others: Any) -> list[Any]:
         if batch.ndim < 2 or batch.shape[1] != self.features:
             raise ValueError(f"the shape must be (N, {self.features}) or (N, {self.features}, ...), not {batch.shape}")
+        config._start_threads()
         first, *rest = _native.batch_norm_step(step, [batch, *others], self._place.device, self.eps, self.momentum)
         vectors = [self._place.adopt(*made, (self.features,), self.dtype) for made in rest]
         return [self._place.adopt(*first, batch.shape, self.dtype), *vectors]

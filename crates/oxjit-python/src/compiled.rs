@@ -50,8 +50,7 @@ pub fn translate<'py, T: Send>(
     back_end: impl FnOnce(Module, &Type, ConstantData) -> Result<T, Box<Diagnostic>> + Send,
 ) -> PyResult<Translated<'py, T>> {
     let (py, start) = (request.callee.py(), Instant::now());
-    let (folder, megabytes) = py.import("oxjit.config")?.call_method0("_cache_settings")?.extract()?;
-    CacheSettings { folder, megabytes }.apply();
+    apply_cache_settings(py)?;
     let mut host = PythonHost::new(request.callee.get_item(1)?, request.bindings_to_come)?;
     let (function, signature) = (host.function(request.callee)?, host.signature(request.params, request.result)?);
     let outcome = errors::without_panic(|| {
@@ -177,4 +176,11 @@ impl Compiled {
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         self.objects.traverse(&visit)
     }
+}
+
+/// Has this thread compile with the settings that `oxjit.config` has now.
+pub fn apply_cache_settings(py: Python<'_>) -> PyResult<()> {
+    let (folder, megabytes) = py.import("oxjit.config")?.call_method0("_cache_settings")?.extract()?;
+    CacheSettings { folder, megabytes }.apply();
+    Ok(())
 }

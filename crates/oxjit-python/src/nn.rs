@@ -1,5 +1,6 @@
 //! The native half of `oxjit.nn`.
 
+use crate::compiled::apply_cache_settings;
 use crate::cuda::{CudaDevice, DeviceArray, DeviceMemory, OrRaise};
 use crate::errors::{compile_error, without_panic};
 use crate::value::Array;
@@ -31,6 +32,7 @@ pub fn batch_norm_step(
     epsilon: f64,
     momentum: f64,
 ) -> PyResult<Vec<(u64, Py<PyAny>)>> {
+    apply_cache_settings(py)?;
     let stream = device.map_or_else(Device::cpu, |device| device.0).default_stream();
     let (mut given, mut acquired) = (Vec::new(), Vec::new());
     for array in &arrays {
