@@ -224,7 +224,7 @@ def test_mistakes():
         vectorize(subtract)(1, np.array(["a"]))
     with pytest.raises(TypeError, match="from 2 to 3 positional arguments but 1"):
         vectorize(subtract)(1)
-    with pytest.raises(ValueError, match="'cpu' or 'parallel'"):
+    with pytest.raises(ValueError, match="'cpu', 'parallel' or 'cuda'"):
         vectorize(target="gpu")
     with pytest.raises(TypeError, match="did you mean `target`"):
         vectorize(targt="cpu")

@@ -9,6 +9,8 @@ pub enum Exception {
     Builtin(&'static str),
     /// A class that the front end's host knows by this number.
     Host(u32),
+    /// The host stopped the code, and knows why.
+    Interrupt,
 }
 
 /// Part of a message. All but `Text` take the failure's next 64-bit values.

@@ -13,6 +13,7 @@ mod flatten;
 mod fuse;
 mod inline;
 mod interchange;
+mod interrupt;
 mod materialise;
 mod merge;
 mod nest;
@@ -178,6 +179,7 @@ impl<'a> Runner<'a> {
         self.each("recurrence", recurrence::carry_stores)?; // takes the loops that the vectoriser declined
         self.report.plan.count_placed(self.module);
         self.pass("outline", |module| outline::outline(module, Schedule::Tasks))?; // late, so that a task's loops still know which arrays are distinct
+        self.each("interrupt", interrupt::poll)?; // after all that a loop's shape matters to
         self.each("buffers", buffers::hold_references)
     }
 

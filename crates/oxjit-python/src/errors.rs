@@ -94,6 +94,7 @@ pub fn failure(py: Python<'_>, objects: &Objects, failure: &Failure) -> PyErr {
     raised(|| {
         let class = match failure.exception {
             Exception::Builtin(name) => py.import("builtins")?.getattr(name)?,
+            Exception::Interrupt => return Err(crate::signals::take_raised()),
             Exception::Host(handle) => objects.get(py, Handle(handle)),
         };
         let arguments = failure.arguments.iter().map(|detail| argument(py, detail));

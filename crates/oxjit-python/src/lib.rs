@@ -19,6 +19,7 @@ mod lists;
 mod nn;
 mod objects;
 mod offload;
+mod signals;
 mod ufunc;
 mod value;
 mod vectorcall;
@@ -83,6 +84,7 @@ mod _native {
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         crate::errors::silence_panics();
+        crate::signals::listen();
         crate::cuda::register(module)?;
         crate::value::load_classes(module.py())
     }

@@ -20,13 +20,19 @@ pub struct Context {
     pub stack_limit: usize,
     /// The values that the failure's message shows.
     pub values: [u64; 32],
+    /// The work that may be done before asking whether to stop.
+    pub budget: i64,
 }
 
 impl Context {
+    /// The site of code that was stopped from outside.
+    pub const INTERRUPTED: u64 = u64::MAX;
+    pub(crate) const BUDGET: i64 = 1 << 18;
+
     /// A context for the calling thread.
     #[inline]
     pub fn new() -> Self {
-        Self { site: 0, stack_limit: stack_limit(), values: [0; 32] }
+        Self { site: 0, stack_limit: stack_limit(), values: [0; 32], budget: Self::BUDGET }
     }
 }
 

@@ -17,6 +17,7 @@ macro_rules! symbols {
 mod array;
 mod block;
 mod context;
+mod interrupt;
 mod list;
 mod memory;
 mod pool;
@@ -26,6 +27,7 @@ mod text;
 
 pub use array::ArrayFields;
 pub use context::Context;
+pub use interrupt::set_interrupt_check;
 pub use list::List;
 pub use memory::{
     Destructor, Object, Statistics, oxjit_allocate, oxjit_hold, oxjit_release, oxjit_release_slots, oxjit_retain,
@@ -41,6 +43,7 @@ pub fn symbol_address(name: &str) -> Option<usize> {
     const MODULES: &[fn(&str) -> Option<usize>] = &[
         array::address_of,
         block::address_of,
+        interrupt::address_of,
         list::address_of,
         memory::address_of,
         pool::address_of,

@@ -5,7 +5,7 @@ use oxjit_runtime::*;
 #[test]
 fn the_context_has_the_layout_that_compiled_code_assumes() {
     assert_eq!([offset_of!(Context, site), offset_of!(Context, stack_limit), offset_of!(Context, values)], [0, 8, 16]);
-    assert_eq!(size_of::<Context>(), 272);
+    assert_eq!((offset_of!(Context, budget), size_of::<Context>()), (272, 280));
 }
 
 #[test]

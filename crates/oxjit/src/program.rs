@@ -2,7 +2,7 @@
 
 use crate::cache::cached;
 use crate::{Failure, Plan};
-use oxjit_ir::{Diagnostic, Module, Site, Span};
+use oxjit_ir::{Diagnostic, Exception, Module, Site, Span};
 use oxjit_llvm::{ENTRY, Emitted, HostTarget, Linked};
 use oxjit_opt::{Report, Target};
 use oxjit_runtime::Context;
@@ -97,7 +97,9 @@ impl Program {
 
     #[cold]
     fn failure(&self, context: &Context) -> Box<Failure> {
-        let (site, span) = &self.sites[context.site as usize];
+        let Some((site, span)) = self.sites.get(context.site as usize) else {
+            return Box::new(Failure { exception: Exception::Interrupt, arguments: Vec::new(), trace: Vec::new() });
+        };
         Box::new(Failure::new(site, self.module.sources.trace(*span), context.values.iter().copied()))
     }
 

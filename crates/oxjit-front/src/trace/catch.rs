@@ -118,6 +118,7 @@ impl Tracer<'_> {
         for (site, _) in variants(exception).iter().filter_map(as_raised) {
             let class = match site.exception {
                 Exception::Builtin(name) => self.support(name)?,
+                Exception::Interrupt => self.support("KeyboardInterrupt")?,
                 Exception::Host(class) => Val::Static(Static::Object(Handle(class))),
             };
             let answer = self.evaluate_support("catches", &[classes.clone(), class])?;

@@ -15,6 +15,7 @@ impl Writer<'_> {
                 OpKind::If => self.branch(op),
                 OpKind::Device(ref device) => self.device(op, device),
                 OpKind::Kernel(kernel) => self.queue_kernel(op, kernel),
+                OpKind::Spend { checks } => self.spend(op.args[0], checks),
                 OpKind::Atomic(_) => self.atomic(op),
                 OpKind::Loop | OpKind::For { .. } => self.repeat(op),
                 OpKind::Read

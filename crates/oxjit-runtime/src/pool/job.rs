@@ -7,7 +7,7 @@ use std::thread::{self, Thread};
 
 use super::worker::spin_until;
 use super::{Body, settings};
-use crate::{Context, Padded};
+use crate::{Context, Padded, interrupt};
 
 #[derive(Clone, Copy)]
 pub(super) struct Job {
@@ -19,6 +19,8 @@ pub(super) struct Job {
     pub first: usize,
     pub count: usize,
     pub threads: usize,
+    /// Whether its caller can take an interruption as the outcome.
+    pub is_compiled: bool,
 }
 
 #[derive(Default)]
@@ -58,7 +60,7 @@ impl Progress {
         settings::with_thread_count(job.threads, || {
             chunks.for_each(|chunk| {
                 taken += 1;
-                if chunk < self.cancelled_from.load(Ordering::Relaxed) {
+                if chunk < self.cancelled_from.load(Ordering::Relaxed) && !interrupt::job_is_abandoned() {
                     // SAFETY: whoever started the job vouches for its body.
                     let status = unsafe { (job.body)(context, job.env, (job.first + chunk) as i64) };
                     if status != 0 {
@@ -88,7 +90,9 @@ impl Progress {
             *self.caller.lock().unwrap_or_else(PoisonError::into_inner) = Some(thread::current());
             self.caller_is_parked.store(true, Ordering::SeqCst);
             while !is_finished() {
-                thread::park();
+                thread::park_timeout(interrupt::INTERVAL);
+                // This abandons the job if the host says so.
+                _ = job.is_compiled && interrupt::should_stop();
             }
             self.caller_is_parked.store(false, Ordering::SeqCst);
         }

@@ -67,14 +67,16 @@ pub fn parallel(chunks: usize, body: &(dyn Fn(usize) + Sync)) {
 /// As for [`oxjit_parallel`].
 unsafe fn run(context: &mut Context, body: Body, env: *const u8, origin: usize, chunks: usize) -> u32 {
     let threads = thread_count();
-    let mut first = 0;
+    let (mut first, is_compiled) = (0, origin == body as usize);
     while first < chunks {
         let count = (chunks - first).min(ranges::MOST_CHUNKS);
         let lease = if count > 1 && threads > 1 { Team::lease() } else { None };
         // SAFETY: the caller vouches for the body.
         let (status, ran) = unsafe {
             match lease {
-                Some(lease) => (lease.run(context, Job { body, env, origin, first, count, threads }), count),
+                Some(lease) => {
+                    (lease.run(context, Job { body, env, origin, first, count, threads, is_compiled }), count)
+                }
                 None => (body(context, env, first as i64), 1),
             }
         };

@@ -103,6 +103,17 @@ impl Lease {
     /// # Safety
     /// The job's body must be safe to call with its environment from several threads at once.
     pub unsafe fn run(self, context: &mut Context, job: Job) -> u32 {
+        let mut status = 0;
+        // SAFETY: the caller vouches for the body.
+        if crate::interrupt::lead(|| status = unsafe { self.run_to_end(context, job) }) {
+            (context.site, status) = (Context::INTERRUPTED, 1);
+        }
+        status
+    }
+
+    /// # Safety
+    /// As for [`Lease::run`].
+    unsafe fn run_to_end(&self, context: &mut Context, job: Job) -> u32 {
         let team = self.0;
         let serial = team.jobs_started.load(Ordering::Relaxed).wrapping_add(1);
         team.jobs_started.store(serial, Ordering::Relaxed);

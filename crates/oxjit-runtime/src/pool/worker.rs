@@ -126,6 +126,7 @@ impl Shift {
         block_outside_signals();
         THREAD_ID.set(id);
         team.workers[id].thread.get_or_init(thread::current);
+        crate::interrupt::ROLE.set(crate::interrupt::Role::Worker);
         let mut context = Context::new();
         loop {
             if !spin_until(|| self.is_wanted()) {
