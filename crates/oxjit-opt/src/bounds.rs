@@ -5,6 +5,7 @@
 
 use crate::analysis::{Affine, Growth, has_loop};
 use crate::copy::{Copier, Plain, Rewrite, rebuild};
+use crate::vectorise::suits_outer;
 use oxjit_ir::*;
 
 /// In a body that costs more, checks hardly show, and a second copy would slow the compile.
@@ -25,7 +26,8 @@ impl Rewrite for Splitter {
         };
         let (count, cost) = (copier.get(b, op.args[0]), func.cost(op.body()));
         let known = b.func.as_int(count);
-        if has_loop(func, op.body()) || cost > MOST_DUPLICATED || known == Some(i64::MAX) {
+        let is_outer = has_loop(func, op.body());
+if (is_outer && (known.is_some_and(|count| count < 8) || !suits_outer(func, op))) || cost > MOST_DUPLICATED || known == Some(i64::MAX) {
             return false;
         }
         if copier.unroll(b, &mut Plain, op, MOST_UNROLLED) {
@@ -41,9 +43,9 @@ impl Rewrite for Splitter {
             })
         });
         let (done, left) = (head_results[0], b.sub(count, head_results[0]));
-        let results = b.repeat(Schedule::Tail, &[left], &head_results[1..], |b, step, carried| {
+        let results = b.repeat(if is_outer { Schedule::Ordered } else { Schedule::Tail }, &[left], &head_results[1..], |b, step, carried| {
             let index = b.add(done, step[0]);
-            copier.iteration(b, &mut Plain, op, &[index], carried)
+            copier.iteration(b, self, op, &[index], carried)
         });
         copier.bind(&op.results, &results);
         true

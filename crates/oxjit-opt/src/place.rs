@@ -3,6 +3,7 @@
 
 use crate::analysis::{Reduction, has_call, has_loop, reductions};
 use crate::copy::{Copier, Rewrite, rebuild};
+use crate::vectorise::suits_outer;
 use oxjit_ir::*;
 
 const MOST_TASKS: i64 = 128;
@@ -10,6 +11,7 @@ const MOST_TASKS: i64 = 128;
 const GRAIN: i64 = 1 << 17;
 /// Tasks of a simple loop start on whole vectors and cache lines.
 const ALIGNMENT: i64 = 64;
+const WIDENED_ALIGNMENT: i64 = 16;
 
 pub fn place(func: &Func) -> Option<Func> {
     let is_threaded = |op: &Op| matches!(op.kind, OpKind::For { schedule: Schedule::Threads, .. });
@@ -17,8 +19,9 @@ pub fn place(func: &Func) -> Option<Func> {
 }
 
 /// The first iteration and the number of iterations of one task. Tasks start at multiples of `alignment`.
-pub fn task_range(b: &mut Builder, count: Value, tasks: Value, task: Value, alignment: i64) -> (Value, Value) {
-    let (padded, alignment) = (b.binary_int(Binary::Add, count, alignment - 1), b.int(alignment));
+pub fn task_range(b: &mut Builder, count: Value, tasks: Value, task: Value, alignment: Value) -> (Value, Value) {
+let spare = b.binary_int(Binary::Sub, alignment, 1);
+let padded = b.add(count, spare);
     let units = b.integer_divmod(padded, alignment, false).0;
     let (share, extra) = b.integer_divmod(units, tasks, false);
     let next = b.binary_int(Binary::Add, task, 1);
@@ -74,11 +77,20 @@ impl Placer {
             let worthwhile = b.binary_int(Binary::LShr, size, per_task.ilog2().into());
             tasks = b.binary(Binary::SMin, tasks, worthwhile);
         }
+        let alignment = match extents.len() {
+            1 if is_simple => ALIGNMENT,
+            1 if suits_outer(func, op) => WIDENED_ALIGNMENT,
+            _ => 1,
+        };
         let tasks = b.binary_int(Binary::SMax, tasks, 1);
+        // A few passes may be long ones, which need threads more than they need lanes.
+        let are_few = b.compare_int(Compare::SLe, extents[0], 16 * alignment);
+let (alignment, one) = (b.int(alignment), b.int(1));
+let alignment = if is_simple { alignment } else { b.select(are_few, one, alignment) };
         let partials: Values =
             inits.iter().map(|_| b.value(OpKind::Stack(8 * MOST_TASKS as u32), &[], Ty::PTR)).collect();
         b.repeat(Schedule::Tasks, &[tasks], &[], |b, task, _| {
-            let alignment = if is_simple && extents.len() == 1 { ALIGNMENT } else { 1 };
+            
             let (first, length) = task_range(b, extents[0], tasks, task[0], alignment);
             let starts: Values = reductions
                 .iter()

@@ -114,7 +114,8 @@ impl Rewrite for Privatiser {
                 });
                 copier.bind(&[source], &[own]);
             }
-            let (first, length) = task_range(b, count, tasks, task[0], 1);
+            let one = b.int(1);
+let (first, length) = task_range(b, count, tasks, task[0], one);
             b.repeat(Schedule::Ordered, &[length], carried, |b, step, carried| {
                 let index = b.add(first, step[0]);
                 copier.iteration(b, &mut Plain, op, &[index], carried)

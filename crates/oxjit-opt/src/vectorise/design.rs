@@ -1,5 +1,6 @@
 //! Decides whether a loop can be widened, whether that pays, and to how many lanes.
 
+use super::inner::exits;
 use super::mask::MOST_CONDITIONS;
 use super::memory::{Access, Pattern};
 use crate::Target;
@@ -23,6 +24,8 @@ pub struct Design {
     pub accesses: Vec<Access>,
     /// The values that differ from lane to lane.
     pub varying: EntitySet<Value>,
+/// The operations that are in inner loops.
+pub nested: EntitySet<OpId>,
 }
 
 /// Tenths of an instruction, for each iteration.
@@ -45,10 +48,11 @@ impl Design {
         target: Target,
     ) -> Option<Design> {
         let func = copier.source;
-        let accumulator = |reduction| accumulator(func, reduction, independent);
+        let nested = nested_ops(func, op.body());
+let accumulator = |reduction| accumulator(func, reduction, independent, &nested);
         let accumulators = reductions(func, op)?.into_iter().map(accumulator).collect::<Option<_>>()?;
         let mut design =
-            Design { lanes: 0, independent, accumulators, accesses: Vec::new(), varying: EntitySet::new() };
+            Design { lanes: 0, independent, accumulators, accesses: Vec::new(), varying: EntitySet::new(), nested };
         design.varying.extend(func.regions[op.body()].params.iter().copied());
         let (mut ops, mut branches) = (Vec::new(), 0);
         live_ops(func, op.body(), &func.nest(op.body()), &mut ops);
@@ -58,15 +62,15 @@ impl Design {
             match inner.kind {
                 OpKind::Read | OpKind::Write => {
                     let is_conditional = inner.parent != op.body() || continues_before(func, op.body(), id);
-                    design.accesses.push(Access::new(
-                        b,
-                        copier,
-                        affine,
-                        id,
-                        is_varying_offset(&design, inner),
-                        is_conditional,
-                    )?);
-                }
+let is_nested = design.nested.contains(id);
+let access = Access::new(b, copier, affine, id, &design.varying, is_conditional, is_nested)?;
+design.accesses.push(Some(access).filter(|access| !is_nested || !access.is_lane_by_lane(target))?);
+}
+OpKind::For { .. } | OpKind::Loop => {
+    let (exits, carried) = (exits(func, inner, &func.nest(op.body())), &func.regions[inner.body()].params);
+    branches += if exits.is_empty() { usize::from(inner.extents().iter().any(|&count| design.varying.contains(count))) } else { exits.len() + 1 };
+    design.varying.extend(carried[inner.extents().len()..].iter().chain(&inner.results).copied());
+}
                 OpKind::If => branches += usize::from(!leaves(func, inner, &func.nest(op.body()))),
                 OpKind::Scope | OpKind::Check(_) | OpKind::Index { .. } => {}
                 ref kind if kind.effect() == Effect::Pure && !matches!(kind, OpKind::Extern(..)) => {}
@@ -86,6 +90,7 @@ impl Design {
             design.accumulators.iter().any(|a| !a.in_order && func.lane(a.reduction.chain[0]).is_float());
         let vectors = match cost.shared / 10 {
             0..=10 if regroups_floats => 4,
+
             0..=250 => 2,
             _ => 1,
         };
@@ -117,6 +122,7 @@ impl Design {
             let access = self.access(id);
             let skipped = match (access, &inner.kind) {
                 (Some(access), _) if access.pattern != Pattern::Scattered => 2,
+(_, OpKind::Index { .. }) if self.nested.contains(id) => 2,
                 _ if inner.results.first().is_some_and(|&result| self.is_count(result)) => inner.args.len(),
                 (_, OpKind::Check(_)) => {
                     needed.insert(inner.args[0]);
@@ -135,7 +141,7 @@ impl Design {
                 inner.results.iter().chain(&inner.args[skipped..]).filter(|&&value| self.varying.contains(value));
             let bits = vectors.map(|&value| if self.is_count(value) { 32 } else { func.lane(value).bits() }).max();
             cost.widest_bits = cost.widest_bits.max(bits.unwrap_or(0)).max(access.map_or(0, Access::vector_bits));
-            let own = 10 * if inner.kind == OpKind::If { 3 } else { inner.kind.cost() };
+            let own = 10 * if inner.kind == OpKind::If || inner.kind.is_loop() { 3 } else { inner.kind.cost() };
             let is_index_arithmetic =
                 inner.results.first().is_some_and(|&result| affine.growth(result) == Growth::Affine);
             cost.scalar += if is_index_arithmetic { 0 } else { own };
@@ -155,8 +161,14 @@ impl Design {
     }
 }
 
-fn is_varying_offset(design: &Design, access: &Op) -> bool {
-    design.varying.contains(access.args[1])
+fn nested_ops(func: &Func, body: RegionId) -> EntitySet<OpId> {
+    let mut nested = EntitySet::new();
+    func.walk(body, &mut |_, op| {
+        if op.kind.is_loop() {
+            func.walk(op.body(), &mut |id, _| _ = nested.insert(id));
+        }
+    });
+    nested
 }
 
 /// Whether a branch always raises or leaves the loop whose regions these are.
@@ -188,16 +200,16 @@ pub fn counted_condition(func: &Func, value: Value) -> Option<Value> {
     (func.lane(cast.args[0]) == Lane::Bool).then_some(cast.args[0])
 }
 
-fn accumulator(func: &Func, reduction: Reduction, independent: bool) -> Option<Accumulator> {
+fn accumulator(func: &Func, reduction: Reduction, independent: bool, nested: &EntitySet<OpId>) -> Option<Accumulator> {
+let repeats = reduction.steps.iter().any(|&step| nested.contains(step));
     let steps = || reduction.steps.iter().map(|&step| &func.ops[step]);
     let is_add = |step: &Op, add: Binary| matches!(step.kind, OpKind::Binary(op, _) if op == add);
     let adds_bit =
         |step: &Op| step.args.iter().any(|&arg| counted_condition(func, arg).is_some() || func.as_int(arg) == Some(1));
-    let counts = func.ty(reduction.chain[0]) == Ty::I64
-        && steps().len() <= 2
+    let counts = func.ty(reduction.chain[0]) == Ty::I64 && nested.is_empty() && steps().len() <= 2
         && steps().all(|step| is_add(step, Binary::Add) && adds_bit(step));
     let in_order = !independent && !reduction.may_regroup(func);
-    let is_single_sum = reduction.op == Binary::FAdd && steps().len() == 1;
+    let is_single_sum = reduction.op == Binary::FAdd && steps().len() == 1 && !repeats;
     (!in_order || is_single_sum).then_some(Accumulator { reduction, counts, in_order })
 }
 
@@ -210,7 +222,9 @@ fn is_lane_by_lane(func: &Func, op: &Op, target: Target) -> bool {
             is_wide(op.args[0]) || func.bits(op.args[1]).is_none()
         }
         OpKind::Binary(Binary::MulSaturating, _) => true,
-        OpKind::Cast(Cast::SignedToFloat | Cast::UnsignedToFloat) => is_wide(op.args[0]) && target.vector_bits < 512,
+        OpKind::Cast(Cast::SignedToFloat | Cast::UnsignedToFloat) => {
+is_wide(op.args[0]) && func.lane(op.results[0]) == Lane::F32 && target.vector_bits < 512
+}
         OpKind::Cast(Cast::FloatToSigned) => is_wide(op.results[0]) && target.vector_bits < 512,
         _ => false,
     }

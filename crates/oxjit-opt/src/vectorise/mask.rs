@@ -44,6 +44,11 @@ impl Mask {
         Mask { value: b.and(self.value, other.value), table: self.table & other.table }
     }
 
+    /// As `and`, for a mask whose value is already within this one's.
+    pub fn narrowed_to(self, other: Mask) -> Mask {
+        Mask { value: other.value, table: self.table & other.table }
+    }
+
     pub fn or(self, b: &mut Builder, other: Mask) -> Mask {
         let table = self.table | other.table;
         Mask {

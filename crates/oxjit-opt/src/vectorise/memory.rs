@@ -1,6 +1,7 @@
 //! How a loop's accesses move through memory, and the test that makes it safe to do them a step at a time.
 
 use super::design::Design;
+use super::linear::Positions;
 use crate::Target;
 use crate::analysis::{Affine, constant_difference, may_alias};
 use crate::copy::Copier;
@@ -24,7 +25,8 @@ pub struct Access {
     pub is_conditional: bool,
     is_write: bool,
     bytes: i64,
-    /// In bytes, in the function being built, if the address is affine.
+    pub is_affine: bool,
+/// In bytes, in the function being built, if the lanes are a fixed distance apart.
     pub stride: Option<Value>,
 }
 
@@ -32,16 +34,12 @@ impl Access {
     /// None if lanes could store to one place.
     pub fn new(
         b: &mut Builder,
-        copier: &Copier,
-        affine: &Affine,
-        id: OpId,
-        varies: bool,
-        is_conditional: bool,
-    ) -> Option<Access> {
+        copier: &Copier, affine: &Affine, id: OpId, varying: &EntitySet<Value>, is_conditional: bool, is_nested: bool) -> Option<Access> {
         let (func, op) = (copier.source, &copier.source.ops[id]);
         let is_write = op.kind == OpKind::Write;
         let bytes = i64::from(func.lane(if is_write { op.args[2] } else { op.results[0] }).bytes());
-        let stride = affine.is_affine(op.args[1]).then(|| affine.stride(b, copier, op.args[1], 0));
+        let (is_affine, varies) = (affine.is_affine(op.args[1]), varying.contains(op.args[1]));
+let stride = (is_affine || is_nested).then(|| Positions { copier, affine }.stride(b, varying, op.args[1])).flatten();
         let pattern = match stride.map(|stride| (b.func.as_int(stride), is_row_stride(&b.func, stride))) {
             _ if !varies => Pattern::Uniform,
             Some((Some(known), _)) if known != bytes => Pattern::Strided,
@@ -54,10 +52,7 @@ impl Access {
             op: id,
             pattern,
             is_conditional,
-            is_write,
-            bytes,
-            stride,
-        })
+            is_write, bytes, is_affine, stride })
     }
 
     /// The width of its lanes; 0 if it stays a scalar.
@@ -88,7 +83,7 @@ fn is_row_stride(func: &Func, stride: Value) -> bool {
 
 impl Design {
     /// The condition under which the vector loop gives the scalar loop's results; none if it never would.
-    pub fn guard(&self, b: &mut Builder, copier: &Copier, affine: &Affine, count: Value) -> Option<Value> {
+    pub fn guard(&self, b: &mut Builder, copier: &Copier, op: &Op, affine: &Affine, count: Value) -> Option<Value> {
         let lanes = b.int(self.lanes.into());
         let mut conditions = vec![b.compare(Compare::SLe, lanes, count)];
         if self.accumulators.iter().any(|accumulator| accumulator.counts) {
@@ -105,7 +100,7 @@ impl Design {
                 _ => {}
             }
             for earlier in self.accesses[..at].iter().filter(|earlier| earlier.is_write || access.is_write) {
-                conditions.push(self.keeps_order(b, copier, affine, [earlier, access], count)?);
+                conditions.push(self.keeps_order(b, &Positions { copier, affine }, op, [earlier, access], count)?);
             }
         }
         let all = conditions.into_iter().reduce(|all, condition| b.and(all, condition))?;
@@ -116,18 +111,18 @@ impl Design {
     fn keeps_order(
         &self,
         b: &mut Builder,
-        copier: &Copier,
-        affine: &Affine,
-        pair: [&Access; 2],
-        count: Value,
-    ) -> Option<Value> {
-        let (func, [first, second]) = (copier.source, pair);
+        positions: &Positions, op: &Op, pair: [&Access; 2], count: Value) -> Option<Value> {
+let (&Positions { copier, affine }, func, [first, second]) = (positions, positions.copier.source, pair);
         let [x, y] = pair.map(|access| &func.ops[access.op].args);
         let is_same_place = x[..2] == y[..2] && first.bytes == second.bytes;
         let is_read_back = first.is_write && !second.is_write;
         if is_same_place || !may_alias(func, x[0], y[0]) || (self.independent && !is_read_back) {
             return Some(b.bool(true));
         }
+        if !(first.is_affine && second.is_affine) {
+// One array indexed by data is likely to overlap itself.
+return are_apart(b, positions, op, pair, count).filter(|_| x[0] != y[0]);
+}
         let (strides, zero) = ([first.stride?, second.stride?], b.int(0));
         let starts = [x, y].map(|args| {
             let (base, offset) = (copier.get(b, args[0]), affine.at(b, copier, args[1], &[zero]));
@@ -150,14 +145,21 @@ impl Design {
                 b.bool(apart >= first.bytes.max(second.bytes) && apart + first.bytes.max(second.bytes) <= stride),
             );
         }
-        let last = b.binary_int(Binary::Sub, count, 1);
-        let [(low, high), (other_low, other_high)] = [0, 1].map(|at| {
-            let reach = b.mul(last, strides[at]);
-            let (back, forth) = (b.binary_int(Binary::SMin, reach, 0), b.binary_int(Binary::SMax, reach, 0));
-            let end = b.add(starts[at], forth);
-            (b.add(starts[at], back), b.binary_int(Binary::Add, end, pair[at].bytes))
-        });
-        let (before, after) = (b.compare(Compare::SLe, high, other_low), b.compare(Compare::SLe, other_high, low));
-        Some(b.or(before, after))
+        are_apart(b, positions, op, pair, count)
     }
+}
+
+/// Whether all the memory that one access can touch lies to one side of all that the other can.
+fn are_apart(b: &mut Builder, positions: &Positions, op: &Op, pair: [&Access; 2], count: Value) -> Option<Value> {
+    let (func, mut loops) = (positions.copier.source, Vec::new());
+    func.walk(op.body(), &mut |_, inner| loops.extend(inner.kind.is_loop().then_some(inner)));
+    let [one, other] = pair.map(|access| {
+        let args = &func.ops[access.op].args;
+        let (base, [least, greatest]) = (positions.copier.get(b, args[0]), positions.bounds(b, &loops, args[1], count)?);
+        let (base, end) = (b.cast(Cast::Bits, base, Lane::I64), b.binary_int(Binary::Add, greatest, access.bytes));
+        Some((b.add(base, least), b.add(base, end)))
+    });
+    let ((low, high), (other_low, other_high)) = (one?, other?);
+    let (before, after) = (b.compare(Compare::SLe, high, other_low), b.compare(Compare::SLe, other_high, low));
+    Some(b.or(before, after))
 }

@@ -5,16 +5,20 @@
 
 mod design;
 
+mod inner;
+mod linear;
 mod mask;
 mod memory;
 mod widen;
 
 use crate::Target;
-use crate::analysis::{Affine, Reduction};
+use crate::analysis::{Affine, Reduction, has_loop};
 use crate::copy::{Copier, Rewrite, rebuild};
 use design::{Accumulator, Design};
 use oxjit_ir::*;
 use widen::Widener;
+
+pub use inner::suits_outer;
 
 pub fn vectorise(func: &Func, target: Target) -> Option<Func> {
     let is_head = |op: &Op| matches!(op.kind, OpKind::For { schedule: Schedule::Head { .. }, .. });
@@ -30,10 +34,15 @@ impl Rewrite for Vectoriser {
         let (func, op) = (copier.source, &copier.source.ops[id]);
         let OpKind::For { schedule: Schedule::Head { independent }, .. } = op.kind else { return false };
         let affine = Affine::of(func, op);
-        let Some(design) = Design::new(b, copier, op, &affine, independent, self.target) else { return false };
         let (count, inits) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()));
-        let Some(is_safe) = design.guard(b, copier, &affine, count) else { return false };
         let nothing_done = [&[b.int(0)], &inits[..]].concat();
+        let design = Design::new(b, copier, op, &affine, independent, self.target);
+        let is_safe = design.as_ref().and_then(|design| design.guard(b, copier, op, &affine, count));
+        let (Some(design), Some(is_safe)) = (design, is_safe) else {
+            // An outer loop's head is there only to be widened. Its tail has the better inner loops.
+            copier.bind(&op.results, &nothing_done);
+            return has_loop(func, op.body());
+        };
         let results = b.only_if(is_safe, &nothing_done, |b| self.vector_loop(b, copier, op, &affine, &design, count));
         copier.bind(&op.results, &results);
         true

@@ -1,6 +1,7 @@
 //! Emits one vector step.
 
 use super::design::{Design, leaves};
+use super::linear::Positions;
 use super::mask::Mask;
 use super::memory::{Access, Pattern};
 use crate::Target;
@@ -18,22 +19,22 @@ struct Deferred<'a> {
 }
 
 pub struct Widener<'a> {
-    b: &'a mut Builder,
-    copier: &'a Copier<'a>,
+    pub(super) b: &'a mut Builder,
+    pub(super) copier: &'a Copier<'a>,
     affine: &'a Affine<'a>,
-    design: &'a Design,
+    pub(super) design: &'a Design,
     target: Target,
     /// The index in the first lane.
     first: Value,
     /// Where to jump, and with what, to stop before this step.
     stop: (RegionId, &'a [Value]),
-    inside: Vec<RegionId>,
+    pub(super) inside: Vec<RegionId>,
     /// A value that is the same in every lane stays a scalar.
-    values: FxHashMap<Value, Value>,
-    mask: Mask,
-    conditions: usize,
+    pub(super) values: FxHashMap<Value, Value>,
+    pub(super) mask: Mask,
+    pub(super) conditions: usize,
     /// For each label, the lanes that have jumped to it and their values.
-    arrived: FxHashMap<RegionId, (Mask, Values)>,
+    pub(super) arrived: FxHashMap<RegionId, (Mask, Values)>,
     /// The lanes that need the tail, since that was last tested.
     stopping: Option<Value>,
     stores: Vec<Deferred<'a>>,
@@ -97,31 +98,35 @@ impl<'a> Widener<'a> {
         next
     }
 
-    fn get(&mut self, value: Value) -> Value {
+    pub(super) fn get(&mut self, value: Value) -> Value {
         self.values.get(&value).copied().unwrap_or_else(|| self.copier.get(self.b, value))
     }
 
-    fn vector(&mut self, value: Value) -> Value {
+    pub(super) fn vector(&mut self, value: Value) -> Value {
         let value = self.get(value);
         self.spread(value)
     }
 
-    fn spread(&mut self, value: Value) -> Value {
+    pub(super) fn spread(&mut self, value: Value) -> Value {
         if self.b.ty(value).is_vector() { value } else { self.b.splat(value, self.design.lanes) }
     }
 
-    fn any(&mut self, mask: Value) -> Value {
+    pub(super) fn any(&mut self, mask: Value) -> Value {
         self.b.value(OpKind::Reduce(Binary::Or), &[mask], Ty::BOOL)
     }
 
     /// Leaves the step to the tail if the condition holds in an active lane.
     fn stop_where(&mut self, condition: Value) {
-        let condition = self.spread(condition);
+        if self.mask.is_full() && self.b.ty(condition) == Ty::BOOL {
+let condition = self.b.value(OpKind::Rarely, &[condition], Ty::BOOL);
+return self.b.jump_if(condition, self.stop.0, self.stop.1);
+}
+let condition = self.spread(condition);
         let active = self.b.and(condition, self.mask.value);
         self.stopping = Some(self.stopping.map_or(active, |earlier| self.b.or(earlier, active)));
     }
 
-    fn stop_if_needed(&mut self) {
+    pub(super) fn stop_if_needed(&mut self) {
         if let Some(stopping) = self.stopping.take() {
             let any = self.any(stopping);
             let any = self.b.value(OpKind::Rarely, &[any], Ty::BOOL);
@@ -129,7 +134,7 @@ impl<'a> Widener<'a> {
         }
     }
 
-    fn region(&mut self, region: RegionId) {
+    pub(super) fn region(&mut self, region: RegionId) {
         let func = self.copier.source;
         for &id in &func.regions[region].ops {
             if self.mask.is_empty() {
@@ -140,17 +145,22 @@ impl<'a> Widener<'a> {
         match &func.regions[region].end {
             _ if self.mask.is_empty() => {}
             End::Jump(label, values) if self.inside.contains(label) => {
-                let mut values: Values = values.iter().map(|&value| self.vector(value)).collect();
-                let mut lanes = self.mask;
-                if let Some((earlier, old)) = self.arrived.remove(label) {
-                    values.iter_mut().zip(old).for_each(|(new, old)| *new = self.b.select(earlier.value, old, *new));
-                    lanes = lanes.or(self.b, earlier);
-                }
-                self.arrived.insert(*label, (lanes, values));
+                let values = values.iter().map(|&value| self.vector(value)).collect();
+self.arrive(*label, values);
             }
             _ => self.stop_where(self.mask.value),
         }
         self.mask = Mask::constant(self.b, self.design.lanes, false);
+    }
+
+    /// Records that the active lanes have jumped to a label with these vectors.
+    pub(super) fn arrive(&mut self, label: RegionId, mut values: Values) {
+        let mut lanes = self.mask;
+        if let Some((earlier, old)) = self.arrived.remove(&label) {
+            values.iter_mut().zip(old).for_each(|(new, old)| *new = self.b.select(earlier.value, old, *new));
+            lanes = lanes.or(self.b, earlier);
+        }
+        self.arrived.insert(label, (lanes, values));
     }
 
     fn op(&mut self, id: OpId) {
@@ -172,12 +182,16 @@ impl<'a> Widener<'a> {
                 let outer = self.mask;
                 self.region(op.body());
                 if let Some((lanes, values)) = self.arrived.remove(&op.body()) {
-                    self.mask = if lanes.covers(outer) { outer } else { lanes };
+                    let leaves_scope = |jump: (RegionId, _)| jump.0 < op.body() && self.inside.contains(&jump.0);
+let keeps_all = lanes.covers(outer) || !func.jumps(op.body()).any(leaves_scope);
+self.mask = if keeps_all { outer } else { lanes };
                     self.values.extend(op.results.iter().copied().zip(values));
                 }
                 return;
             }
-            OpKind::Check(_) => {
+            OpKind::For { .. } | OpKind::Loop => return self.inner_loop(op),
+OpKind::Index { .. } if !self.design.nested.is_empty() && self.is_linear(op.results[0]) => self.linear_index(op),
+OpKind::Check(_) => {
                 let passes = self.get(op.args[0]);
                 let fails = self.b.not(passes);
                 return self.stop_where(fails);
@@ -209,7 +223,10 @@ impl<'a> Widener<'a> {
             OpKind::Math(function) if ty.is_vector() => {
                 elementary::expand(self.b, function, &args, self.mask.value, self.target.fma)
             }
-            _ => self.b.value(op.kind.clone(), &args, ty),
+            OpKind::Cast(Cast::SignedToFloat) if ty.is_vector() && self.b.ty(args[0]) == ty.with_lane(Lane::I64) && ty.lane() == Lane::F64 && self.target.vector_bits < 512 => {
+int64_to_float64(self.b, args[0])
+}
+_ => self.b.value(op.kind.clone(), &args, ty),
         }
     }
 
@@ -229,11 +246,47 @@ impl<'a> Widener<'a> {
         at
     }
 
-    /// The base, and the first lane's offset or every lane's.
+    fn is_linear(&mut self, value: Value) -> bool {
+        let positions = Positions { copier: self.copier, affine: self.affine };
+        self.design.varying.contains(value) && positions.stride(self.b, &self.design.varying, value).is_some()
+    }
+
+    /// An index whose lanes are a fixed distance apart. They stay so, since one that is negative is left to the tail.
+    fn linear_index(&mut self, op: &Op) -> Value {
+        let (at, extent) = (self.vector(op.args[0]), self.get(op.args[1]));
+        let positions = Positions { copier: self.copier, affine: self.affine };
+        let stride = positions.stride(self.b, &self.design.varying, op.args[0]).and_then(|stride| self.b.func.as_int(stride));
+        if let (Some(stride @ -0xffff..=0xffff), true) = (stride, self.mask.is_full()) {
+            let first = self.in_first_lane(op.args[0]);
+            let last = self.b.binary_int(Binary::Add, first, stride * (i64::from(self.design.lanes) - 1));
+            let [first, last] = [first, last].map(|end| self.b.compare(Compare::ULe, extent, end));
+            let is_outside = self.b.or(first, last);
+            self.stop_where(is_outside);
+        } else {
+            let extent = self.spread(extent);
+            let is_outside = self.b.compare(Compare::ULe, extent, at);
+            self.stop_where(is_outside);
+        }
+        at
+    }
+
+    /// Of a value whose lanes are a fixed distance apart.
+    fn in_first_lane(&mut self, value: Value) -> Value {
+        match self.copier.source.def_op(value) {
+            _ if self.affine.is_affine(value) => self.affine.at(self.b, self.copier, value, &[self.first]),
+            Some(op) if self.design.varying.contains(value) => {
+                let [x, y] = [0, 1].map(|at| self.in_first_lane(op.args[at]));
+                if let OpKind::Binary(binary, _) = op.kind { self.b.binary(binary, x, y) } else { x }
+            }
+            _ => self.get(value),
+        }
+    }
+
+/// The base, and the first lane's offset or every lane's.
     fn address(&mut self, access: &Access) -> (Value, Value) {
         let args = &self.copier.source.ops[access.op].args;
         let offset = match (access.pattern, access.stride) {
-            (Pattern::Contiguous, _) => self.affine.at(self.b, self.copier, args[1], &[self.first]),
+            (Pattern::Contiguous, _) => self.in_first_lane(args[1]),
             (Pattern::Strided, Some(stride)) => {
                 // The lanes' distances from the first do not change, so they are worked out before the loop.
                 let (start, stride) =
@@ -267,7 +320,7 @@ impl<'a> Widener<'a> {
             return value;
         }
         // An address that was not tested before the loop is valid only if the checks so far have passed.
-        if access.stride.is_none() {
+        if !access.is_affine {
             self.stop_if_needed();
         }
         let (base, offset) = self.address(access);
@@ -284,4 +337,17 @@ impl<'a> Widener<'a> {
         };
         stored.map_or(loaded, |(value, mask)| self.b.select(mask.value, value, loaded))
     }
+}
+
+/// Only AVX-512 has an instruction for this. Each half is put under the exponent that gives it its weight, and once
+/// those are taken away, one addition rounds the whole.
+fn int64_to_float64(b: &mut Builder, x: Value) -> Value {
+    let [low_weight, high_weight] = [52, 84].map(|exponent| 2f64.powi(exponent));
+    let (low, high) = (b.binary_int(Binary::And, x, u32::MAX.into()), b.binary_int(Binary::LShr, x, 32));
+    let low = b.binary_int(Binary::Or, low, low_weight.to_bits() as i64);
+    let high = b.binary_int(Binary::Xor, high, high_weight.to_bits() as i64 | 1 << 31);
+    let [low, high] = [low, high].map(|half| b.cast(Cast::Bits, half, Lane::F64));
+    let bias = b.float_like(low, high_weight + 2f64.powi(63) + low_weight);
+    let high = b.binary(Binary::FSub, high, bias);
+    b.binary(Binary::FAdd, high, low)
 }

@@ -1,0 +1,120 @@
+//! Loops inside a widened loop. Such a loop goes on while any lane is still in it, and remembers how each has left.
+
+use super::mask::Mask;
+use super::widen::Widener;
+use crate::analysis::{has_loop, reductions};
+use oxjit_ir::*;
+
+/// Whether to widen this loop rather than those inside it: they only compute, and one of them cannot be widened well.
+pub fn suits_outer(func: &Func, op: &Op) -> bool {
+    let (mut is_stubborn, mut only_computes) = (false, true);
+    func.walk(op.body(), &mut |_, inner| match inner.kind {
+        OpKind::Loop | OpKind::For { .. } => {
+            only_computes &= func.effect(inner.body()) < Effect::Writes;
+            let is_free = matches!(inner.kind, OpKind::For { schedule: Schedule::Independent | Schedule::Threads, .. });
+            let regroups = reductions(func, inner).is_some_and(|all| is_free || all.iter().all(|each| each.may_regroup(func)));
+            is_stubborn |= !has_loop(func, inner.body()) && (inner.kind == OpKind::Loop || !regroups);
+        }
+        OpKind::Allocate { .. } | OpKind::Stack(_) | OpKind::Call(_) | OpKind::Extern(..) | OpKind::Atomic(_) => only_computes = false,
+        _ => {}
+    });
+    // A lane past a `break` could run for ever on what the program never meant to try.
+    is_stubborn && only_computes && !func.escapes(op.body())
+}
+
+/// The labels outside an inner loop, but inside the widened one, that it jumps to.
+pub fn exits(func: &Func, inner: &Op, inside: &[RegionId]) -> Vec<(RegionId, Values)> {
+    let mut exits = Vec::<(RegionId, Values)>::new();
+    for (label, values) in func.jumps(inner.body()).filter(|jump| jump.0 < inner.body() && inside.contains(&jump.0)) {
+        exits.extend(exits.iter().all(|exit| exit.0 != label).then(|| (label, values.clone())));
+    }
+    exits
+}
+
+impl Widener<'_> {
+    pub(super) fn inner_loop(&mut self, op: &Op) {
+        self.stop_if_needed();
+        let (func, outer, lanes) = (self.copier.source, self.mask, self.design.lanes);
+        let (exits, own) = (exits(func, op, &self.inside), op.inits().len());
+        let counts: Values = op.extents().iter().map(|&count| self.get(count)).collect();
+        let uneven = counts.first().copied().filter(|&count| self.b.ty(count).is_vector());
+        let extents = uneven.map_or(counts, |counts| [self.greatest(counts)][..].into());
+        // The state is the loop's own values, the lanes still in it, and for each exit its lanes and their values.
+        let mut state: Values = op.inits().iter().map(|&init| self.vector(init)).collect();
+        state.push(outer.value);
+        for (_, values) in &exits {
+            let kinds = [Lane::Bool].into_iter().chain(values.iter().map(|&value| func.lane(value)));
+            state.extend(kinds.map(|lane| self.b.constant(Ty::Vector(lane, lanes), 0)));
+        }
+        let (earlier, conditions) = (std::mem::take(&mut self.arrived), self.conditions);
+        let done = self.b.open_scope();
+        let (again, index, before) = self.b.open_loop(&extents, &self.b.types(&state));
+        self.values.extend(func.regions[op.body()].params.iter().copied().zip(index.iter().chain(&before).copied()));
+        if let Some(counts) = uneven {
+            let index = self.spread(index[0]);
+            let has_more = self.b.compare(Compare::SLt, index, counts);
+            let running = self.b.and(before[own], has_more);
+            self.mask = self.within(outer, running);
+        } else if !exits.is_empty() {
+            self.mask = self.within(outer, before[own]);
+        }
+        let (running, mut after) = (self.mask, before.clone());
+        self.region(op.body());
+        self.stop_if_needed();
+        let (going_on, next) = self.arrived.remove(&op.body()).unwrap_or((Mask::constant(self.b, lanes, false), Values::new()));
+        for (kept, new) in after.iter_mut().zip(next) {
+            *kept = if uneven.is_some() { self.b.select(running.value, new, *kept) } else { new };
+        }
+        let mut at = own + 1;
+        for (label, sample) in &exits {
+            if let Some((leaving, values)) = self.arrived.remove(label) {
+                let staying = self.b.not(leaving.value);
+                (after[own], after[at]) = (self.b.and(after[own], staying), self.b.or(after[at], leaving.value));
+                for (kept, new) in after[at + 1..].iter_mut().zip(values) {
+                    *kept = self.b.select(leaving.value, new, *kept);
+                }
+            }
+            at += 1 + sample.len();
+        }
+        if !going_on.is_full() {
+            let any = self.any(going_on.value);
+            let none = self.b.not(any);
+            self.b.jump_if(none, done, &after);
+        }
+        self.b.jump(again, &after);
+        if extents.is_empty() {
+            self.b.close_loop(&state);
+        } else {
+            let finals = self.b.close_for(Schedule::Ordered, &extents, &state);
+            self.b.jump(done, &finals);
+        }
+        let state = self.b.close_scope().unwrap_or(state);
+        (self.arrived, self.conditions) = (earlier, conditions);
+
+        let mut rest = &state[own + 1..];
+        for (label, sample) in &exits {
+            self.mask = self.within(outer, rest[0]);
+            self.arrive(*label, rest[1..=sample.len()].into());
+            rest = &rest[1 + sample.len()..];
+        }
+        self.values.extend(op.results.iter().copied().zip(state.iter().copied()));
+        self.mask = match op.kind {
+            OpKind::Loop => Mask::constant(self.b, lanes, false),
+            _ if exits.is_empty() => outer,
+            _ => self.within(outer, state[own]),
+        };
+    }
+
+    /// The greatest of the active lanes' counts.
+    fn greatest(&mut self, counts: Value) -> Value {
+        let zero = self.b.int_like(counts, 0);
+        let active = self.b.select(self.mask.value, counts, zero);
+        self.b.value(OpKind::Reduce(Binary::SMax), &[active], Ty::I64)
+    }
+
+    /// Some of the lanes of `outer`, of which nothing more is known.
+    fn within(&mut self, outer: Mask, value: Value) -> Mask {
+        self.conditions += 1;
+        outer.narrowed_to(Mask::condition(value, self.conditions - 1))
+    }
+}
