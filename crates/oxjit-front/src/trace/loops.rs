@@ -19,6 +19,9 @@ pub(super) struct Consumer {
     stack: usize,
 }
 
+/// Traces a loop's body for these indices.
+type Iteration<'a, T> = dyn FnMut(&mut T, &[Value]) -> Traced<Option<BlockId>> + 'a;
+
 impl Tracer<'_> {
     pub(super) fn trace_loop(&mut self, head: BlockId) -> Traced<Option<BlockId>> {
         let program = self.program();
@@ -133,7 +136,7 @@ impl Tracer<'_> {
         &mut self,
         head: BlockId,
         counted: Option<(&[Value], Schedule)>,
-        body: &mut dyn FnMut(&mut Self, &[Value]) -> Traced<Option<BlockId>>,
+        body: &mut Iteration<'_, Self>,
     ) -> Traced<()> {
         let (extents, mut schedule) = counted.unwrap_or((&[], Schedule::Ordered));
         let (entry, span, deferred) = (self.state.clone(), self.b.span, self.unit.deferred.clone());

@@ -107,7 +107,7 @@ struct Memory {
     sources: SourceMap,
     codes: FxHashMap<Handle, Rc<Code>>,
     programs: FxHashMap<Handle, Rc<Program>>,
-    resolutions: FxHashMap<(Target, Vec<Known>, Vec<(Arc<str>, Known)>), Resolution>,
+    resolutions: FxHashMap<CallKey, Resolution>,
     /// The item type of the lists made at each origin.
     list_items: FxHashMap<u64, Type>,
     /// The code of the generators that keep their place.
@@ -208,3 +208,6 @@ impl Tracer<'_> {
         }
     }
 }
+
+/// What is called, with its positional and keyword arguments.
+type CallKey = (Target, Vec<Known>, Vec<(Arc<str>, Known)>);

@@ -72,12 +72,8 @@ impl Tracer<'_> {
 
     fn call_python(&mut self, function: Handle, result: Type, args: &[Val]) -> Traced {
         let args = self.materialise(Val::tuple(args.to_vec()))?;
-        for arg in args
-            .items()
-            .into_iter()
-            .flat_map(|args| args.iter())
-            .filter(|arg| super::specialise::is_internal(arg))
-            .take(1)
+        if let Some(arg) =
+            args.items().into_iter().flat_map(|args| args.iter()).find(|arg| super::specialise::is_internal(arg))
         {
             let message = format!("{}, which cannot leave compiled code", self.subject(arg));
             Err(Diagnostic::new("argument-types", message).help("collect its items with `list(...)` first"))?;

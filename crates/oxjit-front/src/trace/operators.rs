@@ -152,8 +152,8 @@ impl Tracer<'_> {
                     (.., Val::Static(Static::DType(_)), Val::Static(Static::Object(_) | Static::Str(_)))
                     | (.., Val::Static(Static::Object(_) | Static::Str(_)), Val::Static(Static::DType(_)))
                     | (.., Val::Array(_), _)
-                    | (.., _, Val::Array(_)) => return Ok(None),
-                    (.., Val::Static(_), _) | (.., _, Val::Static(_)) => self.b.bool(false),
+                    | (.., Val::Array(_)) => return Ok(None),
+                    (.., Val::Static(_), _) | (.., Val::Static(_)) => self.b.bool(false),
                     (Some(_), None, _, Val::Scalar(_)) | (None, Some(_), Val::Scalar(_), _) => self.b.bool(false),
                     _ => return Ok(None),
                 };

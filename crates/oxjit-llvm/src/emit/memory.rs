@@ -60,7 +60,7 @@ impl Writer<'_> {
         let (t, place) = (ty(held), format!("{pointer} align 1 {address}, {mask}"));
         match stored {
             Some(value) => {
-                let value = self.to_memory(&self.operand(value), of);
+                let value = self.as_stored(&self.operand(value), of);
                 self.line(format_args!("call void @llvm.masked.{}.{suffix}({t} {value}, {place})", names[1]));
             }
             None => self.bind_loaded(
@@ -71,7 +71,7 @@ impl Writer<'_> {
         }
     }
 
-    fn to_memory(&mut self, value: &str, of: Ty) -> String {
+    fn as_stored(&mut self, value: &str, of: Ty) -> String {
         if in_memory(of) == of {
             value.to_owned()
         } else {
@@ -93,7 +93,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn store(&mut self, value: &str, of: Ty, address: &str) {
-        let (value, alignment) = (self.to_memory(value, of), self.alignment(of));
+        let (value, alignment) = (self.as_stored(value, of), self.alignment(of));
         self.line(format_args!("store {} {value}, ptr {address}, align {alignment}", ty(in_memory(of))));
     }
 
