@@ -65,6 +65,7 @@ pub struct Func {
     pub body: RegionId,
     /// Inline at every call, whatever its size.
     pub always_inline: bool,
+    pub remarks: Vec<crate::Remark>,
     pub values: PrimaryMap<Value, (Ty, Def)>,
     pub ops: PrimaryMap<OpId, Op>,
     pub regions: PrimaryMap<RegionId, Region>,
@@ -106,7 +107,16 @@ impl Func {
         let mut regions = PrimaryMap::new();
         let body = regions.push(Region::default());
         let (values, ops) = (PrimaryMap::new(), PrimaryMap::new());
-        Func { name: name.to_owned(), results: Vec::new(), body, always_inline: false, values, ops, regions }
+        Func {
+            name: name.to_owned(),
+            results: Vec::new(),
+            body,
+            always_inline: false,
+            remarks: Vec::new(),
+            values,
+            ops,
+            regions,
+        }
     }
 
     pub fn params(&self) -> &[Value] {

@@ -27,7 +27,10 @@ impl Rewrite for Splitter {
         let (count, cost) = (copier.get(b, op.args[0]), func.cost(op.body()));
         let known = b.func.as_int(count);
         let is_outer = has_loop(func, op.body());
-if (is_outer && (known.is_some_and(|count| count < 8) || !suits_outer(func, op))) || cost > MOST_DUPLICATED || known == Some(i64::MAX) {
+        if (is_outer && (known.is_some_and(|count| count < 8) || !suits_outer(func, op)))
+            || cost > MOST_DUPLICATED
+            || known == Some(i64::MAX)
+        {
             return false;
         }
         if copier.unroll(b, &mut Plain, op, MOST_UNROLLED) {
@@ -43,10 +46,15 @@ if (is_outer && (known.is_some_and(|count| count < 8) || !suits_outer(func, op))
             })
         });
         let (done, left) = (head_results[0], b.sub(count, head_results[0]));
-        let results = b.repeat(if is_outer { Schedule::Ordered } else { Schedule::Tail }, &[left], &head_results[1..], |b, step, carried| {
-            let index = b.add(done, step[0]);
-            copier.iteration(b, self, op, &[index], carried)
-        });
+        let results = b.repeat(
+            if is_outer { Schedule::Ordered } else { Schedule::Tail },
+            &[left],
+            &head_results[1..],
+            |b, step, carried| {
+                let index = b.add(done, step[0]);
+                copier.iteration(b, self, op, &[index], carried)
+            },
+        );
         copier.bind(&op.results, &results);
         true
     }
@@ -60,10 +68,17 @@ struct Head<'a> {
 impl<'a> Head<'a> {
     fn of(func: &'a Func, op: &'a Op) -> Head<'a> {
         // A check behind a test such as `if i > 0` is likely to fail where it is not reached, so it stays.
-        let (all_assumed, mut is_guarded, mut candidates) = (Affine::new(func, op, |_, _| true), false, Vec::new());
+        let (all_assumed, body, mut candidates) = (Affine::new(func, op, |_, _| true), op.body(), Vec::new());
+        let mut guarded = EntitySet::<RegionId>::new();
         func.walk(op.body(), &mut |id, op| match op.kind {
-            OpKind::If => is_guarded |= all_assumed.growth(op.args[0]) == Growth::Computed && !skips_one(func, op),
-            OpKind::Index { .. } if !is_guarded || all_assumed.growth(op.results[0]) == Growth::Invariant => {
+            OpKind::If if all_assumed.growth(op.args[0]) == Growth::Computed && !skips_one(func, op) => {
+                // The test decides what runs until the two sides meet again.
+                let meeting = func.jumps(op.body()).map(|jump| jump.0).filter(|&label| label < op.body()).min();
+                guarded.extend(func.nest(meeting.map_or(body, |label| label.max(body))));
+            }
+            OpKind::Index { .. }
+                if !guarded.contains(op.parent) || all_assumed.growth(op.results[0]) == Growth::Invariant =>
+            {
                 candidates.push(id)
             }
             _ => {}

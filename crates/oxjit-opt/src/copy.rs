@@ -41,6 +41,7 @@ impl<'a> Copier<'a> {
     pub fn function(mut self, rewrite: &mut impl Rewrite) -> Func {
         let source = self.source;
         let mut b = Builder::new(&source.name);
+        b.func.remarks.clone_from(&source.remarks);
         let tys: Vec<_> = source.params().iter().map(|&param| source.ty(param)).collect();
         let params: Values = self.crossing_types(&tys).into_iter().map(|ty| b.param(ty)).collect();
         self.bind_crossed(&mut b, source.params(), &params);

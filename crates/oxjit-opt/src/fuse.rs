@@ -23,6 +23,22 @@ pub fn fuse(func: &Func) -> Option<Func> {
     latest
 }
 
+/// The arrays that are left to allocate, each with the reason that it did not fuse.
+pub fn temporaries(func: &Func) -> Vec<Remark> {
+    let (survey, mut remarks) = (Survey::of(func), Vec::new());
+    func.walk(func.body, &mut |id, op| {
+        let text = match op.kind {
+            OpKind::Map { .. } if let Err(why) = survey.judge(id, &FxHashMap::default()) => {
+                format!("stores an array, since {why}")
+            }
+            OpKind::Map { .. } | OpKind::Alloc { .. } => "makes an array".to_owned(),
+            _ => return,
+        };
+        remarks.push(Remark::new(op.span, RemarkKind::Allocates, text));
+    });
+    remarks
+}
+
 /// What computing one element of a fused array involves.
 struct Recipe {
     body: RegionId,
@@ -109,25 +125,31 @@ impl<'a> Survey<'a> {
     fn choose(&self) -> FxHashMap<Value, Recipe> {
         let mut fused = FxHashMap::default();
         for &id in &self.maps {
-            let map = &self.func.ops[id];
-            let array = map.results[0];
-            if self.otherwise_used.contains(array) || self.func.effect(map.body()) > Effect::Reads {
-                continue;
-            }
-            let (recipe, loads) =
-                (self.recipe(map.body(), &fused), self.loads.get(&array).map_or(&[][..], |loads| loads));
-            let fits = |(load, loops): &(OpId, Vec<OpId>)| {
-                let entered = &loops[loops.partition_point(|&other| self.times[other].0 < self.times[id].0)..];
-                let last_read = self.times[*entered.first().unwrap_or(load)].1;
-                self.visits_each_once(*load, entered)
-                    && (recipe.cost <= CHEAP || self.keeps_threads(map, entered))
-                    && self.stays_unchanged(&recipe.reads, self.times[id].1, last_read)
-            };
-            if (recipe.cost <= CHEAP || loads.len() == 1) && loads.iter().all(fits) {
-                fused.insert(array, recipe);
+            if let Ok(recipe) = self.judge(id, &fused) {
+                fused.insert(self.func.ops[id].results[0], recipe);
             }
         }
         fused
+    }
+
+    /// How to fuse a map, or else why its array must be stored.
+    fn judge(&self, id: OpId, fused: &FxHashMap<Value, Recipe>) -> Result<Recipe, &'static str> {
+        let map = &self.func.ops[id];
+        let require = |holds: bool, otherwise| if holds { Ok(()) } else { Err(otherwise) };
+        require(!self.otherwise_used.contains(map.results[0]), "it is returned, kept or changed")?;
+        require(self.func.effect(map.body()) <= Effect::Reads, "computing an element may raise or store")?;
+        let (recipe, loads) =
+            (self.recipe(map.body(), fused), self.loads.get(&map.results[0]).map_or(&[][..], |loads| loads));
+        require(recipe.cost <= CHEAP || loads.len() == 1, "it is read more than once, and is dear to compute again")?;
+        for (load, loops) in loads {
+            let entered = &loops[loops.partition_point(|&other| self.times[other].0 < self.times[id].0)..];
+            let last_read = self.times[*entered.first().unwrap_or(load)].1;
+            require(self.visits_each_once(*load, entered), "a loop reads its elements many times")?;
+            require(recipe.cost <= CHEAP || self.keeps_threads(map, entered), "its reader does not use threads")?;
+            let is_current = self.stays_unchanged(&recipe.reads, self.times[id].1, last_read);
+            require(is_current, "what it is made from may change before it is read")?;
+        }
+        Ok(recipe)
     }
 
     fn recipe(&self, body: RegionId, fused: &FxHashMap<Value, Recipe>) -> Recipe {
@@ -213,7 +235,10 @@ impl Rewrite for Fusion {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let op = &copier.source.ops[id];
         match op.kind {
-            OpKind::Map { .. } => self.fused.contains_key(&op.results[0]),
+            OpKind::Map { .. } if self.fused.contains_key(&op.results[0]) => {
+                b.remark(RemarkKind::Fused, "its elements are computed where they are read, with no temporary array");
+                true
+            }
             OpKind::Load if let Some(recipe) = self.fused.get(&op.args[0]) => {
                 let (body, index) = (recipe.body, copier.get_all(b, &op.args[1..]));
                 if let Some(element) = copier.inline(b, self, body, &index) {

@@ -2,7 +2,8 @@
 //! `a.sum(axis=0)` and `vector @ matrix`.
 //!
 //! The outer loop is cut into tiles. Each stage of its body then runs for a whole tile, and hands its values to the
-//! next in small arrays. Every result comes from the same operations in the same order as before.
+//! next in small arrays. That alone pays where dear arithmetic follows an inner loop, as in `np.exp(matrix @ vector)`,
+//! since a stage with no loop in it can be vectorised. Every result comes from the same operations in the same order as before.
 
 use crate::analysis::{defined_in, each_use, has_call, has_loop};
 use crate::copy::{Copier, Plain, Rewrite, rebuild};
@@ -16,32 +17,46 @@ const THREADED_TILE: i64 = 256;
 const JAMMED: (i64, u32) = (4, 24);
 
 pub fn interchange(func: &Func) -> Option<Func> {
-    func.any_op(func.body, |op| pays(func, op)).then(|| rebuild(func, &mut Interchanger))
+    func.any_op(func.body, |op| choose(func, op).is_some()).then(|| rebuild(func, &mut Interchanger))
 }
 
-fn pays(func: &Func, outer: &Op) -> bool {
-    let OpKind::For { rank: 1.., schedule: Schedule::Independent | Schedule::Threads } = outer.kind else {
-        return false;
+#[derive(Clone, Copy, PartialEq)]
+enum Change {
+    Interchange,
+    /// Only cuts the body after each inner loop.
+    Distribute,
+}
+
+fn choose(func: &Func, outer: &Op) -> Option<Change> {
+    let OpKind::For { rank: 1.., schedule: schedule @ (Schedule::Independent | Schedule::Threads) } = outer.kind else {
+        return None;
     };
     let body = outer.body();
     if !outer.inits().is_empty() || !has_loop(func, body) || func.jumps(body).skip(1).any(|jump| jump.0 <= body) {
-        return false;
+        return None;
     }
     let (inside, index) = (defined_in(func, body), func.regions[body].params[outer.extents().len() - 1]);
     let is_short = func.as_int(outer.extents()[outer.extents().len() - 1]).is_some_and(|extent| extent < 8);
-    let mut gain = 0;
+    let (mut gain, mut is_even, mut ends_dearly) = (0, true, false);
     for op in func.regions[body].ops.iter().map(|&id| &func.ops[id]) {
         if op.results.iter().any(|&result| func.ty(result).as_array().is_some() || func.lane(result).is_pointer()) {
-            return false;
+            return None;
         }
-        let Some(inner) = op.region.filter(|_| is_stage(func, op)) else { continue };
-        if op.extents().iter().any(|&extent| inside.contains(extent)) {
-            return false;
-        }
+        let Some(inner) = op.region.filter(|_| is_stage(func, op)) else {
+            ends_dearly |= matches!(op.kind, OpKind::Math(_));
+            continue;
+        };
+        is_even &= !op.extents().iter().any(|&extent| inside.contains(extent));
         let fastest = func.regions[inner].params[op.extents().len() - 1];
         func.walk(inner, &mut |_, op| gain += gain_from(func, op, index, fastest));
+        ends_dearly = false;
     }
-    gain > 0 && !is_short && !has_call(func, body)
+    match () {
+        _ if is_short || has_call(func, body) => None,
+        _ if gain > 0 && is_even => Some(Change::Interchange),
+        // Tiles would leave a few long passes to one thread.
+        _ => (ends_dearly && schedule != Schedule::Threads).then_some(Change::Distribute),
+    }
 }
 
 fn is_stage(func: &Func, op: &Op) -> bool {
@@ -78,9 +93,16 @@ struct Interchanger;
 impl Rewrite for Interchanger {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let (func, outer) = (copier.source, &copier.source.ops[id]);
-        let (OpKind::For { schedule, .. }, true) = (&outer.kind, pays(func, outer)) else { return false };
+        let (OpKind::For { schedule, .. }, Some(change)) = (&outer.kind, choose(func, outer)) else { return false };
         let (width, mut extents) = (if *schedule == Schedule::Threads { THREADED_TILE } else { TILE }, Vec::new());
         extents.extend(copier.get_all(b, outer.extents()));
+        b.remark(
+            RemarkKind::Reordered,
+            match change {
+                Change::Interchange => "its loops are interchanged, so as to go along memory",
+                Change::Distribute => "what follows its inner loop has a loop of its own, so as to be vectorised",
+            },
+        );
         let last = extents.len() - 1;
         let (count, padded) = (extents[last], b.binary_int(Binary::Add, extents[last], width - 1));
         extents[last] = b.binary_int(Binary::LShr, padded, width.ilog2().into());
@@ -91,7 +113,12 @@ impl Rewrite for Interchanger {
             let left = b.sub(count, first);
             let length = b.binary_int(Binary::SMin, left, width);
             let (arrays, repeated) = (FxHashMap::default(), Vec::new());
-            Tile { func, index: params[last], first, length, width, arrays, repeated }.run(b, copier, outer.body());
+            Tile { func, index: params[last], first, length, width, arrays, repeated }.run(
+                b,
+                copier,
+                outer.body(),
+                change,
+            );
             Values::new()
         });
         true
@@ -111,8 +138,14 @@ struct Tile<'a> {
 }
 
 impl Tile<'_> {
-    fn run(&mut self, b: &mut Builder, copier: &mut Copier, body: RegionId) {
+    fn run(&mut self, b: &mut Builder, copier: &mut Copier, body: RegionId, change: Change) {
         let (func, mut rest) = (self.func, &self.func.regions[body].ops[..]);
+        if change == Change::Distribute {
+            let (looping, after) =
+                rest.split_at(rest.iter().rposition(|&id| is_stage(func, &func.ops[id])).map_or(0, |last| last + 1));
+            self.plain_stage(b, copier, looping, None, after);
+            return self.plain_stage(b, copier, after, None, &[]);
+        }
         while !rest.is_empty() {
             let plain;
             (plain, rest) =
@@ -146,7 +179,7 @@ impl Tile<'_> {
         (self.arrays[&value], b.binary_int(Binary::Mul, at, self.func.lane(value).bytes().into()))
     }
 
-    /// Runs operations that are not inner loops, and starts what the loop after them carries.
+    /// Runs operations as they are, and starts what the loop after them carries.
     fn plain_stage(&mut self, b: &mut Builder, copier: &mut Copier, ops: &[OpId], next: Option<&Op>, later: &[OpId]) {
         let (func, mut used) = (self.func, EntitySet::new());
         later.iter().for_each(|&op| each_use(func, &func.ops[op], &mut |value| _ = used.insert(value)));

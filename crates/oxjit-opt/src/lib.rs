@@ -29,7 +29,7 @@ mod vectorise;
 
 pub use plan::Plan;
 
-use oxjit_ir::{Diagnostic, Func, FuncId, Module, OpKind, Schedule, verify};
+use oxjit_ir::{Diagnostic, Func, FuncId, Location, Module, OpKind, Remark, Schedule, verify};
 use std::time::{Duration, Instant};
 
 /// What the optimiser needs to know of a processor.
@@ -46,10 +46,25 @@ pub struct Report {
     pub plan: Plan,
     /// What a kernel declares.
     pub shared_bytes: u64,
+    /// In the order in which the passes made them. A loop that was copied may repeat one.
+    pub remarks: Vec<Remark>,
     /// For an offloaded function: its kernels, and for each parameter whether it may be stored to.
     pub kernels: Vec<FuncId>,
     pub written: Vec<bool>,
     pub timings: Vec<(&'static str, Duration)>,
+}
+
+impl Report {
+    /// Each distinct remark, with its place in the module's source and the calls that led there.
+    pub fn located_remarks(&self, module: &Module) -> Vec<(&Remark, Vec<Location>)> {
+        let is_first = |(at, remark): &(usize, &Remark)| !self.remarks[..*at].contains(remark);
+        self.remarks
+            .iter()
+            .enumerate()
+            .filter(is_first)
+            .map(|(_, remark)| (remark, module.sources.trace(remark.span)))
+            .collect()
+    }
 }
 
 type Outcome<T = ()> = Result<T, Box<Diagnostic>>;
@@ -166,6 +181,7 @@ impl<'a> Runner<'a> {
         self.each("fuse", fuse::fuse)?; // after inlining, so that a callee's loops fuse with its caller's
         self.each("merge", merge::merge)?; // after fusion, which leaves reductions reading the same arrays
         self.report.plan.count_fused(self.module);
+        self.report.remarks.extend(self.module.funcs.values().flat_map(fuse::temporaries));
         Ok(())
     }
 
@@ -177,7 +193,7 @@ impl<'a> Runner<'a> {
         self.each("bounds", bounds::hoist_checks)?;
         self.each("vectorise", |func| vectorise::vectorise(func, target))?;
         self.each("recurrence", recurrence::carry_stores)?; // takes the loops that the vectoriser declined
-        self.report.plan.count_placed(self.module);
+        self.report.plan.count_placed(self.module, &mut self.report.remarks);
         self.pass("outline", |module| outline::outline(module, Schedule::Tasks))?; // late, so that a task's loops still know which arrays are distinct
         self.each("interrupt", interrupt::poll)?; // after all that a loop's shape matters to
         self.each("buffers", buffers::hold_references)
@@ -185,13 +201,19 @@ impl<'a> Runner<'a> {
 
     fn pass(&mut self, name: &'static str, pass: impl FnOnce(&mut Module)) -> Outcome {
         let start = Instant::now();
+        self.gather_remarks();
         pass(self.module);
+        self.gather_remarks();
         if self.dump.split(',').any(|wanted| wanted == name || wanted == "all") {
             eprintln!("after {name}:\n{}", self.module);
         }
         verify(self.module).map_err(|fault| Diagnostic::internal(format!("after `{name}`, {fault}")))?;
         self.report.timings.push((name, start.elapsed()));
         Ok(())
+    }
+
+    fn gather_remarks(&mut self) {
+        self.module.funcs.values_mut().for_each(|func| self.report.remarks.append(&mut func.remarks));
     }
 
     /// Runs a pass that gives a new function, or none if it has nothing to do.

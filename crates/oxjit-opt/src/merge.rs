@@ -88,6 +88,7 @@ impl Rewrite for Merger {
         let Some(group) = self.groups.get(&id) else { return false };
         let members: Vec<&Op> = group.iter().map(|&member| &copier.source.ops[member]).collect();
         let Some(&first @ &Op { kind: OpKind::For { schedule, .. }, .. }) = members.first() else { return true };
+        b.remark(RemarkKind::Fused, format!("{} reductions share one pass", members.len()));
         let extents = copier.get_all(b, first.extents());
         let inits: Values = members.iter().flat_map(|member| copier.get_all(b, member.inits())).collect();
         let results = b.repeat(schedule, &extents, &inits, |b, index, mut carried| {

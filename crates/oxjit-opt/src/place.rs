@@ -20,8 +20,8 @@ pub fn place(func: &Func) -> Option<Func> {
 
 /// The first iteration and the number of iterations of one task. Tasks start at multiples of `alignment`.
 pub fn task_range(b: &mut Builder, count: Value, tasks: Value, task: Value, alignment: Value) -> (Value, Value) {
-let spare = b.binary_int(Binary::Sub, alignment, 1);
-let padded = b.add(count, spare);
+    let spare = b.binary_int(Binary::Sub, alignment, 1);
+    let padded = b.add(count, spare);
     let units = b.integer_divmod(padded, alignment, false).0;
     let (share, extra) = b.integer_divmod(units, tasks, false);
     let next = b.binary_int(Binary::Add, task, 1);
@@ -46,9 +46,16 @@ impl Rewrite for Placer {
         // A loop that can break, or whose iterations hand on more than a reduction, is right only in order.
         let results = match reductions(func, op).filter(|_| !func.escapes(op.body())) {
             Some(reductions) if !self.in_task && !extents.is_empty() => {
+                b.remark(RemarkKind::Threads, "runs on threads");
                 self.divide(b, copier, op, &extents, &inits, &reductions)
             }
             found => {
+                if found.is_none() {
+                    b.remark(
+                        RemarkKind::Declined,
+                        "no threads: a pass may leave the loop, or hands more than a reduction to the next",
+                    );
+                }
                 let schedule = if found.is_some() { Schedule::Independent } else { Schedule::Ordered };
                 b.repeat(schedule, &extents, &inits, |b, index, carried| copier.iteration(b, self, op, index, carried))
             }
@@ -85,12 +92,11 @@ impl Placer {
         let tasks = b.binary_int(Binary::SMax, tasks, 1);
         // A few passes may be long ones, which need threads more than they need lanes.
         let are_few = b.compare_int(Compare::SLe, extents[0], 16 * alignment);
-let (alignment, one) = (b.int(alignment), b.int(1));
-let alignment = if is_simple { alignment } else { b.select(are_few, one, alignment) };
+        let (alignment, one) = (b.int(alignment), b.int(1));
+        let alignment = if is_simple { alignment } else { b.select(are_few, one, alignment) };
         let partials: Values =
             inits.iter().map(|_| b.value(OpKind::Stack(8 * MOST_TASKS as u32), &[], Ty::PTR)).collect();
         b.repeat(Schedule::Tasks, &[tasks], &[], |b, task, _| {
-            
             let (first, length) = task_range(b, extents[0], tasks, task[0], alignment);
             let starts: Values = reductions
                 .iter()

@@ -1,7 +1,7 @@
 //! The shape of the optimised code, in numbers that tests can assert without a stopwatch.
 
 use crate::analysis::has_loop;
-use oxjit_ir::{Module, Op, OpKind, Schedule};
+use oxjit_ir::{Module, Op, OpKind, Remark, RemarkKind, Schedule};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
@@ -27,7 +27,7 @@ impl Plan {
         }
     }
 
-    pub(crate) fn count_placed(&mut self, module: &Module) {
+    pub(crate) fn count_placed(&mut self, module: &Module, remarks: &mut Vec<Remark>) {
         for func in module.funcs.values() {
             let has_vector = |op: &Op| op.results.iter().chain(&op.args).any(|&value| func.ty(value).is_vector());
             func.walk(func.body, &mut |_, op| match op.kind {
@@ -36,7 +36,10 @@ impl Plan {
                 _ if op.kind.is_loop() && !has_loop(func, op.body()) => {
                     self.vector_loops += usize::from(func.any_op(op.body(), has_vector));
                     func.walk(op.body(), &mut |_, op| {
-                        self.checks += usize::from(matches!(op.kind, OpKind::Index { check: Some(_), .. }))
+                        if matches!(op.kind, OpKind::Index { check: Some(_), .. }) {
+                            self.checks += 1;
+                            remarks.push(Remark::new(op.span, RemarkKind::Checks, "an index is checked on each pass"));
+                        }
                     });
                 }
                 _ => {}

@@ -83,6 +83,7 @@ impl Rewrite for Privatiser {
         let accumulator = |array| Some((array, combiner(func, op.body(), array).filter(|_| !inside.contains(array))?));
         let Some(found) = arrays.into_iter().map(accumulator).collect::<Option<Vec<_>>>().filter(|_| is_plain) else {
             let (extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
+            b.remark(RemarkKind::Race, "its passes read and write the same elements of an array, so it runs in order");
             let in_order =
                 |b: &mut Builder, index: &[Value], carried: &[Value]| copier.iteration(b, self, op, index, carried);
             let results = b.repeat(Schedule::Ordered, &extents, &inits, in_order);
@@ -93,6 +94,7 @@ impl Rewrite for Privatiser {
         let (sources, mut tasks): (Values, _) =
             (found.iter().map(|found| found.0).collect(), b.binary_int(Binary::SMin, count, MOST_COPIES));
         let shared = copier.get_all(b, &sources);
+        b.remark(RemarkKind::Threads, "each thread accumulates into its own copy of an array");
         for &array in &shared {
             // Setting up and combining the copies must not outweigh the loop, whose inner loops are taken to be long.
             let (shape, budget) = (b.shape(array), b.int(MOST_ELEMENTS));
@@ -115,7 +117,7 @@ impl Rewrite for Privatiser {
                 copier.bind(&[source], &[own]);
             }
             let one = b.int(1);
-let (first, length) = task_range(b, count, tasks, task[0], one);
+            let (first, length) = task_range(b, count, tasks, task[0], one);
             b.repeat(Schedule::Ordered, &[length], carried, |b, step, carried| {
                 let index = b.add(first, step[0]);
                 copier.iteration(b, &mut Plain, op, &[index], carried)

@@ -76,6 +76,7 @@ impl Rewrite for Stacker {
         let start = [b.constant(Ty::OBJECT, 0), b.value(OpKind::Stack(bytes), &[], Ty::PTR)];
         let fields = [&start[..], &shape, &b.contiguous_strides(&shape, ty)].concat();
         let array = b.assemble(&fields, ty);
+        b.remark(RemarkKind::Allocates, "it is small and of constant shape, so it needs no heap");
         clear_if_asked(b, op, array);
         copier.bind(&op.results, &[array]);
         true

@@ -4,7 +4,7 @@ use crate::gpu::GpuCode;
 use crate::program::with_stack;
 use crate::{ConstantData, Failure, Plan, Program, explain_fault};
 use oxjit_cuda::{Device, Dim3, Resources, Stream};
-use oxjit_ir::{Diagnostic, Module};
+use oxjit_ir::{Diagnostic, Location, Module, Remark};
 use oxjit_opt::{KernelTarget, Report};
 use smallvec::SmallVec;
 
@@ -111,6 +111,12 @@ impl Kernel {
     /// The optimised IR.
     pub fn ir(&self) -> String {
         self.parts().0.to_string()
+    }
+
+    /// As [`Program::remarks`].
+    pub fn remarks(&self) -> Vec<(&Remark, Vec<Location>)> {
+        let (module, report, _) = self.parts();
+        report.located_remarks(module)
     }
 
     pub fn plan(&self) -> &Plan {

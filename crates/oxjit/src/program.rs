@@ -2,7 +2,7 @@
 
 use crate::cache::cached;
 use crate::{Failure, Plan};
-use oxjit_ir::{Diagnostic, Exception, Module, Site, Span};
+use oxjit_ir::{Diagnostic, Exception, Location, Module, Remark, Site, Span};
 use oxjit_llvm::{ENTRY, Emitted, HostTarget, Linked};
 use oxjit_opt::{Report, Target};
 use oxjit_runtime::Context;
@@ -120,6 +120,11 @@ impl Program {
     /// How long each pass took.
     pub fn timings(&self) -> &[(&'static str, Duration)] {
         &self.report.timings
+    }
+
+    /// What the optimiser did, and why it did no more, each with the place and the calls that led there.
+    pub fn remarks(&self) -> Vec<(&Remark, Vec<Location>)> {
+        self.report.located_remarks(&self.module)
     }
 
     pub fn plan(&self) -> &Plan {

@@ -162,6 +162,12 @@ impl Tracer<'_> {
             }
             self.settle(label, &arrivals, &types)?;
             self.b.reopen(label);
+            if races {
+                self.b.remark(
+                    oxjit_ir::RemarkKind::Race,
+                    "its passes change the length of one list, so it runs in order",
+                );
+            }
             if races || (self.unit.guard.is_some() && self.b.func.escapes(label)) {
                 schedule = Schedule::Ordered;
             }

@@ -294,6 +294,8 @@ impl Builder {
             return self.binary(Binary::SMax, distance, zero);
         }
         let (short, any) = (self.binary_int(Binary::Sub, distance, 1), self.compare(Compare::SLt, low, high));
+        // A small quotient is quicker to find, and an empty range would have a huge one.
+        let short = self.select(any, short, zero);
         let steps = self.integer_divmod(short, stride, false).0;
         let length = self.binary_int(Binary::Add, steps, 1);
         let length = self.select(any, length, zero);

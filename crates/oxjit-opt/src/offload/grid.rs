@@ -22,6 +22,7 @@ fn spread(b: &mut Builder, copier: &mut Copier, op: &Op) -> bool {
     let (extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
     let combiners: Vec<_> = reductions(copier.source, op).into_iter().flatten().map(|each| each.op).collect();
     let per_block = THREADS * if has_loop(copier.source, op.body()) { 1 } else { PASSES_PER_THREAD };
+    b.remark(RemarkKind::Gpu, "runs as a kernel");
     let size = b.product(&extents);
     let padded = b.binary_int(Binary::Add, size, per_block - 1);
     let needed = b.binary_int(Binary::LShr, padded, per_block.ilog2().into());

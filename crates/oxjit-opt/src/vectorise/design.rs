@@ -18,14 +18,16 @@ pub struct Accumulator {
 
 pub struct Design {
     pub lanes: u8,
+    /// If this is less, a second loop of this width does most of what the first leaves.
+    pub fewest_lanes: u8,
     pub independent: bool,
     pub accumulators: Vec<Accumulator>,
     /// In program order.
     pub accesses: Vec<Access>,
     /// The values that differ from lane to lane.
     pub varying: EntitySet<Value>,
-/// The operations that are in inner loops.
-pub nested: EntitySet<OpId>,
+    /// The operations that are in inner loops.
+    pub nested: EntitySet<OpId>,
 }
 
 /// Tenths of an instruction, for each iteration.
@@ -46,13 +48,23 @@ impl Design {
         affine: &Affine,
         independent: bool,
         target: Target,
-    ) -> Option<Design> {
+    ) -> Result<Design, &'static str> {
         let func = copier.source;
         let nested = nested_ops(func, op.body());
-let accumulator = |reduction| accumulator(func, reduction, independent, &nested);
-        let accumulators = reductions(func, op)?.into_iter().map(accumulator).collect::<Option<_>>()?;
-        let mut design =
-            Design { lanes: 0, independent, accumulators, accesses: Vec::new(), varying: EntitySet::new(), nested };
+        let accumulator = |reduction| accumulator(func, reduction, independent, &nested);
+        let reductions = reductions(func, op).ok_or("each pass needs a value from the one before")?;
+        let accumulators = reductions.into_iter().map(accumulator).collect::<Option<_>>();
+        let accumulators =
+            accumulators.ok_or("its floats must be combined in order; `fastmath=True` would lift that")?;
+        let mut design = Design {
+            lanes: 0,
+            fewest_lanes: 0,
+            independent,
+            accumulators,
+            accesses: Vec::new(),
+            varying: EntitySet::new(),
+            nested,
+        };
         design.varying.extend(func.regions[op.body()].params.iter().copied());
         let (mut ops, mut branches) = (Vec::new(), 0);
         live_ops(func, op.body(), &func.nest(op.body()), &mut ops);
@@ -62,25 +74,35 @@ let accumulator = |reduction| accumulator(func, reduction, independent, &nested)
             match inner.kind {
                 OpKind::Read | OpKind::Write => {
                     let is_conditional = inner.parent != op.body() || continues_before(func, op.body(), id);
-let is_nested = design.nested.contains(id);
-let access = Access::new(b, copier, affine, id, &design.varying, is_conditional, is_nested)?;
-design.accesses.push(Some(access).filter(|access| !is_nested || !access.is_lane_by_lane(target))?);
-}
-OpKind::For { .. } | OpKind::Loop => {
-    let (exits, carried) = (exits(func, inner, &func.nest(op.body())), &func.regions[inner.body()].params);
-    branches += if exits.is_empty() { usize::from(inner.extents().iter().any(|&count| design.varying.contains(count))) } else { exits.len() + 1 };
-    design.varying.extend(carried[inner.extents().len()..].iter().chain(&inner.results).copied());
-}
+                    let is_nested = design.nested.contains(id);
+                    let access = Access::new(b, copier, affine, id, &design.varying, is_conditional, is_nested);
+                    let access = access
+                        .ok_or("its passes may store to the same place, or it changes arrays from pass to pass")?;
+                    if is_nested && access.is_lane_by_lane(target) {
+                        return Err("its inner loop reads scattered memory");
+                    }
+                    design.accesses.push(access);
+                }
+                OpKind::For { .. } | OpKind::Loop => {
+                    let (exits, carried) =
+                        (exits(func, inner, &func.nest(op.body())), &func.regions[inner.body()].params);
+                    branches += if exits.is_empty() {
+                        usize::from(inner.extents().iter().any(|&count| design.varying.contains(count)))
+                    } else {
+                        exits.len() + 1
+                    };
+                    design.varying.extend(carried[inner.extents().len()..].iter().chain(&inner.results).copied());
+                }
                 OpKind::If => branches += usize::from(!leaves(func, inner, &func.nest(op.body()))),
                 OpKind::Scope | OpKind::Check(_) | OpKind::Index { .. } => {}
                 ref kind if kind.effect() == Effect::Pure && !matches!(kind, OpKind::Extern(..)) => {}
-                _ => return None,
+                _ => return Err("it calls a routine or allocates"),
             }
             if is_varying || inner.kind == OpKind::Scope {
                 design.varying.extend(inner.results.iter().copied());
             }
             if inner.results.iter().chain(inner.args.get(2)).any(|&value| func.lane(value).is_pointer()) {
-                return None;
+                return Err("it handles a different array or list on each pass");
             }
         }
         let cost = design.cost(func, op, &ops, affine, target);
@@ -95,10 +117,16 @@ OpKind::For { .. } | OpKind::Loop => {
             _ => 1,
         };
         design.lanes = (native * vectors).min(64) as u8;
+        design.fewest_lanes = if vectors == 4 { native.min(64) as u8 } else { design.lanes };
         let pays = cost.shared / native + cost.per_lane < cost.scalar * 4 / 5;
         let count = copier.get(b, op.args[0]);
-        let is_short = b.range(count).1 < design.lanes.into();
-        (pays && !is_short && branches <= MOST_CONDITIONS && native > 1).then_some(design)
+        let is_short = b.range(count).1 < design.fewest_lanes.into();
+        match () {
+            _ if is_short => Err("it is too short"),
+            _ if branches > MOST_CONDITIONS => Err("it has too many branches"),
+            _ if !pays || native < 2 => Err("too much of its work would be done one lane at a time"),
+            _ => Ok(design),
+        }
     }
 
     pub fn access(&self, id: OpId) -> Option<&Access> {
@@ -122,7 +150,7 @@ OpKind::For { .. } | OpKind::Loop => {
             let access = self.access(id);
             let skipped = match (access, &inner.kind) {
                 (Some(access), _) if access.pattern != Pattern::Scattered => 2,
-(_, OpKind::Index { .. }) if self.nested.contains(id) => 2,
+                (_, OpKind::Index { .. }) if self.nested.contains(id) => 2,
                 _ if inner.results.first().is_some_and(|&result| self.is_count(result)) => inner.args.len(),
                 (_, OpKind::Check(_)) => {
                     needed.insert(inner.args[0]);
@@ -201,12 +229,14 @@ pub fn counted_condition(func: &Func, value: Value) -> Option<Value> {
 }
 
 fn accumulator(func: &Func, reduction: Reduction, independent: bool, nested: &EntitySet<OpId>) -> Option<Accumulator> {
-let repeats = reduction.steps.iter().any(|&step| nested.contains(step));
+    let repeats = reduction.steps.iter().any(|&step| nested.contains(step));
     let steps = || reduction.steps.iter().map(|&step| &func.ops[step]);
     let is_add = |step: &Op, add: Binary| matches!(step.kind, OpKind::Binary(op, _) if op == add);
     let adds_bit =
         |step: &Op| step.args.iter().any(|&arg| counted_condition(func, arg).is_some() || func.as_int(arg) == Some(1));
-    let counts = func.ty(reduction.chain[0]) == Ty::I64 && nested.is_empty() && steps().len() <= 2
+    let counts = func.ty(reduction.chain[0]) == Ty::I64
+        && nested.is_empty()
+        && steps().len() <= 2
         && steps().all(|step| is_add(step, Binary::Add) && adds_bit(step));
     let in_order = !independent && !reduction.may_regroup(func);
     let is_single_sum = reduction.op == Binary::FAdd && steps().len() == 1 && !repeats;
@@ -223,8 +253,8 @@ fn is_lane_by_lane(func: &Func, op: &Op, target: Target) -> bool {
         }
         OpKind::Binary(Binary::MulSaturating, _) => true,
         OpKind::Cast(Cast::SignedToFloat | Cast::UnsignedToFloat) => {
-is_wide(op.args[0]) && func.lane(op.results[0]) == Lane::F32 && target.vector_bits < 512
-}
+            is_wide(op.args[0]) && func.lane(op.results[0]) == Lane::F32 && target.vector_bits < 512
+        }
         OpKind::Cast(Cast::FloatToSigned) => is_wide(op.results[0]) && target.vector_bits < 512,
         _ => false,
     }

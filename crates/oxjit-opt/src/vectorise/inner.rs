@@ -12,10 +12,13 @@ pub fn suits_outer(func: &Func, op: &Op) -> bool {
         OpKind::Loop | OpKind::For { .. } => {
             only_computes &= func.effect(inner.body()) < Effect::Writes;
             let is_free = matches!(inner.kind, OpKind::For { schedule: Schedule::Independent | Schedule::Threads, .. });
-            let regroups = reductions(func, inner).is_some_and(|all| is_free || all.iter().all(|each| each.may_regroup(func)));
+            let regroups =
+                reductions(func, inner).is_some_and(|all| is_free || all.iter().all(|each| each.may_regroup(func)));
             is_stubborn |= !has_loop(func, inner.body()) && (inner.kind == OpKind::Loop || !regroups);
         }
-        OpKind::Allocate { .. } | OpKind::Stack(_) | OpKind::Call(_) | OpKind::Extern(..) | OpKind::Atomic(_) => only_computes = false,
+        OpKind::Allocate { .. } | OpKind::Stack(_) | OpKind::Call(_) | OpKind::Extern(..) | OpKind::Atomic(_) => {
+            only_computes = false
+        }
         _ => {}
     });
     // A lane past a `break` could run for ever on what the program never meant to try.
@@ -61,7 +64,8 @@ impl Widener<'_> {
         let (running, mut after) = (self.mask, before.clone());
         self.region(op.body());
         self.stop_if_needed();
-        let (going_on, next) = self.arrived.remove(&op.body()).unwrap_or((Mask::constant(self.b, lanes, false), Values::new()));
+        let (going_on, next) =
+            self.arrived.remove(&op.body()).unwrap_or((Mask::constant(self.b, lanes, false), Values::new()));
         for (kept, new) in after.iter_mut().zip(next) {
             *kept = if uneven.is_some() { self.b.select(running.value, new, *kept) } else { new };
         }

@@ -46,7 +46,8 @@ impl Positions<'_> {
     /// The least and the greatest that a value can be in the first `count` iterations, once its checks have passed.
     pub fn bounds(&self, b: &mut Builder, loops: &[&Op], value: Value, count: Value) -> Option<[Value; 2]> {
         let (func, zero) = (self.copier.source, b.int(0));
-        let below = |b: &mut Builder, extent| self.fixed(b, extent).map(|extent| [zero, b.binary_int(Binary::Sub, extent, 1)]);
+        let below =
+            |b: &mut Builder, extent| self.fixed(b, extent).map(|extent| [zero, b.binary_int(Binary::Sub, extent, 1)]);
         let [one, other] = match func.def_op(value).map(|op| (&op.kind, &op.args[..])) {
             _ if self.affine.is_affine(value) => {
                 [zero, b.binary_int(Binary::Sub, count, 1)].map(|index| self.affine.at(b, self.copier, value, &[index]))

@@ -26,7 +26,7 @@ pub struct Access {
     is_write: bool,
     bytes: i64,
     pub is_affine: bool,
-/// In bytes, in the function being built, if the lanes are a fixed distance apart.
+    /// In bytes, in the function being built, if the lanes are a fixed distance apart.
     pub stride: Option<Value>,
 }
 
@@ -34,12 +34,19 @@ impl Access {
     /// None if lanes could store to one place.
     pub fn new(
         b: &mut Builder,
-        copier: &Copier, affine: &Affine, id: OpId, varying: &EntitySet<Value>, is_conditional: bool, is_nested: bool) -> Option<Access> {
+        copier: &Copier,
+        affine: &Affine,
+        id: OpId,
+        varying: &EntitySet<Value>,
+        is_conditional: bool,
+        is_nested: bool,
+    ) -> Option<Access> {
         let (func, op) = (copier.source, &copier.source.ops[id]);
         let is_write = op.kind == OpKind::Write;
         let bytes = i64::from(func.lane(if is_write { op.args[2] } else { op.results[0] }).bytes());
         let (is_affine, varies) = (affine.is_affine(op.args[1]), varying.contains(op.args[1]));
-let stride = (is_affine || is_nested).then(|| Positions { copier, affine }.stride(b, varying, op.args[1])).flatten();
+        let stride =
+            (is_affine || is_nested).then(|| Positions { copier, affine }.stride(b, varying, op.args[1])).flatten();
         let pattern = match stride.map(|stride| (b.func.as_int(stride), is_row_stride(&b.func, stride))) {
             _ if !varies => Pattern::Uniform,
             Some((Some(known), _)) if known != bytes => Pattern::Strided,
@@ -52,7 +59,11 @@ let stride = (is_affine || is_nested).then(|| Positions { copier, affine }.strid
             op: id,
             pattern,
             is_conditional,
-            is_write, bytes, is_affine, stride })
+            is_write,
+            bytes,
+            is_affine,
+            stride,
+        })
     }
 
     /// The width of its lanes; 0 if it stays a scalar.
@@ -78,13 +89,18 @@ fn is_row_stride(func: &Func, stride: Value) -> bool {
             _ => super::design::counted_condition(func, value).is_some(),
         }
     }
-    matches!(func.as_binary(stride), Some((Binary::Mul, elements, size)) if func.as_int(size).is_some() && !is_flag(func, elements))
+    match func.as_binary(stride) {
+        Some((Binary::Mul, elements, size)) => func.as_int(size).is_some() && !is_flag(func, elements),
+        // A computed number of bytes, where an element has one.
+        Some((Binary::Add | Binary::Sub, ..)) => true,
+        _ => false,
+    }
 }
 
 impl Design {
     /// The condition under which the vector loop gives the scalar loop's results; none if it never would.
     pub fn guard(&self, b: &mut Builder, copier: &Copier, op: &Op, affine: &Affine, count: Value) -> Option<Value> {
-        let lanes = b.int(self.lanes.into());
+        let lanes = b.int(self.fewest_lanes.into());
         let mut conditions = vec![b.compare(Compare::SLe, lanes, count)];
         if self.accumulators.iter().any(|accumulator| accumulator.counts) {
             conditions.push(b.compare_int(Compare::SLt, count, 1 << 31));
@@ -111,8 +127,12 @@ impl Design {
     fn keeps_order(
         &self,
         b: &mut Builder,
-        positions: &Positions, op: &Op, pair: [&Access; 2], count: Value) -> Option<Value> {
-let (&Positions { copier, affine }, func, [first, second]) = (positions, positions.copier.source, pair);
+        positions: &Positions,
+        op: &Op,
+        pair: [&Access; 2],
+        count: Value,
+    ) -> Option<Value> {
+        let (&Positions { copier, affine }, func, [first, second]) = (positions, positions.copier.source, pair);
         let [x, y] = pair.map(|access| &func.ops[access.op].args);
         let is_same_place = x[..2] == y[..2] && first.bytes == second.bytes;
         let is_read_back = first.is_write && !second.is_write;
@@ -120,9 +140,9 @@ let (&Positions { copier, affine }, func, [first, second]) = (positions, positio
             return Some(b.bool(true));
         }
         if !(first.is_affine && second.is_affine) {
-// One array indexed by data is likely to overlap itself.
-return are_apart(b, positions, op, pair, count).filter(|_| x[0] != y[0]);
-}
+            // One array indexed by data is likely to overlap itself.
+            return are_apart(b, positions, op, pair, count).filter(|_| x[0] != y[0]);
+        }
         let (strides, zero) = ([first.stride?, second.stride?], b.int(0));
         let starts = [x, y].map(|args| {
             let (base, offset) = (copier.get(b, args[0]), affine.at(b, copier, args[1], &[zero]));
@@ -155,7 +175,8 @@ fn are_apart(b: &mut Builder, positions: &Positions, op: &Op, pair: [&Access; 2]
     func.walk(op.body(), &mut |_, inner| loops.extend(inner.kind.is_loop().then_some(inner)));
     let [one, other] = pair.map(|access| {
         let args = &func.ops[access.op].args;
-        let (base, [least, greatest]) = (positions.copier.get(b, args[0]), positions.bounds(b, &loops, args[1], count)?);
+        let (base, [least, greatest]) =
+            (positions.copier.get(b, args[0]), positions.bounds(b, &loops, args[1], count)?);
         let (base, end) = (b.cast(Cast::Bits, base, Lane::I64), b.binary_int(Binary::Add, greatest, access.bytes));
         Some((b.add(base, least), b.add(base, end)))
     });

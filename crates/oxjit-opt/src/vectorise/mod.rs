@@ -37,20 +37,38 @@ impl Rewrite for Vectoriser {
         let (count, inits) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()));
         let nothing_done = [&[b.int(0)], &inits[..]].concat();
         let design = Design::new(b, copier, op, &affine, independent, self.target);
-        let is_safe = design.as_ref().and_then(|design| design.guard(b, copier, op, &affine, count));
-        let (Some(design), Some(is_safe)) = (design, is_safe) else {
-            // An outer loop's head is there only to be widened. Its tail has the better inner loops.
-            copier.bind(&op.results, &nothing_done);
-            return has_loop(func, op.body());
+        let guard = |design: Design| {
+            Ok((
+                design.guard(b, copier, op, &affine, count).ok_or("a pass may read what an earlier one stores")?,
+                design,
+            ))
         };
-        let results = b.only_if(is_safe, &nothing_done, |b| self.vector_loop(b, copier, op, &affine, &design, count));
+        let decline = |why| format!("not vectorised: {why}");
+        let (is_safe, mut design) = match design.and_then(guard).map_err(decline) {
+            Ok(guarded) => guarded,
+            Err(why) => {
+                b.remark(RemarkKind::Declined, why);
+                // An outer loop's head is there only to be widened. Its tail has the better inner loops.
+                copier.bind(&op.results, &nothing_done);
+                return has_loop(func, op.body());
+            }
+        };
+        b.remark(RemarkKind::Vectorised, format!("{} elements at a time", design.lanes));
+        let results = b.only_if(is_safe, &nothing_done, |b| {
+            let wide = self.vector_loop(b, copier, op, &affine, &design, &nothing_done);
+            if design.lanes == design.fewest_lanes {
+                return wide;
+            }
+            design.lanes = design.fewest_lanes;
+            self.vector_loop(b, copier, op, &affine, &design, &wide)
+        });
         copier.bind(&op.results, &results);
         true
     }
 }
 
 impl Vectoriser {
-    /// Gives the number of iterations done, and the carried values after them.
+    /// `so_far` and the result are the number of iterations done, and the carried values after them.
     fn vector_loop(
         &self,
         b: &mut Builder,
@@ -58,25 +76,28 @@ impl Vectoriser {
         op: &Op,
         affine: &Affine,
         design: &Design,
-        count: Value,
+        so_far: &[Value],
     ) -> Values {
-        let (lanes, inits) = (design.lanes, copier.get_all(b, op.inits()));
+        let (lanes, start, inits, all) = (design.lanes, so_far[0], &so_far[1..], copier.get(b, op.args[0]));
+        let count = b.sub(all, start);
         let starts: Values = design
             .accumulators
             .iter()
-            .zip(&inits)
+            .zip(inits)
             .map(|(accumulator, &init)| accumulator.start(b, init, lanes))
             .collect();
         let (steps, stop) = (b.binary_int(Binary::LShr, count, lanes.ilog2().into()), b.open_scope());
         let finals = b.repeat(Schedule::Ordered, &[steps], &starts, |b, step, carried| {
-            let first = b.binary_int(Binary::Mul, step[0], lanes.into());
+            let along = b.binary_int(Binary::Mul, step[0], lanes.into());
+            let first = b.add(along, start);
             let stopped = [&[first], carried].concat();
             Widener::new(b, copier, affine, design, self.target, first, (stop, &stopped)).step(op, carried)
         });
-        let done = b.binary_int(Binary::Mul, steps, lanes.into());
+        let more = b.binary_int(Binary::Mul, steps, lanes.into());
+        let done = b.add(more, start);
         b.jump(stop, &[&[done], &finals[..]].concat());
         let mut results = b.close_scope().unwrap_or_default();
-        for ((result, accumulator), &init) in results.iter_mut().skip(1).zip(&design.accumulators).zip(&inits) {
+        for ((result, accumulator), &init) in results.iter_mut().skip(1).zip(&design.accumulators).zip(inits) {
             *result = accumulator.finish(b, *result, init);
         }
         results

@@ -118,10 +118,10 @@ impl<'a> Widener<'a> {
     /// Leaves the step to the tail if the condition holds in an active lane.
     fn stop_where(&mut self, condition: Value) {
         if self.mask.is_full() && self.b.ty(condition) == Ty::BOOL {
-let condition = self.b.value(OpKind::Rarely, &[condition], Ty::BOOL);
-return self.b.jump_if(condition, self.stop.0, self.stop.1);
-}
-let condition = self.spread(condition);
+            let condition = self.b.value(OpKind::Rarely, &[condition], Ty::BOOL);
+            return self.b.jump_if(condition, self.stop.0, self.stop.1);
+        }
+        let condition = self.spread(condition);
         let active = self.b.and(condition, self.mask.value);
         self.stopping = Some(self.stopping.map_or(active, |earlier| self.b.or(earlier, active)));
     }
@@ -146,7 +146,7 @@ let condition = self.spread(condition);
             _ if self.mask.is_empty() => {}
             End::Jump(label, values) if self.inside.contains(label) => {
                 let values = values.iter().map(|&value| self.vector(value)).collect();
-self.arrive(*label, values);
+                self.arrive(*label, values);
             }
             _ => self.stop_where(self.mask.value),
         }
@@ -183,15 +183,17 @@ self.arrive(*label, values);
                 self.region(op.body());
                 if let Some((lanes, values)) = self.arrived.remove(&op.body()) {
                     let leaves_scope = |jump: (RegionId, _)| jump.0 < op.body() && self.inside.contains(&jump.0);
-let keeps_all = lanes.covers(outer) || !func.jumps(op.body()).any(leaves_scope);
-self.mask = if keeps_all { outer } else { lanes };
+                    let keeps_all = lanes.covers(outer) || !func.jumps(op.body()).any(leaves_scope);
+                    self.mask = if keeps_all { outer } else { lanes };
                     self.values.extend(op.results.iter().copied().zip(values));
                 }
                 return;
             }
             OpKind::For { .. } | OpKind::Loop => return self.inner_loop(op),
-OpKind::Index { .. } if !self.design.nested.is_empty() && self.is_linear(op.results[0]) => self.linear_index(op),
-OpKind::Check(_) => {
+            OpKind::Index { .. } if !self.design.nested.is_empty() && self.is_linear(op.results[0]) => {
+                self.linear_index(op)
+            }
+            OpKind::Check(_) => {
                 let passes = self.get(op.args[0]);
                 let fails = self.b.not(passes);
                 return self.stop_where(fails);
@@ -223,10 +225,15 @@ OpKind::Check(_) => {
             OpKind::Math(function) if ty.is_vector() => {
                 elementary::expand(self.b, function, &args, self.mask.value, self.target.fma)
             }
-            OpKind::Cast(Cast::SignedToFloat) if ty.is_vector() && self.b.ty(args[0]) == ty.with_lane(Lane::I64) && ty.lane() == Lane::F64 && self.target.vector_bits < 512 => {
-int64_to_float64(self.b, args[0])
-}
-_ => self.b.value(op.kind.clone(), &args, ty),
+            OpKind::Cast(Cast::SignedToFloat)
+                if ty.is_vector()
+                    && self.b.ty(args[0]) == ty.with_lane(Lane::I64)
+                    && ty.lane() == Lane::F64
+                    && self.target.vector_bits < 512 =>
+            {
+                int64_to_float64(self.b, args[0])
+            }
+            _ => self.b.value(op.kind.clone(), &args, ty),
         }
     }
 
@@ -255,7 +262,8 @@ _ => self.b.value(op.kind.clone(), &args, ty),
     fn linear_index(&mut self, op: &Op) -> Value {
         let (at, extent) = (self.vector(op.args[0]), self.get(op.args[1]));
         let positions = Positions { copier: self.copier, affine: self.affine };
-        let stride = positions.stride(self.b, &self.design.varying, op.args[0]).and_then(|stride| self.b.func.as_int(stride));
+        let stride =
+            positions.stride(self.b, &self.design.varying, op.args[0]).and_then(|stride| self.b.func.as_int(stride));
         if let (Some(stride @ -0xffff..=0xffff), true) = (stride, self.mask.is_full()) {
             let first = self.in_first_lane(op.args[0]);
             let last = self.b.binary_int(Binary::Add, first, stride * (i64::from(self.design.lanes) - 1));
@@ -282,7 +290,7 @@ _ => self.b.value(op.kind.clone(), &args, ty),
         }
     }
 
-/// The base, and the first lane's offset or every lane's.
+    /// The base, and the first lane's offset or every lane's.
     fn address(&mut self, access: &Access) -> (Value, Value) {
         let args = &self.copier.source.ops[access.op].args;
         let offset = match (access.pattern, access.stride) {
