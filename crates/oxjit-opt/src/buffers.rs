@@ -4,7 +4,7 @@
 //! or the function ends, however it ends. A value can outlive that only by being carried round a loop, so carried
 //! references have slots too. An allocation in a loop finds last time's buffer in its slot, and reuses it if it can.
 
-use crate::analysis::each_use;
+use crate::analysis::{each_use, may_release};
 use crate::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
@@ -13,13 +13,20 @@ use std::ops::Range;
 pub fn hold_references(func: &Func) -> Option<Func> {
     let has_object = |op: &Op| op.results.iter().chain(op.inits()).any(|&value| func.ty(value) == Ty::OBJECT);
     func.any_op(func.body, has_object).then(|| {
-        let mut holder = Holder { slots: 0, used: FxHashMap::default(), released_after: FxHashMap::default() };
+        let mut holder = Holder {
+            may_release: may_release(func),
+            slots: 0,
+            used: FxHashMap::default(),
+            released_after: FxHashMap::default(),
+        };
         holder.plan_releases(func, func.body);
         rebuild(func, &mut holder)
     })
 }
 
 struct Holder {
+    /// If not, what is read from a list needs no slot.
+    may_release: bool,
     slots: u32,
     /// The slots that each operation uses, in its region too.
     used: FxHashMap<OpId, Range<u32>>,
@@ -78,7 +85,10 @@ impl Holder {
         let first = self.reserve(objects.len());
         if let [object] = objects[..] {
             let slot = b.value(OpKind::Slot(first), &[], Ty::PTR);
-            b.external("oxjit_replace", Effect::Writes, &[slot, object], &[]);
+            let zero = b.int(0);
+            let held = b.read(slot, zero, Ty::OBJECT);
+            let differs = b.compare(Compare::Ne, held, object);
+            b.only_if(differs, &[], |b| b.external("oxjit_replace", Effect::Writes, &[slot, object], &[]));
         } else if !objects.is_empty() {
             // Naming the last slot makes the frame large enough for them all.
             let (last, back) =
@@ -106,7 +116,7 @@ impl Rewrite for Holder {
 
     fn follow(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) {
         let op = &copier.source.ops[id];
-        if matches!(op.kind, OpKind::Read | OpKind::Call(_) | OpKind::Extern(..)) {
+        if matches!(op.kind, OpKind::Call(_) | OpKind::Extern(..)) || (op.kind == OpKind::Read && self.may_release) {
             let results = copier.get_all(b, &op.results);
             for object in self.hold(b, &results).into_iter().filter(|_| op.kind != OpKind::Read) {
                 b.external("oxjit_release", Effect::Writes, &[object], &[]);

@@ -18,8 +18,7 @@ struct Liveness<'a> {
 pub fn prune(func: &mut Func) {
     let (essential, ops, values) = (EntitySet::new(), EntitySet::new(), EntitySet::new());
     let (owner, jumps) = (SecondaryMap::new(), SecondaryMap::new());
-    let may_release =
-        func.any_op(func.body, |op| matches!(op.kind, OpKind::Call(_) | OpKind::Extern(_, Effect::Writes)));
+    let may_release = crate::analysis::may_release(func);
     let mut live = Liveness { may_release, func, essential, owner, jumps, ops, values, pending: Vec::new() };
     live.survey(func.body);
     live.mark_region(func.body);

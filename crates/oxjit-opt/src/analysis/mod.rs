@@ -33,3 +33,12 @@ pub fn has_loop(func: &Func, region: RegionId) -> bool {
 pub fn has_call(func: &Func, region: RegionId) -> bool {
     func.any_op(region, |op| matches!(op.kind, OpKind::Call(_) | OpKind::Extern(..) | OpKind::Atomic(_)))
 }
+
+/// Whether a list could let go of an item while the function runs.
+pub fn may_release(func: &Func) -> bool {
+    let takes_object = |op: &Op| op.args.iter().any(|&arg| func.ty(arg) == oxjit_ir::Ty::OBJECT);
+    func.any_op(func.body, |op| match op.kind {
+        OpKind::Extern(_, effect) => effect == oxjit_ir::Effect::Writes && takes_object(op),
+        _ => matches!(op.kind, OpKind::Call(_) | OpKind::Launch(_)),
+    })
+}
