@@ -214,11 +214,8 @@ pub enum OpKind {
     /// Base, byte offset, then its own operands.
     Atomic(Atomic),
 
-    /// An amount of work, which is taken from the thread's budget. If it `checks` and that has run out, the host
-    /// gets a chance to interrupt.
-    Spend {
-        checks: bool,
-    },
+    /// An amount of work, which is taken from the thread's budget. If that has run out, the host may interrupt.
+    Spend,
     /// Runs its region. A jump to the region leaves it, giving the results.
     Scope,
     /// Condition. Runs its region if true; that region always jumps elsewhere.
@@ -245,7 +242,7 @@ impl OpKind {
             Alloc { .. } | Allocate { .. } | Stack(_) | Load | Read | Map { .. } | Scope | If | Loop | For { .. } => {
                 Effect::Reads
             }
-            Store | Write | Fill { .. } | Call(_) | Launch(_) | Kernel(_) | Atomic(_) | Spend { .. } => Effect::Writes,
+            Store | Write | Fill { .. } | Call(_) | Launch(_) | Kernel(_) | Atomic(_) | Spend => Effect::Writes,
             Device(device) => device.effect(),
             Extern(_, effect) => *effect,
             _ => Effect::Pure,

@@ -1,14 +1,21 @@
-//! Lets Ctrl-C stop long loops, without slowing the innermost ones.
+//! Lets Ctrl-C stop long loops, at next to no cost.
 //!
-//! A thread has a budget of work, counted in loop passes, and asks the host whether to stop each time it runs out.
-//! An innermost loop that walks through memory must end soon, so it pays for all its passes at once, and leaves the
-//! asking to the loop around it. Any other asks every few thousand passes.
+//! A thread has a budget of work, and asks the host whether to stop each time it runs out. Even spending is too dear
+//! for a hot loop, so how often a loop spends depends on what is inside it:
+//!
+//! | Inside | It spends |
+//! |---|---|
+//! | No loop, and it walks through memory, so it must end soon | never |
+//! | No loop | every few thousand passes |
+//! | Innermost loops | every few hundred passes, or on each if they are long |
+//! | More than that | on each pass |
 
-use crate::analysis::{Affine, Growth, has_loop};
+use crate::analysis::{Affine, Growth, defined_in, has_loop};
 use crate::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 
 const PERIOD: i64 = 4096;
+const OUTER_PERIOD: i64 = 256;
 /// What one pass of an outer loop costs besides its inner loops, and what a call to the runtime is taken to.
 const OUTER_PASS: i64 = 32;
 const RUNTIME_CALL: i64 = 1 << 15;
@@ -18,26 +25,22 @@ const LIGHT: u32 = 120;
 /// Recursion needs no loop, so calls ask too.
 pub fn poll(func: &Func) -> Option<Func> {
     let is_long = |op: &Op| op.kind.is_loop() || matches!(op.kind, OpKind::Call(_));
-    func.any_op(func.body, is_long).then(|| rebuild(func, &mut Poller { depth: 0 }))
+    func.any_op(func.body, is_long).then(|| rebuild(func, &mut Poller { around: None }))
 }
 
 struct Poller {
-    depth: u32,
+    /// The body of the innermost loop that is being copied.
+    around: Option<RegionId>,
 }
 
-fn spend(b: &mut Builder, work: i64, checks: bool) {
+fn spend(b: &mut Builder, work: i64) {
     let work = b.int(work);
-    b.op(OpKind::Spend { checks }, &[work], &[]);
+    b.op(OpKind::Spend, &[work], &[]);
 }
 
-fn ask_now_and_then(b: &mut Builder, pass: Value) {
-    let phase = b.binary_int(Binary::And, pass, PERIOD - 1);
-    let is_due = b.compare_int(Compare::Eq, phase, PERIOD - 1);
-    let is_due = b.value(OpKind::Rarely, &[is_due], Ty::BOOL);
-    b.only_if(is_due, &[], |b| {
-        spend(b, PERIOD * OUTER_PASS, true);
-        Values::new()
-    });
+fn spend_rarely(b: &mut Builder, is_due: Value, work: Value) {
+    let is_due = if b.func.bits(is_due).is_some() { is_due } else { b.value(OpKind::Rarely, &[is_due], Ty::BOOL) };
+    b.only_if(is_due, &[], |b| b.op(OpKind::Spend, &[work], &[]));
 }
 
 /// A precompiled routine or a threaded loop, which may take any time. A routine's arrays bring their owners along.
@@ -60,34 +63,63 @@ fn ends_soon(func: &Func, op: &Op) -> bool {
         || (func.any_op(op.body(), walks) && (*schedule == Schedule::Tail || func.cost(op.body()) <= LIGHT))
 }
 
+/// The passes of the counted loops in a region whose counts are known before it, which may be none of them.
+fn known_work(b: &mut Builder, copier: &Copier, body: RegionId) -> Value {
+    let (func, inside, mut work) = (copier.source, defined_in(copier.source, body), b.int(0));
+    func.walk(body, &mut |_, op| {
+        for &count in op.extents().iter().filter(|&&count| !inside.contains(count)) {
+            let count = copier.get(b, count);
+            work = b.binary(Binary::SMax, work, count);
+        }
+    });
+    work
+}
+
 impl Rewrite for Poller {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let (func, op) = (copier.source, &copier.source.ops[id]);
         if matches!(op.kind, OpKind::Call(_)) {
-            spend(b, OUTER_PASS, true);
-        } else if self.depth > 0 && is_routine(func, op) {
-            spend(b, RUNTIME_CALL, true);
+            spend(b, OUTER_PASS);
+        } else if self.around.is_some() && is_routine(func, op) {
+            spend(b, RUNTIME_CALL);
         }
         let Some(body) = op.region.filter(|_| op.kind.is_loop()) else { return false };
         let (extents, mut inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
-        let is_outer = has_loop(func, body);
-        let asks = !is_outer && !ends_soon(func, op);
-        if let (false, &[count]) = (is_outer, &extents[..]) {
-            b.op(OpKind::Spend { checks: false }, &[count], &[]);
+        let is_tail = matches!(op.kind, OpKind::For { schedule: Schedule::Tail, .. });
+        if op.extents().iter().any(|&count| self.around.is_some_and(|around| func.home(count) >= Some(around)))
+            && !is_tail
+        {
+            let (long, work) = (b.int(PERIOD), b.int(RUNTIME_CALL));
+            let is_long = b.compare(Compare::SLt, long, extents[0]);
+            spend_rarely(b, is_long, work);
         }
-        self.depth += 1;
-        let own = inits.len();
-        inits.extend((asks && extents.is_empty()).then(|| b.int(0)));
+        let is_deep = func.any_op(body, |inner| inner.kind.is_loop() && has_loop(func, inner.body()));
+        let inner_work = known_work(b, copier, body);
+        let (period, work) = match () {
+            _ if is_deep => (Some(b.int(1)), b.binary_int(Binary::Mul, inner_work, OUTER_PASS)),
+            _ if has_loop(func, body) => {
+                let (are_short, rarely, always) =
+                    (b.compare_int(Compare::SLe, inner_work, PERIOD), b.int(OUTER_PERIOD), b.int(1));
+                let much = b.int(RUNTIME_CALL);
+                (Some(b.select(are_short, rarely, always)), b.select(are_short, much, inner_work))
+            }
+            _ => ((!ends_soon(func, op)).then(|| b.int(PERIOD)), b.int(RUNTIME_CALL)),
+        };
+        let work = b.binary_int(Binary::SMin, work, i32::MAX.into());
+        let work = b.binary_int(Binary::SMax, work, if is_deep { OUTER_PASS } else { PERIOD });
+        let (own, around) = (inits.len(), self.around.replace(body));
+        inits.extend((period.is_some() && extents.is_empty()).then(|| b.int(0)));
         let (label, index, carried) = b.open_loop(&extents, &b.types(&inits));
-        match index.first().or(carried.get(own)) {
-            Some(&pass) if asks => ask_now_and_then(b, pass),
-            _ if is_outer => spend(b, OUTER_PASS, true),
-            _ => {}
+        if let (Some(period), Some(&pass)) = (period, index.first().or(carried.get(own))) {
+            let (mask, count) = (b.binary_int(Binary::Sub, period, 1), b.binary_int(Binary::Add, pass, 1));
+            let phase = b.and(count, mask);
+            let is_due = b.compare_int(Compare::Eq, phase, 0);
+            spend_rarely(b, is_due, work);
         }
         let mut next = copier.iteration(b, self, op, &index, &carried[..own]);
         next.extend(carried.get(own).map(|&pass| b.binary_int(Binary::Add, pass, 1)));
         b.jump(label, &next);
-        self.depth -= 1;
+        self.around = around;
         match op.kind {
             OpKind::For { schedule, .. } => copier.bind(&op.results, &b.close_for(schedule, &extents, &inits)),
             _ => b.close_loop(&inits),

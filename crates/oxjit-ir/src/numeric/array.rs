@@ -295,8 +295,13 @@ impl Builder {
         }
         let (short, any) = (self.binary_int(Binary::Sub, distance, 1), self.compare(Compare::SLt, low, high));
         // A small quotient is quicker to find, and an empty range would have a huge one.
-        let short = self.select(any, short, zero);
-        let steps = self.integer_divmod(short, stride, false).0;
+        let (short, stride) = (self.select(any, short, zero), self.binary_int(Binary::UMax, stride, 1));
+        let is_power_of_two = self.func.as_int(stride).is_some_and(|stride| stride.count_ones() == 1);
+        let steps = if is_power_of_two {
+            self.integer_divmod(short, stride, false).0
+        } else {
+            self.binary(Binary::UDiv, short, stride)
+        };
         let length = self.binary_int(Binary::Add, steps, 1);
         let length = self.select(any, length, zero);
         self.binary(Binary::SMax, length, zero)

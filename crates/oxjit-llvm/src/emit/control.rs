@@ -1,6 +1,6 @@
 //! Regions as basic blocks.
 
-use super::{Edges, UNLIKELY, Writer, ty};
+use super::{BRIEF, Edges, UNLIKELY, Writer, ty};
 use oxjit_ir::{End, Op, OpKind, RegionId, Schedule, Value};
 
 impl Writer<'_> {
@@ -15,7 +15,7 @@ impl Writer<'_> {
                 OpKind::If => self.branch(op),
                 OpKind::Device(ref device) => self.device(op, device),
                 OpKind::Kernel(kernel) => self.queue_kernel(op, kernel),
-                OpKind::Spend { checks } => self.spend(op.args[0], checks),
+                OpKind::Spend => self.spend(op.args[0]),
                 OpKind::Atomic(_) => self.atomic(op),
                 OpKind::Loop | OpKind::For { .. } => self.repeat(op),
                 OpKind::Read
@@ -94,8 +94,8 @@ impl Writer<'_> {
         if count.is_some() {
             self.line(format_args!("%{0} = phi i64 [0, {1}], [%{0}.next, %{body}]", params[0], edges[0].0));
         }
-        let was_in_tail =
-            std::mem::replace(&mut self.in_tail, matches!(op.kind, OpKind::For { schedule: Schedule::Tail, .. }));
+        let is_tail = matches!(op.kind, OpKind::For { schedule: Schedule::Tail, .. });
+        let was_in_tail = std::mem::replace(&mut self.in_tail, is_tail);
         self.region(body);
         self.in_tail = was_in_tail;
         self.land(body, &next);
@@ -105,7 +105,9 @@ impl Writer<'_> {
         };
         self.line(format_args!("%{0}.next = add nuw nsw i64 %{0}, 1", params[0]));
         let again = self.temporary(format_args!("icmp ne i64 %{}.next, {count}", params[0]));
-        self.line(format_args!("br i1 {again}, label {top}, label {after}"));
+        // Registers go first to the loops that run longest.
+        let weights = if is_tail { BRIEF } else { "" };
+        self.line(format_args!("br i1 {again}, label {top}, label {after}{weights}"));
         self.start_block(after);
         self.phis(&self.names_of(&op.results), &edges);
     }

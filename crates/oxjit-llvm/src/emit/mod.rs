@@ -129,11 +129,13 @@ fn emit_all(module: &Module, funcs: Vec<FuncId>, roles: &[(FuncId, Role)], mut s
     text.extend(shared.declarations.into_values());
     text += &format!("attributes #0 = {{ nounwind {attributes} }}\n");
     text += "!0 = !{!\"branch_weights\", i32 2000, i32 1}\n!1 = !{!\"branch_weights\", i32 1, i32 2000}\n";
+    text += "!2 = !{!\"branch_weights\", i32 1, i32 1}\n";
     Emitted { text, sites: shared.sites }
 }
 
 const CONTEXT: &str = "ptr noalias %context";
 const LIKELY: &str = ", !prof !0";
+const BRIEF: &str = ", !prof !2";
 const UNLIKELY: &str = ", !prof !1";
 
 fn symbol(id: FuncId) -> String {

@@ -113,24 +113,21 @@ impl Writer<'_> {
         self.require(&has_room, &Site::plain("RecursionError", "maximum recursion depth exceeded"), span, &[]);
     }
 
-    pub(super) fn spend(&mut self, work: Value, checks: bool) {
+    pub(super) fn spend(&mut self, work: Value) {
         let (address, budget, work) = (self.word("%context", BUDGET), self.fresh(), self.operand(work));
         self.load(&budget, Ty::I64, &address);
         let left = self.temporary(format_args!("sub i64 {budget}, {work}"));
         self.store(&left, Ty::I64, &address);
-        if checks {
-            let (lasts, ask, next) =
-                (self.temporary(format_args!("icmp sgt i64 {left}, -1")), self.fresh(), self.fresh());
-            self.line(format_args!("br i1 {lasts}, label {next}, label {ask}{LIKELY}"));
-            self.start_block(ask);
-            let attributes = "cold memory(argmem: readwrite, inaccessiblemem: readwrite)";
-            let call = self.external("oxjit_poll", "i32", &["ptr %context".to_owned()], attributes);
-            let status = self.temporary(format_args!("{call}"));
-            let goes_on = self.temporary(format_args!("icmp eq i32 {status}, 0"));
-            self.line(format_args!("br i1 {goes_on}, label {next}, label %unwind{LIKELY}"));
-            self.unwinds = true;
-            self.start_block(next);
-        }
+        let (lasts, ask, next) = (self.temporary(format_args!("icmp sgt i64 {left}, -1")), self.fresh(), self.fresh());
+        self.line(format_args!("br i1 {lasts}, label {next}, label {ask}{LIKELY}"));
+        self.start_block(ask);
+        let attributes = "cold memory(argmem: readwrite, inaccessiblemem: readwrite)";
+        let call = self.external("oxjit_poll", "i32", &["ptr %context".to_owned()], attributes);
+        let status = self.temporary(format_args!("{call}"));
+        let goes_on = self.temporary(format_args!("icmp eq i32 {status}, 0"));
+        self.line(format_args!("br i1 {goes_on}, label {next}, label %unwind{LIKELY}"));
+        self.unwinds = true;
+        self.start_block(next);
     }
 
     /// Passes on a callee's failure.

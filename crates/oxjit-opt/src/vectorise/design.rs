@@ -20,6 +20,8 @@ pub struct Design {
     pub lanes: u8,
     /// If this is less, a second loop of this width does most of what the first leaves.
     pub fewest_lanes: u8,
+    /// What an inner loop carries a mask as.
+    pub mask_lane: Lane,
     pub independent: bool,
     pub accumulators: Vec<Accumulator>,
     /// In program order.
@@ -59,6 +61,7 @@ impl Design {
         let mut design = Design {
             lanes: 0,
             fewest_lanes: 0,
+            mask_lane: Lane::Bool,
             independent,
             accumulators,
             accesses: Vec::new(),
@@ -118,6 +121,9 @@ impl Design {
         };
         design.lanes = (native * vectors).min(64) as u8;
         design.fewest_lanes = if vectors == 4 { native.min(64) as u8 } else { design.lanes };
+        if target.vector_bits < 512 {
+            design.mask_lane = if cost.widest_bits > 32 { Lane::I64 } else { Lane::I32 };
+        }
         let pays = cost.shared / native + cost.per_lane < cost.scalar * 4 / 5;
         let count = copier.get(b, op.args[0]);
         let is_short = b.range(count).1 < design.fewest_lanes.into();

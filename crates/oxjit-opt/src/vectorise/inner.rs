@@ -44,44 +44,62 @@ impl Widener<'_> {
         let extents = uneven.map_or(counts, |counts| [self.greatest(counts)][..].into());
         // The state is the loop's own values, the lanes still in it, and for each exit its lanes and their values.
         let mut state: Values = op.inits().iter().map(|&init| self.vector(init)).collect();
-        state.push(outer.value);
+        state.push(self.wide(outer.value));
         for (_, values) in &exits {
-            let kinds = [Lane::Bool].into_iter().chain(values.iter().map(|&value| func.lane(value)));
+            let kinds = [self.design.mask_lane].into_iter().chain(values.iter().map(|&value| func.lane(value)));
             state.extend(kinds.map(|lane| self.b.constant(Ty::Vector(lane, lanes), 0)));
         }
         let (earlier, conditions) = (std::mem::take(&mut self.arrived), self.conditions);
         let done = self.b.open_scope();
         let (again, index, before) = self.b.open_loop(&extents, &self.b.types(&state));
         self.values.extend(func.regions[op.body()].params.iter().copied().zip(index.iter().chain(&before).copied()));
+        let mut running = before[own];
         if let Some(counts) = uneven {
             let index = self.spread(index[0]);
             let has_more = self.b.compare(Compare::SLt, index, counts);
-            let running = self.b.and(before[own], has_more);
-            self.mask = self.within(outer, running);
-        } else if !exits.is_empty() {
-            self.mask = self.within(outer, before[own]);
+            let has_more = self.wide(has_more);
+            running = self.b.and(running, has_more);
         }
-        let (running, mut after) = (self.mask, before.clone());
+        let thins_out = uneven.is_some() || !exits.is_empty();
+        if thins_out {
+            self.mask = self.within(outer, running);
+            // Plain arithmetic may as well go on in the lanes that have left.
+            let is_plain = |op: &Op| {
+                matches!(op.kind, OpKind::If | OpKind::Scope)
+                    || (op.kind.effect() == Effect::Pure && op.kind.cost() < 20)
+            };
+            if !func.any_op(op.body(), |op| !is_plain(op))
+                && func.nest(op.body()).iter().all(|&region| func.regions[region].end != End::Unreachable)
+            {
+                self.mask.value = self.b.int_like(outer.value, -1);
+            }
+        }
+        let (is_running, mut going_on, mut after) = (self.narrow(running), running, before.clone());
         self.region(op.body());
         self.stop_if_needed();
-        let (going_on, next) =
-            self.arrived.remove(&op.body()).unwrap_or((Mask::constant(self.b, lanes, false), Values::new()));
+        let next = self.arrived.remove(&op.body()).map(|arrived| arrived.1).unwrap_or_default();
         for (kept, new) in after.iter_mut().zip(next) {
-            *kept = if uneven.is_some() { self.b.select(running.value, new, *kept) } else { new };
+            *kept = if uneven.is_some() { self.b.select(is_running, new, *kept) } else { new };
         }
         let mut at = own + 1;
         for (label, sample) in &exits {
             if let Some((leaving, values)) = self.arrived.remove(label) {
-                let staying = self.b.not(leaving.value);
-                (after[own], after[at]) = (self.b.and(after[own], staying), self.b.or(after[at], leaving.value));
+                let leaving = self.wide(leaving.value);
+                let leaving = self.b.and(leaving, running);
+                (after[own], going_on) =
+                    (self.b.binary(Binary::Xor, after[own], leaving), self.b.binary(Binary::Xor, going_on, leaving));
+                after[at] = self.b.or(after[at], leaving);
+                // With one way out, a lane's last values are those that it left with.
+                let takes = if exits.len() == 1 { is_running } else { self.narrow(leaving) };
                 for (kept, new) in after[at + 1..].iter_mut().zip(values) {
-                    *kept = self.b.select(leaving.value, new, *kept);
+                    *kept = self.b.select(takes, new, *kept);
                 }
             }
             at += 1 + sample.len();
         }
-        if !going_on.is_full() {
-            let any = self.any(going_on.value);
+        if thins_out || op.kind == OpKind::Loop {
+            let going_on = self.narrow(going_on);
+            let any = self.any(going_on);
             let none = self.b.not(any);
             self.b.jump_if(none, done, &after);
         }
@@ -117,8 +135,17 @@ impl Widener<'_> {
     }
 
     /// Some of the lanes of `outer`, of which nothing more is known.
-    fn within(&mut self, outer: Mask, value: Value) -> Mask {
+    fn within(&mut self, outer: Mask, wide: Value) -> Mask {
         self.conditions += 1;
-        outer.narrowed_to(Mask::condition(value, self.conditions - 1))
+        outer.narrowed_to(Mask::condition(self.narrow(wide), self.conditions - 1))
+    }
+
+    /// A mask as a loop carries it. Without mask registers, one of single bits would be packed and unpacked on each pass.
+    fn wide(&mut self, mask: Value) -> Value {
+        self.b.cast(Cast::SignExtend, mask, self.design.mask_lane)
+    }
+
+    fn narrow(&mut self, wide: Value) -> Value {
+        if self.design.mask_lane == Lane::Bool { wide } else { self.b.compare_int(Compare::SLt, wide, 0) }
     }
 }

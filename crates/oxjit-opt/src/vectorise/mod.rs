@@ -60,7 +60,9 @@ impl Rewrite for Vectoriser {
                 return wide;
             }
             design.lanes = design.fewest_lanes;
-            self.vector_loop(b, copier, op, &affine, &design, &wide)
+            let (left, lanes) = (b.sub(count, wide[0]), b.int(design.lanes.into()));
+            let has_more = b.compare(Compare::SLe, lanes, left);
+            b.only_if(has_more, &wide, |b| self.vector_loop(b, copier, op, &affine, &design, &wide))
         });
         copier.bind(&op.results, &results);
         true
