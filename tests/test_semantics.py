@@ -281,6 +281,11 @@ def test_float32_sums_are_as_accurate_as_pairwise(parallel):
         assert reduce(view) == pytest.approx((TENTH, TENTH), rel=2e-7)
 
 
+def test_only_nsz_lets_a_zero_change_its_sign():
+    for flags, sign in (({"reassoc"}, 1.0), ({"nsz"}, -1.0)):
+        assert math.copysign(1.0, njit(fastmath=flags)(lambda x: x + 0.0)(-0.0)) == sign
+
+
 def test_fastmath_still_sees_nan_and_infinity():
     @njit(fastmath=True)
     def count(a):

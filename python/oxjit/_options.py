@@ -5,8 +5,8 @@ from typing import Any
 
 from oxjit import config, types
 
-#: Parallel, bounds checked, division raises, reassociate, contract, reciprocal, always inline, and declared locals.
-Compiled = tuple[bool, bool, bool, bool, bool, bool, bool, list[tuple[str, tuple[Any, ...]]]]
+#: Parallel, bounds checked, division raises, the liberties of `fastmath`, always inline, and declared locals.
+Compiled = tuple[bool, bool, bool, tuple[bool, ...], bool, list[tuple[str, tuple[Any, ...]]]]
 
 _EFFECTIVE = (
     "boundscheck",
@@ -65,9 +65,7 @@ def compiled(options: Mapping[str, Any]) -> Compiled:
         isinstance(parallel, Mapping) or bool(parallel),
         boundscheck is None or bool(boundscheck),
         options.get("error_model", "python") == "python",
-        "reassoc" in flags,
-        "contract" in flags,
-        "arcp" in flags,
+        ("reassoc" in flags, "contract" in flags, "arcp" in flags, "nsz" in flags),
         options.get("inline") in ("always", True) or bool(options.get("forceinline")),
         [(name, types._checked(declared)._code) for name, declared in (options.get("locals") or {}).items()],
     )

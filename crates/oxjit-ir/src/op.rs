@@ -98,6 +98,7 @@ pub struct Relax {
     pub reassociate: bool,
     pub contract: bool,
     pub reciprocal: bool,
+    pub either_zero: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -114,10 +114,17 @@ impl<'py> PythonHost<'py> {
     }
 
     fn options(&mut self, options: &Any<'py>) -> PyResult<Options> {
-        let (parallel, boundscheck, zero_division_raises, reassociate, contract, reciprocal, always_inline, declared) =
-            options.extract::<(_, _, _, _, _, _, _, Vec<(Any, Any)>)>()?;
+        let (
+            parallel,
+            boundscheck,
+            zero_division_raises,
+            (reassociate, contract, reciprocal, either_zero),
+            always_inline,
+            declared,
+        ) = options.extract::<(_, _, _, (_, _, _, _), _, Vec<(Any, Any)>)>()?;
         let locals = declared.iter().map(|(name, code)| Ok((text(name)?, self.objects.decode(code)?)));
-        let (relax, locals) = (Relax { reassociate, contract, reciprocal }, locals.collect::<PyResult<_>>()?);
+        let (relax, locals) =
+            (Relax { reassociate, contract, reciprocal, either_zero }, locals.collect::<PyResult<_>>()?);
         Ok(Options { parallel, boundscheck, zero_division_raises, relax, always_inline, locals })
     }
 

@@ -82,8 +82,12 @@ impl Writer<'_> {
                 format!("select {mask} {is_nan}, {t} {b}, {t} {chosen}")
             }
             _ => {
-                let flags =
-                    [(relax.reassociate, " reassoc nsz"), (relax.contract, " contract"), (relax.reciprocal, " arcp")];
+                let flags = [
+                    (relax.reassociate, " reassoc"),
+                    (relax.either_zero, " nsz"),
+                    (relax.contract, " contract"),
+                    (relax.reciprocal, " arcp"),
+                ];
                 let flags: String = flags.iter().filter(|flag| flag.0).map(|flag| flag.1).collect();
                 format!("{name}{flags} {t} {a}, {b}")
             }
