@@ -68,7 +68,7 @@ LIBRARIES = [
     Library(
         "datashader",
         "0.19.1",
-        "datashader --benchmark-disable --ignore=datashader/tests/benchmarks",
+        "datashader --benchmark-disable --ignore=datashader/tests/benchmarks -Wignore::pytest.PytestWarning",
         0.05,
         "dask[dataframe] geopandas matplotlib netcdf4 pytest-benchmark spatialpandas",
     ),
