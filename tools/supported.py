@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from oxjit import TypingError, _registry, _struct, typeof, types
+from oxjit.lib.times import TimeArray
 
 PAGE = Path(__file__).parent.parent / "docs" / "numpy.md"
 MARKER = "<!-- tools/supported.py writes the rest of this page. -->"
@@ -91,6 +92,8 @@ def is_supported(owner: str, name: str, value: object) -> bool:
         return name in BUILT_IN[ARRAY] or has_member(types.float64[:, ::1], name)
     if owner == GENERATOR:
         return has_generator_member(name)
+    if owner == "numpy" and callable(value) and value in TimeArray._overrides:
+        return True
     return callable(value) and any(registration.topic for registration in _registry.candidates(value))
 
 

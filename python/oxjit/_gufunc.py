@@ -90,6 +90,8 @@ class GUFunc(UniversalFunction):
             return overridden
         functions, data = self._split(args)
         out = kwargs.get("out")
+        if self._needs_compiled_loops((*data, *(out if isinstance(out, tuple) else (out,)))):
+            return self._call_compiled(args, kwargs)
         outputs = [*(args[self.nin :] or (out if isinstance(out, tuple) else (out,))), *[None] * self.nout][: self.nout]
         missing = tuple(self.nin + at for at, output in enumerate(outputs) if output is None or output is ...)
         signature = None if self._frozen else self._inferred([*args[: self.nin], *outputs], missing)
@@ -110,7 +112,9 @@ class GUFunc(UniversalFunction):
     def _signature_of(self, elements: Sequence[ox.Type]) -> ox.Signature:
         params = []
         for at, (element, core) in enumerate(zip(elements, self._layout.operands, strict=True)):
-            by_value = not isinstance(element, ox._Scalar) or (not core and at < self.nin and at not in self._writable)
+            by_value = not isinstance(element, ox._Indexable) or (
+                not core and at < self.nin and at not in self._writable
+            )
             params.append(element if by_value else ox.Array(element, max(len(core), 1), "A"))
         return ox.Signature(ox.none, params)
 

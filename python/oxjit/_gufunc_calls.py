@@ -11,7 +11,8 @@ from oxjit import types
 from oxjit._dispatcher import parameter_names
 from oxjit._gufunc import GUFunc
 from oxjit._signatures import spell, spell_signature
-from oxjit._universal import generated
+from oxjit._typeof import as_dtype
+from oxjit._universal import converts_safely, element_of, generated, is_wrapped
 from oxjit.errors import TypingError
 
 
@@ -27,12 +28,8 @@ def body(gufunc: GUFunc, args: list[types.Type], out: types.Type | None) -> Func
     return generated(gufunc.__name__, source, kernel=gufunc._kernel, **writer.variables)
 
 
-def _element(typ: types.Type) -> Any:
-    return typ.dtype if isinstance(typ, types.Array) else typ
-
-
 def _signature(gufunc: GUFunc, given: list[types.Type]) -> types.Signature:
-    elements = [types._SCALARS.get(_element(typ).name, typ) for typ in given]
+    elements = [types._SCALARS.get(element_of(typ).name, element_of(typ)) for typ in given]
     if not gufunc._frozen:
         if len(given) < gufunc.nargs:
             message = (
@@ -42,7 +39,7 @@ def _signature(gufunc: GUFunc, given: list[types.Type]) -> types.Signature:
         return gufunc._signature_of(elements)
     for exactly in (True, False):
         for signature in gufunc._declared:
-            pairs = list(zip(given, map(_element, signature.args), strict=False))
+            pairs = list(zip(given, map(element_of, signature.args), strict=False))
             if all(
                 _fits(*pair, exactly or at >= gufunc.nin or at in gufunc._writable) for at, pair in enumerate(pairs)
             ):
@@ -54,9 +51,11 @@ def _signature(gufunc: GUFunc, given: list[types.Type]) -> types.Signature:
 
 
 def _fits(actual: types.Type, declared: types.Type, exactly: bool) -> bool:
-    element = _element(actual)
-    if not (isinstance(element, types._Scalar) and isinstance(declared, types._Scalar)):
+    element = element_of(actual)
+    if not (isinstance(element, types._Indexable) and isinstance(declared, types._Indexable)):
         return isinstance(declared, types.Callable) and isinstance(actual, (types.Callable, types._Inner))
+    if not (isinstance(element, types._Scalar) and isinstance(declared, types._Scalar)):
+        return element == declared or (not exactly and converts_safely(element, declared))
     return element == declared or (
         not exactly and np.can_cast(element.name, declared.name, "same_kind" if element._weak else "safe")
     )
@@ -77,7 +76,7 @@ class _Writer:
 
     def source(self) -> str:
         for at, typ in enumerate(self.given):
-            if isinstance(typ, (types.Array, types._Scalar)):
+            if isinstance(typ, (types.Array, types._Indexable)):
                 self.prepare(at, typ)
         self.broadcast()
         outputs = range(self.gufunc.nin, self.gufunc.nargs)
@@ -94,6 +93,11 @@ class _Writer:
             self.lines.insert(0, f"a{self.gufunc.nin} = out")
         return "\n    ".join([header, *self.lines])
 
+    def dtype(self, element: types.Type) -> str:
+        variable = f"dtype{len(self.variables)}"
+        self.variables[variable] = as_dtype(element)
+        return variable
+
     def require(self, condition: str, message: str) -> None:
         variable = f"message{len(self.variables)}"
         self.variables[variable] = f"{self.gufunc.__name__}: {message}"
@@ -101,19 +105,21 @@ class _Writer:
 
     def prepare(self, at: int, typ: types.Type) -> None:
         """Converts an operand to the loop's dtype, and checks its core dimensions."""
-        core, element = self.cores[at], _element(self.params[at])
+        core, element = self.cores[at], element_of(self.params[at])
         if getattr(typ, "ndim", 0) < len(core) or (at >= self.gufunc.nin and not isinstance(typ, types.Array)):
             message = (
                 f"`{self.names[at]}` is {spell(typ)}, but the layout {self.gufunc.signature} needs more dimensions"
             )
             raise TypingError(message)
         if not isinstance(typ, types.Array):
-            scalar = f"np.{element}(a{at})"
+            scalar = f"a{at}" if is_wrapped(typ) else f"{self.dtype(element)}(a{at})"
+            if is_wrapped(typ) and typ != element:
+                scalar += f".astype({self.dtype(element)})"
             self.lines.append(
                 f"a{at} = np.full(1, {scalar})" if isinstance(self.params[at], types.Array) else f"a{at} = {scalar}"
             )
         elif typ.dtype != element:
-            self.lines.append(f"a{at} = a{at}.astype(np.{element})")
+            self.lines.append(f"a{at} = a{at}.astype({self.dtype(element)})")
         for axis, name in enumerate(core, self.outer[at]):
             if name not in self.extents and not name.isdigit():
                 self.extents[name] = f"d{len(self.extents)}"
@@ -142,7 +148,7 @@ class _Writer:
             if name not in self.extents and not name.isdigit():
                 raise TypingError(f"no input gives the dimension {name} of `{self.names[at]}`, so it must be passed")
         shape = [f"n{axis}" for axis in range(self.rank)] + [self.extents.get(name, name) for name in self.cores[at]]
-        self.lines.append(f"a{at} = np.zeros(({', '.join(shape) or 1},), np.{_element(self.params[at])})")
+        self.lines.append(f"a{at} = np.zeros(({', '.join(shape) or 1},), {self.dtype(element_of(self.params[at]))})")
         self.outer.append(self.rank)
 
     def view(self, at: int) -> str:

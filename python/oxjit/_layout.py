@@ -68,7 +68,7 @@ class Layout:
                 if param.ndim != len(core) and (param.ndim, core) != (1, ()):
                     wanted = ",".join("nmkpqr"[axis] if axis < 6 else f"n{axis}" for axis in range(param.ndim))
                     raise self._disagreement(function, name, param, core, f"write `({wanted})` for it in the layout")
-            elif isinstance(param, types._Scalar):
+            elif isinstance(param, types._Indexable):
                 if core:
                     advice = f"declare it as `{spell(types.Array(param, len(core), 'A'))}`"
                     raise self._disagreement(function, name, param, core, advice)

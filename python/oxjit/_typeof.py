@@ -54,6 +54,17 @@ def is_described(dtype: np.dtype[Any]) -> bool:
     return (dtype.kind in "mM" and dtype.isnative) or bool(dtype.names and dtype.itemsize and not dtype.hasobject)
 
 
+def promote(*operands: tuple[np.dtype[Any], bool]) -> np.dtype[Any]:
+    """The common dtype by NumPy 2's rules, whichever NumPy is installed. Each operand says whether it is weak."""
+    if all(is_weak for _, is_weak in operands):
+        return np.result_type(*(dtype for dtype, _ in operands))
+    result = np.result_type(*(dtype for dtype, is_weak in operands if not is_weak))
+    for dtype, is_weak in operands:
+        if is_weak and "bifc".index(dtype.kind.replace("u", "i")) > "bifc".index(result.kind.replace("u", "i")):
+            result = np.promote_types(result, np.complex64 if result.kind == "f" else dtype)
+    return result
+
+
 def decode(code: Code) -> types.Type:
     match code:
         case ("scalar", name, weak):

@@ -13,8 +13,18 @@ from oxjit import _native
 from oxjit import types as ox
 from oxjit._dispatcher import Dispatcher, parameter_names, plain_function, signature_codes
 from oxjit._signatures import declarations, is_signature, mistake, parse_all, spell, spell_signature
-from oxjit._typeof import from_dtype
-from oxjit._universal import PLAIN, Functions, UniversalFunction, checked_options, generated
+from oxjit._typeof import as_dtype, decode, from_dtype, promote
+from oxjit._universal import (
+    PLAIN,
+    Functions,
+    UniversalFunction,
+    checked_options,
+    converts_safely,
+    element_of,
+    generated,
+    has_wrapped,
+    is_wrapped,
+)
 from oxjit.errors import TypingError
 
 
@@ -92,6 +102,8 @@ class Ufunc(UniversalFunction):
         if overridden is not NotImplemented:
             return overridden
         functions, data = self._split(args)
+        if self._needs_compiled_loops(data):
+            return self._call_compiled(args, kwargs)
         inputs = data[: self.nin - len(functions)]
         ufunc = self._for_inputs(functions, inputs, kwargs)
         if not kwargs and all(type(arg) in PLAIN and (type(arg) is not int or abs(arg) < 2**63) for arg in args):
@@ -195,7 +207,7 @@ class Ufunc(UniversalFunction):
     def _checked(self, signature: ox.Signature) -> ox.Signature:
         declared = [*zip(parameter_names(self.py_func), signature.args, strict=True), ("result", signature.return_type)]
         for name, typ in declared:
-            if typ is not None and not isinstance(typ, (ox._Scalar, ox.Callable)):
+            if typ is not None and not isinstance(typ, (ox._Indexable, ox.Callable)):
                 raise mistake(
                     self.py_func,
                     f"the signature declares `{name}` as {spell(typ)}, but `vectorize` works on one element at a time",
@@ -235,22 +247,39 @@ class Ufunc(UniversalFunction):
             raise TypingError(message, code="wrong-arguments")
         signature = self._select(args[: self.nin]) if self._frozen else None
         stores = [*args, *keywords.values(), ox.none][self.nin] != ox.none
+        if signature is None and any(map(is_wrapped, args[: self.nin])):
+            signature = ox.Signature(None, map(element_of, args[: self.nin]))
         if (signature, stores) not in self._bodies:
             from oxjit._primitives import map_elements
 
             names = ", ".join(f"a{position}" for position in range(self.nin))
-            mapped = f"map_elements(kernel, {names})"
+            if signature is not None and has_wrapped(signature):
+                mapped, kernel = f"kernel({names})", self._wrapped_mapping(signature)
+            else:
+                mapped = f"map_elements(kernel, {names})"
+                kernel = self._kernel if signature is None else self._dispatcher_for(signature)
             body = f"out[...] = {mapped}\n    return out" if stores else f"return {mapped}"
-            kernel = self._kernel if signature is None else self._dispatcher_for(signature)
             source = f"def call({names}, out=None):\n    {body}"
             self._bodies[signature, stores] = generated(self.__name__, source, map_elements=map_elements, kernel=kernel)
         return self._bodies[signature, stores]
 
+    def _wrapped_mapping(self, signature: ox.Signature) -> Any:
+        from oxjit.lib._wrapped_ufuncs import mapping
+
+        result = signature.return_type or decode(self._kernel._version(*signature_codes(signature)).signature()[1])
+        if not isinstance(result, ox._Indexable):
+            message = f"a `vectorize` kernel returns one element, not {spell(result)}"
+            raise mistake(self.py_func, message, "bad-kernel", self._advice())
+        units = [
+            as_dtype(each) if isinstance(each, (ox.NPDatetime, ox.NPTimedelta)) else None for each in signature.args
+        ]
+        return mapping(self._dispatcher_for(signature) if self._frozen else self._kernel, units, as_dtype(result))
+
     def _select(self, args: list[ox.Type]) -> ox.Signature:
         """The declared signature that NumPy would pick for a call from Python."""
-        places = [at for at, param in enumerate(self._declared[0].args) if isinstance(param, ox._Scalar)]
-        elements = [_element(args[at]) for at in places]
-        if all(isinstance(element, ox._Scalar) for element in elements):
+        places = [at for at, param in enumerate(self._declared[0].args) if isinstance(param, ox._Indexable)]
+        elements = [element_of(args[at]) for at in places]
+        if all(isinstance(element, ox._Indexable) for element in elements):
             scalars = not any(isinstance(arg, ox.Array) for arg in args)
             # Arithmetic on scalars widens them in compiled code, so scalars may be narrowed again.
             for casting in ("no", "safe", "same_kind", "unsafe")[: 4 if scalars else 2]:
@@ -265,16 +294,14 @@ class Ufunc(UniversalFunction):
         )
 
 
-def _element(typ: ox.Type) -> ox.Type:
-    return typ.dtype if isinstance(typ, ox.Array) else typ
-
-
 def _converts(element: Any, param: ox.Type, casting: Any, only_scalars: bool) -> bool:
+    if is_wrapped(element) or is_wrapped(param):
+        return element == param or (casting != "no" and converts_safely(element, param))
     source, target = np.dtype(element.name), np.dtype(param.name)
     if casting == "unsafe":
         return source.kind in "iu" and target.kind in "iu"
     if element._weak and casting == "safe" and not only_scalars:
-        return bool(np.result_type(source.type(0).item(), target) == target)
+        return promote((source, True), (target, False)) == target
     return bool(np.can_cast(source, target, casting))
 
 

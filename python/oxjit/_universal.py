@@ -12,10 +12,10 @@ import numpy as np
 
 from oxjit import _native, _options
 from oxjit import types as ox
-from oxjit._dispatcher import Dispatcher, parameter_names
+from oxjit._dispatcher import Dispatcher, parameter_names, signature_codes
 from oxjit._host import Universal
 from oxjit._signatures import fitted, mistake, parse
-from oxjit._typeof import Code, dtype_name
+from oxjit._typeof import Code, dtype_name, is_described
 from oxjit.errors import TypingError
 
 #: The functions among a call's arguments, with their positions.
@@ -38,6 +38,27 @@ def checked_options(decorator: str, options: dict[str, Any], own: tuple[str, ...
     if options.get("forceobj"):
         raise ValueError(f"`{decorator}` always compiles its kernel; to run one in the interpreter, use `np.vectorize`")
     return options
+
+
+def element_of(typ: ox.Type) -> Any:
+    return typ.dtype if isinstance(typ, ox.Array) else typ
+
+
+def is_wrapped(typ: ox.Type | None) -> bool:
+    """Whether it is a record or a time, or an array of them."""
+    return (
+        typ is not None and isinstance(element_of(typ), ox._Indexable) and not isinstance(element_of(typ), ox._Scalar)
+    )
+
+
+def has_wrapped(signature: ox.Signature) -> bool:
+    return any(map(is_wrapped, (*signature.args, signature.return_type)))
+
+
+def converts_safely(source: Any, target: Any) -> bool:
+    """For elements of which one is a record or a time. A time may be given a finer unit."""
+    given, wanted = source.__numpy_dtype__, target.__numpy_dtype__
+    return bool(given == wanted or (given.kind == wanted.kind != "V" and np.can_cast(given, wanted)))
 
 
 class UniversalFunction(Universal):
@@ -63,6 +84,7 @@ class UniversalFunction(Universal):
         self._frozen = False
         self._loops: dict[tuple[tuple[Code, ...], Code | None], tuple[_native.Loop, str]] = {}
         self._ufuncs: dict[Any, np.ufunc] = {}
+        self._caller: Dispatcher | None = None
 
     def __repr__(self) -> str:
         return f"<oxjit ufunc {self.__name__!r}>"
@@ -94,9 +116,12 @@ class UniversalFunction(Universal):
         """Compiles the loop for a signature now."""
         signature = self._checked(fitted(parse(sig), self.py_func))
         if not any(param._open for param in signature.args):
-            self._loop(signature)
+            if has_wrapped(signature):
+                self._kernel._version(*signature_codes(signature), declared=True)
+            else:
+                self._loop(signature)
         self._declared.append(signature)
-        self._ufuncs = {}
+        self._ufuncs, self._caller = {}, None
 
     def disable_compile(self) -> None:
         """From now on, arguments are converted to one of the loops compiled so far, or refused."""
@@ -140,7 +165,7 @@ class UniversalFunction(Universal):
                 (param._open or param == given[position]) if position in given else not isinstance(param, ox.Callable)
                 for position, param in enumerate(signature.args)
             )
-            if all(fits):
+            if all(fits) and not has_wrapped(signature):
                 filled.append(ox.Signature(signature.return_type, params))
         if filled:
             return filled
@@ -152,6 +177,25 @@ class UniversalFunction(Universal):
                     self.py_func, message, "type-mismatch", "declare it as `FunctionType`, or drop the signature"
                 )
         raise mistake(self.py_func, "an argument is not a function that the signature takes", "type-mismatch")
+
+    def _needs_compiled_loops(self, args: Sequence[Any]) -> bool:
+        """NumPy's loops hold only numbers, so a call with records or times is made from compiled code."""
+        dtypes = (getattr(arg, "dtype", None) for arg in args)
+        return any(map(has_wrapped, self._declared)) or any(
+            isinstance(each, np.dtype) and is_described(each) for each in dtypes
+        )
+
+    def _call_compiled(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if kwargs.keys() - {"out"} or (kwargs and len(args) > self.nin):
+            raise TypeError(f"with records or times, the only keyword that `{self.__name__}` takes is one `out=`")
+        out = kwargs.get("out")
+        args += out if isinstance(out, tuple) else () if out is None else (out,)
+        if self._caller is None:
+            caller = generated(self.__name__, "def call(*args):\n    return ufunc(*args)", ufunc=self)
+            self._caller = Dispatcher(caller, {"parallel": self._parallel})
+        inputs = [np.asarray(arg) if isinstance(arg, (list, tuple)) else arg for arg in args[: self.nin]]
+        result = self._caller(*inputs, *args[self.nin :])
+        return result if len(args) == self.nin else args[-1] if self.nout == 1 else args[self.nin :]
 
     def _element_type(self, position: int, value: Any) -> ox.Type:
         name = dtype_name(np.asarray(value).dtype.newbyteorder("="))

@@ -10,6 +10,7 @@ from oxjit._primitives import constant, refuse
 from oxjit._struct import Struct
 from oxjit._typeof import from_dtype
 from oxjit.lib._arguments import as_shape, kind_of
+from oxjit.lib._shapes import flat_index
 
 
 def _described(spec: Any) -> np.dtype[Any]:
@@ -29,9 +30,21 @@ def is_wrapped(value):
     return constant(_is_wrapped, value)
 
 
-class WrappedArray(Struct):
-    _python_class = np.ndarray
+class Flat(Struct):
+    _noun = "an array's `flat`"
+    base: Any
 
+    def __len__(self):
+        return self.base.size
+
+    def __getitem__(self, position):
+        return self.base[flat_index(position, self.base.shape)]
+
+    def __setitem__(self, position, value):
+        self.base[flat_index(position, self.base.shape)] = value
+
+
+class WrappedArray(Struct):
     _raw: Any
     _dtype: Any
 
@@ -80,6 +93,10 @@ class WrappedArray(Struct):
     def T(self):
         return self._like(self._raw.transpose(constant(_reversed_axes, self.ndim, self._raw.ndim)))
 
+    @property
+    def flat(self):
+        return Flat(self)
+
     def _like(self, raw):
         return constant(_class_for, self._dtype)(raw, self._dtype)
 
@@ -97,6 +114,17 @@ class WrappedArray(Struct):
 
     def flatten(self):
         return self.copy().ravel()
+
+    def take(self, *args, **named):
+        return np.take(self, *args, **named)
+
+    def repeat(self, *args, **named):
+        return np.repeat(self, *args, **named)
+
+    def item(self):
+        if self.size != 1:
+            raise ValueError("can only convert an array of size 1 to a Python scalar")
+        return self.ravel()[0]
 
     def fill(self, value):
         self[...] = value
@@ -158,6 +186,24 @@ def as_array(a, dtype=None):
     return a if is_wrapped(a) and dtype is None else array(a, dtype)
 
 
+def _rearranging(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The body for a function that only copies elements, which can be done to their positions instead."""
+    return lambda a, *args, **named: a.ravel()[function(np.arange(a.size).reshape(a.shape), *args, **named)]
+
+
+def _joining(function: Callable[..., Any]) -> Callable[..., Any]:
+    def join(arrays, *args, **named):
+        flat, places, start = [], [] if kind_of(arrays) == "list" else (), 0
+        for each in literal_unroll(arrays) if kind_of(arrays) == "tuple" else arrays:
+            part = np.asarray(each) if isinstance(each, np.ndarray) else np.full((), each)
+            flat.append(part.ravel())
+            places += (np.arange(start, start + part.size).reshape(part.shape),)
+            start += part.size
+        return concatenate(flat)[function(places, *args, **named)]
+
+    return join
+
+
 def concatenate(arrays, axis=0):
     first, raws = arrays[0], []
     for each in literal_unroll(arrays) if kind_of(arrays) == "tuple" else arrays:
@@ -169,7 +215,17 @@ def concatenate(arrays, axis=0):
     return first._like(np.concatenate(raws, axis % first.ndim))
 
 
+_joining_two = _joining(lambda pair, axis=None: np.append(pair[0], pair[1], axis))
 WrappedArray.overrides(np.full)(full)
 WrappedArray.overrides(np.array)(array)
 WrappedArray.overrides(np.asarray)(as_array)
 WrappedArray.overrides(np.concatenate)(concatenate)
+WrappedArray.overrides(np.full_like)(lambda a, fill_value: full(a.shape, fill_value, a.dtype))
+WrappedArray.overrides(np.array_equal)(lambda a1, a2: a1.shape == a2.shape and bool(np.all(a1 == a2)))
+WrappedArray.overrides(np.ndenumerate)(lambda arr: ((index, arr[index]) for index in np.ndindex(arr.shape)))
+WrappedArray.overrides(np.append)(lambda arr, values, axis=None: _joining_two((arr, values), axis))
+
+for _function in (np.take, np.take_along_axis, np.repeat, np.tile, np.roll, np.delete, np.resize):
+    WrappedArray.overrides(_function)(_rearranging(_function))
+for _join in (np.stack, np.vstack, np.hstack, np.dstack, np.column_stack):
+    WrappedArray.overrides(_join)(_joining(_join))

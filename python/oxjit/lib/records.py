@@ -156,6 +156,7 @@ def _index(index):
 
 class RecordArray(WrappedArray):
     _noun = "a structured array"
+    _python_class = np.ndarray
 
     @classmethod
     def _from_python(cls, value: Any) -> tuple[Any, ...]:

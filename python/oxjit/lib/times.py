@@ -179,6 +179,7 @@ def _gaps_last(times):
 
 class TimeArray(_Times, WrappedArray):
     _noun = "a datetime64 or timedelta64 array"
+    _python_class = np.ndarray
 
     @classmethod
     def _from_python(cls, value: Any) -> tuple[Any, ...]:
@@ -196,6 +197,12 @@ class TimeArray(_Times, WrappedArray):
 
     def __bool__(self):
         return bool(self._raw)
+
+    def transpose(self, *axes):
+        return self._like(self._raw.transpose(*axes))
+
+    def nonzero(self):
+        return self._raw.nonzero()
 
     def min(self, axis=None):
         return _made(self._raw.min(axis), self._dtype)
@@ -271,8 +278,47 @@ TimeArray.overrides(np.amax)(TimeArray.max)
 TimeArray.overrides(np.sort)(lambda a, axis=-1: _made(np.sort(_gaps_last(a), axis) + 1, a.dtype))
 TimeArray.overrides(np.unique)(lambda a: _made(np.unique(_gaps_last(a)) + 1, a.dtype))
 TimeArray.overrides(np.diff)(lambda a: a[..., 1:] - a[..., :-1])
+TimeArray.overrides(np.nonzero)(TimeArray.nonzero)
+TimeArray.overrides(np.ones_like)(lambda a: a._like(np.ones_like(a._raw)))
+TimeArray.overrides(np.ptp)(lambda a, axis=None: a.max(axis) - a.min(axis))
+TimeArray.overrides(np.partition)(lambda a, kth, axis=-1: a._like(np.partition(_gaps_last(a), kth, axis) + 1))
+_overrides(np.clip)(lambda a, a_min, a_max: np.minimum(np.maximum(a, a_min), a_max))
 Time.overrides(np.array, np.asarray)(array)
 Time.overrides(np.full)(full)
+
+
+def _viewing(function: Body) -> Body:
+    return lambda a, *args, **named: a._like(function(a._raw, *args, **named))
+
+
+for _name in "transpose swapaxes moveaxis expand_dims squeeze flip fliplr flipud rot90 broadcast_to".split():
+    TimeArray.overrides(getattr(np, _name))(_viewing(getattr(np, _name)))
+for _view in (np.atleast_1d, np.atleast_2d, np.atleast_3d, np.asfortranarray):
+    TimeArray.overrides(_view)(_viewing(_view))
+
+
+@Time.overrides(np.arange)
+def arange(start, stop, step=1):
+    dtype = (start + (stop - start) + step).dtype
+    first, last = _ticks(start, dtype), _ticks(stop, dtype)
+    stride = _ticks(step, (start.astype(dtype) - stop).dtype)
+    if NOT_A_TIME in (first, last, stride):
+        raise ValueError("arange: cannot use NaT (not-a-time) datetime values")
+    return _made(np.arange(first, last, stride), dtype)
+
+
+@TimeArray.overrides(np.median)
+def median(a):
+    ordered = np.sort(a.ravel())
+    if a.size == 0 or np.isnat(ordered[-1]):
+        return _made(NOT_A_TIME, a.dtype)
+    return ordered[(a.size - 1) // 2 : a.size // 2 + 1].mean()
+
+
+@_overrides(np.isin)
+def isin(element, test_elements):
+    dtype = constant(np.promote_types, element.dtype, test_elements.dtype)
+    return np.isin(_ticks(element, dtype), _ticks(test_elements, dtype)) & ~np.isnat(element)
 
 
 @_overrides(np.where)
