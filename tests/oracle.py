@@ -15,7 +15,7 @@ def clone(value):
         return tuple(map(clone, value)) if type(value) is tuple else copy.deepcopy(value)
     if value.size == 0:
         return value
-    low, high = np.lib.array_utils.byte_bounds(value)
+    low, high = getattr(np.lib, "array_utils", np).byte_bounds(value)
     memory = np.zeros(high - low + 128, np.uint8)
     start = (low - memory.ctypes.data) % 64 + value.ctypes.data - low
     twin = np.ndarray(value.shape, value.dtype, memory, start, value.strides)

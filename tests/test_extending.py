@@ -55,7 +55,7 @@ def test_what_an_overload_receives(target):
     assert not isinstance(number, types.Literal)
     assert (constant.literal_value, text.literal_value, pair[1].literal_value) == (3, "text", 2.5)
     assert isinstance(dtype, types.NumberClass)
-    assert (dtype.dtype, function.value, listed) == (types.float32, math.sin, types.UniTuple(types.int64, 2))
+    assert (dtype.dtype, function.value, listed) == (types.float32, math.sin, types.List(types.int64))
 
 
 @pytest.mark.parametrize(
@@ -173,3 +173,12 @@ def test_the_librarys_index_is_current():
     tool = Path(__file__).parents[1] / "tools" / "library_index.py"
     done = subprocess.run([sys.executable, tool, "--check"], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_an_overload_sees_a_display_as_a_list(target):
+    @overload(target)
+    def describe(items):
+        name = f"list of {items.dtype}" if isinstance(items, types.List) else "other"
+        return lambda items: name
+
+    assert njit(lambda x: (target([x, 0.5]), target((x, 0.5))))(1) == ("list of float64", "other")

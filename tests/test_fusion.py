@@ -105,6 +105,20 @@ def test_small_arrays_of_constant_extent_are_not_on_the_heap():
     assert allocations_made(njit(path_length), M) == 0
 
 
+def test_small_temporaries_take_no_allocation_on_each_pass():
+    def energy(p):
+        total = 0.0
+        for i in range(len(p)):
+            for j in range(i):
+                d = p[j] - p[i]
+                total += d @ d + np.linalg.norm(d) + np.cross(d, p[i])[j % 3] + np.array([d[0], d[1]])[j % 2]
+        return total
+
+    compiled = njit(energy)
+    assert agrees(energy, sample((5, 3)), compiled=compiled)
+    assert allocations_made(compiled, sample((40, 3))) == allocations_made(compiled, sample((2, 3)))
+
+
 def test_a_temporary_is_computed_before_its_operand_changes():
     def overwritten(a):
         doubled = a * 2

@@ -97,7 +97,7 @@ def test_routines_run_inside_parallel_loops():
         return out
 
     a = sample((4, 130, 130)) + 100 * np.eye(130)
-    assert_near(njit(parallel=True)(solved)(a), a.mT)
+    assert_near(njit(parallel=True)(solved)(a), a.swapaxes(-1, -2))
 
 
 @pytest.mark.parametrize(

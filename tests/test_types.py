@@ -87,6 +87,7 @@ def test_the_loop_helpers_run_in_the_interpreter():
         ({"NUMBA_NUM_THREADS": "5"}, "oxjit.config.NUMBA_NUM_THREADS, oxjit.get_num_threads()", "5 5"),
         ({"NUMBA_NUM_THREADS": "5", "OXJIT_NUM_THREADS": "3"}, "oxjit.get_num_threads()", "3"),
         ({"NUMBA_DISABLE_JIT": "1"}, "type(oxjit.njit(lambda: 0)).__name__", "function"),
+        ({"NUMBA_DISABLE_JIT": "1"}, "oxjit.typed.Dict(a=5)['a']", "5"),
         ({"OXJIT_NUM_THREADS": "many"}, "oxjit.get_num_threads() > 0", "OXJIT_NUM_THREADS is ignored"),
     ],
 )

@@ -196,7 +196,7 @@ def test_overrides_receive_the_public_object():
     class Opted:
         __array_ufunc__ = None
 
-    ufunc, wrapped = vectorize(subtract), Wrapped()
+    ufunc, wrapped = vectorize(lambda a, b: a - b), Wrapped()
     assert ufunc(1, wrapped) == (ufunc, "__call__", (1, wrapped), {})
     assert ufunc(1, 2, wrapped) == (ufunc, "__call__", (1, 2), {"out": (wrapped,)})
     assert ufunc.reduce(wrapped, 1) == (ufunc, "reduce", (wrapped,), {"axis": 1})

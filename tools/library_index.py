@@ -13,8 +13,6 @@ from oxjit import _registry
 
 INDEX = Path(oxjit.lib.__path__[0], "_index.py")
 HEADER = '"""The topics that implement each function, method and attribute. Written by tools/library_index.py."""'
-#: Names that only older versions of NumPy have, so that the index is the same whichever is installed.
-RENAMED = {"numpy.trapz": "numpy.trapezoid"}
 
 
 def current_text() -> str:
@@ -24,8 +22,6 @@ def current_text() -> str:
     for target, registrations in _registry.registrations.items():
         for registration in registrations:
             topics.setdefault(_registry.index_key(target), set()).add(registration.topic)
-    for old, new in RENAMED.items():
-        topics[old] = topics[new]
     rows = [f"    {key!r}: {tuple(sorted(names))!r},\n".replace("'", '"') for key, names in sorted(topics.items())]
     return f"{HEADER}\n\nTOPICS: dict[str, tuple[str, ...]] = {{\n{''.join(rows)}}}\n"
 

@@ -22,7 +22,7 @@ from oxjit.errors import TypingError
 
 Resolution = tuple[Any, ...]
 
-_BUILTINS = "range len enumerate zip reversed slice int float bool complex tuple isinstance next"
+_BUILTINS = "range len enumerate zip reversed slice int float bool complex tuple isinstance next divmod"
 _PRIMITIVES = {id(getattr(builtins, name)): name for name in _BUILTINS.split()}
 _PRIMITIVES |= {id(prange): "prange", id(literal_unroll): "literal_unroll"}
 _STANDARD_LIBRARY = (os.path.dirname(os.__file__), "<frozen ")
@@ -293,12 +293,27 @@ def _function(function: Any, options: dict[str, Any] | None = None, overload: bo
     return "function", (function, function, compiled, library, specialise or overload), None
 
 
+def _as_passed(code: Code) -> types.Type:
+    """An argument's type once a list display has become a list."""
+    if code[0] != "list_literal":
+        return decode(code)
+    items = [_as_passed(member) for member in code[1]] or [types.undefined]
+    if all(isinstance(item, types._Scalar) for item in items):
+        return types.List(from_dtype(np.result_type(*(item.name for item in items))))
+    return types.List(types.unicode_type if isinstance(items[0], types.UnicodeType) else items[0])
+
+
 def _overloaded(
     found: list[_registry.Registration], args: list[Code], keywords: list[tuple[str, Code]]
 ) -> Resolution | None:
     if not found:
         return None
-    chosen = _registry.select(found, [decode(arg) for arg in args], {name: decode(arg) for name, arg in keywords})
+    chosen = None
+    if not found[0].topic and any(code[0] == "list_literal" for code in (*args, *dict(keywords).values())):
+        # Only the library takes a list display as it is.
+        users, found = [each for each in found if not each.topic], [each for each in found if each.topic]
+        chosen = _registry.select(users, [*map(_as_passed, args)], {name: _as_passed(arg) for name, arg in keywords})
+    chosen = chosen or _registry.select(found, [*map(decode, args)], {name: decode(arg) for name, arg in keywords})
     if chosen is None:
         return None
     body, registration = chosen

@@ -153,10 +153,11 @@ class List(_abc.MutableSequence[_Any]):
 
 @_functools.cache
 def _compiled(name: str) -> _Any:
-    from oxjit import njit
+    """Unlike `njit`, this holds when DISABLE_JIT is set: the bodies exist only in compiled code."""
+    from oxjit._dispatcher import Dispatcher
     from oxjit.lib import dicts
 
-    return njit(getattr(dicts, name))
+    return Dispatcher(getattr(dicts, name), {})
 
 
 class Dict(_abc.MutableMapping[_Any, _Any]):

@@ -221,3 +221,25 @@ def test_a_passing_exception_keeps_its_line_and_frees_everything():
     assert "raise Overflowing" in str(caught.traceback[-1].statement)
     assert len(passes_on(2)) == 102
     assert _native.statistics()[1] == live
+
+
+def test_a_caught_exception_has_its_args():
+    def caught(x):
+        try:
+            raise ValueError(f"{x} is bad", x, x > 1, "text")
+        except ValueError as error:
+            return error.args
+
+    for x in (2, 0.5):
+        assert njit(caught)(x) == caught(x)
+
+
+def test_what_python_raised_cannot_be_read():
+    def caught(name):
+        try:
+            raise ValueError(str(name) * 2)
+        except ValueError as error:
+            return error.args
+
+    with pytest.raises(TypeError, match="reading an exception"):
+        njit(caught)(1)

@@ -64,3 +64,9 @@ def test_python_numbers_mix(function):
 def test_division_by_zero_raises(function, zero):
     with pytest.raises(ZeroDivisionError):
         njit(function)(1, zero)
+
+
+def test_divmod_by_zero_follows_the_error_model():
+    assert njit(error_model="numpy")(lambda x, y: divmod(x, y))(7, 0) == (0, 0)
+    with pytest.raises(ZeroDivisionError):
+        njit(lambda x, y: divmod(x, y))(7, 0)

@@ -8,7 +8,7 @@ from samples import layouts, sample, unaligned, with_nan
 
 
 def definite(a):
-    return a @ a.conj().mT + np.eye(a.shape[-1], dtype=a.dtype)
+    return a @ a.conj().swapaxes(-1, -2) + np.eye(a.shape[-1], dtype=a.dtype)
 
 
 def of_rank(rank, rows, columns, dtype=float):
@@ -55,7 +55,7 @@ def from_upper_eigh(a):
 
 def from_eig(a):
     w, v = la.eig(a)
-    return np.abs(a @ v - v * w[..., None, :]).sum() <= 1e-11 * np.abs(a).sum(), la.norm(v, axis=-2), w.sum(-1)
+    return np.abs(a @ v - v * w[..., None, :]).sum() <= 1e-11 * np.abs(a).sum(), la.norm(v, axis=-2), w.sum(-1) + 0j
 
 
 def from_svd(a, full):
@@ -72,7 +72,7 @@ def from_qr(a):
 
 def moments_of_eigenvalues(a):
     values = la.eigvals(a)
-    return values.sum(), (values * values).sum(), np.abs(values).max()
+    return values.sum() + 0j, (values * values).sum() + 0j, np.abs(values).max()
 
 
 def polynomial_of_roots(p):

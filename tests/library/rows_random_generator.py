@@ -56,5 +56,6 @@ ROWS = [
         lambda rng, a, n, k: rng.choice(a, n, False, shuffle=k),
         [(a, n, k) for a, n in [(9, 9), (50, 20), (20_000, 500), (20_000, 20_000), (3, 4)] for k in (True, False)],
     ),
+    generator_row(lambda rng, a: rng.dirichlet(a, 3), [P, P / 100, np.array([0.01, 0.02, 0, 0]), -P]),
     generator_row(lambda rng, k: (rng.choice(V, 6, k, P), rng.multinomial(50, P, 4)), [True, False]),
 ]

@@ -10,6 +10,9 @@ import numpy as np
 
 from oxjit import _native, types
 
+# NumPy 2 moved it.
+byte_bounds = getattr(np.lib, "array_utils", np).byte_bounds
+
 Shape = tuple[int, ...]
 
 

@@ -8,10 +8,10 @@ from typing import Any
 from weakref import WeakSet
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from oxjit._native import HostMemory
 from oxjit.cuda._devices import current
+from oxjit.cuda._geometry import byte_bounds
 
 # What `with` blocks have page-locked. It stays so while a device array views it, even after its block.
 # Memory that we allocate is found through an array's bases instead.

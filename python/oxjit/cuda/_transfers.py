@@ -6,13 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from oxjit import _native
 from oxjit._dispatcher import parameter_names
 from oxjit.cuda._arrays import DeviceNDArray, HostArray, allocate, upload, wrap
 from oxjit.cuda._exchange import device_view
-from oxjit.cuda._geometry import Phantom, Plan
+from oxjit.cuda._geometry import Phantom, Plan, byte_bounds
 from oxjit.cuda._staging import _holds_memory
 from oxjit.cuda._streams import Stream, resolve
 from oxjit.errors import TypingError

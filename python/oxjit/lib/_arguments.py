@@ -6,6 +6,7 @@ import numpy as np
 
 from oxjit import types
 from oxjit._primitives import constant, permuted, refuse
+from oxjit._typeof import promote
 from oxjit.errors import TypingError
 
 SCALARS = (types.Number, types.Boolean)
@@ -48,14 +49,17 @@ def _inexact(dtype: np.dtype) -> np.dtype:
 
 
 def _promoted(*operands: Any) -> np.dtype:
-    def stand_in(operand: Any) -> Any:
+    def described(operand: Any) -> tuple[np.dtype, bool]:
         if isinstance(operand, types.Array):
-            return np.dtype(operand.dtype.name)
+            return np.dtype(operand.dtype.name), False
         if isinstance(operand, SCALARS):
-            return np.dtype(operand.name).type().item() if operand._weak else np.dtype(operand.name)
-        return operand if isinstance(operand, (int, float, complex, np.generic)) else _dtype(operand)
+            return np.dtype(operand.name), operand._weak
+        if isinstance(operand, np.generic):
+            return operand.dtype, False
+        is_number = isinstance(operand, (int, float, complex))
+        return np.dtype(type(operand)) if is_number else _dtype(operand), is_number
 
-    return np.result_type(*map(stand_in, operands))
+    return promote(*map(described, operands))
 
 
 def promoted(*operands):
@@ -90,7 +94,7 @@ def as_shape(shape):
     """A tuple of integers."""
     if kind_of(shape) == "scalar":
         return (shape,)
-    if kind_of(shape) != "tuple":
+    if kind_of(shape) not in ("tuple", "list"):
         refuse("a shape must be an integer or a tuple of them", "write it as `(rows, columns)`", shape)
     return tuple(shape)
 

@@ -203,18 +203,39 @@ def _rows(size, length, dtype):
     return shape, allocate((*shape, length), dtype, True)
 
 
-def dirichlet(alpha, size):
-    shapes = _weights(alpha, "alpha")
+def _shares_of_gammas(source, shapes, row):
+    total = 0.0
+    for position in range(len(row)):
+        put(row, position, draw(source, "standard_gamma", at(shapes, position)))
+        total += at(row, position)
+    row *= np.reciprocal(np.float64(total))
+
+
+def _broken_stick(source, shapes, row):
+    """Each share is a beta variate of what is left. Gamma variates of shapes this small could all be zero."""
+    tails, left = np.cumsum(shapes[::-1])[::-1], 1.0
+    if at(tails, 0) > 0:
+        for position in range(len(row) - 1):
+            share = draw(source, "beta", at(shapes, position), at(tails, position + 1))
+            put(row, position, left * share)
+            left *= 1 - share
+            if at(tails, position + 1) == 0:
+                break
+        put(row, len(row) - 1, left)
+
+
+def dirichlet(source, alpha, size):
+    shapes, largest = _weights(alpha, "alpha"), 0.0
     for shape in shapes:
-        if not shape > 0:
+        if not (shape > 0 or (source is not None and shape == 0)):
             raise ValueError(f"each `alpha` must be > 0, not {shape}")
+        largest = max(largest, shape)
     outer, result = _rows(size, len(shapes), np.float64)
     for index in indices(outer):
-        row, total = result[(*index, ...)], 0.0
-        for position in range(len(row)):
-            put(row, position, draw(None, "standard_gamma", at(shapes, position)))
-            total += at(row, position)
-        row *= np.reciprocal(np.float64(total))
+        if source is not None and len(shapes) > 0 and largest < 0.1:
+            _broken_stick(source, shapes, result[(*index, ...)])
+        else:
+            _shares_of_gammas(source, shapes, result[(*index, ...)])
     return result
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from oxjit import literal_unroll, types
 from oxjit._primitives import apply, map_elements, refuse, select
-from oxjit.lib._arguments import kind_of
+from oxjit.lib._arguments import SCALARS, kind_of
 from oxjit.lib._register import implements
 
 
@@ -121,10 +121,9 @@ def power(base, exp, mod=None):
     return int(result) % mod
 
 
-@implements(divmod)
+# The front end takes two numbers, since it is the caller's options that say whether zero raises.
+@implements(divmod, when=lambda x, y: not (isinstance(x, SCALARS) and isinstance(y, SCALARS)))
 def quotient_and_remainder(x, y):
-    if kind_of(x) == "scalar" and kind_of(y) == "scalar" and y == 0:
-        raise ZeroDivisionError("divmod() by zero")
     return x // y, x % y
 
 

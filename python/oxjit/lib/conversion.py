@@ -24,6 +24,9 @@ def _content(value: object) -> tuple[np.dtype, int]:
     if isinstance(value, types.List):
         is_empty = isinstance(value.dtype, types._Inner) or value.dtype == types.undefined
         return _content(() if is_empty else (value.dtype,))
+    if isinstance(value, types._Union):
+        dtype, ndim = _content(value._members)
+        return dtype, ndim - 1
     if isinstance(value, (tuple, types.BaseTuple)):
         dtypes, ranks = zip(*map(_content, value), strict=True) if len(value) else ((np.dtype(float),), (0,))
         if len(set(ranks)) == 1:

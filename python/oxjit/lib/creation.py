@@ -6,6 +6,7 @@ from oxjit import types
 from oxjit._primitives import allocate, at, common_dtype, map_elements, refuse, tabulate
 from oxjit.lib._arguments import SCALARS, as_dtype, as_operand, as_shape, kind_of, layout_of
 from oxjit.lib._register import implements
+from oxjit.lib._versions import numpy_function
 
 
 def _new(shape, dtype, order, zeroed):
@@ -96,7 +97,7 @@ def copy(a, order="K"):
     return np.array(a, None, order=order)
 
 
-@implements(np.astype, method="astype", on=(types.Array, *SCALARS))
+@implements(numpy_function("astype"), method="astype", on=(types.Array, *SCALARS))
 def astype(a, dtype, order="K", *, copy=True):
     dtype = as_dtype(dtype)
     if kind_of(a) == "scalar":

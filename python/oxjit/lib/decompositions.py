@@ -17,6 +17,7 @@ from oxjit.lib._precompiled import (
     square_matrices,
 )
 from oxjit.lib._register import implements
+from oxjit.lib._versions import numpy_function
 
 _ITERATIVE = (NOT_FINITE, NO_CONVERGENCE)
 
@@ -105,7 +106,7 @@ def singular_factors(wide, left, right):
     return u, s, vh
 
 
-@implements(np.linalg.svdvals)
+@implements(numpy_function("linalg.svdvals"))
 def svdvals(x):
     x = matrices(x)
     return narrowed(singular_factors(in_double(x), 0, 0)[1], x.dtype)

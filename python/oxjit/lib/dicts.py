@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from oxjit import typed, types
+from oxjit import literal_unroll, typed, types
 from oxjit._primitives import at, list_of
 from oxjit._struct import Struct
 from oxjit.lib._register import implements
@@ -136,9 +136,11 @@ class View(Struct):
 
 
 @implements(dict, typed.Dict)
-def new_dict(items=()):
+def new_dict(items=(), /, **named):
     made = new_table(Dict, list(), list())  # noqa: C408
     made.update(items)
+    for name, value in literal_unroll(named._pairs):
+        made[name] = value
     return made
 
 

@@ -9,6 +9,7 @@ from oxjit.lib._arguments import as_operand, as_vector, is_constant, kind_of, pr
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import along, integers, replaced, tuple_of
+from oxjit.lib._versions import numpy_function
 
 
 def _on_one_axis(name, a, axis, action):
@@ -129,7 +130,7 @@ def gradient(f, *varargs, axis=None, edge_order=1):
 
 
 # NumPy 2.4 removed the old name.
-@implements(np.trapezoid, getattr(np, "trapz", np.trapezoid))
+@implements(numpy_function("trapezoid"), numpy_function("trapz"))
 def trapezoid(y, x=None, dx=1.0, axis=-1):
     y = np.asarray(y)
 

@@ -7,6 +7,7 @@ from oxjit.lib._arguments import as_dtype, is_constant, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import product, replaced
+from oxjit.lib._versions import numpy_function
 from oxjit.lib.reshaping import flattened
 
 
@@ -107,7 +108,7 @@ def isin(element, test_elements, assume_unique=False, invert=False, *, kind=None
 
 
 # NumPy 2.4 removed it.
-@implements(*[getattr(np, name) for name in ["in1d"] if hasattr(np, name)])
+@implements(numpy_function("in1d"))
 def in1d(ar1, ar2, assume_unique=False, invert=False, *, kind=None):
     return isin(flattened(ar1), ar2, assume_unique, invert)
 

@@ -93,6 +93,14 @@ def formatted(value, format_spec=""):
     return str(value)
 
 
+def _is_whole(value: types.Type) -> bool:
+    return isinstance(value, (types.Integer, types.Boolean))
+
+
+def _in_base(spec: str) -> Any:
+    return lambda number: _number(number, spec)
+
+
 @implements(ord)
 def code_point(letter):
     if len(points_of(letter)) != 1:
@@ -107,3 +115,7 @@ def letter_for(point):
     out = allocate(1, np.uint32, False)
     put(out, 0, point)
     return text(out)
+
+
+for _function, _spec in ((bin, "#b"), (oct, "#o"), (hex, "#x")):
+    implements(_function, when=_is_whole)(_in_base(_spec))

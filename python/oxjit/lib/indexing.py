@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from oxjit import literal_unroll, types
-from oxjit._primitives import broadcast_to, constant, permuted
+from oxjit._primitives import broadcast_to, constant, permuted, slice_positions
 from oxjit.errors import TypingError
-from oxjit.lib._arguments import kind_of
+from oxjit.lib._arguments import SCALARS, kind_of
 from oxjit.lib._positions import as_index_array, check_positions, common_shape, detached, gathered, scatter
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped, product
@@ -132,6 +132,26 @@ def _checked_positions(a, items, arrays, hold):
 
 def _is_array(container: types.Type) -> bool:
     return isinstance(container, types.Array)
+
+
+def _adds_axes_to_scalar(x: types.Type, index: types.Type) -> bool:
+    items = index if isinstance(index, types.BaseTuple) else (index,)
+    return isinstance(x, SCALARS) and all(item in (types.none, types.ellipsis) for item in items)
+
+
+@implements(operator.getitem, when=_adds_axes_to_scalar)
+def scalar_item(x, index):
+    return np.asarray(x)[index]
+
+
+@implements(
+    operator.getitem,
+    when=lambda items, index: isinstance(items, types.RangeType) and isinstance(index, types.SliceType),
+)
+def range_slice(items, bounds):
+    first, step, count = slice_positions(bounds, len(items))
+    start = items.start + first * items.step
+    return range(start, start + count * step * items.step, step * items.step)
 
 
 @implements(operator.getitem, when=_is_array)

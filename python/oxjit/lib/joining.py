@@ -9,6 +9,8 @@ from oxjit.lib._arguments import as_dtype, deliver, is_constant, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped, removed, replaced
+from oxjit.lib._versions import numpy_function
+from oxjit.lib.conversion import _content
 from oxjit.lib.reshaping import at_least_1d, at_least_2d, at_least_3d, expand_dims, flattened
 
 
@@ -32,7 +34,7 @@ def _joined(arrays, prepare, axis, dtype=None, out=None):
     first = _first(arrays, prepare)
     if first.ndim == 0:
         refuse("zero-dimensional arrays cannot be concatenated", "use `np.array` or `np.hstack` to join numbers")
-    own = common_dtype(*arrays) if is_tuple else first.dtype
+    own = common_dtype(*arrays) if is_tuple else constant(_content, arrays)[0]
     dtype = as_dtype(dtype, own)
     if not constant(np.can_cast, own, dtype, "same_kind"):
         refuse(f"{own} arrays cannot be joined as {dtype}", "convert the result with `.astype`")
@@ -97,7 +99,7 @@ def stack(arrays, axis=0, out=None, *, dtype=None):
     return with_axes(axis, _first(arrays, np.ndim) + 1, join)
 
 
-@implements(np.vstack, *([np.row_stack] if hasattr(np, "row_stack") else []))
+@implements(np.vstack, numpy_function("row_stack"))
 def vstack(tup, *, dtype=None):
     return _joined(tup, at_least_2d, 0, dtype)
 

@@ -51,7 +51,7 @@ def matrix_rank(A, tol=None, hermitian=False, *, rtol=None):
     a = np.asarray(A)
     if a.ndim < 2:
         return int(a.any())
-    s = np.linalg.svdvals(a)
+    s = np.linalg.svd(a, compute_uv=False)
     if tol is not None:
         return (s > _per_matrix(tol)).sum(-1)
     return _are_large(s, _rounding_level(a) if rtol is None else rtol).sum(-1)

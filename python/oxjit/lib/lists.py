@@ -3,6 +3,7 @@
 import operator
 from typing import Any
 
+from oxjit import literal_unroll
 from oxjit._primitives import at, list_append, list_like, list_resize, list_shift, put, refuse, slice_positions
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
@@ -12,6 +13,9 @@ from oxjit.lib._register import implements
 def listed(iterable=()):
     if kind_of(iterable) == "list":
         return _run(iterable, 0, 1, len(iterable))
+    if kind_of(iterable) == "tuple":
+        items = [*iterable]
+        return items
     items = []
     for item in iterable:
         list_append(items, item)
@@ -79,10 +83,12 @@ class ListMethods(list[Any]):
     def extend(self, iterable):
         if kind_of(iterable) == "list":
             # The length is read once, since a list can be extended by itself.
-            for position in range(len(iterable)):
-                list_append(self, at(iterable, position))
+            start, count = len(self), len(iterable)
+            list_resize(self, start + count)
+            for position in range(count):
+                put(self, start + position, at(iterable, position))
         else:
-            for item in iterable:
+            for item in literal_unroll(iterable) if kind_of(iterable) == "tuple" else iterable:
                 list_append(self, item)
 
     def insert(self, index, item):

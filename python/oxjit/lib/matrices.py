@@ -23,7 +23,12 @@ def eye(N, M=None, k=0, dtype=float, order="C"):
     (rows, columns), k = checked_shape((N, N if M is None else M)), operator.index(k)
     if order == "F":
         return eye(columns, rows, -k, dtype).T
-    return _by_diagonal((rows, columns), as_dtype(dtype, float), lambda diagonal: diagonal == k)
+    if is_offloaded():
+        return _by_diagonal((rows, columns), as_dtype(dtype, float), lambda diagonal: diagonal == k)
+    result = allocate((rows, columns), as_dtype(dtype, float), True)
+    for row in range(max(-k, 0), min(rows, columns - max(k, -rows))):
+        put(result, (row, row + k), 1)
+    return result
 
 
 @implements(np.identity)

@@ -5,7 +5,6 @@ import numpy as np
 from oxjit._primitives import (
     apply,
     at,
-    bitcast,
     constant,
     independent,
     map_elements,
@@ -24,15 +23,6 @@ def double_type(a):
     return as_dtype(np.complex128 if a.dtype.kind == "c" else np.float64)
 
 
-def _widened(x, double):
-    """`double(x)`. Only AVX-512 converts an int64 in vector lanes, so its halves are set as the bits of two floats."""
-    if x.dtype != np.int64:
-        return double(x)
-    high = bitcast(np.int64(np.uint64(x) >> np.uint64(32)) ^ 0x45300000_80000000, np.float64)
-    low = bitcast((x & 0xFFFFFFFF) | 0x43300000_00000000, np.float64)
-    return double((high - (2.0**84 + 2.0**63 + 2.0**52)) + low)
-
-
 def squared_size(x):
     return x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x
 
@@ -43,7 +33,7 @@ def spread_type(a, dtype):
 
 def _mean(a):
     double = double_type(a)
-    return fold(a, "add", double(0), lambda x: _widened(x, double)) / a.size
+    return fold(a, "add", double(0), double) / a.size
 
 
 def _spread(a, axis, dtype, keepdims, ddof, where, mean, finish):
@@ -55,7 +45,7 @@ def _spread(a, axis, dtype, keepdims, ddof, where, mean, finish):
 
     def kernel(part):
         centre = _mean(part)
-        return scaled(fold(part, "add", np.float64(0), lambda x: squared_size(_widened(x, double) - centre)), part.size)
+        return scaled(fold(part, "add", np.float64(0), lambda x: squared_size(double(x) - centre)), part.size)
 
     if mean is None and takes_all(where):
         return reduce_along(a, axis, keepdims, kernel)
@@ -139,11 +129,11 @@ def _pair_moments(x, y, double):
         raise ValueError(f"the variables must have as many observations as each other, not {len(x)} and {len(y)}")
     x_mean = y_mean = xy = double(0)
     for index in independent(x.shape):
-        x_mean, y_mean = x_mean + _widened(at(x, index), double), y_mean + _widened(at(y, index), double)
+        x_mean, y_mean = x_mean + double(at(x, index)), y_mean + double(at(y, index))
     x_mean, y_mean = x_mean / len(x), y_mean / len(x)
     xx = yy = np.float64(0)
     for index in independent(x.shape):
-        dx, dy = _widened(at(x, index), double) - x_mean, _widened(at(y, index), double) - y_mean
+        dx, dy = double(at(x, index)) - x_mean, double(at(y, index)) - y_mean
         xx, xy, yy = xx + squared_size(dx), xy + dx * _conjugate(dy), yy + squared_size(dy)
     return xx, xy, yy
 

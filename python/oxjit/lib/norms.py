@@ -7,6 +7,7 @@ from oxjit.lib._arguments import kind_of
 from oxjit.lib._axes import reduce_along, with_axes
 from oxjit.lib._precompiled import SINGULAR, in_double, matrices, on_stacks, real_dtype, square_matrices
 from oxjit.lib._register import implements
+from oxjit.lib._versions import numpy_function
 from oxjit.lib.reductions import fold
 
 
@@ -55,9 +56,9 @@ def _of_matrix(a, ord):
     if kind_of(ord) != "scalar":
         if ord not in (None, "fro", "f", "nuc"):
             refuse("the order of a matrix's norm must be a number, 'fro' or 'nuc'", "leave it out for 'fro'", ord)
-        return _sum_of(np.linalg.svdvals(a), _size) if ord == "nuc" else _length(a)
+        return _sum_of(np.linalg.svd(a, compute_uv=False), _size) if ord == "nuc" else _length(a)
     if ord == 2 or ord == -2:
-        return _extreme_size(np.linalg.svdvals(a), ord > 0)
+        return _extreme_size(np.linalg.svd(a, compute_uv=False), ord > 0)
     if ord == 1 or ord == -1:
         return _extreme_size(_row_sums(a.T), ord > 0)
     if ord == np.inf or ord == -np.inf:
@@ -73,12 +74,12 @@ def _measured(a, axis, keepdims, measure):
     return reduce_along(a, axis, keepdims, lambda part: real_dtype(a.dtype)(measure(part)))
 
 
-@implements(np.linalg.vector_norm)
+@implements(numpy_function("linalg.vector_norm"))
 def vector_norm(x, *, axis=None, keepdims=False, ord=2):
     return _measured(np.asarray(x), axis, keepdims, lambda part: _of_vector(part, ord))
 
 
-@implements(np.linalg.matrix_norm)
+@implements(numpy_function("linalg.matrix_norm"))
 def matrix_norm(x, *, keepdims=False, ord="fro"):
     return norm(matrices(x), ord, (-2, -1), keepdims)
 
@@ -102,7 +103,7 @@ def norm(x, ord=None, axis=None, keepdims=False):
 
 def _condition(a, p):
     if p is None or p == 2 or p == -2:
-        s = np.linalg.svdvals(a)
+        s = np.linalg.svd(a, compute_uv=False)
         ratio = np.float64(apply("truediv", s[-1], s[0]) if p == -2 else apply("truediv", s[0], s[-1]))
     else:
         wide = in_double(square_matrices(a))

@@ -21,6 +21,7 @@ from oxjit.lib._arguments import as_dtype, as_operand, axes_last, deliver, kind_
 from oxjit.lib._precompiled import conjugated, precompiled_product
 from oxjit.lib._register import implements
 from oxjit.lib._tiled import fills_tiles, tiled_product
+from oxjit.lib._versions import numpy_function
 
 #: Up to this many multiplications for each matrix, a product is done before the precompiled routine has begun.
 _SMALL_PRODUCT = 100
@@ -89,7 +90,7 @@ def _product(name, a, b, dtype):
     return matrix_product(broadcast_to(a, (*stack, *a.shape[-2:])), broadcast_to(b, (*stack, *b.shape[-2:])), dtype)
 
 
-@implements(np.matmul, np.linalg.matmul, operator.matmul)
+@implements(np.matmul, numpy_function("linalg.matmul"), operator.matmul)
 def matmul(x1, x2, out=None, *, dtype=None):
     a, b = np.asarray(x1), np.asarray(x2)
     if a.ndim == 0 or b.ndim == 0:
@@ -165,7 +166,7 @@ def vdot(a, b):
     return inner_product(conjugated(_flat(a)), _flat(b), common_dtype(a, b))
 
 
-@implements(np.outer, np.linalg.outer)
+@implements(np.outer, numpy_function("linalg.outer"))
 def outer(a, b, out=None):
     a, b = _flat(np.asarray(a)), _flat(np.asarray(b))
     return deliver(np.multiply(a[:, None], b), out)

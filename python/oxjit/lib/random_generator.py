@@ -75,6 +75,9 @@ class Generator(Struct, stands_for=np.random.Generator):
     def multinomial(self, n, pvals, size=None):
         return _variates.multinomial(self._source, n, pvals, size)
 
+    def dirichlet(self, alpha, size=None):
+        return _variates.dirichlet(self._source, alpha, size)
+
     def beta(self, a, b, size=None):
         return variates(self._source, "beta", size, a, b)
 

@@ -74,7 +74,7 @@ def permutation(x):
 
 @implements(np.random.dirichlet)
 def dirichlet(alpha, size=None):
-    return _variates.dirichlet(alpha, size)
+    return _variates.dirichlet(None, alpha, size)
 
 
 @implements(np.random.multinomial)

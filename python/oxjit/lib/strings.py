@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oxjit import literal_unroll
-from oxjit._primitives import allocate, at, code_points, refuse, runtime, text
+from oxjit._primitives import allocate, at, code_points, runtime, text
 from oxjit.lib._text import concatenated, converted, copy_into, points_of
 
 Body = Callable[..., Any]
@@ -157,7 +157,14 @@ class StringMethods(str):
     __rmul__ = __mul__
 
     def __mod__(self, values):
-        refuse("compiled code cannot format a string with `%`", "write it as an f-string")
+        from oxjit.lib._templates import with_percents
+
+        return with_percents(self, values)
+
+    def format(self, /, *args, **named):
+        from oxjit.lib._templates import with_braces
+
+        return with_braces(self, args, named._pairs)
 
     def __int__(self):
         digits = self.strip()

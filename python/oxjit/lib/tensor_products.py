@@ -21,6 +21,7 @@ from oxjit.lib._axes import with_axes
 from oxjit.lib._precompiled import conjugated, square_matrices
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import integers, mapped, tuple_of
+from oxjit.lib._versions import numpy_function
 from oxjit.lib.products import contracted, inner_product, matrix_product, reshaped
 
 
@@ -29,7 +30,7 @@ def _axes_first(a, axes):
     return permuted(axes_last(a, axes), (*range(kept, a.ndim), *range(kept)))
 
 
-@implements(np.tensordot, np.linalg.tensordot)
+@implements(np.tensordot, numpy_function("linalg.tensordot"))
 def tensordot(a, b, axes=2):
     a, b = np.asarray(a), np.asarray(b)
     if kind_of(axes) == "scalar":
@@ -51,7 +52,7 @@ def tensordot(a, b, axes=2):
     )
 
 
-@implements(np.vecdot, np.linalg.vecdot)
+@implements(numpy_function("vecdot"), numpy_function("linalg.vecdot"))
 def vecdot(x1, x2, out=None, *, axis=-1):
     a, b = np.moveaxis(conjugated(np.asarray(x1)), axis, -1), np.moveaxis(x2, axis, -1)
     if a.shape[-1] != b.shape[-1]:
@@ -68,12 +69,12 @@ def trace(a, offset=0, axis1=0, axis2=1, dtype=None, out=None):
     return np.diagonal(a, offset, axis1, axis2).sum(-1, dtype, out)
 
 
-@implements(np.linalg.trace)
+@implements(numpy_function("linalg.trace"))
 def trace_of_matrices(x, *, offset=0, dtype=None):
     return trace(x, offset, -2, -1, dtype)
 
 
-@implements(np.linalg.diagonal)
+@implements(numpy_function("linalg.diagonal"))
 def diagonal_of_matrices(x, *, offset=0):
     return np.diagonal(x, offset, -2, -1)
 
@@ -125,7 +126,7 @@ def cross(a, b, axisa=-1, axisb=-1, axisc=-1, axis=None):
     return _crossed(a, b) if is_constant(axisc) and axisc == -1 else np.moveaxis(_crossed(a, b), -1, axisc)
 
 
-@implements(np.linalg.cross)
+@implements(numpy_function("linalg.cross"))
 def cross_in_space(x1, x2, *, axis=-1):
     if np.shape(x1)[axis] != 3 or np.shape(x2)[axis] != 3:
         raise ValueError(f"both arrays must have vectors of 3 components: shapes {np.shape(x1)} and {np.shape(x2)}")

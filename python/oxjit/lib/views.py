@@ -20,6 +20,7 @@ from oxjit.lib._shapes import (
     spread,
     tuple_of,
 )
+from oxjit.lib._versions import numpy_function
 
 
 def _positions(axes, ndim):
@@ -40,7 +41,7 @@ def _reordered(a, order):
     return restride(a, a.dtype, 0, mapped(lambda k: a.shape[k], order), mapped(lambda k: a.strides[k], order))
 
 
-@implements(np.transpose, np.permute_dims)
+@implements(np.transpose)
 def transpose(a, axes=None):
     a = np.asarray(a)
     if axes is None:
@@ -55,6 +56,11 @@ def transpose_method(a, *axes):
     return transpose(a, None if not axes or axes[0] is None else spread(axes))
 
 
+@implements(attribute="T", on=SCALARS)
+def scalar_transposed(x):
+    return x
+
+
 @implements(np.swapaxes, method="swapaxes", on=types.Array)
 def swapaxes(a, axis1, axis2):
     a = np.asarray(a)
@@ -62,7 +68,9 @@ def swapaxes(a, axis1, axis2):
     return _reordered(a, tuple_of(a.ndim, lambda k: select(k == first, second, select(k == second, first, k))))
 
 
-@implements(np.matrix_transpose, np.linalg.matrix_transpose, attribute="mT", on=types.Array)
+@implements(
+    numpy_function("matrix_transpose"), numpy_function("linalg.matrix_transpose"), attribute="mT", on=types.Array
+)
 def matrix_transpose(x):
     if np.ndim(x) < 2:
         refuse("a matrix transpose needs at least 2 dimensions", "use `.T`", x)

@@ -10,6 +10,7 @@ from oxjit._primitives import apply, common_dtype, refuse, select
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._elementwise import both_floats, elementwise, elementwise_pair, strong
 from oxjit.lib._register import implements
+from oxjit.lib._versions import numpy_function
 from oxjit.lib.builtin_numbers import magnitude
 
 elementwise_pair(np.divmod, lambda a, b: strong(apply("floordiv", a, b)), lambda a, b: strong(apply("mod", a, b)))
@@ -54,7 +55,7 @@ def fmod(a, b):
     return (np.int8 if dtype.kind == "b" else dtype)(select(a < 0, -np.int64(rest), np.int64(rest)))
 
 
-@elementwise(np.bitwise_count)
+@elementwise(numpy_function("bitwise_count"))
 def bitwise_count(x):
     _integer_type("bitwise_count", x)
     return np.uint8(apply("count_ones", magnitude(x)))

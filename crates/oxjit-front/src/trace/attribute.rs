@@ -14,6 +14,9 @@ impl Tracer<'_> {
             if let Some(val) = tracer.built_in_attribute(&vals[0], name) {
                 return Ok(val);
             }
+            if let (Val::Group(Group::Inner(Inner::Raised(site)), members), "args") = (&vals[0], &**name) {
+                return tracer.exception_args(site, &members[1..]);
+            }
             if let Val::Static(object @ (Static::Object(_) | Static::DType(_))) = &vals[0] {
                 let constant = tracer.host.attribute(object, name)?;
                 return Ok(tracer.constant(&constant));
@@ -52,6 +55,12 @@ impl Tracer<'_> {
             (Val::Group(Group::Range { .. } | Group::Slice, bounds), _) => {
                 bounds[["start", "stop", "step"].iter().position(|field| *field == name)?].clone()
             }
+            (Val::Group(Group::Inner(Inner::Exception(_)), args), "args") => Val::tuple(args.iter().cloned()),
+            (Val::Group(Group::Inner(Inner::Keywords(names)), vals), "_pairs") => {
+                let pair =
+                    |(name, val): (&Arc<str>, &Val)| Val::tuple([Val::Static(Static::Str(name.clone())), val.clone()]);
+                Val::tuple(names.iter().zip(vals.iter()).map(pair))
+            }
             _ => return None,
         })
     }
@@ -66,7 +75,7 @@ impl Tracer<'_> {
         if owner.is_struct() {
             return self.method("__setattr__", &[owner.clone(), Val::Static(Static::Str(name.clone())), val]).map(drop);
         }
-        if !matches!((owner, &**name), (Val::Array(_), "real" | "imag")) {
+        if !matches!((owner, &**name), (Val::Array(_), "real" | "imag" | "flat")) {
             return Err(unsupported(&format!("an assignment to the attribute `{name}`")).into());
         }
         let view = self.attribute(owner, name)?;

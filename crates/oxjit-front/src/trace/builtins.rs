@@ -2,8 +2,9 @@
 
 use super::operators::{INFIX, PREFIX};
 use super::{Keywords, Traced, Tracer};
+use crate::bytecode::Infix;
 use crate::value::{Inner, Val};
-use crate::{Group, Static, Target};
+use crate::{Group, Static, Target, Type};
 use oxjit_ir::numeric::{Operator, Rules, Scalar};
 use oxjit_ir::{Binary, Compare, DType, Diagnostic, Kind, Site};
 
@@ -69,6 +70,15 @@ impl Tracer<'_> {
             ("float", [] | [_]) => self.python_number(DType::Float64, args)?,
             ("complex", [] | [_]) => self.python_number(DType::Complex128, args)?,
             ("complex", [Val::Scalar(re), Val::Scalar(im)]) => Val::Scalar(self.complex(*re, *im)),
+            ("divmod", [Val::Scalar(_), Val::Scalar(_)]) => {
+                let mut part = |operator| self.infix(Infix::Arithmetic(operator), false, &args[0], &args[1]);
+                Val::tuple([part(Operator::FloorDiv)?, part(Operator::Mod)?])
+            }
+            ("isinstance", [Val::Group(Group::Inner(Inner::ListLiteral(_)), _), classes]) => {
+                // The library sees a display as a tuple, and any list answers for it.
+                let list = Val::placeholder(&Type::List(Box::new(Type::NONE)), &mut self.b);
+                self.call_target(&Target::Method("__isinstance__".into()), &[list, classes.clone()], &[])?
+            }
             ("isinstance", [_, _]) => self.call_target(&Target::Method("__isinstance__".into()), args, &[])?,
             ("operator.getitem", [container, index]) => self.get_item(container, index)?,
             ("operator.setitem", [container, index, val]) => {
@@ -126,6 +136,9 @@ impl Tracer<'_> {
     pub(super) fn as_tuple(&mut self, iterable: &Val) -> Traced {
         if let Val::Group(Group::Inner(Inner::Generator(_)), _) = iterable {
             return self.call_target(&Target::Method("__tuple__".into()), std::slice::from_ref(iterable), &[]);
+        }
+        if let Some(items) = self.expected_items(iterable)? {
+            return Ok(Val::tuple(items));
         }
         self.constant_items(iterable)?.map(Val::tuple).ok_or_else(|| {
             let message = format!("a tuple's length must be known when compiling, but {}", self.subject(iterable));

@@ -6,7 +6,8 @@ use super::{State, Stop, Traced, Tracer};
 use crate::bytecode::unsupported;
 use crate::value::{Inner, Val};
 use crate::{Group, Handle, Static};
-use oxjit_ir::{Catcher, Compare, DType, Exception, RegionId, Site, Value};
+use oxjit_ir::numeric::Scalar;
+use oxjit_ir::{Argument, Cast, Catcher, Compare, DType, Exception, Lane, Piece, RegionId, Site, Value};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -135,6 +136,52 @@ impl Tracer<'_> {
             let holds = self.b.compare_int(Compare::Eq, *tag, variant as i64);
             self.b.select(holds, this, others)
         }))
+    }
+
+    /// What Python raised has arguments that compiled code has not seen.
+    pub(super) fn require_own_arguments(&mut self, site: &Site) -> Traced<()> {
+        if let (Exception::Host(class), []) = (&site.exception, &site.arguments[..]) {
+            let operands = [self.support("BaseException")?, Val::Static(Static::Object(Handle(*class)))];
+            if !matches!(self.evaluate_support("catches", &operands)?, Val::Scalar(_)) {
+                return Err(unsupported("reading an exception that holds run-time strings or came from Python").into());
+            }
+        }
+        Ok(())
+    }
+
+    /// A caught exception's `args`, from the bits of its site's values.
+    pub(super) fn exception_args(&mut self, site: &Site, bits: &[Val]) -> Traced {
+        self.require_own_arguments(site)?;
+        let mut bits = bits.iter().flat_map(Val::leaves);
+        let mut args = Vec::new();
+        for argument in &site.arguments {
+            args.push(match argument {
+                Argument::Value(piece) => self.piece_value(piece, &mut bits),
+                Argument::Message(pieces) => {
+                    let parts: Vec<_> = pieces.iter().map(|piece| self.piece_value(piece, &mut bits)).collect();
+                    let text = self.text(&parts)?;
+                    self.with_strings(&text)?
+                }
+                Argument::Formatted(_) => {
+                    return Err(unsupported("reading a message with format specifications").into());
+                }
+            });
+        }
+        Ok(Val::tuple(args))
+    }
+
+    fn piece_value(&mut self, piece: &Piece, bits: &mut impl Iterator<Item = Value>) -> Val {
+        let mut next = || bits.next().expect("a value for each piece");
+        match piece {
+            Piece::Text(text) => Val::Static(Static::Str(text.as_str().into())),
+            Piece::Bool => Val::bool(self.b.compare_int(Compare::Ne, next(), 0)),
+            Piece::Int => Val::int(next()),
+            Piece::UInt => Val::Scalar(Scalar::new(DType::UInt64, next())),
+            Piece::Float => {
+                Val::Scalar(Scalar::new(DType::Float64, self.b.cast(Cast::Bits, next(), Lane::F64)).weak_if(true))
+            }
+            Piece::Shape(count) => Val::tuple((0..*count).map(|_| Val::int(next()))),
+        }
     }
 
     /// Traces a whole function. If it `catches`, the result may also be any exception that it raises.

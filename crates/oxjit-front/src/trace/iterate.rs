@@ -204,7 +204,7 @@ impl Tracer<'_> {
         self.first_items(val, length as usize).map(Some)
     }
 
-    fn first_items(&mut self, val: &Val, count: usize) -> Traced<Vec<Val>> {
+    pub(super) fn first_items(&mut self, val: &Val, count: usize) -> Traced<Vec<Val>> {
         let mut item = |at: usize| {
             let at = self.b.int(at as i64);
             self.item(val, at)

@@ -90,6 +90,7 @@ impl Tracer<'_> {
         let object = self.b.external("oxjit_list_new", Effect::Reads, &args, &[Ty::OBJECT])[0];
         let exists = self.b.compare_int(Compare::Ne, object, 0);
         self.b.check(exists, Site::plain("MemoryError", "out of memory for a list"), &[]);
+        self.expect_empty(object);
         Ok(List { object, item: Rc::new(item), origin })
     }
 
@@ -154,6 +155,7 @@ impl Tracer<'_> {
     pub(super) fn list_length(&mut self, list: &List) -> Value {
         let length = self.field(list, LENGTH, Ty::I64);
         self.b.assume_extent(length);
+        self.note_length_read(list, length);
         length
     }
 
@@ -238,6 +240,7 @@ impl Tracer<'_> {
         self.b.only_if(needs_runtime, &[], |b| change(b, "oxjit_list_resize", &[list.object, length]));
         let (base, offset) = (self.b.cast(Cast::Bits, list.object, Lane::Ptr), self.b.int(LENGTH));
         self.b.write(base, offset, length);
+        self.note_length(list, length, false);
         self.note_resize(&Val::List(list.clone()));
     }
 
@@ -255,6 +258,7 @@ impl Tracer<'_> {
     /// Opens a gap at a position, or for a negative distance removes that many items from there on.
     pub(super) fn shift_list(&mut self, list: &List, at: Value, distance: Value) {
         change(&mut self.b, "oxjit_list_shift", &[list.object, at, distance]);
+        self.note_length(list, distance, true);
         self.note_resize(&Val::List(list.clone()));
     }
 

@@ -14,6 +14,7 @@ mod generator;
 mod index;
 mod iterate;
 mod join;
+mod lengths;
 mod list;
 mod loops;
 mod objects;
@@ -127,6 +128,7 @@ struct Unit {
     threaded_since: Vec<oxjit_ir::Value>,
     /// Whether a list from outside the innermost such loop, or else from outside the function, changes length.
     resizes_shared_list: bool,
+    lengths: lengths::Lengths,
     /// The generator whose resumable form is being traced.
     running: Option<generator::Running>,
     /// Takes the exceptions of the current instruction.
@@ -152,6 +154,7 @@ impl Unit {
     fn new() -> Unit {
         Unit {
             open_loops: 0,
+            lengths: lengths::Lengths::default(),
             deferred: None,
             threaded_since: Vec::new(),
             resizes_shared_list: false,

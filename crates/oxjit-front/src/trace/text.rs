@@ -62,6 +62,7 @@ impl Tracer<'_> {
                 return parts.iter().try_for_each(|part| self.pieces(part, pieces, values));
             }
             Val::Group(Group::Inner(Inner::Raised(site)), _) if let Some(message) = message_of(site) => {
+                self.require_own_arguments(site)?;
                 pieces.extend_from_slice(message);
                 values.extend_from_slice(&val.leaves()[1..]);
                 return Ok(());

@@ -1,0 +1,75 @@
+"""`type`, `hasattr`, `getattr` and `callable`, which are answered while compiling."""
+
+import functools
+from types import FunctionType
+from typing import Any
+
+from oxjit import _registry, _struct, types
+from oxjit._primitives import constant
+from oxjit.errors import TypingError
+from oxjit.lib._arguments import SCALARS
+from oxjit.lib._register import implements
+from oxjit.lib.dtypes import _python_class
+
+
+def _checked(name: Any) -> str:
+    if not isinstance(name, str):
+        raise TypingError("an attribute's name must be a constant", code="needs-constant", help="write it in quotes")
+    return name
+
+
+def _has(value: Any, name: Any) -> bool:
+    name = _checked(name)
+    if not isinstance(value, types.Type):
+        return hasattr(value, name)
+    element = value.dtype if isinstance(value, types.Array) else value
+    if isinstance(element, types.Record) and name in element.fields:
+        return True
+    cls = _struct.class_of(value)
+    if hasattr(_python_class(value), name) or (not name.startswith("_") and name in getattr(cls, "_fields", ())):
+        return True
+    found = _registry.candidates(("method", name), library=False) + _registry.candidates(
+        ("attribute", name), library=False
+    )
+    return any(registration.receives(value) for registration in found)
+
+
+@functools.cache
+def _reader_of(name: str) -> FunctionType:
+    return FunctionType((lambda value: value.name).__code__.replace(co_names=(name,)), globals())
+
+
+def _reader(name: Any) -> FunctionType:
+    return _reader_of(_checked(name))
+
+
+@implements(hasattr)
+def has_attribute(value, name):
+    return hasattr(list, name) if isinstance(value, list) else constant(_has, value, name)
+
+
+@implements(getattr)
+def attribute(value, name, *default):
+    if default and not hasattr(value, name):
+        return default[0]
+    return constant(_reader, name)(value)
+
+
+def _is_callable(value: Any) -> bool:
+    if not isinstance(value, types.Type):
+        return callable(value)
+    return (
+        isinstance(value, types.Callable)
+        or value.name in ("closure", "method")
+        or bool(_struct.method(value, "__call__"))
+    )
+
+
+@implements(callable)
+def is_callable(value):
+    return constant(_is_callable, value)
+
+
+@implements(type, when=lambda value: not isinstance(value, SCALARS))
+def class_of(value):
+    return list if isinstance(value, list) else constant(_python_class, value)
