@@ -285,10 +285,10 @@ impl<'a, 'py> Loan<'a, 'py> {
             for at in 0..native.length {
                 let words = native.item(at);
                 let is_unchanged = at < lent.items.len() && *words == lent.words[at * width..][..width];
-                // SAFETY: these are the words of an item, which the list keeps alive.
                 items.append(if is_unchanged {
                     lent.items.get_item(at)
                 } else {
+                    // SAFETY: these are the words of an item, which the list keeps alive.
                     unsafe { boxer.borrowed(lent.item, words) }
                 }?)?;
             }

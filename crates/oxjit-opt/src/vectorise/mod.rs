@@ -111,8 +111,11 @@ impl Accumulator {
         if self.in_order {
             return init;
         }
-        let identity =
-            if self.counts { b.constant(Ty::I32, 0) } else { Reduction::identity(self.reduction.op, b, init) };
+        let identity = match () {
+            _ if self.counts => b.constant(Ty::I32, 0),
+            _ if self.sums_from_zero(b, init) => init,
+            _ => Reduction::identity(self.reduction.op, b, init),
+        };
         b.splat(identity, lanes)
     }
 
@@ -122,6 +125,11 @@ impl Accumulator {
         }
         let total = b.value(OpKind::Reduce(self.reduction.op), &[partials], Ty::Scalar(b.func.lane(partials)));
         let total = if self.counts { b.cast(Cast::ZeroExtend, total, Lane::I64) } else { total };
-        b.binary(self.reduction.op, init, total)
+        if self.sums_from_zero(b, init) { total } else { b.binary(self.reduction.op, init, total) }
+    }
+
+    /// Then every lane can start from it, which saves an addition at the end.
+    fn sums_from_zero(&self, b: &Builder, init: Value) -> bool {
+        self.reduction.op == Binary::FAdd && b.func.bits(init) == Some(0)
     }
 }

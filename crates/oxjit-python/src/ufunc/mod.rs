@@ -202,8 +202,8 @@ unsafe extern "C" fn inner_loop(args: *mut *mut c_char, dimensions: *mut isize, 
         )
     };
     let earlier = flags::take();
-    // SAFETY: NumPy vouches for the operands, and has cast them to the loop's dtypes.
     let run = || {
+        // SAFETY: NumPy vouches for the operands, and has cast them to the loop's dtypes.
         errors::without_panic(|| unsafe {
             Ok(match &binding.kernel.get().core_axes {
                 None => elementwise::run(binding.kernel.get(), &operands, count),
