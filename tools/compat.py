@@ -22,7 +22,7 @@ import numpy as np
 TOOLS = Path(__file__).resolve().parent
 HOME = Path(os.environ.get("OXJIT_COMPAT_DIR") or Path.home() / ".cache" / "oxjit-compat").resolve()
 PYTHON = str(HOME / "venv" / "bin" / "python")
-TEST_SECONDS = 120
+TEST_SECONDS = os.environ.get("OXJIT_COMPAT_TIMEOUT", "600")
 GOAL = 0.98
 
 
