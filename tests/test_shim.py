@@ -151,7 +151,7 @@ import numpy, oxjit, pytest
 {hide if llvmlite == "missing" else ""}
 from llvmlite import ir
 import llvmlite.binding
-from numba import TypingError, njit, types
+from numba import TypingError, njit, types, vectorize
 from numba.core import cgutils
 from numba.experimental import structref
 from numba.extending import box, intrinsic, lower_builtin, models, overload, register_model, typeof_impl
@@ -207,6 +207,9 @@ for function, words in [
 ]:
     with pytest.raises(TypingError, match=words):
         njit(function)(1)
+for declared in (njit("i8(i8)")(lambda x: popcount(x)), vectorize(["i8(i8)"])(lambda x: popcount(x))):
+    with pytest.raises(TypingError, match="`popcount` is defined through"):
+        declared(1)
 with pytest.raises(TypingError, match="`lower` is defined through `numba.extending.box`"):
     box(SpanType)(lower)(1)
 """

@@ -11,6 +11,7 @@ from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from oxjit import _native, _options, config, types
+from oxjit._unavailable import postponing_numbas_internals
 from oxjit.errors import NumbaTypeSafetyWarning, NumbaWarning
 
 config._start_threads()
@@ -196,7 +197,8 @@ class Dispatcher(_native.Dispatcher):
         self._own_name = self._binding_to_come()
         try:
             for signature in self._declared:
-                self._compile_declared(signature)
+                with postponing_numbas_internals():
+                    self._compile_declared(signature)
         finally:
             self._own_name = {}
 

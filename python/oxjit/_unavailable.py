@@ -6,22 +6,35 @@ and whatever is made from it is as unavailable as it is. The error comes when co
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any
 
 from oxjit import types
 from oxjit.errors import TypingError
 
+_CODE = "numba-internals"
+
 
 def refusal(origin: str, user: str = "") -> TypingError:
     what = f"`{user}` is defined through `{origin}`, which" if user else f"`{origin}`"
     return TypingError(
         f"{what} is tied to Numba's own code generator, so oxjit cannot run it",
-        code="numba-internals",
+        code=_CODE,
         help="write that part in Python, as a plain function or with `overload`",
     )
+
+
+@contextlib.contextmanager
+def postponing_numbas_internals() -> Iterator[None]:
+    """A declared signature is compiled as its library loads. Left uncompiled, it raises again when it is called."""
+    try:
+        yield
+    except TypingError as error:
+        if error._code != _CODE:
+            raise
 
 
 class Unavailable(types.Type):

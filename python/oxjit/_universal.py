@@ -16,6 +16,7 @@ from oxjit._dispatcher import Dispatcher, parameter_names, signature_codes
 from oxjit._host import Universal
 from oxjit._signatures import fitted, mistake, parse
 from oxjit._typeof import Code, dtype_name, is_described
+from oxjit._unavailable import postponing_numbas_internals
 from oxjit.errors import TypingError
 
 #: The functions among a call's arguments, with their positions.
@@ -116,10 +117,11 @@ class UniversalFunction(Universal):
         """Compiles the loop for a signature now."""
         signature = self._checked(fitted(parse(sig), self.py_func))
         if not any(param._open for param in signature.args):
-            if has_wrapped(signature):
-                self._kernel._version(*signature_codes(signature), declared=True)
-            else:
-                self._loop(signature)
+            with postponing_numbas_internals():
+                if has_wrapped(signature):
+                    self._kernel._version(*signature_codes(signature), declared=True)
+                else:
+                    self._loop(signature)
         self._declared.append(signature)
         self._ufuncs, self._caller = {}, None
 
