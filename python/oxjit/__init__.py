@@ -10,10 +10,13 @@ if TYPE_CHECKING:
     from oxjit import config as config
     from oxjit import cuda as cuda
     from oxjit import errors as errors
+    from oxjit import experimental as experimental
     from oxjit import extending as extending
     from oxjit import nn as nn
     from oxjit import typed as typed
     from oxjit import types as types
+    from oxjit._cfunc import cfunc as cfunc
+    from oxjit._class_types import deferred_type as deferred_type
     from oxjit._contexts import get_parallel_chunksize as get_parallel_chunksize
     from oxjit._contexts import objmode as objmode
     from oxjit._contexts import parallel_chunksize as parallel_chunksize
@@ -21,9 +24,12 @@ if TYPE_CHECKING:
     from oxjit._decorators import jit as jit
     from oxjit._decorators import njit as njit
     from oxjit._gufunc import guvectorize as guvectorize
+    from oxjit._literally import literally as literally
     from oxjit._loops import literal_unroll as literal_unroll
     from oxjit._loops import pndindex as pndindex
     from oxjit._loops import prange as prange
+    from oxjit._pointers import carray as carray
+    from oxjit._pointers import farray as farray
     from oxjit._stencil import stencil as stencil
     from oxjit._threads import get_num_threads as get_num_threads
     from oxjit._threads import get_thread_id as get_thread_id
@@ -44,12 +50,16 @@ if _sys.implementation.name != "cpython" or not (3, 11) <= _sys.version_info[:2]
         f"{_sys.version_info[0]}.{_sys.version_info[1]}; use one of those versions, or look for a newer oxjit"
     )
 
-_SUBMODULES = ("config", "cuda", "errors", "extending", "nn", "typed", "types")
+_SUBMODULES = ("config", "cuda", "errors", "experimental", "extending", "nn", "typed", "types")
 _EXPORTS = {
+    "_cfunc": "cfunc",
+    "_class_types": "deferred_type",
     "_contexts": "get_parallel_chunksize objmode parallel_chunksize set_parallel_chunksize",
     "_decorators": "jit njit",
     "_gufunc": "guvectorize",
+    "_literally": "literally",
     "_loops": "literal_unroll pndindex prange",
+    "_pointers": "carray farray",
     "_stencil": "stencil",
     "_threads": "get_num_threads get_thread_id set_num_threads threading_layer",
     "_typeof": "from_dtype typeof",

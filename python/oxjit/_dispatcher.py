@@ -12,7 +12,7 @@ from typing import Any
 
 from oxjit import _native, _options, config, types
 from oxjit._unavailable import postponing_numbas_internals
-from oxjit.errors import NumbaTypeSafetyWarning, NumbaWarning
+from oxjit.errors import NumbaTypeSafetyWarning, NumbaWarning, TypingError
 
 config._start_threads()
 
@@ -62,6 +62,8 @@ class Dispatcher(_native.Dispatcher):
         self._compiled: dict[tuple[tuple[Code, ...], Code | None], _native.Compiled] = {}
         self._watches: dict[tuple[int, str], Watch] = {}
         self._reported: set[tuple[int, str]] = set()
+        #: For the types of calls that `literally` refused: the arguments that must be constants, and code by value.
+        self._by_constants: dict[tuple[Code, ...], tuple[list[int], dict[Any, Dispatcher]]] = {}
         self._own_name: dict[str, Any] = {}
         self._lock = RLock()
         for name, value in py_func.__dict__.items():
@@ -139,7 +141,7 @@ class Dispatcher(_native.Dispatcher):
     def recompile(self) -> None:
         """Compiles every version again, reading globals and captured variables afresh."""
         versions = list(self._compiled)
-        self._compiled, self._watches, self._reported = {}, {}, set()
+        self._compiled, self._watches, self._reported, self._by_constants = {}, {}, set(), {}
         self._configure(self.py_func)
         for params, result in versions:
             self._version(params, result)
@@ -228,6 +230,8 @@ class Dispatcher(_native.Dispatcher):
 
     def _missed(self, args: tuple[Code, ...]) -> tuple[_native.Compiled, bool]:
         """The code for a call with new types, and whether it runs without the GIL. The native base calls this."""
+        if args in self._by_constants:
+            raise TypingError(f"`{self.__name__}` is compiled for each value of an argument", code="needs-literal")
         signature = self._choose(args)
         compiled = self._version(*signature_codes(signature), declared=True) if signature else self._version(args, None)
         return compiled, bool(self.targetoptions.get("nogil"))

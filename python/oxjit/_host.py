@@ -74,6 +74,8 @@ def simplify(value: Any) -> Any:
         return np.asarray(memoryview(value))
     elif struct := _struct.standing_for(type(value)):
         return _struct.taken_apart(value, _structs.setdefault(type(value), struct))
+    elif _is_from_c(value) and (simpler := _foreign().simplified(value)) is not None:
+        return simpler
     elif callable(value) and _is_known_callable(value):
         return value
     elif isinstance(value, (int, float, complex)) and type(value) is not int and not isinstance(value, np.generic):
@@ -90,6 +92,16 @@ _SCALAR_CLASSES = {np.dtype(char).type: np.dtype(char) for char in "?bhilqBHILQf
 def _class_for(dtype: np.dtype[Any], is_array: bool) -> Any:
     element: Any = from_dtype(dtype)
     return element._array_class if is_array else element._methods
+
+
+def _is_from_c(value: Any) -> bool:
+    return any(base.__module__ in ("ctypes", "_ctypes", "_cffi_backend", "cffi.api") for base in type(value).__mro__)
+
+
+def _foreign() -> ModuleType:
+    from oxjit import _foreign
+
+    return _foreign
 
 
 def _is_known_callable(value: Any) -> bool:
@@ -128,6 +140,8 @@ def vet(name: str, value: Any) -> None:
 
 
 def attribute(owner: Any, name: str) -> Any:
+    if _is_from_c(owner) and _foreign().is_library(owner) and hasattr(owner, name):
+        return getattr(owner, name)
     fixed = (ModuleType, type, np.dtype, np.finfo, np.iinfo, np.ufunc, types.Type, Universal, Dispatcher, str)
     if not isinstance(owner, fixed) or not hasattr(owner, name):
         from oxjit._messages import no_attribute
@@ -238,6 +252,11 @@ def _resolve_object(target: Any, args: list[Code], keywords: list[tuple[str, Cod
         return _dispatched(target, args, keywords)
     if isinstance(target, Unavailable):
         raise target._refusal()
+    if isinstance(target, _struct.OwnStruct):
+        is_raw = tuple(name for name, _ in keywords) == target._fields
+        return ("struct", target, []) if is_raw else _function(target._constructor, overload=True)
+    if isinstance(target, BuiltinFunctionType) and type(target.__self__).__module__ == "_cffi_backend":
+        return _function(_foreign().caller_of(target))
     if isinstance(target, Universal):
         return _function(target._body_for([decode(arg) for arg in args], {k: decode(v) for k, v in keywords}))
     if isinstance(target, MethodType) and isinstance(target.__self__, Universal):
@@ -288,6 +307,8 @@ def _is_foreign(function: FunctionType) -> bool:
 
 
 def _function(function: Any, options: dict[str, Any] | None = None, overload: bool = False) -> Resolution:
+    if isinstance(function, Dispatcher):
+        return _dispatched(function, [], [])
     library, specialise = library_flags(function)
     compiled = None if options is None else _options.compiled(options)
     return "function", (function, function, compiled, library, specialise or overload), None

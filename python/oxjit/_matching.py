@@ -96,7 +96,8 @@ def _match(actual: types.Type, declared: types.Type) -> tuple[Cost, types.Type] 
         items = (_EXACT, declared.dtype) if is_empty else _match(actual.dtype, declared.dtype)
         return (items[0], declared) if items and not items[0][0] else None
     if isinstance(declared, types.FunctionType):
-        return (_EXACT, actual) if isinstance(actual, (types.Callable, types._Inner)) else None
+        variants = actual._members if isinstance(actual, types._Union) else (actual,)
+        return (_EXACT, actual) if all(isinstance(each, (types.Callable, types._Inner)) for each in variants) else None
     if declared == types.Any or (declared._open and actual == declared):
         return _EXACT, actual
     same = actual == declared and (

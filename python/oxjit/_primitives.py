@@ -90,6 +90,11 @@ def is_expression(array: Any) -> bool:
     _only_compiled()
 
 
+def array_at(address: int, anchor: Any) -> Any:
+    """A writable vector like `anchor`, a global one that stands as its owner, but at this address."""
+    _only_compiled()
+
+
 def read_only(array: Any) -> Any:
     """The same array, with stores refused."""
     _only_compiled()
@@ -181,6 +186,26 @@ def fitted(items: list[Any], item: Any) -> Any:
     _only_compiled()
 
 
+def converted(declared: Any, value: Any) -> Any:
+    """The value as a signature would convert it to one of `oxjit.types`."""
+    _only_compiled()
+
+
+def new_object(layout: Any) -> Any:
+    """Zeroed storage for a mutable object. `layout` is the type of a tuple of its members."""
+    _only_compiled()
+
+
+def member(layout: Any, storage: Any, position: int) -> Any:
+    """A member of an object, by its constant position. One that holds a reference must have been assigned."""
+    _only_compiled()
+
+
+def set_member(layout: Any, storage: Any, position: int, value: Any) -> None:
+    """Converts and stores a member of an object."""
+    _only_compiled()
+
+
 def code_points(string: str) -> Any:
     """A string's characters, as a read-only uint32 array."""
     _only_compiled()
@@ -204,10 +229,15 @@ def call_python(function: Callable[..., Any], result: Any, *args: Any) -> Any:
     _only_compiled()
 
 
+def call_compiled(address: int, args: tuple[Any, ...]) -> Any:
+    """For `call_python`, which then runs the code at a `_native.compiled_address` without the interpreter."""
+    _only_compiled()
+
+
 def runtime(function: str | int, result: Any, *args: Any) -> Any:
     """Calls a C function, which returns a real scalar of the dtype `result`, or nothing for None.
 
-    The function is the name of one that oxjit has precompiled, or a constant address.
+    The function is the name of one that oxjit has precompiled, or an address.
     A scalar is passed as itself, a tuple as its items, and an array as a pointer to its `ArrayFields`.
     """
     _only_compiled()

@@ -21,6 +21,9 @@ A loop goes through what `__iter__` returns, which may be a generator. Without o
 
 To and from Python, an instance crosses as an instance of the class. To cross as another class instead, say
 `class Interval(Struct, stands_for=Other)` and define `_from_python` and `_to_python`.
+
+Where a struct's type is declared, `_adopted(self, value)` converts any other value in compiled code, and the class
+method `_fields_adopted(value)` gives the fields for one in Python.
 """
 
 from __future__ import annotations
@@ -93,6 +96,15 @@ class Struct:
         return decorate
 
 
+class OwnStruct(type):
+    """The metaclass of classes that have a struct's class attributes. Calling one runs its `_constructor`, unless the
+    call gives just its fields, by name.
+    """
+
+    _fields: Any
+    _constructor: Any
+
+
 def taken_apart(value: Any, cls: type[Struct]) -> _native.Fields:
     fields, write_back = tuple(cls._from_python(value)), cls._write_back
     return _native.Fields(cls, fields, write_back and (lambda: write_back(value, *fields)))
@@ -100,8 +112,8 @@ def taken_apart(value: Any, cls: type[Struct]) -> _native.Fields:
 
 def standing_for(python_class: type) -> type[Struct] | None:
     """The struct as which instances of a Python class enter compiled code."""
-    if issubclass(python_class, Struct):
-        return python_class
+    if issubclass(python_class, Struct) or isinstance(python_class, OwnStruct):
+        return python_class  # type: ignore[return-value]
     for base in python_class.__mro__[:-1]:
         for registration in _registry.candidates(("class", base)):
             found: type[Struct] = registration.function

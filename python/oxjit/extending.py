@@ -5,7 +5,14 @@ from typing import Any, TypeVar
 
 from oxjit import _options, _registry
 
-__all__ = ["is_jitted", "overload", "overload_attribute", "overload_method", "register_jitable"]
+__all__ = [
+    "get_cython_function_address",
+    "is_jitted",
+    "overload",
+    "overload_attribute",
+    "overload_method",
+    "register_jitable",
+]
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -88,3 +95,10 @@ def is_jitted(function: object) -> bool:
     from oxjit._dispatcher import Dispatcher
 
     return isinstance(function, Dispatcher)
+
+
+def get_cython_function_address(module_name: str, function_name: str) -> int:
+    """The address of a C function that a Cython module exports, for `ctypes.CFUNCTYPE`."""
+    from oxjit._foreign import cython_address
+
+    return cython_address(module_name, function_name)

@@ -27,6 +27,9 @@ def _column(item_type: _Any, values: _abc.Sequence[_Any] = ()) -> _native.Shared
 
 def _column_for(values: list[_Any]) -> _native.SharedList:
     """An empty list of the type that holds them all."""
+    declared = {tuple(each._declared) if isinstance(each, _native.Dispatcher) else () for each in values}  # type: ignore[attr-defined]
+    if len(declared) == 1 and len(signatures := declared.pop()) == 1 and signatures[0].return_type is not None:
+        return _native.SharedList(_types.FunctionType(signatures[0])._code)
     return _native.SharedList(_native.type_code(values)[1])
 
 

@@ -388,6 +388,9 @@ class Optional(_Union):
         super().__init__((self.type, none))
         self.name, self._open = f"optional({self.type})", self.type._open
 
+    def __reduce__(self) -> tuple[_typing.Any, ...]:
+        return Optional, (self.type,)
+
 
 class _Inner(Type):
     """Something that exists only inside compiled code: a closure, method, iterator, generator or exception."""
@@ -453,11 +456,22 @@ class Dispatcher(Function):
 
 
 class FunctionType(Callable):
-    """Declares a parameter that takes a function. The code is specialised on each function that is passed."""
+    """A function. Code is specialised on each one passed for such a parameter, but a container holds its address."""
+
+    _open = True
 
     def __init__(self, signature: Signature) -> None:
-        super().__init__(f"FunctionType[{signature}]")
-        self.signature = signature
+        self.name, self.signature = f"FunctionType[{signature}]", signature
+
+    @property
+    def _methods(self) -> type:  # type: ignore[override]
+        from oxjit._function_values import struct_for
+
+        return struct_for(self.signature)
+
+    @property
+    def _code(self) -> _Code:  # type: ignore[override]
+        return ("open", self.name) if self.signature.return_type is None else ("struct", (int64._code,), self._methods)
 
 
 class List(Type):
@@ -468,6 +482,9 @@ class List(Type):
     def __init__(self, dtype: Type, reflected: _Bool = False) -> None:
         self.dtype = self.item_type = _checked(dtype)
         self.name, self._code = f"list({self.dtype})", ("list", self.dtype._code)
+
+    def __reduce__(self) -> tuple[_typing.Any, ...]:
+        return List, (self.dtype,)
 
 
 class Omitted(Type):
@@ -524,7 +541,21 @@ number_domain = integer_domain | real_domain | complex_domain
 
 _SCALARS: dict[str, _Scalar] = {scalar.name: scalar for scalar in (boolean, *number_domain)}
 
-_LAZY = ("DictType", "EnumMember", "IntEnumMember", "ListType", "NPDatetime", "NPTimedelta", "Record", "Set", "npy_rng")
+_LAZY: tuple[str, ...] = (
+    "DictType",
+    "EnumMember",
+    "IntEnumMember",
+    "ListType",
+    "NPDatetime",
+    "NPTimedelta",
+    "Record",
+    "Set",
+    "npy_rng",
+)
+_HOMES = dict.fromkeys(("CPointer", "RawPointer", "voidptr"), "_pointers")
+_HOMES |= dict.fromkeys(("ClassInstanceType", "ClassType", "DeferredType"), "_class_types")
+_HOMES |= {"deferred_type": "_class_types"}
+_LAZY += tuple(_HOMES)
 
 
 def __getattr__(name: str) -> _typing.Any:
@@ -536,6 +567,4 @@ def __getattr__(name: str) -> _typing.Any:
         return typeof(np.random.default_rng(0))
     if name not in _LAZY:
         raise AttributeError(f"module 'oxjit.types' has no attribute {name!r}")
-    from oxjit import _library_types
-
-    return getattr(_library_types, name)
+    return getattr(__import__(f"oxjit.{_HOMES.get(name, '_library_types')}", fromlist=["__name__"]), name)

@@ -7,7 +7,7 @@ mod link;
 mod machine;
 mod target;
 
-pub use emit::{DeviceConstant, ENTRY, Emitted, emit, emit_for_gpu, kernel_name};
+pub use emit::{C_HANDLER, DeviceConstant, ENTRY, Emitted, emit, emit_c_entry, emit_for_gpu, kernel_name};
 pub use error::Error;
 pub use link::{Linked, link};
 pub use machine::{PASSES, assembly, compile_object, ptx};

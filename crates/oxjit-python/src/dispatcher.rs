@@ -204,7 +204,10 @@ impl Dispatcher {
     #[inline(always)]
     fn run<'py>(slf: &Bound<'py, Self>, args: &[Bound<'py, PyAny>]) -> PyResult<Bound<'py, PyAny>> {
         let (py, mut flattened) = (slf.py(), Flattened::default());
-        let entry = Self::find(slf, args, &mut flattened)?;
+        let entry = match Self::find(slf, args, &mut flattened) {
+            Ok(entry) => entry,
+            Err(error) => return Self::refused(slf, args, error),
+        };
         if let Some(conversion) = &entry.conversion {
             let truncated = |param: usize, value: f64, to: DType| {
                 slf.call_method1(intern!(py, "_truncated"), (param, value, to.name())).map(drop)
@@ -217,6 +220,17 @@ impl Dispatcher {
         }
         // SAFETY: the entry is the one for these arguments' types, and they outlive the call.
         unsafe { entry.compiled.get().call(py, &flattened.words, entry.nogil) }
+    }
+
+    /// Code that calls `literally` may compile once some arguments are constants.
+    #[cold]
+    fn refused<'py>(slf: &Bound<'py, Self>, args: &[Bound<'py, PyAny>], error: PyErr) -> PyResult<Bound<'py, PyAny>> {
+        let py = slf.py();
+        if !error.value(py).getattr("_code").is_ok_and(|code| code.eq("needs-literal").unwrap_or(false)) {
+            return Err(error);
+        }
+        let call = (slf, PyTuple::new(py, args)?, error.into_value(py));
+        py.import("oxjit._literally")?.call_method1("call_with_constants", call)
     }
 
     #[inline(never)]

@@ -242,6 +242,12 @@ impl<'a, 'py> Loan<'a, 'py> {
                     .zip(fields.get().values.bind(py))
                     .try_for_each(|(ty, field)| self.write(ty, &field, words))?;
             }
+            (Type::Group(Group::Struct(class, _), types), _)
+                if let Some(adopt) = self.objects.get(py, *class).getattr_opt("_fields_adopted")? =>
+            {
+                let fields = adopt.call1((value,))?.cast_into::<PyTuple>()?;
+                types.iter().zip(fields).try_for_each(|(ty, field)| self.write(ty, &field, words))?;
+            }
             (
                 Type::Static(wanted),
                 Value::None | Value::Ellipsis | Value::Str(_) | Value::DType(_) | Value::Object(_),

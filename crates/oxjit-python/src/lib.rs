@@ -2,6 +2,7 @@
 //!
 //! Only what must be fast or needs the C API is here. Choices and wording are in `python/oxjit`.
 
+mod addresses;
 mod binding;
 mod boxing;
 mod callback;
@@ -67,6 +68,7 @@ fn statistics() -> (u64, u64) {
 mod _native {
     #[pymodule_export]
     use super::{
+        addresses::{c_address, compiled_address},
         compiled::{Compiled, compile},
         dispatcher::Dispatcher,
         kernel::{CompiledKernel, ThreadRegister, compile_kernel},

@@ -71,6 +71,12 @@ impl SharedList {
         self.item.code.clone_ref(py)
     }
 
+    /// Equal only for one and the same list.
+    #[getter]
+    fn identity(&self) -> usize {
+        self.address
+    }
+
     fn __len__(&self) -> usize {
         self.native().length
     }

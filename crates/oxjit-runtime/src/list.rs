@@ -1,6 +1,7 @@
 //! Lists. Compiled code reads and writes the items and the length itself, and calls here to make room.
 
 use crate::{ArrayFields, Object, oxjit_allocate, oxjit_release, oxjit_retain};
+use std::cell::Cell;
 use std::ptr;
 
 symbols!(oxjit_list_new, oxjit_list_resize, oxjit_list_shift, oxjit_list_permute, oxjit_list_sort);
@@ -150,12 +151,40 @@ impl List {
     }
 }
 
+/// Lists can form a chain of any length, so beyond this depth their items wait for the outermost list to release them.
+const DEEPEST_DESTRUCTION: usize = 64;
+
+thread_local! {
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
+    static WAITING: Cell<*mut Vec<List>> = const { Cell::new(ptr::null_mut()) };
+}
+
 unsafe extern "C" fn destroy(object: *mut Object) {
-    // SAFETY: only lists have this destructor, and nothing else refers to a dying one.
+    // SAFETY: only lists have this destructor, and nothing else refers to a dying one. At any depth but the first,
+    // `WAITING` is the outermost call's vector, which that call does not touch while a list is being released.
     unsafe {
-        let list = List::of(object);
-        list.resize(0);
-        oxjit_release(list.storage);
+        let release = |mut list: List| {
+            list.resize(0);
+            oxjit_release(list.storage);
+        };
+        let list = ptr::read(List::of(object));
+        if list.references == 0 {
+            return release(list);
+        }
+        let depth = DEPTH.replace(DEPTH.get() + 1);
+        match depth {
+            0 => {
+                let mut waiting = Vec::new();
+                WAITING.set(&raw mut waiting);
+                release(list);
+                while let Some(list) = (*WAITING.get()).pop() {
+                    release(list);
+                }
+            }
+            DEEPEST_DESTRUCTION => (*WAITING.get()).push(list),
+            _ => release(list),
+        }
+        DEPTH.set(depth);
     }
 }
 

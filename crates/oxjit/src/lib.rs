@@ -19,6 +19,7 @@
 //! [`nn`] has batch normalisation, written in the same way.
 
 mod array;
+mod c_entry;
 mod cache;
 mod element;
 mod error;

@@ -95,6 +95,10 @@ impl Tracer<'_> {
                 let fields = fields.iter().zip(types).map(|(field, ty)| self.coerce(field, ty));
                 Ok(Val::Group(group.clone(), fields.collect::<Traced<_>>()?))
             }
+            (_, Type::Group(Group::Struct(..), _)) if self.host.has_method(ty, "_adopted")? => {
+                let receiver = Val::placeholder(ty, &mut self.b);
+                self.method("_adopted", &[receiver, val.clone()])
+            }
             (_, Type::Scalar { .. }) if val.as_number() != val => self.coerce(val.as_number(), ty),
             (Val::List(_), Type::List(_)) | (Val::Static(Static::Str(_)), Type::Group(Group::Text, _)) => {
                 self.widen(val, ty)

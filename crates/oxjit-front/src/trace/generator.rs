@@ -1,11 +1,12 @@
 //! Generators that keep their place. Most are used by one loop, which runs them in place. One that is used again, or
 //! goes to Python, keeps its variables in a list between items, and is traced in its resumable form at each use.
 
+use super::members::storage_item;
 use super::{Closure, Stop, Traced, Tracer};
 use crate::bytecode::{Instr, Program};
 use crate::value::{Cell, Inner, List, Val};
 use crate::{Group, Type};
-use oxjit_ir::{Compare, DType, Diagnostic, Effect, Ty, Value, Values};
+use oxjit_ir::{Compare, Diagnostic, Ty, Value, Values};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
@@ -39,11 +40,6 @@ pub(super) struct Running {
     storage: List,
     /// The cells from here on are gone once it is suspended.
     first_cell: usize,
-}
-
-fn storage_item() -> Type {
-    let word = Type::Scalar { dtype: DType::Int64, weak: true };
-    Type::Group(Group::Tuple, vec![Type::List(Box::new(word.clone())), word])
 }
 
 /// The state inside a generator that keeps its place.
@@ -152,7 +148,7 @@ impl Tracer<'_> {
         let running = self.unit.running.clone().ok_or_else(|| Diagnostic::internal("no generator is running"))?;
         let pushed = match instr {
             Instr::IsAt(point) if self.memory.resumables[running.resumable].saved.contains_key(&point) => {
-                let now = self.read_word(&running, 0, Ty::I64);
+                let now = self.read_word(&running.storage, 0, Ty::I64);
                 Val::bool(self.b.compare_int(Compare::Eq, now, point as i64))
             }
             Instr::IsAt(_) => self.bool(false),
@@ -226,7 +222,7 @@ impl Tracer<'_> {
         }
         let point = self.b.int(point as i64);
         for (row, word) in [point].into_iter().chain(self.b.flatten(&leaves)).enumerate() {
-            self.write_word(running, row, word);
+            self.write_word(&running.storage, row, word);
         }
         Ok(())
     }
@@ -243,14 +239,15 @@ impl Tracer<'_> {
     fn restore(&mut self, running: &Running, point: usize) -> Traced<()> {
         let resumable = &self.memory.resumables[running.resumable];
         let (Saved { ty, constants }, is_first) = (resumable.saved[&point].clone(), point == resumable.first_point);
-        let words = ty.words().into_iter().enumerate().map(|(at, ty)| self.read_word(running, 1 + at, ty)).collect();
+        let words =
+            ty.words().into_iter().enumerate().map(|(at, ty)| self.read_word(&running.storage, 1 + at, ty)).collect();
         let words = self.through_owners(words);
         let leaves = self.b.unflatten(&words, &ty.leaves());
         let known =
             |(leaf, bits): (Value, Option<u64>)| bits.map_or(leaf, |bits| self.b.constant(self.b.ty(leaf), bits));
         let leaves: Values = leaves.into_iter().zip(constants).map(known).collect();
         let nowhere = self.b.int(NOWHERE);
-        self.write_word(running, 0, nowhere);
+        self.write_word(&running.storage, 0, nowhere);
         let slots = Val::from_leaves(&ty, &mut leaves.into_iter());
         for (variable, val) in slots.items().into_iter().flat_map(|slots| slots.to_vec()).enumerate() {
             match () {
@@ -260,26 +257,5 @@ impl Tracer<'_> {
             }
         }
         Ok(())
-    }
-
-    fn word_place(&mut self, running: &Running, row: usize, ty: Ty) -> (Value, Value) {
-        let row = self.b.int(row as i64);
-        let (base, places) = self.item_words(&running.storage, row);
-        (base, places[usize::from(ty != Ty::OBJECT)].0)
-    }
-
-    fn read_word(&mut self, running: &Running, row: usize, ty: Ty) -> Value {
-        let (base, offset) = self.word_place(running, row, ty);
-        self.b.read(base, offset, ty)
-    }
-
-    fn write_word(&mut self, running: &Running, row: usize, word: Value) {
-        let (base, offset) = self.word_place(running, row, self.b.ty(word));
-        if self.b.ty(word) == Ty::OBJECT {
-            let slot = self.b.offset(base, offset);
-            self.b.external("oxjit_replace", Effect::Writes, &[slot, word], &[]);
-        } else {
-            self.b.write(base, offset, word);
-        }
     }
 }

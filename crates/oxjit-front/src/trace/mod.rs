@@ -17,6 +17,7 @@ mod join;
 mod lengths;
 mod list;
 mod loops;
+mod members;
 mod objects;
 mod operators;
 mod primitives;

@@ -55,6 +55,10 @@ impl Tracer<'_> {
                 let item = self.host.declared_type(declared)?;
                 Val::List(self.new_list(item, None)?)
             }
+            ("converted", [Val::Static(declared), val]) => {
+                let (ty, val) = (self.host.declared_type(declared)?, self.materialise(val.clone())?);
+                self.coerce(&val, &ty)?
+            }
             ("fitted", [Val::List(list), item]) => self.fitted(list, item)?,
             ("code_points", [text]) if let Val::Group(Group::Text, points) = self.run_time_text(text)? => {
                 points[0].clone()
@@ -66,7 +70,7 @@ impl Tracer<'_> {
                 let result = self.host.declared_type(result)?;
                 self.call_python(*function, result, args)?
             }
-            _ => return Ok(None),
+            _ => return self.member_primitive(name, args),
         }))
     }
 

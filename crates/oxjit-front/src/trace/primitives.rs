@@ -9,6 +9,9 @@ use oxjit_ir::{
     ArrayTy, Binary, Cast, DType, Diagnostic, Effect, Kind, Layout, Math, OpKind, Piece, Site, Ty, Unary, Values,
 };
 
+/// The emitter calls this routine's first argument, with the rest.
+const CALL_ADDRESS: &str = "oxjit_call_address";
+
 const UNARY: [(&str, Unary); 9] = [
     ("sqrt", Unary::Sqrt),
     ("floor", Unary::Floor),
@@ -122,6 +125,12 @@ impl Tracer<'_> {
                 let is_map = made.is_some_and(|op| matches!(op.kind, oxjit_ir::OpKind::Map { .. }));
                 return Ok(Some(self.bool(is_map)));
             }
+            ("array_at", [address, Val::Array(anchor)]) if anchor.ndim == 1 => {
+                let (address, mut fields) = (self.integer(address, "an address")?, self.b.fields(anchor.value));
+                fields[1] = self.b.cast(Cast::Bits, address, oxjit_ir::Lane::Ptr);
+                let ty = ArrayTy { element: anchor.dtype.element(), ndim: 1, layout: anchor.layout };
+                Array { value: self.b.assemble(&fields, ty), writable: true, ..*anchor }
+            }
             ("read_only", [Val::Array(array)]) => Array { writable: false, ..*array },
             _ => return Ok(None),
         };
@@ -200,12 +209,15 @@ impl Tracer<'_> {
                 Val::ints(&<[_; 3]>::from(self.b.resolve_slice(start, stop, step, extent)))
             }
             ("runtime", [function, Val::Static(result), args @ ..]) => {
+                let mut operands: Values = args.iter().flat_map(Val::leaves).collect();
                 let symbol = match (function.as_str(), self.known_int(function)) {
                     (Some(name), _) => name.clone(),
                     (_, Some(address)) => self.symbol_name(address as usize),
-                    _ => return Ok(None),
+                    _ => {
+                        operands.insert(0, self.integer(function, "an address")?);
+                        CALL_ADDRESS.into()
+                    }
                 };
-                let operands: Values = args.iter().flat_map(Val::leaves).collect();
                 let dtype = if let Static::DType(dtype) = result { Some(*dtype) } else { None };
                 let tys: Vec<_> = dtype.iter().map(|dtype| Ty::Scalar(dtype.lane())).collect();
                 let results = self.b.external(&symbol, Effect::Writes, &operands, &tys);

@@ -5,11 +5,13 @@
 //! and any other function takes its arguments and returns its results after the status.
 
 mod arithmetic;
+mod c_entry;
 mod control;
 mod device;
 mod memory;
 mod runtime;
 
+pub use c_entry::{C_HANDLER, emit_c_entry};
 use oxjit_ir::{
     Def, Device, EntityRef, Func, FuncId, Lane, Module, OpKind, RegionId, SecondaryMap, Site, Span, Ty, Value,
 };

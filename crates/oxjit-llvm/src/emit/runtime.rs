@@ -144,6 +144,7 @@ impl Writer<'_> {
             &OpKind::Call(callee) => return self.call_function(op, &symbol(callee), &return_type(&tys)),
             &OpKind::Launch(task) => return self.launch(op, &symbol(task)),
             OpKind::Math(function) => (format!("oxjit_{}_f{}", function.name(), tys[0].lane().bits()), Effect::Pure),
+            OpKind::Extern(name, _) if &**name == "oxjit_call_address" => return self.call_address(op),
             OpKind::Extern(name, effect) => (name.to_string(), *effect),
             _ => return,
         };
@@ -155,6 +156,18 @@ impl Writer<'_> {
             "{}{call}",
             op.results.first().map(|result| format!("%{result} = ")).unwrap_or_default()
         ));
+    }
+
+    /// Calls the C function whose address is the first argument.
+    fn call_address(&mut self, op: &Op) {
+        let address = self.typed(op.args[0]);
+        let function = self.temporary(format_args!("inttoptr {address} to ptr"));
+        let args = op.args[1..].iter().map(|&arg| self.c_argument(arg)).collect::<Vec<_>>().join(", ");
+        let call = match op.results.first() {
+            Some(&result) => format!("%{result} = call {}", ty(self.func.ty(result))),
+            None => "call void".to_owned(),
+        };
+        self.line(format_args!("{call} {function}({args})"));
     }
 
     fn c_argument(&self, value: Value) -> String {

@@ -21,13 +21,13 @@ _PACKAGES = """
     _dispatcher _dynfunc _helperlib cext core cpython cuda experimental extending misc np parfors pycc stencils testing
     tests typed types config errors
 """.split()
-_UNAVAILABLE = "carray deferred_type farray ffi ffi_forced_object gdb gdb_breakpoint gdb_init jit_module".split()
+_UNAVAILABLE = "ffi ffi_forced_object gdb gdb_breakpoint gdb_init jit_module".split()
 # Modules that are oxjit's own under another name, so that a setting made through either is seen through both.
 _ALIASES = {f"core.{name}": name for name in ("config", "errors", "extending", "types")} | {
     name: name
     for name in """
         config cuda cuda.cudadrv cuda.cudadrv.devicearray cuda.cudadrv.devices cuda.cudadrv.driver cuda.cudadrv.error
-        cuda.random errors extending typed types
+        cuda.random errors experimental extending typed types
     """.split()
 }
 # Those that programs reach as attributes, and whose names would otherwise be taken for those of functions.
@@ -40,11 +40,13 @@ _MODULES = """
 _RENAMED = {
     "CPUDispatcher": "_dispatcher.Dispatcher",
     "Dispatcher": "_dispatcher.Dispatcher",
+    "CFunc": "_cfunc.CFunc",
     "DUFunc": "_ufunc.Ufunc",
     "GUFunc": "_gufunc.GUFunc",
     "Signature": "types.Signature",
     "_LAPACK": "_numba_names._LAPACK",
     "_raise_driver_not_found": "_numba_names._raise_driver_not_found",
+    "as_numba_type": "_class_types.as_numba_type",
     "as_dtype": "_typeof.as_dtype",
 }
 # Numba's other settings tune or trace its own compiler. Those not listed are off.

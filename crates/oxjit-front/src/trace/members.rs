@@ -1,0 +1,62 @@
+//! Mutable objects. One is a list whose rows each have room for a reference and for any other word, so its type says
+//! nothing of its members, and a member may be of the object's own type.
+
+use super::{Traced, Tracer};
+use crate::value::{List, Val};
+use crate::{Group, Type};
+use oxjit_ir::{DType, Effect, Ty, Value};
+
+pub(super) fn storage_item() -> Type {
+    let word = Type::Scalar { dtype: DType::Int64, weak: true };
+    Type::Group(Group::Tuple, vec![Type::List(Box::new(word.clone())), word])
+}
+
+impl Tracer<'_> {
+    pub(super) fn member_primitive(&mut self, name: &str, args: &[Val]) -> Traced<Option<Val>> {
+        let ("new_object" | "member" | "set_member", [Val::Static(layout), args @ ..]) = (name, args) else {
+            return Ok(None);
+        };
+        let layout = self.host.declared_type(layout)?;
+        let rows = |members: &[Type]| members.iter().map(|member| member.words().len()).sum::<usize>();
+        let [Val::List(storage), position, stored @ ..] = args else {
+            let storage = self.new_list(storage_item().strong(), None)?;
+            let length = self.b.int(rows(layout.parts()) as i64);
+            self.resize_list(&storage, length);
+            return Ok(Some(Val::List(storage)));
+        };
+        let split = self.known_int(position).and_then(|at| layout.parts().split_at_checked(at as usize));
+        let Some((before, [ty, ..])) = split else { return Ok(None) };
+        if let [val] = stored {
+            let val = self.materialise(val.clone())?;
+            let leaves = self.coerce(&val, ty)?.leaves();
+            for (row, word) in (rows(before)..).zip(self.b.flatten(&leaves)) {
+                self.write_word(storage, row, word);
+            }
+            return Ok(Some(Val::NONE));
+        }
+        let words = (rows(before)..).zip(ty.words()).map(|(row, ty)| self.read_word(storage, row, ty)).collect();
+        let words = self.through_owners(words);
+        Ok(Some(Val::from_leaves(ty, &mut self.b.unflatten(&words, &ty.leaves()).into_iter())))
+    }
+
+    fn word_place(&mut self, storage: &List, row: usize, ty: Ty) -> (Value, Value) {
+        let row = self.b.int(row as i64);
+        let (base, places) = self.item_words(storage, row);
+        (base, places[usize::from(ty != Ty::OBJECT)].0)
+    }
+
+    pub(super) fn read_word(&mut self, storage: &List, row: usize, ty: Ty) -> Value {
+        let (base, offset) = self.word_place(storage, row, ty);
+        self.b.read(base, offset, ty)
+    }
+
+    pub(super) fn write_word(&mut self, storage: &List, row: usize, word: Value) {
+        let (base, offset) = self.word_place(storage, row, self.b.ty(word));
+        if self.b.ty(word) == Ty::OBJECT {
+            let slot = self.b.offset(base, offset);
+            self.b.external("oxjit_replace", Effect::Writes, &[slot, word], &[]);
+        } else {
+            self.b.write(base, offset, word);
+        }
+    }
+}

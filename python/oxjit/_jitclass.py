@@ -1,0 +1,167 @@
+"""Classes whose instances live in native memory, where Python and compiled code share them.
+
+Such a class is its own struct, whose one field is the storage. Its methods are dispatchers, and its fields are
+properties made of dispatchers, so Python and compiled code run the same bodies.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import weakref
+from collections.abc import Callable, Mapping
+from types import FunctionType
+from typing import Any
+
+from oxjit import _native, _struct, config, types
+from oxjit._class_types import ClassInstanceType, ClassType, annotated_fields, layout_of
+from oxjit._dispatcher import Dispatcher
+from oxjit._primitives import constant, member, new_object, set_member
+
+_NOT_COPIED = ("__dict__", "__weakref__", "__slots__", "__init_subclass__", "__class_getitem__", "__annotate__")
+#: So that an object that comes back from compiled code is the Python object that went in.
+_instances: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+def jitclass(cls_or_spec: Any = None, spec: Any = None) -> Any:
+    """Compiles a class. `spec` gives its fields' types, as pairs or a dict, and its annotations give any others."""
+    if not isinstance(cls_or_spec, type):
+        if isinstance(cls_or_spec, FunctionType):
+            raise TypeError(f"`jitclass` takes a class, but `{cls_or_spec.__name__}` is a function; use `njit`")
+        return functools.partial(jitclass, spec=spec if cls_or_spec is None else cls_or_spec)
+    if config.DISABLE_JIT:
+        return cls_or_spec
+    source = cls_or_spec
+    members: dict[str, Any] = {}
+    for base in reversed(source.__mro__[:-1]):
+        slots = vars(base).get("__slots__", ())
+        members |= {name: value for name, value in vars(base).items() if name not in (*_NOT_COPIED, *slots)}
+    members = {name: _compiled(value) for name, value in members.items()}
+    made: Any = JitClass(source.__name__, (Instance,), members | {"__slots__": (), "__qualname__": source.__qualname__})
+    fields = _declared_fields(spec)
+    fields |= annotated_fields(source, made, besides=fields)
+    for name in fields:
+        if name in members:
+            raise TypeError(f"`{name}` is both a field of `{source.__name__}` and defined in its body; rename one")
+        setattr(made, name, _field(name, f"the field `{name}` of this `{source.__name__}` has not been assigned"))
+    made._jitclass_fields = fields
+    return made
+
+
+def _declared_fields(spec: Any) -> dict[str, types.Type]:
+    fields = {}
+    for pair in spec.items() if isinstance(spec, Mapping) else spec or ():
+        if not (isinstance(pair, (tuple, list)) and len(pair) == 2 and isinstance(pair[0], str)):
+            raise TypeError(f"each field of a jitclass is a name and a type, such as `('x', float64)`, not {pair!r}")
+        fields[pair[0]] = types._checked(pair[1])
+    return fields
+
+
+def _compiled(value: Any) -> Any:
+    if isinstance(value, FunctionType):
+        return Dispatcher(value, {"nopython": True})
+    if isinstance(value, (staticmethod, classmethod)):
+        return type(value)(_compiled(value.__func__))
+    if isinstance(value, property):
+        return property(_compiled(value.fget), _compiled(value.fset), doc=value.__doc__)
+    return value
+
+
+def _layout(owner: Any) -> types.Type:
+    return layout_of(getattr(owner, "instance_class", owner))
+
+
+def _place(instance: ClassInstanceType, name: str) -> tuple[int, int | None]:
+    return layout_of(instance.instance_class).places[name]
+
+
+def _field(name: str, unassigned: str) -> property:
+    def read(self):
+        layout, (position, flag) = constant(_layout, self), constant(_place, self, name)
+        if flag is not None and not member(layout, self._jitclass_storage, flag):
+            raise AttributeError(unassigned)
+        return member(layout, self._jitclass_storage, position)
+
+    def write(self, value):
+        layout, (position, flag) = constant(_layout, self), constant(_place, self, name)
+        set_member(layout, self._jitclass_storage, position, value)
+        if flag is not None:
+            set_member(layout, self._jitclass_storage, flag, True)
+
+    read.__name__ = write.__name__ = name
+    return property(_compiled(read), _compiled(write))
+
+
+@_compiled
+def _blank(cls):
+    return cls(_jitclass_storage=new_object(constant(_layout, cls)))
+
+
+def _construct(cls: Any) -> FunctionType:
+    initialise = vars(cls).get("__init__", lambda self: None)
+
+    def construct(*args, **kwargs):
+        made = _blank(cls)
+        initialise(made, *args, **kwargs)
+        return made
+
+    # As the library's, it would be given a typed list's items in place of the list.
+    construct.__module__ = cls.__module__
+    return construct  # type: ignore[return-value]
+
+
+_CLASS_ATTRIBUTES: dict[str, Callable[[Any], Any]] = {
+    "_fields": lambda cls: ("_jitclass_storage",),
+    "_noun": lambda cls: f"an instance of `{cls.__name__}`",
+    "_unwraps": lambda cls: False,
+    "_write_back": lambda cls: None,
+    "_overrides": lambda cls: {},
+    "_type": lambda cls: lambda members: ClassInstanceType(cls),
+    "_class_in_python": lambda cls: lambda typ: cls,
+    "_from_python": lambda cls: lambda value: (value._jitclass_storage,),
+    "_to_python": lambda cls: functools.partial(_instance_over, cls),
+    "_constructor": functools.cache(_construct),
+    "class_type": ClassType,
+}
+
+
+class JitClass(_struct.OwnStruct):
+    def __getattribute__(cls, name: str) -> Any:
+        """What a struct's class must have comes first, so that a field may have any name."""
+        return _CLASS_ATTRIBUTES[name](cls) if name in _CLASS_ATTRIBUTES else super().__getattribute__(name)
+
+
+def _instance_over(cls: Any, storage: _native.SharedList) -> Any:
+    made = object.__new__(cls)
+    object.__setattr__(made, "_jitclass_storage", storage)
+    return _instances.setdefault(storage.identity, made)
+
+
+class Instance:
+    __slots__ = ("__weakref__", "_jitclass_storage")
+    _jitclass_fields: dict[str, types.Type]
+
+    def __init_subclass__(cls) -> None:
+        if cls.__bases__ != (Instance,):
+            raise TypeError(f"`{cls.__name__}` cannot inherit from a jitclass; have both inherit from a plain class")
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        if (args or kwargs) and "__init__" not in vars(cls):
+            raise TypeError(f"{cls.__name__}() takes no arguments")
+        return _blank(cls)
+
+    @property
+    def _numba_type_(self) -> ClassInstanceType:
+        return ClassInstanceType(type(self))
+
+    def __reduce__(self) -> Any:
+        state = {}
+        for name in self._jitclass_fields:
+            with contextlib.suppress(AttributeError):  # It has not been assigned.
+                state[name] = getattr(self, name)
+        # The second state is assigned by name.
+        return _unpickled, (type(self),), (None, state)
+
+
+def _unpickled(cls: JitClass) -> Any:
+    return _blank(cls)
