@@ -81,7 +81,11 @@ class CFunc(Dispatcher):
     @functools.cached_property
     def _caller(self) -> Callable[..., Any]:
         """Only compiled code can make a pointer of whatever it is given."""
-        return Dispatcher(plain_function("cfunc", lambda *args: self(*args)), {}) if self._takes_pointers else super().__call__
+        return (
+            Dispatcher(plain_function("cfunc", lambda *args: self(*args)), {})
+            if self._takes_pointers
+            else super().__call__
+        )
 
     @property
     def _takes_pointers(self) -> bool:

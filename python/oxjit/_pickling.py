@@ -17,9 +17,6 @@ from collections.abc import Iterable, Iterator
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from oxjit import _native
-from oxjit._host import Universal
-
 # A worker that is sent the same function with every task must not compile it for every task.
 _by_token: weakref.WeakValueDictionary[bytes, Any] = weakref.WeakValueDictionary()
 _recent: collections.deque[Any] = collections.deque(maxlen=128)
@@ -54,11 +51,10 @@ def _ingredients(value: Any, seen: set[int]) -> Iterator[Any]:
         return
     seen.add(id(value))
     parts: Iterable[Any] = ()
-    if isinstance(value, (_native.Dispatcher, Universal)) and not _is_importable(value):
-        compiled: Any = value
+    if hasattr(type(value), "_restore") and hasattr(value, "py_func") and not _is_importable(value):
         # `recompile` replaces the dict of versions.
-        yield vars(compiled).get("_compiled")
-        parts = [*compiled._state(), *_references(compiled.py_func)]
+        yield vars(value).get("_compiled")
+        parts = [*value._state(), *_references(value.py_func)]
     elif isinstance(value, FunctionType) and not _is_importable(value):
         parts = _references(value)
     elif type(value) in (tuple, list, dict):

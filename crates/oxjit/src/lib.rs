@@ -34,6 +34,7 @@ mod program;
 mod shape;
 
 pub use array::{Array, ArrayView};
+pub use c_entry::CEntry;
 pub use element::{Bits, Element, Float, Number};
 pub use error::{Error, Result};
 pub use function::{Argument, Function, Results};
