@@ -12,7 +12,6 @@ from oxjit import cuda, njit
 
 @njit(target="cuda")
 def stretch(bgr):
-    """Two kernels, and `grey` is never stored."""
     grey = 0.114 * bgr[:, :, 0] + 0.587 * bgr[:, :, 1] + 0.299 * bgr[:, :, 2]
     near, far = grey.min(), grey.max()
     scale = 255 / (far - near) if far > near else 0.0

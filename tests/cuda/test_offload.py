@@ -1,6 +1,7 @@
 """`njit(target="cuda")`: what is copied, what comes back, and what is refused."""
 
 import collections
+import functools
 import gc
 import pickle
 import traceback
@@ -11,7 +12,7 @@ import standin
 
 from conftest import DEVICE
 from oracle import agrees, assert_same
-from oxjit import TypingError, cuda, njit, objmode, prange
+from oxjit import TypingError, cuda, guvectorize, njit, objmode, prange
 
 offload = njit(target="cuda")
 rng = np.random.default_rng(0)
@@ -190,6 +191,60 @@ def test_prange_loops_are_kernels_and_other_loops_stay_on_the_host():
     assert agrees(relax, rng.random(300), rng.integers(0, 4, 300), 3, target="cuda")
 
 
+def test_a_loop_that_only_counts_is_a_kernel_and_shared_floats_are_added_atomically():
+    def count(a, labels):
+        bright, totals = 0, np.zeros((4, 2))
+        for y in range(a.shape[0]):
+            for x in range(a.shape[1]):
+                bright += a[y, x] > 0.5
+        for i in prange(len(a)):
+            totals[labels[i], 0] += a[i, 0]
+            totals[labels[i], 1] -= 1
+        return bright, totals
+
+    compiled, args = offload(count), (rng.random((300, 5)), rng.integers(0, 4, 300))
+    assert agrees(count, *args, compiled=compiled)
+    assert DEVICE == "cpu" or compiled._plan(*args).kernels == 2
+
+
+def test_loops_of_one_pass():
+    def single(a):
+        out = np.zeros((1, 1))
+        for i in prange(1):
+            out[i, 0] = a[0, 0]
+        return out, np.ones((1, 1)) + a[0, 0], np.full((), a.max()), a.mean(keepdims=True), a.argmax(keepdims=True)
+
+    assert agrees(single, rng.random((3, 4)), target="cuda")
+
+
+def test_a_misaligned_view_is_an_error_and_not_a_fault():
+    words = offload(lambda a, start: a[start : start + 8].view(np.int32).copy())
+    assert_same(words(np.zeros(16, np.uint8), 4), np.zeros(2, np.int32))
+    with pytest.raises(ValueError, match="misaligned"):
+        words(np.zeros(16, np.uint8), 1)
+
+
+def test_a_generalised_ufunc_gives_few_large_slices_the_whole_device():
+    @guvectorize(["(f4[:, :], f4[:, :], f4, i8[:])"], "(n,m),(n,m),()->()", target="cuda")
+    def brighter(first, second, level, out):
+        out[0] = (first > level).sum() - (second > level).sum()
+
+    @guvectorize(["(f4[:], f4[:])"], "(n)->(n)", target="cuda")
+    def running_peak(x, out):
+        out[0] = x[0]
+        for i in range(1, len(x)):
+            out[i] = max(out[i - 1], x[i])
+
+    images, levels = rng.random((3, 100, 100), np.float32), np.array([0.25, 0.5], np.float32)
+    for first, second, calls in ((images[:2], images[2], 2), (images[:2, :9], images[2, :9], 0)):
+        want = (first > levels[:, None, None]).sum((1, 2)) - (second > levels[:, None, None]).sum((1, 2))
+        assert_same(brighter(first, second, levels), want)
+        # Each slice fetches its level, and the blocks' totals for each sum.
+        downloads = traffic(functools.partial(brighter, first, second, levels))[1]
+        assert DEVICE == "cpu" or downloads == 1 + 3 * calls
+    assert_same(running_peak(images[0].ravel()), np.maximum.accumulate(images[0].ravel()))
+
+
 def test_an_offloaded_function_is_inlined_into_another_and_refused_elsewhere():
     centre = offload(lambda x: x - x.mean())
     plain = njit(lambda x: np.cumsum(x))
@@ -233,6 +288,11 @@ def racing(a):
         a[0] = a[0] * 2 + i
 
 
+@njit
+def halves(a):
+    return a[0] if len(a) == 1 else halves(a[: len(a) // 2]) + halves(a[len(a) // 2 :])
+
+
 def sorting(a):
     return np.sort(a)
 
@@ -252,6 +312,7 @@ def interpreting(a):
     [
         (in_order, "transfer-per-element", "a[i] += a[i - 1]"),
         (racing, "transfer-per-element", "a[0] = a[0] * 2 + i"),
+        (lambda a: halves(a), "transfer-per-element", "return a[0] if"),
         (sorting, "no-device-form", "np.sort(a)"),
         (printing, "no-device-form", "print(a)"),
         (interpreting, "no-device-form", "objmode"),
@@ -290,11 +351,14 @@ def scatter(a, positions):
 FORMS = [
     (lambda a: (a.argmin(), a.argmax(), a.argmax(0), a.argmin(-1)), GRID, HOLES, GRID[:0]),
     (lambda a: (np.nanargmin(a), np.nanargmax(a, 1), np.nanmean(a), np.nanstd(a, 1), np.nanmax(a)), HOLES),
-    (lambda a: ((a > 7).any(), (a > 8).any(), a.all(), a.any(0), np.logical_xor.reduce(a > 0)), GRID),
+    (lambda a: ((a > 7).any(), 8 in a, 9 in a, a.all(), a.any(0), np.logical_xor.reduce(a > 0)), GRID),
     (lambda a: (a.cumsum(), np.cumprod(1 + a / 99), np.maximum.accumulate(a)), LONG, LONG[:65], LONG[:1], LONG[:0]),
     (lambda a: (a.cumsum(0), a.cumsum(1), a.cumsum(2), np.subtract.accumulate(a)), GRID),
     (lambda a: (a[a > 5], np.nonzero(a < -7), a[a[:, 0, 0] > 0]), GRID, GRID[:0]),
     (lambda a, i: (a[i], np.take(a, i, mode="clip"), np.repeat(i, abs(i) // 20)), (LONG, PICKS), (LONG[:9], PICKS)),
+    (lambda a: (sum(a), min(a), any(a > 9), np.fmin.reduce(a), np.polyval(a[:20], a[:9]), np.trim_zeros(a > 1)), LONG),
+    (lambda a, x: (np.searchsorted(a, x), np.interp(x, a, -a), np.polyval(a, x)), (np.arange(40.0), 0.75)),
+    (lambda a: (a.max(), a.prod(), a.min(0)), np.exp(1j * LONG[:400].reshape(4, -1))),
     (scatter, (np.zeros(50), PICKS)),
     (lambda i, w: (np.bincount(abs(i)), np.bincount(abs(i), w), np.histogram(w, 7)), (PICKS, LONG[:700])),
     (lambda a: (np.concatenate((a, a[:5])), np.stack((a, -a), 1), a.var(), a.std(0)), HOLES[:, :40], LONG),

@@ -30,7 +30,8 @@ impl Rewrite for Nester {
         }
         let (mut extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
         let (is_unbroken, size, one) = (is_unbroken(b, copier, op, &extents), b.product(&extents), b.int(1));
-        if self.only_threads && b.func.as_bool(is_unbroken) != Some(true) {
+        // A loop of one pass would vanish, and on a GPU its work would then be the host's.
+        if self.only_threads && (b.func.as_bool(is_unbroken) != Some(true) || b.func.as_int(size) == Some(1)) {
             return false;
         }
         // The same code serves both cases: the last index just runs on past the end of its row.

@@ -3,7 +3,8 @@
 import numpy as np
 
 from oxjit import literal_unroll
-from oxjit._primitives import allocate, at, device, independent, indices, put, restride, select
+from oxjit._primitives import allocate, at, device, independent, indices, map_elements, put, restride, select
+from oxjit.lib._arguments import kind_of
 
 
 def is_offloaded():
@@ -11,9 +12,23 @@ def is_offloaded():
     return device("place") in ("beside gpu", "beside cpu")
 
 
+def is_offloaded_vector(value):
+    return is_offloaded() and kind_of(value) == "array" and value.ndim == 1
+
+
 def in_any_order(shape):
     """Every index: in parallel if offloaded, and otherwise in order."""
     return independent(shape) if is_offloaded() else indices(shape)
+
+
+def map_lookups(kernel, x, dtype):
+    """`map_elements` for a kernel that loops over a table, which it must do on the device even for one number."""
+    if not is_offloaded() or x.ndim:
+        return map_elements(kernel, x)
+    result, value = allocate(1, dtype, False), x[()] if kind_of(x) == "array" else x
+    for index in independent(1):
+        put(result, index, kernel(value))
+    return at(result, 0)
 
 
 def position_of(index, shape):

@@ -7,7 +7,7 @@ import numpy as np
 
 from oxjit._primitives import allocate, at, independent, map_elements, refuse, select, tabulate
 from oxjit.lib._arguments import as_dtype, as_operand, kind_of, promoted
-from oxjit.lib._offloaded import tally
+from oxjit.lib._offloaded import map_lookups, tally
 from oxjit.lib._register import implements
 
 
@@ -234,4 +234,4 @@ def interp(x, xp, fp, left=None, right=None, period=None):
             return y0
         return dtype(_between(value, x0, float(at(xp, below + 1)), y0, dtype(at(fp, below + 1))))
 
-    return map_elements(look_up, x)
+    return map_lookups(look_up, x, dtype)

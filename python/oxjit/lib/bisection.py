@@ -3,8 +3,9 @@
 import numpy as np
 
 from oxjit import types
-from oxjit._primitives import allocate, at, common_dtype, device, map_elements, refuse, select
+from oxjit._primitives import allocate, at, common_dtype, device, refuse, select
 from oxjit.lib._arguments import as_operand, kind_of
+from oxjit.lib._offloaded import map_lookups
 from oxjit.lib._ordering import ordering, precedes
 from oxjit.lib._register import implements
 
@@ -59,4 +60,6 @@ def searchsorted(a, v, side="left", sorter=None):
             raise ValueError(f"sorter index {chosen} is out of range for {len(items)} elements")
         return dtype(at(items, int(chosen)))
 
-    return map_elements(lambda value: _insertion_point(len(items), element, dtype(value), after_equals), values)
+    return map_lookups(
+        lambda value: _insertion_point(len(items), element, dtype(value), after_equals), values, np.int64
+    )

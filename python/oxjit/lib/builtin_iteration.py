@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 
 from oxjit import types
-from oxjit._primitives import at, constant, put, refuse
+from oxjit._primitives import at, constant, independent, put, refuse
 from oxjit._struct import Struct
+from oxjit.lib._offloaded import is_offloaded_vector
 from oxjit.lib._register import implements
 
 
 @implements(sum)
 def total(iterable, start=0):
+    if is_offloaded_vector(iterable):
+        for index in independent(iterable.shape):
+            start = start + at(iterable, index)
+        return start
     for item in iterable:
         start = start + item
     return start
@@ -20,6 +25,8 @@ def total(iterable, start=0):
 
 @implements(any)
 def any_true(iterable):
+    if is_offloaded_vector(iterable):
+        return bool(iterable.any())
     for item in iterable:
         if item:
             return True
@@ -28,6 +35,8 @@ def any_true(iterable):
 
 @implements(all)
 def all_true(iterable):
+    if is_offloaded_vector(iterable):
+        return bool(iterable.all())
     for item in iterable:
         if not item:
             return False

@@ -5,8 +5,9 @@ import operator
 import numpy as np
 
 from oxjit import literal_unroll, types
-from oxjit._primitives import apply, map_elements, refuse, select
+from oxjit._primitives import apply, at, independent, map_elements, refuse, select
 from oxjit.lib._arguments import SCALARS, kind_of
+from oxjit.lib._offloaded import is_offloaded_vector
 from oxjit.lib._register import implements
 
 
@@ -33,6 +34,10 @@ def _extreme(name, items, key, default):
         if len(items) == 0:
             raise ValueError(f"{name}() arg is an empty sequence")
         best = items[0]
+        if is_offloaded_vector(items):
+            for index in independent(items.shape):
+                best = apply(name, best, at(items, index))
+            return best
         for item in items[1:] if kind_of(items) == "array" else items:
             best = _better(name, best, item)
         return best

@@ -7,6 +7,7 @@ import numpy as np
 from oxjit import types
 from oxjit._primitives import apply, at, indices, map_elements, refuse
 from oxjit.lib._arguments import as_operand, deliver, kind_of, promoted
+from oxjit.lib._offloaded import is_offloaded
 from oxjit.lib._register import implements
 
 
@@ -39,7 +40,7 @@ def array_equal(a1, a2, equal_nan=False):
 
 @implements(operator.contains, when=lambda a: isinstance(a, types.Array))
 def contains(a, value):
-    if kind_of(value) != "scalar":
+    if kind_of(value) != "scalar" or is_offloaded():
         return bool(np.any(a == value))
     for index in indices(a.shape):  # noqa: SIM110
         if at(a, index) == value:

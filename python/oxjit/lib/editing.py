@@ -191,6 +191,9 @@ def insert(arr, obj, values, axis=None):
 
 def _nonzero_range(a, axis, trim):
     start, stop = 0, a.shape[axis]
+    if is_offloaded():
+        kept = np.flatnonzero(np.moveaxis(a, axis, 0).any(tuple(range(1, a.ndim))))
+        return slice(kept[0] if "f" in trim else 0, kept[-1] + 1 if "b" in trim else stop) if len(kept) else slice(0, 0)
     while start < stop and not a[along(axis, start)].any():
         start += 1
     if start == stop:

@@ -167,8 +167,8 @@ def vander(x, N=None, increasing=False):
         refuse("`np.vander` takes a vector", "flatten it", x)
     dtype, count = common_dtype(x, np.int64), len(x) if N is None else operator.index(N)
     result = allocate((len(x), count), dtype, False)
-    for row, base in enumerate(x):
-        power = dtype(1)
+    for (row,) in in_any_order(x.shape):
+        base, power = at(x, row), dtype(1)
         for exponent in range(count):
             put(result, (row, exponent if increasing else count - 1 - exponent), power)
             power = dtype(power * dtype(base))

@@ -8,6 +8,7 @@ from numpy.polynomial import polynomial, polyutils
 from oxjit import literal_unroll
 from oxjit._primitives import allocate, apply, at, list_append, map_elements, refuse, tabulate
 from oxjit.lib._arguments import as_operand, is_constant, kind_of, promoted
+from oxjit.lib._offloaded import is_offloaded, map_lookups
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped
 
@@ -120,6 +121,8 @@ def _horner(p, x, dtype):
             value = step(value, x, at(p, place))
         return value
 
+    if is_offloaded() and not is_short:
+        return map_lookups(value_at, x, dtype)
     if is_short or x.ndim == 0:
         return map_elements(value_at, x)
     # A pass for each coefficient vectorises, where a loop for each element would not.

@@ -16,6 +16,7 @@ from oxjit._primitives import (
 )
 from oxjit.lib._arguments import NUMERIC, as_dtype, as_operand, deliver, in_memory_order, takes_all
 from oxjit.lib._axes import reduce_along
+from oxjit.lib._blocked_scan import fold_by_scan
 from oxjit.lib._offloaded import first_where, is_offloaded, position_of
 from oxjit.lib._register import implements
 
@@ -42,6 +43,11 @@ def _bound(dtype: np.dtype, upper: bool) -> object:
 def fold(a, operation, start, cast):
     """Combines `start` with every element, in any order, by an associative operation of `apply`."""
     a = in_memory_order(a)
+    if start.dtype.kind == "c" and operation != "add" and is_offloaded() and a.ndim:
+        if a.size == 0:
+            return start
+        rest = fold_by_scan(map_elements(cast, a), start.dtype, lambda x, y: apply(operation, x, y))
+        return apply(operation, start, rest)
     for index in independent(a.shape):
         start = apply(operation, start, start.dtype(cast(at(a, index))))
     return start

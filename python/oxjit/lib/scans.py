@@ -5,13 +5,10 @@ import numpy as np
 from oxjit._primitives import allocate, apply, at, independent, map_elements, put, refuse, select
 from oxjit.lib._arguments import NUMERIC, as_vector, axes_last, deliver
 from oxjit.lib._axes import with_axes
+from oxjit.lib._blocked_scan import scan_blocks
 from oxjit.lib._offloaded import is_offloaded
 from oxjit.lib._register import implements
-from oxjit.lib._shapes import replaced
 from oxjit.lib.reductions import total_type
-
-#: With this many runs to scan, or with runs this short, one thread for each is enough for a GPU.
-_MANY_RUNS, _SHORT_RUN = 1 << 15, 64
 
 
 def _scan_rows(source, target, step):
@@ -33,41 +30,6 @@ def _scan_slabs(source, target, step):
             put(target, (*row, position), step(at(target, (*row, position - 1)), item) if position else item)
 
 
-def _scan_blocks(source, target, axis, step, levels):
-    """Cuts the runs into blocks, scans the blocks' totals in the same way, and starts each block from those.
-
-    The blocks depend on the shape alone, so the order of the steps is the same on every device.
-    """
-    extent, dtype = source.shape[axis], target.dtype
-    length = max(extent, 1)
-    if levels and extent > _SHORT_RUN and source.size < _MANY_RUNS * extent:
-        length = int(extent ** (1 / (levels + 1))) + 1
-    blocks = -(-extent // length)
-
-    def item(index, position):
-        return dtype(at(source, replaced(index, axis, position)))
-
-    if levels:
-        totals = allocate(replaced(source.shape, axis, max(blocks - 1, 0)), dtype, False)
-        for index in independent(totals.shape):
-            first = index[axis] * length
-            running = item(index, first)
-            for position in range(first + 1, first + length):
-                running = dtype(step(running, item(index, position)))
-            put(totals, index, running)
-        before = allocate(totals.shape, dtype, False)
-        _scan_blocks(totals, before, axis, step, levels - 1)
-    for index in independent(replaced(source.shape, axis, blocks)):
-        first = index[axis] * length
-        running = item(index, first)
-        if levels and first:
-            running = dtype(step(at(before, replaced(index, axis, index[axis] - 1)), running))
-        put(target, replaced(index, axis, first), running)
-        for position in range(first + 1, min(first + length, extent)):
-            running = dtype(step(running, item(index, position)))
-            put(target, replaced(index, axis, position), running)
-
-
 def scan_along(a, axis, dtype, step, is_associative=True):
     """The array in which each element is `step(the result before it, its own)`. With no axis it is flat."""
     a = np.asarray(a)
@@ -79,7 +41,7 @@ def scan_along(a, axis, dtype, step, is_associative=True):
         if len(axes) != 1:
             refuse("a running total goes along one axis", "give `axis=` one integer", axis)
         if is_offloaded() and (is_associative or a.ndim > 1):
-            return _scan_blocks(a, result, axes[0], step, 2 if is_associative else 0)
+            return scan_blocks(a, result, axes[0], step, 2 if is_associative else 0)
         scan = _scan_rows if axes[0] == a.ndim - 1 else _scan_slabs
         scan(axes_last(a, axes), axes_last(result, axes), step)
 

@@ -9,6 +9,7 @@ from oxjit._primitives import at, constant, independent, indices, put, refuse, t
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import as_operand, deliver, kind_of, takes_all
 from oxjit.lib._axes import reduce_along, with_axes
+from oxjit.lib._blocked_scan import fold_by_scan
 from oxjit.lib._offloaded import in_any_order, is_offloaded
 from oxjit.lib._positions import check_positions, span
 from oxjit.lib._register import implements
@@ -73,6 +74,11 @@ def _reduced(ufunc, a, axis, dtype, keepdims, initial, where):
 
     def kernel(part):
         running, is_first = dtype(0 if start is None else start), start is None
+        if is_offloaded() and constant(_is_reorderable, ufunc):
+            if part.size == 0:
+                return running
+            last = fold_by_scan(part, dtype, ufunc)
+            return last if is_first else dtype(ufunc(running, last))
         for index in indices(part.shape):
             item = dtype(at(part, index))
             running, is_first = item if is_first else dtype(ufunc(running, item)), False

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib import stride_tricks
 
 from oxjit import _primitives, literal_unroll, types
-from oxjit._primitives import bitcast, constant, permuted, read_only, refuse, restride, select
+from oxjit._primitives import address, bitcast, constant, device, permuted, read_only, refuse, restride, select
 from oxjit.lib._arguments import NUMERIC, SCALARS, as_dtype, axes_last, is_constant, kind_of, layout_of
 from oxjit.lib._axes import _normalised, with_axes
 from oxjit.lib._register import implements
@@ -167,6 +167,17 @@ def last_diagonal(a, offset):
     return restride(corner, a.dtype, 0, (*shape[:-2], min(shape[-2:])), (*strides[:-2], strides[-2] + strides[-1]))
 
 
+def _aligned(view):
+    """A GPU would fault on a misaligned element, and lose its context."""
+    if device("place") != "host":
+        bits = int(address(view))
+        for axis in literal_unroll(range(view.ndim)):
+            bits |= select(view.shape[axis] > 1, view.strides[axis], 0)
+        if view.size and bits % view.dtype(0).real.dtype.itemsize:
+            raise ValueError("device code cannot use a view whose elements are misaligned; copy the bytes first")
+    return view
+
+
 @implements(stride_tricks.as_strided)
 def as_strided(x, shape=None, strides=None, subok=False, writeable=True):
     x = np.asarray(x)
@@ -174,7 +185,7 @@ def as_strided(x, shape=None, strides=None, subok=False, writeable=True):
     strides = integers(strides) if strides is not None else "C" if layout_of(x) == "C" else x.strides
     if strides != "C" and len(strides) != len(shape):
         refuse("`shape` and `strides` must be equally long", "give one stride for each axis")
-    view = restride(x, x.dtype, 0, shape, strides)
+    view = _aligned(restride(x, x.dtype, 0, shape, strides))
     return view if writeable else read_only(view)
 
 
@@ -206,7 +217,7 @@ def view(a, dtype=None):
         return a
     layout = layout_of(a)
     if dtype.itemsize == a.itemsize:
-        return restride(a, dtype, 0, a.shape, a.strides if layout == "A" else layout)
+        return _aligned(restride(a, dtype, 0, a.shape, a.strides if layout == "A" else layout))
     if a.ndim == 0:
         refuse("a 0-d array can be viewed only as a dtype of the same size", "reshape it to one element first")
     if layout != "C" and a.shape[-1] != 1 and a.size != 0 and a.strides[-1] != a.itemsize:
@@ -215,7 +226,7 @@ def view(a, dtype=None):
     if length % dtype.itemsize:
         raise ValueError(f"the last axis has {length} bytes, which is not a whole number of {dtype} elements")
     strides = "C" if layout == "C" else (*a.strides[:-1], dtype.itemsize)
-    return restride(a, dtype, 0, (*a.shape[:-1], length // dtype.itemsize), strides)
+    return _aligned(restride(a, dtype, 0, (*a.shape[:-1], length // dtype.itemsize), strides))
 
 
 @implements(method="view", on=SCALARS)
@@ -239,7 +250,7 @@ def frombuffer(buffer, dtype=float, count=-1, offset=0):
         raise ValueError(f"buffer size, {length}, must be a multiple of element size, {dtype.itemsize}")
     if count > length // dtype.itemsize:
         raise ValueError(f"buffer of {length} bytes is smaller than the {count} elements requested")
-    return restride(buffer, dtype, offset, length // dtype.itemsize if count < 0 else count, "C")
+    return _aligned(restride(buffer, dtype, offset, length // dtype.itemsize if count < 0 else count, "C"))
 
 
 @implements(np.may_share_memory)

@@ -1,4 +1,5 @@
 //! A plain loop that only reads arrays and counts gives the same result in any order, so it may be a kernel too.
+//! A parallel loop of one pass gives way to the parallel loops inside it.
 
 use super::is_kernel;
 use super::rules::is_long;
@@ -20,12 +21,24 @@ fn only_counts(func: &Func, op: &Op) -> bool {
         && reductions(func, op).is_some_and(|all| all.iter().all(|each| each.may_regroup(func)))
 }
 
+fn is_wrapper(func: &Func, op: &Op) -> bool {
+    let is_ordered = |op: &Op| op.kind.is_loop() && !is_kernel(op);
+    matches!(op.kind, OpKind::For { schedule: Schedule::Threads | Schedule::Independent, .. })
+        && op.extents().iter().all(|&extent| func.as_int(extent) == Some(1))
+        && func.any_op(op.body(), is_kernel)
+        && !func.any_op(op.body(), is_ordered)
+}
+
 struct Counting;
 
 impl Rewrite for Counting {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let op = &copier.source.ops[id];
-        if is_kernel(op) {
+        if is_wrapper(copier.source, op) {
+            let (index, inits) = (vec![b.int(0); op.extents().len()], copier.get_all(b, op.inits()));
+            let results = copier.iteration(b, self, op, &index, &inits);
+            copier.bind(&op.results, &results);
+        } else if is_kernel(op) {
             copier.op(b, &mut Plain, id);
         } else if only_counts(copier.source, op) {
             let (extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));

@@ -8,10 +8,12 @@ use oxjit_ir::*;
 const MOST_TRANSFERS: i64 = 16;
 
 pub fn check(module: &Module) -> Result<(), Box<Diagnostic>> {
-    module
-        .funcs
-        .values()
-        .try_for_each(|func| check_region(func, func.body, false).map_err(|(at, error)| module.blame(at, error)))
+    module.reachable(&[Module::ENTRY]).into_iter().try_for_each(|id| {
+        // Only recursive functions are left besides the entry, and recursion is a loop.
+        let func = &module.funcs[id];
+        let per_element = id != Module::ENTRY && !func.any_op(func.body, is_kernel);
+        check_region(func, func.body, per_element).map_err(|(at, error)| module.blame(at, error))
+    })
 }
 
 pub fn is_long(func: &Func, op: &Op) -> bool {
