@@ -233,6 +233,24 @@ assert solve(np.ones((5, 5), complex, "F"), pivots, b) == 2 and np.allclose(b, x
     passes(tmp_path, program)
 
 
+def test_an_object_can_give_the_address_of_a_c_function(tmp_path):
+    program = """
+import ctypes, numba
+from numba.types import WrapperAddressProtocol, float64
+
+class Cosine(WrapperAddressProtocol):
+    def __wrapper_address__(self):
+        return ctypes.cast(ctypes.CDLL("libm.so.6").cos, ctypes.c_void_p).value
+
+    def signature(self):
+        return float64(float64)
+
+cosine = Cosine()
+assert numba.njit(lambda x: cosine(x))(0) == numba.njit(lambda f, x: f(x))(cosine, 0.0) == 1.0
+"""
+    passes(tmp_path, program)
+
+
 def test_what_libraries_do_to_compiled_functions(tmp_path):
     program = """
 import numba, numpy as np, pytest

@@ -14,6 +14,7 @@ import numpy as np
 from oxjit import _native, literal_unroll, types
 from oxjit._pointers import CPointer, Pointer, RawPointer, from_ctypes, pointer_to, to_ctypes, voidptr
 from oxjit._primitives import at, constant, refuse, runtime
+from oxjit._signatures import parse
 from oxjit._struct import Struct
 from oxjit._typeof import as_dtype
 from oxjit.errors import TypingError
@@ -115,13 +116,16 @@ def _pointer(start: int, kind: RawPointer) -> _native.Fields:
 
 
 def simplified(value: Any) -> Any:
-    """What stands for an object of ctypes or cffi, or None if nothing does."""
+    """What stands for an object of ctypes or cffi or a `WrapperAddressProtocol`, or None if nothing does."""
     if isinstance(value, (ctypes._CFuncPtr, ctypes._Pointer, ctypes.c_void_p)):  # type: ignore[attr-defined]
         start = ctypes.c_void_p.from_buffer(value).value or 0
         if isinstance(value, (ctypes._Pointer, ctypes.c_void_p)):
             return _pointer(start, from_ctypes(type(value)))
         params: Any = "this ctypes function has no `argtypes`; set them" if value.argtypes is None else value.argtypes
         return _function(start, value.restype, params, from_ctypes)
+    if hasattr(type(value), "__wrapper_address__"):
+        signature = parse(value.signature())
+        return _function(value.__wrapper_address__(), signature.return_type, signature.args, lambda typ: typ)
     if is_library(value):
         return value
     if "_cffi_backend" not in sys.modules or isinstance(value, ctypes._SimpleCData):

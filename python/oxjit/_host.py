@@ -95,7 +95,8 @@ def _class_for(dtype: np.dtype[Any], is_array: bool) -> Any:
 
 
 def _is_from_c(value: Any) -> bool:
-    return any(base.__module__ in ("ctypes", "_ctypes", "_cffi_backend", "cffi.api") for base in type(value).__mro__)
+    homes = ("ctypes", "_ctypes", "_cffi_backend", "cffi.api")
+    return hasattr(type(value), "__wrapper_address__") or any(base.__module__ in homes for base in type(value).__mro__)
 
 
 def _foreign() -> ModuleType:

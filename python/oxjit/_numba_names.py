@@ -1,5 +1,6 @@
 """Helpers that libraries take from inside Numba. The shim offers each public name here in every internal module."""
 
+import abc as _abc
 import contextlib as _contextlib
 import sys as _sys
 import threading as _threading
@@ -109,6 +110,16 @@ class _LAPACK:
 
     def __getattr__(self, name: str) -> _Any:
         return getattr(_unavailable.unavailable("numba.np.linalg._LAPACK"), name)
+
+
+class WrapperAddressProtocol(_abc.ABC):
+    """An instance is a C function that compiled code can call."""
+
+    @_abc.abstractmethod
+    def __wrapper_address__(self) -> int: ...
+
+    @_abc.abstractmethod
+    def signature(self) -> _types.Signature: ...
 
 
 def _types_among(name: str, *classes: type) -> _Any:
