@@ -45,5 +45,5 @@ ROWS = [
     Row(lambda x: "%d %d" % x, [((1, 2),), ((1,),)]),  # noqa: UP031
     Row(lambda a: (np.packbits(a), np.packbits(a, 1, "little"), np.packbits(a > 1, axis=0)), [BYTES, BYTES[:, :0]]),
     Row(lambda a, n: (np.unpackbits(a), np.unpackbits(a, -1, n, "little")), [(BYTES, 90), (BYTES, -3), (BYTES, -99)]),
-    Row(lambda n, m, k: np.eye(n, m, k), [(3, 4, 1), (4, 2, -3), (2, 2, 2**63 - 1), (2, 2, -5), (0, 1, 0)]),
+    Row(lambda n, m, k: np.eye(n, m, k), [(3, 4, 1), (4, 2, -3), (2, 2, 2**63 - 1), (2, 2, -(2**63)), (0, 1, 0)]),
 ]

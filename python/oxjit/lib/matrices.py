@@ -21,12 +21,13 @@ def _by_diagonal(shape, dtype, holds):
 def eye(N, M=None, k=0, dtype=float, order="C"):
     check_order(order, ("C", "F"))
     (rows, columns), k = checked_shape((N, N if M is None else M)), operator.index(k)
+    k = max(k, -rows)
     if order == "F":
         return eye(columns, rows, -k, dtype).T
     if is_offloaded():
         return _by_diagonal((rows, columns), as_dtype(dtype, float), lambda diagonal: diagonal == k)
     result = allocate((rows, columns), as_dtype(dtype, float), True)
-    for row in range(max(-k, 0), min(rows, columns - max(k, -rows))):
+    for row in range(max(-k, 0), min(rows, columns - k)):
         put(result, (row, row + k), 1)
     return result
 
