@@ -21,7 +21,9 @@ def run(*arguments, status=0):
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
-def test_an_example_runs_without_a_warning(example):
+def test_an_example_runs_without_a_warning(example, monkeypatch):
+    # Otherwise a machine with no GPU is told so.
+    monkeypatch.setenv("OXJIT_DEVICE", "cpu")
     done = run(example)
     assert done.stdout and not done.stderr
 
