@@ -158,7 +158,8 @@ class Run:
         outcomes, finished = self.outcomes().values(), self.records("finished")
         files = {each["test"].partition("::")[0] for each in outcomes if each["outcome"] == "failed"}
         files |= {each["module"] for each in self.records("module")}
-        self.log.write_text("".join(f"{json.dumps(each)}\n" for each in outcomes if each["outcome"] != "failed"))
+        kept = [*self.records("collected"), *(each for each in outcomes if each["outcome"] != "failed")]
+        self.log.write_text("".join(f"{json.dumps(each)}\n" for each in kept))
         (self.folder / "output.txt").unlink(missing_ok=True)
         return sorted(files) if finished else []
 
