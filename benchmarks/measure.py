@@ -64,6 +64,16 @@ def beside_numpy(name: str, side: str) -> tuple[dict[str, float], Any]:
     return {"run": steady_seconds(work) * 1e3}, result
 
 
+def founding_job(name: str, side: str) -> tuple[dict[str, float], Any]:
+    import jobs
+
+    job, _, times = name.partition("*")
+    work = jobs.prepare(job, side, jobs.INPUTS[job](np.random.default_rng(0), int(times or 1)))
+    sample = np.ravel(work())[:1000].copy()
+    figures = {"run": steady_seconds(work) * 1e3}
+    return figures | {"peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}, sample
+
+
 def start_up(name: str, side: str) -> tuple[dict[str, float], Any]:
     start = time.perf_counter()
     package = importlib.import_module("oxjit" if side == "oxjit" else "numba")
@@ -86,7 +96,7 @@ def start_up(name: str, side: str) -> tuple[dict[str, float], Any]:
     return figures, (result, threaded(values))
 
 
-SUITES = {"numba": beside_numba, "numpy": beside_numpy, "startup": start_up}
+SUITES = {"numba": beside_numba, "numpy": beside_numpy, "jobs": founding_job, "startup": start_up}
 
 if __name__ == "__main__":
     suite, name, side, output = sys.argv[1:]

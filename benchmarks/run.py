@@ -17,6 +17,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from chart import ratio_chart
+from jobs import INPUTS, PEERS
 from measure import JOBS
 
 HERE = Path(__file__).parent
@@ -35,7 +37,8 @@ def benchmarks() -> list[str]:
     # The workloads are listed without importing them, which would need Numba.
     tree = ast.parse((HERE / "workloads.py").read_text())
     workloads = [node.name for node in tree.body if isinstance(node, ast.FunctionDef) and node.decorator_list]
-    return [*(f"numba/{name}" for name in workloads), *(f"numpy/{name}" for name in JOBS), "startup/costs"]
+    suites = {"numba": workloads, "numpy": JOBS, "jobs": INPUTS, "startup": ["costs"]}
+    return [f"{suite}/{name}" for suite, names in suites.items() for name in names]
 
 
 def measure(suite: str, name: str, side: str) -> tuple[dict[str, float], Any]:
@@ -102,11 +105,37 @@ def run_suite(suite: str, names: list[str], rounds: int) -> dict[str, Row]:
     return rows
 
 
+def run_jobs(names: list[str], rounds: int, sizes: list[int]) -> dict[str, Row]:
+    """As `run_suite`, for the founding jobs beside several peers and at several sizes."""
+    sides, rows = ("oxjit", *PEERS, "memory"), {}
+    print(f"{'Founding jobs':22}{''.join(f'{side:>10}' for side in sides)}{'best peer / oxjit':>19}{'peak, MB':>10}")
+    for name in names:
+        for sized in (f"{name}*{size}" for size in sizes):
+            try:
+                runs = [{side: measure("jobs", sized, side) for side in sides} for _ in range(rounds)]
+                if not all(agree(run[peer][1], run["oxjit"][1]) for run in runs for peer in PEERS):
+                    raise RuntimeError("the results differ")
+            except RuntimeError as error:
+                print(f"{sized:22}failed: {error}", flush=True)
+                rows.pop(f"jobs/{name}", None)
+                break
+            best = {side: min(run[side][0]["run"] for run in runs) for side in sides}
+            rows.setdefault(f"jobs/{name}", {})[sized] = best
+            lead, peak = min(map(best.__getitem__, PEERS)) / best["oxjit"], runs[0]["oxjit"][0]["peak"]
+            print(f"{sized:22}{''.join(f'{best[side]:10.3f}' for side in sides)}{lead:19.2f}{peak:10.0f}", flush=True)
+    print()
+    return rows
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="a suite (numba, numpy, startup), a benchmark, or SUITE/BENCHMARK")
+    parser.add_argument(
+        "names", nargs="*", help="a suite (numba, numpy, jobs, startup), a benchmark, or SUITE/BENCHMARK"
+    )
     parser.add_argument("--rounds", type=int, default=3, help="processes for each side (default: 3)")
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1, 10, 100], help="multiples of the jobs' usual size")
+    parser.add_argument("--chart", type=Path, help="draw the run ratios beside Numba in this SVG file")
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -117,7 +146,15 @@ def main() -> int:
 
     rows: dict[str, Row] = {}
     for suite in dict(chosen):
-        rows |= run_suite(suite, [name for each, name in chosen if each == suite], options.rounds)
+        names = [name for each, name in chosen if each == suite]
+        rows |= (
+            run_jobs(names, options.rounds, options.sizes)
+            if suite == "jobs"
+            else run_suite(suite, names, options.rounds)
+        )
+    ratios = {key.removeprefix("numba/"): ratio(row["run"]) for key, row in rows.items() if key.startswith("numba/")}
+    if options.chart and ratios:
+        options.chart.write_text(ratio_chart(ratios))
     if options.json:
         options.json.write_text(json.dumps(rows, indent=1))
     return 0 if len(rows) == len(chosen) else 1

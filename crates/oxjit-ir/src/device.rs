@@ -1,6 +1,6 @@
 //! What only a kernel can do, as one thread of a grid of blocks. Each variant's comment gives its operands in order.
 
-use crate::{Effect, Span};
+use crate::Effect;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,8 +42,8 @@ pub enum Reach {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Device {
     Register(Register),
-    /// The address of the block's memory that is declared at this place, of this many bytes.
-    Shared(Span, u32),
+    /// The address of the block's memory for the declaration with this number, of this many bytes.
+    Shared(usize, u32),
     /// The address of the memory whose size the launch gives.
     DynamicShared,
     Meet(Meeting),

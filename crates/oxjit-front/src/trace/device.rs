@@ -70,7 +70,10 @@ impl Tracer<'_> {
             shape[0] = self.b.binary_int(Binary::UDiv, available, dtype.itemsize());
             Device::DynamicShared
         } else {
-            Device::Shared(self.b.span, bytes.try_into().unwrap_or(u32::MAX))
+            let (place, places) = ((self.frame().fingerprint, self.frame().instr), &mut self.memory.shared_arrays);
+            let number = places.iter().position(|&other| other == place).unwrap_or(places.len());
+            places.extend((number == places.len()).then_some(place));
+            Device::Shared(number, bytes.try_into().unwrap_or(u32::MAX))
         };
         let ty = ArrayTy { element: dtype.element(), ndim: shape.len() as u8, layout: Layout::C };
         let start = [self.b.constant(Ty::OBJECT, 0), self.b.value(OpKind::Device(memory), &[], Ty::PTR)];

@@ -104,6 +104,8 @@ struct Frame {
 #[derive(Default)]
 struct Memory {
     entry: Entry,
+    /// The call and the instruction that declare each shared array.
+    shared_arrays: Vec<(u64, usize)>,
     /// The bytes that each constant array covers, around the address of its first element.
     constants: Vec<(usize, std::ops::Range<isize>)>,
     sources: SourceMap,

@@ -60,7 +60,7 @@ pub fn check_kernels(module: &Module, kernels: &[FuncId]) -> Outcome {
 }
 
 /// Each declaration of shared memory, with its size.
-pub fn shared_arrays(func: &Func) -> Vec<(Span, u32)> {
+pub fn shared_arrays(func: &Func) -> Vec<(usize, u32)> {
     let mut arrays = Vec::new();
     func.walk(func.body, &mut |_, op| match op.kind {
         OpKind::Device(Device::Shared(place, bytes)) if !arrays.contains(&(place, bytes)) => {

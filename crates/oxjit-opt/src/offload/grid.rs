@@ -83,7 +83,7 @@ fn reduce_block(b: &mut Builder, combiners: &[Binary], mut values: Values, threa
             *value = b.binary(combiner, *value, other);
         }
     }
-    let shared = b.value(OpKind::Device(Device::Shared(Span::default(), (row * WARPS) as u32)), &[], Ty::PTR);
+    let shared = b.value(OpKind::Device(Device::Shared(0, (row * WARPS) as u32)), &[], Ty::PTR);
     let (leads_warp, warp) =
         (b.compare_int(Compare::Eq, lane, 0), b.binary_int(Binary::UDiv, thread, Register::WARP_SIZE));
     b.only_if(leads_warp, &[], |b| {
