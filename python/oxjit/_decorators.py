@@ -1,12 +1,22 @@
 """`jit` and `njit`."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from types import FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 from oxjit import _options, config
 from oxjit._dispatcher import Dispatcher, Interpreted, plain_function
 
+if TYPE_CHECKING:
+    from oxjit._decorated import JitDecorator, Jitted, P, R, Signatures
 
+
+@overload
+def jit(signature_or_function: Signatures = None, **options: Any) -> JitDecorator: ...
+@overload
+def jit(signature_or_function: Callable[P, R], **options: Any) -> Jitted[P, R]: ...
 def jit(signature_or_function: Any = None, **options: Any) -> Any:
     """Compiles a function to native code: at once for the given signatures, or else for the types of each call.
 
@@ -23,6 +33,10 @@ def jit(signature_or_function: Any = None, **options: Any) -> Any:
     return _decorate("jit", signature_or_function, options)
 
 
+@overload
+def njit(signature_or_function: Signatures = None, **options: Any) -> JitDecorator: ...
+@overload
+def njit(signature_or_function: Callable[P, R], **options: Any) -> Jitted[P, R]: ...
 def njit(signature_or_function: Any = None, **options: Any) -> Any:
     """The same as `jit`."""
     return _decorate("njit", signature_or_function, options)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any
 
@@ -17,7 +17,7 @@ from oxjit._signatures import declarations, parse_all
 from oxjit._universal import Functions, UniversalFunction, checked_options
 
 
-def guvectorize(*args: Any, **options: Any) -> Any:
+def guvectorize(*args: Any, **options: Any) -> Callable[[Callable[..., Any]], GUFunc]:
     """`guvectorize(signatures, layout)` or `guvectorize(layout)`: makes a generalised ufunc.
 
     The layout, such as "(n),(n)->()", names the core dimensions of each input and output. The function takes all of

@@ -3,6 +3,7 @@ from types import FunctionType, SimpleNamespace
 from typing import Any, Self, TypeVar, final
 
 import numpy as np
+from typing_extensions import disjoint_base
 
 _D = TypeVar("_D", bound=Dispatcher)
 _Code = tuple[Any, ...]
@@ -17,6 +18,7 @@ class Compiled:
     def timings(self) -> list[tuple[str, float]]: ...
     def plan(self) -> SimpleNamespace: ...
 
+@disjoint_base
 class Dispatcher:
     def __new__(cls, *_args: Any, **_keywords: Any) -> Self: ...
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
@@ -83,9 +85,11 @@ def thread_count() -> int: ...
 def set_thread_count(count: int) -> None: ...
 def statistics() -> tuple[int, int]: ...
 
+@final
 class ThreadRegister:
     def __new__(cls, name: str, axis: int = 0) -> ThreadRegister: ...
 
+@final
 class CompiledKernel:
     def signature(self) -> tuple[list[tuple[Any, ...]], tuple[Any, ...]]: ...
     def ir(self) -> str: ...
@@ -153,6 +157,7 @@ class CudaDevice:
     def set_profiling(self, on: bool) -> None: ...
     def traffic(self) -> tuple[int, int]: ...
 
+@disjoint_base
 class CudaStream:
     _device: CudaDevice
     _handle: int
@@ -185,6 +190,7 @@ class HostMemory:
     @staticmethod
     def register(device: CudaDevice, pointer: int, size: int, owner: object) -> HostMemory: ...
 
+@disjoint_base
 class DeviceArray:
     _phantom: np.ndarray[Any, Any]
     _memory: DeviceMemory | None

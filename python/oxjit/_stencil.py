@@ -6,7 +6,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -18,6 +18,10 @@ from oxjit.errors import NumbaValueError
 _OPTIONS = ("neighborhood", "cval", "standard_indexing")
 
 
+@overload
+def stencil(func_or_mode: str = "constant", **options: Any) -> Callable[[Callable[..., Any]], StencilFunc]: ...
+@overload
+def stencil(func_or_mode: Callable[..., Any], **options: Any) -> StencilFunc: ...
 def stencil(func_or_mode: Any = "constant", **options: Any) -> Any:
     """Makes a function of arrays from a kernel in which `a[0, -1]` means the element to the left of the current one.
 

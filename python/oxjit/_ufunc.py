@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -27,7 +27,14 @@ from oxjit._universal import (
 )
 from oxjit.errors import TypingError
 
+if TYPE_CHECKING:
+    from oxjit._decorated import Signatures
 
+
+@overload
+def vectorize(ftylist_or_function: Signatures = (), **options: Any) -> Callable[[Callable[..., Any]], Ufunc]: ...
+@overload
+def vectorize(ftylist_or_function: Callable[..., Any], **options: Any) -> Ufunc: ...
 def vectorize(ftylist_or_function: Any = (), **options: Any) -> Any:
     """Makes a ufunc from a function of scalars: at once for the given signatures, or else for the dtypes of each call.
 

@@ -1,5 +1,6 @@
 """Teach compiled code new functions, methods and attributes. oxjit's own NumPy library is written this way."""
 
+import typing as _typing
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -75,6 +76,10 @@ def _registrar(
     return register
 
 
+@_typing.overload
+def register_jitable(function: None = None, /, **options: Any) -> Callable[[_F], _F]: ...
+@_typing.overload
+def register_jitable(function: _F, /, **options: Any) -> _F: ...
 def register_jitable(function: Any = None, /, **options: Any) -> Any:
     """Leaves a function as it is for Python's callers, and gives it these options when compiled code calls it.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 from oxjit import _native, _options, config, types
 from oxjit._dispatcher import Dispatcher, library_flags, plain_function, signature_codes
@@ -15,6 +15,9 @@ from oxjit.cuda import _errors
 from oxjit.cuda._devices import current
 from oxjit.cuda._staging import Staging
 from oxjit.cuda._streams import resolve
+
+if TYPE_CHECKING:
+    from oxjit._decorated import Kernel, KernelDecorator, P, R, Signatures
 
 Capability = tuple[int, int]
 
@@ -26,6 +29,10 @@ _FORALL_THREADS = 256
 _OWN_OPTIONS = ("device", "link", "extensions", "launch_bounds", "lineinfo", "lto", "max_registers", "opt")
 
 
+@overload
+def jit(func_or_sig: Signatures = None, device: bool = False, **options: Any) -> KernelDecorator: ...
+@overload
+def jit(func_or_sig: Callable[P, R], device: bool = False, **options: Any) -> Kernel[P, R]: ...
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     """Makes a kernel, which is launched with `kernel[grid, block](...)`, or a function for kernels to call.
 
