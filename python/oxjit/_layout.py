@@ -21,7 +21,7 @@ class Layout:
 
     def __init__(self, text: str) -> None:
         match = _LAYOUT.fullmatch("".join(text.split()))
-        if match is None or re.search(r"\b(0|\d+[^\d\W])", text):
+        if match is None or re.search(r"\b(0|\d+[^\d\W]|\d{19})|\w\s+\w", text):
             raise ValueError(
                 f"cannot read the layout {text!r}; it gives each argument's core dimensions in brackets, as names or "
                 "sizes, with `->` before the outputs: `(n),(n)->()` or `(n,m)->(2)`"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import re
 from collections.abc import Sequence
 from types import FunctionType
@@ -72,14 +73,16 @@ def _evaluate(text: str) -> Any:
         tree = ast.parse(text.strip(), mode="eval")
     except (SyntaxError, ValueError):
         raise TypeError(f"cannot read the signature {text!r}; {_syntax_hint(text)}") from None
+    except (RecursionError, MemoryError):
+        raise TypeError(f"the signature that starts {text[:40]!r} is nested too deeply") from None
     try:
         return _value(tree.body)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise TypeError(f"in the signature {text!r}: {error}") from None
 
 
 def _syntax_hint(text: str) -> str:
-    if lost := re.search(r"(\w+)\s*\(?((?::(?::1)?\s*,?\s*)+)", text):
+    if lost := re.search(r"\b(\w+)\s*\(?((?::(?::1)?\s*,?\s*)+)", text):
         axes = ", ".join(re.findall(r"::1|:", lost[2]))
         return f"the axes of an array go in square brackets, as in `{lost[1]}[{axes}]`, and {_EXAMPLE}"
     if arrow := re.fullmatch(r"\s*\(?(.*?)\)?\s*->\s*(.+?)\s*", text):
@@ -111,8 +114,13 @@ def _value(node: ast.expr | None) -> Any:
         case ast.Call(func=function, args=args, keywords=keywords):
             called, values = _value(function), [_value(arg) for arg in args]
             if isinstance(called, type):
-                return called(*values, **{str(keyword.arg): _value(keyword.value) for keyword in keywords})
-            if not keywords:
+                named = {str(keyword.arg): _value(keyword.value) for keyword in keywords}
+                # The classes that are not meant to be written out do not check what they are given.
+                with contextlib.suppress(AttributeError, LookupError):
+                    made = called(*values, **named)
+                    if isinstance(made.name, str) and made._identity() is not None:
+                        return made
+            elif not keywords:
                 return types.Signature(as_type(called), values)
     raise TypeError(f"`{ast.unparse(node)}` is not a type")
 

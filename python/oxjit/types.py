@@ -111,6 +111,10 @@ class _Scalar(_Indexable):
 
         return np.dtype(self.name)
 
+    @_typing.overload
+    def __call__(self, *args: Type) -> Signature: ...
+    @_typing.overload
+    def __call__(self, *args: _typing.Any) -> _typing.Any: ...
     def __call__(self, *args: _typing.Any) -> _typing.Any:
         if len(args) == 1 and not isinstance(args[0], (Type, type)):
             return self.__numpy_dtype__.type(args[0])
@@ -324,6 +328,8 @@ class UniTuple(BaseTuple):
     """A tuple of `count` values of one type."""
 
     def __init__(self, dtype: Type, count: int) -> None:
+        if not 0 <= count <= 20_000:
+            raise ValueError(f"a tuple has from 0 to 20000 items, not {count}")
         self._hold([dtype] * count)
 
 

@@ -12,6 +12,7 @@ import sys
 import warnings
 from dataclasses import replace
 
+import fuzz_kernels
 import fuzz_loops
 import fuzz_numpy
 import numpy as np
@@ -66,7 +67,7 @@ def describe(args):
 
 def difference(program):
     """What the compiled program gets wrong, if anything. The part before the colon names the kind of fault."""
-    reference, compiled = program.function(for_reference=True), njit(parallel=program.parallel)(program.function())
+    reference, compiled = program.sides()
     for trial in range(TRIALS):
         try:
             with quietly():
@@ -116,6 +117,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int)
     parser.add_argument("end", type=int)
+    parser.add_argument("--kernels", action="store_true", help="CUDA kernels, on the device that OXJIT_DEVICE names")
     parser.add_argument("--no-shrink", action="store_true", help="print only each failing seed and its fault")
     options = parser.parse_args()
     # The children inherit the library and LLVM ready to use.
@@ -124,7 +126,7 @@ def main():
     njit(lambda a: (a + 1).sum())(np.ones(2))
     failures = 0
     for seed in range(options.first, options.end):
-        program = generate(seed)
+        program = fuzz_kernels.generate(seed) if options.kernels else generate(seed)
         if fault := isolated_difference(program):
             failures += 1
             print(f"seed {seed}, parallel={program.parallel}: {fault.splitlines()[0]}", flush=True)

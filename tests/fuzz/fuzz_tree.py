@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oxjit import prange
+from oxjit import njit, prange
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,10 @@ class Program:
         names = namespace(self.helpers)
         exec(self.tree.source(for_reference), names)
         return names["program"]
+
+    def sides(self):
+        """The reference, and the compiled function."""
+        return self.function(for_reference=True), njit(parallel=self.parallel)(self.function())
 
 
 class Unspecified(Exception):

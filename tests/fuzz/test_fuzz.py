@@ -1,16 +1,36 @@
 """A short run of the random programs, and checks that the fuzzer would notice a fault."""
 
+import os
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
+import fuzz_kernels
 import fuzz_run
+import pytest
 from fuzz_tree import Node, block, shrink
 
 
 def test_random_programs_agree_with_cpython():
     done = subprocess.run([sys.executable, fuzz_run.__file__, "0", "80"], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "0 of 80 programs failed\n"), done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_random_kernels_agree_with_the_interpreter(device):
+    standin = [sys.executable, Path(__file__).parents[1] / "cuda" / "standin.py"] if device == "cuda" else []
+    command = [*standin, sys.executable, fuzz_run.__file__, "0", "15", "--kernels"]
+    done = subprocess.run(command, env={**os.environ, "OXJIT_DEVICE": device}, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "0 of 15 programs failed\n"), done.stdout + done.stderr
+
+
+@pytest.mark.filterwarnings("ignore::oxjit.NumbaWarning")
+def test_a_fault_planted_in_a_kernel_is_found():
+    program = fuzz_kernels.generate(0)
+    planted = Node("t", "k = cuda.shfl_xor_sync(-1, t, 1)", reference="k = (yield t)[t ^ 2]")
+    tree = replace(program.tree, children=(*program.tree.children[:2], block([planted]), block([])))
+    assert fuzz_run.difference(replace(program, tree=tree)).startswith("wrong: out")
 
 
 def test_a_planted_fault_is_found_and_shrunk():
