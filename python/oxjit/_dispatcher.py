@@ -10,11 +10,12 @@ from contextvars import ContextVar
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from oxjit import _native, _options, config, types
+from oxjit import _forks, _native, _options, config, types
 from oxjit._unavailable import postponing_numbas_internals
 from oxjit.errors import NumbaTypeSafetyWarning, NumbaWarning, TypingError
 
 config._start_threads()
+_forks.guard_imports()
 
 Code = tuple[Any, ...]
 #: A globals dict or a closure cell, the variable's name, and the value that compiled code holds.
