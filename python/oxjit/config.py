@@ -26,6 +26,8 @@ def _number(name: str, least: int = 0) -> int | None:
 DISABLE_JIT = _number("DISABLE_JIT") or 0
 #: If not None, overrides every function's `boundscheck` option.
 BOUNDSCHECK = _number("BOUNDSCHECK")
+#: Check for signed overflow and reads of unwritten memory. It is `OXJIT_DEBUG`, as `NUMBA_DEBUG` means something else.
+DEBUG_CHECKS = _os.environ.get("OXJIT_DEBUG") and _number("DEBUG") or 0
 #: Where compiled code is kept between processes. If empty, the user's cache folder.
 CACHE_DIR = _text("CACHE_DIR")
 #: If not None, the most compiled code to keep there, in MiB.

@@ -177,6 +177,9 @@ pub struct Callback {
 pub trait Host {
     fn dialect(&self) -> &Dialect;
 
+    /// Whether to check for signed overflow, and to mark memory that has not been written.
+    fn is_debugging(&self) -> bool;
+
     /// A global or builtin as `scope` sees it.
     fn global(&mut self, scope: Handle, name: &str) -> Result<Option<Constant>>;
 

@@ -222,8 +222,8 @@ impl Func {
 
     /// Whether some jump inside a region leaves it for an enclosing one.
     pub fn escapes(&self, region: RegionId) -> bool {
-        let inside = self.nest(region);
-        self.jumps(region).any(|(label, _)| !inside.contains(&label))
+        // An enclosing region always has a lower number.
+        self.jumps(region).any(|(label, _)| label < region)
     }
 
     /// Visits every operand and jump value in a region or inside it.

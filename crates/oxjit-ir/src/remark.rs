@@ -3,7 +3,7 @@
 use crate::{Builder, Span};
 use std::borrow::Cow;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RemarkKind {
     Fused,
     Vectorised,
@@ -18,7 +18,7 @@ pub enum RemarkKind {
     Race,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Remark {
     pub span: Span,
     pub kind: RemarkKind,

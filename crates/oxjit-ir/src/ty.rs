@@ -15,6 +15,11 @@ pub enum Lane {
 }
 
 impl Lane {
+    /// The bits that mark unwritten memory when debugging: a NaN, or an unlikely integer. Narrow lanes have none to spare.
+    pub fn unwritten(self) -> Option<u64> {
+        (self.bits() >= 32).then(|| 0x7ffa_5a5b_7ffa_5a5b & self.mask())
+    }
+
     /// Size in memory, where a bool takes a byte.
     pub fn bytes(self) -> u32 {
         match self {

@@ -6,12 +6,21 @@ use oxjit_ir::*;
 /// The largest function, with its own callees, that is copied into more than one caller.
 const MOST_DUPLICATED: u32 = 400;
 
+/// A module with more operations than this once inlined is refused.
+const MOST_INLINED: u32 = 1_000_000;
+
 #[derive(Clone, Default)]
 struct Facts {
     calls: u32,
     is_open: bool,
     is_recursive: bool,
     cost: u32,
+}
+
+impl Facts {
+    fn is_inlined(&self, func: &Func, all: bool) -> bool {
+        !self.is_recursive && (all || func.always_inline || self.calls == 1 || self.cost <= MOST_DUPLICATED)
+    }
 }
 
 struct Inliner<'a> {
@@ -30,7 +39,7 @@ pub fn inline(module: &mut Module, all: bool) {
     let (funcs, sources) = (&module.funcs, &mut module.sources);
     let mut inliner =
         Inliner { all, funcs, sources, facts: SecondaryMap::new(), kept: vec![Module::ENTRY], caller: Span::default() };
-    inliner.survey(Module::ENTRY);
+    survey(funcs, Module::ENTRY, &mut inliner.facts, &mut Vec::new());
     let mut kept = PrimaryMap::new();
     while let Some(&next) = inliner.kept.get(kept.len()) {
         // The second copy sees which carried values turned out never to change.
@@ -39,23 +48,51 @@ pub fn inline(module: &mut Module, all: bool) {
     module.funcs = kept;
 }
 
-impl Inliner<'_> {
-    fn survey(&mut self, id: FuncId) {
-        let func = &self.funcs[id];
-        self.facts[id].is_open = true;
-        let mut cost = func.cost(func.body);
+/// Functions that each inline the one before twice make a module that could never be written out.
+pub fn check_size(module: &Module, all: bool) -> Result<(), Box<Diagnostic>> {
+    let (mut facts, mut order) = (SecondaryMap::new(), Vec::new());
+    survey(&module.funcs, Module::ENTRY, &mut facts, &mut order);
+    let mut sizes = SecondaryMap::<FuncId, u32>::new();
+    for id in order {
+        let func = &module.funcs[id];
         func.walk(func.body, &mut |_, op| {
-            let OpKind::Call(callee) = op.kind else { return };
-            self.facts[callee].calls += 1;
-            // Every cycle has one such call, and keeping its target is enough to break it.
-            self.facts[callee].is_recursive |= self.facts[callee].is_open;
-            if self.facts[callee].calls == 1 && !self.facts[callee].is_open {
-                self.survey(callee);
-            }
-            cost = cost.saturating_add(self.facts[callee].cost);
+            let size = match op.kind {
+                OpKind::Call(callee) if facts[callee].is_inlined(&module.funcs[callee], all) => sizes[callee],
+                _ => 1,
+            };
+            sizes[id] = sizes[id].saturating_add(size);
         });
-        (self.facts[id].cost, self.facts[id].is_open) = (cost, false);
+        if sizes[id] > MOST_INLINED {
+            let message = format!("`{}` has more than {MOST_INLINED} operations once its calls are inlined", func.name);
+            return Err(Diagnostic::new("too-large", message)
+                .help("call its helpers from a loop, or leave out `inline=\"always\"`"));
+        }
     }
+    Ok(())
+}
+
+/// `order` gets each function after those that it calls, but for recursion.
+fn survey(
+    funcs: &PrimaryMap<FuncId, Func>,
+    id: FuncId,
+    facts: &mut SecondaryMap<FuncId, Facts>,
+    order: &mut Vec<FuncId>,
+) {
+    let func = &funcs[id];
+    facts[id].is_open = true;
+    let mut cost = func.cost(func.body);
+    func.walk(func.body, &mut |_, op| {
+        let OpKind::Call(callee) = op.kind else { return };
+        facts[callee].calls += 1;
+        // Every cycle has one such call, and keeping its target is enough to break it.
+        facts[callee].is_recursive |= facts[callee].is_open;
+        if facts[callee].calls == 1 && !facts[callee].is_open {
+            survey(funcs, callee, facts, order);
+        }
+        cost = cost.saturating_add(facts[callee].cost);
+    });
+    (facts[id].cost, facts[id].is_open) = (cost, false);
+    order.push(id);
 }
 
 impl Rewrite for Inliner<'_> {
@@ -69,8 +106,7 @@ impl Rewrite for Inliner<'_> {
         }
         let OpKind::Call(callee) = op.kind else { return false };
         let (func, facts, args) = (&self.funcs[callee], &self.facts[callee], copier.get_all(b, &op.args));
-        if facts.is_recursive || !(self.all || func.always_inline || facts.calls == 1 || facts.cost <= MOST_DUPLICATED)
-        {
+        if !facts.is_inlined(func, self.all) {
             let index = self.kept.iter().position(|&kept| kept == callee).unwrap_or_else(|| {
                 self.kept.push(callee);
                 self.kept.len() - 1

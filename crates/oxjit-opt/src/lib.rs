@@ -8,6 +8,7 @@ mod bounds;
 mod buffers;
 mod copy;
 mod device;
+mod divide;
 mod elementary;
 mod flatten;
 mod fuse;
@@ -25,9 +26,11 @@ mod privatise;
 mod prune;
 mod recurrence;
 mod stack;
+mod unwritten;
 mod vectorise;
 
 pub use plan::Plan;
+pub use unwritten::check_unwritten;
 
 use oxjit_ir::{Diagnostic, Func, FuncId, Location, Module, OpKind, Remark, Schedule, verify};
 use std::time::{Duration, Instant};
@@ -57,13 +60,9 @@ pub struct Report {
 impl Report {
     /// Each distinct remark, with its place in the module's source and the calls that led there.
     pub fn located_remarks(&self, module: &Module) -> Vec<(&Remark, Vec<Location>)> {
-        let is_first = |(at, remark): &(usize, &Remark)| !self.remarks[..*at].contains(remark);
-        self.remarks
-            .iter()
-            .enumerate()
-            .filter(is_first)
-            .map(|(_, remark)| (remark, module.sources.trace(remark.span)))
-            .collect()
+        let mut seen = rustc_hash::FxHashSet::default();
+        let distinct = self.remarks.iter().filter(|&remark| seen.insert(remark));
+        distinct.map(|remark| (remark, module.sources.trace(remark.span))).collect()
     }
 }
 
@@ -177,6 +176,7 @@ impl<'a> Runner<'a> {
     }
 
     fn fuse(&mut self, inline_all: bool) -> Outcome {
+        inline::check_size(self.module, inline_all)?;
         self.pass("inline", |module| inline::inline(module, inline_all))?;
         self.each("fuse", fuse::fuse)?; // after inlining, so that a callee's loops fuse with its caller's
         self.each("merge", merge::merge)?; // after fusion, which leaves reductions reading the same arrays
@@ -196,6 +196,8 @@ impl<'a> Runner<'a> {
         self.report.plan.count_placed(self.module, &mut self.report.remarks);
         self.pass("outline", |module| outline::outline(module, Schedule::Tasks))?; // late, so that a task's loops still know which arrays are distinct
         self.each("interrupt", interrupt::poll)?; // after all that a loop's shape matters to
+        let skipped = self.skipped.clone();
+        self.pass("divide", |module| divide::divide(module, &skipped))?;
         self.each("buffers", buffers::hold_references)
     }
 

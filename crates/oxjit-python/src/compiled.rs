@@ -5,7 +5,7 @@ use crate::objects::Objects;
 use crate::words::Words;
 use crate::{boxing, code, errors};
 use oxjit::{CacheSettings, ConstantData, Plan, Program};
-use oxjit_front::{Entry, Function, Lowered, Signature, Type};
+use oxjit_front::{Entry, Function, Host, Lowered, Signature, Type};
 use oxjit_ir::{Diagnostic, Location, Module};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
@@ -55,9 +55,12 @@ pub fn translate<'py, T: Send>(
     let (function, signature) = (host.function(request.callee)?, host.signature(request.params, request.result)?);
     let outcome = errors::without_panic(|| {
         check_params(&signature)?;
-        let Lowered { module, params, result, symbols, constants } =
+        let Lowered { mut module, params, result, symbols, constants } =
             oxjit_front::lower(&mut host, function.clone(), &signature, entry)?;
         check_result(&result)?;
+        if host.is_debugging() && matches!(entry, Entry::Call | Entry::Elementwise) {
+            oxjit::check_unwritten(&mut module);
+        }
         let (constants, lowering) = (ConstantData { symbols: &symbols, arrays: &constants }, start.elapsed());
         Ok((py.detach(|| back_end(module, &result, constants))?, params, result, lowering))
     });

@@ -29,6 +29,7 @@ pub struct PythonHost<'py> {
     py: Python<'py>,
     python: &'py Any<'py>,
     dialect: &'static Dialect,
+    is_debugging: bool,
     pub objects: Objects,
     /// The users' variables that were read: a globals dict or a cell, the name, and the value.
     pub reads: Bound<'py, PyList>,
@@ -52,6 +53,7 @@ impl<'py> PythonHost<'py> {
             py,
             python: python_host(py)?,
             dialect: code::dialect(py)?,
+            is_debugging: py.import("oxjit.config")?.getattr("DEBUG_CHECKS")?.is_truthy()?,
             objects: Objects::default(),
             reads: PyList::empty(py),
             interruption: None,
@@ -226,6 +228,10 @@ impl<'py> PythonHost<'py> {
 impl Host for PythonHost<'_> {
     fn dialect(&self) -> &Dialect {
         self.dialect
+    }
+
+    fn is_debugging(&self) -> bool {
+        self.is_debugging
     }
 
     fn global(&mut self, scope: Handle, name: &str) -> Result<Option<Constant>> {

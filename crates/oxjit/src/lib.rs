@@ -51,5 +51,5 @@ pub use {
     gpu::{ConstantData, explain_fault},
     kernel::{Kernel, KernelOptions, Launch, RunError},
     offload::{HostBuffer, Offloaded, Storage},
-    program::Program,
+    program::{Program, check_unwritten},
 };

@@ -50,6 +50,11 @@ pub(crate) fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(STACK_NEEDED, 16 * STACK_NEEDED, work)
 }
 
+/// Adds the checks of `OXJIT_DEBUG=1` for reads of unwritten memory.
+pub fn check_unwritten(module: &mut Module) {
+    with_stack(|| oxjit_opt::check_unwritten(module));
+}
+
 fn host() -> Result<&'static HostTarget, Box<Diagnostic>> {
     HostTarget::get().map_err(|error| Diagnostic::new("unsupported-target", error.to_string()))
 }

@@ -184,6 +184,7 @@ impl Tracer<'_> {
         if let Some(program) = self.memory.programs.get(&code.handle) {
             return Ok(program.clone());
         }
+        self.limit_code(code)?;
         let program = Rc::new(Program::decode(code.clone(), self.host.dialect())?);
         self.memory.programs.insert(code.handle, program.clone());
         Ok(program)
@@ -367,6 +368,7 @@ impl Tracer<'_> {
     }
 
     fn take_arguments(&mut self, args: Vec<Val>) -> Traced<()> {
+        args.iter().try_for_each(|arg| self.limit_value(arg))?;
         args.into_iter().enumerate().try_for_each(|(variable, arg)| self.store(variable, arg).map(|_| ()))
     }
 }

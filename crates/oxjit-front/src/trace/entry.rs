@@ -68,6 +68,7 @@ pub fn lower(host: &mut dyn Host, function: Rc<Function>, signature: &Signature,
             Err(Stop::Diverges) => signature.result.clone().unwrap_or(Type::NONE),
             Err(Stop::Restart) => {
                 closures = tracer.closures;
+                memory.refusal.take().map_or(Ok(()), Err)?;
                 continue;
             }
             Err(Stop::Error(mut error)) => {

@@ -56,6 +56,7 @@ impl Tracer<'_> {
                     tracer.check_store(array, source.dtype())?;
                     match (selection, source) {
                         (Selection::Element(index), Operand::Scalar(element)) => {
+                            tracer.check_narrowing(element, array.dtype);
                             tracer.b.set_element(array, &index, element)
                         }
                         (Selection::Element(index), _) => {

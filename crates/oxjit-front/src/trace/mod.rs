@@ -6,6 +6,7 @@ mod call;
 mod catch;
 mod coerce;
 mod control;
+mod debug;
 mod device;
 mod display;
 mod elementwise;
@@ -15,6 +16,7 @@ mod index;
 mod iterate;
 mod join;
 mod lengths;
+mod limits;
 mod list;
 mod loops;
 mod members;
@@ -109,6 +111,9 @@ struct Memory {
     /// The bytes that each constant array covers, around the address of its first element.
     constants: Vec<(usize, std::ops::Range<isize>)>,
     sources: SourceMap,
+    /// The instructions traced so far, and the error of a program that has passed a limit.
+    steps: usize,
+    refusal: Option<Box<Diagnostic>>,
     codes: FxHashMap<Handle, Rc<Code>>,
     programs: FxHashMap<Handle, Rc<Program>>,
     resolutions: FxHashMap<CallKey, Resolution>,

@@ -116,7 +116,9 @@ impl Tracer<'_> {
 
     pub(super) fn scalar_infix(&mut self, op: Infix, a: Scalar, b: Scalar, rules: Rules) -> Traced {
         let result = match op {
-            Infix::Arithmetic(op) => self.b.arithmetic(op, a, b, rules),
+            Infix::Arithmetic(op) => {
+                self.b.arithmetic(op, a, b, rules).inspect(|&result| self.check_overflow(op, a, b, result))
+            }
             Infix::Compare(relation) => Some(
                 Scalar::bool(self.b.relate(relation, a, b, rules)).weak_if(a.weak && b.weak && rules != Rules::Element),
             ),
@@ -140,7 +142,9 @@ impl Tracer<'_> {
             (Infix::Arithmetic(Operator::Add), Some(a), Some(b)) => Some(Val::tuple([a, b].concat())),
             (Infix::Arithmetic(Operator::Mul), Some(items), None)
             | (Infix::Arithmetic(Operator::Mul), None, Some(items)) => {
-                let times = self.known_int(a).or(self.known_int(b)).filter(|&times| times <= 1024);
+                let times = self.known_int(a).or(self.known_int(b)).map(|times| times.max(0) as usize);
+                let times = times.map(|times| if items.is_empty() { 0 } else { times });
+                self.limit_items(items.len().saturating_mul(times.unwrap_or(0)))?;
                 times.map(|times| Val::tuple((0..times).flat_map(|_| items.to_vec())))
             }
             (Infix::Compare(relation @ (Relation::Eq | Relation::Ne)), items_a, items_b) => {
@@ -215,7 +219,10 @@ impl Tracer<'_> {
             let rules = if let Val::Array(_) = vals[0] { Rules::Element } else { tracer.scalar_rules() };
             tracer.map_elements(vals, &mut |tracer, elements| {
                 let result = match (op, &elements[0]) {
-                    (Prefix::Minus, Val::Scalar(x)) => tracer.b.negate(*x, rules),
+                    (Prefix::Minus, Val::Scalar(x)) => tracer.b.negate(*x, rules).inspect(|&result| {
+                        let zero = tracer.b.number(x.dtype, 0);
+                        tracer.check_overflow(Operator::Sub, zero, *x, result)
+                    }),
                     (Prefix::Invert, Val::Scalar(x)) => tracer.b.invert(*x),
                     (_, Val::Scalar(x)) => Some(*x),
                     _ => return tracer.library_operator(name, vals),

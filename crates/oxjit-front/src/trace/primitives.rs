@@ -70,7 +70,9 @@ impl Tracer<'_> {
             }
             ("allocate", [shape, Val::Static(D(dtype)), zeroed]) if let Some(zeroed) = self.known_int(zeroed) => {
                 let shape = self.integers(shape, "an extent")?;
-                self.b.allocate(&shape, *dtype, zeroed != 0)
+                let array = self.b.allocate(&shape, *dtype, zeroed != 0);
+                self.mark_unwritten(array);
+                array
             }
             ("at" | "put", [Val::Array(array), index, stored @ ..]) => {
                 let index = self.integers(index, "an index")?;

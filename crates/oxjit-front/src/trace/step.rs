@@ -23,6 +23,7 @@ impl Tracer<'_> {
         self.b.relax = closure.options.relax;
         let span = location.map_or(caller, |location| self.memory.sources.span(location, caller));
         self.b.span = span;
+        self.count_step()?;
         let mut outcome = self.under(self.guard_at(at), trace);
         if let Err(Stop::Error(error)) = &mut outcome {
             if error.trace.is_empty() {
@@ -200,6 +201,9 @@ impl Tracer<'_> {
             }
             _ => return self.step_without_result(instr),
         };
+        if !matches!(instr, Instr::Load(_) | Instr::Copy(_)) {
+            self.limit_value(&pushed)?;
+        }
         self.state.stack.push(pushed);
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::EachKernel;
 use crate::analysis::defined_in;
 use crate::copy::{Copier, Rewrite, rebuild};
 use crate::privatise::copy_for;
-use crate::stack::outlives;
+use crate::stack::Lifetimes;
 use oxjit_ir::*;
 
 pub fn hoist_scratch(func: &Func) -> Func {
@@ -17,7 +17,7 @@ fn hoist(b: &mut Builder, copier: &mut Copier, kernel: &Op) -> bool {
     func.walk(kernel.body(), &mut |id, op| {
         let is_fixed = op.args.iter().all(|&extent| func.bits(extent).is_some());
         let is_shared = !op.args.iter().any(|&extent| inside.contains(extent));
-        if matches!(op.kind, OpKind::Alloc { .. }) && is_shared && !is_fixed && !outlives(func, op) {
+        if matches!(op.kind, OpKind::Alloc { .. }) && is_shared && !is_fixed && !Lifetimes::of(func).outlives(op) {
             let (ty, mut shape) = (func.array_ty(op.results[0]), vec![b.product(&extents)]);
             // The check of the extents stays in the kernel.
             shape.extend(copier.get_all(b, &op.args).into_iter().map(|extent| b.binary_int(Binary::SMax, extent, 0)));
