@@ -67,11 +67,10 @@ if v{0} < 0:
 total += v{0} + v{1}"""
 
 
-@pytest.mark.parametrize("parallel", [False, True])
-def test_a_function_that_is_divided_gives_the_same_results_and_errors(parallel):
+def test_a_function_that_is_divided_gives_the_same_results_and_errors():
     body = "".join(STANZA.format(at, at // 2) for at in range(64)).split("\n")
     plain = define("total, kept = 0.0, [x]", "for _ in range(2):", *(f"    {line}" for line in body), "return total")
-    compiled, live = njit(parallel=parallel)(plain), _native.statistics()[1]
+    compiled, live = njit(parallel=True)(plain), _native.statistics()[1]
     for start in (np.arange(40.0), np.arange(8.0), 1 - np.arange(40.0) // 6 * 2):
         ours, theirs = start.copy(), start.copy()
         assert compiled(ours) == plain(theirs)

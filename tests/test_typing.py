@@ -20,7 +20,7 @@ jit("float64(float64, int64)")(plain)()  # Missing positional argument "x"
 jit([float64(float64, float64)])(plain)()  # Missing positional argument "x"
 jit(float64(float64, float64))(plain)()  # Missing positional argument "x"
 register_jitable(plain)()  # Missing positional argument "x"
-cuda.jit(plain)[1, 32]()  # Missing positional argument "x"
+cuda.jit(plain)[1, 32]()  # Too few arguments
 reveal_type(cuda.jit(device=True)(plain)(1.0))  # float"
 njit(plain).signatures
 njit(plain).signature_list  # has no attribute
