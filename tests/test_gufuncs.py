@@ -168,8 +168,8 @@ def test_calls_from_compiled_code():
 @pytest.mark.parametrize(
     ("declared", "layout", "message"),
     [
-        ("f8[:,:], f8[:], f8[:]", "(),(n)->()", r"`x` as float64\[:, :\], but the layout.*\n.*`\(n,m\)`"),
-        ("f8, f8[:], f8[:]", "(n),(n)->()", r"`x` as float64, but the layout.*\n.*`float64\[:\]`"),
+        ("f8[:,:], f8[:], f8[:]", "(),(n)->()", r"`x` as float64\[:, :\], but the layout[\s\S]*`\(n,m\)`"),
+        ("f8, f8[:], f8[:]", "(n),(n)->()", r"`x` as float64, but the layout[\s\S]*`float64\[:\]`"),
         ("f8[:], f8[:], i2", "(n),(n)->()", r"`int16\[:\]`.*`out\[0\] = ...`"),
         ("f8(f8[:], f8[:], f8[:])", "(n),(n)->()", "returns nothing"),
         ("f8[:], f8[:], f8[:]", "(n)->()", r"has 2 inputs and outputs, but the function takes 3"),
@@ -201,7 +201,7 @@ def test_rebinding_an_output():
         out[0] = x[0]
 
     for kernel, layout, fix in [(assigned, "(n)->()", r"out\[0\]"), (added, "(n)->(n)", r"out\[:\]")]:
-        with pytest.raises(TypingError, match=f"rebinds the name `out`.*\n.*{fix}"):
+        with pytest.raises(TypingError, match=f"(?s)rebinds the name `out`.*{fix}"):
             guvectorize("f8[:], f8[:]", layout)(kernel)
     assert guvectorize("f8[:], f8[:]", "(n)->(n)")(in_place)([1.0, 2.0]).tolist() == [1, 2]
     assert guvectorize("f8[:], f8[:]", "(n)->(n)")(through_a_view)([1.0, 2.0]).tolist() == [0, 1]

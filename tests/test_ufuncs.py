@@ -216,7 +216,9 @@ def test_a_rebound_global_warns():
 
 
 def test_mistakes():
-    with pytest.raises(TypingError, match=r"(?s)`left`, `right` are single elements.*`guvectorize`.*\(n\),\(n\)->\(\)"):
+    with pytest.raises(
+        TypingError, match=r"(?s)`left` and `right` are single elements.*`guvectorize`.*\(n\),\(n\)->\(\)"
+    ):
         vectorize("f8(f8, f8)")(lambda left, right: left[0] + right[0])
     with pytest.raises(TypingError, match=r"(?s)declares `x` as float64\[:\].*guvectorize"):
         vectorize("f8(f8[:], f8)")(subtract)

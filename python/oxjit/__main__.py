@@ -1,6 +1,8 @@
 """usage: python -m oxjit script.py | -m module | -c code [args ...]
+       python -m oxjit --info | --version
 
 Runs a program as `python` would, with oxjit answering to `import numba` in it and in the processes that it starts.
+`--info` prints the CPU's features, the threads, the GPUs and the cache.
 """
 
 import os
@@ -16,6 +18,11 @@ def main() -> None:
         from oxjit import __version__
 
         print(f"oxjit {__version__}")
+        return
+    if arguments == ["--info"]:
+        from oxjit._info import report
+
+        print(report())
         return
     if sys.flags.ignore_environment:
         sys.exit("oxjit: -E and -I make Python ignore PYTHONPATH, through which oxjit stands in for numba")

@@ -8,11 +8,14 @@ from _thread import RLock
 from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
 from types import CellType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oxjit import _forks, _native, _options, config, types
 from oxjit._unavailable import postponing_numbas_internals
 from oxjit.errors import NumbaTypeSafetyWarning, NumbaWarning, TypingError
+
+if TYPE_CHECKING:
+    from oxjit._explain import Explanation, Remark
 
 config._start_threads()
 _forks.guard_imports()
@@ -65,6 +68,8 @@ class Dispatcher(_native.Dispatcher):
         self._reported: set[tuple[int, str]] = set()
         #: For the types of calls that `literally` refused: the arguments that must be constants, and code by value.
         self._by_constants: dict[tuple[Code, ...], tuple[list[int], dict[Any, Dispatcher]]] = {}
+        #: The slips that have had their one warning.
+        self._warned: set[tuple[Any, ...]] = set()
         self._own_name: dict[str, Any] = {}
         self._lock = RLock()
         for name, value in py_func.__dict__.items():
@@ -123,9 +128,28 @@ class Dispatcher(_native.Dispatcher):
         return typeof(val)
 
     def parallel_diagnostics(self, signature: Any = None, level: int = 1) -> None:
-        """Prints how many loops and allocations each version has, and how they run."""
+        """Prints what `explain` gives for each version, or for one."""
         for overload in [self._overload(signature)] if signature else self.overloads.values():
-            print(f"{self.__name__} {overload.signature}: {overload._compiled.plan()}")
+            print(self._explanation(overload._compiled))
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> Explanation:
+        """The source, with the types and optimisations of each line for these arguments. It does not run."""
+        return self._explanation(self._version_for(*args, **kwargs))
+
+    def _explanation(self, compiled: Any, extra: Sequence[Remark] = ()) -> Explanation:
+        from oxjit._explain import Explanation
+
+        signature = Overload(compiled).signature
+        remarks = [*self._variable_types(signature), *extra, *compiled.remarks(only_warnings=False)]
+        return Explanation(self.py_func, signature, remarks, compiled.plan())
+
+    def _variable_types(self, signature: types.Signature) -> list[Remark]:
+        callee = (self, self.py_func, _options.compiled(self.targetoptions), *library_flags(self.py_func))
+        outer = FOR_DEVICE.set(self._is_offloaded)
+        try:
+            return _native.variable_types(callee, signature_codes(signature)[0])
+        finally:
+            FOR_DEVICE.reset(outer)
 
     def compile(self, sig: Any) -> Dispatcher:
         """Compiles the function for a signature now."""
@@ -161,10 +185,21 @@ class Dispatcher(_native.Dispatcher):
         """The same as `cache=True`."""
         self.targetoptions["cache"] = True
 
-    def inspect_types(self, file: Any = None, signature: Any = None) -> None:
-        """Prints the typed and optimised form of each version."""
-        for overload in [self._overload(signature)] if signature else self.overloads.values():
-            print(f"{self.__name__} {overload.signature}\n{overload._compiled.ir()}", file=file)
+    def inspect_types(
+        self, file: Any = None, signature: Any = None, pretty: bool = False, style: str = "default"
+    ) -> Explanation | None:
+        """Prints the source of each version with its types. With `pretty`, gives the latest for a notebook to show."""
+        from oxjit._explain import Explanation
+
+        overloads = [self._overload(signature)] if signature else self.overloads.values()
+        listings = [
+            Explanation(self.py_func, each.signature, self._variable_types(each.signature)) for each in overloads
+        ]
+        if pretty:
+            return listings[-1] if listings else None
+        for listing in listings:
+            print(listing, end="\n\n", file=file)
+        return None
 
     def inspect_llvm(self, signature: Any = None) -> Any:
         """The LLVM IR for one of `signatures`, or a dict of all."""
@@ -266,12 +301,22 @@ class Dispatcher(_native.Dispatcher):
         identity = self if function is self.py_func else function
         callee = (identity, function, _options.compiled(self.targetoptions), *library_flags(function))
         compiled, reads = _native.compile(callee, list(params), result, elementwise, notes, self._own_name)
+        self._adopt(compiled, reads, notes)
+        return compiled
+
+    def _adopt(self, compiled: Any, reads: list[Watch], notes: Sequence[str]) -> None:
+        """Watches the variables that went into new code, and warns once of each likely slip in it."""
         for holder, name, value in reads:
             key = (id(holder), name)
             if key not in self._reported and not isinstance(value, ModuleType):
                 self._watches.setdefault(key, (holder, name, value))
         self._watch(list(self._watches.values()))
-        return compiled
+        for kind, text, trace in compiled.remarks(only_warnings=True):
+            if trace and (slip := (kind, trace[0][0], trace[0][2])) not in self._warned:
+                from oxjit._messages import slip_warning
+
+                _warn(*slip_warning(kind, text, trace, notes))
+                self._warned.add(slip)
 
     def _rebound(self) -> None:
         """A watched variable holds another object than it did. The native base calls this."""
@@ -290,20 +335,28 @@ class Dispatcher(_native.Dispatcher):
                 changed.append((name, "captured variable" if isinstance(holder, CellType) else "global"))
         self._watch(list(self._watches.values()))
         for name, kind in changed:
-            _warn(
-                f"the {kind} `{name}` has changed since `{self.__name__}` was compiled, and the compiled code keeps "
-                f"the old value; pass it as an argument, or call `{self.__name__}.recompile()`",
-                NumbaWarning,
-            )
+            message = f"the {kind} `{name}` has changed since `{self.__name__}` was compiled, which keeps the old value"
+            help = f"pass it as an argument, or call `{self.__name__}.recompile()`"
+            self._warn_at_definition(NumbaWarning, "global-rebound", message, help)
 
     def _truncated(self, index: int, value: float, declared: str) -> None:
         """A float is about to lose its fraction. The native base calls this."""
         name = parameter_names(self.py_func)[index]
-        _warn(
-            f"the signature of `{self.__name__}` declares `{name}` as {declared}, so the float {value!r} is truncated; "
-            "declare it as float64 to keep the fraction",
-            NumbaTypeSafetyWarning,
+        if ("truncated", name) in self._warned:
+            return
+        message = (
+            f"the signature of `{self.__name__}` declares `{name}` as {declared}, so the float {value!r} is truncated"
         )
+        help = "declare it as float64 to keep the fraction"
+        self._warn_at_definition(NumbaTypeSafetyWarning, "argument-truncated", message, help, name)
+        self._warned.add(("truncated", name))
+
+    def _warn_at_definition(
+        self, category: type[Warning], code: str, message: str, help: str, parameter: str | None = None
+    ) -> None:
+        from oxjit._messages import definition, warning_at
+
+        _warn(warning_at([definition(self.py_func, parameter)], code, message, help), category)
 
 
 class Interpreted(Dispatcher):

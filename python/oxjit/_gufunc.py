@@ -14,7 +14,7 @@ from oxjit import types as ox
 from oxjit._dispatcher import Dispatcher, parameter_names, plain_function, signature_codes
 from oxjit._layout import Layout, check_outputs_are_stored
 from oxjit._signatures import declarations, parse_all
-from oxjit._universal import Functions, UniversalFunction, checked_options
+from oxjit._universal import Functions, UniversalFunction, checked_options, with_functions
 
 
 def guvectorize(*args: Any, **options: Any) -> Callable[[Callable[..., Any]], GUFunc]:
@@ -144,12 +144,26 @@ class GUFunc(UniversalFunction):
                     name = parameter_names(self.py_func)[at]
                     raise TypeError(f"`{name}` is given a function, so it must be an input with the layout `()`")
             dtypes = [getattr(signature.args[at], "dtype", signature.args[at]).name for at in kept]
-            notes = [f"with the layout {self.signature}, the kernel has {declarations(self.py_func, key[0])}"]
-            variant = functools.partial(_compile_variant, self._kernel, signature, notes)
+            variant = functools.partial(_compile_variant, self._kernel, signature, self._notes(signature))
             self._remember(
                 key, _native.Loop(variant(0), dtypes, self._layout.axes(kept), self._parallel, variant), dtypes
             )
         return self._loops[key][0]
+
+    def _notes(self, signature: ox.Signature) -> list[str]:
+        declared = declarations(self.py_func, signature_codes(signature)[0])
+        return [f"with the layout {self.signature}, the `guvectorize` kernel has {declared}"]
+
+    def _compile_kernel(self, signature: ox.Signature) -> Any:
+        return _compile_variant(self._kernel, signature, self._notes(signature), strided=0)
+
+    def _signature_for_call(self, args: tuple[Any, ...]) -> ox.Signature:
+        from oxjit._gufunc_calls import _signature
+
+        if not self._frozen and len(args) < self.nargs:
+            return self._inferred(args, (len(args),))
+        given = [self._explained_type(*each) for each in enumerate(args[: self.nin] if self._frozen else args)]
+        return with_functions(_signature(self, given), given)
 
     def _body_for(self, args: list[ox.Type], keywords: dict[str, ox.Type]) -> FunctionType:
         from oxjit._gufunc_calls import body

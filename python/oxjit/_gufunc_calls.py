@@ -20,7 +20,7 @@ def body(gufunc: GUFunc, args: list[types.Type], out: types.Type | None) -> Func
     given = [*args, *([] if out is None else [out])]
     if len(given) not in (gufunc.nin, gufunc.nargs) or (out is not None and gufunc.nout != 1):
         message = f"`{gufunc.__name__}` takes its {gufunc.nin} inputs and then all {gufunc.nout} outputs or none"
-        raise TypingError(message, code="wrong-arguments")
+        raise TypingError(message, code="argument-count")
     signature = _signature(gufunc, given)
     writer = _Writer(gufunc, signature, given)
     source = writer.source()
@@ -35,7 +35,7 @@ def _signature(gufunc: GUFunc, given: list[types.Type]) -> types.Signature:
             message = (
                 f"`{gufunc.__name__}` has no signature to give the dtypes of its outputs, so it must be passed them"
             )
-            raise TypingError(message, code="wrong-arguments")
+            raise TypingError(message, code="argument-count")
         return gufunc._signature_of(elements)
     for exactly in (True, False):
         for signature in gufunc._declared:

@@ -180,9 +180,9 @@ def resolve(kind: str, target: Any, args: list[Code], keywords: list[tuple[str, 
         return resolution
     if (kind, target) == ("attribute", "value") and isinstance(receiver, types.UnicodeType):
         return _function(_enum_value)
-    from oxjit._messages import suggest_member
+    from oxjit._advice import for_member
 
-    return "unsupported", bool(found), None if found else suggest_member(receiver, target)
+    return "unsupported", bool(found), None if found else for_member(receiver, target)
 
 
 def _folded(kind: str, target: Any, args: list[Code], keywords: list[tuple[str, Code]]) -> Any:
@@ -294,9 +294,9 @@ def _resolve_object(target: Any, args: list[Code], keywords: list[tuple[str, Cod
         return "struct", target, [getattr(target, name) for name in target._fields if hasattr(target, name)]
     if isinstance(target, type) and issubclass(target, tuple) and hasattr(target, "_fields"):
         return "namedtuple", target._fields, target.__new__.__defaults__ or ()
-    from oxjit._messages import suggest_function
+    from oxjit._advice import for_function
 
-    return "unsupported", False, suggest_function(target)
+    return "unsupported", False, for_function(target)
 
 
 def _is_foreign(function: FunctionType) -> bool:

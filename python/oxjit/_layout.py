@@ -98,8 +98,8 @@ def check_outputs_are_stored(function: FunctionType, layout: Layout) -> None:
     """Raises if the kernel assigns to an output's name where it means to store in the output."""
     uses = [*dis.get_instructions(function)]
     for name, core in list(zip(parameter_names(function), layout.operands, strict=True))[layout.inputs :]:
-        loads: list[tuple[int, object]] = []
-        stores: list[tuple[int, object]] = []
+        loads: list[tuple[int, int | None]] = []
+        stores: list[tuple[int, int | None]] = []
         for index, use in enumerate(uses):
             # Later versions of Python join two of these in one instruction.
             kinds = re.findall(r"(LOAD|STORE)_(?:FAST|DEREF|CLOSURE)", use.opname)
@@ -115,9 +115,13 @@ def check_outputs_are_stored(function: FunctionType, layout: Layout) -> None:
         earlier = [load for load in loads if load[0] < first]
         # `out = out.reshape(...)` may go on to store in the view, and `out = out + x` does not.
         if not earlier or (len(earlier) == len(loads) and all(load[1] == line for load in earlier)):
-            raise mistake(
-                function,
-                f"line {line} rebinds the name `{name}`, which stores nothing in the output",
+            from oxjit._messages import definition, error_at
+
+            at = uses[first].positions
+            columns = at and at.col_offset is not None and (at.col_offset, at.end_col_offset or at.col_offset)
+            raise error_at(
+                (*definition(function)[:2], line or 0, columns or None),
                 "output-rebound",
+                f"this rebinds the name `{name}`, which stores nothing in the output",
                 f"write `{name}[{':' if core else '0'}] = ...`",
             )

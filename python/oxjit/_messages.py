@@ -5,18 +5,75 @@ from __future__ import annotations
 import ast
 import difflib
 import functools
+import linecache
+import re
 import sys
-from collections.abc import Generator, Iterable
-from types import BuiltinFunctionType, FrameType, FunctionType, MethodType, ModuleType, TracebackType
+from collections.abc import Generator, Iterable, Sequence
+from types import FrameType, FunctionType, MethodType, ModuleType, TracebackType
 from typing import Any
 
 import numpy as np
 
-from oxjit import _registry, types
+from oxjit import _native, _registry, types
 from oxjit._typeof import dtype_name, is_described
-from oxjit.errors import InternalError, NumbaError, TypingError
+from oxjit.errors import InternalError, NumbaError, NumbaParallelSafetyWarning, NumbaWarning, TypingError
+
+#: A file, a function, a line, and perhaps the columns in UTF-8 bytes.
+Place = tuple[str, str, int, tuple[int, int] | None]
 
 _TO_THE_END = 2**32 - 1
+_MOST_DECORATOR_LINES = 30
+
+
+def source_line(file: str, line: int) -> str:
+    """Empty if there is no source."""
+    linecache.checkcache(file)
+    # From 3.13, the prompt keeps what was typed apart from files. Any `exec` may be named "<string>".
+    typed = getattr(linecache, "_interactive_cache", {}) if file != "<string>" else {}
+    lines = next((entry[2] for key, entry in list(typed.items()) if key[0] == file), None) or linecache.getlines(file)
+    return lines[line - 1].rstrip() if 0 < line <= len(lines) else ""
+
+
+def heading_line(file: str, first: int) -> int:
+    """The line of the `def`, for a function whose first line may be that of a decorator."""
+    if not source_line(file, first).lstrip().startswith("@"):
+        return first
+    following = range(first, first + _MOST_DECORATOR_LINES)
+    return next((line for line in following if source_line(file, line).lstrip().startswith("def ")), first)
+
+
+def definition(function: FunctionType, parameter: str | None = None) -> Place:
+    """A function's `def`, or one parameter in it."""
+    file, name = printable(function.__code__.co_filename), printable(function.__name__)
+    line = heading_line(file, function.__code__.co_firstlineno)
+    pattern = rf"(?:[(,*]|lambda)\s*({re.escape(parameter or '')})\b"
+    found = parameter and re.search(pattern, text := source_line(file, line))
+    columns = (len(text[: found.start(1)].encode()), len(text[: found.end(1)].encode())) if found else None
+    return file, name, line, columns
+
+
+def printable(text: str) -> str:
+    """Without the lone surrogates that stand for a file name's stray bytes."""
+    return text.encode(errors="replace").decode()
+
+
+def error_at(place: Place, code: str, message: str, help: str | None = None) -> TypingError:
+    text = _native.render(False, code, printable(message), [place], [], help and printable(help))
+    return compile_error(code, text, message, help)
+
+
+def warning_at(trace: Sequence[Place], code: str, message: str, help: str | None, notes: Sequence[str] = ()) -> str:
+    return _native.render(True, code, printable(message), list(trace), list(notes), help and printable(help))
+
+
+def slip_warning(kind: str, text: str, trace: list[Place], notes: Sequence[str]) -> tuple[str, type[Warning]]:
+    """For a remark that the compiler made about a program that it could compile."""
+    if kind == "race":
+        message = f"this parallel loop could race on threads: {text}"
+        help = "have each pass store only to its own element, as in `out[i] = ...`; or write `range` to keep the order"
+        return warning_at(trace, "parallel-race", message, help), NumbaParallelSafetyWarning
+    help = "use `guvectorize`, or compute this from the whole array beforehand and pass it in"
+    return warning_at(trace, "element-as-array", text, help, notes[:1]), NumbaWarning
 
 
 def closest(name: str, known: Iterable[str]) -> str | None:
@@ -93,7 +150,7 @@ def _way_out(value: Any) -> str:
     if isinstance(value, (list, set, frozenset)):
         return "pass it as an argument, or use a tuple or an array"
     if isinstance(value, dict):
-        return "convert it with `typed.Dict(...)`, or use a tuple or an array"
+        return "pass it as an argument, as a `typed.Dict`, or use a namedtuple or an array"
     if hasattr(value, "__cuda_ndarray__"):
         return "only CUDA code can read device memory; copy it to the host with `.copy_to_host()`"
     if hasattr(value, "__array__"):
@@ -110,9 +167,8 @@ def refusal(value: Any) -> TypingError:
 
 
 def bad_argument(function: FunctionType, name: str, error: TypingError) -> TypingError:
-    where = f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
-    message = f"argument `{name}` of `{function.__name__}` ({where}): {error.args[0]}"
-    return TypingError(message, code=error._code, help=error._help)
+    message = f"argument `{name}` of `{function.__name__}`: {error._message}"
+    return error_at(definition(function, name), error._code, message, error._help)
 
 
 def vet_variable(name: str, value: Any) -> None:
@@ -143,50 +199,34 @@ def no_attribute(owner: Any, name: str, fixed: bool) -> TypingError:
     )
 
 
-def suggest_function(target: Any) -> str | None:
-    """The name of a supported function that is spelt much like this unsupported one."""
-    key = _registry.index_key(target)
-    package, _, name = key.partition(".")
-    ours = package in ("numpy", "scipy") or package in sys.stdlib_module_names
-    if not ours and not isinstance(target, (FunctionType, BuiltinFunctionType, type)):
-        raise TypingError(
-            f"compiled code cannot call {describe(target)}",
-            code="unsupported-call",
-            help="call a plain function, and pass it the values that it needs as arguments",
-        )
-    match = closest(name, _registry.known_names(f"{package}."))
-    prefix, dot, _ = public_name(target).rpartition(".")
-    home = {"np": np, "np.linalg": np.linalg}.get(prefix) or sys.modules.get(
-        prefix.replace("np.", "numpy.") or "builtins"
-    )
-    return prefix + dot + match if match and hasattr(home, match) else None
+def unknown_name(function: FunctionType, name: str) -> TypingError:
+    from oxjit._advice import for_name
 
-
-def suggest_member(receiver: types.Type, name: str) -> str | None:
-    if not isinstance(receiver, types.Array):
-        return None
-    known = [*_registry.known_names("method:"), *_registry.known_names("attribute:"), "shape", "ndim", "size", "dtype"]
-    return closest(name, [member for member in known if hasattr(np.ndarray, member)])
+    return TypingError(f"the name `{name}` is not defined", code="unknown-name", help=for_name(function, name))
 
 
 def diagnostic(error: Exception) -> tuple[str, str, str | None]:
     """The code, message and help for an exception that Python code raised while the compiler ran it."""
     if isinstance(error, TypingError):
-        return error._code, str(error.args[0]), error._help
+        return error._code, error._message, error._help
     if isinstance(error, (NumbaError, TypeError)):
         return "type-mismatch", str(error), None
     last = error.__traceback__
     while last and last.tb_next:
         last = last.tb_next
     where = f" at {last.tb_frame.f_code.co_filename}:{last.tb_lineno}" if last else ""
-    return "compile-time-error", f"{type(error).__name__} was raised{where} while compiling: {error}", None
+    help = "an overload runs while the function is compiled, and is given the arguments' types, not their values"
+    return "compile-time-error", f"{type(error).__name__} was raised{where} while compiling: {error}", help
 
 
-def compile_error(code: str, text: str) -> TypingError:
-    return (InternalError if code == "internal" else TypingError)(text, code=code)
+def compile_error(code: str, text: str, message: str, help: str | None) -> TypingError:
+    """`text` is the whole report. An overload may pass the error on, which then needs its parts."""
+    error = (InternalError if code == "internal" else TypingError)(text)
+    error._code, error._message, error._help = code, message, help
+    return error
 
 
-def traceback(trace: list[tuple[str, str, int, tuple[int, int] | None]]) -> TracebackType | None:
+def traceback(trace: list[Place]) -> TracebackType | None:
     """Python frames for places in compiled code, which are given innermost first."""
     chain = None
     for file, function, line, columns in trace:

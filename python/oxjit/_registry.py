@@ -106,7 +106,7 @@ def candidates(target: Any, library: bool = True) -> list[Registration]:
 def select(found: list[Registration], args: Types, keywords: Keywords) -> tuple[Any, Registration] | None:
     """The first body that takes these types. If none does, raises what an overload said against them."""
     objection: Exception | None = None
-    misfit = None
+    misfits = []
     for registration in found:
         try:
             if not registration.is_body:
@@ -114,7 +114,7 @@ def select(found: list[Registration], args: Types, keywords: Keywords) -> tuple[
             elif binds(registration.function, len(args), keywords):
                 body = registration.function if _passes(registration, args, keywords) else None
             else:
-                misfit = misfit or (registration.function, registration)
+                misfits.append((registration.function, registration))
                 continue
         except (NumbaError, TypeError) as error:
             objection = objection or error
@@ -124,14 +124,16 @@ def select(found: list[Registration], args: Types, keywords: Keywords) -> tuple[
         if not isinstance(getattr(body, "py_func", body), FunctionType):
             name = registration.function.__name__
             raise TypingError(
-                f"the overload `{name}` must return a function or None, not {body!r}", code="bad-overload"
+                f"the overload `{name}` must return a function or None, not {body!r}",
+                code="bad-overload",
+                help="return a function with the same parameters, which computes the result",
             )
         return body, registration
     if objection is not None:
         raise objection
     # The compiler says which argument is missing or unexpected, but only if no body would take that many.
     takers = (each for each in found if not each.is_body or binds(each.function, len(args), keywords))
-    return None if any(takers) else misfit
+    return None if any(takers) else max(misfits, key=lambda misfit: misfit[0].__code__.co_argcount, default=None)
 
 
 def binds(function: FunctionType, count: int, keywords: Keywords) -> bool:

@@ -179,5 +179,7 @@ def declarations(function: FunctionType, params: Sequence[Code]) -> str:
 
 def mistake(function: FunctionType, message: str, code: str, advice: str | None = None) -> TypingError:
     """An error in how a function is declared, which points at its definition."""
-    where = f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
-    return TypingError(f"in `{function.__name__}` ({where}): {message}", code=code, help=advice)
+    from oxjit._messages import definition, error_at
+
+    named = [name for name in parameter_names(function) if f"`{name}`" in message]
+    return error_at(definition(function, named[0] if len(named) == 1 else None), code, message, advice)

@@ -28,7 +28,8 @@ def from_dtype(dtype: Any) -> types.Type:
 
         if element := element_type(dtype):
             return element
-        raise NumbaNotImplementedError(f"compiled code does not support the dtype {dtype}", code="unsupported-dtype")
+        message, help = f"compiled code does not support the dtype {dtype}", "use a dtype of numbers, times or records"
+        raise NumbaNotImplementedError(message, code="unsupported-dtype", help=help)
     return types._SCALARS[name]
 
 

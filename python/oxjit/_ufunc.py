@@ -24,6 +24,7 @@ from oxjit._universal import (
     generated,
     has_wrapped,
     is_wrapped,
+    with_functions,
 )
 from oxjit.errors import TypingError
 
@@ -69,7 +70,7 @@ class Ufunc(UniversalFunction):
         super().__init__(py_func, options)
         self.nin = py_func.__code__.co_argcount
         if self.nin == 0:
-            raise mistake(py_func, "a ufunc's kernel needs at least one parameter", "bad-kernel")
+            raise mistake(py_func, "a ufunc's kernel needs at least one parameter", "bad-kernel", "use `njit` instead")
         self._results: dict[_native.Loop, ox.Type] = {}
         self._bodies: dict[Any, FunctionType] = {}
 
@@ -189,7 +190,9 @@ class Ufunc(UniversalFunction):
             raise TypeError(f"at least one argument of `{self.__name__}` must be an array or a number")
         if self._frozen:
             return self._for_declared(functions)
-        forced = _forced_dtypes(kwargs, len(inputs))
+        return self._for_exactly(self._inferred(functions, inputs, _forced_dtypes(kwargs, len(inputs))), functions)
+
+    def _inferred(self, functions: Functions, inputs: Sequence[Any], forced: Sequence[Any]) -> ox.Signature:
         given, data = dict(functions), iter(zip(inputs, forced, strict=False))
         params: list[ox.Type] = []
         for position in range(self.nin):
@@ -199,9 +202,7 @@ class Ufunc(UniversalFunction):
                 value, dtype = next(data)
                 params.append(self._element_type(position, value) if dtype is None else from_dtype(dtype))
         declared = next((each.return_type for each in self._declared if list(each.args) == params), None)
-        return self._for_exactly(
-            ox.Signature(declared if forced[-1] is None else from_dtype(forced[-1]), params), functions
-        )
+        return ox.Signature(declared if forced[-1] is None else from_dtype(forced[-1]), params)
 
     def _for_declared(self, functions: Functions) -> np.ufunc:
         key = ("declared", functions)
@@ -224,12 +225,13 @@ class Ufunc(UniversalFunction):
         return signature
 
     def _advice(self) -> str:
-        return f"whole arrays need `guvectorize`, with a layout such as `{','.join(['(n)'] * self.nin)}->()`"
+        rows, images = (f"`{','.join([core] * self.nin)}->()`" for core in ("(n)", "(n,m)"))
+        return f"whole arrays need `guvectorize`, with a layout such as {rows} for rows or {images} for images"
 
     def _loop(self, signature: ox.Signature) -> _native.Loop:
-        key = params, result = signature_codes(signature)
+        key = signature_codes(signature)
         if key not in self._loops:
-            kernel = self._kernel._compile(self.py_func, params, result, self._notes(signature), elementwise=True)
+            kernel = self._compile_kernel(signature)
             returned = ox._SCALARS[kernel.signature()[1][1]]
             dtypes = [typ.name for typ in (*signature.args, returned) if isinstance(typ, ox._Scalar)]
             callee = self._dispatcher_for(ox.Signature(returned, signature.args))
@@ -238,10 +240,25 @@ class Ufunc(UniversalFunction):
             self._remember(key, loop, dtypes)
         return self._loops[key][0]
 
+    def _compile_kernel(self, signature: ox.Signature) -> Any:
+        params, result = signature_codes(signature)
+        if has_wrapped(signature):
+            return self._kernel._version(params, result)
+        return self._kernel._compile(self.py_func, params, result, self._notes(signature), elementwise=True)
+
+    def _signature_for_call(self, args: tuple[Any, ...]) -> ox.Signature:
+        given = [self._explained_type(*each) for each in enumerate(args[: self.nin])]
+        if self._frozen:
+            return with_functions(self._select(given), given)
+        if any(map(is_wrapped, given)):
+            return ox.Signature(None, map(element_of, given))
+        return self._inferred(*self._split(args), [None] * (self.nin + 1))
+
     def _notes(self, signature: ox.Signature) -> list[str]:
         pairs = zip(parameter_names(self.py_func), signature.args, strict=True)
         names = [f"`{name}`" for name, typ in pairs if isinstance(typ, ox._Scalar)]
-        subject = f"{names[0]} is a single element" if len(names) == 1 else f"{', '.join(names)} are single elements"
+        several = f"{', '.join(names[:-1])} and {names[-1]} are single elements" if names else "nothing is an array"
+        subject = f"{names[0]} is a single element" if len(names) == 1 else several
         notes = [f"in a `vectorize` kernel, {subject}; {self._advice()}"]
         if signature.return_type is not None:
             notes.append(f"the signature declares {declarations(self.py_func, signature_codes(signature)[0])}")
@@ -251,7 +268,7 @@ class Ufunc(UniversalFunction):
         self._refuse_keywords(keywords)
         if not self.nin <= len(args) <= self.nargs - len(keywords):
             message = f"the ufunc `{self.__name__}` takes {self.nin} arguments and an optional output, not {len(args)}"
-            raise TypingError(message, code="wrong-arguments")
+            raise TypingError(message, code="argument-count")
         signature = self._select(args[: self.nin]) if self._frozen else None
         stores = [*args, *keywords.values(), ox.none][self.nin] != ox.none
         if signature is None and any(map(is_wrapped, args[: self.nin])):

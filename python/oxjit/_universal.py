@@ -6,7 +6,7 @@ import functools
 import inspect
 from collections.abc import Sequence
 from types import FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,9 +15,12 @@ from oxjit import types as ox
 from oxjit._dispatcher import Dispatcher, parameter_names, signature_codes
 from oxjit._host import Universal
 from oxjit._signatures import fitted, mistake, parse
-from oxjit._typeof import Code, dtype_name, is_described
+from oxjit._typeof import Code, dtype_name, from_dtype, is_described
 from oxjit._unavailable import postponing_numbas_internals
 from oxjit.errors import TypingError
+
+if TYPE_CHECKING:
+    from oxjit._explain import Explanation, Remark
 
 #: The functions among a call's arguments, with their positions.
 Functions = tuple[tuple[int, Any], ...]
@@ -25,6 +28,7 @@ Functions = tuple[tuple[int, Any], ...]
 #: Classes whose instances are data, and never take a call over through `__array_ufunc__`.
 PLAIN = frozenset({np.ndarray, bool, int, float, complex, *(np.dtype(char).type for char in "?bhilqBHILQfdFD")})
 
+_NUMBERS = (bool, int, float, complex)
 _TARGETS = ("cpu", "parallel", "cuda")
 # NumPy's numbers for the identities that its C interface knows.
 _IDENTITIES = {None: -1, "reorderable": -2, 0: 0, 1: 1, -1: 2}
@@ -73,7 +77,8 @@ class UniversalFunction(Universal):
     def __init__(self, py_func: FunctionType, options: dict[str, Any]) -> None:
         functools.update_wrapper(self, py_func, updated=())  # type: ignore[arg-type]
         if py_func.__code__.co_kwonlyargcount or py_func.__code__.co_flags & inspect.CO_VARARGS:
-            raise mistake(py_func, "a ufunc's kernel cannot have `*args` or keyword-only parameters", "bad-kernel")
+            message = "a ufunc's kernel cannot have `*args` or keyword-only parameters"
+            raise mistake(py_func, message, "bad-kernel", "give it one plain parameter for each operand")
         self.py_func = py_func
         self.targetoptions = options
         self.identity = options.get("identity") if options.get("identity") != "reorderable" else None
@@ -124,6 +129,31 @@ class UniversalFunction(Universal):
                     self._loop(signature)
         self._declared.append(signature)
         self._ufuncs, self._caller = {}, None
+
+    def explain(self, /, *args: Any) -> Explanation:
+        """The kernel's source, with the types and optimisations of each line for these arguments. It does not run."""
+        self._split(args)
+        signature = self._signature_for_call(args)
+        compiled = self._compile_kernel(signature)
+        extra: list[Remark] = []
+        if self.targetoptions.get("target") == "cuda":
+            extra = [("gpu", "each call of the kernel is one thread's work on the device", [])]
+        elif self._parallel:
+            extra = [("threads", "the calls of the kernel are spread over threads", [])]
+        return self._kernel._explanation(compiled, extra)
+
+    def _signature_for_call(self, args: tuple[Any, ...]) -> ox.Signature:
+        raise NotImplementedError
+
+    def _compile_kernel(self, signature: ox.Signature) -> Any:
+        raise NotImplementedError
+
+    def _operand_type(self, position: int, value: Any) -> ox.Type:
+        """For the choice of a loop. A Python number is weak, as in NumPy."""
+        if callable(value):
+            return ox.Function(value)
+        element: Any = self._element_type(position, value)
+        return type(element)(element.name, True) if type(value) in _NUMBERS else ox.Array(element, 1, "A")
 
     def disable_compile(self) -> None:
         """From now on, arguments are converted to one of the loops compiled so far, or refused."""
@@ -198,6 +228,13 @@ class UniversalFunction(Universal):
         inputs = [np.asarray(arg) if isinstance(arg, (list, tuple)) else arg for arg in args[: self.nin]]
         result = self._caller(*inputs, *args[self.nin :])
         return result if len(args) == self.nin else args[-1] if self.nout == 1 else args[self.nin :]
+
+    def _explained_type(self, position: int, value: Any) -> ox.Type:
+        """As `_operand_type`, for records and times too."""
+        dtype = getattr(value, "dtype", None)
+        if isinstance(dtype, np.dtype) and is_described(dtype):
+            return ox.Array(from_dtype(dtype), 1, "A")
+        return self._operand_type(position, value)
 
     def _element_type(self, position: int, value: Any) -> ox.Type:
         name = dtype_name(np.asarray(value).dtype.newbyteorder("="))
@@ -278,6 +315,12 @@ class _Renamed:
 
     def __reduce__(self) -> Any:
         return _Renamed, (self._ufunc,)
+
+
+def with_functions(signature: ox.Signature, given: Sequence[ox.Type]) -> ox.Signature:
+    """A declared signature, with the functions that a call passes."""
+    pairs = zip(signature.args, [*given, *signature.args[len(given) :]], strict=True)
+    return ox.Signature(signature.return_type, [mine if isinstance(mine, ox.Callable) else its for its, mine in pairs])
 
 
 def generated(name: str, source: str, **variables: Any) -> FunctionType:

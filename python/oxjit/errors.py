@@ -8,13 +8,13 @@ class NumbaError(Exception):
 class TypingError(NumbaError):
     """A function cannot be compiled for these types. An overload raises it to say why it declines."""
 
-    def __init__(self, msg: object = "", *, code: str = "type-mismatch", help: str | None = None) -> None:
+    def __init__(self, msg: object = "", *, code: str | None = None, help: str | None = None) -> None:
         super().__init__(msg)
-        self._code = code
-        self._help = help
+        self._code, self._message, self._help = code or "type-mismatch", str(msg), help
+        self._around = f"error[{code}]: " if code else "", f"\n  = help: {help}" if help else ""
 
     def __str__(self) -> str:
-        return super().__str__() + (f"\nhelp: {self._help}" if self._help else "")
+        return super().__str__().join(self._around)
 
 
 class InternalError(TypingError):

@@ -159,7 +159,7 @@ pub enum Resolution {
     /// Nothing is registered for the target, or nothing that takes these types.
     Unsupported {
         known_target: bool,
-        suggestion: Option<String>,
+        advice: Option<String>,
     },
 }
 
@@ -180,8 +180,8 @@ pub trait Host {
     /// Whether to check for signed overflow, and to mark memory that has not been written.
     fn is_debugging(&self) -> bool;
 
-    /// A global or builtin as `scope` sees it.
-    fn global(&mut self, scope: Handle, name: &str) -> Result<Option<Constant>>;
+    /// A global or builtin as `scope` sees it. An error, with a way out, if there is none.
+    fn global(&mut self, scope: Handle, name: &str) -> Result<Constant>;
 
     /// The contents of a cell of `scope`'s closure; none if it is empty.
     fn captured(&mut self, scope: Handle, index: usize) -> Result<Option<Constant>>;
@@ -212,4 +212,7 @@ pub trait Host {
 
     /// For messages, to follow "is": "the function `np.sum`", "a dict", "an instance of `Spring`".
     fn describe(&mut self, object: Handle) -> String;
+
+    /// The known name that is spelt much like this one.
+    fn nearest(&mut self, name: &str, known: &[Arc<str>]) -> Option<String>;
 }

@@ -14,6 +14,6 @@ pub use host::{
     Callback, Code, Constant, Dialect, Function, Handle, Host, Known, Options, Position, Resolution, Result, Signature,
     Target,
 };
-pub use trace::{Entry, Lowered, lower};
+pub use trace::{Entry, Lowered, lower, variable_types};
 pub use types::{ArrayType, Group, Static, StructClass, Type};
 pub use value::Inner;

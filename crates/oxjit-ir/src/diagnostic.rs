@@ -1,6 +1,5 @@
 //! Source positions, and the one type that every compile error has.
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -58,15 +57,18 @@ pub struct Diagnostic {
     pub message: String,
     /// Where it happened, then the calls that led there.
     pub trace: Vec<Location>,
+    /// Where the types at fault came from, each perhaps with a line to quote.
+    pub origins: Vec<(String, Option<Location>)>,
+    /// While the error passes to a caller: the types of the parameters among those origins.
+    pub blamed_arguments: Option<Vec<String>>,
     pub notes: Vec<String>,
     pub help: Option<String>,
 }
 
-const CALLERS_SHOWN: usize = 4;
-
 impl Diagnostic {
     pub fn new(code: &'static str, message: impl Into<String>) -> Box<Diagnostic> {
-        Box::new(Diagnostic { code, message: message.into(), trace: Vec::new(), notes: Vec::new(), help: None })
+        let (trace, origins, blamed_arguments, notes, help) = Default::default();
+        Box::new(Diagnostic { code, message: message.into(), trace, origins, blamed_arguments, notes, help })
     }
 
     /// A fault in the compiler rather than in the program.
@@ -83,47 +85,6 @@ impl Diagnostic {
     pub fn help(mut self: Box<Self>, help: impl Into<String>) -> Box<Self> {
         self.help = Some(help.into());
         self
-    }
-
-    /// Plain text, with the source line and a caret where `source_line` can supply the line.
-    pub fn render(&self, source_line: &dyn Fn(&str, u32) -> Option<String>) -> String {
-        let mut group = Group::with_title(Level::ERROR.primary_title(&self.message).id(self.code));
-        let source = self.trace.first().and_then(|at| source_line(&at.file, at.line));
-        let source = source.as_deref().map(str::trim_end).filter(|line| !line.is_empty());
-        match (self.trace.first(), source) {
-            (Some(at), Some(line)) => {
-                let caret =
-                    AnnotationKind::Primary.span(caret(line, at.columns)).label(format!("in `{}`", at.function));
-                let snippet = Snippet::source(line).path(&*at.file).line_start(at.line as usize);
-                group = group.element(snippet.annotation(caret));
-            }
-            (Some(at), None) => {
-                group = group.element(Origin::path(&*at.file).line(at.line as usize));
-                group = group.element(Level::NOTE.message(format!("in `{}`", at.function)));
-            }
-            (None, _) => {}
-        }
-        let callers = self.trace.iter().skip(1).take(CALLERS_SHOWN).map(|at| {
-            let call = source_line(&at.file, at.line).map(|line| format!(": {}", line.trim())).unwrap_or_default();
-            format!("called from `{}` at {}:{}{call}", at.function, at.file, at.line)
-        });
-        group = group.elements(self.notes.iter().cloned().chain(callers).map(|note| Level::NOTE.message(note)));
-        group = group.elements(self.help.iter().map(|help| Level::HELP.message(help)));
-        Renderer::plain().render(&[group])
-    }
-}
-
-/// The columns if they fit the line, which may have been edited since it was compiled; else the whole statement.
-fn caret(line: &str, columns: Option<(u32, u32)>) -> std::ops::Range<usize> {
-    columns
-        .map(|(start, end)| start as usize..line.len().min(end as usize))
-        .filter(|range| line.get(range.clone()).is_some_and(|text| !text.is_empty()))
-        .unwrap_or(line.len() - line.trim_start().len()..line.len())
-}
-
-impl std::fmt::Display for Diagnostic {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.render(&|_, _| None))
     }
 }
 

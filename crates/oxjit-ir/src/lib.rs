@@ -13,6 +13,7 @@ pub mod numeric;
 mod op;
 mod print;
 mod remark;
+mod render;
 mod site;
 mod ty;
 mod verify;

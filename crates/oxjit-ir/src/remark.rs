@@ -16,6 +16,33 @@ pub enum RemarkKind {
     Declined,
     /// A loop that was asked to use threads would race, so it runs in order.
     Race,
+    /// A `vectorize` kernel gives one element to a function of whole arrays.
+    ElementAsArray,
+    /// A variable's, when types are asked for.
+    Type,
+}
+
+impl RemarkKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            RemarkKind::Fused => "fused",
+            RemarkKind::Vectorised => "vectorised",
+            RemarkKind::Threads => "threads",
+            RemarkKind::Gpu => "gpu",
+            RemarkKind::Reordered => "reordered",
+            RemarkKind::Allocates => "allocates",
+            RemarkKind::Checks => "checks",
+            RemarkKind::Declined => "declined",
+            RemarkKind::Race => "race",
+            RemarkKind::ElementAsArray => "element-as-array",
+            RemarkKind::Type => "type",
+        }
+    }
+
+    /// Whether the program is probably not what its author meant.
+    pub fn is_warning(self) -> bool {
+        matches!(self, RemarkKind::Race | RemarkKind::ElementAsArray)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -5,10 +5,12 @@ mod error;
 mod fork;
 mod link;
 mod machine;
+mod symbols;
 mod target;
 
 pub use emit::{C_HANDLER, DeviceConstant, ENTRY, Emitted, emit, emit_c_entry, emit_for_gpu, kernel_name};
 pub use error::Error;
 pub use link::{Linked, link};
 pub use machine::{PASSES, assembly, compile_object, ptx};
+pub use symbols::loaded_functions;
 pub use target::HostTarget;

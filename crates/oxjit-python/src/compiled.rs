@@ -1,6 +1,7 @@
 //! Compiles one version of a function, and runs it.
 
 use crate::host::PythonHost;
+use crate::inspect;
 use crate::objects::Objects;
 use crate::words::Words;
 use crate::{boxing, code, errors};
@@ -24,7 +25,17 @@ pub struct Compiled {
     lowering: Duration,
 }
 
-/// What Python asks to have compiled. `notes` are added to any error.
+const NOT_ABOUT_TYPES: [&str; 7] = [
+    "argument-count",
+    "internal",
+    "no-attribute",
+    "unknown-name",
+    "unsupported-function",
+    "unsupported-global",
+    "unsupported-syntax",
+];
+
+/// What Python asks to have compiled. `notes` say where the types came from, and are added to an error about types.
 pub struct Request<'a, 'py> {
     pub callee: &'a Bound<'py, PyAny>,
     pub params: &'a Bound<'py, PyAny>,
@@ -71,7 +82,7 @@ pub fn translate<'py, T: Send>(
         if diagnostic.trace.is_empty() {
             diagnostic.trace.push(definition(&function));
         }
-        if diagnostic.code != "internal" {
+        if !NOT_ABOUT_TYPES.contains(&diagnostic.code) {
             diagnostic.notes.extend(request.notes);
         }
         errors::compile_error(py, &diagnostic)
@@ -170,6 +181,10 @@ impl Compiled {
     fn timings(&self) -> Vec<(&'static str, f64)> {
         let stages = [("front end", self.lowering)].into_iter().chain(self.program.timings().iter().copied());
         stages.map(|(stage, time)| (stage, time.as_secs_f64())).collect()
+    }
+
+    fn remarks(&self, only_warnings: bool) -> inspect::Remarks {
+        inspect::remarks(self.program.remarks(), only_warnings)
     }
 
     fn plan<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {

@@ -188,8 +188,9 @@ impl Dispatcher {
         let (py, mut objects) = (slf.py(), Objects::default());
         let actual = args.iter().map(|arg| objects.type_of(arg)).collect::<PyResult<Vec<_>>>()?;
         let codes = actual.iter().map(|ty| objects.encode(py, ty)).collect::<PyResult<Vec<_>>>()?;
-        let answer = slf.call_method1(intern!(py, "_missed"), (PyTuple::new(py, codes)?,))?;
-        let (compiled, nogil): (Py<Compiled>, bool) = answer.extract()?;
+        let answer = slf.call_method1(intern!(py, "_missed"), (PyTuple::new(py, codes)?,));
+        let (compiled, nogil): (Py<Compiled>, bool) =
+            answer.map_err(|error| errors::without_frames(py, error))?.extract()?;
         let conversion = Conversion::between(&actual, &compiled.get().params);
         let (lending, nogil) = (Lending::for_calls_of(compiled.get()), nogil || compiled.get().objects.calls_python);
         if lending == Lending::Arrays {

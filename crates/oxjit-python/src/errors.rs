@@ -43,7 +43,7 @@ pub fn is_typing_error(py: Python<'_>, error: &PyErr) -> bool {
 }
 
 /// A diagnostic's code is static. There are only as many as the library and its extensions spell out.
-fn static_code(code: String) -> &'static str {
+pub fn static_code(code: String) -> &'static str {
     static CODES: Mutex<Vec<&'static str>> = Mutex::new(Vec::new());
     let mut codes = CODES.lock().unwrap_or_else(PoisonError::into_inner);
     codes.iter().copied().find(|known| *known == code).unwrap_or_else(|| {
@@ -71,13 +71,24 @@ fn raised<'py>(make: impl FnOnce() -> PyResult<Bound<'py, PyAny>>) -> PyErr {
     make().map_or_else(|error| error, PyErr::from_value)
 }
 
+pub fn rendered(py: Python<'_>, diagnostic: &Diagnostic, is_warning: bool) -> String {
+    let source_line =
+        |file: &str, line| messages(py).ok()?.call_method1("source_line", (file, line)).ok()?.extract().ok();
+    let render = if is_warning { Diagnostic::render_as_warning } else { Diagnostic::render };
+    without_panic(|| Ok(render(diagnostic, &source_line))).unwrap_or_else(|_| diagnostic.message.clone())
+}
+
 pub fn compile_error(py: Python<'_>, diagnostic: &Diagnostic) -> PyErr {
-    raised(|| {
-        let linecache = py.import("linecache")?;
-        let source_line = |file: &str, line| linecache.call_method1("getline", (file, line)).ok()?.extract().ok();
-        let text = without_panic(|| Ok(diagnostic.render(&source_line))).unwrap_or_else(|_| diagnostic.message.clone());
-        messages(py)?.call_method1("compile_error", (diagnostic.code, text))
-    })
+    let parts = (diagnostic.code, rendered(py, diagnostic, false), &diagnostic.message, &diagnostic.help);
+    raised(|| messages(py)?.call_method1("compile_error", parts))
+}
+
+/// The frames between the user's call and the compiler say nothing of a mistake in the program.
+pub fn without_frames(py: Python<'_>, error: PyErr) -> PyErr {
+    if !is_typing_error(py, &error) {
+        return error;
+    }
+    raised(|| error.into_value(py).into_bound(py).call_method1("with_traceback", (py.None(),)))
 }
 
 /// Says which argument a `TypingError` is about.
@@ -99,7 +110,7 @@ pub fn failure(py: Python<'_>, objects: &Objects, failure: &Failure) -> PyErr {
         };
         let arguments = failure.arguments.iter().map(|detail| argument(py, detail));
         let exception = class.call1(PyTuple::new(py, arguments.collect::<PyResult<Vec<_>>>()?)?)?;
-        let trace: Vec<_> = failure.trace.iter().map(|at| (&*at.file, &*at.function, at.line, at.columns)).collect();
+        let trace = crate::inspect::places(&failure.trace);
         exception.call_method1("with_traceback", (messages(py)?.call_method1("traceback", (trace,))?,))
     })
 }

@@ -220,7 +220,7 @@ impl<'py> PythonHost<'py> {
                     _ => Resolution::NamedTuple(names(&field(1)?)?.into(), defaults),
                 }
             }
-            _ => Resolution::Unsupported { known_target: field(1)?.extract()?, suggestion: field(2)?.extract()? },
+            _ => Resolution::Unsupported { known_target: field(1)?.extract()?, advice: field(2)?.extract()? },
         })
     }
 }
@@ -234,8 +234,14 @@ impl Host for PythonHost<'_> {
         self.is_debugging
     }
 
-    fn global(&mut self, scope: Handle, name: &str) -> Result<Option<Constant>> {
-        self.attempt(|host| host.read_global(scope, name))
+    fn global(&mut self, scope: Handle, name: &str) -> Result<Constant> {
+        self.attempt(|host| match host.read_global(scope, name)? {
+            Some(constant) => Ok(constant),
+            None => {
+                let question = (host.objects.get(host.py, scope), name);
+                Err(PyErr::from_value(errors::messages(host.py)?.call_method1("unknown_name", question)?))
+            }
+        })
     }
 
     fn captured(&mut self, scope: Handle, index: usize) -> Result<Option<Constant>> {
@@ -311,5 +317,10 @@ impl Host for PythonHost<'_> {
         let object = self.objects.get(self.py, object);
         let words = errors::messages(self.py).and_then(|messages| messages.call_method1("describe", (object,)));
         words.and_then(|words| words.extract()).unwrap_or_else(|_| "a Python object".into())
+    }
+
+    fn nearest(&mut self, name: &str, known: &[Arc<str>]) -> Option<String> {
+        let known: Vec<&str> = known.iter().map(|name| &**name).collect();
+        errors::messages(self.py).ok()?.call_method1("closest", (name, known)).ok()?.extract().ok()
     }
 }

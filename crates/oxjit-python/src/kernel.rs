@@ -3,6 +3,7 @@
 use crate::compiled::{Request, counts, translate};
 use crate::cuda::{CudaDevice, OrRaise};
 use crate::errors;
+use crate::inspect;
 use crate::objects::Objects;
 use oxjit::{ConstantData, Kernel, KernelOptions};
 use oxjit_front::{Entry, Type};
@@ -69,6 +70,10 @@ impl CompiledKernel {
 
     fn assembly(&self, py: Python<'_>) -> PyResult<String> {
         errors::without_panic(|| self.kernel.assembly()).map_err(|diagnostic| errors::compile_error(py, &diagnostic))
+    }
+
+    fn remarks(&self, only_warnings: bool) -> inspect::Remarks {
+        inspect::remarks(self.kernel.remarks(), only_warnings)
     }
 
     fn plan<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {

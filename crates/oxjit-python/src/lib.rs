@@ -14,6 +14,7 @@ mod dispatcher;
 mod errors;
 mod generator;
 mod host;
+mod inspect;
 mod kernel;
 mod lending;
 mod lists;
@@ -71,6 +72,7 @@ mod _native {
         addresses::{c_address, compiled_address},
         compiled::{Compiled, compile},
         dispatcher::Dispatcher,
+        inspect::{cache_folder, host_target, render, variable_types},
         kernel::{CompiledKernel, ThreadRegister, compile_kernel},
         lists::SharedList,
         max_threads,

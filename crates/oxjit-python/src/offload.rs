@@ -7,6 +7,7 @@ use crate::conversion::Conversion;
 use crate::cuda::{CudaDevice, CudaStream, DeviceArray, DeviceMemory, OrRaise};
 use crate::dispatcher::Dispatcher;
 use crate::errors;
+use crate::inspect;
 use crate::lending::python_owner;
 use crate::objects::Objects;
 use oxjit::{ConstantData, Offloaded, RunError, Storage};
@@ -174,6 +175,10 @@ impl CompiledOffload {
     fn assembly(&self, py: Python<'_>) -> PyResult<String> {
         let host = || errors::without_panic(|| self.code.program().assembly().map_err(Diagnostic::internal));
         self.code.ptx().map_or_else(host, |ptx| Ok(ptx.into())).map_err(|error| errors::compile_error(py, &error))
+    }
+
+    fn remarks(&self, only_warnings: bool) -> inspect::Remarks {
+        inspect::remarks(self.code.program().remarks(), only_warnings)
     }
 
     fn plan<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {

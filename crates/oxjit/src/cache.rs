@@ -34,6 +34,11 @@ impl CacheSettings {
         SETTINGS.set(Some(self));
     }
 
+    /// The folder of the entries, which this makes, and the most bytes to keep. `None` if the cache is off or unusable.
+    pub fn location(self) -> Option<(PathBuf, u64)> {
+        self.open().map(|folder| (folder.path, folder.limit))
+    }
+
     fn from_environment() -> Self {
         let number = |name| env::var(name).ok()?.trim().parse::<u64>().ok();
         let is_off = number("OXJIT_DISABLE_CACHE").is_some_and(|flag| flag != 0);

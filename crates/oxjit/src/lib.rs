@@ -30,6 +30,7 @@ mod graph;
 mod kernel;
 pub mod nn;
 mod offload;
+mod perf_map;
 mod program;
 mod shape;
 
@@ -51,5 +52,6 @@ pub use {
     gpu::{ConstantData, explain_fault},
     kernel::{Kernel, KernelOptions, Launch, RunError},
     offload::{HostBuffer, Offloaded, Storage},
+    oxjit_llvm::HostTarget,
     program::{Program, check_unwritten},
 };

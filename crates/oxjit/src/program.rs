@@ -1,7 +1,7 @@
 //! A compiled module.
 
 use crate::cache::cached;
-use crate::{Failure, Plan};
+use crate::{Failure, Plan, perf_map};
 use oxjit_ir::{Diagnostic, Exception, Location, Module, Remark, Site, Span};
 use oxjit_llvm::{ENTRY, Emitted, HostTarget, Linked};
 use oxjit_opt::{Report, Target};
@@ -81,7 +81,7 @@ impl Program {
         let Emitted { text, sites } = oxjit_llvm::emit(&module);
         report.timings.push(("emit", start.elapsed()));
         let start = Instant::now();
-        let (code, reused) = Code::shared(text, symbols, host).map_err(Diagnostic::internal)?;
+        let (code, reused) = Code::shared(&module, text, symbols, host).map_err(Diagnostic::internal)?;
         report.timings.push((if reused { "cache" } else { "llvm" }, start.elapsed()));
         // SAFETY: the emitter gives the entry function this signature.
         let entry = unsafe { std::mem::transmute::<usize, Entry>(code.linked.entry()) };
@@ -140,12 +140,17 @@ impl Program {
 impl Code {
     /// The code, and whether it had been compiled before.
     fn shared(
+        module: &Module,
         llvm: String,
         symbols: &[(String, usize)],
         host: &HostTarget,
     ) -> Result<(Arc<Code>, bool), oxjit_llvm::Error> {
         let is_same = |code: &Arc<Code>| code.llvm == llvm && code.symbols == symbols;
-        if let Some(code) = RECENT.with_borrow(|recent| recent.iter().filter_map(Weak::upgrade).find(is_same)) {
+        // Functions that shared their code would share a name in a profile.
+        let is_profiled = perf_map::is_wanted();
+        if !is_profiled
+            && let Some(code) = RECENT.with_borrow(|recent| recent.iter().filter_map(Weak::upgrade).find(is_same))
+        {
             return Ok((code, true));
         }
         let resolve = |name: &str| {
@@ -156,6 +161,9 @@ impl Code {
         };
         let (object, reused) = cached(&llvm, host, || oxjit_llvm::compile_object(&llvm, host))?;
         let linked = oxjit_llvm::link(&object, ENTRY, &resolve)?;
+        if is_profiled {
+            perf_map::record(module, &object, linked.entry());
+        }
         let code = Arc::new(Code { llvm, symbols: symbols.to_vec(), linked });
         RECENT.with_borrow_mut(|recent| {
             recent.drain(..recent.len().saturating_sub(MOST_RECENT));

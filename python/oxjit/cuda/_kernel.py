@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, overload
 
 from oxjit import _native, _options, config, types
@@ -171,6 +171,14 @@ class CUDADispatcher(Dispatcher):
         params = signature_codes(signature)[0] if signature else args
         return self._code(params, None, _capability(device), declared=bool(signature))
 
+    def _version_for(self, /, *args: Any, **kwargs: Any) -> Any:
+        codes = self._types_of(_native.bind_arguments(self, args, kwargs))
+        signature = self._choose(codes)
+        return self._version(*signature_codes(signature), declared=True) if signature else self._version(codes, None)
+
+    def _types_of(self, args: tuple[Any, ...]) -> tuple[Code, ...]:
+        return tuple(map(_native.type_code, Staging(resolve(0)).arguments(self.py_func, args)))
+
     def _version(self, params: tuple[Code, ...], result: Code | None, declared: bool = False) -> Any:
         if self._is_device_function:
             return self._code(params, result, PORTABLE, declared)
@@ -190,10 +198,7 @@ class CUDADispatcher(Dispatcher):
         if key not in self._codes:
             notes = [*self._notes, *([self._signature_note(params)] if declared and params else [])]
             compiled, reads = compile_for(self, params, result, capability, notes, self._is_device_function)
-            for holder, name, value in reads:
-                if (id(holder), name) not in self._reported and not isinstance(value, ModuleType):
-                    self._watches.setdefault((id(holder), name), (holder, name, value))
-            self._watch(list(self._watches.values()))
+            self._adopt(compiled, reads, notes)
             self._compiled.setdefault((params, result), self._codes.setdefault(key, compiled))  # type: ignore[arg-type]
         return self._codes[key]
 
@@ -214,7 +219,7 @@ class CUDADispatcher(Dispatcher):
         """A kernel that is compiled now for the types of these arguments, and takes no others."""
         if self.specialized:
             raise RuntimeError(f"`{self.__name__}` is already specialized")
-        codes = tuple(map(_native.type_code, Staging(resolve(0)).arguments(self.py_func, args)))
+        codes = self._types_of(args)
         if codes not in self.specializations:
             kernel = CUDADispatcher(self.py_func, self.targetoptions)
             kernel._compile_eagerly([types.Signature(None, map(decode, codes))])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Sequence
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 from oxjit import _native, _options
@@ -81,10 +81,7 @@ class OffloadDispatcher(Dispatcher):
             FOR_DEVICE.reset(outer)
         if number := compiled.fault_number():
             _errors.kernels[number] = compiled
-        for holder, name, value in reads:
-            if (id(holder), name) not in self._reported and not isinstance(value, ModuleType):
-                self._watches.setdefault((id(holder), name), (holder, name, value))
-        self._watch(list(self._watches.values()))
+        self._adopt(compiled, reads, notes)
         return compiled
 
     def _forget_calls(self) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +11,9 @@ from oxjit import types as ox
 from oxjit._dispatcher import parameter_names, signature_codes
 from oxjit._gufunc import GUFunc
 from oxjit._gufunc_calls import _signature as declared_signature
-from oxjit._signatures import declarations
 from oxjit._typeof import dtype_name
 from oxjit._ufunc import Ufunc
-from oxjit._universal import UniversalFunction
+from oxjit._universal import UniversalFunction, with_functions
 from oxjit.cuda._arrays import DeviceNDArray, allocate
 from oxjit.cuda._exchange import device_view
 from oxjit.cuda._geometry import Plan, Shape
@@ -66,11 +64,8 @@ class _Call:
 
     def type_of(self, position: int, value: Any) -> ox.Type:
         """An array's type, for the choice of a loop. A Python number is weak, as in NumPy."""
-        if callable(value):
-            return ox.Function(value)
         sample = np.empty(0, value.dtype) if isinstance(value, DeviceNDArray) else value
-        element: Any = self.ufunc._element_type(position, sample)
-        return type(element)(element.name, True) if type(value) in _NUMBERS else ox.Array(element, 1, "A")
+        return self.ufunc._operand_type(position, sample)
 
     def on_device(self, value: Any, written: bool = False) -> DeviceNDArray:
         if isinstance(value, DeviceNDArray):
@@ -154,11 +149,6 @@ def _element(typ: Any) -> Any:
     return ox._SCALARS.get(getattr(typ, "dtype", typ).name, typ) if not isinstance(typ, ox.Callable) else typ
 
 
-def _with_functions(signature: ox.Signature, given: Sequence[ox.Type]) -> ox.Signature:
-    pairs = zip(signature.args, [*given, *signature.args[len(given) :]], strict=True)
-    return ox.Signature(signature.return_type, [mine if isinstance(mine, ox.Callable) else its for its, mine in pairs])
-
-
 class _OnDevice(UniversalFunction):
     """Its loops are kernels, which are compiled on first use: no device is needed until then."""
 
@@ -183,6 +173,12 @@ class _OnDevice(UniversalFunction):
 
     def _signature_for(self, call: _Call) -> ox.Signature:
         raise NotImplementedError
+
+    def _signature_for_call(self, args: tuple[Any, ...]) -> ox.Signature:
+        return self._signature_for(_Call(self, args, None, 0))
+
+    def _compile_kernel(self, signature: ox.Signature) -> Any:
+        return compile_for(self._kernel, *signature_codes(signature), PORTABLE, returns=True)[0]
 
     def _prepare(self, signature: ox.Signature) -> tuple[list[str], Mapping]:
         """The dtypes of the operands that are not functions, and the kernels."""
@@ -222,7 +218,7 @@ class CudaUfunc(_OnDevice, Ufunc):
         if self._frozen:
             self._functions_fit(call)
             try:
-                return _with_functions(self._select(given), given)
+                return with_functions(self._select(given), given)
             except TypingError as error:
                 raise TypeError(str(error)) from None
         params = list(map(_element, given))
@@ -304,7 +300,7 @@ class CudaGUFunc(_OnDevice, GUFunc):
             # A loop for exactly the outputs' dtypes is best, but results can be converted.
             for known in ([*given, *(call.type_of(*each) for each in enumerate(outputs, self.nin))], given):
                 try:
-                    return _with_functions(declared_signature(self, known), given)
+                    return with_functions(declared_signature(self, known), given)
                 except TypingError as error:
                     refusal = str(error)
             raise TypeError(refusal)
@@ -340,5 +336,4 @@ class CudaGUFunc(_OnDevice, GUFunc):
 
     def _prepare(self, signature: ox.Signature) -> tuple[list[str], Mapping]:
         dtypes = [_element(param).name for param in signature.args if not isinstance(param, ox.Callable)]
-        declared = declarations(self.py_func, signature_codes(signature)[0])
-        return dtypes, Mapping(self._kernel, False, [f"with the layout {self.signature}, the kernel has {declared}"])
+        return dtypes, Mapping(self._kernel, False, self._notes(signature))

@@ -20,9 +20,20 @@ def _dtype(spec: object) -> np.dtype:
     except TypeError:
         dtype = None
     if dtype is None or dtype.char not in _SUPPORTED or not dtype.isnative:
-        message = f"{spec} is not a dtype that compiled code supports"
-        raise TypingError(message, code="bad-dtype", help="use a bool, integer, float or complex type: `np.float64`")
+        raise _not_a_dtype(spec)
     return dtype
+
+
+def _not_a_dtype(spec: object) -> TypingError:
+    from oxjit._messages import did_you_mean
+
+    if _kind(spec) in ("scalar", "array"):
+        help = "a shape or several values go in one tuple or list, as in `np.zeros((n, m))` or `np.array([1, 2])`"
+        given = "a number" if _kind(spec) == "scalar" else "an array"
+        return TypingError(f"{given} is given where the dtype belongs", code="bad-dtype", help=help)
+    near = isinstance(spec, str) and did_you_mean(spec, [np.dtype(char).name for char in sorted(_SUPPORTED)])
+    help = near or "use a bool, integer, float or complex type: `np.float64`"
+    return TypingError(f"{spec} is not a dtype that compiled code supports", code="bad-dtype", help=help)
 
 
 def _kind(value: object) -> str:

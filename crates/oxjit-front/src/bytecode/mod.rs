@@ -298,6 +298,9 @@ impl Code {
 }
 
 pub fn unsupported(construct: &str) -> Box<Diagnostic> {
-    Diagnostic::new("unsupported-syntax", format!("{construct} cannot be compiled"))
-        .help("move this part to ordinary Python, and pass the compiled function numbers, arrays and tuples")
+    let help = match construct.starts_with("an assignment") {
+        true => "return the new value, or store it in an array that is passed in",
+        false => "move this part to ordinary Python, and pass the compiled function numbers, arrays and tuples",
+    };
+    Diagnostic::new("unsupported-syntax", format!("{construct} cannot be compiled")).help(help)
 }

@@ -52,17 +52,7 @@ impl Tracer<'_> {
                 let args = self.bind(&closure.program, defaults, &named, args, keywords)?;
                 self.call_in_place(closure, args, None)
             }
-            _ => {
-                let help = match callee {
-                    Val::Scalar(_) => {
-                        "pass a function instead; a signature that declares a number for it makes it a number"
-                    }
-                    _ => "to take an item, use square brackets",
-                };
-                Err(Diagnostic::new("not-callable", format!("{}, so it cannot be called", self.subject(callee)))
-                    .help(help)
-                    .into())
-            }
+            _ => Err(self.not_callable(callee, args).into()),
         }
     }
 
@@ -121,6 +111,7 @@ impl Tracer<'_> {
         }
         match (resolution?, target) {
             (Resolution::Function(function, signature), _) => {
+                self.note_element_as_array(&function, args);
                 self.call_function(&function, signature.as_ref(), args, keywords)
             }
             (Resolution::Primitive(name), _) => self.primitive(&name, args, keywords),
@@ -139,8 +130,8 @@ impl Tracer<'_> {
                 let members = parameters.bind(&defaults, &[], args, keywords)?;
                 self.materialise(Val::Group(Group::Struct(*handle, class), members.into()))
             }
-            (Resolution::Unsupported { known_target, suggestion }, _) => {
-                Err(self.unsupported_target(target, &all, known_target, suggestion).into())
+            (Resolution::Unsupported { known_target, advice }, _) => {
+                Err(self.unsupported_target(target, &all, known_target, advice).into())
             }
             _ => Err(Diagnostic::internal("a class was given for an operator").into()),
         }
@@ -151,7 +142,7 @@ impl Tracer<'_> {
         target: &Target,
         args: &[Val],
         known: bool,
-        suggestion: Option<String>,
+        advice: Option<String>,
     ) -> Box<Diagnostic> {
         let (code, message, help) = match target {
             Target::Object(object) if !known => {
@@ -176,8 +167,7 @@ impl Tracer<'_> {
                 ("argument-types", message, "check the arguments' order and types")
             }
         };
-        Diagnostic::new(code, message)
-            .help(suggestion.map_or(help.to_owned(), |near| format!("did you mean `{near}`?")))
+        Diagnostic::new(code, message).help(advice.unwrap_or(help.to_owned()))
     }
 
     pub(super) fn decode(&mut self, code: &Rc<Code>) -> Traced<Rc<Program>> {
@@ -270,6 +260,13 @@ impl Tracer<'_> {
         let (callee, names) = (&format!("`{}`", code.name), &code.varnames[..code.argcount + code.kwonlyargcount]);
         let is_extra = |keyword: &(Arc<str>, Val)| program.has_varkeywords() && !names.contains(&keyword.0);
         let (extra, keywords): (Vec<_>, Vec<_>) = keywords.iter().cloned().partition(is_extra);
+        let unknown = keywords.iter().find(|keyword| !names.contains(&keyword.0));
+        if let Some((name, _)) = unknown
+            && let Some(near) = self.host.nearest(name, names)
+        {
+            let message = format!("{callee} has no parameter `{name}`");
+            return Err(Diagnostic::new("argument-count", message).help(format!("did you mean `{near}`?")).into());
+        }
         let parameters = Parameters { callee, names, positional: code.argcount, rest: program.has_varargs() };
         let mut bound = parameters.bind(defaults, named, args, &keywords)?;
         bound.extend(program.has_varkeywords().then(|| display::keywords(extra)));
@@ -369,7 +366,11 @@ impl Tracer<'_> {
 
     fn take_arguments(&mut self, args: Vec<Val>) -> Traced<()> {
         args.iter().try_for_each(|arg| self.limit_value(arg))?;
-        args.into_iter().enumerate().try_for_each(|(variable, arg)| self.store(variable, arg).map(|_| ()))
+        for (variable, arg) in args.into_iter().enumerate() {
+            let stored = self.store(variable, arg)?;
+            self.note_parameter(variable, &stored);
+        }
+        Ok(())
     }
 }
 
@@ -385,16 +386,15 @@ struct Parameters<'a> {
 impl Parameters<'_> {
     fn bind(&self, defaults: &[Val], named_defaults: &Keywords, args: &[Val], keywords: &Keywords) -> Traced<Vec<Val>> {
         let fail = |problem: String| {
-            let help = format!("its parameters are ({})", self.names.join(", "));
+            let grouping =
+                if args.len() > self.positional { "; several values for one go in a tuple or list" } else { "" };
+            let help = format!("its parameters are ({}){grouping}", self.names.join(", "));
             Stop::from(Diagnostic::new("argument-count", format!("{} {problem}", self.callee)).help(help))
         };
         let (given, extra) = args.split_at(args.len().min(self.positional));
         if !extra.is_empty() && !self.rest {
-            return Err(fail(format!(
-                "takes at most {} positional arguments, but got {}",
-                self.positional,
-                args.len()
-            )));
+            let (most, plural) = (self.positional, if self.positional == 1 { "" } else { "s" });
+            return Err(fail(format!("takes at most {most} positional argument{plural}, but got {}", args.len())));
         }
         let mut bound: Vec<_> = (0..self.names.len()).map(|at| given.get(at)).collect();
         for (name, val) in keywords {

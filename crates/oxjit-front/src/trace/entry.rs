@@ -5,7 +5,9 @@ use super::{Closure, Memory, State, Stop, Traced, Tracer, Unit};
 use crate::value::Val;
 use crate::{Function, Host, Result, Signature, Type};
 use oxjit_ir::numeric::Array;
-use oxjit_ir::{ArrayTy, Builder, DType, Diagnostic, Func, Layout, Module, Schedule, Ty, Value};
+use oxjit_ir::{
+    ArrayTy, Builder, DType, Diagnostic, Func, Layout, Location, Module, Remark, RemarkKind, Schedule, Ty, Value,
+};
 use std::rc::Rc;
 
 /// Each restart settles the item type of one more list.
@@ -40,7 +42,23 @@ pub struct Lowered {
 
 /// Types a function for a signature and gives its IR, with that of everything it calls.
 pub fn lower(host: &mut dyn Host, function: Rc<Function>, signature: &Signature, entry: Entry) -> Result<Lowered> {
-    let mut memory = Memory { entry, ..Memory::default() };
+    trace(host, &function, signature, Memory { entry, ..Memory::default() })
+}
+
+/// Remarks that give the type of each parameter, assignment and result in the user's code, each with its place.
+pub fn variable_types(
+    host: &mut dyn Host,
+    function: &Function,
+    signature: &Signature,
+) -> Result<Vec<(Remark, Vec<Location>)>> {
+    let module = trace(host, function, signature, Memory { notes_types: true, ..Memory::default() })?.module;
+    let remarks = module.reachable(&[Module::ENTRY]).into_iter().flat_map(|id| &module.funcs[id].remarks);
+    let types = remarks.filter(|remark| remark.kind == RemarkKind::Type);
+    Ok(types.map(|remark| (remark.clone(), module.sources.trace(remark.span))).collect())
+}
+
+fn trace(host: &mut dyn Host, function: &Function, signature: &Signature, mut memory: Memory) -> Result<Lowered> {
+    let entry = memory.entry;
     // Types that outlast a restart refer to closures by number.
     let mut closures = Vec::new();
     for _ in 0..MOST_RESTARTS {
@@ -63,7 +81,7 @@ pub fn lower(host: &mut dyn Host, function: Rc<Function>, signature: &Signature,
         let mut numbered = |ty: &Type| ty.as_undecided().and_then(|_| origins.next()).map(Type::undecided);
         let params = signature.params.iter().map(|ty| tracer.learnt(&ty.replaced(&mut numbered))).collect();
         let signature = Signature { params, result: signature.result.clone() };
-        let result = match tracer.trace_entry(&function, &signature, entry) {
+        let result = match tracer.trace_entry(function, &signature, entry) {
             Ok(result) => result,
             Err(Stop::Diverges) => signature.result.clone().unwrap_or(Type::NONE),
             Err(Stop::Restart) => {

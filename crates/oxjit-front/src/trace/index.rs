@@ -152,7 +152,8 @@ impl Tracer<'_> {
             let mut error =
                 Diagnostic::new("index-out-of-range", format!("{}, so it has no item {at}", self.subject(sequence)));
             if let Some(array) = name.as_ref().and_then(|name| name.strip_suffix(".shape")) {
-                error = error.note(format!("`{array}` has {} dimensions", items.len()));
+                let plural = if items.len() == 1 { "" } else { "s" };
+                error = error.note(format!("`{array}` has {} dimension{plural}", items.len()));
             }
             return Err(error
                 .help("positions count from 0, and an array's `shape` has one item for each dimension")

@@ -66,7 +66,7 @@ impl Tracer<'_> {
             }
             _ => {
                 let help = match val {
-                    Val::Scalar(_) => "to count up to a number, use `range(n)`",
+                    Val::Scalar(_) => "it is one number; to count up to it, use `range(n)`",
                     _ => "use an array, a tuple, a list or a range",
                 };
                 let message = format!("{}, so it has no length and no items to go through", self.subject(val));
@@ -241,9 +241,13 @@ impl Tracer<'_> {
         if let Some(scalar) = scalar.filter(|scalar| scalar.dtype.is_integral()) {
             return Ok(self.b.convert(scalar, DType::Int64).re);
         }
-        let help = match scalar {
-            Some(_) => "convert it with `int(...)`, and divide with `//`, since `/` always gives a float",
-            None => "use an integer",
+        let help = match val {
+            _ if scalar.is_some() => "convert it with `int(...)`, and divide with `//`, since `/` always gives a float",
+            Val::Array(_) | Val::List(_) => "use `len(...)` for its length, or one element of it",
+            _ if val.items().is_some() => {
+                "use one item of it, as in `a.shape[0]`, or spread it over arguments with `*`"
+            }
+            _ => "use an integer",
         };
         Err(Diagnostic::new("not-an-integer", format!("{role} must be an integer, but {}", self.subject(val)))
             .help(help)

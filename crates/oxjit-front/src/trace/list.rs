@@ -269,7 +269,10 @@ impl Tracer<'_> {
                 self.b.func.def_op(list.object).is_some_and(|op| matches!(op.kind, oxjit_ir::OpKind::Extern(..)));
             is_new && self.unit.threaded_since.last().is_none_or(|&first| list.object >= first)
         };
-        self.unit.resizes_shared_list |= val.contains(&|val| matches!(val, Val::List(list) if !is_fresh(list)));
+        if val.contains(&|val| matches!(val, Val::List(list) if !is_fresh(list))) {
+            self.unit.resizes_shared_list = true;
+            self.unit.resized_list = self.name_of(val);
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use super::{Frame, State, Stop, Traced, Tracer};
 use crate::bytecode::{BlockId, Container, Instr, YIELD_IN_TRY, unsupported};
 use crate::value::{Cell, Inner, Val};
 use crate::{Group, Type};
-use oxjit_ir::{Compare, Diagnostic, Schedule, Value};
+use oxjit_ir::{Compare, Diagnostic, RemarkKind, Schedule, Value};
 
 /// Types only widen, so a loop that needs more passes than this builds ever larger tuples.
 const MOST_PASSES: usize = 24;
@@ -85,6 +85,10 @@ impl Tracer<'_> {
     fn counted_loop(&mut self, head: BlockId, iterable: &Val) -> Traced<()> {
         let schedule = match iterable {
             Val::Group(Group::Range { parallel: true }, _) if self.is_parallel() => Schedule::Threads,
+            Val::Group(Group::Range { parallel: true }, _) if !self.in_library() => {
+                self.b.remark(RemarkKind::Declined, "no threads: `prange` needs `parallel=True` in the decorator");
+                Schedule::Ordered
+            }
             Val::Group(Group::Inner(Inner::Indices { independent: true }), _) if self.wants_threads() => {
                 Schedule::Threads
             }
@@ -163,10 +167,7 @@ impl Tracer<'_> {
             self.settle(label, &arrivals, &types)?;
             self.b.reopen(label);
             if races {
-                self.b.remark(
-                    oxjit_ir::RemarkKind::Race,
-                    "its passes change the length of one list, so it runs in order",
-                );
+                self.note_list_race();
             }
             if races || (self.unit.guard.is_some() && self.b.func.escapes(label)) {
                 schedule = Schedule::Ordered;

@@ -1,6 +1,7 @@
 //! Runs instructions on types instead of values, and emits IR as it goes.
 
 mod attribute;
+mod blame;
 mod builtins;
 mod call;
 mod catch;
@@ -11,6 +12,7 @@ mod device;
 mod display;
 mod elementwise;
 mod entry;
+mod findings;
 mod generator;
 mod index;
 mod iterate;
@@ -32,7 +34,7 @@ mod support;
 mod text;
 mod with;
 
-pub use entry::{Entry, Lowered, lower};
+pub use entry::{Entry, Lowered, lower, variable_types};
 
 use crate::bytecode::{BlockId, Program};
 use crate::value::{Cell, Val};
@@ -108,6 +110,8 @@ struct Memory {
     entry: Entry,
     /// The call and the instruction that declare each shared array.
     shared_arrays: Vec<(u64, usize)>,
+    /// Whether each assignment leaves a remark with its type.
+    notes_types: bool,
     /// The bytes that each constant array covers, around the address of its first element.
     constants: Vec<(usize, std::ops::Range<isize>)>,
     sources: SourceMap,
@@ -136,6 +140,8 @@ struct Unit {
     threaded_since: Vec<oxjit_ir::Value>,
     /// Whether a list from outside the innermost such loop, or else from outside the function, changes length.
     resizes_shared_list: bool,
+    /// The variable that holds that list.
+    resized_list: Option<Arc<str>>,
     lengths: lengths::Lengths,
     /// The generator whose resumable form is being traced.
     running: Option<generator::Running>,
@@ -166,6 +172,7 @@ impl Unit {
             deferred: None,
             threaded_since: Vec::new(),
             resizes_shared_list: false,
+            resized_list: None,
             running: None,
             guard: None,
         }

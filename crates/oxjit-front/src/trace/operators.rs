@@ -323,7 +323,10 @@ impl Tracer<'_> {
             {
                 (
                     format!("{}, so it cannot be indexed", self.subject(&operands[0])),
-                    "remove the index, or pass an array",
+                    match operands[0] {
+                        Val::Scalar(_) => "remove the index, or pass an array",
+                        _ => "give it an array; `.sort()`, `.append()` and a function with no `return` give None",
+                    },
                 )
             }
             ("setitem", _) if operands[0].items().is_some() => {
@@ -335,14 +338,7 @@ impl Tracer<'_> {
             }
             _ => {
                 let symbol = symbol.unwrap_or(if name == "contains" { "in" } else { name });
-                let help = match name {
-                    _ if operands.contains(&Val::NONE) => "test it with `is None` first, or give it a value",
-                    "and_" | "or_" | "xor" => {
-                        "use integers or bools, and put comparisons in brackets: `(a > 0) & (b > 0)`"
-                    }
-                    "sub" | "neg" => "for bools, use `^` or `~`; otherwise convert the operands to numbers",
-                    _ => "convert the operands to numbers or arrays that this operator takes",
-                };
+                let help = super::report::operator_help(name, operands);
                 (format!("`{symbol}` cannot take {}", self.describe_all(operands)), help)
             }
         };

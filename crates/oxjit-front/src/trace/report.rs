@@ -1,12 +1,10 @@
 //! Puts errors in the user's own names.
 
 use super::Tracer;
-use crate::value::Val;
-use crate::{Static, Type};
+use crate::value::{Inner, Val};
+use crate::{Group, Static, Type};
 use oxjit_ir::Diagnostic;
 use std::sync::Arc;
-
-const MOST_NOTES: usize = 6;
 
 impl Tracer<'_> {
     /// The variable that the user's code has just read this value from.
@@ -38,16 +36,53 @@ impl Tracer<'_> {
         }
     }
 
-    /// Adds the types of the named operands of the instruction that failed.
-    pub(super) fn note_operands(&mut self, error: &mut Diagnostic) {
-        for operand in std::mem::take(&mut self.frame_mut().operands).iter().rev() {
-            if self.name_of(operand).is_some() && !matches!(operand, Val::Static(Static::Object(_))) {
-                let note = self.subject(operand);
-                if error.notes.len() < MOST_NOTES && !error.message.contains(&note) && !error.notes.contains(&note) {
-                    error.notes.push(note);
-                }
+    pub(super) fn not_callable(&mut self, callee: &Val, args: &[Val]) -> Box<Diagnostic> {
+        let is_attribute = self.name_of(callee).is_some_and(|name| name.contains('.'));
+        let help = match callee {
+            _ if args.is_empty() => "it is a value, not a function, so remove the `()`",
+            Val::Scalar(_) if is_attribute => "it is a value, not a function; to multiply, write `*`",
+            Val::Scalar(_) => {
+                "to multiply, write `*`; to call it, pass a function, with no signature that declares it as a number"
             }
+            _ => "to take an item, use square brackets",
+        };
+        Diagnostic::new("not-callable", format!("{}, so it cannot be called", self.subject(callee))).help(help)
+    }
+
+    pub(super) fn wrong_result(&mut self, val: &Val, declared: &Type) -> Box<Diagnostic> {
+        let name = self.program().code.name.clone();
+        let (promise, help) = match declared {
+            &Type::NONE => {
+                ("nothing".to_owned(), "store the result in an array that is passed in, as in `out[0] = ...`")
+            }
+            _ => (declared.to_string(), "change the type before the signature's brackets, or leave out the signature"),
+        };
+        let message = format!("`{name}` is declared to return {promise}, but {}", self.subject(val));
+        Diagnostic::new("type-mismatch", message).help(help)
+    }
+}
+
+/// What to do about an operator that cannot take these operands.
+pub(super) fn operator_help(name: &str, operands: &[Val]) -> &'static str {
+    let has = |test: fn(&Val) -> bool| operands.iter().any(test);
+    match name {
+        _ if operands.contains(&Val::NONE) => "test it with `is None` first, or give it a value",
+        _ if has(|val| {
+            matches!(val, Val::Group(Group::Inner(Inner::Method(_)), _) | Val::Static(Static::Object(_)))
+        }) =>
+        {
+            "to use the result of a function or method, call it with `()`"
         }
+        _ if has(|val| matches!(val, Val::Static(Static::Str(_)) | Val::Group(Group::Text, _))) => {
+            "to put a number in a string, use `str(x)` or an f-string"
+        }
+        _ if has(|val| matches!(val, Val::List(_)) || val.items().is_some()) => {
+            "for arithmetic on each item, make an array with `np.array(...)`"
+        }
+        "xor" => "for a power, write `**`; `^` takes integers or bools",
+        "and_" | "or_" => "use integers or bools, and put comparisons in brackets: `(a > 0) & (b > 0)`",
+        "sub" | "neg" => "for bools, use `^` or `~`; otherwise convert the operands to numbers",
+        _ => "convert the operands to numbers or arrays that this operator takes",
     }
 }
 

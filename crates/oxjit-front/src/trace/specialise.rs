@@ -62,6 +62,11 @@ impl Tracer<'_> {
         self.unless_raised(Val::from_leaves(&result, &mut results.into_iter()))
     }
 
+    /// Whether this is a function that the entry's own calls.
+    pub(super) fn in_helper(&self) -> bool {
+        self.specialisations.iter().filter(|each| !each.is_done).count() > 1
+    }
+
     /// A recursive call sees the result type of the pass before, until that stops changing.
     fn specialise(&mut self, key: Key, closure: &Closure) -> Traced<usize> {
         let name = &closure.program.code.name;

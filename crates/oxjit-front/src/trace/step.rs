@@ -26,11 +26,12 @@ impl Tracer<'_> {
         self.count_step()?;
         let mut outcome = self.under(self.guard_at(at), trace);
         if let Err(Stop::Error(error)) = &mut outcome {
+            let is_deeper = |error: &Diagnostic| error.trace.len() > self.memory.sources.trace(span).len();
             if error.trace.is_empty() {
                 error.trace = self.memory.sources.trace(span);
-            }
-            if self.frame().instr == at {
-                self.note_operands(error);
+                self.blame_instruction(error);
+            } else if self.frame().instr == at && !self.in_library() && is_deeper(error) {
+                self.note_origins(error);
             }
         }
         outcome
@@ -217,6 +218,7 @@ impl Tracer<'_> {
                 // Both names in `a = b = []` must get the same list.
                 let val = self.pop();
                 let stored = self.store(variable, val.clone())?;
+                self.note_type(&self.program().variables[variable], &stored);
                 if let Some(top) = self.state.stack.last_mut().filter(
                     |top| matches!((top, &val), (Val::Group(_, a), Val::Group(_, b)) if std::rc::Rc::ptr_eq(a, b)),
                 ) && matches!(stored, Val::List(_))
@@ -259,9 +261,15 @@ impl Tracer<'_> {
                 let val = self.pop();
                 let val = self.settled(val)?;
                 let val = match self.frame().declared.clone() {
-                    Some(declared) => self.coerce(&val, &declared)?,
+                    Some(declared) => match self.coerce(&val, &declared) {
+                        Err(Stop::Error(error)) if error.code == "type-mismatch" => {
+                            Err(self.wrong_result(&val, &declared))?
+                        }
+                        outcome => outcome?,
+                    },
                     None => val,
                 };
+                self.note_type("return", &val);
                 self.depart_with(self.frame().returns, val);
             }
             Instr::Raise => {
@@ -295,10 +303,7 @@ impl Tracer<'_> {
     }
 
     fn global(&mut self, name: &str) -> Traced {
-        let constant = self.host.global(self.frame().closure.scope, name)?.ok_or_else(|| {
-            Diagnostic::new("unknown-name", format!("the name `{name}` is not defined"))
-                .help("check its spelling, or define or import it before the function is first called")
-        })?;
+        let constant = self.host.global(self.frame().closure.scope, name)?;
         Ok(self.constant(&constant))
     }
 

@@ -80,12 +80,8 @@ impl Tracer<'_> {
                 }
                 Piece::text(if items.len() == 1 { ",)" } else { ")" })
             }
-            _ => {
-                let message = format!("{}, which compiled code cannot write as text", self.subject(val));
-                return Err(Diagnostic::new("not-printable", message)
-                    .help("use real numbers, strings and tuples of them")
-                    .into());
-            }
+            // Callers then have the text written another way.
+            _ => return Err(Diagnostic::internal(format!("a site cannot carry {}", val.ty())).into()),
         };
         pieces.push(piece);
         Ok(())

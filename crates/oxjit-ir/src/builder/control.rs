@@ -8,6 +8,7 @@ use crate::*;
 pub struct Mark {
     open: usize,
     jumps: usize,
+    remarks: usize,
 }
 
 /// The most work that is done on both sides of a branch in order to be rid of it.
@@ -87,11 +88,12 @@ impl Builder {
     }
 
     pub fn mark(&self) -> Mark {
-        Mark { open: self.open.len(), jumps: self.jumps.len() }
+        Mark { open: self.open.len(), jumps: self.jumps.len(), remarks: self.func.remarks.len() }
     }
 
     /// Drops every region opened since the mark. Anything else made since must be free of effects.
     pub fn abandon(&mut self, mark: Mark) {
+        self.func.remarks.truncate(mark.remarks);
         while self.open.len() > mark.open {
             self.leave();
         }

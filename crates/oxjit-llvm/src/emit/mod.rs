@@ -140,7 +140,7 @@ const LIKELY: &str = ", !prof !0";
 const BRIEF: &str = ", !prof !2";
 const UNLIKELY: &str = ", !prof !1";
 
-fn symbol(id: FuncId) -> String {
+pub(crate) fn symbol(id: FuncId) -> String {
     if id == Module::ENTRY { format!("@{ENTRY}") } else { format!("@f{}", id.index()) }
 }
 

@@ -198,7 +198,11 @@ impl<'a> Widener<'a> {
                 let fails = self.b.not(passes);
                 return self.stop_where(fails);
             }
-            OpKind::Index { wraps, ref check } => self.index(op, wraps, check.is_some()),
+            OpKind::Index { wraps, ref check } => {
+                let remark = |_| Remark::new(op.span, RemarkKind::Checks, "an index is checked on each pass");
+                self.b.func.remarks.extend(check.as_ref().map(remark));
+                self.index(op, wraps, check.is_some())
+            }
             _ if let Some(access) = self.design.access(id) => match op.args.get(2) {
                 Some(&value) => return self.defer(access, value),
                 None => self.read(access, func.lane(op.results[0])),

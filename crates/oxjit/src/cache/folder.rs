@@ -18,8 +18,8 @@ const KEY_DIGITS: usize = 32;
 const FRESH: Duration = Duration::from_secs(3600);
 
 pub(super) struct Folder {
-    path: PathBuf,
-    limit: u64,
+    pub path: PathBuf,
+    pub limit: u64,
 }
 
 impl Folder {
