@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from oxjit import (
+    NumbaParallelSafetyWarning,
     TypingError,
     _native,
     deferred_type,
@@ -203,7 +204,8 @@ def test_a_field_updated_in_prange_loses_nothing():
             node.value += i % 3
 
     node = Node(0, None)
-    count(node, 3_000_000)
+    with pytest.warns(NumbaParallelSafetyWarning, match="field of an object"):
+        count(node, 3_000_000)
     assert node.value == 3_000_000
 
 

@@ -6,7 +6,7 @@ stay small multiples of 1/16, so sums and products are exact in any order, and r
 
 import random
 import re
-from functools import partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 from fuzz_tree import Node, Program, Unspecified, block, namespace
@@ -81,6 +81,7 @@ STORES = [
 ]
 
 
+@cache
 def forms(table):
     return [form.strip() for line in table.strip().splitlines() for form in line.split(";")]
 
@@ -89,7 +90,9 @@ def is_array(node):
     return "(" in node.kind
 
 
-def arguments(seed, trial):
+@lru_cache
+def drawn(seed, trial):
+    """Each array's values, order and step; and which view of `a` the argument `b` is, if any."""
     rng, choose = np.random.default_rng([seed, trial]), random.Random(seed).choice
     extents = dict(zip("nmk13", (*EXTENTS[trial], 1, 3), strict=True))
     usual, found = choose(DTYPES), {}
@@ -99,10 +102,16 @@ def arguments(seed, trial):
         values = rng.integers(
             -3 * (dtype.kind in "if"), 2 if dtype.kind == "b" else 4, (*shape[:-1], shape[-1] * abs(step))
         )
-        found[name] = values.astype(dtype, order=order)[..., ::step]
-    if choose([True, False, False]):
-        found["b"] = choose([found["a"], found["a"][::-1], found["a"].T, found["a"][-1:]])
-    return found | {name: extents[name] for name in "nmk"}
+        found[name] = values.astype(dtype), order, step
+    return found, choose(range(4)) if choose([True, False, False]) else None
+
+
+def arguments(seed, trial):
+    arrays, alias = drawn(seed, trial)
+    found = {name: values.copy(order)[..., ::step] for name, (values, order, step) in arrays.items()}
+    if alias is not None:
+        found["b"] = [found["a"], found["a"][::-1], found["a"].T, found["a"][-1:]][alias]
+    return found | dict(zip("nmk", EXTENTS[trial], strict=True))
 
 
 class Grower:

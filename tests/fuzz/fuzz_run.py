@@ -11,6 +11,8 @@ import signal
 import sys
 import warnings
 from dataclasses import replace
+from functools import partial
+from unittest import mock
 
 import fuzz_kernels
 import fuzz_loops
@@ -18,11 +20,15 @@ import fuzz_numpy
 import numpy as np
 from fuzz_tree import Unspecified, shrink
 
-from oxjit import InternalError, TypingError, _native, njit
+from oxjit import InternalError, NumbaWarning, TypingError, _native, config, njit
 from oxjit.lib._index import TOPICS
 
 TRIALS = 4
 MOST_SECONDS = 60
+#: Programs that share a process, until one fails.
+BATCH = 50
+#: One program in this many is also compiled without optimisation.
+UNOPTIMISED = 25
 
 
 @contextlib.contextmanager
@@ -88,13 +94,13 @@ def difference(program):
     return None
 
 
-def isolated_difference(program):
-    """The same in a child process, so that a crash or a hang is one more kind of fault."""
+def isolated(find_fault):
+    """Calls it in a child process, so that a crash or a hang is one more kind of fault."""
     reader, writer = os.pipe()
     if (child := os.fork()) == 0:
         signal.alarm(MOST_SECONDS)
         try:
-            os.write(writer, (difference(program) or "").encode()[:4000])
+            os.write(writer, (find_fault() or "").encode()[:4000])
         except Exception as error:
             os.write(writer, f"invalid {type(error).__name__}: {error}".encode()[:4000])
         finally:
@@ -104,6 +110,36 @@ def isolated_difference(program):
         report = pipe.read()
     status = os.waitpid(child, 0)[1]
     return f"crash: {signal.Signals(os.WTERMSIG(status)).name}" if os.WIFSIGNALED(status) else report or None
+
+
+def isolated_difference(program):
+    return isolated(lambda: difference(program))
+
+
+def unoptimised(find_fault, program):
+    with mock.patch.dict(os.environ, OXJIT_OPT="0"):
+        return find_fault(program)
+
+
+def first_fault(make, seeds):
+    for seed in seeds:
+        signal.alarm(MOST_SECONDS)
+        program = make(seed)
+        if fault := difference(program) or (seed % UNOPTIMISED == 0 and unoptimised(difference, program)):
+            return fault
+    return None
+
+
+def report(seed, program, shrinks):
+    """Prints the program's fault, and tells whether it has one."""
+    fault, plain = isolated_difference(program), unoptimised(isolated_difference, program)
+    if fault or plain:
+        when = "always" if fault and plain else "only optimised" if fault else "only unoptimised"
+        print(f"seed {seed}, parallel={program.parallel}, {when}: {(fault or plain).splitlines()[0]}", flush=True)
+    if fault and shrinks:
+        program = shrunk(program, fault)
+        print(program.tree.source(), isolated_difference(program), "\n", flush=True)
+    return bool(fault or plain)
 
 
 def shrunk(program, fault):
@@ -120,19 +156,20 @@ def main():
     parser.add_argument("--kernels", action="store_true", help="CUDA kernels, on the device that OXJIT_DEVICE names")
     parser.add_argument("--no-shrink", action="store_true", help="print only each failing seed and its fault")
     options = parser.parse_args()
+    config.DISABLE_CACHE = 1
+    warnings.simplefilter("ignore", NumbaWarning)
     # The children inherit the library and LLVM ready to use.
     for topic in {topic for topics in TOPICS.values() for topic in topics}:
         importlib.import_module(f"oxjit.lib.{topic}")
     njit(lambda a: (a + 1).sum())(np.ones(2))
-    failures = 0
-    for seed in range(options.first, options.end):
-        program = fuzz_kernels.generate(seed) if options.kernels else generate(seed)
-        if fault := isolated_difference(program):
-            failures += 1
-            print(f"seed {seed}, parallel={program.parallel}: {fault.splitlines()[0]}", flush=True)
-            if not options.no_shrink:
-                program = shrunk(program, fault)
-                print(program.tree.source(), isolated_difference(program), "\n", flush=True)
+    make, failures = fuzz_kernels.generate if options.kernels else generate, 0
+    for first in range(options.first, options.end, BATCH):
+        seeds = range(first, min(first + BATCH, options.end))
+        if fault := isolated(partial(first_fault, make, seeds)):
+            alone = sum(report(seed, make(seed), not options.no_shrink) for seed in seeds)
+            if not alone:
+                print(f"seeds {seeds[0]} to {seeds[-1]}, only in one process: {fault}", flush=True)
+            failures += alone or 1
     print(f"{failures} of {options.end - options.first} programs failed")
     return 1 if failures else 0
 

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -68,6 +69,11 @@ class Unspecified(Exception):
 
 
 def namespace(helpers):
+    return dict(defined(helpers))
+
+
+@cache
+def defined(helpers):
     names = {"np": np, "prange": prange, "Unspecified": Unspecified}
     exec(helpers, names)
     return names

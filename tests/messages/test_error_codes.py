@@ -54,6 +54,8 @@ def test_a_program_fails_with_its_code_and_works_when_fixed(tmp_path, code):
 def python_codes(node):
     if isinstance(node, ast.keyword) and node.arg == "code":
         return [node.value]
+    if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "_CODE":
+        return [node.value]
     if isinstance(node, ast.Call) and (name := ast.unparse(node.func).rpartition(".")[2]) in REPORTERS:
         return node.args[REPORTERS[name] :][:1]
     if isinstance(node, ast.FunctionDef) and node.name == "diagnostic":

@@ -44,6 +44,59 @@ def test_a_shared_element_is_reported_with_its_loop():
     assert state[0] == 1.75
 
 
+def looped(body):
+    """The body on threads and in CPython: the warnings, and what each leaves in its arguments."""
+    names = {"np": np, "prange": prange}
+    exec(f"def loop(a, b, items, rows):\n    for i in prange(1, 2000):\n        {body}", names)
+
+    def arguments():
+        a, b = np.arange(4002.0), np.arange(6006.0).reshape(2002, 3)
+        return a, b, [1] * 2001, [np.zeros(2), np.ones(2001)]
+
+    ours, theirs = arguments(), arguments()
+    caught = warned(lambda: njit(parallel=True)(names["loop"])(*ours))
+    names["loop"](*theirs)
+    for got, want in zip([*ours[:3], *ours[3]], [*theirs[:3], *theirs[3]], strict=True):
+        np.testing.assert_array_equal(got, want)
+    return [warning.category for warning in caught]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "items[0] += i",
+        "items[i % 5] += 1",
+        "rows[0][1] += i",
+        "rows[0][1] = rows[0][1] + i",
+        "rows[0] = rows[0] + i",
+        "a[i] = a[i - 1] + 1",
+        "a[i] += 1; a[i - 1] -= a[i]",
+        "a[2 * i] = a[2 * i + 2]",
+        "b[i, 0] = b[i + 1, 0]",
+        "for j in range(2): b[i, j] = b[i - 1, j + 1]",
+    ],
+)
+def test_passes_that_depend_on_each_other_are_reported_and_run_in_order(body):
+    assert looped(body) == [NumbaParallelSafetyWarning]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "items[i] += items[0]",
+        "rows[1][i] += rows[0][0] + 1",
+        "a[2 * i] = a[2 * i - 1] + a[2 * i + 1]",
+        "a[i] = a[i + 2000]",
+        "b[i, 0] = b[i - 1, 1]",
+        "for j in range(1, 3): b[i, j] = b[i, j - 1]",
+        "for j in range(i % 2, 3, 2): b[i, j] = b[i - 1, j] + b[i + 1, j]",
+        "a[i] = a[i - 1] if i % 2 else a[i]",
+    ],
+)
+def test_passes_that_keep_apart_are_not_reported(body):
+    assert looped(body) == []
+
+
 def test_loops_that_do_not_race_are_not_reported():
     @njit(parallel=True)
     def sound(labels, out):

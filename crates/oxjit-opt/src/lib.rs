@@ -76,11 +76,12 @@ const MOST_LOCAL_BYTES: i64 = 512 << 10;
 /// For a function that runs on the host.
 pub fn optimise(module: &mut Module, target: Target) -> Outcome<Report> {
     let mut run = Runner::new(module);
+    run.is_plain = std::env::var_os("OXJIT_OPT").is_some_and(|level| level == "0");
     run.fuse(false)?;
     device::check_host(run.module)?;
     run.each("materialise", |func| materialise::materialise(func, true))?; // only the temporaries left get memory
-    run.each("stack", |func| stack::stack_arrays(func, MOST_STACKED_BYTES))?;
-    run.each("interchange", interchange::interchange)?;
+    run.improve("stack", |func| stack::stack_arrays(func, MOST_STACKED_BYTES))?;
+    run.improve("interchange", interchange::interchange)?;
     run.each("privatise", privatise::privatise)?; // needs whole arrays, so before they become addresses
     run.each("flatten", flatten::flatten)?;
     run.for_cpu(target)?;
@@ -163,6 +164,8 @@ struct Runner<'a> {
     report: Report,
     /// The names of the passes whose output is printed, or `all`.
     dump: String,
+    /// Whether to leave out the passes that only make code faster.
+    is_plain: bool,
 }
 
 impl<'a> Runner<'a> {
@@ -172,14 +175,15 @@ impl<'a> Runner<'a> {
             module,
             report: Report::default(),
             dump: std::env::var("OXJIT_DUMP").unwrap_or_default(),
+            is_plain: false,
         }
     }
 
     fn fuse(&mut self, inline_all: bool) -> Outcome {
         inline::check_size(self.module, inline_all)?;
         self.pass("inline", |module| inline::inline(module, inline_all))?;
-        self.each("fuse", fuse::fuse)?; // after inlining, so that a callee's loops fuse with its caller's
-        self.each("merge", merge::merge)?; // after fusion, which leaves reductions reading the same arrays
+        self.improve("fuse", fuse::fuse)?; // after inlining, so that a callee's loops fuse with its caller's
+        self.improve("merge", merge::merge)?; // after fusion, which leaves reductions reading the same arrays
         self.report.plan.count_fused(self.module);
         self.report.remarks.extend(self.module.funcs.values().flat_map(fuse::temporaries));
         Ok(())
@@ -190,9 +194,9 @@ impl<'a> Runner<'a> {
         self.each("collapse", nest::collapse)?; // so that threads divide the longest axis there is
         self.each("place", place::place)?;
         self.each("nest", nest::nest)?;
-        self.each("bounds", bounds::hoist_checks)?;
+        self.improve("bounds", bounds::hoist_checks)?;
         self.each("vectorise", |func| vectorise::vectorise(func, target))?;
-        self.each("recurrence", recurrence::carry_stores)?; // takes the loops that the vectoriser declined
+        self.improve("recurrence", recurrence::carry_stores)?; // takes the loops that the vectoriser declined
         self.report.plan.count_placed(self.module, &mut self.report.remarks);
         self.pass("outline", |module| outline::outline(module, Schedule::Tasks))?; // late, so that a task's loops still know which arrays are distinct
         self.each("interrupt", interrupt::poll)?; // after all that a loop's shape matters to
@@ -216,6 +220,10 @@ impl<'a> Runner<'a> {
 
     fn gather_remarks(&mut self) {
         self.module.funcs.values_mut().for_each(|func| self.report.remarks.append(&mut func.remarks));
+    }
+
+    fn improve(&mut self, name: &'static str, pass: impl Fn(&Func) -> Option<Func>) -> Outcome {
+        if self.is_plain { Ok(()) } else { self.each(name, pass) }
     }
 
     /// Runs a pass that gives a new function, or none if it has nothing to do.

@@ -2,7 +2,7 @@
 //! copy of its own, and the copies are combined in order. A loop whose passes share elements in any other way would
 //! race, so it runs in order.
 
-use crate::analysis::{Reduction, Sharing, defined_in, root};
+use crate::analysis::{Reduction, Sharing, are_alike, conflict, defined_in, root};
 use crate::copy::{Copier, Plain, Rewrite, rebuild};
 use crate::place::task_range;
 use oxjit_ir::*;
@@ -13,7 +13,12 @@ const MOST_COPIES: i64 = 32;
 const MOST_ELEMENTS: i64 = 1 << 23;
 
 pub fn privatise(func: &Func) -> Option<Func> {
-    func.any_op(func.body, |op| !contended(func, op).is_empty()).then(|| rebuild(func, &mut Privatiser))
+    let races = |op: &Op| is_threaded(op) && (!contended(func, op).is_empty() || conflict(func, op).is_some());
+    func.any_op(func.body, races).then(|| rebuild(func, &mut Privatiser))
+}
+
+fn is_threaded(op: &Op) -> bool {
+    matches!(op.kind, OpKind::For { schedule: Schedule::Threads, .. })
 }
 
 fn place<'a>(func: &Func, access: &'a Op) -> &'a [Value] {
@@ -22,7 +27,7 @@ fn place<'a>(func: &Func, access: &'a Op) -> &'a [Value] {
 
 /// The arrays that a threaded loop both reads and writes at places that its passes may share.
 pub fn contended(func: &Func, op: &Op) -> Vec<Value> {
-    if !matches!(op.kind, OpKind::For { schedule: Schedule::Threads, .. }) {
+    if !is_threaded(op) {
         return Vec::new();
     }
     let (sharing, mut read, mut written) = (Sharing::of(func, op), Vec::new(), Vec::new());
@@ -33,7 +38,7 @@ pub fn contended(func: &Func, op: &Op) -> Vec<Value> {
     });
     written.sort_unstable();
     written.dedup();
-    written.retain(|&array| read.iter().any(|&other| root(func, other) == root(func, array)));
+    written.retain(|&array| read.iter().any(|&other| are_alike(func, root(func, other), root(func, array))));
     written
 }
 
@@ -75,15 +80,17 @@ struct Privatiser;
 impl Rewrite for Privatiser {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let (func, op) = (copier.source, &copier.source.ops[id]);
-        let arrays = contended(func, op);
-        if arrays.is_empty() {
+        let (arrays, conflict) = (contended(func, op), is_threaded(op).then(|| conflict(func, op)).flatten());
+        if arrays.is_empty() && conflict.is_none() {
             return false;
         }
-        let (inside, is_plain) = (defined_in(func, op.body()), op.extents().len() == 1 && !func.escapes(op.body()));
+        let inside = defined_in(func, op.body());
+        let is_plain = conflict.is_none() && op.extents().len() == 1 && !func.escapes(op.body());
         let accumulator = |array| Some((array, combiner(func, op.body(), array).filter(|_| !inside.contains(array))?));
         let Some(found) = arrays.into_iter().map(accumulator).collect::<Option<Vec<_>>>().filter(|_| is_plain) else {
             let (extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
-            b.remark(RemarkKind::Race, "its passes read and write the same elements of an array, so it runs in order");
+            let cause = conflict.unwrap_or("its passes read and write the same elements of an array");
+            b.remark(RemarkKind::Race, format!("{cause}, so it runs in order"));
             let in_order =
                 |b: &mut Builder, index: &[Value], carried: &[Value]| copier.iteration(b, self, op, index, carried);
             let results = b.repeat(Schedule::Ordered, &extents, &inits, in_order);

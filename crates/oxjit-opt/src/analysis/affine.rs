@@ -130,12 +130,15 @@ impl<'a> Affine<'a> {
 
 /// `a - b`, if the two are sums that differ only by a constant.
 pub fn constant_difference(func: &Func, a: Value, b: Value) -> Option<i64> {
+    let (terms, constant) = expand(func, vec![(a, 1), (b, -1)])?;
+    terms.values().all(|&factor| factor == 0).then_some(constant)
+}
+
+/// A sum of multiples of values, as multiples of values that are not themselves sums, and a constant.
+pub fn expand(func: &Func, mut pending: Vec<(Value, i64)>) -> Option<(FxHashMap<Value, i64>, i64)> {
     let (mut terms, mut constant) = (FxHashMap::<Value, i64>::default(), 0i64);
-    let mut pending = vec![(a, 1i64), (b, -1)];
     for _ in 0..256 {
-        let Some((value, factor)) = pending.pop() else {
-            return terms.values().all(|&factor| factor == 0).then_some(constant);
-        };
+        let Some((value, factor)) = pending.pop() else { return Some((terms, constant)) };
         match (func.as_int(value), func.as_binary(value)) {
             (Some(known), _) => constant = constant.wrapping_add(known.wrapping_mul(factor)),
             (_, Some((Binary::Add, x, y))) => pending.extend([(x, factor), (y, factor)]),

@@ -2,11 +2,13 @@
 
 mod affine;
 mod alias;
+mod conflict;
 mod reduction;
 mod sharing;
 
 pub use affine::{Affine, Growth, constant_difference};
 pub use alias::{Source, may_alias, root, source};
+pub use conflict::{are_alike, conflict};
 pub use reduction::{Reduction, reductions};
 pub use sharing::Sharing;
 

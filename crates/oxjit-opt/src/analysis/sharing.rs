@@ -5,7 +5,8 @@ use oxjit_ir::*;
 
 pub struct Sharing<'a> {
     func: &'a Func,
-    inside: EntitySet<Value>,
+    /// The values that the loop defines, except those that every pass computes or looks up alike, as `rows[0]`.
+    local: EntitySet<Value>,
     /// The values that are taken to differ from pass to pass.
     own: EntitySet<Value>,
 }
@@ -14,11 +15,16 @@ impl<'a> Sharing<'a> {
     /// A position is a pass's own if it moves with the index, as `i` and `i * width + j` do. So is one that runs on
     /// from a start that the pass has looked up, as along a row of a sparse matrix.
     pub fn of(func: &'a Func, threaded: &Op) -> Sharing<'a> {
-        let (inside, mut own) = (defined_in(func, threaded.body()), EntitySet::new());
+        let (mut local, mut own) = (defined_in(func, threaded.body()), EntitySet::new());
         own.extend(func.regions[threaded.body()].params[..threaded.extents().len()].iter().copied());
         let (mut derived, mut running) = (own.clone(), EntitySet::new());
         func.walk(threaded.body(), &mut |_, op| {
             let has = |set: &EntitySet<Value>| op.args.iter().any(|&arg| set.contains(arg));
+            let is_repeatable = matches!(op.kind, OpKind::Read | OpKind::Index { .. })
+                || (op.kind.effect() == Effect::Pure && !matches!(op.kind, OpKind::Extern(..) | OpKind::Device(_)));
+            if is_repeatable && !has(&local) {
+                op.results.iter().for_each(|&result| _ = local.remove(result));
+            }
             let keeps_apart = matches!(
                 op.kind,
                 OpKind::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl | Binary::SMin | Binary::SMax, _)
@@ -26,6 +32,7 @@ impl<'a> Sharing<'a> {
                     | OpKind::Cast(_)
                     | OpKind::View(_)
                     | OpKind::Restride
+                    | OpKind::Offset
                     | OpKind::Extern(..)
             );
             let is_thread_number = matches!(&op.kind, OpKind::Extern(name, _) if &**name == "oxjit_get_thread_id");
@@ -45,15 +52,16 @@ impl<'a> Sharing<'a> {
             derived
                 .extend(op.results.iter().copied().chain(carried.iter().map(|param| param.1)).filter(|_| is_derived));
         });
-        Sharing { func, inside, own }
+        Sharing { func, local, own }
     }
 
-    pub fn is_inside(&self, value: Value) -> bool {
-        self.inside.contains(value)
+    /// Whether a value is the same in every pass.
+    pub fn is_common(&self, value: Value) -> bool {
+        !self.local.contains(value)
     }
 
-    /// Whether other passes may touch this place: an array, perhaps with an index.
+    /// Whether other passes may touch this place: an array or a pointer, perhaps with an index or an offset.
     pub fn is_shared(&self, place: &[Value]) -> bool {
-        !self.is_inside(root(self.func, place[0])) && !place.iter().any(|&value| self.own.contains(value))
+        self.is_common(root(self.func, place[0])) && !place.iter().any(|&value| self.own.contains(value))
     }
 }
