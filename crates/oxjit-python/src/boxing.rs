@@ -1,6 +1,7 @@
 //! Makes Python objects from the words that compiled code returns.
 
 use crate::conversion::Number;
+use crate::kept::intern;
 use crate::lending::python_owner;
 use crate::lists::{SharedList, shared_item};
 use crate::objects::{Described, Objects};
@@ -10,9 +11,9 @@ use oxjit_front::{ArrayType, Group, Handle, Type};
 use oxjit_ir::DType;
 use oxjit_runtime::{List, Object, oxjit_release, oxjit_retain};
 use pyo3::exceptions::PyTypeError;
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyRange, PySlice, PyTuple};
-use pyo3::{ffi, intern};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ffi::c_int;

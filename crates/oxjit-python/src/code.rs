@@ -1,16 +1,15 @@
 //! Reads CPython's code objects.
 
+use crate::kept::{Kept, intern};
 use crate::objects::{Objects, names, text};
 use oxjit_front::{Code, Constant, Dialect, Position};
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::PyBytes;
 use std::rc::Rc;
 
 pub fn dialect(py: Python<'_>) -> PyResult<&'static Dialect> {
-    static DIALECT: PyOnceLock<Dialect> = PyOnceLock::new();
-    DIALECT.get_or_try_init(py, || {
+    static DIALECT: Kept<Dialect> = Kept::new();
+    DIALECT.get_or_try_make(py, || {
         let opnames = py.import("opcode")?.getattr("opname")?.extract()?;
         Ok(Dialect { minor_version: py.version_info().minor, opnames })
     })

@@ -1,5 +1,6 @@
 //! The front end's view of this Python process. `oxjit._host` makes the decisions.
 
+use crate::kept::{Kept, intern};
 use crate::objects::{Described, Objects, names, struct_class, text};
 use crate::{callback, code, errors};
 use oxjit_front::{
@@ -7,18 +8,17 @@ use oxjit_front::{
     Target, Type,
 };
 use oxjit_ir::{Diagnostic, Relax};
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyList, PyString};
-use pyo3::{IntoPyObjectExt, intern};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 pub fn python_host(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
-    static HOST: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    Ok(HOST.get_or_try_init(py, || PyResult::Ok(py.import("oxjit._host")?.into_any().unbind()))?.bind(py))
+    static HOST: Kept<Py<PyAny>> = Kept::new();
+    Ok(HOST.get_or_try_make(py, || PyResult::Ok(py.import("oxjit._host")?.into_any().unbind()))?.bind(py))
 }
 
 type Any<'py> = Bound<'py, PyAny>;

@@ -15,6 +15,7 @@ mod errors;
 mod generator;
 mod host;
 mod inspect;
+mod kept;
 mod kernel;
 mod lending;
 mod lists;

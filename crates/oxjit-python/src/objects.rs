@@ -1,14 +1,14 @@
 //! The Python objects that types refer to, and the codes in which types cross to and from Python.
 
 use crate::boxing;
+use crate::kept::{Kept, intern};
 use crate::value::{Array, Fields, Value, classify, plain_number};
 use oxjit_front::{ArrayType, Constant, Group, Handle, Known, Static, StructClass, Type};
 use oxjit_ir::{DType, Layout};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyFrozenSet, PyList, PySet, PyString, PyTuple};
-use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit, intern};
+use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -39,9 +39,9 @@ impl Described {
     }
 
     pub fn coded(code: &Bound<'_, PyAny>) -> PyResult<&'static Described> {
-        static ALL: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+        static ALL: Kept<Py<PyDict>> = Kept::new();
         let (py, mut objects) = (code.py(), Objects::default());
-        let all = ALL.get_or_init(py, || PyDict::new(py).unbind()).bind(py);
+        let all = ALL.get_or_make(py, || PyDict::new(py).unbind()).bind(py);
         let described = match all.get_item(code)? {
             Some(described) => described,
             None => {

@@ -1,6 +1,7 @@
 //! Sorts Python objects into the kinds of value that compiled code has.
 
 use crate::dispatcher::Dispatcher;
+use crate::kept::intern;
 use crate::lists::SharedList;
 use numpy::npyffi::{
     NPY_ARRAY_C_CONTIGUOUS, NPY_ARRAY_F_CONTIGUOUS, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, PyArray_Descr,
@@ -9,9 +10,9 @@ use numpy::npyffi::{
 use oxjit_front::ArrayType;
 use oxjit_ir::{DType, Layout};
 use pyo3::exceptions::PyRecursionError;
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyCFunction, PyComplex, PyFloat, PyInt, PyList, PyRange, PySlice, PyString, PyTuple};
-use pyo3::{ffi, intern};
 use std::ffi::c_int;
 use std::sync::OnceLock;
 
