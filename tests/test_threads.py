@@ -1,5 +1,8 @@
 """`prange`, threaded array expressions, and the pool under errors, nesting, `fork` and Python's threads."""
 
+import ctypes
+import functools
+import mmap
 import os
 import subprocess
 import sys
@@ -277,6 +280,43 @@ def test_nested_loops():
         return out, total
 
     threaded(nested, sample((9, 100_001), np.int64))
+
+
+def test_nested_loops_that_accumulate_into_elements():
+    def row_totals(m):
+        out = np.zeros(len(m), np.int64)
+        for y in prange(len(m)):
+            for x in prange(m.shape[1]):
+                out[y] += m[y, x]
+        return out
+
+    def histogram(m):
+        bins = np.zeros(7, np.int64)
+        for y in prange(len(m)):
+            for x in prange(m.shape[1]):
+                bins[m[y, x] % 7] += 1
+        return bins
+
+    m = sample((2001, 67), np.int64)
+    assert threaded(row_totals, m)._plan(m).allocations == 1
+    threaded(histogram, m)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.float32, np.float64])
+@pytest.mark.parametrize("combine", [min, max, np.minimum, np.maximum, np.add])
+def test_an_array_reduction_stores_only_what_it_changes(combine, dtype):
+    def update(out, place, values):
+        for i in prange(len(values)):
+            out[place] = combine(out[place], values[i])
+
+    values = np.arange(3, 9, dtype=dtype)
+    compiled = threaded(update, np.full(4, 5, dtype), 1, values)
+    # A store to the second page would crash.
+    memory = np.frombuffer(mmap.mmap(-1, 2 * mmap.PAGESIZE), dtype)
+    second_page = ctypes.c_void_p(memory.ctypes.data + mmap.PAGESIZE)
+    assert ctypes.CDLL(None).mprotect(second_page, mmap.PAGESIZE, mmap.PROT_READ) == 0
+    compiled(memory, 1, values)
+    assert memory[1] == functools.reduce(combine, values, dtype(0))
 
 
 @pytest.mark.parametrize("nogil", [False, True])

@@ -3,7 +3,7 @@
 //! race, so it runs in order.
 
 use crate::analysis::{Reduction, Sharing, are_alike, conflict, defined_in, root};
-use crate::copy::{Copier, Plain, Rewrite, rebuild};
+use crate::copy::{Copier, Rewrite, rebuild};
 use crate::place::task_range;
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
@@ -14,7 +14,7 @@ const MOST_ELEMENTS: i64 = 1 << 23;
 
 pub fn privatise(func: &Func) -> Option<Func> {
     let races = |op: &Op| is_threaded(op) && (!contended(func, op).is_empty() || conflict(func, op).is_some());
-    func.any_op(func.body, races).then(|| rebuild(func, &mut Privatiser))
+    func.any_op(func.body, races).then(|| rebuild(func, &mut Privatiser { in_task: false }))
 }
 
 fn is_threaded(op: &Op) -> bool {
@@ -75,28 +75,44 @@ pub fn combiner(func: &Func, body: RegionId, array: Value) -> Option<Binary> {
     found.filter(|_| fits && !is_handed_on)
 }
 
-struct Privatiser;
+struct Privatiser {
+    in_task: bool,
+}
+
+impl Privatiser {
+    fn run_in_order(&mut self, b: &mut Builder, copier: &mut Copier, op: &Op) {
+        let (extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
+        let results = b.repeat(Schedule::Ordered, &extents, &inits, |b, index, carried| {
+            copier.iteration(b, self, op, index, carried)
+        });
+        copier.bind(&op.results, &results);
+    }
+}
 
 impl Rewrite for Privatiser {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let (func, op) = (copier.source, &copier.source.ops[id]);
         let (arrays, conflict) = (contended(func, op), is_threaded(op).then(|| conflict(func, op)).flatten());
         if arrays.is_empty() && conflict.is_none() {
-            return false;
+            if is_threaded(op) {
+                copier.op(b, &mut Privatiser { in_task: true }, id);
+            }
+            return is_threaded(op);
         }
         let inside = defined_in(func, op.body());
         let is_plain = conflict.is_none() && op.extents().len() == 1 && !func.escapes(op.body());
         let accumulator = |array| Some((array, combiner(func, op.body(), array).filter(|_| !inside.contains(array))?));
         let Some(found) = arrays.into_iter().map(accumulator).collect::<Option<Vec<_>>>().filter(|_| is_plain) else {
-            let (extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
             let cause = conflict.unwrap_or("its passes read and write the same elements of an array");
             b.remark(RemarkKind::Race, format!("{cause}, so it runs in order"));
-            let in_order =
-                |b: &mut Builder, index: &[Value], carried: &[Value]| copier.iteration(b, self, op, index, carried);
-            let results = b.repeat(Schedule::Ordered, &extents, &inits, in_order);
-            copier.bind(&op.results, &results);
+            self.run_in_order(b, copier, op);
             return true;
         };
+        // The loop around it has the threads, so copies would only cost time.
+        if self.in_task {
+            self.run_in_order(b, copier, op);
+            return true;
+        }
         let (count, inits) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()));
         let (sources, mut tasks): (Values, _) =
             (found.iter().map(|found| found.0).collect(), b.binary_int(Binary::SMin, count, MOST_COPIES));
@@ -117,8 +133,7 @@ impl Rewrite for Privatiser {
             for ((&copies, &(source, combiner)), &array) in copies.iter().zip(&found).zip(&shared) {
                 let own = copy_for(b, copies, task[0]);
                 each_element(b, array, |b, index| {
-                    let parts: Values =
-                        b.load(array, index).iter().map(|&part| Reduction::identity(combiner, b, part)).collect();
+                    let parts: Values = b.load(own, index).iter().map(|&part| neutral(b, combiner, part)).collect();
                     b.store(own, index, &parts);
                 });
                 copier.bind(&[source], &[own]);
@@ -127,7 +142,7 @@ impl Rewrite for Privatiser {
             let (first, length) = task_range(b, count, tasks, task[0], one);
             b.repeat(Schedule::Ordered, &[length], carried, |b, step, carried| {
                 let index = b.add(first, step[0]);
-                copier.iteration(b, &mut Plain, op, &[index], carried)
+                copier.iteration(b, &mut Privatiser { in_task: true }, op, &[index], carried)
             })
         });
         copier.bind(&sources, &shared);
@@ -135,16 +150,47 @@ impl Rewrite for Privatiser {
         for ((&copies, &(_, combiner)), &array) in copies.iter().zip(&found).zip(&shared) {
             b.repeat(Schedule::Ordered, &[tasks], &[], |b, task, _| {
                 let own = copy_for(b, copies, task[0]);
-                each_element(b, array, |b, index| {
-                    let pairs = b.load(array, index).into_iter().zip(b.load(own, index));
-                    let parts: Values = pairs.map(|(total, part)| b.binary(combiner, total, part)).collect();
-                    b.store(array, index, &parts);
-                });
+                each_element(b, array, |b, index| combine_element(b, combiner, array, own, index));
                 Values::new()
             });
         }
         true
     }
+}
+
+/// The value that changes nothing when it is combined with another. Only the type of `like` matters.
+fn neutral(b: &mut Builder, combiner: Binary, like: Value) -> Value {
+    let highest = (b.func.lane(like).mask() >> 1) as i64;
+    match combiner {
+        Binary::SMin => b.int_like(like, highest),
+        Binary::SMax => b.int_like(like, !highest),
+        Binary::UMin => b.int_like(like, -1),
+        Binary::UMax => b.int_like(like, 0),
+        Binary::FMin | Binary::FMinimum => b.float_like(like, f64::INFINITY),
+        Binary::FMax | Binary::FMaximum => b.float_like(like, f64::NEG_INFINITY),
+        _ => Reduction::identity(combiner, b, like),
+    }
+}
+
+/// Stores nothing where the loop changed nothing: another thread that calls this function may own that element.
+fn combine_element(b: &mut Builder, combiner: Binary, array: Value, copy: Value, index: &[Value]) {
+    let (totals, parts) = (b.load(array, index), b.load(copy, index));
+    let combined: Values = totals.iter().zip(parts).map(|(&total, part)| b.binary(combiner, total, part)).collect();
+    let changes: Values = totals.iter().zip(&combined).map(|(&old, &new)| bits_differ(b, old, new)).collect();
+    let has_changed = changes.into_iter().reduce(|one, other| b.binary(Binary::Or, one, other));
+    b.only_if(has_changed.expect("an element has a part"), &[], |b| {
+        b.store(array, index, &combined);
+        Values::new()
+    });
+}
+
+fn bits_differ(b: &mut Builder, one: Value, other: Value) -> Value {
+    let [one, other] = [one, other].map(|value| match b.func.lane(value) {
+        Lane::F32 => b.cast(Cast::Bits, value, Lane::I32),
+        Lane::F64 => b.cast(Cast::Bits, value, Lane::I64),
+        _ => value,
+    });
+    b.compare(Compare::Ne, one, other)
 }
 
 fn allocate_copies(b: &mut Builder, array: Value, tasks: Value) -> Value {
