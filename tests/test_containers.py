@@ -1,6 +1,7 @@
 """Dicts, sets, heaps, enums and the typed containers, against CPython."""
 
 import enum
+import functools
 import gc
 import heapq
 import pickle
@@ -69,7 +70,14 @@ def heaps(keys):
     return taken, heap, heapq.nlargest(3, keys), heapq.nsmallest(2, heap)
 
 
+def folding(keys):
+    halves = functools.reduce(lambda total, key: total / 2 + key, keys, 0)
+    squares = functools.reduce(max, (key * key for key in keys))
+    return halves, squares, functools.reduce(lambda a, b: a - b, keys), functools.reduce(min, (3, len(keys)))
+
+
 CASES = {
+    folding: [(KEYS,), (KEYS[:1],), (KEYS[:0],), ([4, 5],)],
     counting: [(KEYS,)],
     grouping: [(KEYS[:50],), (KEYS[:1] * 0,)],
     displays: [(3,), (0,)],

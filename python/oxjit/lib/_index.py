@@ -71,6 +71,7 @@ TOPICS: dict[str, tuple[str, ...]] = {
     "cmath.sqrt": ("cmath_module",),
     "cmath.tan": ("cmath_module",),
     "cmath.tanh": ("cmath_module",),
+    "functools.reduce": ("builtin_iteration",),
     "heapq.heapify": ("heaps",),
     "heapq.heappop": ("heaps",),
     "heapq.heappush": ("heaps",),

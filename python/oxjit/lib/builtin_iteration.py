@@ -1,5 +1,6 @@
 """The builtins that go through an iterable, and what the front end's own do with generators."""
 
+import functools
 import operator
 from typing import Any
 
@@ -63,6 +64,19 @@ def filtered(function, iterable):
     for item in iterable:
         if item if function is None else function(item):
             yield item
+
+
+@implements(functools.reduce)
+def reduced(function, iterable, *initial):
+    if not initial:
+        rest = iter(iterable)
+        for value in rest:
+            return reduced(function, rest, value)
+        raise TypeError("reduce() of empty iterable with no initial value")
+    value = initial[0]
+    for item in iterable:
+        value = function(value, item)
+    return value
 
 
 @implements(method="__enumerate__")
