@@ -22,7 +22,7 @@ def exact(value):
         raise Unspecified
     return value
 
-def storable(target, value):
+def storable(value, target):
     if not np.can_cast(np.asarray(value).dtype, target.dtype, "same_kind") or np.ndim(value) > target.ndim:
         raise Unspecified
     if np.ndim(value) == 0 and target.dtype.type(value) != value:
@@ -71,13 +71,13 @@ CONSTANTS = """
 """
 # Each is the statement, then the reference's, which also rules out a store that could round or be undefined.
 STORES = [
-    ("{0}[...] = {1}", "{0}[...] = storable({0}, {1})"),
-    *[(f"{{0}}[...] {op} {{1}}", f"{{0}}[...] {op} storable({{0}}, {{1}}); exact({{0}})") for op in ("+=", "-=", "*=")],
-    ("{0}[{0} > 1] = {1}", "{0}[{0} > 1] = storable({0}[{0} > 1], {1})"),
-    ("{0}[i] = {1}", "{0}[i] = storable({0}[i], {1})"),
-    ("{0}[i] += {1}", "{0}[i] += storable({0}[i], {1}); exact({0})"),
-    ("np.add({0}, {1}, {0})", "exact(np.add({0}, storable({0}, {1}), {0}))"),
-    ("{0}[...] = {1} - negate({0})", "{0}[...] = storable({0}, exact({1} - negate({0})))"),
+    ("{0}[...] = {1}", "{0}[...] = storable({1}, {0})"),
+    *[(f"{{0}}[...] {op} {{1}}", f"{{0}}[...] {op} storable({{1}}, {{0}}); exact({{0}})") for op in ("+=", "-=", "*=")],
+    ("{0}[{0} > 1] = {1}", "{0}[{0} > 1] = storable({1}, {0}[{0} > 1])"),
+    ("{0}[i] = {1}", "{0}[i] = storable({1}, {0}[i])"),
+    ("{0}[i] += {1}", "{0}[i] += storable({1}, {0}[i]); exact({0})"),
+    ("np.add({0}, {1}, {0})", "exact(np.add({0}, storable({1}, {0}), {0}))"),
+    ("{0}[...] = {1} - negate({0})", "{0}[...] = storable(exact({1} - negate({0})), {0})"),
 ]
 
 
