@@ -4,16 +4,69 @@
 //! with them, which does whatever the head left. The tail is also the remainder loop once the head is vectorised.
 
 use crate::analysis::{Affine, Growth, has_loop};
-use crate::copy::{Copier, Plain, Rewrite, rebuild};
+use crate::copy::{Copier, Rewrite, rebuild};
 use crate::vectorise::suits_outer;
 use oxjit_ir::*;
+use std::ops::Range;
 
 /// In a body that costs more, checks hardly show, and a second copy would slow the compile.
 const MOST_DUPLICATED: u32 = 2500;
-const MOST_UNROLLED: (i64, u32) = (4, 160);
 
 pub fn hoist_checks(func: &Func) -> Option<Func> {
     func.any_op(func.body, |op| matches!(op.kind, OpKind::For { .. })).then(|| rebuild(func, &mut Splitter))
+}
+
+pub fn is_worth_splitting(func: &Func, op: &Op) -> bool {
+    let known = func.as_int(op.args[0]);
+    let suits = !has_loop(func, op.body()) || (known.is_none_or(|count| count >= 8) && suits_outer(func, op));
+    suits && func.cost(op.body()) <= MOST_DUPLICATED && known != Some(i64::MAX)
+}
+
+/// The passes that a head is to do, if it runs at all.
+pub struct Stretch {
+    pub runs: Value,
+    pub first: Value,
+    pub count: Value,
+}
+
+/// The results of a head for a loop, the first of which is the number of passes done.
+fn head(
+    b: &mut Builder,
+    copier: &mut Copier,
+    op: &Op,
+    rewrite: &mut impl Rewrite,
+    stretch: Stretch,
+    carried: &[Value],
+) -> Values {
+    let independent =
+        matches!(op.kind, OpKind::For { schedule: Schedule::Independent | Schedule::Head { independent: true }, .. });
+    let nothing_done = [&[b.int(0)], carried].concat();
+    b.only_if(stretch.runs, &nothing_done, |b| {
+        b.repeat(Schedule::Head { independent }, &[stretch.count], carried, |b, step, carried| {
+            let index = b.add(stretch.first, step[0]);
+            copier.iteration(b, rewrite, op, &[index], carried)
+        })
+    })
+}
+
+/// Does a range of a loop's passes. The head's stretch, if it runs, starts that range.
+pub fn head_and_tail(
+    b: &mut Builder,
+    copier: &mut Copier,
+    op: &Op,
+    rewrites: (&mut impl Rewrite, &mut impl Rewrite),
+    stretch: Stretch,
+    passes: Range<Value>,
+    carried: &[Value],
+) -> Values {
+    let results = head(b, copier, op, rewrites.0, stretch, carried);
+    let done = b.add(passes.start, results[0]);
+    let left = b.sub(passes.end, done);
+    let schedule = if has_loop(copier.source, op.body()) { Schedule::Ordered } else { Schedule::Tail };
+    b.repeat(schedule, &[left], &results[1..], |b, step, carried| {
+        let index = b.add(done, step[0]);
+        copier.iteration(b, rewrites.1, op, &[index], carried)
+    })
 }
 
 struct Splitter;
@@ -21,52 +74,33 @@ struct Splitter;
 impl Rewrite for Splitter {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let (func, op) = (copier.source, &copier.source.ops[id]);
-        let OpKind::For { schedule: schedule @ (Schedule::Ordered | Schedule::Independent), .. } = op.kind else {
-            return false;
+        let has_tail = match op.kind {
+            OpKind::For { schedule: Schedule::Head { .. }, .. } => true,
+            OpKind::For { schedule: Schedule::Ordered | Schedule::Independent, .. } if is_worth_splitting(func, op) => {
+                false
+            }
+            _ => return false,
         };
-        let (count, cost) = (copier.get(b, op.args[0]), func.cost(op.body()));
-        let known = b.func.as_int(count);
-        let is_outer = has_loop(func, op.body());
-        if (is_outer && (known.is_some_and(|count| count < 8) || !suits_outer(func, op)))
-            || cost > MOST_DUPLICATED
-            || known == Some(i64::MAX)
-        {
-            return false;
-        }
-        if copier.unroll(b, &mut Plain, op, MOST_UNROLLED) {
-            return true;
-        }
-        let carried = copier.get_all(b, op.inits());
-        let head = Head::of(func, op);
-        let (in_range, nothing_done) = (head.all_in_range(b, copier, count), [&[b.int(0)], &carried[..]].concat());
-        let head_results = b.only_if(in_range, &nothing_done, |b| {
-            let schedule = Schedule::Head { independent: schedule == Schedule::Independent };
-            b.repeat(schedule, &[count], &carried, |b, index, carried| {
-                copier.iteration(b, &mut &head, op, index, carried)
-            })
-        });
-        let (done, left) = (head_results[0], b.sub(count, head_results[0]));
-        let results = b.repeat(
-            if is_outer { Schedule::Ordered } else { Schedule::Tail },
-            &[left],
-            &head_results[1..],
-            |b, step, carried| {
-                let index = b.add(done, step[0]);
-                copier.iteration(b, self, op, &[index], carried)
-            },
-        );
+        let (count, carried, first) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()), b.int(0));
+        let unchecked = Unchecked::of(func, op);
+        let stretch = Stretch { runs: unchecked.all_in_range(b, copier, count), first, count };
+        let results = if has_tail {
+            head(b, copier, op, &mut &unchecked, stretch, &carried)
+        } else {
+            head_and_tail(b, copier, op, (&mut &unchecked, self), stretch, first..count, &carried)
+        };
         copier.bind(&op.results, &results);
         true
     }
 }
 
-struct Head<'a> {
+struct Unchecked<'a> {
     affine: Affine<'a>,
     hoisted: Vec<OpId>,
 }
 
-impl<'a> Head<'a> {
-    fn of(func: &'a Func, op: &'a Op) -> Head<'a> {
+impl<'a> Unchecked<'a> {
+    fn of(func: &'a Func, op: &'a Op) -> Unchecked<'a> {
         // A check behind a test such as `if i > 0` is likely to fail where it is not reached, so it stays.
         let (all_assumed, body, mut candidates) = (Affine::new(func, op, |_, _| true), op.body(), Vec::new());
         let mut guarded = EntitySet::<RegionId>::new();
@@ -88,7 +122,7 @@ impl<'a> Head<'a> {
             hoisted.extend(candidates.contains(&id).then_some(id));
             hoisted.last() == Some(&id)
         });
-        Head { affine, hoisted }
+        Unchecked { affine, hoisted }
     }
 
     fn all_in_range(&self, b: &mut Builder, copier: &Copier, count: Value) -> Value {
@@ -120,7 +154,7 @@ fn skips_one(func: &Func, branch: &Op) -> bool {
     compared.is_some_and(|test| test.args.iter().all(|&arg| func.def_op(arg).is_none() && func.bits(arg).is_none()))
 }
 
-impl Rewrite for &Head<'_> {
+impl Rewrite for &Unchecked<'_> {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let op = &copier.source.ops[id];
         if !self.hoisted.contains(&id) {

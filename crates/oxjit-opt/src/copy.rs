@@ -12,6 +12,11 @@ pub trait Rewrite {
     /// Called at the top of a copied loop's body, with what it carries.
     fn enter_loop(&mut self, _b: &mut Builder, _carried: &[Value]) {}
 
+    /// More values for each copied jump to this region of the source.
+    fn carried_to(&self, _label: RegionId) -> Values {
+        Values::new()
+    }
+
     /// Called once an operation has been copied or replaced.
     fn follow(&mut self, _b: &mut Builder, _copier: &mut Copier, _id: OpId) {}
 }
@@ -112,7 +117,8 @@ impl<'a> Copier<'a> {
         }
         match &region.end {
             End::Jump(label, values) if !b.is_ended() => {
-                let values = self.crossing(b, values);
+                let mut values = self.crossing(b, values);
+                values.extend(rewrite.carried_to(*label));
                 b.jump(self.labels[*label].expect("a region is opened before jumps to it"), &values);
             }
             _ => b.seal(),

@@ -14,6 +14,7 @@ mod flatten;
 mod fuse;
 mod inline;
 mod interchange;
+mod interior;
 mod interrupt;
 mod materialise;
 mod merge;
@@ -23,9 +24,11 @@ mod outline;
 mod place;
 mod plan;
 mod privatise;
+mod promote;
 mod prune;
 mod recurrence;
 mod stack;
+mod unroll;
 mod unwritten;
 mod vectorise;
 
@@ -194,7 +197,11 @@ impl<'a> Runner<'a> {
         self.each("collapse", nest::collapse)?; // so that threads divide the longest axis there is
         self.each("place", place::place)?;
         self.each("nest", nest::nest)?;
+        self.improve("unroll", unroll::unroll)?;
+        self.improve("promote", promote::promote_private)?; // so that a loop around one that only sums can be widened
+        self.improve("interior", interior::separate_interiors)?;
         self.improve("bounds", bounds::hoist_checks)?;
+        self.improve("promote", promote::promote_in_heads)?;
         self.each("vectorise", |func| vectorise::vectorise(func, target))?;
         self.improve("recurrence", recurrence::carry_stores)?; // takes the loops that the vectoriser declined
         self.report.plan.count_placed(self.module, &mut self.report.remarks);

@@ -47,7 +47,7 @@ impl Builder {
     }
 
     fn float_power(&mut self, x: Scalar, exponent: Scalar, known: Option<f64>) -> Value {
-        let Some(half @ (0.5 | 1.5 | -0.5)) = known else {
+        let Some(half @ (0.5 | 1.5 | 2.5 | -0.5 | -1.5)) = known else {
             let exponent = self.convert(exponent, x.dtype);
             return self.math(Math::Pow, &[x.re, exponent.re]);
         };
@@ -58,7 +58,20 @@ impl Builder {
         let root = self.select(is_lowest, size, root);
         match half {
             1.5 => self.binary(Binary::FMul, size, root),
+            2.5 => {
+                let square = self.binary(Binary::FMul, size, size);
+                self.binary(Binary::FMul, square, root)
+            }
             -0.5 => self.binary(Binary::FDiv, one, root),
+            -1.5 if self.relax.reassociate => {
+                let product = self.binary(Binary::FMul, size, root);
+                self.binary(Binary::FDiv, one, product)
+            }
+            // That product overflows where the result is subnormal.
+            -1.5 => {
+                let inverse = self.binary(Binary::FDiv, one, root);
+                self.binary(Binary::FDiv, inverse, size)
+            }
             _ => root,
         }
     }

@@ -1,7 +1,6 @@
 //! Finds threaded loops whose passes depend on each other in a way that no private copy could mend.
 
-use super::affine::expand;
-use super::{Sharing, constant_difference, root};
+use super::{Sharing, constant_difference, expand, root};
 use oxjit_ir::*;
 
 /// What the passes would race on.

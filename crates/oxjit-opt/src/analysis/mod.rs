@@ -6,13 +6,13 @@ mod conflict;
 mod reduction;
 mod sharing;
 
-pub use affine::{Affine, Growth, constant_difference};
+pub use affine::{Affine, Growth, constant_difference, expand};
 pub use alias::{Source, may_alias, root, source};
 pub use conflict::{are_alike, conflict};
 pub use reduction::{Reduction, reductions};
 pub use sharing::Sharing;
 
-use oxjit_ir::{EntitySet, Func, Op, OpKind, RegionId, Value};
+use oxjit_ir::{EntitySet, Func, Op, OpKind, RegionId, Ty, Value};
 
 /// The values that a region or any inside it defines.
 pub fn defined_in(func: &Func, region: RegionId) -> EntitySet<Value> {
@@ -28,6 +28,11 @@ pub fn each_use(func: &Func, op: &Op, visit: &mut impl FnMut(Value)) {
     op.region.into_iter().for_each(|region| func.each_use(region, visit));
 }
 
+/// What a `Read` gives or a `Write` stores.
+pub fn accessed_ty(func: &Func, access: &Op) -> Ty {
+    func.ty(if access.kind == OpKind::Write { access.args[2] } else { access.results[0] })
+}
+
 pub fn has_loop(func: &Func, region: RegionId) -> bool {
     func.any_op(region, |op| op.kind.is_loop())
 }
@@ -38,7 +43,7 @@ pub fn has_call(func: &Func, region: RegionId) -> bool {
 
 /// Whether a list could let go of an item while the function runs.
 pub fn may_release(func: &Func) -> bool {
-    let takes_object = |op: &Op| op.args.iter().any(|&arg| func.ty(arg) == oxjit_ir::Ty::OBJECT);
+    let takes_object = |op: &Op| op.args.iter().any(|&arg| func.ty(arg) == Ty::OBJECT);
     func.any_op(func.body, |op| match op.kind {
         OpKind::Extern(_, effect) => effect == oxjit_ir::Effect::Writes && takes_object(op),
         _ => matches!(op.kind, OpKind::Call(_) | OpKind::Launch(_)),

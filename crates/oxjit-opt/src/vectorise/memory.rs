@@ -3,7 +3,7 @@
 use super::design::Design;
 use super::linear::Positions;
 use crate::Target;
-use crate::analysis::{Affine, constant_difference, may_alias};
+use crate::analysis::{Affine, accessed_ty, constant_difference, may_alias};
 use crate::copy::Copier;
 use oxjit_ir::*;
 
@@ -43,7 +43,7 @@ impl Access {
     ) -> Option<Access> {
         let (func, op) = (copier.source, &copier.source.ops[id]);
         let is_write = op.kind == OpKind::Write;
-        let bytes = i64::from(func.lane(if is_write { op.args[2] } else { op.results[0] }).bytes());
+        let bytes = i64::from(accessed_ty(func, op).lane().bytes());
         let (is_affine, varies) = (affine.is_affine(op.args[1]), varying.contains(op.args[1]));
         let stride =
             (is_affine || is_nested).then(|| Positions { copier, affine }.stride(b, varying, op.args[1])).flatten();
@@ -133,7 +133,8 @@ impl Design {
         count: Value,
     ) -> Option<Value> {
         let (&Positions { copier, affine }, func, [first, second]) = (positions, positions.copier.source, pair);
-        let [x, y] = pair.map(|access| &func.ops[access.op].args);
+        let ops = pair.map(|access| &func.ops[access.op]);
+        let [x, y] = ops.map(|op| &op.args);
         let is_same_place = x[..2] == y[..2] && first.bytes == second.bytes;
         let is_read_back = first.is_write && !second.is_write;
         if is_same_place || !may_alias(func, x[0], y[0]) || (self.independent && !is_read_back) {
@@ -141,7 +142,7 @@ impl Design {
         }
         if !(first.is_affine && second.is_affine) {
             // One array indexed by data is likely to overlap itself.
-            return are_apart(b, positions, op, pair, count).filter(|_| x[0] != y[0]);
+            return are_apart(b, copier, affine, op, ops, count).filter(|_| x[0] != y[0]);
         }
         let (strides, zero) = ([first.stride?, second.stride?], b.int(0));
         let starts = [x, y].map(|args| {
@@ -165,19 +166,26 @@ impl Design {
                 b.bool(apart >= first.bytes.max(second.bytes) && apart + first.bytes.max(second.bytes) <= stride),
             );
         }
-        are_apart(b, positions, op, pair, count)
+        are_apart(b, copier, affine, op, ops, count)
     }
 }
 
 /// Whether all the memory that one access can touch lies to one side of all that the other can.
-fn are_apart(b: &mut Builder, positions: &Positions, op: &Op, pair: [&Access; 2], count: Value) -> Option<Value> {
-    let (func, mut loops) = (positions.copier.source, Vec::new());
+pub fn are_apart(
+    b: &mut Builder,
+    copier: &Copier,
+    affine: &Affine,
+    op: &Op,
+    pair: [&Op; 2],
+    count: Value,
+) -> Option<Value> {
+    let (func, positions, mut loops) = (copier.source, Positions { copier, affine }, Vec::new());
     func.walk(op.body(), &mut |_, inner| loops.extend(inner.kind.is_loop().then_some(inner)));
     let [one, other] = pair.map(|access| {
-        let args = &func.ops[access.op].args;
-        let (base, [least, greatest]) =
-            (positions.copier.get(b, args[0]), positions.bounds(b, &loops, args[1], count)?);
-        let (base, end) = (b.cast(Cast::Bits, base, Lane::I64), b.binary_int(Binary::Add, greatest, access.bytes));
+        let base = Some(access.args[0]).filter(|&base| !affine.is_inside(base))?;
+        let (base, [least, greatest]) = (copier.get(b, base), positions.bounds(b, &loops, access.args[1], count)?);
+        let bytes = accessed_ty(func, access).lane().bytes().into();
+        let (base, end) = (b.cast(Cast::Bits, base, Lane::I64), b.binary_int(Binary::Add, greatest, bytes));
         Some((b.add(base, least), b.add(base, end)))
     });
     let ((low, high), (other_low, other_high)) = (one?, other?);

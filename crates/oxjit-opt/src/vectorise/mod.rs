@@ -19,6 +19,7 @@ use oxjit_ir::*;
 use widen::Widener;
 
 pub use inner::suits_outer;
+pub use memory::are_apart;
 
 pub fn vectorise(func: &Func, target: Target) -> Option<Func> {
     let is_head = |op: &Op| matches!(op.kind, OpKind::For { schedule: Schedule::Head { .. }, .. });
