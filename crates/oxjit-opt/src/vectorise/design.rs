@@ -40,6 +40,8 @@ struct Cost {
     shared: u32,
     per_lane: u32,
     widest_bits: u32,
+    /// Whether it does more than fill or copy.
+    computes: bool,
 }
 
 impl Design {
@@ -109,13 +111,15 @@ impl Design {
             }
         }
         let cost = design.cost(func, op, &ops, affine, target);
-        let native = target.vector_bits / cost.widest_bits.max(8);
+        // Wide registers move memory no faster, and on some processors they slow the clock for the code that follows.
+        let is_narrowed = !cost.computes && target.vector_bits > 256;
+        let native = if is_narrowed { 256 } else { target.vector_bits } / cost.widest_bits.max(8);
         // Several vectors to a step hide the latency of an accumulator or a long polynomial.
         let regroups_floats =
             design.accumulators.iter().any(|a| !a.in_order && func.lane(a.reduction.chain[0]).is_float());
         let vectors = match cost.shared / 10 {
+            _ if is_narrowed => 1,
             0..=10 if regroups_floats => 4,
-
             0..=250 => 2,
             _ => 1,
         };
@@ -175,6 +179,7 @@ impl Design {
                 inner.results.iter().chain(&inner.args[skipped..]).filter(|&&value| self.varying.contains(value));
             let bits = vectors.map(|&value| if self.is_count(value) { 32 } else { func.lane(value).bits() }).max();
             cost.widest_bits = cost.widest_bits.max(bits.unwrap_or(0)).max(access.map_or(0, Access::vector_bits));
+            cost.computes |= access.is_none();
             let own = 10 * if inner.kind == OpKind::If || inner.kind.is_loop() { 3 } else { inner.kind.cost() };
             let is_index_arithmetic =
                 inner.results.first().is_some_and(|&result| affine.growth(result) == Growth::Affine);
