@@ -77,6 +77,16 @@ def test_temporaries_need_no_memory(function, allocations):
     assert compiled._plan(X, K).allocations == allocations
 
 
+@pytest.mark.parametrize("shape", [(0,), (0, 4), (3, 0), (0, 5)])
+def test_an_empty_axis_of_a_mask_fits_any_length(shape):
+    def read_and_store(a, mask):
+        a[mask] = 1
+        a[mask] = np.array(2.0)
+        return a[mask]
+
+    assert agrees(read_and_store, np.zeros((3, 4)), np.zeros(shape, bool)) == (shape != (0, 5))
+
+
 def test_threads_store_through_disjoint_masks():
     @njit(parallel=True)
     def paint(labels):

@@ -99,7 +99,8 @@ def _checked_mask(mask, a, first):
     if mask.ndim == 0:
         return np.asarray(mask)[None]
     for own in literal_unroll(range(mask.ndim)):
-        if mask.shape[own] != a.shape[first + own]:
+        # NumPy lets an empty axis of a mask stand for any length.
+        if mask.shape[own] != a.shape[first + own] and mask.shape[own] != 0:
             raise IndexError(
                 f"boolean index did not match indexed array along axis {first + own}; size of axis is "
                 f"{a.shape[first + own]} but size of corresponding boolean axis is {mask.shape[own]}"

@@ -89,6 +89,8 @@ def store_where(a, place, mask, values):
         _store_scalar(a, mask, values)
         return
     values = stretched(values, a.shape)
+    if mask.size == 0:
+        return
     for index in independent(a.shape):
         if at(mask, index[place : place + mask.ndim]):
             put(a, index, element(values, index))
