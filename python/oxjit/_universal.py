@@ -28,7 +28,7 @@ Functions = tuple[tuple[int, Any], ...]
 #: Classes whose instances are data, and never take a call over through `__array_ufunc__`.
 PLAIN = frozenset({np.ndarray, bool, int, float, complex, *(np.dtype(char).type for char in "?bhilqBHILQfdFD")})
 
-_NUMBERS = (bool, int, float, complex)
+PYTHON_NUMBERS = (bool, int, float, complex)
 _TARGETS = ("cpu", "parallel", "cuda")
 # NumPy's numbers for the identities that its C interface knows.
 _IDENTITIES = {None: -1, "reorderable": -2, 0: 0, 1: 1, -1: 2}
@@ -153,7 +153,7 @@ class UniversalFunction(Universal):
         if callable(value):
             return ox.Function(value)
         element: Any = self._element_type(position, value)
-        return type(element)(element.name, True) if type(value) in _NUMBERS else ox.Array(element, 1, "A")
+        return type(element)(element.name, True) if type(value) in PYTHON_NUMBERS else ox.Array(element, 1, "A")
 
     def disable_compile(self) -> None:
         """From now on, arguments are converted to one of the loops compiled so far, or refused."""

@@ -3,7 +3,7 @@
 //! An assignment must read its operands as they were. Where they may overlap its target, a run-time test sends the
 //! same loop's stores to a temporary, which is then copied over.
 
-use crate::analysis::{Affine, Sharing, has_call, may_alias, root};
+use crate::analysis::{Affine, Sharing, has_call, is_threaded, may_alias, root};
 use crate::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 use smallvec::smallvec;
@@ -24,7 +24,7 @@ struct Materialiser<'a> {
 impl Rewrite for Materialiser<'_> {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let op = &copier.source.ops[id];
-        if matches!(op.kind, OpKind::For { schedule: Schedule::Threads, .. }) && self.sharing.is_none() {
+        if is_threaded(op) && self.sharing.is_none() {
             self.sharing = Some(Sharing::of(self.func, &self.func.ops[id]));
             copier.op(b, self, id);
             self.sharing = None;

@@ -1,7 +1,7 @@
 //! Divides threaded loops into tasks. The division depends on the extents alone and partial results are combined in
 //! order, so the answer is the same for any number of threads.
 
-use crate::analysis::{Reduction, has_call, has_loop, reductions};
+use crate::analysis::{Reduction, has_call, has_loop, is_threaded, reductions};
 use crate::copy::{Copier, Rewrite, rebuild};
 use crate::vectorise::suits_outer;
 use oxjit_ir::*;
@@ -14,7 +14,6 @@ const ALIGNMENT: i64 = 64;
 const WIDENED_ALIGNMENT: i64 = 16;
 
 pub fn place(func: &Func) -> Option<Func> {
-    let is_threaded = |op: &Op| matches!(op.kind, OpKind::For { schedule: Schedule::Threads, .. });
     func.any_op(func.body, is_threaded).then(|| rebuild(func, &mut Placer { in_task: false }))
 }
 

@@ -2,7 +2,7 @@
 //! copy of its own, and the copies are combined in order. A loop whose passes share elements in any other way would
 //! race, so it runs in order.
 
-use crate::analysis::{Reduction, Sharing, are_alike, conflict, defined_in, root};
+use crate::analysis::{Reduction, Sharing, are_alike, conflict, defined_in, is_threaded, root};
 use crate::copy::{Copier, Rewrite, rebuild};
 use crate::place::task_range;
 use oxjit_ir::*;
@@ -15,10 +15,6 @@ const MOST_ELEMENTS: i64 = 1 << 23;
 pub fn privatise(func: &Func) -> Option<Func> {
     let races = |op: &Op| is_threaded(op) && (!contended(func, op).is_empty() || conflict(func, op).is_some());
     func.any_op(func.body, races).then(|| rebuild(func, &mut Privatiser { in_task: false }))
-}
-
-fn is_threaded(op: &Op) -> bool {
-    matches!(op.kind, OpKind::For { schedule: Schedule::Threads, .. })
 }
 
 fn place<'a>(func: &Func, access: &'a Op) -> &'a [Value] {
@@ -92,12 +88,13 @@ impl Privatiser {
 impl Rewrite for Privatiser {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let (func, op) = (copier.source, &copier.source.ops[id]);
-        let (arrays, conflict) = (contended(func, op), is_threaded(op).then(|| conflict(func, op)).flatten());
+        if !is_threaded(op) {
+            return false;
+        }
+        let (arrays, conflict) = (contended(func, op), conflict(func, op));
         if arrays.is_empty() && conflict.is_none() {
-            if is_threaded(op) {
-                copier.op(b, &mut Privatiser { in_task: true }, id);
-            }
-            return is_threaded(op);
+            copier.op(b, &mut Privatiser { in_task: true }, id);
+            return true;
         }
         let inside = defined_in(func, op.body());
         let is_plain = conflict.is_none() && op.extents().len() == 1 && !func.escapes(op.body());
@@ -176,21 +173,12 @@ fn neutral(b: &mut Builder, combiner: Binary, like: Value) -> Value {
 fn combine_element(b: &mut Builder, combiner: Binary, array: Value, copy: Value, index: &[Value]) {
     let (totals, parts) = (b.load(array, index), b.load(copy, index));
     let combined: Values = totals.iter().zip(parts).map(|(&total, part)| b.binary(combiner, total, part)).collect();
-    let changes: Values = totals.iter().zip(&combined).map(|(&old, &new)| bits_differ(b, old, new)).collect();
+    let changes: Values = totals.iter().zip(&combined).map(|(&old, &new)| b.bits_differ(old, new)).collect();
     let has_changed = changes.into_iter().reduce(|one, other| b.binary(Binary::Or, one, other));
     b.only_if(has_changed.expect("an element has a part"), &[], |b| {
         b.store(array, index, &combined);
         Values::new()
     });
-}
-
-fn bits_differ(b: &mut Builder, one: Value, other: Value) -> Value {
-    let [one, other] = [one, other].map(|value| match b.func.lane(value) {
-        Lane::F32 => b.cast(Cast::Bits, value, Lane::I32),
-        Lane::F64 => b.cast(Cast::Bits, value, Lane::I64),
-        _ => value,
-    });
-    b.compare(Compare::Ne, one, other)
 }
 
 fn allocate_copies(b: &mut Builder, array: Value, tasks: Value) -> Value {

@@ -175,7 +175,7 @@ impl Promoter {
         let may_be_shared = self.has_threads && !self.is_in_heads();
         for ((place, value), (base, exists, start)) in self.held.drain(outer..).zip(starts) {
             // An element that the loop never reached may be another thread's.
-            let is_due = if may_be_shared { differ(b, value, start) } else { exists };
+            let is_due = if may_be_shared { b.bits_differ(value, start) } else { exists };
             b.only_if(is_due, &[], |b| b.op(OpKind::Write, &[base, place.offset, value], &[]));
         }
         results
@@ -184,16 +184,6 @@ impl Promoter {
 
 fn is_fixed(affine: &Affine, access: &Op) -> bool {
     !affine.is_inside(access.args[0]) && affine.growth(access.args[1]) == Growth::Invariant
-}
-
-fn differ(b: &mut Builder, x: Value, y: Value) -> Value {
-    let lane = match b.func.lane(x) {
-        Lane::F32 => Lane::I32,
-        Lane::F64 => Lane::I64,
-        lane => lane,
-    };
-    let [x, y] = [x, y].map(|value| b.cast(Cast::Bits, value, lane));
-    b.compare(Compare::Ne, x, y)
 }
 
 impl Rewrite for Promoter {

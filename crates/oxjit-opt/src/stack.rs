@@ -1,5 +1,6 @@
 //! Gives small arrays of constant extent a place in the frame instead of the heap.
 
+use crate::analysis::region_owners;
 use crate::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -37,10 +38,9 @@ fn can_refer(func: &Func, value: Value) -> bool {
 impl<'a> Lifetimes<'a> {
     pub fn of(func: &'a Func) -> Lifetimes<'a> {
         let mut found =
-            Lifetimes { func, owners: SecondaryMap::new(), users: FxHashMap::default(), jumps: FxHashMap::default() };
+            Lifetimes { func, owners: region_owners(func), users: FxHashMap::default(), jumps: FxHashMap::default() };
         let references = |values: &'a Values| values.iter().copied().filter(|&value| can_refer(func, value));
-        func.walk(func.body, &mut |id, op| {
-            op.region.into_iter().for_each(|region| found.owners[region] = Some(id));
+        func.walk(func.body, &mut |_, op| {
             references(&op.args).for_each(|value| found.users.entry(value).or_default().push(op));
         });
         for jump in func.jumps(func.body) {

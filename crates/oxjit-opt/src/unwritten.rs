@@ -1,5 +1,6 @@
 //! For `OXJIT_DEBUG=1`: raises at a load that finds the mark of unwritten memory, unless the element is only copied.
 
+use crate::analysis::region_owners;
 use crate::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 
@@ -12,15 +13,14 @@ pub fn check_unwritten(module: &mut Module) {
 
 /// The values that may be computed with or returned, rather than just moved to other memory.
 fn needed(func: &Func) -> EntitySet<Value> {
-    let (mut pending, mut owners) = (Vec::<Value>::new(), SecondaryMap::<RegionId, Option<OpId>>::new());
+    let (mut pending, owners) = (Vec::<Value>::new(), region_owners(func));
     // What each value may be a copy of.
     let mut sources = SecondaryMap::<Value, Vec<Value>>::new();
     let mut link = |copies: &[Value], originals: &[Value]| {
         copies.iter().zip(originals).for_each(|(&copy, &original)| sources[copy].push(original))
     };
     let carried = |op: &Op| &func.regions[op.body()].params[op.extents().len()..];
-    func.walk(func.body, &mut |id, op| {
-        op.region.into_iter().for_each(|region| owners[region] = Some(id));
+    func.walk(func.body, &mut |_, op| {
         let computed_with = match op.kind {
             OpKind::Store => 1 + usize::from(func.array_ty(op.args[0]).ndim),
             OpKind::Write => 2,
@@ -63,7 +63,7 @@ impl Rewrite for Checker {
         for &part in op.results.iter().filter(|&&part| op.kind == OpKind::Load && self.needed.contains(part)) {
             let (part, lane) = (copier.get(b, part), copier.source.lane(part));
             let Some(mark) = lane.unwritten() else { return };
-            let bits = b.cast(Cast::Bits, part, if lane.bits() == 32 { Lane::I32 } else { Lane::I64 });
+            let bits = b.integer_bits(part);
             let is_written = b.compare_int(Compare::Ne, bits, mark as i64);
             let message =
                 "this reads an element that was never written, of an array from `np.empty` or `np.empty_like`";

@@ -69,7 +69,7 @@ pub fn translate<'py, T: Send>(
         let Lowered { mut module, params, result, symbols, constants } =
             oxjit_front::lower(&mut host, function.clone(), &signature, entry)?;
         check_result(&result)?;
-        if host.is_debugging() && matches!(entry, Entry::Call | Entry::Elementwise) {
+        if host.is_debugging() && entry.takes_debug_checks() {
             oxjit::check_unwritten(&mut module);
         }
         let (constants, lowering) = (ConstantData { symbols: &symbols, arrays: &constants }, start.elapsed());

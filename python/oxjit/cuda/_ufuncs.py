@@ -13,7 +13,7 @@ from oxjit._gufunc import GUFunc
 from oxjit._gufunc_calls import _signature as declared_signature
 from oxjit._typeof import dtype_name
 from oxjit._ufunc import Ufunc
-from oxjit._universal import UniversalFunction, with_functions
+from oxjit._universal import PYTHON_NUMBERS, UniversalFunction, with_functions
 from oxjit.cuda._arrays import DeviceNDArray, allocate
 from oxjit.cuda._exchange import device_view
 from oxjit.cuda._geometry import Plan, Shape
@@ -24,8 +24,6 @@ from oxjit.cuda._slices import Slices
 from oxjit.cuda._staging import Staging
 from oxjit.cuda._streams import resolve
 from oxjit.errors import TypingError
-
-_NUMBERS = (bool, int, float, complex)
 
 
 class _Call:
@@ -49,7 +47,7 @@ class _Call:
         self._detours: list[tuple[DeviceNDArray, DeviceNDArray]] = []
 
     def _operand(self, value: Any) -> Any:
-        if type(value) in _NUMBERS or isinstance(value, np.generic) or callable(value):
+        if type(value) in PYTHON_NUMBERS or isinstance(value, np.generic) or callable(value):
             return value
         view = None if type(value) is np.ndarray else device_view(value, self.asked_stream)
         return np.asarray(value) if view is None else view

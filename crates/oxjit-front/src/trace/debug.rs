@@ -2,14 +2,13 @@
 
 use super::Tracer;
 use super::operators::INFIX;
-use crate::Entry;
 use crate::bytecode::Infix;
 use oxjit_ir::numeric::{Array, Operand, Operator, Relation, Rules, Scalar};
 use oxjit_ir::{Compare, DType, Kind, Piece, Site, Ty, Value};
 
 impl Tracer<'_> {
     fn is_debugging(&self) -> bool {
-        self.host.is_debugging() && matches!(self.memory.entry, Entry::Call | Entry::Elementwise)
+        self.host.is_debugging() && self.memory.entry.takes_debug_checks()
     }
 
     /// Marks each element of a new array, if it is the user who has asked for one with no contents.

@@ -29,6 +29,13 @@ pub enum Entry {
     Elementwise,
 }
 
+impl Entry {
+    /// Whether `OXJIT_DEBUG=1` applies to it. Device code is not checked.
+    pub fn takes_debug_checks(self) -> bool {
+        matches!(self, Entry::Call | Entry::Elementwise)
+    }
+}
+
 pub struct Lowered {
     pub module: Module,
     /// The signature's, with the item types of any empty lists filled in.

@@ -295,6 +295,21 @@ impl Builder {
         self.value(OpKind::Cast(cast), &[x], self.ty(x).with_lane(to))
     }
 
+    /// A float's bits as an integer of its size. Any other value is unchanged.
+    pub fn integer_bits(&mut self, x: Value) -> Value {
+        match self.func.lane(x) {
+            Lane::F32 => self.cast(Cast::Bits, x, Lane::I32),
+            Lane::F64 => self.cast(Cast::Bits, x, Lane::I64),
+            _ => x,
+        }
+    }
+
+    /// Unlike a comparison of floats, this tells the two zeros apart, and finds a NaN equal to itself.
+    pub fn bits_differ(&mut self, x: Value, y: Value) -> Value {
+        let (x, y) = (self.integer_bits(x), self.integer_bits(y));
+        self.compare(Compare::Ne, x, y)
+    }
+
     /// An integer made wider or narrower.
     pub fn resize(&mut self, x: Value, to: Lane, signed: bool) -> Value {
         let cast = match (self.func.lane(x).bits() > to.bits(), signed) {

@@ -12,7 +12,7 @@ pub use conflict::{are_alike, conflict};
 pub use reduction::{Reduction, reductions};
 pub use sharing::Sharing;
 
-use oxjit_ir::{EntitySet, Func, Op, OpKind, RegionId, Ty, Value};
+use oxjit_ir::{EntitySet, Func, Op, OpId, OpKind, RegionId, Schedule, SecondaryMap, Ty, Value};
 
 /// The values that a region or any inside it defines.
 pub fn defined_in(func: &Func, region: RegionId) -> EntitySet<Value> {
@@ -31,6 +31,17 @@ pub fn each_use(func: &Func, op: &Op, visit: &mut impl FnMut(Value)) {
 /// What a `Read` gives or a `Write` stores.
 pub fn accessed_ty(func: &Func, access: &Op) -> Ty {
     func.ty(if access.kind == OpKind::Write { access.args[2] } else { access.results[0] })
+}
+
+/// The operation that each region is the body of.
+pub fn region_owners(func: &Func) -> SecondaryMap<RegionId, Option<OpId>> {
+    let mut owners = SecondaryMap::new();
+    func.walk(func.body, &mut |id, op| op.region.into_iter().for_each(|region| owners[region] = Some(id)));
+    owners
+}
+
+pub fn is_threaded(op: &Op) -> bool {
+    matches!(op.kind, OpKind::For { schedule: Schedule::Threads, .. })
 }
 
 pub fn has_loop(func: &Func, region: RegionId) -> bool {

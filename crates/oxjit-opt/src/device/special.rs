@@ -51,7 +51,7 @@ fn repeat_while(
 
 fn next_after(b: &mut Builder, x: Value, towards: Value) -> Value {
     let (float, zero) = (b.func.lane(x), b.float_like(x, 0.0));
-    let bits = b.cast(Cast::Bits, x, if float == Lane::F32 { Lane::I32 } else { Lane::I64 });
+    let bits = b.integer_bits(x);
     let (rises, is_negative) = (b.compare(Compare::FLt, x, towards), b.compare(Compare::FLt, x, zero));
     let (grows, [up, down]) = (b.binary(Xor, rises, is_negative), [1, -1].map(|step| b.binary_int(Add, bits, step)));
     let (moved, one) = (b.select(grows, up, down), b.int_like(bits, 1));

@@ -106,12 +106,7 @@ fn reduce_block(b: &mut Builder, combiners: &[Binary], mut values: Values, threa
 /// Another lane's value, of any type.
 fn shuffle(b: &mut Builder, value: Value, lane: Value) -> Value {
     let (own, all) = (b.func.lane(value), b.int(u32::MAX.into()));
-    let integer = match own {
-        Lane::F32 => Lane::I32,
-        Lane::F64 => Lane::I64,
-        other => other,
-    };
-    let bits = b.cast(Cast::Bits, value, integer);
+    let bits = b.integer_bits(value);
     let wide = b.resize(bits, Lane::I64, false);
     let mut moved = b.meet(Meeting::Shuffle, &[all, wide, lane]);
     if own.bits() > 32 {
@@ -120,6 +115,6 @@ fn shuffle(b: &mut Builder, value: Value, lane: Value) -> Value {
         let high = b.binary_int(Binary::Shl, high, 32);
         moved = b.or(moved, high);
     }
-    let narrow = b.resize(moved, integer, false);
+    let narrow = b.resize(moved, b.func.lane(bits), false);
     b.cast(Cast::Bits, narrow, own)
 }

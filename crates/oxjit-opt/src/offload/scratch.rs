@@ -6,6 +6,7 @@ use crate::copy::{Copier, Rewrite, rebuild};
 use crate::privatise::copy_for;
 use crate::stack::Lifetimes;
 use oxjit_ir::*;
+use std::cell::LazyCell;
 
 pub fn hoist_scratch(func: &Func) -> Func {
     rebuild(func, &mut EachKernel(hoist))
@@ -14,10 +15,11 @@ pub fn hoist_scratch(func: &Func) -> Func {
 fn hoist(b: &mut Builder, copier: &mut Copier, kernel: &Op) -> bool {
     let (func, inside, mut slices) = (copier.source, defined_in(copier.source, kernel.body()), Vec::new());
     let (extents, inits) = (copier.get_all(b, kernel.extents()), copier.get_all(b, kernel.inits()));
+    let lifetimes = LazyCell::new(|| Lifetimes::of(func));
     func.walk(kernel.body(), &mut |id, op| {
         let is_fixed = op.args.iter().all(|&extent| func.bits(extent).is_some());
         let is_shared = !op.args.iter().any(|&extent| inside.contains(extent));
-        if matches!(op.kind, OpKind::Alloc { .. }) && is_shared && !is_fixed && !Lifetimes::of(func).outlives(op) {
+        if matches!(op.kind, OpKind::Alloc { .. }) && is_shared && !is_fixed && !lifetimes.outlives(op) {
             let (ty, mut shape) = (func.array_ty(op.results[0]), vec![b.product(&extents)]);
             // The check of the extents stays in the kernel.
             shape.extend(copier.get_all(b, &op.args).into_iter().map(|extent| b.binary_int(Binary::SMax, extent, 0)));
