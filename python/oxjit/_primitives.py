@@ -141,11 +141,14 @@ def refuse(message: str, help: str, *culprit: Any) -> NoReturn:
     _only_compiled()
 
 
+def library_operation(name: str, body_for: Callable[[str], Any], *args: Any) -> Any:
+    """For `oxjit._operations`: one operation of the IR, whose form for a placement is `body_for(its name)(*args)`."""
+    _only_compiled()
+
+
 def device(operation: str, *operands: Any) -> Any:
     """What concerns GPUs. Masks, flags and lanes are integers.
 
-    - "place": where this code runs. "host"; "kernel", where there is no heap and no precompiled routine; or, in an
-      offloaded function outside its parallel loops, "beside gpu" or "beside cpu".
     - "launch" (grid, block, function): beside a GPU, runs the function of no arguments as a kernel.
     - "atomic" (name, cell, value, ...): updates a 0-d view, and gives its old value. The names are add, and, or, xor,
       min, max, inc, dec, exch and cas (new, expected). Only add takes floats.

@@ -16,6 +16,7 @@ import numpy as np
 from oxjit import _options, _registry, _struct, types
 from oxjit._dispatcher import FOR_DEVICE, Dispatcher, Interpreted, is_library, signature_codes
 from oxjit._loops import literal_unroll, prange
+from oxjit._operations import Operation
 from oxjit._typeof import Code, decode, from_dtype, is_constant, is_described, value_or_type
 from oxjit._unavailable import Unavailable
 from oxjit._universal_base import Universal
@@ -122,6 +123,8 @@ def _resolve_object(target: Any, args: list[Code], keywords: list[tuple[str, Cod
         return "primitive", target.__name__
     if isinstance(target, Dispatcher):
         return _dispatched(target, args, keywords)
+    if isinstance(target, Operation):
+        return _function(target.caller)
     if isinstance(target, Unavailable):
         raise target._refusal()
     if isinstance(target, _struct.OwnStruct):

@@ -88,6 +88,10 @@ impl Module {
         while let Some(func) = found.get(next).map(|&id| &self.funcs[id]) {
             func.walk(func.body, &mut |_, op| match op.kind {
                 OpKind::Call(callee) | OpKind::Launch(callee) if !found.contains(&callee) => found.push(callee),
+                OpKind::Library(ref operation) => {
+                    let forms: Vec<_> = operation.funcs().filter(|form| !found.contains(form)).collect();
+                    found.extend(forms);
+                }
                 _ => {}
             });
             next += 1;

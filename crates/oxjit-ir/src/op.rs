@@ -1,6 +1,6 @@
 //! The operations. Each variant's comment gives its operands in order.
 
-use crate::{Atomic, Device, FuncId, Math, Site};
+use crate::{Atomic, Device, FuncId, LibraryOp, Math, Site};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -204,6 +204,8 @@ pub enum OpKind {
 
     /// An `Object` result is a new reference, here and for `Extern`.
     Call(FuncId),
+    /// The values that each of its forms takes. Only in array form, until `select_forms`.
+    Library(Arc<LibraryOp>),
     /// A C function. An array operand is passed as a pointer to its fields.
     Extern(Arc<str>, Effect),
     /// Task count, then the values that the function takes after the task's number.
@@ -243,7 +245,9 @@ impl OpKind {
             Alloc { .. } | Allocate { .. } | Stack(_) | Load | Read | Map { .. } | Scope | If | Loop | For { .. } => {
                 Effect::Reads
             }
-            Store | Write | Fill { .. } | Call(_) | Launch(_) | Kernel(_) | Atomic(_) | Spend => Effect::Writes,
+            Store | Write | Fill { .. } | Call(_) | Library(_) | Launch(_) | Kernel(_) | Atomic(_) | Spend => {
+                Effect::Writes
+            }
             Device(device) => device.effect(),
             Extern(_, effect) => *effect,
             _ => Effect::Pure,
@@ -261,7 +265,7 @@ impl OpKind {
             OpKind::Math(_) => 30,
             OpKind::Call(_) | OpKind::Extern(..) | OpKind::Launch(_) | OpKind::Alloc { .. } => 20,
             OpKind::Binary(FDiv | SDiv | SRem | UDiv | URem, _) | OpKind::Unary(Unary::Sqrt) => 8,
-            OpKind::Field(_) | OpKind::View(_) | OpKind::Scope => 0,
+            OpKind::Field(_) | OpKind::View(_) | OpKind::Scope | OpKind::Library(_) => 0,
             kind if kind.is_loop() => 20,
             _ => 1,
         }

@@ -28,6 +28,10 @@ impl Display for OpKind {
             OpKind::Check(_) => "check".to_owned(),
             OpKind::Index { wraps, .. } => if *wraps { "index.wrapping" } else { "index" }.to_owned(),
             OpKind::Extern(symbol, _) => format!("extern {symbol}"),
+            OpKind::Library(operation) => {
+                let forms = operation.forms.iter().map(|form| format!("{} {}", form.placement.name(), form.func));
+                format!("library {} [{}]", operation.name, forms.collect::<Vec<_>>().join(", "))
+            }
             OpKind::For { rank, schedule } => format!("for.{rank} {schedule:?}"),
             other => format!("{other:?}"),
         };

@@ -99,6 +99,9 @@ impl Verifier<'_> {
                 callee.params().iter().map(|&param| callee.ty(param)).eq(args.iter().copied())
                     && callee.results == results
             }
+            (OpKind::Library(operation), ..) => operation.funcs().map(|form| &self.module.funcs[form]).all(|form| {
+                form.params().iter().map(|&param| form.ty(param)).eq(args.iter().copied()) && form.results == results
+            }),
             (kind, ..) if kind.is_loop() => {
                 op.extents().iter().all(|&extent| self.func.ty(extent) == Ty::I64)
                     && self.types(&self.func.regions[op.body()].params)

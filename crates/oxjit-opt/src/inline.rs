@@ -1,4 +1,4 @@
-//! Inlines calls, and drops the functions that are then unused.
+//! Inlines calls, and drops the functions that are then unused. A library operation stays whole, with its forms.
 
 use crate::copy::{Copier, Plain, Rewrite, rebuild};
 use oxjit_ir::*;
@@ -58,6 +58,7 @@ pub fn check_size(module: &Module, all: bool) -> Result<(), Box<Diagnostic>> {
         func.walk(func.body, &mut |_, op| {
             let size = match op.kind {
                 OpKind::Call(callee) if facts[callee].is_inlined(&module.funcs[callee], all) => sizes[callee],
+                OpKind::Library(ref operation) => operation.funcs().map(|form| sizes[form]).max().unwrap_or(0),
                 _ => 1,
             };
             sizes[id] = sizes[id].saturating_add(size);
@@ -82,6 +83,10 @@ fn survey(
     facts[id].is_open = true;
     let mut cost = func.cost(func.body);
     func.walk(func.body, &mut |_, op| {
+        if let OpKind::Library(operation) = &op.kind {
+            operation.funcs().for_each(|form| survey(funcs, form, facts, order));
+            cost = cost.saturating_add(facts[operation.forms[0].func].cost);
+        }
         let OpKind::Call(callee) = op.kind else { return };
         facts[callee].calls += 1;
         // Every cycle has one such call, and keeping its target is enough to break it.
@@ -95,6 +100,16 @@ fn survey(
     order.push(id);
 }
 
+impl Inliner<'_> {
+    /// The new number of a function that stays.
+    fn keep(&mut self, func: FuncId) -> FuncId {
+        FuncId::new(self.kept.iter().position(|&kept| kept == func).unwrap_or_else(|| {
+            self.kept.push(func);
+            self.kept.len() - 1
+        }))
+    }
+}
+
 impl Rewrite for Inliner<'_> {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let op = &copier.source.ops[id];
@@ -104,14 +119,19 @@ impl Rewrite for Inliner<'_> {
         {
             b.span = self.sources.called_from(op.span, self.caller);
         }
+        if let OpKind::Library(operation) = &op.kind {
+            let mut operation = LibraryOp::clone(operation);
+            let tys = &self.funcs[operation.forms[0].func].results;
+            operation.forms.iter_mut().for_each(|form| form.func = self.keep(form.func));
+            let args = copier.get_all(b, &op.args);
+            let results = b.op(OpKind::Library(operation.into()), &args, tys);
+            copier.bind(&op.results, &results);
+            return true;
+        }
         let OpKind::Call(callee) = op.kind else { return false };
         let (func, facts, args) = (&self.funcs[callee], &self.facts[callee], copier.get_all(b, &op.args));
         if !facts.is_inlined(func, self.all) {
-            let index = self.kept.iter().position(|&kept| kept == callee).unwrap_or_else(|| {
-                self.kept.push(callee);
-                self.kept.len() - 1
-            });
-            let results = b.op(OpKind::Call(FuncId::new(index)), &args, &func.results);
+            let results = b.op(OpKind::Call(self.keep(callee)), &args, &func.results);
             copier.bind(&op.results, &results);
             return true;
         }

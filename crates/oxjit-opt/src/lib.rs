@@ -4,6 +4,9 @@
 //! also folds, numbers and hoists what it leaves behind.
 
 mod analysis;
+mod array {
+    pub mod select_forms;
+}
 mod bounds;
 mod buffers;
 mod copy;
@@ -190,11 +193,21 @@ impl<'a> Runner<'a> {
     fn fuse(&mut self, inline_all: bool) -> Outcome {
         inline::check_size(self.module, inline_all)?;
         self.pass("inline", |module| inline::inline(module, inline_all))?;
+        self.select_forms()?; // once it is known what is inside a kernel
         self.improve("fuse", fuse::fuse)?; // after inlining, so that a callee's loops fuse with its caller's
         self.improve("merge", merge::merge)?; // after fusion, which leaves reductions reading the same arrays
         self.report.plan.count_fused(self.module);
         self.report.remarks.extend(self.module.funcs.values().flat_map(fuse::temporaries));
         Ok(())
+    }
+
+    fn select_forms(&mut self) -> Outcome {
+        if !array::select_forms::has_operations(self.module) {
+            return Ok(());
+        }
+        let mut outcome = Ok(());
+        self.pass("select_forms", |module| outcome = array::select_forms::select_forms(module))?;
+        outcome
     }
 
     /// From loops over addresses to threads and vectors.

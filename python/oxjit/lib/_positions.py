@@ -3,9 +3,10 @@
 import numpy as np
 
 from oxjit import literal_unroll
+from oxjit._operations import Placement, operation
 from oxjit._primitives import at, broadcast_to, independent, indices, put, refuse, select, tabulate
 from oxjit.lib._arguments import as_operand, is_constant, kind_of
-from oxjit.lib._offloaded import first_where, in_any_order, is_offloaded, store_each
+from oxjit.lib._index_loops import first_where, for_each, store_each
 from oxjit.lib._shapes import mapped, may_overlap, tuple_of, unravelled
 
 
@@ -30,29 +31,33 @@ def span(values):
     return low, high
 
 
+def _margins(positions, index, extent):
+    """Negative if the position at an index is past either end."""
+    position = np.int64(at(positions, index))
+    return (position + extent) | (extent - 1 - position)
+
+
+def _complain(position, extent, axis):
+    raise IndexError(f"index {position} is out of bounds for axis {axis} with size {extent}")
+
+
+@operation("check_positions")
 def check_positions(positions, extent, axis):
-    """Checking in a pass of its own leaves the reads free to fuse and vectorise."""
-
-    def margins(index):
-        """Negative if the position is past either end."""
-        position = np.int64(at(positions, index))
-        return (position + extent) | (extent - 1 - position)
-
-    def complain(index):
-        raise IndexError(f"index {at(positions, index)} is out of bounds for axis {axis} with size {extent}")
-
-    if is_offloaded():
-        first = first_where(positions.shape, lambda index: margins(index) < 0)
-        if first >= 0:
-            complain(unravelled(first, positions.shape))
-        return
+    """Checking in a loop of its own leaves the reads free to fuse and vectorise."""
     combined = np.int64(0)
     for index in independent(positions.shape):
-        combined |= margins(index)
+        combined |= _margins(positions, index, extent)
     if combined < 0:
         for index in indices(positions.shape):
-            if margins(index) < 0:
-                complain(index)
+            if _margins(positions, index, extent) < 0:
+                _complain(at(positions, index), extent, axis)
+
+
+@check_positions.form(Placement.OFFLOADED)
+def _check_in_any_order(positions, extent, axis):
+    first = first_where(positions.shape, lambda index: _margins(positions, index, extent) < 0)
+    if first >= 0:
+        _complain(at(positions, unravelled(first, positions.shape)), extent, axis)
 
 
 def from_start(position, extent):
@@ -118,7 +123,6 @@ def scatter(a, place, positions, values):
     shape = _picked_shape(a, place, positions)
     values = stretched(values, shape)
     if kind_of(values) == "scalar":
-        for index in in_any_order(shape):
-            put(a, _source(a, place, positions, index), values)
+        for_each(shape, lambda index: put(a, _source(a, place, positions, index), values))
     else:
         store_each(a, shape, lambda index: _source(a, place, positions, index), lambda index: at(values, index))

@@ -71,6 +71,14 @@ def along(axis, subscript):
     return (*(slice(None),) * axis, subscript, ...)
 
 
+def position_of(index, shape):
+    """The place of an index in C order."""
+    position = 0
+    for axis in literal_unroll(range(len(shape))):
+        position = position * shape[axis] + index[axis]
+    return position
+
+
 def unravelled(position, shape):
     """The index of a position in C order, which must be in range."""
     index = ()

@@ -3,9 +3,10 @@
 import numpy as np
 
 from oxjit import types
-from oxjit._primitives import allocate, at, common_dtype, device, refuse, select
+from oxjit._operations import Placement, operation
+from oxjit._primitives import allocate, at, common_dtype, refuse, select
 from oxjit.lib._arguments import as_operand, kind_of
-from oxjit.lib._offloaded import map_lookups
+from oxjit.lib._index_loops import map_lookups
 from oxjit.lib._ordering import ordering, precedes
 from oxjit.lib._register import implements
 
@@ -45,11 +46,24 @@ def searchsorted(a, v, side="left", sorter=None):
         raise ValueError("search side must be 'left' or 'right'")
     # A Python number counts as a 64-bit one here, as in NumPy, so it is never rounded or wrapped to a narrower type.
     dtype, after_equals = common_dtype(items.dtype, values.dtype), side == "right"
-    is_plain = kind_of(values) == "array" and values.ndim > 0 and sorter is None and items.dtype == dtype
-    if is_plain and device("place") == "host":
-        found = allocate(values.shape, np.int64, False)
-        ordering("oxjit_searchsorted", None, np.asarray(values, dtype), items, after_equals, found)
-        return found
+    if kind_of(values) == "array" and values.ndim > 0 and sorter is None and items.dtype == dtype:
+        return _search_each(items, values, after_equals)
+    return _bisect(items, values, sorter, dtype, after_equals)
+
+
+@operation("searchsorted")
+def _search_each(items, values, after_equals):
+    return _bisect(items, values, None, items.dtype, after_equals)
+
+
+@_search_each.form(Placement.HOST)
+def _search_by_routine(items, values, after_equals):
+    found = allocate(values.shape, np.int64, False)
+    ordering("oxjit_searchsorted", None, np.asarray(values, items.dtype), items, after_equals, found)
+    return found
+
+
+def _bisect(items, values, sorter, dtype, after_equals):
     order = None if sorter is None else _checked_sorter(sorter, items)
 
     def element(position):

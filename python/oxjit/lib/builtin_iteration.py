@@ -7,26 +7,43 @@ from typing import Any
 import numpy as np
 
 from oxjit import types
+from oxjit._operations import Placement, operation
 from oxjit._primitives import at, constant, independent, put, refuse
 from oxjit._struct import Struct
-from oxjit.lib._offloaded import is_offloaded_vector
+from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
+
+
+def _is_vector(value):
+    return kind_of(value) == "array" and value.ndim == 1
 
 
 @implements(sum)
 def total(iterable, start=0):
-    if is_offloaded_vector(iterable):
-        for index in independent(iterable.shape):
-            start = start + at(iterable, index)
-        return start
+    return (_vector_total if _is_vector(iterable) else _total)(iterable, start)
+
+
+def _total(iterable, start):
     for item in iterable:
         start = start + item
     return start
 
 
+@operation("builtin_sum")
+def _vector_total(vector, start):
+    return _total(vector, start)
+
+
+@_vector_total.form(Placement.OFFLOADED)
+def _total_in_any_order(vector, start):
+    for index in independent(vector.shape):
+        start = start + at(vector, index)
+    return start
+
+
 @implements(any)
 def any_true(iterable):
-    if is_offloaded_vector(iterable):
+    if _is_vector(iterable):
         return bool(iterable.any())
     for item in iterable:
         if item:
@@ -36,7 +53,7 @@ def any_true(iterable):
 
 @implements(all)
 def all_true(iterable):
-    if is_offloaded_vector(iterable):
+    if _is_vector(iterable):
         return bool(iterable.all())
     for item in iterable:
         if not item:

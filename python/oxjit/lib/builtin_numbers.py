@@ -5,9 +5,9 @@ import operator
 import numpy as np
 
 from oxjit import literal_unroll, types
+from oxjit._operations import Placement, operation
 from oxjit._primitives import apply, at, independent, map_elements, refuse, select
 from oxjit.lib._arguments import SCALARS, kind_of
-from oxjit.lib._offloaded import is_offloaded_vector
 from oxjit.lib._register import implements
 
 
@@ -24,6 +24,26 @@ def _better(name, best, item):
     return item if (item < best if name == "min" else item > best) else best
 
 
+def _best_of(name, items):
+    best = items[0]
+    for item in items[1:] if kind_of(items) == "array" else items:
+        best = _better(name, best, item)
+    return best
+
+
+@operation("builtin_extreme")
+def _best_of_vector(name, vector):
+    return _best_of(name, vector)
+
+
+@_best_of_vector.form(Placement.OFFLOADED)
+def _best_in_any_order(name, vector):
+    best = vector[0]
+    for index in independent(vector.shape):
+        best = apply(name, best, at(vector, index))
+    return best
+
+
 def _extreme(name, items, key, default):
     if key is None and kind_of(items) == "tuple" and len(items) > 0:
         best = items[0]
@@ -33,14 +53,8 @@ def _extreme(name, items, key, default):
     if key is None and kind_of(items) in ("array", "list") and default is ...:
         if len(items) == 0:
             raise ValueError(f"{name}() arg is an empty sequence")
-        best = items[0]
-        if is_offloaded_vector(items):
-            for index in independent(items.shape):
-                best = apply(name, best, at(items, index))
-            return best
-        for item in items[1:] if kind_of(items) == "array" else items:
-            best = _better(name, best, item)
-        return best
+        is_vector = kind_of(items) == "array" and items.ndim == 1
+        return (_best_of_vector if is_vector else _best_of)(name, items)
     is_empty = True
     for item in items:
         rank = item if key is None else key(item)

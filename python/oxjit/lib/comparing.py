@@ -5,9 +5,9 @@ import operator
 import numpy as np
 
 from oxjit import types
+from oxjit._operations import Placement, operation
 from oxjit._primitives import apply, at, indices, map_elements, refuse
 from oxjit.lib._arguments import as_operand, deliver, kind_of, promoted
-from oxjit.lib._offloaded import is_offloaded
 from oxjit.lib._register import implements
 
 
@@ -40,12 +40,20 @@ def array_equal(a1, a2, equal_nan=False):
 
 @implements(operator.contains, when=lambda a: isinstance(a, types.Array))
 def contains(a, value):
-    if kind_of(value) != "scalar" or is_offloaded():
-        return bool(np.any(a == value))
+    return _contains_number(a, value) if kind_of(value) == "scalar" else _any_equal(a, value)
+
+
+@operation("contains")
+def _contains_number(a, value):
     for index in indices(a.shape):  # noqa: SIM110
         if at(a, index) == value:
             return True
     return False
+
+
+@_contains_number.form(Placement.OFFLOADED)
+def _any_equal(a, value):
+    return bool(np.any(a == value))
 
 
 def _can_broadcast(first, second):

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oxjit._operations import operation
 from oxjit._primitives import allocate, refuse
 from oxjit.lib._precompiled import (
     COMPLEX_EIGENVALUES,
@@ -50,7 +51,11 @@ def _new_reals(like, count):
 def qr(a, mode="reduced"):
     if mode not in ("reduced", "complete", "r"):
         refuse("`mode` must be 'reduced', 'complete' or 'r'", "leave it out for the reduced form")
-    a = matrices(a)
+    return _qr(matrices(a), mode)
+
+
+@operation("qr")
+def _qr(a, mode):
     wide, (m, n) = in_double(a), a.shape[-2:]
     inner = m if mode == "complete" else min(m, n)
     q, r = _new(wide, m, 0 if mode == "r" else inner), _new(wide, inner, n)
@@ -71,11 +76,17 @@ def _hermitian(a, triangle, with_vectors):
     if triangle not in ("L", "U", "l", "u"):
         refuse("`UPLO` must be 'L' or 'U'", "leave it out to read the lower triangle")
     a = square_matrices(a)
-    return _eigen("oxjit_eigh", _ITERATIVE, a if triangle in ("L", "l") else adjoint(a), True, with_vectors)
+    return _hermitian_eigen(a if triangle in ("L", "l") else adjoint(a), with_vectors)
 
 
+@operation("eigh")
+def _hermitian_eigen(a, with_vectors):
+    return _eigen("oxjit_eigh", _ITERATIVE, a, True, with_vectors)
+
+
+@operation("eig")
 def _general(a, with_vectors):
-    return _eigen("oxjit_eig", (*_ITERATIVE, COMPLEX_EIGENVALUES), square_matrices(a), False, with_vectors)
+    return _eigen("oxjit_eig", (*_ITERATIVE, COMPLEX_EIGENVALUES), a, False, with_vectors)
 
 
 @implements(np.linalg.eigh)
@@ -90,14 +101,15 @@ def eigvalsh(a, UPLO="L"):
 
 @implements(np.linalg.eig)
 def eig(a):
-    return _general(a, True)
+    return _general(square_matrices(a), True)
 
 
 @implements(np.linalg.eigvals)
 def eigvals(a):
-    return _general(a, False)
+    return _general(square_matrices(a), False)
 
 
+@operation("svd")
 def singular_factors(wide, left, right):
     """The decomposition of a stack in double precision, with this many vectors on each side."""
     m, n = wide.shape[-2:]

@@ -3,11 +3,11 @@
 import numpy as np
 
 from oxjit import literal_unroll
+from oxjit._operations import Placement, operation
 from oxjit._primitives import allocate, at, broadcast_to, constant, indices, put, refuse, restride
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import NUMERIC, kind_of
 from oxjit.lib._axes import with_axes
-from oxjit.lib._offloaded import is_offloaded
 from oxjit.lib._positions import as_index_array, check_positions, from_start, gathered, scatter, span
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import along, checked_shape, integers, replaced, tuple_of
@@ -46,8 +46,11 @@ def _repeated(a, axis, repeats):
         return _repeated_evenly(a, axis, high)
     counts = broadcast_to(repeats, a.shape[axis])
     _times(len(counts), high)
-    if is_offloaded():
-        return gathered(a, axis, (np.searchsorted(np.cumsum(counts), np.arange(int(counts.sum())), "right"),))
+    return _repeated_by(a, axis, counts)
+
+
+@operation("repeat")
+def _repeated_by(a, axis, counts):
     result = allocate(replaced(a.shape, axis, int(counts.sum())), a.dtype, False)
     for outer in indices(a.shape[:axis]):
         slot = 0
@@ -56,6 +59,11 @@ def _repeated(a, axis, repeats):
                 put(result, (*outer, slot + turn[0], *turn[1:]), at(a, (*outer, position, *turn[1:])))
             slot += int(count)
     return result
+
+
+@_repeated_by.form(Placement.OFFLOADED)
+def _repeated_by_search(a, axis, counts):
+    return gathered(a, axis, (np.searchsorted(np.cumsum(counts), np.arange(int(counts.sum())), "right"),))
 
 
 @implements(np.repeat, method="repeat", on=NUMERIC)
@@ -81,12 +89,20 @@ def resize(a, new_shape):
     flat = result.ravel()
     if len(source) == 0:
         flat[...] = 0
-    elif is_offloaded():
-        flat[...] = gathered(source, 0, (np.arange(len(flat)) % len(source),))
     else:
-        for start in range(0, len(flat), len(source)):
-            place(flat, 0, start, source[: len(flat) - start])
+        _fill_cyclically(flat, source)
     return result
+
+
+@operation("cyclic_fill")
+def _fill_cyclically(flat, source):
+    for start in range(0, len(flat), len(source)):
+        place(flat, 0, start, source[: len(flat) - start])
+
+
+@_fill_cyclically.form(Placement.OFFLOADED)
+def _fill_by_remainders(flat, source):
+    flat[...] = gathered(source, 0, (np.arange(len(flat)) % len(source),))
 
 
 def _rolled(a, axis, shift):
@@ -189,11 +205,9 @@ def insert(arr, obj, values, axis=None):
     return _on_axis(arr, axis, lambda a, axis: _inserted(a, axis, obj, values))
 
 
+@operation("nonzero_range")
 def _nonzero_range(a, axis, trim):
     start, stop = 0, a.shape[axis]
-    if is_offloaded():
-        kept = np.flatnonzero(np.moveaxis(a, axis, 0).any(tuple(range(1, a.ndim))))
-        return slice(kept[0] if "f" in trim else 0, kept[-1] + 1 if "b" in trim else stop) if len(kept) else slice(0, 0)
     while start < stop and not a[along(axis, start)].any():
         start += 1
     if start == stop:
@@ -201,6 +215,14 @@ def _nonzero_range(a, axis, trim):
     while not a[along(axis, stop - 1)].any():
         stop -= 1
     return slice(start if "f" in trim else 0, stop if "b" in trim else a.shape[axis])
+
+
+@_nonzero_range.form(Placement.OFFLOADED)
+def _nonzero_range_in_any_order(a, axis, trim):
+    kept = np.flatnonzero(np.moveaxis(a, axis, 0).any(tuple(range(1, a.ndim))))
+    if len(kept) == 0:
+        return slice(0, 0)
+    return slice(kept[0] if "f" in trim else 0, kept[-1] + 1 if "b" in trim else a.shape[axis])
 
 
 @implements(np.trim_zeros)

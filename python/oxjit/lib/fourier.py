@@ -9,6 +9,7 @@ import numpy as np
 from numpy import fft
 
 from oxjit import literal_unroll
+from oxjit._operations import operation
 from oxjit._primitives import allocate, at, refuse, select, tabulate
 from oxjit.lib._arguments import deliver
 from oxjit.lib._precompiled import call, conjugated, narrowed
@@ -36,13 +37,18 @@ def _along(kind, a, length, axis, norm, is_inverse, is_ours=False):
     n = whole if length is None else operator.index(length)
     if n < 1:
         raise ValueError(f"Invalid number of FFT data points ({n}) specified.")
+    return _transform(kind, a, n, axis, _scale(norm, n, is_inverse), length is None, is_ours)
+
+
+@operation("fft")
+def _transform(kind, a, n, axis, scale, keeps_length, is_ours):
     source = np.asarray(a, np.float64 if kind == _FROM_REAL else np.complex128)
-    if kind in (_FORWARD, _INVERSE) and length is None and (is_ours or source.dtype != a.dtype):
+    if kind in (_FORWARD, _INVERSE) and keeps_length and (is_ours or source.dtype != a.dtype):
         out = source
     else:
         shape = tuple_of(a.ndim, lambda k: select(k == axis, n // 2 + 1 if kind == _FROM_REAL else n, a.shape[k]))
         out = allocate(shape, np.float64 if kind == _TO_REAL else np.complex128, False)
-    call("oxjit_fft", (), kind, a.ndim, source, out, axis, n, _scale(norm, n, is_inverse))
+    call("oxjit_fft", (), kind, a.ndim, source, out, axis, n, scale)
     return out
 
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oxjit._operations import operation
 from oxjit._primitives import allocate, broadcast_shapes, broadcast_to, map_elements, refuse
 from oxjit.lib._precompiled import (
     NOT_POSITIVE_DEFINITE,
@@ -30,6 +31,12 @@ def solve(a, b):
     columns = right[:, None] if right.ndim == 1 else right
     if columns.shape[-2] != a.shape[-1]:
         raise ValueError(f"solve: a matrix of shape {a.shape} does not fit a right-hand side of shape {right.shape}")
+    return _solve(a, right)
+
+
+@operation("solve")
+def _solve(a, right):
+    columns = right[:, None] if right.ndim == 1 else right
     dtype, stack = result_dtype(a.dtype, right.dtype), broadcast_shapes(a.shape[:-2], columns.shape[:-2])
     a = broadcast_to(in_double(a, dtype), (*stack, *a.shape[-2:]))
     columns = broadcast_to(in_double(columns, dtype), (*stack, *columns.shape[-2:]))
@@ -45,21 +52,35 @@ def _same_shaped(routine, failure, a):
     return narrowed(out, a.dtype)
 
 
+@operation("inverse")
+def _inverse(a):
+    return _same_shaped("oxjit_inverse", SINGULAR, a)
+
+
 @implements(np.linalg.inv)
 def inv(a):
-    return _same_shaped("oxjit_inverse", SINGULAR, square_matrices(a))
+    return _inverse(square_matrices(a))
+
+
+@operation("cholesky")
+def _lower_factor(a):
+    return _same_shaped("oxjit_cholesky", NOT_POSITIVE_DEFINITE, a)
 
 
 @implements(np.linalg.cholesky)
 def cholesky(a, *, upper=False):
     a = square_matrices(a)
-    lower = _same_shaped("oxjit_cholesky", NOT_POSITIVE_DEFINITE, a.mT if upper else a)
+    lower = _lower_factor(a.mT if upper else a)
     return lower.mT.copy() if upper else lower
 
 
 @implements(np.linalg.det)
 def det(a):
-    a = square_matrices(a)
+    return _determinant(square_matrices(a))
+
+
+@operation("determinant")
+def _determinant(a):
     wide = in_double(a)
     out = allocate(a.shape[:-2], wide.dtype, False)
     on_stacks("oxjit_determinant", (), wide, out[..., None, None])
@@ -68,7 +89,11 @@ def det(a):
 
 @implements(np.linalg.slogdet)
 def slogdet(a):
-    a = square_matrices(a)
+    return _log_determinant(square_matrices(a))
+
+
+@operation("log_determinant")
+def _log_determinant(a):
     wide = in_double(a)
     out = allocate((2, *a.shape[:-2]), wide.dtype, False)
     on_stacks("oxjit_determinant", (), wide, np.moveaxis(out, 0, -1)[..., None])

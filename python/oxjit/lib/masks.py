@@ -3,12 +3,12 @@
 import numpy as np
 
 from oxjit import literal_unroll, types
+from oxjit._operations import Placement, operation
 from oxjit._primitives import allocate, at, common_dtype, constant, independent, indices, put, refuse, select
 from oxjit.lib._arguments import NUMERIC, kind_of
-from oxjit.lib._offloaded import is_offloaded, position_of
 from oxjit.lib._positions import detached, element, stretched
 from oxjit.lib._register import implements
-from oxjit.lib._shapes import tuple_of, unravelled
+from oxjit.lib._shapes import position_of, tuple_of, unravelled
 from oxjit.lib.reshaping import at_least_1d, flattened
 
 #: How many elements one thread packs.
@@ -22,14 +22,12 @@ def _count(mask):
     return count
 
 
+@operation("pack")
 def _pack(mask, count, keep):
     """Calls `keep(slot, index)` for every index, and moves to the next slot where the mask holds.
 
     What is not wanted is overwritten, so the only branch is the one that ends the loop.
     """
-    if is_offloaded():
-        _pack_runs(mask, keep)
-        return
     slot = 0
     for index in indices(mask.shape):
         if slot == count:
@@ -38,7 +36,8 @@ def _pack(mask, count, keep):
         slot += int(bool(at(mask, index)))
 
 
-def _pack_runs(mask, keep):
+@_pack.form(Placement.OFFLOADED)
+def _pack_runs(mask, total, keep):
     """A running total of the counts in short runs tells each run where its slots start."""
 
     def positions(run):
@@ -68,6 +67,7 @@ def compacted(a, mask):
     return result
 
 
+@operation("masked_fill")
 def _store_scalar(a, mask, value):
     """Where the mask does not hold, this stores again at the first place where it does, and so needs no branch."""
     for first in indices(mask.shape):
@@ -79,15 +79,24 @@ def _store_scalar(a, mask, value):
         put(a, _either(at(mask, index), index, first), value)
 
 
+@_store_scalar.form(Placement.OFFLOADED)
+def _store_scalar_in_parallel(a, mask, value):
+    _store_under(a, 0, mask, value)
+
+
 def _either(condition, index, other):
     return tuple_of(len(index), lambda axis: select(condition, index[axis], other[axis]))
 
 
 def store_where(a, place, mask, values):
     """Stores where a mask of the axes from `place` on holds. Other threads may be storing elsewhere meanwhile."""
-    if kind_of(values) == "scalar" and mask.ndim == a.ndim and not is_offloaded():
+    if kind_of(values) == "scalar" and mask.ndim == a.ndim:
         _store_scalar(a, mask, values)
-        return
+    else:
+        _store_under(a, place, mask, values)
+
+
+def _store_under(a, place, mask, values):
     values = stretched(values, a.shape)
     if mask.size == 0:
         return
@@ -157,13 +166,11 @@ def _store_in_turn(a, mask, values, skips):
         if not skips and mask.any():
             raise ValueError("Cannot insert from an empty array!")
         return
-    if is_offloaded():
-        turns = np.arange(a.size) if skips else np.cumsum(mask != 0) - 1
-        for index in independent(a.shape):
-            position = position_of(index, a.shape)
-            if at(mask, position):
-                put(a, index, at(values, at(turns, position) % len(values)))
-        return
+    _deal(a, mask, values, skips)
+
+
+@operation("masked_deal")
+def _deal(a, mask, values, skips):
     position, turn = 0, 0
     for index in indices(a.shape):
         is_chosen = bool(at(mask, position))
@@ -171,6 +178,15 @@ def _store_in_turn(a, mask, values, skips):
             put(a, index, at(values, turn))
         position, turn = position + 1, turn + int(skips or is_chosen)
         turn = 0 if turn == len(values) else turn
+
+
+@_deal.form(Placement.OFFLOADED)
+def _deal_by_scan(a, mask, values, skips):
+    turns = np.arange(a.size) if skips else np.cumsum(mask != 0) - 1
+    for index in independent(a.shape):
+        position = position_of(index, a.shape)
+        if at(mask, position):
+            put(a, index, at(values, at(turns, position) % len(values)))
 
 
 @implements(np.place)

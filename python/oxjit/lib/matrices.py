@@ -4,9 +4,10 @@ import operator
 
 import numpy as np
 
+from oxjit._operations import Placement, operation
 from oxjit._primitives import allocate, at, broadcast_to, common_dtype, put, refuse, select, tabulate
 from oxjit.lib._arguments import as_dtype, kind_of
-from oxjit.lib._offloaded import in_any_order, is_offloaded
+from oxjit.lib._index_loops import for_each
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import check_order, checked_shape
 from oxjit.lib.reshaping import flattened
@@ -24,12 +25,20 @@ def eye(N, M=None, k=0, dtype=float, order="C"):
     k = max(k, -rows)
     if order == "F":
         return eye(columns, rows, -k, dtype).T
-    if is_offloaded():
-        return _by_diagonal((rows, columns), as_dtype(dtype, float), lambda diagonal: diagonal == k)
-    result = allocate((rows, columns), as_dtype(dtype, float), True)
+    return _eye(rows, columns, k, as_dtype(dtype, float))
+
+
+@operation("eye")
+def _eye(rows, columns, k, dtype):
+    result = allocate((rows, columns), dtype, True)
     for row in range(max(-k, 0), min(rows, columns - k)):
         put(result, (row, row + k), 1)
     return result
+
+
+@_eye.form(Placement.OFFLOADED)
+def _eye_by_elements(rows, columns, k, dtype):
+    return _by_diagonal((rows, columns), dtype, lambda diagonal: diagonal == k)
 
 
 @implements(np.identity)
@@ -82,9 +91,16 @@ def fill_diagonal(a, val, wrap=False):
     # A tall matrix that wraps has a row with nothing between one diagonal and the next.
     for first in range(0, len(a) if wrap and a.ndim == 2 else 1, a.shape[1] + 1):
         count = min(len(a) - first, a.shape[1])
-        for (k,) in in_any_order(count):
-            put(a, (first + k, *(k,) * (a.ndim - 1)), at(values, 0 if len(values) == 1 else (turn + k) % len(values)))
+        _deal_along_diagonal(a, first, count, values, turn)
         turn += count
+
+
+def _deal_along_diagonal(a, first, count, values, turn):
+    def visit(index):
+        (k,) = index
+        put(a, (first + k, *(k,) * (a.ndim - 1)), at(values, 0 if len(values) == 1 else (turn + k) % len(values)))
+
+    for_each(count, visit)
 
 
 def _extents(rows, columns):
@@ -115,10 +131,9 @@ def triu(m, k=0):
     return _triangle(m, lambda diagonal: diagonal >= operator.index(k))
 
 
+@operation("triangle_indices")
 def _triangle_indices(shape, k, is_upper):
     (height, width), k = shape, operator.index(k)
-    if is_offloaded():
-        return np.nonzero(_by_diagonal(shape, np.bool_, lambda diagonal: diagonal >= k if is_upper else diagonal <= k))
 
     def columns_of(row):
         return range(max(row + k, 0), width) if is_upper else range(min(row + k + 1, width))
@@ -133,6 +148,12 @@ def _triangle_indices(shape, k, is_upper):
             put(columns, slot + turn, column)
         slot += len(columns_of(row))
     return rows, columns
+
+
+@_triangle_indices.form(Placement.OFFLOADED)
+def _triangle_indices_by_mask(shape, k, is_upper):
+    k = operator.index(k)
+    return np.nonzero(_by_diagonal(shape, np.bool_, lambda diagonal: diagonal >= k if is_upper else diagonal <= k))
 
 
 @implements(np.tril_indices)
@@ -168,9 +189,13 @@ def vander(x, N=None, increasing=False):
         refuse("`np.vander` takes a vector", "flatten it", x)
     dtype, count = common_dtype(x, np.int64), len(x) if N is None else operator.index(N)
     result = allocate((len(x), count), dtype, False)
-    for (row,) in in_any_order(x.shape):
+
+    def fill_row(index):
+        (row,) = index
         base, power = at(x, row), dtype(1)
         for exponent in range(count):
             put(result, (row, exponent if increasing else count - 1 - exponent), power)
             power = dtype(power * dtype(base))
+
+    for_each(x.shape, fill_row)
     return result

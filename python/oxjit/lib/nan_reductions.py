@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from oxjit._operations import Placement, operation
 from oxjit._primitives import apply, at, constant, independent, indices, select
 from oxjit.lib._arguments import deliver, in_memory_order, takes_all
 from oxjit.lib._axes import reduce_along
-from oxjit.lib._offloaded import is_offloaded
 from oxjit.lib._register import implements
 from oxjit.lib.moments import double_type, root, spread_type, squared_size
 from oxjit.lib.reductions import _bound, fold, masked, mean_type
@@ -69,11 +69,11 @@ def nanstd(a, axis=None, dtype=None, out=None, ddof=0, keepdims=False, *, where=
     return deliver(_spread(a, axis, dtype, keepdims, ddof if correction is None else correction, where, root), out)
 
 
-def _extreme(a, operation, axis, keepdims, initial, where):
+def _extreme(a, combiner, axis, keepdims, initial, where):
     a = np.asarray(a)
     if a.dtype.kind not in "fc":
-        return (np.min if operation == "minimum" else np.max)(a, axis, None, keepdims, initial, where)
-    neutral = constant(_bound, a.dtype, operation == "minimum")
+        return (np.min if combiner == "minimum" else np.max)(a, axis, None, keepdims, initial, where)
+    neutral = constant(_bound, a.dtype, combiner == "minimum")
     start = a.dtype(np.nan if initial is None else initial)
 
     def kernel(part):
@@ -81,10 +81,10 @@ def _extreme(a, operation, axis, keepdims, initial, where):
         best, has_number = select(start == start, start, neutral), start == start
         for index in independent(part.shape):
             item = at(part, index)
-            best, has_number = apply(operation, best, select(item == item, item, neutral)), has_number | (item == item)
+            best, has_number = apply(combiner, best, select(item == item, item, neutral)), has_number | (item == item)
         return select(has_number, best, start)
 
-    error = f"zero-size array to reduction operation {operation} which has no identity" if initial is None else None
+    error = f"zero-size array to reduction operation {combiner} which has no identity" if initial is None else None
     return reduce_along(_chosen(a, where), axis, keepdims, kernel, error)
 
 
@@ -111,10 +111,14 @@ def _position_of(a, relation):
     return np.int64(found)
 
 
+@operation("position_of_extreme_number")
 def _positions(a, relation, axis, keepdims, error):
+    return reduce_along(a, axis, keepdims, lambda part: _position_of(part, relation), error)
+
+
+@_positions.form(Placement.OFFLOADED)
+def _positions_in_any_order(a, relation, axis, keepdims, error):
     a = np.asarray(a)
-    if not is_offloaded():
-        return reduce_along(a, axis, keepdims, lambda part: _position_of(part, relation), error)
     numbers = without_nan(a, constant(_bound, a.dtype, relation == "lt"))
     found = (np.argmin if relation == "lt" else np.argmax)(numbers, axis, keepdims=keepdims)
     if a.dtype.kind in "fc" and np.any(np.all(a != a, axis)):

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.polynomial import polynomial, polyutils
 
 from oxjit import literal_unroll
+from oxjit._operations import Placement, operation
 from oxjit._primitives import allocate, apply, at, list_append, map_elements, refuse, tabulate
 from oxjit.lib._arguments import as_operand, is_constant, kind_of, promoted
-from oxjit.lib._offloaded import is_offloaded, map_lookups
+from oxjit.lib._index_loops import map_lookups
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped
 
@@ -108,28 +109,36 @@ def polydiv(c1, c2):
     return quotient, trimseq(rest[: max(degree, 1)])
 
 
+def _horner_step(value, x, coefficient):
+    return apply("add", apply("mul", value, value.dtype(x)), value.dtype(coefficient))
+
+
+def _value_at(p, x, dtype, places):
+    value = dtype(0)
+    for place in places:
+        value = _horner_step(value, x, at(p, place))
+    return value
+
+
 def _horner(p, x, dtype):
     """The values at `x`, for a vector with the highest coefficient first."""
-    is_short = is_constant(len(p)) and len(p) <= _MOST_UNROLLED
+    if is_constant(len(p)) and len(p) <= _MOST_UNROLLED:
+        return map_elements(lambda x: _value_at(p, x, dtype, literal_unroll(range(len(p)))), x)
+    return _long_horner(p, x, dtype) if x.ndim else _horner_by_elements(p, x, dtype)
 
-    def step(value, x, coefficient):
-        return apply("add", apply("mul", value, dtype(x)), dtype(coefficient))
 
-    def value_at(x):
-        value = dtype(0)
-        for place in literal_unroll(range(len(p))) if is_short else range(len(p)):
-            value = step(value, x, at(p, place))
-        return value
-
-    if is_offloaded() and not is_short:
-        return map_lookups(value_at, x, dtype)
-    if is_short or x.ndim == 0:
-        return map_elements(value_at, x)
-    # A pass for each coefficient vectorises, where a loop for each element would not.
+@operation("polynomial_values")
+def _long_horner(p, x, dtype):
+    """A loop for each coefficient vectorises, where one for each element would not."""
     values = allocate(x.shape, dtype, True)
     for coefficient in p:
-        values[...] = map_elements(step, values, x, coefficient)
+        values[...] = map_elements(_horner_step, values, x, coefficient)
     return values
+
+
+@_long_horner.form(Placement.OFFLOADED)
+def _horner_by_elements(p, x, dtype):
+    return map_lookups(lambda x: _value_at(p, x, dtype, range(len(p))), x, dtype)
 
 
 @implements(polynomial.polyval)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from oxjit._operations import Placement, operation
 from oxjit._primitives import call_python, constant, device, refuse
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
@@ -21,10 +22,17 @@ def _write(values: tuple[Any, ...], sep: str | None, end: str | None, flush: boo
 
 @implements(print)
 def print_values(*values, sep=None, end=None, flush=False):
-    if device("place") == "kernel":
-        _printf("", (), (*_separated(values, " " if sep is None else sep), "\n" if end is None else end))
-    else:
-        call_python(_write, None, values, sep, end, flush)
+    _print(values, sep, end, flush)
+
+
+@operation("print")
+def _print(values, sep, end, flush):
+    call_python(_write, None, values, sep, end, flush)
+
+
+@_print.form(Placement.KERNEL)
+def _print_on_the_device(values, sep, end, flush):
+    _printf("", (), (*_separated(values, " " if sep is None else sep), "\n" if end is None else end))
 
 
 def _separated(values, separator):

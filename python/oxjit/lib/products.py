@@ -5,13 +5,13 @@ import operator
 import numpy as np
 
 from oxjit import types
+from oxjit._operations import Placement, operation
 from oxjit._primitives import (
     apply,
     at,
     broadcast_shapes,
     broadcast_to,
     common_dtype,
-    device,
     independent,
     refuse,
     restride,
@@ -44,7 +44,9 @@ def inner_product(a, b, dtype):
     return total
 
 
+@operation("vector_product")
 def _along_rows(a, vector, dtype):
+    """The inner product of a vector with each row of an array."""
     if a.ndim == 1:
         return inner_product(a, vector, dtype)
     return tabulate(a.shape[:-1], lambda index: inner_product(a[(*index, ...)], vector, dtype))
@@ -55,19 +57,29 @@ def _columns(b):
     return b if b.ndim == 1 else axes_last(b, (b.ndim - 2,))
 
 
-def _calls_routine(a, b, dtype):
-    """The one place that chooses the precompiled routine over the inline form, which suits every product."""
-    return device("place") == "host" and dtype.kind in "fc" and a.shape[-2] * a.shape[-1] * b.shape[-1] > _SMALL_PRODUCT
-
-
-def matrix_product(a, b, dtype):
-    """The products of two stacks of matrices. The stacks have one shape, and the inner extents agree."""
-    if _calls_routine(a, b, dtype):
-        return precompiled_product(np.asarray(a, dtype), np.asarray(b, dtype))
-    if device("place") == "beside gpu" and dtype.kind != "b" and fills_tiles(a, b):
-        return tiled_product(a, b, dtype)
+def _by_inner_products(a, b, dtype):
     shape, columns = (*a.shape[:-1], b.shape[-1]), _columns(b)
     return tabulate(shape, lambda i: inner_product(a[(*i[:-1], ...)], columns[(*i[:-2], i[-1], ...)], dtype))
+
+
+@operation("matrix_product")
+def matrix_product(a, b, dtype):
+    """The products of two stacks of matrices. The stacks have one shape, and the inner extents agree."""
+    return _by_inner_products(a, b, dtype)
+
+
+@matrix_product.form(Placement.HOST)
+def _product_by_routine(a, b, dtype):
+    if dtype.kind in "fc" and a.shape[-2] * a.shape[-1] * b.shape[-1] > _SMALL_PRODUCT:
+        return precompiled_product(np.asarray(a, dtype), np.asarray(b, dtype))
+    return _by_inner_products(a, b, dtype)
+
+
+@matrix_product.form(Placement.BESIDE_GPU)
+def _product_by_tiles(a, b, dtype):
+    if dtype.kind != "b" and fills_tiles(a, b):
+        return tiled_product(a, b, dtype)
+    return _by_inner_products(a, b, dtype)
 
 
 def _check_aligned(name, a, b, a_axis, b_axis):
@@ -163,7 +175,7 @@ def vdot(a, b):
     a, b = np.asarray(a), np.asarray(b)
     if a.size != b.size:
         raise ValueError(f"vdot: shapes {a.shape} and {b.shape} have different sizes")
-    return inner_product(conjugated(_flat(a)), _flat(b), common_dtype(a, b))
+    return _along_rows(conjugated(_flat(a)), _flat(b), common_dtype(a, b))
 
 
 @implements(np.outer, numpy_function("linalg.outer"))

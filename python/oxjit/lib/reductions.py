@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from oxjit._operations import Placement, operation
 from oxjit._primitives import (
     apply,
     at,
     constant,
-    device,
     independent,
     indices,
     is_expression,
@@ -17,8 +17,9 @@ from oxjit._primitives import (
 from oxjit.lib._arguments import NUMERIC, as_dtype, as_operand, deliver, in_memory_order, takes_all
 from oxjit.lib._axes import reduce_along
 from oxjit.lib._blocked_scan import fold_by_scan
-from oxjit.lib._offloaded import first_where, is_offloaded, position_of
+from oxjit.lib._index_loops import first_where
 from oxjit.lib._register import implements
+from oxjit.lib._shapes import position_of
 
 #: A search for an extreme goes by blocks of this size, through rows at least this long.
 _BLOCK, _LONG_ROW = 1024, 96
@@ -40,17 +41,31 @@ def _bound(dtype: np.dtype, upper: bool) -> object:
     return dtype.type(upper if dtype.kind == "b" else complex(infinity, infinity) if dtype.kind == "c" else infinity)
 
 
-def fold(a, operation, start, cast):
+def fold(a, combiner, start, cast):
     """Combines `start` with every element, in any order, by an associative operation of `apply`."""
     a = in_memory_order(a)
-    if start.dtype.kind == "c" and operation != "add" and is_offloaded() and a.ndim:
-        if a.size == 0:
-            return start
-        rest = fold_by_scan(map_elements(cast, a), start.dtype, lambda x, y: apply(operation, x, y))
-        return apply(operation, start, rest)
+    if start.dtype.kind == "c" and combiner != "add" and a.ndim:
+        return _fold_complex(a, combiner, start, cast)
+    return _fold_in_a_loop(a, combiner, start, cast)
+
+
+def _fold_in_a_loop(a, combiner, start, cast):
     for index in independent(a.shape):
-        start = apply(operation, start, start.dtype(cast(at(a, index))))
+        start = apply(combiner, start, start.dtype(cast(at(a, index))))
     return start
+
+
+@operation("complex_fold")
+def _fold_complex(a, combiner, start, cast):
+    return _fold_in_a_loop(a, combiner, start, cast)
+
+
+@_fold_complex.form(Placement.OFFLOADED)
+def _fold_complex_by_scan(a, combiner, start, cast):
+    """The two parts depend on each other, so the optimiser does not know the loop as a reduction."""
+    if a.size == 0:
+        return start
+    return apply(combiner, start, fold_by_scan(map_elements(cast, a), start.dtype, lambda x, y: apply(combiner, x, y)))
 
 
 def total(a, dtype):
@@ -106,14 +121,14 @@ def mean(a, axis=None, dtype=None, out=None, keepdims=False, *, where=True):
     return deliver(map_elements(lambda total, count: result(total / count), totals, counts), out)
 
 
-def _extreme(a, operation, axis, keepdims, initial, where):
+def _extreme(a, combiner, axis, keepdims, initial, where):
     def kernel(part):
-        start = constant(_bound, part.dtype, operation == "minimum") if initial is None else part.dtype(initial)
-        return fold(part, operation, start, part.dtype)
+        start = constant(_bound, part.dtype, combiner == "minimum") if initial is None else part.dtype(initial)
+        return fold(part, combiner, start, part.dtype)
 
     if initial is None and not takes_all(where):
-        refuse(f"a {operation} with `where=` needs `initial=`", "give the result for when nothing is chosen")
-    error = f"zero-size array to reduction operation {operation} which has no identity" if initial is None else None
+        refuse(f"a {combiner} with `where=` needs `initial=`", "give the result for when nothing is chosen")
+    error = f"zero-size array to reduction operation {combiner} which has no identity" if initial is None else None
     return reduce_along(masked(a, where, initial), axis, keepdims, kernel, error)
 
 
@@ -185,14 +200,32 @@ def _position_in_any_order(a, relation):
     return np.int64(first_where(a.shape, lambda index: _is_extreme(at(a, index), best)))
 
 
+def _positions_by(find, a, relation, axis, keepdims, error):
+    return reduce_along(a, axis, keepdims, lambda part: find(part, relation), error)
+
+
+@operation("position_of_extreme")
+def _real_positions(a, relation, axis, keepdims, error, is_stored):
+    return _positions_by(_position_of, a, relation, axis, keepdims, error)
+
+
+@_real_positions.form(Placement.HOST)
+def _positions_by_blocks(a, relation, axis, keepdims, error, is_stored):
+    """That reads some elements twice, which would keep an expression from fusing."""
+    find = _position_by_blocks if is_stored and a.ndim else _position_of
+    return _positions_by(find, a, relation, axis, keepdims, error)
+
+
+@_real_positions.form(Placement.OFFLOADED)
+def _positions_in_any_order(a, relation, axis, keepdims, error, is_stored):
+    return _positions_by(_position_in_any_order, a, relation, axis, keepdims, error)
+
+
 def _positions(a, relation, axis, keepdims, error):
     a = np.asarray(a)
-    find = _position_of
-    if a.dtype.kind != "c" and is_offloaded():
-        find = _position_in_any_order
-    elif a.dtype.kind != "c" and device("place") == "host" and a.ndim and not is_expression(a):
-        find = _position_by_blocks
-    return reduce_along(a, axis, keepdims, lambda part: find(part, relation), error)
+    if a.dtype.kind == "c":
+        return _positions_by(_position_of, a, relation, axis, keepdims, error)
+    return _real_positions(a, relation, axis, keepdims, error, not is_expression(a))
 
 
 @implements(np.argmin, method="argmin", on=NUMERIC)
@@ -217,13 +250,25 @@ def _has_in_any_order(a, truth):
     return fold(a, "or_", np.False_, lambda x: bool(x) == truth)
 
 
+def _truths_by(has, a, needs_all, axis, keepdims):
+    return reduce_along(a, axis, keepdims, lambda part: ~has(part, False) if needs_all else has(part, True))
+
+
+@operation("truth_test")
+def _truths(a, needs_all, axis, keepdims):
+    return _truths_by(_has, a, needs_all, axis, keepdims)
+
+
+@_truths.form(Placement.OFFLOADED)
+def _truths_in_any_order(a, needs_all, axis, keepdims):
+    return _truths_by(_has_in_any_order, a, needs_all, axis, keepdims)
+
+
 @implements(np.any, method="any", on=NUMERIC)
 def any(a, axis=None, out=None, keepdims=False, *, where=True):
-    has = _has_in_any_order if is_offloaded() else _has
-    return deliver(reduce_along(masked(a, where, 0), axis, keepdims, lambda part: has(part, True)), out)
+    return deliver(_truths(masked(a, where, 0), False, axis, keepdims), out)
 
 
 @implements(np.all, method="all", on=NUMERIC)
 def all(a, axis=None, out=None, keepdims=False, *, where=True):
-    has = _has_in_any_order if is_offloaded() else _has
-    return deliver(reduce_along(masked(a, where, 1), axis, keepdims, lambda part: ~has(part, False)), out)
+    return deliver(_truths(masked(a, where, 1), True, axis, keepdims), out)

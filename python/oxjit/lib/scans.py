@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from oxjit._operations import Placement, operation
 from oxjit._primitives import allocate, apply, at, independent, map_elements, put, refuse, select
 from oxjit.lib._arguments import NUMERIC, as_vector, axes_last, deliver
 from oxjit.lib._axes import with_axes
 from oxjit.lib._blocked_scan import scan_blocks
-from oxjit.lib._offloaded import is_offloaded
 from oxjit.lib._register import implements
 from oxjit.lib.reductions import total_type
 
@@ -30,28 +30,44 @@ def _scan_slabs(source, target, step):
             put(target, (*row, position), step(at(target, (*row, position - 1)), item) if position else item)
 
 
+def _scan_in_order(a, axis, dtype, step):
+    result = allocate(a.shape, dtype, False)
+    scan = _scan_rows if axis == a.ndim - 1 else _scan_slabs
+    scan(axes_last(a, (axis,)), axes_last(result, (axis,)), step)
+    return result
+
+
+@operation("scan")
+def _scan(a, axis, dtype, step, is_associative):
+    return _scan_in_order(a, axis, dtype, step)
+
+
+@_scan.form(Placement.OFFLOADED)
+def _scan_by_blocks(a, axis, dtype, step, is_associative):
+    if not is_associative and a.ndim == 1:
+        return _scan_in_order(a, axis, dtype, step)
+    result = allocate(a.shape, dtype, False)
+    scan_blocks(a, result, axis, step, 2 if is_associative else 0)
+    return result
+
+
 def scan_along(a, axis, dtype, step, is_associative=True):
     """The array in which each element is `step(the result before it, its own)`. With no axis it is flat."""
     a = np.asarray(a)
     if a.ndim == 0 or (axis is None and a.ndim > 1):
         return scan_along(as_vector(a), axis, dtype, step, is_associative)
-    result = allocate(a.shape, dtype, False)
 
     def along(axes):
         if len(axes) != 1:
             refuse("a running total goes along one axis", "give `axis=` one integer", axis)
-        if is_offloaded() and (is_associative or a.ndim > 1):
-            return scan_blocks(a, result, axes[0], step, 2 if is_associative else 0)
-        scan = _scan_rows if axes[0] == a.ndim - 1 else _scan_slabs
-        scan(axes_last(a, axes), axes_last(result, axes), step)
+        return _scan(a, axes[0], dtype, step, is_associative)
 
-    with_axes(axis, a.ndim, along)
-    return result
+    return with_axes(axis, a.ndim, along)
 
 
-def _running(operation, a, axis, dtype):
+def _running(combiner, a, axis, dtype):
     a = np.asarray(a)
-    return scan_along(a, axis, total_type(a, dtype), lambda total, item: apply(operation, total, item))
+    return scan_along(a, axis, total_type(a, dtype), lambda total, item: apply(combiner, total, item))
 
 
 @implements(np.cumsum, method="cumsum", on=NUMERIC)

@@ -5,9 +5,9 @@ import operator
 
 import numpy as np
 
-from oxjit._primitives import allocate, apply, at, independent, map_elements, put, refuse, select, tabulate
+from oxjit._operations import Placement, operation
+from oxjit._primitives import allocate, apply, at, independent, indices, map_elements, put, refuse, select, tabulate
 from oxjit.lib._arguments import as_operand, promoted
-from oxjit.lib._offloaded import in_any_order, is_offloaded
 from oxjit.lib._register import implements
 
 # This much of a convolution stays in the fastest cache while every tap is added to it.
@@ -36,11 +36,23 @@ def _slide(a, v, mode, leans_late):
         skipped, count = shorter - 1, longer - shorter + 1
     else:
         raise ValueError("mode must be one of 'valid', 'same', or 'full'")
+    return _correlation(a, v, count, skipped - (len(v) - 1))
+
+
+@operation("correlation")
+def _correlation(a, v, count, shift):
     result = allocate(count, promoted(a, v), True)
-    if not is_offloaded() and len(v) <= min(count, len(a)):
-        _add_by_taps(result, a, v, skipped - (len(v) - 1))
+    if len(v) <= min(count, len(a)):
+        _add_by_taps(result, a, v, shift)
     else:
-        _set_by_sums(result, a, v, skipped - (len(v) - 1))
+        _set_by_sums(result, a, v, shift, indices)
+    return result
+
+
+@_correlation.form(Placement.OFFLOADED)
+def _correlation_in_parallel(a, v, count, shift):
+    result = allocate(count, promoted(a, v), True)
+    _set_by_sums(result, a, v, shift, independent)
     return result
 
 
@@ -57,8 +69,8 @@ def _add_by_taps(result, a, v, shift):
                 put(result, first + i, _plus_product(at(result, first + i), at(a, first + i + shift + k), tap))
 
 
-def _set_by_sums(result, a, v, shift):
-    for (position,) in in_any_order(result.shape):
+def _set_by_sums(result, a, v, shift, every):
+    for (position,) in every(result.shape):
         first, total = max(-shift - position, 0), result.dtype(0)
         for (k,) in independent(min(len(v), len(a) - shift - position) - first):
             total = _plus_product(total, at(a, shift + position + first + k), at(v, first + k))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from oxjit import literal_unroll, types
+from oxjit._operations import operation
 from oxjit._primitives import allocate, at, constant, permuted, put, refuse, tabulate
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import axes_last, kind_of
@@ -41,22 +42,45 @@ def _with_axis(a, axis, action):
     return with_axes(axis, a.ndim, lambda axes: action(axes_last(a, axes), axes[0]))
 
 
-def _in_place(a, axis, routine, argument):
+def _in_place(a, axis, arrange):
     if not constant(_is_writable, a):
         refuse("sorting in place needs an array that can be written", "sort a copy, as `np.sort` does", a)
-    _with_axis(a, axis, lambda view, _: require_memory(ordering(routine, np.int64, view, argument(view))))
+    _with_axis(a, axis, lambda view, _: arrange(view))
+
+
+@operation("sort")
+def _sort_rows(rows, is_stable):
+    require_memory(ordering("oxjit_sort", np.int64, rows, is_stable))
+
+
+@operation("partition")
+def _partition_rows(rows, ranks):
+    require_memory(ordering("oxjit_partition", np.int64, rows, ranks))
+
+
+@operation("argsort")
+def _sorting_order(rows):
+    order = allocate(rows.shape, np.int64, False)
+    ordering("oxjit_argsort", None, rows, order)
+    return order
+
+
+@operation("argpartition")
+def _partitioning_order(rows, ranks):
+    order = allocate(rows.shape, np.int64, False)
+    ordering("oxjit_argpartition", None, rows, order, ranks)
+    return order
 
 
 def _copy(a, axis):
     return np.asarray(a).flatten() if axis is None else np.array(a)
 
 
-def _positions(a, axis, fill):
+def _positions(a, axis, order_of):
     a = flattened(a) if axis is None or np.ndim(a) == 0 else np.asarray(a)
 
     def along(view, axis):
-        order = allocate(view.shape, np.int64, False)
-        fill(view, order)
+        order = order_of(view)
         return order if axis == a.ndim - 1 else permuted(order, constant(_last_moved_to, axis, a.ndim)).copy()
 
     return _with_axis(a, -1 if axis is None else axis, along)
@@ -65,7 +89,7 @@ def _positions(a, axis, fill):
 @implements(method="sort", on=types.Array)
 def sort_in_place(a, axis=-1, kind=None, order=None, *, stable=None):
     is_stable = constant(_is_stable, kind, stable, order)
-    _in_place(a, axis, "oxjit_sort", lambda _: is_stable)
+    _in_place(a, axis, lambda view: _sort_rows(view, is_stable))
 
 
 @implements(np.sort)
@@ -85,7 +109,7 @@ def sort_complex(a):
 @implements(np.argsort, method="argsort", on=types.Array)
 def argsort(a, axis=-1, kind=None, order=None, *, stable=None):
     constant(_is_stable, kind, stable, order)
-    return _positions(a, axis, lambda view, out: ordering("oxjit_argsort", None, view, out))
+    return _positions(a, axis, _sorting_order)
 
 
 def _ranks(kth, view):
@@ -110,7 +134,7 @@ def _check_selection(kind, order):
 @implements(method="partition", on=types.Array)
 def partition_in_place(a, kth, axis=-1, kind="introselect", order=None):
     _check_selection(kind, order)
-    _in_place(a, axis, "oxjit_partition", lambda view: _ranks(kth, view))
+    _in_place(a, axis, lambda view: _partition_rows(view, _ranks(kth, view)))
 
 
 @implements(np.partition)
@@ -123,7 +147,7 @@ def partition(a, kth, axis=-1, kind="introselect", order=None):
 @implements(np.argpartition, method="argpartition", on=types.Array)
 def argpartition(a, kth, axis=-1, kind="introselect", order=None):
     _check_selection(kind, order)
-    return _positions(a, axis, lambda view, out: ordering("oxjit_argpartition", None, view, out, _ranks(kth, view)))
+    return _positions(a, axis, lambda view: _partitioning_order(view, _ranks(kth, view)))
 
 
 def _taken(a, positions):

@@ -6,7 +6,7 @@ from oxjit import _primitives, literal_unroll, types
 from oxjit._primitives import at, broadcast_to, common_dtype, map_elements, refuse, tabulate
 from oxjit.lib._arguments import as_operand, deliver, kind_of
 from oxjit.lib._axes import with_axes
-from oxjit.lib._offloaded import store_each
+from oxjit.lib._index_loops import store_each
 from oxjit.lib._positions import as_index_array, check_positions, common_shape, detached, from_start, gathered, span
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped, replaced, tuple_of, unravelled

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from oxjit._operations import Placement, operation
 from oxjit._primitives import at, constant, independent, indices, put, refuse, tabulate
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import as_operand, deliver, kind_of, takes_all
 from oxjit.lib._axes import reduce_along, with_axes
 from oxjit.lib._blocked_scan import fold_by_scan
-from oxjit.lib._offloaded import in_any_order, is_offloaded
+from oxjit.lib._index_loops import for_each
 from oxjit.lib._positions import check_positions, span
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped, tuple_of
@@ -68,24 +69,43 @@ def _reduced(ufunc, a, axis, dtype, keepdims, initial, where):
     if a.ndim > 1 and not constant(_is_reorderable, ufunc):
         if axis is None or (kind_of(axis) == "tuple" and len(axis) > 1):
             refuse(f"`{ufunc.__name__}` is not reorderable, so it reduces one axis at a time", "give one `axis=`")
+    reduce = _reduce_reorderable if constant(_is_reorderable, ufunc) else _reduce_in_order
+    return reduce(ufunc, a, axis, dtype, keepdims, start)
 
-    if is_offloaded() and constant(_is_foldable, ufunc):
-        return reduce_along(a, axis, keepdims, lambda part: _folded(ufunc, part, dtype(start)))
 
+def _reduce_by(kernel, ufunc, a, axis, keepdims, start):
+    error = f"zero-size array to reduction operation {ufunc.__name__} which has no identity" if start is None else None
+    return reduce_along(a, None if a.ndim == 0 else axis, keepdims, kernel, error)
+
+
+def _reduce_in_order(ufunc, a, axis, dtype, keepdims, start):
     def kernel(part):
         running, is_first = dtype(0 if start is None else start), start is None
-        if is_offloaded() and constant(_is_reorderable, ufunc):
-            if part.size == 0:
-                return running
-            last = fold_by_scan(part, dtype, ufunc)
-            return last if is_first else dtype(ufunc(running, last))
         for index in indices(part.shape):
             item = dtype(at(part, index))
             running, is_first = item if is_first else dtype(ufunc(running, item)), False
         return running
 
-    error = f"zero-size array to reduction operation {ufunc.__name__} which has no identity" if start is None else None
-    return reduce_along(a, None if a.ndim == 0 else axis, keepdims, kernel, error)
+    return _reduce_by(kernel, ufunc, a, axis, keepdims, start)
+
+
+@operation("reduce")
+def _reduce_reorderable(ufunc, a, axis, dtype, keepdims, start):
+    return _reduce_in_order(ufunc, a, axis, dtype, keepdims, start)
+
+
+@_reduce_reorderable.form(Placement.OFFLOADED)
+def _reduce_in_any_order(ufunc, a, axis, dtype, keepdims, start):
+    def kernel(part):
+        running = dtype(0 if start is None else start)
+        if constant(_is_foldable, ufunc):
+            return _folded(ufunc, part, running)
+        if part.size == 0:
+            return running
+        last = fold_by_scan(part, dtype, ufunc)
+        return last if start is None else dtype(ufunc(running, last))
+
+    return _reduce_by(kernel, ufunc, a, axis, keepdims, start)
 
 
 def _reduce(ufunc: Any) -> Callable[..., Any]:
@@ -163,9 +183,12 @@ def _update_each(a, subscript, values, update):
         refuse("`at` changes an array", "pass an array of at least one dimension", a)
     chosen = tuple_of(a.ndim, lambda axis: np.asarray(_positions_on(a, axis)[subscript]))
     values = np.broadcast_to(values, chosen[0].shape).copy()
-    for index in in_any_order(values.shape):
-        place = mapped(lambda positions: at(positions, index), chosen)  # noqa: B023
+
+    def visit(index):
+        place = mapped(lambda positions: at(positions, index), chosen)
         put(a, place, update(at(a, place), at(values, index)))
+
+    for_each(values.shape, visit)
 
 
 def _positions_on(a, axis):
@@ -180,10 +203,13 @@ def _update_vector(a, positions, values, update):
     check_positions(positions, extent, 0)
     # These are copied because they may overlap what is being changed.
     positions, values = positions.astype(np.int64), np.broadcast_to(values, positions.shape).copy()
-    for index in in_any_order(positions.shape):
+
+    def visit(index):
         position = at(positions, index)
         position = position + extent if position < 0 else position
         put(a, position, update(at(a, position), at(values, index)))
+
+    for_each(positions.shape, visit)
 
 
 def _at(ufunc: Any) -> Callable[..., Any]:

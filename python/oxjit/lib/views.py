@@ -6,7 +6,8 @@ import numpy as np
 from numpy.lib import stride_tricks
 
 from oxjit import _primitives, literal_unroll, types
-from oxjit._primitives import address, bitcast, constant, device, permuted, read_only, refuse, restride, select
+from oxjit._operations import Placement, operation
+from oxjit._primitives import address, bitcast, constant, permuted, read_only, refuse, restride, select
 from oxjit.lib._arguments import NUMERIC, SCALARS, as_dtype, axes_last, is_constant, kind_of, layout_of
 from oxjit.lib._axes import _normalised, with_axes
 from oxjit.lib._register import implements
@@ -168,14 +169,23 @@ def last_diagonal(a, offset):
 
 
 def _aligned(view):
-    """A GPU would fault on a misaligned element, and lose its context."""
-    if device("place") != "host":
-        bits = int(address(view))
-        for axis in literal_unroll(range(view.ndim)):
-            bits |= select(view.shape[axis] > 1, view.strides[axis], 0)
-        if view.size and bits % view.dtype(0).real.dtype.itemsize:
-            raise ValueError("device code cannot use a view whose elements are misaligned; copy the bytes first")
+    _check_alignment(view)
     return view
+
+
+@operation("check_alignment")
+def _check_alignment(view):
+    """A GPU would fault on a misaligned element, and lose its context."""
+    bits = int(address(view))
+    for axis in literal_unroll(range(view.ndim)):
+        bits |= select(view.shape[axis] > 1, view.strides[axis], 0)
+    if view.size and bits % view.dtype(0).real.dtype.itemsize:
+        raise ValueError("device code cannot use a view whose elements are misaligned; copy the bytes first")
+
+
+@_check_alignment.form(Placement.HOST)
+def _allow_any_alignment(view):
+    pass
 
 
 @implements(stride_tricks.as_strided)

@@ -73,6 +73,7 @@ impl Tracer<'_> {
     /// The exception of a check that has jumped with its number and its values.
     pub(super) fn caught(&mut self, number: Value, values: &[Value]) -> Val {
         let (site, span) = self.b.caught[self.b.func.as_int(number).unwrap_or(0) as usize].clone();
+        let span = self.memory.sources.called_from(span, self.unit.called_at);
         let origins = self.memory.origins.entry(site.clone()).or_default();
         let origin = origins.iter().position(|&old| old == span).unwrap_or_else(|| {
             origins.push(span);

@@ -1,8 +1,8 @@
 //! The `device` primitive, on which `oxjit.cuda` builds what kernels can do. `oxjit._primitives` documents it.
 
 use super::{Traced, Tracer};
+use crate::Static;
 use crate::value::Val;
-use crate::{Entry, Static};
 use oxjit_ir::numeric::{Array, Scalar};
 use oxjit_ir::{
     ArrayTy, Atomic, Binary, DType, Device, Diagnostic, Kind, Layout, Meeting, OpKind, Reach, Register, Schedule, Ty,
@@ -23,7 +23,6 @@ const REACHES: [(&str, Reach); 3] = [("block", Reach::Block), ("device", Reach::
 impl Tracer<'_> {
     pub(super) fn device(&mut self, name: &str, args: &[Val]) -> Traced<Option<Val>> {
         let (device, operands) = match (name, args) {
-            ("place", []) => return Ok(Some(Val::Static(Static::Str(self.place().into())))),
             ("shared", [shape, Val::Static(Static::DType(dtype))]) => {
                 return self.shared_array(shape, *dtype).map(Some);
             }
@@ -44,16 +43,6 @@ impl Tracer<'_> {
         };
         self.b.op(OpKind::Device(device), &operands, &[]);
         Ok(Some(Val::NONE))
-    }
-
-    fn place(&self) -> &'static str {
-        match self.memory.entry {
-            Entry::Kernel => "kernel",
-            Entry::Offload { .. } if !self.wants_threads() => "kernel",
-            Entry::Offload { gpu: true } => "beside gpu",
-            Entry::Offload { gpu: false } => "beside cpu",
-            Entry::Call | Entry::Elementwise => "host",
-        }
     }
 
     fn shared_array(&mut self, shape: &Val, dtype: DType) -> Traced {

@@ -18,6 +18,7 @@ mod index;
 mod iterate;
 mod join;
 mod lengths;
+mod library;
 mod limits;
 mod list;
 mod loops;
@@ -149,6 +150,8 @@ struct Unit {
     running: Option<generator::Running>,
     /// Takes the exceptions of the current instruction.
     guard: Option<Rc<catch::Guard>>,
+    /// In a form of a library operation: the call, which the form's own spans leave out.
+    called_at: Span,
 }
 
 struct Tracer<'a> {
@@ -177,6 +180,7 @@ impl Unit {
             resized_list: None,
             running: None,
             guard: None,
+            called_at: Span::default(),
         }
     }
 }

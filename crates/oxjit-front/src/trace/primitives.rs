@@ -118,11 +118,7 @@ impl Tracer<'_> {
                 return Ok(Some(Val::int(self.b.cast(Cast::Bits, data, oxjit_ir::Lane::I64))));
             }
             ("is_expression", [Val::Array(array)]) => {
-                let mut made = self.b.func.def_op(array.value);
-                while let Some(view) = made.filter(|op| matches!(op.kind, oxjit_ir::OpKind::View(_))) {
-                    made = self.b.func.def_op(view.args[0]);
-                }
-                let is_map = made.is_some_and(|op| matches!(op.kind, oxjit_ir::OpKind::Map { .. }));
+                let is_map = super::library::is_expression(&self.module, &self.b.func, array.value);
                 return Ok(Some(self.bool(is_map)));
             }
             ("array_at", [address, Val::Array(anchor)]) if anchor.ndim == 1 => {
@@ -170,6 +166,9 @@ impl Tracer<'_> {
     fn other_primitive(&mut self, name: &str, args: &[Val]) -> Traced<Option<Val>> {
         Ok(Some(match (name, args) {
             ("device", [Val::Static(Static::Str(name)), args @ ..]) => return self.device(name, args),
+            ("library_operation", [Val::Static(Static::Str(name)), Val::Static(Static::Object(bodies)), args @ ..]) => {
+                self.library_operation(name, *bodies, args)?
+            }
             ("indices" | "independent", [shape]) => {
                 let extents = self.integers(shape, "an extent")?;
                 Val::inner(Inner::Indices { independent: name == "independent" }, extents.into_iter().map(Val::int))
