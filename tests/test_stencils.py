@@ -40,7 +40,8 @@ def test_compiled_code_calls_it(parallel):
 def test_the_loop_is_vectorised_and_unchecked():
     into = njit(lambda a, out: blur(a, out=out))
     plan = into._plan(M, M.copy())
-    assert (plan.vector_loops, plan.allocations, plan.checks) == (1, 0, 0)
+    # An `out` that overlaps has a loop of its own, and a copy that is filled and stored back.
+    assert (plan.vector_loops, plan.allocations, plan.checks) == (1 + 3, 1, 0)
 
 
 def test_out_keeps_its_border_unless_there_is_a_cval():

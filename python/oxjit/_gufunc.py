@@ -12,9 +12,11 @@ import numpy as np
 from oxjit import _native
 from oxjit import types as ox
 from oxjit._dispatcher import Dispatcher, parameter_names, plain_function, signature_codes
+from oxjit._gufunc_operands import StandIns, is_usable
 from oxjit._layout import Layout, check_outputs_are_stored
 from oxjit._signatures import declarations, parse_all
-from oxjit._universal import Functions, UniversalFunction, as_outputs, check_options, with_functions
+from oxjit._universal import Functions, UniversalFunction, as_outputs, check_options, element_of, with_functions
+from oxjit.errors import TypingError
 
 
 def guvectorize(*args: Any, **options: Any) -> Callable[[Callable[..., Any]], GUFunc]:
@@ -26,7 +28,7 @@ def guvectorize(*args: Any, **options: Any) -> Callable[[Callable[..., Any]], GU
     An argument that is a function has the layout "()", and the kernel is compiled for it.
 
     target: "cpu", "parallel" to spread the outer elements over threads, or "cuda" to run on a GPU.
-    writable_args: the names or positions of inputs that the function stores to.
+    writable_args: the names or positions of inputs that the function stores to, and that must not be read-only.
     The other options are those of `jit`.
     """
     check_options("guvectorize", options, own=("target", "identity", "writable_args"))
@@ -56,6 +58,7 @@ class GUFunc(UniversalFunction):
         self._layout = layout
         self.signature, self.nin, self.nout = layout.spell(), layout.inputs, len(layout.operands) - layout.inputs
         inputs, writable = parameter_names(py_func)[: self.nin], options.get("writable_args", ())
+        self._changed: dict[ox.Signature, frozenset[int]] = {}
         self._writable = set()
         for each in [writable] if isinstance(writable, (int, str)) else writable:
             if each not in (*inputs, *range(self.nin)):
@@ -81,7 +84,10 @@ class GUFunc(UniversalFunction):
         """A NumPy ufunc with the declared loops."""
         if not self._declared:
             raise AttributeError(f"`{self.__name__}` has no declared signatures")
-        return self._ufunc(None, (), ())
+        # Calls of it do not come through `_call_numpy`, so NumPy must know of every store.
+        signatures = self._filled(())
+        writable = sum(1 << at for at in frozenset().union(*map(self._changed_inputs, signatures)))
+        return self._make(signatures, (), signature=self.signature, writable=writable)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         self._kernel._check_watches()
@@ -95,7 +101,97 @@ class GUFunc(UniversalFunction):
         outputs = [*(args[self.nin :] or out), *[None] * self.nout][: self.nout]
         missing = tuple(self.nin + at for at, output in enumerate(outputs) if output is None or output is ...)
         signature = None if self._frozen else self._inferred([*args[: self.nin], *outputs], missing)
-        return self._ufunc(signature, functions, missing)(*data, **kwargs)
+        ufunc = self._ufunc(signature, functions, missing)
+        if len(out) not in (0, self.nout) or (out and len(args) > self.nin):
+            return ufunc(*data, **kwargs)  # NumPy words the error.
+        operands = {at: each for at, each in enumerate([*args[: self.nin], *outputs]) if at not in missing}
+        for at, _ in functions:
+            del operands[at]
+        chosen = self._resolved(ufunc, signature, functions, operands, kwargs)
+        stand_ins = StandIns(self.__name__)
+        copies = self._copies(chosen, operands, stand_ins)
+        if not copies:
+            return ufunc(*data, **kwargs)
+
+        operands |= copies
+        if len(missing) < self.nout:
+            kwargs["out"] = tuple(operands.get(at) for at in range(self.nin, self.nargs))
+        # The copies must not choose another loop.
+        kwargs.pop("dtype", None)
+        kwargs["signature"] = _dtypes(chosen)
+        results = ufunc(*(each for at, each in operands.items() if at < self.nin), **kwargs)
+        stand_ins.store_back()
+        results = (results,) if self.nout == 1 else results
+        given = [results[number] if self.nin + number in missing else each for number, each in enumerate(outputs)]
+        return given[0] if self.nout == 1 else tuple(given) if given else results
+
+    def _resolved(
+        self,
+        ufunc: np.ufunc,
+        inferred: ox.Signature | None,
+        functions: Functions,
+        operands: dict[int, Any],
+        kwargs: dict[str, Any],
+    ) -> ox.Signature:
+        """The signature whose loop NumPy picks."""
+        kinds = tuple(_kind(operands.get(at)) for at in range(self.nargs) if at in operands or at >= self.nin)
+        options = {name: kwargs[name] for name in ("signature", "casting") if kwargs.get(name) is not None}
+        if kwargs.get("dtype") is not None:
+            options["signature"] = (None,) * ufunc.nin + (kwargs["dtype"],) * ufunc.nout
+        # `int` and the dtype `int64` compare equal, but choose different loops.
+        key = (ufunc, kinds, tuple(map(type, kinds)), *options.items())
+        known: dict[Any, Any] = self._ufuncs
+        if key not in known:
+            dtypes = ufunc.resolve_dtypes(kinds, **options)
+            known[key] = inferred or next(each for each in self._filled(functions) if _dtypes(each) == dtypes)
+        return known[key]
+
+    def _copies(self, signature: ox.Signature, operands: dict[int, Any], stand_ins: StandIns) -> dict[int, Any]:
+        """A copy for each operand that the kernel may store to, and cannot use in place."""
+        copies = {}
+        inputs: list[Any] = []
+        for at, given in operands.items():
+            param = signature.args[at]
+            if not isinstance(param, ox.Array):
+                inputs += [given] if isinstance(given, np.ndarray) else []
+                continue
+            dtype = param.dtype.__numpy_dtype__
+            if at >= self.nin:
+                if not (isinstance(given, np.ndarray) and given.flags.writeable):
+                    continue  # NumPy refuses it.
+                if not is_usable(given, dtype) or any(np.may_share_memory(given, each) for each in inputs):
+                    copies[at] = stand_ins.for_output(given, dtype)
+            elif not isinstance(given, (int, float, complex, np.generic, tuple)):
+                array = given if isinstance(given, list) else np.asarray(given)
+                if not isinstance(array, list):
+                    inputs.append(array)
+                    if is_usable(array, dtype) or (at in self._writable and not array.flags.writeable):
+                        continue
+                if self._loop(signature).may_keep_operands or at in self._changed_inputs(signature):
+                    copies[at] = stand_ins.for_input(parameter_names(self.py_func)[at], array, dtype)
+        return copies
+
+    def _changed_inputs(self, signature: ox.Signature) -> frozenset[int]:
+        """The inputs that the kernel may store to: those for which it cannot take a read-only array."""
+        if signature not in self._changed:
+            arrays = {at for at in range(self.nin) if isinstance(signature.args[at], ox.Array)} - self._writable
+            if not arrays or self._only_reads(signature, arrays):
+                arrays = set()
+            elif len(arrays) > 1:
+                arrays = {at for at in arrays if not self._only_reads(signature, {at})}
+            self._changed[signature] = frozenset(arrays | self._writable)
+        return self._changed[signature]
+
+    def _only_reads(self, signature: ox.Signature, inputs: set[int]) -> bool:
+        params: list[Any] = list(signature.args)
+        for at, param in enumerate(params):
+            if isinstance(param, ox.Array):
+                params[at] = param.copy(layout="F" if param.layout == "F" else "C", readonly=at in inputs)
+        try:
+            self._type_kernel(params, elementwise=False)
+        except TypingError:
+            return False
+        return True
 
     def _inferred(self, operands: Sequence[Any], missing: tuple[int, ...]) -> ox.Signature:
         if missing:
@@ -122,11 +218,15 @@ class GUFunc(UniversalFunction):
         key = (signature, functions, missing)
         if key not in self._ufuncs:
             kept = [at for at in range(self.nargs) if at not in dict(functions)]
+            signatures = [signature] if signature else self._filled(functions)
+            # Only threads need to know: they must not share an input that is broadcast and stored to.
+            changed = frozenset().union(*map(self._changed_inputs, signatures)) if self._parallel else ()
             self._ufuncs[key] = self._make(
-                [signature] if signature else self._filled(functions),
+                signatures,
                 functions,
                 signature=self._layout.spell(kept),
                 writable=sum(1 << index for index, at in enumerate(kept) if at in self._writable),
+                changed=sum(1 << index for index, at in enumerate(kept) if at in changed),
                 zeroed=sum(1 << index for index, at in enumerate(kept) if at in missing),
             )
         return self._ufuncs[key]
@@ -171,6 +271,18 @@ class GUFunc(UniversalFunction):
         self._refuse_keywords(keywords)
         out = keywords.get("out", ox.none)
         return body(self, args, None if out == ox.none else out)
+
+
+def _dtypes(signature: ox.Signature) -> tuple[np.dtype[Any], ...]:
+    """Of each operand that is not a function."""
+    return tuple(element_of(param).__numpy_dtype__ for param in signature.args if not isinstance(param, ox.Callable))
+
+
+def _kind(operand: Any) -> Any:
+    """What `resolve_dtypes` takes for an operand. A Python number is weak."""
+    if operand is None:
+        return None
+    return type(operand) if type(operand) in (int, float, complex) else np.asarray(operand).dtype
 
 
 def _compile_variant(kernel: Dispatcher, signature: ox.Signature, notes: list[str], strided: int) -> _native.Compiled:

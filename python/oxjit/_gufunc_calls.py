@@ -10,10 +10,12 @@ import numpy as np
 from oxjit import types
 from oxjit._dispatcher import parameter_names
 from oxjit._gufunc import GUFunc
+from oxjit._gufunc_operands import lost_store_message
 from oxjit._signatures import spell, spell_signature
 from oxjit._typeof import as_dtype
-from oxjit._universal import converts_safely, element_of, generated, is_wrapped
+from oxjit._universal import converts_safely, element_of, generated, is_wrapped, with_functions
 from oxjit.errors import TypingError
+from oxjit.lib import _stand_ins
 
 
 def body(gufunc: GUFunc, args: list[types.Type], out: types.Type | None) -> FunctionType:
@@ -25,7 +27,7 @@ def body(gufunc: GUFunc, args: list[types.Type], out: types.Type | None) -> Func
     writer = _Writer(gufunc, signature, given)
     source = writer.source()
     # Views of an operand have whatever strides it has, so the kernel is typed for what it is passed.
-    return generated(gufunc.__name__, source, kernel=gufunc._kernel, **writer.variables)
+    return generated(gufunc.__name__, source, kernel=gufunc._kernel, stand_ins=_stand_ins, **writer.variables)
 
 
 def _signature(gufunc: GUFunc, given: list[types.Type]) -> types.Signature:
@@ -66,10 +68,13 @@ class _Writer:
 
     def __init__(self, gufunc: GUFunc, signature: types.Signature, given: list[types.Type]) -> None:
         self.gufunc, self.params, self.given = gufunc, signature.args, given
+        self.signature = with_functions(signature, given)
         self.cores, self.names = gufunc._layout.operands, parameter_names(gufunc.py_func)
         self.lines: list[str] = []
         self.variables: dict[str, Any] = {}
         self.extents: dict[str, str] = {}
+        #: What follows the loops, to store back from the copies of inputs.
+        self.closing: list[str] = []
         #: How many outer dimensions each operand has.
         self.outer = [max(getattr(typ, "ndim", 0) - len(core), 0) for typ, core in zip(given, self.cores, strict=False)]
         self.rank = max(self.outer)
@@ -82,8 +87,8 @@ class _Writer:
         outputs = range(self.gufunc.nin, self.gufunc.nargs)
         for at in outputs[len(self.given) - self.gufunc.nin :]:
             self.allocate(at)
-        self.lines += [f"{'    ' * axis}for i{axis} in range(n{axis}):" for axis in range(self.rank)]
-        self.lines.append(f"{'    ' * self.rank}kernel({', '.join(map(self.view, range(len(self.params))))})")
+        self.run()
+        self.lines += self.closing
         # As in NumPy, an output with no dimensions that the call allocates is returned as a scalar.
         results = [f"a{at}{'[0]' * (at >= len(self.given) and not self.rank and not self.cores[at])}" for at in outputs]
         self.lines.append(f"return {', '.join(results)}")
@@ -119,6 +124,8 @@ class _Writer:
                 f"a{at} = np.full(1, {scalar})" if isinstance(self.params[at], types.Array) else f"a{at} = {scalar}"
             )
         elif typ.dtype != element:
+            if at in self.gufunc._changed_inputs(self.signature):
+                self.keep_stores(at, typ, element)
             self.lines.append(f"a{at} = a{at}.astype({self.dtype(element)})")
         for axis, name in enumerate(core, self.outer[at]):
             if name not in self.extents and not name.isdigit():
@@ -127,6 +134,35 @@ class _Writer:
             else:
                 message = f"`{self.names[at]}` has a mismatch in its core dimension {name} of {self.gufunc.signature}"
                 self.require(f"a{at}.shape[{axis}] == {self.extents.get(name, name)}", message)
+
+    def keep_stores(self, at: int, typ: types.Array, element: types.Type) -> None:
+        """For an input that is cast, and that the kernel may store to."""
+        given, wanted = as_dtype(typ.dtype), as_dtype(element)
+        reason = f"an array of {given}, which cannot hold the values; cast it to {wanted}"
+        message = lost_store_message(self.gufunc.__name__, self.names[at], reason if typ.mutable else "read-only")
+        self.variables[f"lost{at}"] = message
+        self.lines.append(f"given{at} = a{at}")
+        if is_wrapped(typ):
+            self.closing.append(f"if not np.array_equal(given{at}.astype(a{at}.dtype).view('i8'), a{at}.view('i8')):")
+            self.closing.append(f"    raise ValueError(lost{at})")
+        else:
+            is_rounded = given.kind == wanted.kind and given.kind in "fc"
+            self.closing.append(f"stand_ins.store_input(given{at}, a{at}, {typ.mutable}, {is_rounded}, lost{at})")
+
+    def run(self) -> None:
+        """Writes the loops. If an output that is given overlaps an input, the kernel stores to copies."""
+        loops = [f"{'    ' * axis}for i{axis} in range(n{axis}):" for axis in range(self.rank)]
+        loops.append(f"{'    ' * self.rank}kernel({', '.join(map(self.view, range(len(self.params))))})")
+        inputs = [at for at in range(self.gufunc.nin) if isinstance(self.given[at], types.Array)]
+        outputs = range(self.gufunc.nin, len(self.given))
+        if not (inputs and outputs):
+            self.lines += loops
+            return
+        tests = " | ".join(f"stand_ins.overlap(a{place}, a{at})" for place in inputs for at in outputs)
+        copied = [f"given{at} = a{at}; a{at} = stand_ins.copy_of_output(a{at})" for at in outputs]
+        stored = [f"given{at}[...] = a{at}; a{at} = given{at}" for at in outputs]
+        for header, branch in ((f"if {tests}:", [*copied, *loops, *stored]), ("else:", loops)):
+            self.lines += [header, *(f"    {line}" for line in branch)]
 
     def broadcast(self) -> None:
         for axis in range(self.rank):

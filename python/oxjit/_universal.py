@@ -143,6 +143,10 @@ class UniversalFunction(Universal):
     def _compile_kernel(self, signature: ox.Signature) -> Any:
         raise NotImplementedError
 
+    def _type_kernel(self, params: Sequence[ox.Type], elementwise: bool) -> tuple[Any, list[Any]]:
+        """Runs only the front end."""
+        return _native.type_kernel(self._kernel._callee(), [param._code for param in params], elementwise)
+
     def _operand_type(self, position: int, value: Any) -> ox.Type:
         """For the choice of a loop. A Python number is weak, as in NumPy."""
         if callable(value):

@@ -9,7 +9,7 @@ from foreign import WithInterface
 from numpy.testing import assert_allclose, assert_array_equal
 
 from oxjit import cuda, guvectorize, njit, vectorize
-from oxjit.errors import TypingError
+from oxjit.errors import NumbaWarning, TypingError
 
 GRID = np.arange(24.0).reshape(2, 3, 4)
 
@@ -184,3 +184,8 @@ def test_a_loop_is_not_reused_for_other_types():
 def test_the_other_methods_are_refused():
     with pytest.raises(NotImplementedError, match="nor its methods"):
         vectorize(target="cuda")(lambda x, y: x + y).accumulate(np.ones(3))
+
+
+def test_a_function_of_whole_arrays_given_an_element_warns():
+    with pytest.warns(NumbaWarning, match="`mean` is meant for a whole array, but `x` is one element"):
+        vectorize(["f8(f8)"], target="cuda")(lambda x: x - np.mean(x))

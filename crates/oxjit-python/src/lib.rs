@@ -81,7 +81,7 @@ mod _native {
         nn::batch_norm_step,
         offload::{CompiledOffload, bind_arguments, compile_offloaded},
         set_max_threads, set_thread_count, statistics, thread_count, type_code,
-        ufunc::{Loop, make_ufunc},
+        ufunc::{Loop, make_ufunc, type_kernel},
         value::Fields,
         vectorcall::with_vectorcall,
     };

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +13,8 @@ from oxjit import types as ox
 from oxjit._dispatcher import parameter_names, signature_codes
 from oxjit._gufunc import GUFunc
 from oxjit._gufunc_calls import _signature as declared_signature
+from oxjit._gufunc_operands import StandIns, is_usable
+from oxjit._registry import IN_KERNEL
 from oxjit._signatures import mistake
 from oxjit._typeof import dtype_name
 from oxjit._ufunc import Ufunc
@@ -126,6 +130,10 @@ class _Call:
         return None if not results else results[0] if len(results) == 1 else tuple(results)
 
 
+def _overlap(a: Any, b: Any) -> bool:
+    return np.may_share_memory(getattr(a, "_phantom", a), getattr(b, "_phantom", b))
+
+
 def _shape(value: Any) -> Shape:
     return () if callable(value) else getattr(value, "shape", ())
 
@@ -179,6 +187,13 @@ class _OnDevice(UniversalFunction):
     def _compile_kernel(self, signature: ox.Signature) -> Any:
         return compile_for(self._kernel, *signature_codes(signature), PORTABLE, returns=True)[0]
 
+    def _type_kernel(self, params: Sequence[ox.Type], elementwise: bool) -> tuple[Any, list[Any]]:
+        outer = IN_KERNEL.set(True)
+        try:
+            return super()._type_kernel(params, elementwise)
+        finally:
+            IN_KERNEL.reset(outer)
+
     def _prepare(self, signature: ox.Signature) -> tuple[list[str], Mapping]:
         """The dtypes of the operands that are not functions, and the kernels."""
         raise NotImplementedError
@@ -225,6 +240,9 @@ class CudaUfunc(_OnDevice, Ufunc):
 
     def _prepare(self, signature: ox.Signature) -> tuple[list[str], Mapping]:
         notes, result = self._notes(signature), signature.return_type
+        # This gives the CPU's warnings. An error is left to the kernel's own compilation.
+        with contextlib.suppress(TypingError):
+            self._kernel._adopt(self._type_kernel(signature.args, elementwise=True)[0], [], notes)
         if result is None:
             typed, _ = compile_for(self._kernel, signature_codes(signature)[0], None, PORTABLE, notes, returns=True)
             code = typed.signature()[1]
@@ -267,6 +285,8 @@ class CudaGUFunc(_OnDevice, GUFunc):
         call = _Call(self, args, out, stream)
         signature, _, mapping = self._chosen(call)
         outer, extents = self._dimensions([*call.inputs, *call.outputs])
+        changed = self._changed_inputs(signature)
+        stand_ins = self._stand_ins(call, args, signature)
         operands = []
         for position, (param, core) in enumerate(zip(signature.args, self._layout.operands, strict=True)):
             if isinstance(param, ox.Callable):
@@ -276,10 +296,10 @@ class CudaGUFunc(_OnDevice, GUFunc):
             if position >= self.nin:
                 shape = (*outer, *(extents[name] for name in core))
                 array = call.target(position - self.nin, shape, dtype, zeroed=True)
-            elif position in self._writable:
-                array = call.on_device(call.inputs[position], written=True)
-                if array.dtype != dtype:
-                    raise TypeError(f"a writable input of `{self.__name__}` must be {dtype}, not {array.dtype}")
+            elif position in changed:
+                value = call.inputs[position]
+                is_array = isinstance(value, (np.ndarray, DeviceNDArray))
+                array = call.on_device(value if is_array else np.array(value, dtype), written=True)
             else:
                 value = call.separate(position, elementwise=False)
                 if not isinstance(value, (np.ndarray, DeviceNDArray)):
@@ -291,12 +311,34 @@ class CudaGUFunc(_OnDevice, GUFunc):
                     continue
                 array = call.converted(call.on_device(value), dtype)
             array = array if core else array[..., None]
-            if param.layout != "A" and position < self.nin and position not in self._writable:  # type: ignore[attr-defined]
+            if param.layout != "A" and position < self.nin and position not in changed:  # type: ignore[attr-defined]
                 array = array if array.is_c_contiguous() else array.copy(stream=call.stream)
             operands.append(Operand(array, max(len(core), 1)))
         if not self._slices.run(outer, operands, call.stream):
             mapping.run(outer, operands, call.stream)
-        return call.results()
+        results = call.results()
+        stand_ins.store_back()
+        return results
+
+    def _stand_ins(self, call: _Call, args: tuple[Any, ...], signature: ox.Signature) -> StandIns:
+        """Puts a host copy in the place of each operand for which a device's copy would lose a store or an element."""
+        stand_ins = StandIns(self.__name__)
+        changed = {at: call.inputs[at] for at in self._changed_inputs(signature)}
+        changed = {at: value for at, value in changed.items() if isinstance(value, (np.ndarray, DeviceNDArray))}
+        for at, value in changed.items():
+            dtype = np.dtype(_element(signature.args[at]).name)
+            if isinstance(args[at], tuple):
+                call.inputs[at] = value.astype(dtype)
+            elif isinstance(args[at], list) or not is_usable(value, dtype):
+                given = args[at] if isinstance(args[at], list) else value
+                call.inputs[at] = stand_ins.for_input(parameter_names(self.py_func)[at], given, dtype)
+        for number, output in enumerate(call.outputs):
+            dtype = np.dtype(_element(signature.args[self.nin + number]).name)
+            if output is None or not np.can_cast(dtype, output.dtype, "same_kind"):
+                continue
+            if not np.can_cast(output.dtype, dtype) or any(_overlap(output, value) for value in changed.values()):
+                call.outputs[number] = stand_ins.for_output(output, dtype)
+        return stand_ins
 
     def _signature_for(self, call: _Call) -> ox.Signature:
         given = [call.type_of(*each) for each in enumerate(call.inputs)]

@@ -8,7 +8,8 @@ from oxjit._struct import Struct
 from oxjit.errors import NumbaValueError
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
-from oxjit.lib._shapes import along, mapped, tuple_of
+from oxjit.lib._shapes import along, mapped, may_overlap, tuple_of
+from oxjit.lib._stand_ins import copy_of_output
 
 
 class Neighbours(Struct):
@@ -121,19 +122,30 @@ def swept(kernel, args, out, neighborhood, cval, standard):
     reach = constant(survey) if neighborhood is None else neighborhood
     before = tuple_of(ndim, lambda k: max(-reach[k][0], 0))
     inner = tuple_of(ndim, lambda k: max(shape[k] - before[k] - max(reach[k][1], 0), 0))
-    if out is not None:
-        _check_covers(out, shape, "`out`")
-    result = allocate(shape, dtype, False) if out is None else out
-    if out is None or cval is not None:
-        _fill_border(result, shape, before, inner, 0 if cval is None else cval)
 
-    def update(index):
+    def fill(result):
+        if out is None or cval is not None:
+            _fill_border(result, shape, before, inner, 0 if cval is None else cval)
+        for index in pndindex(inner):
+            update(result, index)
+        return result
+
+    def update(result, index):
         centre = tuple_of(ndim, lambda k: index[k] + before[k])
         put(result, centre, value_at(centre, neighborhood))
 
-    for index in pndindex(inner):
-        update(index)
-    return result
+    if out is None:
+        return fill(allocate(shape, dtype, False))
+    _check_covers(out, shape, "`out`")
+    overlaps = False
+    for k in literal_unroll(range(len(args))):
+        if kind_of(args[k]) == "array":
+            overlaps |= may_overlap(args[k], out)
+    if overlaps:
+        out[...] = fill(copy_of_output(out))
+    else:
+        fill(out)
+    return out
 
 
 class Stencil(Struct):

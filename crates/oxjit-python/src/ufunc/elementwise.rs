@@ -148,7 +148,7 @@ unsafe fn in_blocks<'a>(kernel: &'a Compiled, operands: &[Operand], range: Range
 
 /// # Safety
 /// Both must have `count` elements of one size, and must not overlap.
-unsafe fn copy(from: Operand, to: Operand, count: usize) {
+pub unsafe fn copy(from: Operand, to: Operand, count: usize) {
     macro_rules! elements {
         ($element:ty) => {{
             const SIZE: isize = size_of::<$element>() as isize;

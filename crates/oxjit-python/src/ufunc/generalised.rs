@@ -1,7 +1,7 @@
 //! Drives a generalised ufunc's kernel, once for each element of the outer loop.
 
 use super::flags::{self, Specials};
-use super::{Binding, Operand, Stop, in_parallel};
+use super::{Binding, Operand, Stop, copies, in_parallel};
 use crate::compiled::Compiled;
 use crate::words::Words;
 use oxjit_front::Type;
@@ -12,15 +12,18 @@ use std::ops::Range;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
 /// An operand with its core dimensions.
-struct Core<'a> {
-    outer: Operand,
-    shape: SmallVec<[isize; 4]>,
-    strides: &'a [isize],
+#[derive(Clone)]
+pub struct Core {
+    /// The object that owns its memory, or 0 for NumPy's.
+    pub owner: usize,
+    pub outer: Operand,
+    pub shape: SmallVec<[isize; 4]>,
+    pub strides: SmallVec<[isize; 4]>,
 }
 
-impl Core<'_> {
+impl Core {
     fn is_contiguous(&self, layout: Layout) -> bool {
-        let mut axes: SmallVec<[_; 4]> = self.shape.iter().zip(self.strides).collect();
+        let mut axes: SmallVec<[_; 4]> = self.shape.iter().zip(&self.strides).collect();
         if layout == Layout::C {
             axes.reverse();
         }
@@ -30,7 +33,7 @@ impl Core<'_> {
     }
 
     /// Visits each run of elements along the last axis, from `axis` on, of the core at `data`.
-    fn rows(&self, data: usize, axis: usize, visit: &mut impl FnMut(Operand, usize)) {
+    pub fn rows(&self, data: usize, axis: usize, visit: &mut impl FnMut(Operand, usize)) {
         match self.shape[axis..] {
             [] => visit(Operand { data, ..self.outer }, 1),
             [count] => visit(Operand { data, step: self.strides[axis], ..self.outer }, count as usize),
@@ -56,7 +59,8 @@ pub unsafe fn run<'a>(
     let count = unsafe {
         for (&outer, axes) in operands.iter().zip(axes) {
             let shape = axes.iter().map(|&axis| *dimensions.add(1 + axis)).collect();
-            cores.push(Core { outer, shape, strides: std::slice::from_raw_parts(steps.add(next_stride), axes.len()) });
+            let strides = SmallVec::from_slice(std::slice::from_raw_parts(steps.add(next_stride), axes.len()));
+            cores.push(Core { owner: 0, outer, shape, strides });
             next_stride += axes.len();
         }
         *dimensions as usize
@@ -65,11 +69,13 @@ pub unsafe fn run<'a>(
     let fits = |(core, ty): (&Core, &Type)| !matches!(ty, Type::Array(array) if !core.is_contiguous(array.layout));
     let fitting = cores.iter().zip(data_params(kernel.kernel.get())).map(fits);
     let strided = fitting.enumerate().fold(0, |mask, (index, fits)| mask | u64::from(!fits) << index);
-    let compiled = if strided == 0 { kernel.kernel.get() } else { kernel.variant(strided)? };
-    let shared = |index: usize| binding.written >> index & 1 == 1 && operands[index].step == 0;
+    let is_copied = kernel.may_keep_operands();
+    let compiled = if strided == 0 || is_copied { kernel.kernel.get() } else { kernel.variant(strided)? };
+    let each = if is_copied { copies::each_element } else { each_element };
+    let shared = |index: usize| (binding.written | binding.changed) >> index & 1 == 1 && operands[index].step == 0;
     let cores = &cores[..];
     // SAFETY: the caller vouches for the operands. Threads run only where each element has outputs of its own.
-    let work = |range| unsafe { each_element(binding, compiled, cores, range) };
+    let work = |range| unsafe { each(binding, compiled, cores, range) };
     if kernel.parallel && count > 1 && !(0..operands.len()).any(shared) {
         in_parallel(count, count.div_ceil(256), &work)
     } else {
@@ -78,13 +84,13 @@ pub unsafe fn run<'a>(
 }
 
 /// Functions that the kernel is specialised on are not operands.
-fn data_params(kernel: &Compiled) -> impl Iterator<Item = &Type> {
+pub fn data_params(kernel: &Compiled) -> impl Iterator<Item = &Type> {
     kernel.params.iter().filter(|ty| !matches!(ty, Type::Static(_)))
 }
 
 /// # Safety
 /// The cores must have the outer elements in `range`, and fit the kernel's parameters.
-unsafe fn each_element<'a>(
+pub unsafe fn each_element<'a>(
     binding: &Binding,
     kernel: &'a Compiled,
     cores: &[Core],
@@ -98,10 +104,11 @@ unsafe fn each_element<'a>(
         match ty {
             // A single element, presented as an array of one.
             Type::Array(array) if array.ndim == 1 && core.shape.is_empty() => {
-                words.extend([0, 0, 1, core.outer.size() as u64]);
+                words.extend([core.owner as u64, 0, 1, core.outer.size() as u64]);
             }
             Type::Array(_) => {
-                words.extend([0, 0].iter().chain(&core.shape).chain(core.strides).map(|&word| word as u64))
+                words.extend([core.owner as u64, 0]);
+                words.extend(core.shape.iter().chain(&core.strides).map(|&word| word as u64));
             }
             _ => words.extend((0..core.outer.dtype.element().parts).map(|_| 0)),
         }

@@ -1,8 +1,12 @@
 //! Real NumPy ufuncs whose inner loops run compiled kernels.
 
+mod copies;
 mod elementwise;
 mod flags;
 mod generalised;
+mod typing;
+
+pub use typing::type_kernel;
 
 use crate::compiled::Compiled;
 use crate::errors;
@@ -53,6 +57,13 @@ impl Loop {
     ) -> PyResult<Self> {
         let dtypes = dtypes.iter().map(|name| dtype_named(name)).collect::<PyResult<_>>()?;
         Ok(Loop { kernel, dtypes, core_axes, parallel, compile_variant, variants: Variants::default() })
+    }
+
+    /// Whether the kernel can hand an operand to Python, or put it in a container that outlasts the call.
+    #[getter]
+    fn may_keep_operands(&self) -> bool {
+        let objects = &self.kernel.get().objects;
+        objects.calls_python || objects.has_shared_list
     }
 }
 
@@ -132,8 +143,10 @@ fn in_parallel<'a>(
 /// What NumPy passes to the inner loop as its data.
 struct Binding {
     kernel: Py<Loop>,
-    /// The operands that the kernel may store to.
+    /// The outputs, and the inputs that are declared writable.
     written: u64,
+    /// The other inputs that the kernel may store to.
+    changed: u64,
     /// The outputs that NumPy allocated, which start from zero.
     zeroed: u64,
 }
@@ -200,9 +213,11 @@ unsafe extern "C" fn inner_loop(args: *mut *mut c_char, dimensions: *mut isize, 
     }
 }
 
-/// `writable` and `zeroed` have a bit for each operand: inputs that the kernel stores to, and outputs to clear first.
+/// The masks have a bit for each operand: inputs that are declared `writable`, others that may be `changed` all the
+/// same, and outputs to be `zeroed` first.
 #[pyfunction]
-#[pyo3(signature = (name, loops, inputs, identity = -1, signature = None, writable = 0, zeroed = 0))]
+#[pyo3(signature = (name, loops, inputs, identity = -1, signature = None, writable = 0, changed = 0, zeroed = 0))]
+#[expect(clippy::too_many_arguments, reason = "Python passes them by name")]
 pub fn make_ufunc<'py>(
     name: &Bound<'py, pyo3::types::PyString>,
     loops: Vec<Py<Loop>>,
@@ -210,6 +225,7 @@ pub fn make_ufunc<'py>(
     identity: c_int,
     signature: Option<String>,
     writable: u64,
+    changed: u64,
     zeroed: u64,
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = name.py();
@@ -221,7 +237,7 @@ pub fn make_ufunc<'py>(
     }
     let types = loops.iter().flat_map(|each| &each.get().dtypes).map(|&dtype| type_number(dtype) as c_char).collect();
     let written = (inputs..operands).fold(writable, |mask, output| mask | 1 << output);
-    let bindings: Vec<_> = loops.into_iter().map(|kernel| Binding { kernel, written, zeroed }).collect();
+    let bindings: Vec<_> = loops.into_iter().map(|kernel| Binding { kernel, written, changed, zeroed }).collect();
     let tables = Tables {
         name: CString::new(name.to_str()?)?,
         signature: signature.map(CString::new).transpose()?,

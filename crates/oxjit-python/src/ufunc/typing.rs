@@ -1,0 +1,35 @@
+//! Types a ufunc's kernel without compiling it.
+
+use crate::compiled::{Request, translate};
+use crate::inspect::{self, Remarks};
+use oxjit_front::Entry;
+use oxjit_ir::Module;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList};
+
+/// What the front end found in a kernel.
+#[pyclass(frozen, module = "oxjit._native")]
+pub struct TypedKernel(Module);
+
+#[pymethods]
+impl TypedKernel {
+    fn remarks(&self, only_warnings: bool) -> Remarks {
+        let module = &self.0;
+        let remarks = module.reachable(&[Module::ENTRY]).into_iter().flat_map(|id| &module.funcs[id].remarks);
+        inspect::remarks(remarks.map(|remark| (remark, module.sources.trace(remark.span))).collect(), only_warnings)
+    }
+}
+
+/// As `compile`, and raises the same errors about types.
+#[pyfunction]
+pub fn type_kernel<'py>(
+    callee: &Bound<'py, PyAny>,
+    params: &Bound<'py, PyAny>,
+    elementwise: bool,
+) -> PyResult<(TypedKernel, Bound<'py, PyList>)> {
+    let entry = if elementwise { Entry::Elementwise } else { Entry::Call };
+    let request =
+        Request { callee, params, result: None, notes: Vec::new(), bindings_to_come: PyDict::new(callee.py()) };
+    let typed = translate(request, entry, |module, _, _| Ok(TypedKernel(module)))?;
+    Ok((typed.code, typed.reads))
+}

@@ -1,0 +1,43 @@
+"""Copies that stand in for the operands of a generalised ufunc or a stencil that compiled code calls."""
+
+import numpy as np
+
+from oxjit._primitives import device, indices
+from oxjit.lib._arguments import kind_of
+from oxjit.lib._shapes import may_overlap
+
+
+def overlap(a, b):
+    return may_overlap(_memory_of(a), _memory_of(b))
+
+
+def _memory_of(array):
+    """An array of records or times wraps an ordinary one."""
+    return array if kind_of(array) == "array" else array._raw
+
+
+def copy_of_output(output):
+    """For one that overlaps an input."""
+    if device("place") == "kernel":
+        raise ValueError("an output overlaps an input, and device code has no memory for a copy")
+    copy = np.empty_like(output)
+    copy[...] = output
+    return copy
+
+
+def store_input(given, copy, is_writable, is_rounded, message):
+    """Stores what a kernel has changed in a cast copy of its input, or raises if that would lose anything."""
+    for index in indices(given.shape):
+        old, new = copy.dtype.type(given[index]), copy[index]
+        if old == new or (old != old and new != new):
+            continue
+        if not is_writable:
+            raise ValueError(message)
+        value = _cast(new, given)
+        if not (is_rounded or (copy.dtype.type(value) == new and _cast(old, given) == given[index])):
+            raise ValueError(message)
+        given[index] = value
+
+
+def _cast(value, array):
+    return array.dtype.type(value if array.dtype.kind == "c" else value.real)
