@@ -12,7 +12,7 @@ import numpy as np
 
 from oxjit import _registry, types
 from oxjit._messages import closest, describe, did_you_mean, public_name
-from oxjit.errors import TypingError
+from oxjit.errors import TypingError, _Fault
 
 _ALIASES = {"np": "numpy", "nb": "numba"}
 _GROWING = ("add", "append", "extend", "insert", "pop", "push", "remove")
@@ -51,6 +51,7 @@ def for_function(target: Any) -> str | None:
         raise TypingError(
             f"compiled code cannot call {describe(target)}",
             code="unsupported-call",
+            fault=_Fault.UNSUPPORTED,
             help="call a plain function, and pass it the values that it needs as arguments",
         )
     match = closest(name, _registry.known_names(f"{package}."))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from oxjit import _forks, _native, _options, config, types
 from oxjit._loops import prange
 from oxjit._unavailable import postponing_numbas_internals
-from oxjit.errors import NumbaTypeSafetyWarning, NumbaWarning, TypingError
+from oxjit.errors import NumbaTypeSafetyWarning, NumbaWarning, TypingError, _Fault
 
 if TYPE_CHECKING:
     from oxjit._explain import Explanation, Remark
@@ -277,7 +277,11 @@ class Dispatcher(_native.Dispatcher):
     def _missed(self, args: tuple[Code, ...]) -> tuple[_native.Compiled, bool]:
         """The code for a call with new types, and whether it runs without the GIL. The native base calls this."""
         if args in self._by_constants:
-            raise TypingError(f"`{self.__name__}` is compiled for each value of an argument", code="needs-literal")
+            raise TypingError(
+                f"`{self.__name__}` is compiled for each value of an argument",
+                code="needs-literal",
+                fault=_Fault.NEEDS_LITERAL,
+            )
         signature = self._choose(args)
         compiled = self._version(*signature_codes(signature), declared=True) if signature else self._version(args, None)
         return compiled, bool(self.targetoptions.get("nogil"))

@@ -17,7 +17,7 @@ from oxjit._primitives import at, constant, refuse, runtime
 from oxjit._signatures import parse
 from oxjit._struct import Struct
 from oxjit._typeof import as_dtype
-from oxjit.errors import TypingError
+from oxjit.errors import TypingError, _Fault
 from oxjit.lib.attributes import Ctypes
 
 
@@ -34,7 +34,7 @@ _prototype = functools.cache(_Prototype)
 def _signature(prototype: _Prototype, count: int) -> tuple[Any, tuple[Any, ...]]:
     signature = prototype.signature
     if isinstance(signature, str):
-        raise TypingError(signature, code="unsupported-call")
+        raise TypingError(signature, code="unsupported-call", fault=_Fault.UNSUPPORTED)
     if count != len(signature.args):
         message = f"this C function takes {len(signature.args)} arguments, but got {count}"
         raise TypingError(message, code="argument-count", help=f"its signature is {signature}")

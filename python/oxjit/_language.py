@@ -6,7 +6,7 @@ from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
 from oxjit import types
-from oxjit.errors import TypingError
+from oxjit.errors import TypingError, _Fault
 
 
 def __getattr__(name: str) -> Any:
@@ -20,7 +20,9 @@ def load(importer: FunctionType, name: str, names: tuple[str, ...] | None, level
     try:
         return __import__(name, importer.__globals__, None, names or (), level)
     except ImportError as error:
-        raise TypingError(str(error), code="unknown-name", help="check its spelling, or install it") from None
+        raise TypingError(
+            str(error), code="unknown-name", fault=_Fault.UNSUPPORTED, help="check its spelling, or install it"
+        ) from None
 
 
 def catches(classes: Any, raised: Any) -> bool | Callable[[], bool]:

@@ -10,7 +10,7 @@ from oxjit import _native, _registry, types
 from oxjit._dispatcher import Dispatcher, parameter_names
 from oxjit._typeof import is_constant
 from oxjit._universal import generated
-from oxjit.errors import TypingError
+from oxjit.errors import TypingError, _Fault
 
 _T = TypeVar("_T")
 
@@ -23,7 +23,12 @@ def literally(obj: _T) -> _T:
 def _body(obj: types.Type) -> Any:
     if not isinstance(obj, types.Literal) and not is_constant(obj._code):
         message = f"`literally` needs a value that is known when compiling, but this {obj} is computed at run time"
-        raise TypingError(message, code="needs-literal", help="pass it from Python as an int, a bool or a string")
+        raise TypingError(
+            message,
+            code="needs-literal",
+            fault=_Fault.NEEDS_LITERAL,
+            help="pass it from Python as an int, a bool or a string",
+        )
     return lambda obj: obj
 
 

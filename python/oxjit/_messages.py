@@ -16,7 +16,7 @@ import numpy as np
 
 from oxjit import _native, _registry, types
 from oxjit._typeof import dtype_name, is_described
-from oxjit.errors import InternalError, NumbaError, NumbaParallelSafetyWarning, NumbaWarning, TypingError
+from oxjit.errors import InternalError, NumbaError, NumbaParallelSafetyWarning, NumbaWarning, TypingError, _Fault
 
 #: A file, a function, a line, and perhaps the columns in UTF-8 bytes.
 Place = tuple[str, str, int, tuple[int, int] | None]
@@ -168,18 +168,20 @@ def refusal(value: Any) -> TypingError:
 
 def bad_argument(function: FunctionType, name: str, error: TypingError) -> TypingError:
     message = f"argument `{name}` of `{function.__name__}`: {error._message}"
-    return error_at(definition(function, name), error._code, message, error._help)
+    restated = error_at(definition(function, name), error._code, message, error._help)
+    restated._fault = error._fault
+    return restated
 
 
 def vet_variable(name: str, value: Any) -> None:
     if isinstance(value, (list, dict, set)):
         message = f"`{name}` is {describe(value)}, which could change after the function is compiled"
-        raise TypingError(message, code="unsupported-global", help=_way_out(value))
+        raise TypingError(message, code="unsupported-global", fault=_Fault.UNSUPPORTED, help=_way_out(value))
     if isinstance(value, int) and -(2**63) <= value < 2**64:
         return
     if isinstance(value, int) or hasattr(value, "mask") or not _is_readable(value):
         message = f"`{name}` is {describe(value)}, which compiled code cannot read"
-        raise TypingError(message, code="unsupported-global", help=_way_out(value))
+        raise TypingError(message, code="unsupported-global", fault=_Fault.UNSUPPORTED, help=_way_out(value))
 
 
 def _is_readable(value: Any) -> bool:
@@ -190,11 +192,15 @@ def no_attribute(owner: Any, name: str, fixed: bool) -> TypingError:
     what = "None" if owner is None else "a string" if isinstance(owner, str) else describe(owner)
     if fixed or owner is None:
         return TypingError(
-            f"{what} has no attribute `{name}`", code="no-attribute", help=did_you_mean(name, dir(owner))
+            f"{what} has no attribute `{name}`",
+            code="no-attribute",
+            fault=_Fault.OPERAND,
+            help=did_you_mean(name, dir(owner)),
         )
     return TypingError(
         f"compiled code cannot read the attribute `{name}` of {what}",
         code="no-attribute",
+        fault=_Fault.OPERAND,
         help="pass the value as an argument, or keep such values in a namedtuple",
     )
 
@@ -202,7 +208,12 @@ def no_attribute(owner: Any, name: str, fixed: bool) -> TypingError:
 def unknown_name(function: FunctionType, name: str) -> TypingError:
     from oxjit._advice import for_name
 
-    return TypingError(f"the name `{name}` is not defined", code="unknown-name", help=for_name(function, name))
+    return TypingError(
+        f"the name `{name}` is not defined",
+        code="unknown-name",
+        fault=_Fault.UNSUPPORTED,
+        help=for_name(function, name),
+    )
 
 
 def diagnostic(error: Exception) -> tuple[str, str, str | None]:
@@ -219,9 +230,9 @@ def diagnostic(error: Exception) -> tuple[str, str, str | None]:
     return "compile-time-error", f"{type(error).__name__} was raised{where} while compiling: {error}", help
 
 
-def compile_error(code: str, text: str, message: str, help: str | None) -> TypingError:
+def compile_error(code: str, text: str, message: str, help: str | None, fault: str = _Fault.MISMATCH) -> TypingError:
     """`text` is the whole report. An overload may pass the error on, which then needs its parts."""
-    error = (InternalError if code == "internal" else TypingError)(text)
+    error = (InternalError if code == "internal" else TypingError)(text, fault=_Fault(fault))
     error._code, error._message, error._help = code, message, help
     return error
 

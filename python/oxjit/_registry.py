@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from oxjit import types
-from oxjit.errors import NumbaError, TypingError
+from oxjit.errors import NumbaError, TypingError, _Fault
 
 Types = Sequence[types.Type]
 Keywords = dict[str, types.Type]
@@ -133,6 +133,7 @@ def select(found: list[Registration], args: Types, keywords: Keywords) -> tuple[
             raise TypingError(
                 f"the overload `{name}` must return a function or None, not {body!r}",
                 code="bad-overload",
+                fault=_Fault.UNSUPPORTED,
                 help="return a function with the same parameters, which computes the result",
             )
         return body, registration

@@ -20,7 +20,7 @@ from oxjit._operations import Operation
 from oxjit._typeof import Code, decode, from_dtype, is_constant, is_described, value_or_type
 from oxjit._unavailable import Unavailable
 from oxjit._universal_base import Universal
-from oxjit.errors import TypingError
+from oxjit.errors import TypingError, _Fault
 
 Resolution = tuple[Any, ...]
 
@@ -225,12 +225,14 @@ def _dispatched(dispatcher: Dispatcher, args: list[Code], keywords: list[tuple[s
         raise TypingError(
             f"`{dispatcher.__name__}` has forceobj=True, so it needs the interpreter, which compiled code cannot call",
             code="unsupported-call",
+            fault=_Fault.UNSUPPORTED,
             help="remove forceobj=True, or call it from Python and pass in the result",
         )
     if dispatcher._is_offloaded and not FOR_DEVICE.get():
         raise TypingError(
             f'`{dispatcher.__name__}` has `target="cuda"`, so only Python or another such function can call it',
             code="unsupported-call",
+            fault=_Fault.UNSUPPORTED,
             help=f'give the caller `target="cuda"` too, or call `njit({dispatcher.__name__}.py_func)` to run it here',
         )
     function, signature = dispatcher.py_func, None

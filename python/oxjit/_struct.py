@@ -35,6 +35,7 @@ from typing import Any, TypeVar
 
 from oxjit import _native, _registry, types
 from oxjit._primitives import constant, refuse
+from oxjit.errors import TypingError, _Fault
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 Body = Callable[..., Any]
@@ -195,6 +196,11 @@ def _binary(typ: types.Type, name: str) -> Body:
     return differs
 
 
+def _reject_operands(message: str) -> None:
+    help = "convert the operands to types that this operator takes"
+    raise TypingError(message, code="argument-types", help=help, fault=_Fault.OPERATOR)
+
+
 def operator_body(name: str, args: Sequence[types.Type]) -> Body | None:
     """The body for one of the `operator` module's functions, found as Python would find it."""
     name = name.rstrip("_")
@@ -223,7 +229,7 @@ def operator_body(name: str, args: Sequence[types.Type]) -> Body | None:
             return result
         if by_identity:
             return (a is b) == (plain == "eq")
-        refuse(message, "convert the operands to types that this operator takes")
+        return constant(_reject_operands, message)
 
     return operate
 

@@ -13,16 +13,15 @@ from types import FunctionType
 from typing import Any
 
 from oxjit import types
-from oxjit.errors import TypingError
-
-_CODE = "numba-internals"
+from oxjit.errors import TypingError, _Fault
 
 
 def refusal(origin: str, user: str = "") -> TypingError:
     what = f"`{user}` is defined through `{origin}`, which" if user else f"`{origin}`"
     return TypingError(
         f"{what} is tied to Numba's own code generator, so oxjit cannot run it",
-        code=_CODE,
+        code="numba-internals",
+        fault=_Fault.UNAVAILABLE,
         help="write that part in Python, as a plain function or with `overload`",
     )
 
@@ -33,7 +32,7 @@ def postponing_numbas_internals() -> Iterator[None]:
     try:
         yield
     except TypingError as error:
-        if error._code != _CODE:
+        if error._fault != _Fault.UNAVAILABLE:
             raise
 
 

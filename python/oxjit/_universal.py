@@ -17,7 +17,7 @@ from oxjit._signatures import fitted, mistake, parse
 from oxjit._typeof import Code, decode, dtype_name, from_dtype, is_described
 from oxjit._unavailable import postponing_numbas_internals
 from oxjit._universal_base import Universal
-from oxjit.errors import TypingError
+from oxjit.errors import TypingError, _Fault
 
 if TYPE_CHECKING:
     from oxjit._explain import Explanation, Remark
@@ -296,7 +296,7 @@ class UniversalFunction(Universal):
     def _refuse_keywords(self, keywords: dict[str, ox.Type]) -> None:
         for name in keywords.keys() - {"out"}:
             message = f"in compiled code, the ufunc `{self.__name__}` does not take `{name}=`"
-            raise TypingError(message, code="unsupported-call")
+            raise TypingError(message, code="unsupported-call", fault=_Fault.UNSUPPORTED)
 
 
 def _is_standard_name(name: str) -> bool:

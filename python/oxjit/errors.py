@@ -1,5 +1,21 @@
 """The errors and warnings that oxjit raises, under the names that Numba's users catch and filter."""
 
+import enum as _enum
+
+
+class _Fault(_enum.StrEnum):
+    """What an error means to the compiler. `Fault` in `oxjit-ir` documents each."""
+
+    MISMATCH = _enum.auto()
+    OPERAND = _enum.auto()
+    INTEGER = _enum.auto()
+    OPERATOR = _enum.auto()
+    FATAL = _enum.auto()
+    UNSUPPORTED = _enum.auto()
+    UNAVAILABLE = _enum.auto()
+    NEEDS_CONSTANT = _enum.auto()
+    NEEDS_LITERAL = _enum.auto()
+
 
 class NumbaError(Exception):
     """The base of every error that the compiler raises."""
@@ -8,8 +24,11 @@ class NumbaError(Exception):
 class TypingError(NumbaError):
     """A function cannot be compiled for these types. An overload raises it to say why it declines."""
 
-    def __init__(self, msg: object = "", *, code: str | None = None, help: str | None = None) -> None:
+    def __init__(
+        self, msg: object = "", *, code: str | None = None, help: str | None = None, fault: _Fault = _Fault.MISMATCH
+    ) -> None:
         super().__init__(msg)
+        self._fault = fault
         self._code, self._message, self._help = code or "type-mismatch", str(msg), help
         self._around = f"error[{code}]: " if code else "", f"\n  = help: {help}" if help else ""
 

@@ -10,6 +10,7 @@ import builtins as _builtins
 import typing as _typing
 
 from oxjit.errors import TypingError as _TypingError
+from oxjit.errors import _Fault
 
 _Code = tuple[_typing.Any, ...]
 _Bool = _builtins.bool
@@ -192,7 +193,12 @@ class UnicodeType(Type):
     def __eq__(self, other: object) -> _Bool:
         if isinstance(other, str) and not isinstance(self, Literal):
             message = "this string must be known when compiling"
-            raise _TypingError(message, code="needs-constant", help="write it out, or pass it as an argument")
+            raise _TypingError(
+                message,
+                code="needs-constant",
+                fault=_Fault.NEEDS_CONSTANT,
+                help="write it out, or pass it as an argument",
+            )
         return super().__eq__(other)
 
     __hash__ = Type.__hash__

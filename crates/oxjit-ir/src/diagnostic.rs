@@ -50,9 +50,47 @@ impl SourceMap {
     }
 }
 
+/// What an error means to the compiler, which decides by this alone whether to try another way.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// Compilation ends at once: a limit was passed, Ctrl-C was pressed, or the compiler is at fault.
+    Fatal,
+    /// The code cannot be compiled, though Python may run it. That matters only if it is reached.
+    Unsupported,
+    /// The same for a part of Numba that oxjit lacks, which must not stop a library from loading.
+    Unavailable,
+    /// A value is not known at compile time. It may be once the function is traced with its caller's constants.
+    NeedsConstant,
+    /// The same where `literally` asks for a version of the function for each value that Python passes.
+    NeedsLiteral,
+    /// The result cannot leave the function's own code, so its caller must trace it in place.
+    NeedsInlining,
+    /// An operation does not take these types. Where a value has one of several types, this is a `TypeError` at
+    /// run time for those that do not fit.
+    TypeMismatch(Mismatch),
+}
+
+/// How types did not fit, which decides how an error inside the library is reworded for its caller.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Mismatch {
+    /// The message says what is wrong with the user's own values.
+    Explained,
+    /// A basic operation, such as a loop or an index, cannot take its operand.
+    Operand,
+    /// The same where an integer is needed.
+    Integer,
+    /// The same for an operator.
+    Operator,
+    /// A value cannot be converted to a declared type.
+    Conversion,
+    /// The arguments do not bind to the parameters. The text follows the callee's name.
+    Binding(String),
+}
+
 #[derive(Clone, Debug)]
 pub struct Diagnostic {
-    /// A stable name for this kind of mistake, such as `unknown-name`.
+    pub fault: Fault,
+    /// A stable name for this kind of mistake, such as `unknown-name`. It is for people to look up.
     pub code: &'static str,
     pub message: String,
     /// Where it happened, then the calls that led there.
@@ -68,13 +106,24 @@ pub struct Diagnostic {
 impl Diagnostic {
     pub fn new(code: &'static str, message: impl Into<String>) -> Box<Diagnostic> {
         let (trace, origins, blamed_arguments, notes, help) = Default::default();
-        Box::new(Diagnostic { code, message: message.into(), trace, origins, blamed_arguments, notes, help })
+        let fault = Fault::Unsupported;
+        Box::new(Diagnostic { fault, code, message: message.into(), trace, origins, blamed_arguments, notes, help })
     }
 
     /// A fault in the compiler rather than in the program.
     pub fn internal(message: impl std::fmt::Display) -> Box<Diagnostic> {
         Diagnostic::new("internal", format!("oxjit failed on this function: {message}"))
+            .fault(Fault::Fatal)
             .help("this is a bug in oxjit, not in your code; please report it with the function")
+    }
+
+    pub fn fault(mut self: Box<Self>, fault: Fault) -> Box<Self> {
+        self.fault = fault;
+        self
+    }
+
+    pub fn mismatch(self: Box<Self>, mismatch: Mismatch) -> Box<Self> {
+        self.fault(Fault::TypeMismatch(mismatch))
     }
 
     pub fn note(mut self: Box<Self>, note: impl Into<String>) -> Box<Self> {

@@ -23,7 +23,7 @@ mod verify;
 pub use builder::{AxisMap, Builder, Catcher, Mark};
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 pub use device::{Atomic, Device, Meeting, Reach, Register};
-pub use diagnostic::{Diagnostic, Location, SourceMap, Span};
+pub use diagnostic::{Diagnostic, Fault, Location, Mismatch, SourceMap, Span};
 pub use dtype::{DType, Kind};
 pub use func::{Def, End, Func, FuncId, Module, Op, OpId, Region, RegionId, Value, Values};
 pub use library::{Form, LibraryOp, Placement};

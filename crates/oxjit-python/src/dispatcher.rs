@@ -224,7 +224,7 @@ impl Dispatcher {
     #[cold]
     fn refused<'py>(slf: &Bound<'py, Self>, args: &[Bound<'py, PyAny>], error: PyErr) -> PyResult<Bound<'py, PyAny>> {
         let py = slf.py();
-        if !error.value(py).getattr("_code").is_ok_and(|code| code.eq("needs-literal").unwrap_or(false)) {
+        if !crate::errors::has_fault(py, &error, oxjit_ir::Fault::NeedsLiteral) {
             return Err(error);
         }
         let call = (slf, PyTuple::new(py, args)?, error.into_value(py));

@@ -3,7 +3,7 @@
 use crate::objects::Objects;
 use oxjit::{Detail, Failure};
 use oxjit_front::Handle;
-use oxjit_ir::{Diagnostic, Exception};
+use oxjit_ir::{Diagnostic, Exception, Fault, Mismatch};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -53,12 +53,36 @@ pub fn static_code(code: String) -> &'static str {
     })
 }
 
+/// The values of `oxjit.errors._Fault`.
+static FAULTS: [(&str, Fault); 9] = [
+    ("mismatch", Fault::TypeMismatch(Mismatch::Explained)),
+    ("operand", Fault::TypeMismatch(Mismatch::Operand)),
+    ("integer", Fault::TypeMismatch(Mismatch::Integer)),
+    ("operator", Fault::TypeMismatch(Mismatch::Operator)),
+    ("fatal", Fault::Fatal),
+    ("unsupported", Fault::Unsupported),
+    ("unavailable", Fault::Unavailable),
+    ("needs_constant", Fault::NeedsConstant),
+    ("needs_literal", Fault::NeedsLiteral),
+];
+
+fn fault_of(error: &Bound<'_, PyAny>) -> Option<Fault> {
+    let name: String = error.getattr("_fault").ok()?.extract().ok()?;
+    FAULTS.iter().find(|row| row.0 == name).map(|row| row.1.clone())
+}
+
+pub fn has_fault(py: Python<'_>, error: &PyErr, fault: Fault) -> bool {
+    fault_of(error.value(py)) == Some(fault)
+}
+
 pub fn diagnostic(py: Python<'_>, error: PyErr) -> Box<Diagnostic> {
     let error = error.into_value(py);
     let parts = messages(py).and_then(|messages| messages.call_method1("diagnostic", (&error,))?.extract());
     match parts {
         Ok::<(String, String, Option<String>), _>((code, message, help)) => {
-            let mut diagnostic = Diagnostic::new(static_code(code), message);
+            // Any other exception is from an overload that was not written for these types.
+            let fault = fault_of(error.bind(py)).unwrap_or(Fault::TypeMismatch(Mismatch::Explained));
+            let mut diagnostic = Diagnostic::new(static_code(code), message).fault(fault);
             diagnostic.help = help;
             diagnostic
         }
@@ -79,7 +103,8 @@ pub fn rendered(py: Python<'_>, diagnostic: &Diagnostic, is_warning: bool) -> St
 }
 
 pub fn compile_error(py: Python<'_>, diagnostic: &Diagnostic) -> PyErr {
-    let parts = (diagnostic.code, rendered(py, diagnostic, false), &diagnostic.message, &diagnostic.help);
+    let fault = FAULTS.iter().find(|row| row.1 == diagnostic.fault).unwrap_or(&FAULTS[0]).0;
+    let parts = (diagnostic.code, rendered(py, diagnostic, false), &diagnostic.message, &diagnostic.help, fault);
     raised(|| messages(py)?.call_method1("compile_error", parts))
 }
 

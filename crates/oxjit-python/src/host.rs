@@ -7,7 +7,7 @@ use oxjit_front::{
     Callback, Code, Constant, Dialect, Function, Handle, Host, Known, Options, Resolution, Result, Signature, Static,
     Target, Type,
 };
-use oxjit_ir::{Diagnostic, Relax};
+use oxjit_ir::{Diagnostic, Fault, Relax};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
@@ -79,7 +79,7 @@ impl<'py> PythonHost<'py> {
                 Err(error) => self.interruption = Some(error),
             }
         }
-        Err(Diagnostic::new("interrupted", "compilation was interrupted"))
+        Err(Diagnostic::new("interrupted", "compilation was interrupted").fault(Fault::Fatal))
     }
 
     /// From the identity, the plain function, the options, and whether it is the library's and is specialised.

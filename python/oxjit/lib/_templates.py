@@ -6,7 +6,7 @@ from typing import Any
 
 from oxjit import literal_unroll
 from oxjit._primitives import constant, refuse
-from oxjit.errors import TypingError
+from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._text import concatenated
 
@@ -21,7 +21,12 @@ def _mistake(message: str) -> TypingError:
 
 def _checked(template: Any) -> str:
     if not isinstance(template, str):
-        raise TypingError("a format string must be a constant", code="needs-constant", help="write it as an f-string")
+        raise TypingError(
+            "a format string must be a constant",
+            code="needs-constant",
+            fault=_Fault.NEEDS_CONSTANT,
+            help="write it as an f-string",
+        )
     return template
 
 

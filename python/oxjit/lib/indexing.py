@@ -7,7 +7,7 @@ import numpy as np
 
 from oxjit import literal_unroll, types
 from oxjit._primitives import broadcast_to, constant, permuted, slice_positions
-from oxjit.errors import TypingError
+from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import SCALARS, kind_of
 from oxjit.lib._positions import as_index_array, check_positions, common_shape, detached, gathered, scatter
 from oxjit.lib._register import implements
@@ -34,7 +34,7 @@ def _role(item: Any) -> str:
     if isinstance(scalar, (int, np.integer, types.Integer)):
         return "positions" if getattr(item, "ndim", 0) else "integer"
     help = "convert it with `.astype(np.int64)`" if isinstance(item, types.Array) else "use an integer"
-    raise TypingError(f"{_ALL}, not {item}", code="not-an-integer", help=help)
+    raise TypingError(f"{_ALL}, not {item}", code="not-an-integer", fault=_Fault.INTEGER, help=help)
 
 
 def _plan(ndim: int, items: Any) -> tuple[tuple[tuple[int, int], ...], tuple[int, ...], int]:
@@ -49,10 +49,17 @@ def _plan(ndim: int, items: Any) -> tuple[tuple[tuple[int, int], ...], tuple[int
         rank if role == "mask" else role not in ("new", "ellipsis") for role, rank in zip(roles, ranks, strict=True)
     ]
     if roles.count("ellipsis") > 1:
-        raise TypingError("an index can have only one `...`", code="too-many-indices", help="write the others as `:`")
+        raise TypingError(
+            "an index can have only one `...`",
+            code="too-many-indices",
+            fault=_Fault.OPERAND,
+            help="write the others as `:`",
+        )
     if sum(taken) > ndim:
         message = f"the array has {ndim} dimensions, but it is given {sum(taken)} indices"
-        raise TypingError(message, code="too-many-indices", help="a mask takes one axis for each of its own")
+        raise TypingError(
+            message, code="too-many-indices", fault=_Fault.OPERAND, help="a mask takes one axis for each of its own"
+        )
     indexed: list[int] = []
     others: list[int] = []
     together = [place for place, role in enumerate(roles) if role in ("integer", "mask", "positions")]

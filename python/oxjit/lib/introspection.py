@@ -6,7 +6,7 @@ from typing import Any
 
 from oxjit import _registry, _struct, types
 from oxjit._primitives import constant
-from oxjit.errors import TypingError
+from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import SCALARS
 from oxjit.lib._register import implements
 from oxjit.lib.dtypes import _python_class
@@ -14,7 +14,12 @@ from oxjit.lib.dtypes import _python_class
 
 def _checked(name: Any) -> str:
     if not isinstance(name, str):
-        raise TypingError("an attribute's name must be a constant", code="needs-constant", help="write it in quotes")
+        raise TypingError(
+            "an attribute's name must be a constant",
+            code="needs-constant",
+            fault=_Fault.NEEDS_CONSTANT,
+            help="write it in quotes",
+        )
     return name
 
 

@@ -8,7 +8,7 @@ from oxjit import literal_unroll, types
 from oxjit._primitives import constant, refuse, restride
 from oxjit._struct import Struct
 from oxjit._typeof import dtype_name, is_described
-from oxjit.errors import TypingError
+from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._wrapped import WrappedArray, array, full, is_wrapped
 from oxjit.lib.times import TimeArray
@@ -19,12 +19,19 @@ def _field(dtype: Any, key: Any) -> tuple[Any, ...]:
     names = dtype.names or ()
     name = names[key] if isinstance(key, int) and -len(names) <= key < len(names) else key
     if isinstance(key, types.Type):
-        raise TypingError("a field's name must be a constant", code="needs-constant", help="use `literal_unroll`")
+        raise TypingError(
+            "a field's name must be a constant",
+            code="needs-constant",
+            fault=_Fault.NEEDS_CONSTANT,
+            help="use `literal_unroll`",
+        )
     if name not in names:
         from oxjit._messages import did_you_mean, listed
 
         help = did_you_mean(str(name), names) or f"its fields are {listed(f'`{each}`' for each in names)}"
-        raise TypingError(f"this record has no field `{name}`", code="unknown-attribute", help=help)
+        raise TypingError(
+            f"this record has no field `{name}`", code="unknown-attribute", fault=_Fault.OPERAND, help=help
+        )
     field, offset = dtype.fields[name][:2]
     if not (dtype_name(field.base) or is_described(field.base)):
         message = f"the field `{name}` has the dtype {field}, which compiled code cannot read"

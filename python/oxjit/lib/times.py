@@ -8,7 +8,7 @@ import numpy as np
 from oxjit import types
 from oxjit._primitives import apply, constant, map_elements, refuse, select
 from oxjit._struct import Struct
-from oxjit.errors import TypingError
+from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import is_constant, kind_of
 from oxjit.lib._calendar import NOT_A_TIME, converted
 from oxjit.lib._register import implements
@@ -48,7 +48,9 @@ def _loop(ufunc: np.ufunc, *dtypes: np.dtype[Any]) -> tuple[np.dtype[Any], ...]:
         return ufunc.resolve_dtypes((*dtypes, None))
     except (TypeError, OverflowError):
         message = f"`np.{ufunc.__name__}` cannot take {' and '.join(map(str, dtypes))}"
-        raise TypingError(message, code="operand-types", help="convert them with `.astype(...)`") from None
+        raise TypingError(
+            message, code="operand-types", fault=_Fault.OPERATOR, help="convert them with `.astype(...)`"
+        ) from None
 
 
 def _has_gap(a, b, dtypes):

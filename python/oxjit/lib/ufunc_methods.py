@@ -7,7 +7,7 @@ import numpy as np
 
 from oxjit._operations import Placement, operation
 from oxjit._primitives import at, constant, independent, indices, put, refuse, tabulate
-from oxjit.errors import TypingError
+from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import as_operand, deliver, kind_of, takes_all
 from oxjit.lib._axes import reduce_along, with_axes
 from oxjit.lib._blocked_scan import fold_by_scan
@@ -236,7 +236,7 @@ def method_of(ufunc: Any, name: str) -> Callable[..., Any]:
     if name not in METHODS or ufunc.signature is not None or ufunc.nin not in ((1, 2) if name == "at" else (2,)):
         message = f"`{ufunc.__name__}.{name}` cannot be called from compiled code"
         help = "a ufunc of two inputs has reduce, accumulate, reduceat, outer and at"
-        raise TypingError(message, code="unsupported-call", help=help)
+        raise TypingError(message, code="unsupported-call", fault=_Fault.UNSUPPORTED, help=help)
     return METHODS[name](ufunc)
 
 

@@ -181,6 +181,8 @@ pub enum Instr {
     Iterate,
     /// Takes such a state, and pushes its next item in a tuple, or None.
     Advance,
+    /// An error if it is reached.
+    StoreGlobal,
     /// An error if it is reached. The text names the construct.
     Unsupported(&'static str),
 }
@@ -191,7 +193,7 @@ impl Instr {
         match self {
             Instr::Jump(target) => (false, Some(target)),
             Instr::Branch { target, .. } | Instr::ForNext(target) => (true, Some(target)),
-            Instr::Return | Instr::Raise | Instr::Unsupported(_) => (false, None),
+            Instr::Return | Instr::Raise | Instr::StoreGlobal | Instr::Unsupported(_) => (false, None),
             _ => (true, None),
         }
     }
@@ -298,9 +300,11 @@ impl Code {
 }
 
 pub fn unsupported(construct: &str) -> Box<Diagnostic> {
-    let help = match construct.starts_with("an assignment") {
-        true => "return the new value, or store it in an array that is passed in",
-        false => "move this part to ordinary Python, and pass the compiled function numbers, arrays and tuples",
-    };
-    Diagnostic::new("unsupported-syntax", format!("{construct} cannot be compiled")).help(help)
+    Diagnostic::new("unsupported-syntax", format!("{construct} cannot be compiled"))
+        .help("move this part to ordinary Python, and pass the compiled function numbers, arrays and tuples")
+}
+
+pub fn unsupported_assignment(target: &str) -> Box<Diagnostic> {
+    unsupported(&format!("an assignment to {target}"))
+        .help("return the new value, or store it in an array that is passed in")
 }

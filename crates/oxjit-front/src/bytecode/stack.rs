@@ -8,7 +8,7 @@ impl Instr {
     fn stack_effect(self) -> (usize, usize) {
         use Instr::*;
         match self {
-            Swap(_) | Delete(_) | Jump(_) | Unsupported(_) | Restore(_) | Suspend(_) => (0, 0),
+            Swap(_) | Delete(_) | Jump(_) | StoreGlobal | Unsupported(_) | Restore(_) | Suspend(_) => (0, 0),
             Copy(_) | PushNull | PushNone | PushInt(_) | PushBool(_) | PushEmptyString | PushAssertionError
             | Constant(_) | Load(_) | Shadow(_) | LoadCell(_) | LoadGlobal(_) | IsAt(_) | Catch | PushHandled => (0, 1),
             Add(Container::Dict, _) | StoreAttribute(_) | DeleteItem => (2, 0),

@@ -1,9 +1,10 @@
 //! The dot. An array's geometry and a number's parts are read here, and anything else by the library or the host.
 
 use super::{Traced, Tracer};
-use crate::bytecode::unsupported;
+use crate::bytecode::unsupported_assignment;
 use crate::value::{Inner, Val};
 use crate::{Group, Static, Target};
+use oxjit_ir::Mismatch;
 use oxjit_ir::numeric::Scalar;
 use std::sync::Arc;
 
@@ -76,7 +77,8 @@ impl Tracer<'_> {
             return self.method("__setattr__", &[owner.clone(), Val::Static(Static::Str(name.clone())), val]).map(drop);
         }
         if !matches!((owner, &**name), (Val::Array(_), "real" | "imag" | "flat")) {
-            return Err(unsupported(&format!("an assignment to the attribute `{name}`")).into());
+            let error = unsupported_assignment(&format!("the attribute `{name}`"));
+            return Err(error.mismatch(Mismatch::Explained).into());
         }
         let view = self.attribute(owner, name)?;
         self.set_item(&view, &Val::Static(Static::Ellipsis), &val)

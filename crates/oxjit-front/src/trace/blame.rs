@@ -5,22 +5,7 @@ use super::{Frame, Tracer};
 use crate::bytecode::{Instr, Program};
 use crate::value::{Inner, Val};
 use crate::{Group, Static};
-use oxjit_ir::Diagnostic;
-
-/// What the library's own code trips over when it is given types that it was not written for.
-const INCIDENTAL: [&str; 11] = [
-    "bad-cast",
-    "index-out-of-range",
-    "no-attribute",
-    "not-an-integer",
-    "not-callable",
-    "not-iterable",
-    "operand-types",
-    "too-many-indices",
-    "unknown-attribute",
-    "unpack-count",
-    "unsupported-function",
-];
+use oxjit_ir::{Diagnostic, Fault, Mismatch};
 
 impl Tracer<'_> {
     fn users_frame(&self) -> Option<&Frame> {
@@ -36,19 +21,22 @@ impl Tracer<'_> {
     /// Rewords an error that has just arisen in terms of the user's instruction.
     pub(super) fn blame_instruction(&mut self, error: &mut Diagnostic) {
         let Some(instr) = self.users_frame().map(|frame| frame.closure.program.instrs[frame.instr].0) else { return };
-        let (operands, is_incidental) = (self.users_operands(), self.in_library() && INCIDENTAL.contains(&error.code));
+        let Fault::TypeMismatch(mismatch) = error.fault.clone() else { return self.note_origins(error) };
+        let operands = self.users_operands();
+        // What the library's own code trips over when it is given types that it was not written for.
+        let is_incidental =
+            self.in_library() && matches!(mismatch, Mismatch::Operand | Mismatch::Integer | Mismatch::Operator);
         match (instr, &operands[..]) {
             (Instr::Call { .. }, [callee, args @ ..]) if let Some(callee) = self.callee_name(callee) => {
                 if is_incidental {
                     let message = format!("{callee} cannot take {}", self.describe_all(args));
                     error.notes.push(format!("inside it, {}", std::mem::replace(&mut error.message, message)));
-                    if error.code != "not-an-integer" {
+                    if mismatch != Mismatch::Integer {
                         error.help = Some("check the arguments' order and types against its documentation".into());
                     }
                     error.code = "argument-types";
-                } else if error.code == "argument-count"
+                } else if let Mismatch::Binding(problem) = &mismatch
                     && !self.in_library()
-                    && let Some((_, problem)) = error.message.split_once("` ")
                 {
                     // One body of the library may serve several names.
                     error.message = format!("{callee} {problem}");
@@ -56,7 +44,7 @@ impl Tracer<'_> {
             }
             (Instr::Infix { op, .. }, [_, _]) if let Some(row) = INFIX.iter().find(|row| row.0 == op) => {
                 // An array operator fails on its elements, and the library's operators speak of their own types.
-                let is_vague = is_incidental || error.message.starts_with(&format!("`{}` cannot take", row.3));
+                let is_vague = is_incidental || mismatch == Mismatch::Operator;
                 if is_vague && !operands.iter().any(Val::is_struct) {
                     let restated = self.unsupported_operator(row.1, &operands);
                     (error.code, error.message, error.help) = (restated.code, restated.message, restated.help);
@@ -64,7 +52,7 @@ impl Tracer<'_> {
             }
             _ => {}
         }
-        if self.in_library() && error.code == "type-mismatch" && error.message.contains(" is needed here") {
+        if self.in_library() && mismatch == Mismatch::Conversion {
             error.help = Some("convert it to that type first; a typed container keeps the types it began with".into());
         }
         self.note_origins(error);
@@ -80,7 +68,7 @@ impl Tracer<'_> {
 
     /// Says where each variable among the operands got its type. In a caller, only those that a callee has blamed.
     pub(super) fn note_origins(&mut self, error: &mut Diagnostic) {
-        let Some(frame) = self.users_frame() else { return };
+        let Some(frame) = self.users_frame().filter(|_| error.fault != Fault::Fatal) else { return };
         let (program, at, recent) = (frame.closure.program.clone(), frame.instr, frame.recent.clone());
         let blamed = error.blamed_arguments.replace(Vec::new());
         for operand in self.users_operands() {

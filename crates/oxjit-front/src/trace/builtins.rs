@@ -6,7 +6,7 @@ use crate::bytecode::Infix;
 use crate::value::{Inner, Val};
 use crate::{Group, Static, Target, Type};
 use oxjit_ir::numeric::{Operator, Rules, Scalar};
-use oxjit_ir::{Binary, Compare, DType, Diagnostic, Kind, Site};
+use oxjit_ir::{Binary, Compare, DType, Diagnostic, Fault, Kind, Mismatch, Site};
 
 impl Tracer<'_> {
     /// None if the name is no builtin, or the builtin does not take such arguments.
@@ -142,7 +142,10 @@ impl Tracer<'_> {
         }
         self.constant_items(iterable)?.map(Val::tuple).ok_or_else(|| {
             let message = format!("a tuple's length must be known when compiling, but {}", self.subject(iterable));
-            Diagnostic::new("needs-constant", message).help("write out the items, as in `(a[0], a[1])`").into()
+            Diagnostic::new("needs-constant", message)
+                .fault(Fault::NeedsConstant)
+                .help("write out the items, as in `(a[0], a[1])`")
+                .into()
         })
     }
 
@@ -173,6 +176,7 @@ impl Tracer<'_> {
             _ => {
                 let message = format!("{}, which cannot be converted to {dtype}", self.subject(&args[0]));
                 return Err(Diagnostic::new("bad-cast", message)
+                    .mismatch(Mismatch::Operand)
                     .help("convert a real number; for a complex one, take `.real` or `abs(...)`")
                     .into());
             }

@@ -7,7 +7,7 @@ use super::{Closure, Frame, Keywords, Stop, Traced, Tracer};
 use crate::bytecode::{Program, unsupported};
 use crate::value::{Cell, Inner, Val};
 use crate::{Code, Constant, Function, Group, Options, Resolution, Signature, Static, Target, Type};
-use oxjit_ir::Diagnostic;
+use oxjit_ir::{Diagnostic, Fault, Mismatch};
 use std::hash::BuildHasher;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -167,7 +167,14 @@ impl Tracer<'_> {
                 ("argument-types", message, "check the arguments' order and types")
             }
         };
-        Diagnostic::new(code, message).help(advice.unwrap_or(help.to_owned()))
+        let fault = match target {
+            // What the library cannot call is what its caller gave it.
+            Target::Object(_) if !known && !self.in_library() => Fault::Unsupported,
+            Target::Object(_) if !known => Fault::TypeMismatch(Mismatch::Operand),
+            Target::Attribute(_) => Fault::TypeMismatch(Mismatch::Operand),
+            _ => Fault::TypeMismatch(Mismatch::Explained),
+        };
+        Diagnostic::new(code, message).fault(fault).help(advice.unwrap_or(help.to_owned()))
     }
 
     pub(super) fn decode(&mut self, code: &Rc<Code>) -> Traced<Rc<Program>> {
@@ -219,18 +226,20 @@ impl Tracer<'_> {
         }
         let outcome =
             self.attempt(|tracer| tracer.call_specialisation(function.identity, &closure, &args, declared.clone()));
-        // The callee may need the value of a constant, such as an axis, or give back an inner function.
+        let Err(Stop::Error(error)) = &outcome else { return outcome };
         let is_constant = |val: &Val| self.known_int(val).is_some();
-        let is_active = |code| self.frames.iter().any(|frame| frame.closure.program.code.handle == code);
-        match outcome {
-            Err(Stop::Error(error))
-                if (error.code == "cannot-return" || args.iter().any(|arg| arg.contains(&is_constant)))
-                    && !is_active(function.code.handle) =>
-            {
-                self.call_in_place(closure, args, declared)
-            }
-            outcome => outcome,
-        }
+        let may_work_in_place = match error.fault {
+            Fault::Fatal => false,
+            Fault::NeedsInlining => true,
+            // A constant may be the axis that is wanted, or may rule out the branch that failed.
+            Fault::NeedsConstant
+            | Fault::NeedsLiteral
+            | Fault::Unsupported
+            | Fault::Unavailable
+            | Fault::TypeMismatch(_) => args.iter().any(|arg| arg.contains(&is_constant)),
+        };
+        let is_active = self.frames.iter().any(|frame| frame.closure.program.code.handle == function.code.handle);
+        if may_work_in_place && !is_active { self.call_in_place(closure, args, declared) } else { outcome }
     }
 
     /// An argument as its declared type. An array is never copied, since the callee may write to it.
@@ -264,8 +273,8 @@ impl Tracer<'_> {
         if let Some((name, _)) = unknown
             && let Some(near) = self.host.nearest(name, names)
         {
-            let message = format!("{callee} has no parameter `{name}`");
-            return Err(Diagnostic::new("argument-count", message).help(format!("did you mean `{near}`?")).into());
+            let error = cannot_bind(callee, format!("has no parameter `{name}`"));
+            return Err(error.help(format!("did you mean `{near}`?")).into());
         }
         let parameters = Parameters { callee, names, positional: code.argcount, rest: program.has_varargs() };
         let mut bound = parameters.bind(defaults, named, args, &keywords)?;
@@ -374,6 +383,10 @@ impl Tracer<'_> {
     }
 }
 
+fn cannot_bind(callee: &str, problem: String) -> Box<Diagnostic> {
+    Diagnostic::new("argument-count", format!("{callee} {problem}")).mismatch(Mismatch::Binding(problem))
+}
+
 struct Parameters<'a> {
     callee: &'a str,
     names: &'a [Arc<str>],
@@ -389,7 +402,7 @@ impl Parameters<'_> {
             let grouping =
                 if args.len() > self.positional { "; several values for one go in a tuple or list" } else { "" };
             let help = format!("its parameters are ({}){grouping}", self.names.join(", "));
-            Stop::from(Diagnostic::new("argument-count", format!("{} {problem}", self.callee)).help(help))
+            Stop::from(cannot_bind(self.callee, problem).help(help))
         };
         let (given, extra) = args.split_at(args.len().min(self.positional));
         if !extra.is_empty() && !self.rest {

@@ -3,7 +3,7 @@
 use super::{Stop, Traced, Tracer};
 use crate::bytecode::{BlockId, Instr};
 use crate::value::Val;
-use oxjit_ir::{Compare, OpKind, Value};
+use oxjit_ir::{Compare, Fault, OpKind, Value};
 
 impl Tracer<'_> {
     /// Traces from `start` until control has left everything that was opened on the way.
@@ -79,7 +79,7 @@ impl Tracer<'_> {
         let mark = self.b.mark();
         match trace(self) {
             Err(Stop::Diverges) => {}
-            Err(Stop::Error(error)) if self.unit.open_loops > 0 => {
+            Err(Stop::Error(error)) if self.unit.open_loops > 0 && error.fault != Fault::Fatal => {
                 self.b.abandon(mark);
                 self.unit.deferred.get_or_insert(error);
             }

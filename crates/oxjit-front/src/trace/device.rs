@@ -5,8 +5,8 @@ use crate::Static;
 use crate::value::Val;
 use oxjit_ir::numeric::{Array, Scalar};
 use oxjit_ir::{
-    ArrayTy, Atomic, Binary, DType, Device, Diagnostic, Kind, Layout, Meeting, OpKind, Reach, Register, Schedule, Ty,
-    Value, Values,
+    ArrayTy, Atomic, Binary, DType, Device, Diagnostic, Fault, Kind, Layout, Meeting, OpKind, Reach, Register,
+    Schedule, Ty, Value, Values,
 };
 
 const MEETINGS: [(&str, Meeting); 7] = [
@@ -51,6 +51,7 @@ impl Tracer<'_> {
             shape.iter().map(|&extent| self.b.func.as_int(extent).filter(|&n| n >= 0)).collect();
         let known = known.ok_or_else(|| {
             Diagnostic::new("needs-constant", "the shape of a shared array must be a constant, and not negative")
+                .fault(Fault::NeedsConstant)
                 .help("use a global or a literal, or a shape of 0 for the memory whose size the launch gives")
         })?;
         let bytes = known.iter().fold(dtype.itemsize(), |bytes, &extent| bytes.saturating_mul(extent));

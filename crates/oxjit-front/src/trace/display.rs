@@ -4,7 +4,7 @@ use super::{Traced, Tracer};
 use crate::bytecode::Container;
 use crate::value::{Inner, Val};
 use crate::{Group, Target};
-use oxjit_ir::{Binary, Compare, Diagnostic, Piece, Site};
+use oxjit_ir::{Binary, Compare, Diagnostic, Fault, Piece, Site};
 use std::sync::Arc;
 
 type Named = Vec<(Arc<str>, Val)>;
@@ -86,7 +86,10 @@ impl Tracer<'_> {
     pub(super) fn keyword_arguments(&mut self, val: &Val) -> Traced<Named> {
         as_keywords(val).ok_or_else(|| {
             let message = format!("the names after `**` must be known when compiling, but {}", self.subject(val));
-            Diagnostic::new("needs-constant", message).help("write out the keywords, as in `f(a=1, b=2)`").into()
+            Diagnostic::new("needs-constant", message)
+                .fault(Fault::NeedsConstant)
+                .help("write out the keywords, as in `f(a=1, b=2)`")
+                .into()
         })
     }
 }

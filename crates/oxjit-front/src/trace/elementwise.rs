@@ -3,7 +3,7 @@
 use super::{Stop, Traced, Tracer};
 use crate::value::Val;
 use oxjit_ir::numeric::{Array, Operand};
-use oxjit_ir::{DType, Diagnostic, Kind, Layout, Value};
+use oxjit_ir::{DType, Diagnostic, Kind, Layout, Mismatch, Value};
 
 impl Tracer<'_> {
     /// Applies `kernel` to each element of the arrays among the operands, broadcast together. Other operands are
@@ -64,6 +64,7 @@ impl Tracer<'_> {
             Err(stop) => return Err(stop),
         };
         Err(Diagnostic::new("kernel-result", format!("each element must be a number, but the function {problem}"))
+            .mismatch(Mismatch::Explained)
             .help("return one number on every path")
             .into())
     }
@@ -91,7 +92,10 @@ impl Tracer<'_> {
             }
             _ => return Ok(()),
         };
-        Err(Diagnostic::new("bad-store", format!("{}, {problem}", self.subject(&Val::Array(array)))).help(help).into())
+        Err(Diagnostic::new("bad-store", format!("{}, {problem}", self.subject(&Val::Array(array))))
+            .mismatch(Mismatch::Explained)
+            .help(help)
+            .into())
     }
 
     /// `array[...] = source`

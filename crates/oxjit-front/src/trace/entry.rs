@@ -6,7 +6,8 @@ use crate::value::Val;
 use crate::{Function, Host, Result, Signature, Type};
 use oxjit_ir::numeric::Array;
 use oxjit_ir::{
-    ArrayTy, Builder, DType, Diagnostic, Func, Layout, Location, Module, Remark, RemarkKind, Schedule, Ty, Value,
+    ArrayTy, Builder, DType, Diagnostic, Func, Layout, Location, Mismatch, Module, Remark, RemarkKind, Schedule, Ty,
+    Value,
 };
 use std::rc::Rc;
 
@@ -93,7 +94,6 @@ fn trace(host: &mut dyn Host, function: &Function, signature: &Signature, mut me
             Err(Stop::Diverges) => signature.result.clone().unwrap_or(Type::NONE),
             Err(Stop::Restart) => {
                 closures = tracer.closures;
-                memory.refusal.take().map_or(Ok(()), Err)?;
                 continue;
             }
             Err(Stop::Error(mut error)) => {
@@ -158,6 +158,7 @@ impl Tracer<'_> {
                 function.code.name
             );
             return Err(Diagnostic::new("kernel-result", message)
+                .mismatch(Mismatch::Explained)
                 .help("for several results or an array, use `guvectorize`")
                 .into());
         };

@@ -4,7 +4,7 @@ use super::{Traced, Tracer};
 use crate::value::{Inner, Val};
 use crate::{Group, Static};
 use oxjit_ir::numeric::{Array, Operand, Subscript};
-use oxjit_ir::{Binary, DType, Diagnostic, Kind, OpKind, Piece, Site, Ty, Value};
+use oxjit_ir::{Binary, DType, Diagnostic, Fault, Kind, Mismatch, OpKind, Piece, Site, Ty, Value};
 
 /// What a basic index picks from an array.
 enum Selection {
@@ -93,6 +93,7 @@ impl Tracer<'_> {
         let Some(unused) = array.rank().checked_sub(used) else {
             let message = format!("{}, but it is given {used} indices", self.subject(&Val::Array(array)));
             return Err(Diagnostic::new("too-many-indices", message)
+                .mismatch(Mismatch::Operand)
                 .help("use one index for each dimension at most")
                 .into());
         };
@@ -155,7 +156,8 @@ impl Tracer<'_> {
             && !(-(items.len() as i64)..items.len() as i64).contains(&at)
         {
             let mut error =
-                Diagnostic::new("index-out-of-range", format!("{}, so it has no item {at}", self.subject(sequence)));
+                Diagnostic::new("index-out-of-range", format!("{}, so it has no item {at}", self.subject(sequence)))
+                    .mismatch(Mismatch::Operand);
             if let Some(array) = name.as_ref().and_then(|name| name.strip_suffix(".shape")) {
                 let plural = if items.len() == 1 { "" } else { "s" };
                 error = error.note(format!("`{array}` has {} dimension{plural}", items.len()));
@@ -180,6 +182,7 @@ impl Tracer<'_> {
                 "needs-constant",
                 "a tuple can be sliced only between constants, as its length is part of its type",
             )
+            .fault(Fault::NeedsConstant)
             .help("convert it with `np.array(...)` first")
             .into());
         };

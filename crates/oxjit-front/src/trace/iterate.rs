@@ -4,7 +4,7 @@ use super::{Stop, Traced, Tracer};
 use crate::value::{Inner, Val};
 use crate::{Group, Static};
 use oxjit_ir::numeric::{Scalar, Subscript};
-use oxjit_ir::{Binary, Compare, DType, Diagnostic, Piece, Site, Value, Values};
+use oxjit_ir::{Binary, Compare, DType, Diagnostic, Mismatch, Piece, Site, Value, Values};
 
 /// Writing out more iterations than this would take too long to compile.
 const MOST_UNROLLED: i64 = 1024;
@@ -70,7 +70,7 @@ impl Tracer<'_> {
                     _ => "use an array, a tuple, a list or a range",
                 };
                 let message = format!("{}, so it has no length and no items to go through", self.subject(val));
-                return Err(Diagnostic::new("not-iterable", message).help(help).into());
+                return Err(Diagnostic::new("not-iterable", message).mismatch(Mismatch::Operand).help(help).into());
             }
         })
     }
@@ -231,7 +231,7 @@ impl Tracer<'_> {
         if val.items().is_some_and(|items| items.len() != count) {
             let message = format!("{}, which cannot be unpacked into {count} variables", self.subject(val));
             let help = "write one variable for each item; an array's `shape` has one for each dimension";
-            return Err(Diagnostic::new("unpack-count", message).help(help).into());
+            return Err(Diagnostic::new("unpack-count", message).mismatch(Mismatch::Operand).help(help).into());
         }
         let fits = self.b.compare_int(Compare::Eq, length, count as i64);
         let message = [Piece::text(format!("expected {count} values to unpack, got ")), Piece::Int];
@@ -262,6 +262,7 @@ impl Tracer<'_> {
             _ => "use an integer",
         };
         Err(Diagnostic::new("not-an-integer", format!("{role} must be an integer, but {}", self.subject(val)))
+            .mismatch(Mismatch::Integer)
             .help(help)
             .into())
     }

@@ -3,7 +3,7 @@
 use super::{State, Stop, Traced, Tracer};
 use crate::value::Val;
 use crate::{Static, Type};
-use oxjit_ir::{Builder, Compare, RegionId, Site, Values};
+use oxjit_ir::{Builder, Compare, Fault, RegionId, Site, Values};
 
 impl State {
     pub(super) fn slots(&self) -> impl Iterator<Item = &Val> {
@@ -150,12 +150,12 @@ impl Tracer<'_> {
                 }
                 match tracer.attempt(|tracer| tracer.split(&vals, apply)) {
                     Ok(val) => tracer.depart_with(label, val),
-                    Err(Stop::Error(error)) => {
+                    Err(Stop::Error(error)) if matches!(error.fault, Fault::TypeMismatch(_)) => {
                         tracer.b.raise(Site::plain("TypeError", error.message.clone()), &[]);
                         errors.push((*variant == Val::Static(Static::None), error));
                     }
                     Err(Stop::Diverges) => {}
-                    Err(restart) => return Err(restart),
+                    Err(stop) => return Err(stop),
                 }
                 if !is_last {
                     tracer.b.close_if(holds);

@@ -3,7 +3,7 @@
 use super::{Stop, Traced, Tracer};
 use crate::value::Val;
 use crate::{Code, Type};
-use oxjit_ir::Diagnostic;
+use oxjit_ir::{Diagnostic, Fault};
 
 const MOST_BYTECODE: usize = 1 << 20;
 const MOST_VARIABLES: usize = 5000;
@@ -19,12 +19,10 @@ const MOST_DIMENSIONS: u8 = 64;
 type Excess = (String, &'static str);
 
 impl Tracer<'_> {
-    /// An error could be put off, or taken as a reason to try another way. A restart reaches the top at once.
     fn refuse(&mut self, (message, help): Excess) -> Stop {
-        let mut error = Diagnostic::new("too-large", message).help(help);
+        let mut error = Diagnostic::new("too-large", message).fault(Fault::Fatal).help(help);
         error.trace = self.memory.sources.trace(self.b.span);
-        self.memory.refusal = Some(error);
-        Stop::Restart
+        error.into()
     }
 
     pub(super) fn limit_code(&mut self, code: &Code) -> Traced<()> {

@@ -4,7 +4,7 @@
 use super::{Stop, Traced, Tracer};
 use crate::value::{Inner, List, Val};
 use crate::{Group, Type};
-use oxjit_ir::{Cast, Compare, Diagnostic, Effect, Lane, Site, Ty, Value, Values, abi};
+use oxjit_ir::{Cast, Compare, Diagnostic, Effect, Lane, Mismatch, Site, Ty, Value, Values, abi};
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
@@ -78,6 +78,7 @@ impl Tracer<'_> {
         let has_cells = Val::placeholder(&item, &mut self.b).has_cells();
         let Some(references) = item.reference_mask().filter(|_| !has_cells) else {
             return Err(Diagnostic::new("list-item", format!("a list cannot hold {item}"))
+                .mismatch(Mismatch::Explained)
                 .help("use a tuple or an array")
                 .into());
         };
@@ -123,6 +124,7 @@ impl Tracer<'_> {
         }
         let name = self.name_of(&Val::List(list.clone())).map_or("this list".to_owned(), |name| format!("`{name}`"));
         Diagnostic::new("list-item", format!("each item of {name} is {}, so it cannot also hold {item}", list.item))
+            .mismatch(Mismatch::Explained)
             .help("start the list with an item of the wider type, such as `0.0` instead of `0`")
             .into()
     }

@@ -116,9 +116,8 @@ struct Memory {
     /// The bytes that each constant array covers, around the address of its first element.
     constants: Vec<(usize, std::ops::Range<isize>)>,
     sources: SourceMap,
-    /// The instructions traced so far, and the error of a program that has passed a limit.
+    /// The instructions traced so far.
     steps: usize,
-    refusal: Option<Box<Diagnostic>>,
     codes: FxHashMap<Handle, Rc<Code>>,
     programs: FxHashMap<Handle, Rc<Program>>,
     resolutions: FxHashMap<CallKey, Resolution>,

@@ -3,7 +3,7 @@
 use super::{Keywords, Traced, Tracer};
 use crate::value::{List, Val};
 use crate::{Group, Handle, Static, Target, Type};
-use oxjit_ir::{Compare, Diagnostic, Effect, Exception, Site, Ty, Values};
+use oxjit_ir::{Compare, Diagnostic, Effect, Exception, Mismatch, Site, Ty, Values};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -80,7 +80,9 @@ impl Tracer<'_> {
             args.items().into_iter().flat_map(|args| args.iter()).find(|arg| super::specialise::is_internal(arg))
         {
             let message = format!("{}, which cannot leave compiled code", self.subject(arg));
-            Err(Diagnostic::new("argument-types", message).help("collect its items with `list(...)` first"))?;
+            Err(Diagnostic::new("argument-types", message)
+                .mismatch(Mismatch::Explained)
+                .help("collect its items with `list(...)` first"))?;
         }
         let is_on_device = |ty: &Type| matches!(ty, Type::Array(_) | Type::Group(crate::Group::Text, _));
         if matches!(self.memory.entry, crate::Entry::Offload { .. })

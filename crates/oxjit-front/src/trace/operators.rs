@@ -5,7 +5,7 @@ use crate::bytecode::{Infix, Prefix};
 use crate::value::{Inner, Val};
 use crate::{Group, Static};
 use oxjit_ir::numeric::{Operator, Relation, Rules, Scalar};
-use oxjit_ir::{Compare, DType, Diagnostic, Kind, Site, Value};
+use oxjit_ir::{Compare, DType, Diagnostic, Kind, Mismatch, Site, Value};
 
 /// Each operator's name in the `operator` module, its in-place name, and its symbol.
 pub(super) const INFIX: [(Infix, &str, &str, &str); 19] = {
@@ -80,7 +80,10 @@ impl Tracer<'_> {
                 {
                     let message = format!("{}, so it cannot hold this {dtype} result in place", self.subject(&vals[0]));
                     let help = format!("write `x = x + y` for a new array, or create this one with `dtype=np.{dtype}`");
-                    return Err(Diagnostic::new("in-place-cast", message).help(help).into());
+                    return Err(Diagnostic::new("in-place-cast", message)
+                        .mismatch(Mismatch::Explained)
+                        .help(help)
+                        .into());
                 }
                 self.assign(*target, operand)?;
                 Ok(vals[0].clone())
@@ -345,6 +348,6 @@ impl Tracer<'_> {
                 (format!("`{symbol}` cannot take {}", self.describe_all(operands)), help)
             }
         };
-        Diagnostic::new("operand-types", message).help(help)
+        Diagnostic::new("operand-types", message).mismatch(Mismatch::Operator).help(help)
     }
 }

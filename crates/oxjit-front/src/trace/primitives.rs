@@ -7,7 +7,8 @@ use crate::{Group, Static};
 use oxjit_ir::abi::CALL_ADDRESS;
 use oxjit_ir::numeric::{Array, Operator, Rules, Scalar, Subscript};
 use oxjit_ir::{
-    ArrayTy, Binary, Cast, DType, Diagnostic, Effect, Kind, Layout, Math, OpKind, Piece, Site, Ty, Unary, Values,
+    ArrayTy, Binary, Cast, DType, Diagnostic, Effect, Kind, Layout, Math, Mismatch, OpKind, Piece, Site, Ty, Unary,
+    Values,
 };
 
 const UNARY: [(&str, Unary); 9] = [
@@ -42,7 +43,10 @@ impl Tracer<'_> {
         }
         let named: String = keywords.iter().map(|keyword| format!(" with `{}=`", keyword.0)).collect();
         let message = format!("`{name}` cannot take {}{named}", self.describe_all(args));
-        Err(Diagnostic::new("argument-types", message).help("check the arguments' number, order and types").into())
+        Err(Diagnostic::new("argument-types", message)
+            .mismatch(Mismatch::Explained)
+            .help("check the arguments' number, order and types")
+            .into())
     }
 
     /// An integer or a tuple of them.
@@ -225,7 +229,10 @@ impl Tracer<'_> {
             ("refuse", [Val::Static(Static::Str(message)), Val::Static(Static::Str(help)), culprit @ ..]) => {
                 let subject =
                     culprit.first().map_or(String::new(), |culprit| format!(", but {}", self.subject(culprit)));
-                return Err(Diagnostic::new("argument-types", format!("{message}{subject}")).help(&**help).into());
+                return Err(Diagnostic::new("argument-types", format!("{message}{subject}"))
+                    .mismatch(Mismatch::Explained)
+                    .help(&**help)
+                    .into());
             }
             _ => return Ok(None),
         }))

@@ -3,7 +3,7 @@
 use super::{Stop, Traced, Tracer};
 use crate::value::{Inner, Val};
 use crate::{Group, Handle, Static};
-use oxjit_ir::{Argument, Diagnostic, Exception, Site, Values};
+use oxjit_ir::{Argument, Diagnostic, Exception, Mismatch, Site, Values};
 use std::sync::Arc;
 
 impl Tracer<'_> {
@@ -25,6 +25,7 @@ impl Tracer<'_> {
             _ => {
                 let message = format!("{}, which is not an exception", self.subject(val));
                 return Err(Diagnostic::new("not-an-exception", message)
+                    .mismatch(Mismatch::Explained)
                     .help("write `raise ValueError(\"...\")`")
                     .into());
             }

@@ -3,7 +3,7 @@
 use super::Tracer;
 use crate::value::{Inner, Val};
 use crate::{Group, Static, Type};
-use oxjit_ir::Diagnostic;
+use oxjit_ir::{Diagnostic, Mismatch};
 use std::sync::Arc;
 
 impl Tracer<'_> {
@@ -46,7 +46,9 @@ impl Tracer<'_> {
             }
             _ => "to take an item, use square brackets",
         };
-        Diagnostic::new("not-callable", format!("{}, so it cannot be called", self.subject(callee))).help(help)
+        Diagnostic::new("not-callable", format!("{}, so it cannot be called", self.subject(callee)))
+            .mismatch(Mismatch::Operand)
+            .help(help)
     }
 
     pub(super) fn wrong_result(&mut self, val: &Val, declared: &Type) -> Box<Diagnostic> {
@@ -58,7 +60,7 @@ impl Tracer<'_> {
             _ => (declared.to_string(), "change the type before the signature's brackets, or leave out the signature"),
         };
         let message = format!("`{name}` is declared to return {promise}, but {}", self.subject(val));
-        Diagnostic::new("type-mismatch", message).help(help)
+        Diagnostic::new("type-mismatch", message).mismatch(Mismatch::Explained).help(help)
     }
 }
 
@@ -88,5 +90,6 @@ pub(super) fn operator_help(name: &str, operands: &[Val]) -> &'static str {
 
 pub(super) fn mismatch(val: &Val, wanted: &Type) -> Box<Diagnostic> {
     Diagnostic::new("type-mismatch", format!("{wanted} is needed here, but this is {}", val.ty()))
+        .mismatch(Mismatch::Conversion)
         .help("change the declared type, or leave out the signature and let the types be inferred")
 }

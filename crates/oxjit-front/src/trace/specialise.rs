@@ -3,7 +3,7 @@
 use super::{Closure, Stop, Traced, Tracer, Unit};
 use crate::value::{Inner, Val};
 use crate::{Group, Handle, Options, Type};
-use oxjit_ir::{Builder, Diagnostic, Func, FuncId, OpKind, Values};
+use oxjit_ir::{Builder, Diagnostic, Fault, Func, FuncId, OpKind, Values};
 use std::rc::Rc;
 
 const MOST_NESTED_SPECIALISATIONS: usize = 100;
@@ -155,6 +155,7 @@ pub(super) fn cannot_return(val: &Val, closure: &Closure) -> Box<Diagnostic> {
         "cannot-return",
         format!("`{}` returns {}, which cannot leave compiled code", code.name, val.ty()),
     )
+    .fault(Fault::NeedsInlining)
     .help("return numbers, arrays, tuples or lists");
     error.trace.push(code.location(code.bytes.len() - 2));
     error

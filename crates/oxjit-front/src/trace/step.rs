@@ -3,11 +3,11 @@
 use super::display::keywords;
 use super::join::without_variant;
 use super::{Stop, Traced, Tracer};
-use crate::bytecode::{Container, Instr, unsupported};
+use crate::bytecode::{Container, Instr, unsupported, unsupported_assignment};
 use crate::value::{Cell, Inner, Val};
 use crate::{ArrayType, Constant, Group, Static};
 use oxjit_ir::numeric::{Array, Scalar};
-use oxjit_ir::{Compare, Diagnostic, OpKind, Site, Ty, Value, Values};
+use oxjit_ir::{Compare, Diagnostic, Fault, Mismatch, OpKind, Site, Ty, Value, Values};
 use std::sync::Arc;
 
 const NAMES_REMEMBERED: usize = 16;
@@ -263,7 +263,7 @@ impl Tracer<'_> {
                 let val = self.settled(val)?;
                 let val = match self.frame().declared.clone() {
                     Some(declared) => match self.coerce(&val, &declared) {
-                        Err(Stop::Error(error)) if error.code == "type-mismatch" => {
+                        Err(Stop::Error(error)) if error.fault == Fault::TypeMismatch(Mismatch::Conversion) => {
                             Err(self.wrong_result(&val, &declared))?
                         }
                         outcome => outcome?,
@@ -280,6 +280,7 @@ impl Tracer<'_> {
             Instr::IsAt(_) | Instr::Restore(_) | Instr::Suspend(_) | Instr::Iterate | Instr::Advance => {
                 self.resumable_step(instr)?
             }
+            Instr::StoreGlobal => return Err(unsupported_assignment("a global variable").into()),
             Instr::Unsupported(construct) => return Err(unsupported(construct).into()),
             _ => return Err(Diagnostic::internal(format!("{instr:?} reached the wrong place")).into()),
         }
@@ -352,7 +353,7 @@ impl Tracer<'_> {
         match self.frame().cells[variable] {
             None => self.state.locals[variable] = val,
             Some(Cell::Traced(cell)) if cell < self.state.cells.len() => self.state.cells[cell] = val,
-            Some(_) => return Err(unsupported("an assignment to a variable captured from ordinary Python").into()),
+            Some(_) => return Err(unsupported_assignment("a variable captured from ordinary Python").into()),
         }
         Ok(())
     }

@@ -101,7 +101,7 @@ pub fn translate(decoder: &mut Decoder, raw: Raw) {
         "WITH_EXCEPT_START" => Unsupported(WITH_HANDLER),
         "YIELD_VALUE" => Yield,
         "SEND" => return yield_from(decoder, raw),
-        "STORE_GLOBAL" | "DELETE_GLOBAL" => Unsupported("an assignment to a global variable"),
+        "STORE_GLOBAL" | "DELETE_GLOBAL" => StoreGlobal,
         "DELETE_ATTR" => Unsupported("`del` of an attribute"),
         "LOAD_BUILD_CLASS" => Unsupported("a class definition"),
         "MATCH_CLASS" | "MATCH_MAPPING" => Unsupported("a class or mapping pattern"),
