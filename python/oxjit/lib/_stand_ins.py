@@ -3,8 +3,8 @@
 import numpy as np
 
 from oxjit._primitives import device, indices
-from oxjit.lib._arguments import kind_of
 from oxjit.lib._shapes import may_overlap
+from oxjit.lib._wrapped import is_wrapped
 
 
 def overlap(a, b):
@@ -13,7 +13,7 @@ def overlap(a, b):
 
 def _memory_of(array):
     """An array of records or times wraps an ordinary one."""
-    return array if kind_of(array) == "array" else array._raw
+    return array._raw if is_wrapped(array) else array
 
 
 def copy_of_output(output):

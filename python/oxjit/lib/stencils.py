@@ -8,8 +8,8 @@ from oxjit._struct import Struct
 from oxjit.errors import NumbaValueError
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
-from oxjit.lib._shapes import along, mapped, may_overlap, tuple_of
-from oxjit.lib._stand_ins import copy_of_output
+from oxjit.lib._shapes import along, mapped, tuple_of
+from oxjit.lib._stand_ins import copy_of_output, overlap
 
 
 class Neighbours(Struct):
@@ -140,7 +140,7 @@ def swept(kernel, args, out, neighborhood, cval, standard):
     overlaps = False
     for k in literal_unroll(range(len(args))):
         if kind_of(args[k]) == "array":
-            overlaps |= may_overlap(args[k], out)
+            overlaps |= overlap(args[k], out)
     if overlaps:
         out[...] = fill(copy_of_output(out))
     else:
