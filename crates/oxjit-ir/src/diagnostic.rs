@@ -39,10 +39,15 @@ impl SourceMap {
         self.trace(span).into_iter().rev().fold(caller, |caller, location| self.span(location, caller))
     }
 
+    /// A span's location, and the call that led to it.
+    pub fn get(&self, span: Span) -> Option<&(Location, Span)> {
+        span.0.checked_sub(1).map(|index| &self.entries[index as usize])
+    }
+
     /// A span's location and then its callers', innermost first.
     pub fn trace(&self, mut span: Span) -> Vec<Location> {
         let mut locations = Vec::new();
-        while let Some((location, caller)) = span.0.checked_sub(1).map(|index| &self.entries[index as usize]) {
+        while let Some((location, caller)) = self.get(span) {
             locations.push(location.clone());
             span = *caller;
         }

@@ -77,6 +77,7 @@ pub struct Module {
     /// The first is the entry.
     pub funcs: PrimaryMap<FuncId, Func>,
     pub sources: SourceMap,
+    pub stage: crate::Stage,
 }
 
 impl Module {

@@ -1,8 +1,9 @@
 //! The one intermediate representation that every target shares.
 //!
 //! It is SSA with structured control flow: a [`Region`] is a list of operations that ends in a jump, and an
-//! operation owns at most one region. [`Builder`] is the only way to make it, and folds, numbers and hoists as it
-//! goes, so copying a function through a builder also simplifies it. [`numeric`] adds NumPy's types and rules.
+//! operation owns at most one region. [`Builder`] makes it, and folds, numbers and hoists as it goes, so copying a
+//! function through a builder also simplifies it. [`numeric`] adds NumPy's types and rules. A [`Module`] prints as
+//! text, and parses from it.
 
 pub mod abi;
 mod builder;
@@ -13,10 +14,11 @@ mod func;
 mod library;
 pub mod numeric;
 mod op;
-mod print;
 mod remark;
 mod render;
 mod site;
+mod stage;
+mod text;
 mod ty;
 mod verify;
 
@@ -31,5 +33,7 @@ pub use op::{Binary, Cast, Compare, Effect, OpKind, Relax, Schedule, Unary};
 pub use oxjit_math::Function as Math;
 pub use remark::{Remark, RemarkKind};
 pub use site::{Argument, Exception, Piece, Site};
+pub use stage::Stage;
+pub use text::{ParseError, reparse};
 pub use ty::{ArrayTy, Element, Lane, Layout, Ty};
 pub use verify::verify;

@@ -176,6 +176,8 @@ struct Runner<'a> {
     omitted: String,
     /// Whether to leave out the passes that only make code faster.
     is_plain: bool,
+    /// Whether each pass is given the last one's output as read back from text.
+    reparses: bool,
 }
 
 impl<'a> Runner<'a> {
@@ -187,6 +189,7 @@ impl<'a> Runner<'a> {
             dump: std::env::var("OXJIT_DUMP").unwrap_or_default(),
             omitted: std::env::var("OXJIT_OMIT").unwrap_or_default(),
             is_plain: false,
+            reparses: std::env::var_os("OXJIT_REPARSE").is_some_and(|value| value == "1"),
         }
     }
 
@@ -235,11 +238,16 @@ impl<'a> Runner<'a> {
         let start = Instant::now();
         self.gather_remarks();
         pass(self.module);
+        self.module.stage = self.module.stage.after(name);
         self.gather_remarks();
         if self.dump.split(',').any(|wanted| wanted == name || wanted == "all") {
             eprintln!("after {name}:\n{}", self.module);
         }
         verify(self.module).map_err(|fault| Diagnostic::internal(format!("after `{name}`, {fault}")))?;
+        if self.reparses {
+            let lost = |fault| Diagnostic::internal(format!("after `{name}`, the text's {fault}"));
+            *self.module = oxjit_ir::reparse(self.module).map_err(lost)?;
+        }
         self.report.timings.push((name, start.elapsed()));
         Ok(())
     }

@@ -1,0 +1,10 @@
+//! The text form, for people and for tests. It holds all that a [`Module`](crate::Module) does, and `docs/ir.md`
+//! describes it.
+
+mod names;
+mod parse;
+mod print;
+mod tokens;
+
+pub use parse::{ParseError, reparse};
+pub(crate) use print::line_of;
