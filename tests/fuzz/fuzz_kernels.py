@@ -112,7 +112,7 @@ class Atomic:
         return update
 
 
-def interpret(kernel, launch, **args):
+def interpret(kernel, launch, *args):
     """A thread yields a value wherever threads meet, and goes on with the values of all the block's threads."""
     blocks, width, height = launch
     for number in range(blocks):
@@ -120,7 +120,7 @@ def interpret(kernel, launch, **args):
         names.gridDim, names.blockIdx = SimpleNamespace(x=blocks), SimpleNamespace(x=number)
         names.blockDim = SimpleNamespace(x=width, y=height)
         kernel.__globals__["cuda"] = names
-        threads, met = [kernel(**args) for _ in range(width * height)], None
+        threads, met = [kernel(*args) for _ in range(width * height)], None
         while met != []:
             sent, met = met, []
             for t, thread in enumerate(threads):
@@ -137,11 +137,11 @@ class KernelProgram(Program):
         kernel = cuda.jit(self.function())
         return (
             partial(interpret, self.function(for_reference=True)),
-            lambda launch, **args: kernel[launch[0], launch[1:]](*args.values()) or (),
+            lambda launch, *args: kernel[launch[0], launch[1:]](*args) or (),
         )
 
 
-def arguments(seed, trial):
+def arguments(seed, trial, _):
     rng, launch = np.random.default_rng([seed, trial]), LAUNCHES[trial]
     count = np.prod(launch)
     return {

@@ -207,7 +207,7 @@ class Statements(Expressions):
         return Node("threaded", f"for at in prange({bounds}):\n{starts}{{}}\nx, s = y, k", (block(steps),))
 
 
-def arguments(seed, may_alias, trial):
+def arguments(seed, may_alias, trial, _):
     """All trials have the same types, so that one compilation serves them."""
     rng, choose = np.random.default_rng([seed, trial]), random.Random(seed * 16 + trial).choice
     layout = random.Random(seed).choice

@@ -106,7 +106,7 @@ def drawn(seed, trial):
     return found, choose(range(4)) if choose([True, False, False]) else None
 
 
-def arguments(seed, trial):
+def arguments(seed, trial, _):
     arrays, alias = drawn(seed, trial)
     found = {name: values.copy(order)[..., ::step] for name, (values, order, step) in arrays.items()}
     if alias is not None:
@@ -125,7 +125,7 @@ class Grower:
 
     def replay(self, statements):
         code = compile("\n".join(each.source(for_reference=True) for each in statements), "<reference>", "exec")
-        states = [namespace(HELPERS) | arguments(self.seed, trial) for trial in range(len(EXTENTS) - 1)]
+        states = [namespace(HELPERS, False) | arguments(self.seed, trial, False) for trial in range(len(EXTENTS) - 1)]
         for state in states:
             exec(code, state)
         return states

@@ -1,104 +1,75 @@
-"""Runs random programs compiled and under CPython, and prints each that differs, shrunk.
-
-python tests/fuzz/fuzz_run.py FIRST_SEED END_SEED
-"""
+"""Runs random programs compiled and under CPython, and prints each that differs. The first of each kind is shrunk."""
 
 import argparse
-import contextlib
+import gc
 import importlib
+import mmap
+import multiprocessing
 import os
+import resource
 import signal
 import sys
-import warnings
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from unittest import mock
 
+import fuzz_aliases
+import fuzz_containers
+import fuzz_iterators
 import fuzz_kernels
+import fuzz_lifetimes
 import fuzz_loops
 import fuzz_numpy
+import fuzz_prange
 import numpy as np
-from fuzz_tree import Unspecified, shrink
+from fuzz_check import difference, quietly
+from fuzz_tree import shrink
 
-from oxjit import InternalError, NumbaWarning, TypingError, _native, config, njit
+from oxjit import config, njit
 from oxjit.lib._index import TOPICS
 
-TRIALS = 4
-MOST_SECONDS = 60
-#: Programs that share a process, until one fails.
-BATCH = 50
+#: Each family's generator, and its share of the seeds when no family is named.
+FAMILIES = {
+    "aliases": (fuzz_aliases.generate, 17),
+    "prange": (fuzz_prange.generate, 15),
+    "iterators": (fuzz_iterators.generate, 4),
+    "containers": (fuzz_containers.generate, 3),
+    "lifetimes": (fuzz_lifetimes.generate, 6),
+    "threads": (fuzz_containers.generate_shared, 1),
+    "loops": (fuzz_loops.generate, 2),
+    "numpy": (fuzz_numpy.generate, 2),
+    "kernels": (fuzz_kernels.generate, 0),
+}
+MIXTURE = [name for name, (_, share) in FAMILIES.items() for _ in range(share)]
+MAX_SECONDS = 60
+MAX_BYTES = 1 << 30
+#: The most programs that share a process. One that fails ends the process, as it may have corrupted it.
+MAX_BATCH = 1000
 #: One program in this many is also compiled without optimisation.
-UNOPTIMISED = 25
+UNOPTIMISED = 29
 
 
-@contextlib.contextmanager
-def quietly():
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        yield
+def family_of(seed, families):
+    return families[seed % len(families)]
 
 
-def generate(seed):
+def generate(seed, families=MIXTURE):
     with quietly():
-        return (fuzz_numpy if seed % 2 else fuzz_loops).generate(seed)
+        return FAMILIES[family_of(seed, families)][0](seed)
 
 
-def outcome(function, args):
-    """The class of the exception, or the results; then what is left in the arguments."""
-    try:
-        results = {f"result {at}": value for at, value in enumerate(function(**args))}
-    except (IndexError, ZeroDivisionError, KeyError, ValueError) as error:
-        results = {"exception": type(error).__name__}
-    return {"exception": "none"} | results | args
-
-
-def mismatch(got, want):
-    for name in want:
-        ours, theirs = np.asarray(got[name]), np.asarray(want[name])
-        if name == "exception" and ours != theirs:
-            return f"exception: {ours}, not {theirs}"
-        if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
-            return f"type: {name} is {ours.dtype}{ours.shape}, not {theirs.dtype}{theirs.shape}"
-        if (where := np.flatnonzero((ours != theirs) & ((ours == ours) | (theirs == theirs)))[:4]).size:
-            return f"wrong: {name} at {where} is {ours.flat[where]}, not {theirs.flat[where]}"
-    return None
-
-
-def describe(args):
-    def spell(value):
-        return f"{value.dtype}{value.shape} strides {value.strides}" if isinstance(value, np.ndarray) else value
-
-    return "; ".join(f"{name}: {spell(value)}" for name, value in args.items())
-
-
-def difference(program):
-    """What the compiled program gets wrong, if anything. The part before the colon names the kind of fault."""
-    reference, compiled = program.sides()
-    for trial in range(TRIALS):
-        try:
-            with quietly():
-                want = outcome(reference, program.arguments(trial))
-        except Unspecified:
-            continue
-        live = _native.statistics()[1]
-        try:
-            fault = mismatch(outcome(compiled, program.arguments(trial)), want)
-        except TypingError as error:
-            # A mistake that shows in the types may be reported before the program runs.
-            is_early = want["exception"] != "none" and not isinstance(error, InternalError)
-            fault = None if is_early else f"rejected {error}"
-        if fault or _native.statistics()[1] > live:
-            return (
-                f"{fault or 'leak: a buffer is not freed'}\nin trial {trial}, with {describe(program.arguments(trial))}"
-            )
-    return None
+def kind_of(fault):
+    return (fault or "").split(":")[0]
 
 
 def isolated(find_fault):
     """Calls it in a child process, so that a crash or a hang is one more kind of fault."""
     reader, writer = os.pipe()
     if (child := os.fork()) == 0:
-        signal.alarm(MOST_SECONDS)
+        signal.alarm(MAX_SECONDS)
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_BYTES, MAX_BYTES))
         try:
             os.write(writer, (find_fault() or "").encode()[:4000])
         except Exception as error:
@@ -112,66 +83,86 @@ def isolated(find_fault):
     return f"crash: {signal.Signals(os.WTERMSIG(status)).name}" if os.WIFSIGNALED(status) else report or None
 
 
-def isolated_difference(program):
-    return isolated(lambda: difference(program))
-
-
-def unoptimised(find_fault, program):
+def examine(seed, program):
+    if (fault := difference(program)) or seed % UNOPTIMISED:
+        return fault
     with mock.patch.dict(os.environ, OXJIT_OPT="0"):
-        return find_fault(program)
+        fault = difference(program)
+    return fault and f"unoptimised {fault}"
 
 
-def first_fault(make, seeds):
-    for seed in seeds:
-        signal.alarm(MOST_SECONDS)
-        program = make(seed)
-        if fault := difference(program) or (seed % UNOPTIMISED == 0 and unoptimised(difference, program)):
-            return fault
-    return None
+def faults_in(families, seeds):
+    """Each failing seed with its fault."""
+    reached = memoryview(mmap.mmap(-1, 8)).cast("q")
+
+    def first_fault(first):
+        for seed in range(first, seeds.stop):
+            reached[0] = seed
+            signal.alarm(MAX_SECONDS)
+            if fault := examine(seed, generate(seed, families)):
+                return fault
+        return None
+
+    found = []
+    first = seeds.start
+    while first < seeds.stop and (fault := isolated(partial(first_fault, first))):
+        found.append((reached[0], fault))
+        print(f"seed {reached[0]}, {family_of(reached[0], families)}: {fault.splitlines()[0]}", flush=True)
+        first = reached[0] + 1
+    return found
 
 
-def report(seed, program, shrinks):
-    """Prints the program's fault, and tells whether it has one."""
-    fault, plain = isolated_difference(program), unoptimised(isolated_difference, program)
-    if fault or plain:
-        when = "always" if fault and plain else "only optimised" if fault else "only unoptimised"
-        print(f"seed {seed}, parallel={program.parallel}, {when}: {(fault or plain).splitlines()[0]}", flush=True)
-    if fault and shrinks:
-        program = shrunk(program, fault)
-        print(program.tree.source(), isolated_difference(program), "\n", flush=True)
-    return bool(fault or plain)
+def shrunk(seed, program, fault):
+    """The smallest tree that has a fault of this kind, and that fault."""
 
-
-def shrunk(program, fault):
     def still_fails(tree):
-        return (isolated_difference(replace(program, tree=tree)) or "").split(":")[0] == fault.split(":")[0]
+        nonlocal fault
+        found = isolated(lambda: examine(seed, replace(program, tree=tree)))
+        if kind_of(found) != kind_of(fault):
+            return False
+        fault = found
+        return True
 
-    return replace(program, tree=shrink(program.tree, still_fails))
+    return shrink(program.tree, still_fails), fault
+
+
+def warm_up():
+    """The children inherit the library and LLVM ready to use, and do not search them for garbage."""
+    for topic in {topic for topics in TOPICS.values() for topic in topics}:
+        importlib.import_module(f"oxjit.lib.{topic}")
+    njit(lambda a: (a + 1).sum())(np.ones(2))
+    gc.freeze()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("first", type=int)
-    parser.add_argument("end", type=int)
-    parser.add_argument("--kernels", action="store_true", help="CUDA kernels, on the device that OXJIT_DEVICE names")
-    parser.add_argument("--no-shrink", action="store_true", help="print only each failing seed and its fault")
+    parser.add_argument("first", type=int, help="the first seed")
+    parser.add_argument("end", type=int, help="the seed after the last")
+    parser.add_argument("--family", action="append", choices=FAMILIES, help="only this family; may be repeated")
+    parser.add_argument("--jobs", type=int, default=1, help="how many processes run programs at once")
+    parser.add_argument("--shrink", type=int, default=1, metavar="N", help="shrink N programs of each kind of fault")
     options = parser.parse_args()
+    families = options.family or MIXTURE
     config.DISABLE_CACHE = 1
-    warnings.simplefilter("ignore", NumbaWarning)
-    # The children inherit the library and LLVM ready to use.
-    for topic in {topic for topics in TOPICS.values() for topic in topics}:
-        importlib.import_module(f"oxjit.lib.{topic}")
-    njit(lambda a: (a + 1).sum())(np.ones(2))
-    make, failures = fuzz_kernels.generate if options.kernels else generate, 0
-    for first in range(options.first, options.end, BATCH):
-        seeds = range(first, min(first + BATCH, options.end))
-        if fault := isolated(partial(first_fault, make, seeds)):
-            alone = sum(report(seed, make(seed), not options.no_shrink) for seed in seeds)
-            if not alone:
-                print(f"seeds {seeds[0]} to {seeds[-1]}, only in one process: {fault}", flush=True)
-            failures += alone or 1
-    print(f"{failures} of {options.end - options.first} programs failed")
-    return 1 if failures else 0
+    warm_up()
+
+    seeds = range(options.first, options.end)
+    length = max(1, min(MAX_BATCH, -(-len(seeds) // options.jobs)))
+    batches = [seeds[at : at + length] for at in range(0, len(seeds), length)]
+    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("fork")) as pool:
+        faults = [found for batch in pool.map(partial(faults_in, families), batches) for found in batch]
+
+    by_kind = defaultdict(list)
+    for seed, fault in faults:
+        by_kind[family_of(seed, families), kind_of(fault)].append((seed, fault))
+    for (family, _), found in sorted(by_kind.items()):
+        for seed, fault in found[: options.shrink]:
+            tree, fault = shrunk(seed, generate(seed, families), fault)
+            print(f"\n# seed {seed}, {family}\n{tree.source()}\n{fault}\n", flush=True)
+    for (family, kind), found in sorted(by_kind.items()):
+        print(f"{family}, {kind}: {len(found)}, from seed {found[0][0]}")
+    print(f"{len(faults)} of {len(seeds)} programs failed")
+    return 1 if faults else 0
 
 
 if __name__ == "__main__":

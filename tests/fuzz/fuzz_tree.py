@@ -1,5 +1,6 @@
 """Programs as typed trees, which print as source and can be made smaller."""
 
+import contextlib
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,7 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from oxjit import njit, prange
+from oxjit import _native, guvectorize, njit, objmode, prange, typed, types
+from oxjit.experimental import jitclass
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class Node:
                 yield replace(self, children=(*self.children[:at], cut, *self.children[at + 1 :]))
 
 
+def call_once(function, args):
+    return function(*args)
+
+
 @dataclass(frozen=True)
 class Program:
     """`tree` defines the function `program`, which may call those that `helpers` defines."""
@@ -51,11 +57,17 @@ class Program:
     tree: Node
     helpers: str
     parallel: bool
-    #: From the number of a trial to new arguments, by name. They are equal on every call.
-    arguments: Callable[[int], dict]
+    #: From the number of a trial, and whether they are for compiled code, to new arguments by name.
+    arguments: Callable[[int, bool], dict]
+    trials: int = 4
+    #: From a loop's length to arguments with which it is compared on one thread and on several.
+    long_arguments: Callable[..., dict] | None = None
+    call: Callable = call_once
+    #: Whether Python changes the containers after the call, to see which of them are one object.
+    marks: bool = False
 
     def function(self, for_reference=False):
-        names = namespace(self.helpers)
+        names = dict(namespace(self.helpers, not for_reference))
         exec(self.tree.source(for_reference), names)
         return names["program"]
 
@@ -68,13 +80,57 @@ class Unspecified(Exception):
     """The reference met a case in which compiled code may rightly give another answer."""
 
 
-def namespace(helpers):
-    return dict(defined(helpers))
+class WatchedRange:
+    """The reference's `prange`. It counts the loops that were left before their last iteration."""
+
+    unfinished = 0
+
+    def __call__(self, *bounds):
+        indices = range(*bounds)
+        self.unfinished += 1
+        yield from indices[:-1]
+        self.unfinished -= 1
+        yield from indices[-1:]
+
+
+def undecorated(*options):
+    return options[0] if callable(options[0]) else lambda definition: definition
+
+
+def typed_dict(items):
+    made = typed.Dict.empty(types.int64, types.int64)
+    made.update(items)
+    return made
+
+
+COMPILED_NAMES = {
+    "prange": prange,
+    "njit": njit,
+    "jitclass": jitclass,
+    "guvectorize": guvectorize,
+    "objmode": objmode,
+    "List": typed.List,
+    "Dict": typed_dict,
+    "live_buffers": lambda: _native.statistics()[1],
+}
+#: The reference runs none of oxjit's code.
+REFERENCE_NAMES = {
+    "prange": WatchedRange(),
+    "njit": undecorated,
+    "jitclass": undecorated,
+    "guvectorize": undecorated,
+    "objmode": lambda **_: contextlib.nullcontext(),
+    "List": list,
+    "Dict": dict,
+    "live_buffers": lambda: 0,
+}
 
 
 @cache
-def defined(helpers):
-    names = {"np": np, "prange": prange, "Unspecified": Unspecified}
+def namespace(helpers, is_compiled):
+    """What the helpers define. If they keep state, they define `reset`."""
+    names = {"__name__": __name__, "np": np, "types": types, "Unspecified": Unspecified, "reset": lambda: None}
+    names |= COMPILED_NAMES if is_compiled else REFERENCE_NAMES
     exec(helpers, names)
     return names
 
