@@ -50,10 +50,11 @@ def assert_same(got, want, rtol=None, dtypes=True):
     np.testing.assert_allclose(got, want, rtol=rtol, atol=rtol * 1e-2 * float(sizes.max(initial=0)))
 
 
-def agrees(function, *args, compiled=None, rtol=None, dtypes=True, **options):
+def agrees(function, *args, compiled=None, rtol=None, dtypes=True, rejected=None, **options):
     """The result, any exception's class and what is left in the arguments must all be as under CPython.
 
-    A mistake that shows in the types may be reported earlier, as a `TypingError`. Gives whether there was a result.
+    Where a mistake shows in the types, `rejected` is the code of the compile error that takes the exception's place.
+    Gives whether there was a result.
     """
     compiled = compiled or njit(**options)(function)
     ours, theirs = clone(args), clone(args)
@@ -63,10 +64,11 @@ def agrees(function, *args, compiled=None, rtol=None, dtypes=True, **options):
             want = function(*theirs)
     except Exception as error:
         family = next(cls for cls in type(error).__mro__ if not cls.__name__.startswith("_"))
-        with pytest.raises((family, TypingError)) as caught:
+        expected = pytest.raises(TypingError, match=rf"^error\[{rejected}\]") if rejected else pytest.raises(family)
+        with expected:
             compiled(*ours)
-        assert "[internal]" not in str(caught.value)
         return False
+    assert not rejected, "CPython gives a result, so a compile error does not agree with it"
     assert_same(compiled(*ours), want, rtol, dtypes)
     for left, expected in zip(ours, theirs, strict=True):
         if isinstance(left, (np.ndarray, list)):

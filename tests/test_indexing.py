@@ -22,6 +22,7 @@ OPERANDS = {
     "flag": True,
 }
 ITEMS = [*list(OPERANDS)[1:], ":", "1:", "::-1", "None", "...", "0", "[0, 1]", "(2, 1)"]
+AXES_TAKEN = {"plane": 2, "flag": 0, "None": 0, "...": 0}
 X, K = sample(1000), np.arange(1000)[::-1].copy()
 
 
@@ -29,15 +30,17 @@ X, K = sample(1000), np.arange(1000)[::-1].copy()
 def test_random_indices_agree_with_numpy(statement):
     choose, results = random.Random(statement), 0
     for _ in range(12):
-        index, scope = ", ".join(choose.choices(ITEMS, k=choose.randint(1, 5))), {}
+        items = choose.choices(ITEMS, k=choose.randint(1, 5))
+        index, scope = ", ".join(items), {}
         exec(f"def f({', '.join(OPERANDS)}):\n    {statement.format(index)}", scope)
         print(index)
-        results += agrees(scope["f"], *OPERANDS.values())
+        axes = sum(AXES_TAKEN.get(item, 1) for item in items)
+        results += agrees(scope["f"], *OPERANDS.values(), rejected="too-many-indices" if axes > 4 else None)
     assert results > 6
 
 
 def test_a_namedtuple_is_an_index_for_each_axis():
-    agrees(lambda a, index: a[index], sample((3, 3)), namedtuple("Cells", "rows columns")(K[-2:], K[-2:]))
+    assert agrees(lambda a, index: a[index], sample((3, 3)), namedtuple("Cells", "rows columns")(K[-2:], K[-2:]))
 
 
 @pytest.mark.parametrize(
@@ -73,7 +76,7 @@ def test_a_bad_position_stores_nothing():
 )
 def test_temporaries_need_no_memory(function, allocations):
     compiled = njit(function)
-    agrees(function, X, K, compiled=compiled)
+    assert agrees(function, X, K, compiled=compiled)
     assert compiled._plan(X, K).allocations == allocations
 
 
@@ -108,7 +111,7 @@ def test_pndindex_uses_threads_and_reduces():
         return out, total
 
     compiled, a = njit(parallel=True)(squares), sample((70, 30, 4))
-    agrees(squares, a, compiled=compiled)
+    assert agrees(squares, a, compiled=compiled)
     assert compiled._plan(a).parallel_loops == 1
 
 
@@ -120,7 +123,7 @@ def test_small_arrays_keep_constant_extents():
         # A tuple can be made only of something whose length is a constant.
         return np.array([len(tuple(each)) for each in literal_unroll(made + more)])
 
-    agrees(lengths, 1.5)
+    assert agrees(lengths, 1.5)
 
 
 EXTREMES = [-(2**63), 1 - 2**63, -5, -1, 0, 2, 5, 2**63 - 1]

@@ -91,6 +91,6 @@ def store_as_out(a):
 def test_a_read_only_array_is_never_written(store):
     compiled, array = njit(store), read_only(np.zeros(3))
     compiled(np.zeros(3))
-    with pytest.raises((TypingError, ValueError), match="read-only"):
+    with pytest.raises(TypingError, match="read-only"):
         compiled(array)
     assert not array.any()

@@ -98,7 +98,7 @@ def test_any_number_of_passes_gives_the_same_bits(function):
 
 def test_integers_in_lanes_and_on_threads():
     a, b = RNG.integers(-99, 99, (2, 13, 70), np.int32)
-    agrees(distances, a, b, parallel=True)
+    assert agrees(distances, a, b, parallel=True)
 
 
 def test_regrouped_sums_do_not_depend_on_the_row():

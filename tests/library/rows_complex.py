@@ -17,7 +17,7 @@ ROWS = [
     Row(lambda a, b: (a**b, np.power(b, a)), [(Z, Z[::-1]), (Z.astype("c8"), 0.5), (Z, np.arange(-2, 2)), (2, 1j)]),
     Row(lambda a, b: np.power(a, b), [(0j, 0j), (0j, 2.5 + 0j), (0j, -1 + 0j), (1j, 99 + 0j), (1j, 101 + 0j)]),
     Row(lambda z: (z.real, z.imag, np.real(z), np.imag(z), z.conjugate()), [*layouts(Z), Z.astype("c8"), V, 1j, 2]),
-    Row(lambda z: (z.conj(), np.add(z.real, 1, z.imag)), [Z, V]),
+    Row(lambda z: (z.conj(), np.add(z.real, 1, z.imag)), [Z, V], rejects={"bad-store": 1}),
     Row(lambda z: (np.angle(z), np.angle(z, True), np.isreal(z), np.iscomplex(z)), [PLANE, Z.astype("c8"), V, -1]),
     Row(lambda z: (np.isrealobj(z), np.iscomplexobj(z)), [Z, V, 1j, (1, 2j)]),
     Row(lambda z: (cmath.sqrt(z), cmath.exp(z), cmath.log(z), cmath.log(z, 2j), cmath.log10(z)), POINTS),
@@ -25,7 +25,11 @@ ROWS = [
     Row(lambda z: (cmath.sinh(z), cmath.cosh(z), cmath.tanh(z)), POINTS[::3]),
     Row(lambda z: (cmath.asinh(z), cmath.acosh(z), cmath.atanh(z)), POINTS[::3]),
     Row(lambda z: (cmath.phase(z), cmath.polar(z), cmath.isclose(z, 0.3 - 2j + 1e-12)), POINTS),
-    Row(lambda z: (cmath.isnan(z), cmath.isinf(z), cmath.isfinite(z)), [*PLANE[::23].tolist(), V]),
+    Row(
+        lambda z: (cmath.isnan(z), cmath.isinf(z), cmath.isfinite(z)),
+        [*PLANE[::23].tolist(), V],
+        rejects={"argument-types": 1},
+    ),
     Row(
         lambda r, phi: cmath.rect(r, phi), [(2.0, 1.0), (np.inf, 0.0), (0.0, np.inf), (np.inf, np.nan), (-np.inf, 2.0)]
     ),

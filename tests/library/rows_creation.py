@@ -41,7 +41,11 @@ ROWS = [
     Row(lambda a: (is_copy(np.array(a), a), np.array(a, ndmin=3), np.array(a, order="F").strides), layouts(M)[:2]),
     Row(lambda a: (is_copy(np.asarray(a), a), np.asanyarray(a, np.int16)), [M, 2.5, ((1, 2),)]),
     Row(lambda a: a.item(), [V[:1], V, sample((1, 1), "u1"), np.float32(1.5), sample((), bool), sample(1, complex)]),
-    Row(lambda a, i: a.item(i), [(M.T, 4), (M, -6), (M, 6), (M, (1, 2)), (M, (2, 0)), (M, (0, 0, 0))]),
+    Row(
+        lambda a, i: a.item(i),
+        [(M.T, 4), (M, -6), (M, 6), (M, (1, 2)), (M, (2, 0)), (M, (0, 0, 0))],
+        rejects={"argument-types": 1},
+    ),
     Row(lambda a: np.array(a.tolist()), [V, M.T, sample((2, 1, 2), "u1"), sample(())]),
     Row(lambda a: np.asarray_chkfinite(a), [V, V * np.inf, 1]),
     Row(lambda a: np.iterable(a), [V, sample(()), 1, ((1, 2),)]),

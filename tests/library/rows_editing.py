@@ -35,7 +35,7 @@ ROWS = [
         [(V, 3), (V, 4), (V, 0), (V, -1), (M, 2), (V, (1, 4)), (V, K), (V, K[:0])],
     ),
     Row(lambda a, n, k: laid_out(np.array_split(a, n, k)), [(M, n, k) for n in (0, 4, 7) for k in (0, -1, 2)]),
-    Row(lambda a: (laid_out(np.vsplit(a, [1])), laid_out(np.dsplit(a, 2))), [T, M]),
+    Row(lambda a: (laid_out(np.vsplit(a, [1])), laid_out(np.dsplit(a, 2))), [T, M], rejects={"argument-types": 1}),
     Row(halves, [V, M]),
     Row(
         lambda a, n: np.repeat(a, n),
@@ -61,7 +61,9 @@ ROWS = [
     Row(lambda a: (np.insert(a, slice(1, 4), 0), np.insert(a, a > 0, 0), np.insert(a, [6, 6], [1, 2])), [V]),
     Row(lambda a: (np.trim_zeros(a), np.trim_zeros(a, "f"), np.trim_zeros(a, "B")), [*SPARSE, K, K[:0], SPARSE]),
     Row(
-        lambda a, n: np.pad(a, n), [*WIDTHS, (M.T, (1, 2)), (M, np.array([[1], [2]])), (M, K[:1]), (M, K[:3]), (V, 1.5)]
+        lambda a, n: np.pad(a, n),
+        [*WIDTHS, (M.T, (1, 2)), (M, np.array([[1], [2]])), (M, K[:1]), (M, K[:3]), (V, 1.5)],
+        rejects={"argument-types": 1},
     ),
     Row(lambda a: (np.pad(a, 1, constant_values=((1, 2), (3, 4))), np.pad(a, [(0, 1)], constant_values=2.5)), [M]),
     Row(lambda a, n: (np.pad(a, n, "edge"), np.pad(a, n, "wrap"), np.pad(a, n, "empty").shape), WIDTHS),
@@ -71,5 +73,5 @@ ROWS = [
     Row(lambda a, n: np.pad(a, n, "linear_ramp", end_values=(5, -4)), WIDTHS),
     Row(lambda a, n: (np.pad(a, n, "maximum"), np.pad(a, n, "mean", stat_length=(2, 9))), WIDTHS),
     Row(lambda a: np.pad(a, 1, "minimum", stat_length=2), [V]),
-    Row(lambda a: np.pad(a, 1, "edge", constant_values=1), [V], raises=True),
+    Row(lambda a: np.pad(a, 1, "edge", constant_values=1), [V], raises=True, rejects={"argument-types": 1}),
 ]

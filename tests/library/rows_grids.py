@@ -44,15 +44,27 @@ ROWS = [
     Row(lambda a, b: (np.c_[a, b], np.c_[a, 0:4], a[np.s_[1:, ::2]]), [(M, K), (M, V)]),
     Row(lambda n: (np.mgrid[:n, 1:3], np.mgrid[0:1:3j, -1:n:2], np.mgrid[1:n], np.ogrid[:n, 0:1:0.5]), [3, 0]),
     Row(lambda n: (np.eye(n), np.identity(n, int), np.eye(n, 4, 1, bool), np.eye(n, 2, -1, order="F")), [3, 0, -1]),
-    Row(lambda a, k: (np.diag(a, k), np.diagflat(a, k)), [*DIAGONALS, (T, 0)]),
+    Row(lambda a, k: (np.diag(a, k), np.diagflat(a, k)), [*DIAGONALS, (T, 0)], rejects={"argument-types": 1}),
     Row(lambda a: (np.diag_indices(len(a), 3), np.diag_indices_from(a)), [T, M, M[:3]]),
-    Row(lambda a, v: np.fill_diagonal(a, v), [(M, 1), (M.T, V[:2]), (T, V), (T[:2], V), (V, 1), (M, V[:0])]),
+    Row(
+        lambda a, v: np.fill_diagonal(a, v),
+        [(M, 1), (M.T, V[:2]), (T, V), (T[:2], V), (V, 1), (M, V[:0])],
+        rejects={"argument-types": 1},
+    ),
     Row(lambda a, v: np.fill_diagonal(a, v, wrap=True), [(sample((n, 3)), K) for n in (2, 4, 5, 10)]),
     Row(lambda n, k: (np.tri(n), np.tri(n, 4, k, int)), [(3, 1), (3, -1), (0, 0), (-1, 0)]),
     Row(lambda a, k: (np.tril(a, k), np.triu(a, k)), [*DIAGONALS, (T > 0, 0)]),
     Row(
         lambda n, k: (np.tril_indices(n, k), np.triu_indices(n, k, 4)), [(n, k) for n in (0, 3, 6) for k in (0, 2, -2)]
     ),
-    Row(lambda a, k: (np.tril_indices_from(a), np.triu_indices_from(a, k)), [(M, 1), (V, 0)]),
-    Row(lambda x, n: (np.vander(x), np.vander(x, n, True)), [(V, 5), (V, 0), (V, -1), (np.uint8(K), 4), (M, 2)]),
+    Row(
+        lambda a, k: (np.tril_indices_from(a), np.triu_indices_from(a, k)),
+        [(M, 1), (V, 0)],
+        rejects={"argument-types": 1},
+    ),
+    Row(
+        lambda x, n: (np.vander(x), np.vander(x, n, True)),
+        [(V, 5), (V, 0), (V, -1), (np.uint8(K), 4), (M, 2)],
+        rejects={"argument-types": 1},
+    ),
 ]

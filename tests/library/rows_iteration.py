@@ -24,7 +24,7 @@ def running_total(a):
     return out
 
 
-TESTED_ELSEWHERE = ("stencil",)
+TESTED_ELSEWHERE = ("oxjit.stencil",)
 
 ROWS = [
     Row(

@@ -82,8 +82,13 @@ def polynomial_of_roots(p):
 
 ROWS = [
     Row(lambda a, b: la.solve(a, b), SYSTEMS, rtol=1e-6),
-    Row(lambda a: la.inv(a), SQUARES + SINGULAR + NOT_SQUARE + NAN, rtol=1e-7),
-    Row(lambda a: la.det(a), SQUARES + SINGULAR + NOT_SQUARE + NAN + [np.diag([1e200, 1e200, -1e-200])], rtol=1e-7),
+    Row(lambda a: la.inv(a), SQUARES + SINGULAR + NOT_SQUARE + NAN, rtol=1e-7, rejects={"argument-types": 1}),
+    Row(
+        lambda a: la.det(a),
+        SQUARES + SINGULAR + NOT_SQUARE + NAN + [np.diag([1e200, 1e200, -1e-200])],
+        rtol=1e-7,
+        rejects={"argument-types": 1},
+    ),
     Row(lambda a: la.slogdet(a), SIZES + OTHERS + SINGULAR + [np.eye(3) * 1e200], rtol=1e-7),
     Row(lambda a: la.cholesky(a), DEFINITE + [-np.eye(2), np.zeros((2, 2)), np.tril(DEFINITE[2])], rtol=1e-7),
     Row(lambda a: la.cholesky(a, upper=True), [np.triu(definite(OTHERS[2]))]),
@@ -92,7 +97,7 @@ ROWS = [
     Row(from_qr, OBLONG[:4] + OBLONG[9:11] + DEFICIENT + [np.eye(4)[::-1, [0, 0, 1]].copy()], rtol=1e-9),
     Row(from_eigh, DEFINITE[:6] + DEFINITE[8:] + SIZES + SINGULAR[:3], rtol=1e-9),
     Row(from_upper_eigh, OTHERS[2:3], rtol=1e-9),
-    Row(lambda a: la.eigvalsh(a), SIZES + OTHERS + NOT_SQUARE, rtol=1e-7),
+    Row(lambda a: la.eigvalsh(a), SIZES + OTHERS + NOT_SQUARE, rtol=1e-7, rejects={"argument-types": 1}),
     Row(from_eig, REAL_SPECTRA + OTHERS[2:4] + [sample((2, 3, 3), complex)] + NAN, rtol=1e-9),
     Row(moments_of_eigenvalues, REAL_SPECTRA[1:] + OTHERS[2:4] + [np.array([[1, 1e12], [1e-12, 3]])], rtol=1e-9),
     Row(from_svd, [(a, full) for a in OBLONG[:8] + OBLONG[9:11] + DEFICIENT for full in (True, False)], rtol=1e-9),
@@ -111,7 +116,7 @@ ROWS = [
     Row(lambda a, order: la.norm(a, order), [(a, order) for a in VECTORS[:3] + VECTORS[5:] for order in ORDERS]),
     Row(lambda a, order: la.norm(a, order), [(a, order) for a in OBLONG[:2] + OBLONG[9:10] for order in ORDERS]),
     Row(lambda a: (la.norm(a, "fro"), la.norm(a, "nuc"), la.norm(a, 1, (1, 0), True)), OBLONG[:1] + OBLONG[8:9]),
-    Row(lambda a: la.norm(a, "fro"), VECTORS[:1], raises=True),
+    Row(lambda a: la.norm(a, "fro"), VECTORS[:1], raises=True, rejects={"argument-types": 1}),
     Row(lambda a, axis: la.norm(a, axis=axis, keepdims=True), [(sample((3, 4)), axis) for axis in (0, -1, 2)]),
     Row(lambda a: (la.norm(a, np.inf, (2, 0)), la.norm(a, 2, (0, 1)), la.norm(a, 1, 1)), [sample((2, 3, 4))]),
     Row(lambda a: (la.vector_norm(a, ord=1), la.vector_norm(a, axis=(0, 2)), la.matrix_norm(a)), [sample((2, 3, 4))]),

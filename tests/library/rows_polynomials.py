@@ -8,8 +8,12 @@ V, M, WHOLE, Z = sample(6), sample((3, 4)), np.array([0, 2, -1, 0, 0]), sample(3
 PAIRS = [(V, V[:3]), (V[:2], V), (V, V), (V, V[:1]), (V, V[:0]), (V, V * 0), (WHOLE, Z), ((1, 2), 3), (M, V)]
 
 ROWS = [
-    Row(lambda a, b: (polynomial.polyadd(a, b), polynomial.polysub(a, b), polynomial.polymul(a, b)), PAIRS),
-    Row(lambda a, b: polynomial.polydiv(a, b), PAIRS),
+    Row(
+        lambda a, b: (polynomial.polyadd(a, b), polynomial.polysub(a, b), polynomial.polymul(a, b)),
+        PAIRS,
+        rejects={"argument-types": 1},
+    ),
+    Row(lambda a, b: polynomial.polydiv(a, b), PAIRS, rejects={"argument-types": 1}),
     Row(lambda x, c: polynomial.polyval(x, c), [(V, V), (V, V[:0]), (2, WHOLE), (M, Z), (V, M), (0.5, M)]),
     Row(lambda x, c: polynomial.polyval(x, c, False), [(V[:4], M)]),
     Row(lambda c, m: polynomial.polyder(c, m), [(c, m) for c in (WHOLE, M) for m in (-1, 0, 2, 7)]),

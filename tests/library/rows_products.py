@@ -35,11 +35,21 @@ LAYOUTS += [pair for a in SQUARES[1:3] for pair in ((a, sample(20)), (sample(20)
 LAYOUTS += [(np.broadcast_to(sample(20), (20, 20)), np.broadcast_to(sample((20, 1)), (20, 20)))]
 
 ROWS = [
-    Row(lambda a, b: a @ b, VECTORS + WITH_A_VECTOR + MATRICES + STACKS + [(sample(3), 2.0)], covers=("matmul",)),
+    Row(
+        lambda a, b: a @ b,
+        VECTORS + WITH_A_VECTOR + MATRICES + STACKS + [(sample(3), 2.0)],
+        covers=("operator.matmul",),
+        rejects={"argument-types": 1},
+    ),
     Row(lambda a, b: np.matmul(a, b), MIXED + DTYPES + LAYOUTS, rtol=2e-4),
     Row(lambda a, b: np.linalg.matmul(a, b) + 1, MATRICES),
     Row(lambda a: np.matmul(a, a, a), [sample((3, 3)), sample((20, 20))]),
-    Row(in_place, shaped(((3, 4), (4, 4)), ((3, 4), (4, 1)), (4, (4, 4)), (4, 4)), covers=("imatmul",)),
+    Row(
+        in_place,
+        shaped(((3, 4), (4, 4)), ((3, 4), (4, 1)), (4, (4, 4)), (4, 4)),
+        covers=("operator.imatmul",),
+        rejects={"argument-types": 1},
+    ),
     Row(squared_in_place, [sample((3, 3)), sample((20, 20)), sample((4, 4), int)]),
     Row(lambda a, b: np.dot(a, b), VECTORS + WITH_A_VECTOR + MATRICES + STACKS + [(sample(3, "f"), 2.0), (2, 3)]),
     Row(lambda a, b: a.dot(b), MIXED, rtol=2e-4),

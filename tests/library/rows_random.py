@@ -75,17 +75,17 @@ VARIATES = {
 TRIALS, CHANCES = ((0, 3, 900, -1), P) if np.lib.NumpyVersion(np.__version__) < "2.5.0" else ((900, -1), P[P > 0])
 
 
-def numpy_row(draw, inputs, covers=(), **options):
+def numpy_row(draw, inputs, **options):
     def numpy_stream(*args):
         np.random.seed(7)
         return draw(*args), np.random.random()
 
-    return Row(numpy_stream, inputs, covers=(*covers, *draw.__code__.co_names), **options)
+    return Row(numpy_stream, inputs, **options)
 
 
 def distribution_row(name):
     function = getattr(np.random, name)
-    return numpy_row(lambda *args: (function(*args), function(*args, 3000)), DISTRIBUTIONS[name], (name,))
+    return numpy_row(lambda *args: (function(*args), function(*args, 3000)), DISTRIBUTIONS[name])
 
 
 def variate_row(name):
@@ -95,7 +95,7 @@ def variate_row(name):
         random.seed(7)
         return np.array([float(function(*args)) for _ in range(700)]), random.random()
 
-    return Row(python_stream, VARIATES[name], covers=(name,))
+    return Row(python_stream, VARIATES[name])
 
 
 def integer_row(dtype):
@@ -139,8 +139,10 @@ ROWS = [
     numpy_row(lambda a, b, n: np.random.normal(a, b, n), [(M, P[:3], None), (V, 2, (2, 9)), (V, 1, 4), (0, V, None)]),
     numpy_row(lambda a, b: (np.random.uniform(a, b), np.random.binomial(b, P)), [(V, 20), (1, np.arange(9))]),
     numpy_row(lambda a, b: np.random.randint(a, b), [(10, None), (0, 2**32), (0, 2**32 + 1), (-5, np.arange(9))]),
-    numpy_row(lambda a: np.random.shuffle(a), [V, V[:0], M[:, :0], *layouts(M), read_only(V)]),
-    numpy_row(lambda a: np.random.permutation(a), [9, 0, V, M, ((1, 2, 3),), 2.5]),
+    numpy_row(
+        lambda a: np.random.shuffle(a), [V, V[:0], M[:, :0], *layouts(M), read_only(V)], rejects={"argument-types": 1}
+    ),
+    numpy_row(lambda a: np.random.permutation(a), [9, 0, V, M, ((1, 2, 3),), 2.5], rejects={"argument-types": 1}),
     numpy_row(
         lambda a, n, k: np.random.choice(a, n, k),
         [(a, n, k) for a, n in [(9, None), (V, None), (V, (2, 3)), (V, (5, 2)), (0, 0), (0, 1)] for k in (True, False)],

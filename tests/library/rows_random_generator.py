@@ -10,12 +10,12 @@ RNG = np.random.default_rng(7)
 OTHERS = [np.random.Generator(kind(7)) for kind in (np.random.MT19937, np.random.Philox, np.random.SFC64)]
 
 
-def generator_row(draw, inputs, generators=(RNG,)):
+def generator_row(draw, inputs, generators=(RNG,), **options):
     def generator_stream(rng, *args):
         return draw(rng, *args), rng.random()
 
     rows = [(rng, *(args if type(args) is tuple else (args,))) for args in inputs for rng in generators]
-    return Row(generator_stream, rows, covers=("Generator",))
+    return Row(generator_stream, rows, covers=("class:numpy.random.Generator",), **options)
 
 
 def distribution_row(name):
@@ -47,7 +47,9 @@ ROWS = [
     *map(floats_row, (np.float32, np.float64)),
     generator_row(lambda rng: (rng.integers(6), rng.normal(size=3), rng.integers(0, 2**40, 3)), [()], OTHERS),
     generator_row(lambda rng, n: rng.standard_exponential(n, method="inv"), [None, 9]),
-    generator_row(lambda rng, a: rng.random(out=a), [M, np.asfortranarray(M), M.astype("f4")]),
+    generator_row(
+        lambda rng, a: rng.random(out=a), [M, np.asfortranarray(M), M.astype("f4")], rejects={"argument-types": 1}
+    ),
     generator_row(lambda rng, a: (rng.normal(a, P[:3]), rng.integers(1, np.arange(2, 9))), [M, V]),
     generator_row(lambda rng, a, k: rng.shuffle(a, k), [(a, k) for a in (V, *layouts(M)) for k in (0, 1)]),
     generator_row(lambda rng, a: (rng.permutation(a, axis=-1), rng.permutation(7)), [V, M]),

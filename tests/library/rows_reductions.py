@@ -19,7 +19,7 @@ ROWS = [
     Row(lambda a: (a.min(0), np.amax(a, 1, keepdims=True), a.argmin(1), a.argmax(0)), MATRICES),
     Row(lambda a: (a.sum((0, 2)), a.max(axis=(-1, 0), keepdims=True), a.sum(()), a.mean(keepdims=True)), [T]),
     Row(lambda a, axis: (a.sum(axis), np.amin(a, axis)), AXES),
-    Row(lambda a: a.sum(2), [M], raises=True),
+    Row(lambda a: a.sum(2), [M], raises=True, rejects={"axis-out-of-range": 1}),
     Row(lambda a: (a.sum(0, np.int8), a.prod(dtype=float), a.mean(0, "f4")), [sample((50, 2), "u1") * 20]),
     Row(lambda a: (a.sum(initial=5), a.prod(initial=2), a.min(initial=0), a.max(0, initial=1)), [M, M[:0]]),
     Row(lambda a, out: a.sum(0, out=out), [(M, np.zeros(7)), (M, np.zeros(7, "f4")), (M, np.zeros(6))]),

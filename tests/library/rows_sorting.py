@@ -50,9 +50,13 @@ ROWS = [
     Row(lambda a, k: (np.sort(a, k), np.argsort(a, k, stable=True)), [(T, k) for k in (0, 1, -1, 3, None)]),
     Row(lambda a: (np.sort(a, 0), a.argsort(0, "stable")), [*layouts(with_nan(M)), M[:0], M[:, :0], sample((300, 2))]),
     Row(lambda a: (np.sort((3, a, 1)), np.argsort([2.0, a]), np.argsort(a)), [2]),
-    Row(sorted_in_place, [*layouts(M), unaligned(V), LONG[::3], ODD_COMPLEX, read_only(V)]),
-    Row(lambda a: np.sort(a, kind="bubble"), [V], raises=True),
-    Row(lambda a: np.sort(a), [2.0], raises=True),
+    Row(
+        sorted_in_place,
+        [*layouts(M), unaligned(V), LONG[::3], ODD_COMPLEX, read_only(V)],
+        rejects={"argument-types": 1},
+    ),
+    Row(lambda a: np.sort(a, kind="bubble"), [V], raises=True, rejects={"argument-types": 1}),
+    Row(lambda a: np.sort(a), [2.0], raises=True, rejects={"axis-out-of-range": 1}),
     Row(lambda a: np.sort_complex(a), [V, sample(5, "i2"), ODD_COMPLEX]),
     Row(lambda a, b: np.lexsort((a, b)), [(LONG, sample(700, "u1")), (V, V[:3]), (T, T % 2), (V[:0], V[:0])]),
     Row(lambda a: np.lexsort(a, axis=0), [T % 3, T[0] % 2, T[:0]]),
@@ -62,7 +66,7 @@ ROWS = [
     ),
     Row(lambda a, k: (np.partition(a, k)[k], a[a.argpartition(k)][k]), [(LONG, np.array([600, -5, 3, 3, 4]))]),
     Row(lambda a: (np.partition(a, (1, 2), None)[1:3], np.argpartition(a, [0, 1, 2, 3], 0)), [M, M.T.copy().T]),
-    Row(partitioned_in_place, [(M, 2), (M, 4), (M, 1.0)], covers=("partition",)),
+    Row(partitioned_in_place, [(M, 2), (M, 4), (M, 1.0)], rejects={"argument-types": 1}),
     Row(lambda a: (np.median(a), np.nanmedian(a)), [*EVERY, *LENGTHS, *map(with_nan, LENGTHS), ODD[1:2], 3]),
     Row(
         lambda a, k: (np.median(a, k), np.nanmedian(a, k, keepdims=True)), [(with_nan(T * 1.0), k) for k in (0, -1, 3)]
@@ -78,13 +82,14 @@ ROWS = [
         arrays((4, 6), dtypes=["f8"])[:5],
     ),
     Row(lambda a: (np.nanquantile(a, 0.3, 0), np.quantile(a, 0.3, 0)), [with_nan(sample((3, 5))), with_nan(M)]),
-    Row(lambda a: np.quantile(a, 0.5, method="mode"), [V, V * 1j], raises=True),
+    Row(lambda a: np.quantile(a, 0.5, method="mode"), [V, V * 1j], raises=True, rejects={"argument-types": 2}),
     Row(lambda a: (np.searchsorted(np.sort(a), a), np.sort(a).searchsorted(a[::2], "right")), EVERY),
     Row(
         lambda a, v: (np.searchsorted(a, v), np.searchsorted(a, v, side="right")),
         [(np.sort(a), v) for a in (ODD, ODD[:0], ODD_COMPLEX) for v in a[:8]]
         + [(np.sort(sample(20, "u1")), v) for v in (-1, 300, 4, 4.5, M, (1, 9), T[:0])]
         + [(V[:0], V), (V[:0], 1.0), (np.float32([0.1, 0.2]), 0.1), (M, 1.0)],
+        rejects={"argument-types": 1},
     ),
     Row(lambda a, s: np.searchsorted(a, M, sorter=s), [(V, V.argsort()), (V, np.arange(3)), (V, np.arange(9) + 9)]),
     Row(lambda a: np.searchsorted(a, 1.0, "middle"), [V], raises=True),
@@ -97,7 +102,7 @@ ROWS = [
     Row(
         lambda a, b: (np.isin(a, b), np.isin(a, b, invert=True)),
         [*SETS, (2, (1, 2)), (np.int64([-1, 2**60 + 1, 7]), np.uint64([2**64 - 1, 2**60, 7]))],
-        covers=("in1d",),
+        covers=("numpy.in1d",),
     ),
     Row(lambda a, b: (np.intersect1d(a, b), np.union1d(a, b), np.setdiff1d(a, b), np.setxor1d(a, b)), SETS),
     Row(lambda a, b: np.intersect1d(a, b, return_indices=True), SETS[:3]),

@@ -6,14 +6,14 @@ from table import Row
 from samples import sample
 
 
-def einsum(subscripts, *inputs, dtype=float, raises=False):
+def einsum(subscripts, *inputs, dtype=float, **options):
     """A row for these subscripts. Each input gives the operands' shapes."""
     inputs = [tuple(sample(shape, dtype, seed) for seed, shape in enumerate(shapes)) for shapes in inputs]
 
     def summed(operands):
         return np.einsum(subscripts, *operands)
 
-    return Row(summed, [(operands,) for operands in inputs], raises=raises)
+    return Row(summed, [(operands,) for operands in inputs], **options)
 
 
 def through_diagonal(a):
@@ -35,7 +35,11 @@ ROWS = [
     Row(lambda a: la.tensordot(a, a, axes=(1, -2)), [CUBE]),
     Row(lambda a, b: np.vecdot(a, b), shaped((3, 3), ((2, 3), 3), ((2, 3), 1), dtypes=(complex, float))),
     Row(lambda a: la.vecdot(a, a, axis=0), [CUBE]),
-    Row(lambda a: np.trace(a), [SQUARE, sample((3, 5), "int8"), CUBE, sample((0, 3)), sample(3)]),
+    Row(
+        lambda a: np.trace(a),
+        [SQUARE, sample((3, 5), "int8"), CUBE, sample((0, 3)), sample(3)],
+        rejects={"argument-types": 1},
+    ),
     Row(lambda a, k: (a.trace(k, 2, 0), la.trace(a, offset=k), la.diagonal(a)), [(CUBE, k) for k in (1, -1, 9)]),
     Row(lambda a, b: np.kron(a, b), shaped((2, 3), ((2, 3), (4, 2)), (3, (2, 0)), ((2, 1, 2), (2, 3)))),
     Row(lambda a, b: np.kron(a, b), [(2.0, sample(3, "f")), (sample((2, 3), int).T, SQUARE[::2, ::-1])]),
@@ -64,7 +68,10 @@ ROWS = [
     einsum(",i->i", [(), (3,)]),
     einsum("i,ij,j", [(2,), (2, 3), (3,)]),
     Row(lambda a: np.einsum("ij,jk,kl,l->i", a, a.T, a, a[0], optimize=True), [sample((5, 6))]),
-    *(einsum(subscripts, [(2, 2)], raises=True) for subscripts in ("i", "ij,j", "ij->k", "ij->ii", "i1", "...->")),
+    *(
+        einsum(subscripts, [(2, 2)], raises=True, rejects={"argument-types": 1})
+        for subscripts in ("i", "ij,j", "ij->k", "ij->ii", "i1", "...->")
+    ),
     Row(through_diagonal, [SQUARE]),
     Row(lambda a, out: np.einsum("ij->j", a, out=out, dtype=float), [(sample((3, 2), "int8"), np.zeros(2))]),
 ]

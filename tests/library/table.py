@@ -1,7 +1,7 @@
 """A row of the library's table: a function written with NumPy, and the inputs to try it on."""
 
 import linecache
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass
@@ -14,7 +14,9 @@ class Row:
     dtypes: bool = True
     #: The row is about mistakes, so no input need give a result.
     raises: bool = False
-    #: What it covers without naming it, such as "matmul" for `@`.
+    #: For each code of a compile error, how many inputs get it in place of NumPy's exception.
+    rejects: dict = field(default_factory=dict)
+    #: What it covers without naming it, such as "operator.matmul" for `@`.
     covers: tuple = ()
 
     def __str__(self):
