@@ -4,41 +4,22 @@
 //! also folds, numbers and hoists what it leaves behind.
 
 mod analysis;
-mod array {
-    pub mod select_forms;
-}
-mod bounds;
-mod buffers;
-mod copy;
-mod device;
-mod divide;
-mod elementary;
-mod flatten;
-mod fuse;
-mod inline;
-mod interchange;
-mod interior;
-mod interrupt;
-mod jam;
-mod materialise;
-mod merge;
-mod nest;
-mod offload;
-mod outline;
-mod partials;
-mod place;
+mod array;
+mod gpu;
+mod loops;
+mod lower;
+mod parallel;
 mod plan;
-mod privatise;
-mod promote;
-mod prune;
-mod recurrence;
-mod stack;
-mod unroll;
-mod unwritten;
-mod vectorise;
+mod rewrite;
 
+use array::{fuse, inline, materialise, merge, stack};
+use gpu::{device, offload};
+use loops::{bounds, interchange, interior, jam, nest, promote, recurrence, unroll, vectorise};
+use lower::{buffers, divide, flatten, interrupt};
+use parallel::{outline, place, privatise};
+
+pub use array::unwritten::check_unwritten;
 pub use plan::Plan;
-pub use unwritten::check_unwritten;
 
 use oxjit_ir::{Diagnostic, Func, FuncId, Location, Module, OpKind, Remark, Schedule, verify};
 use std::time::{Duration, Instant};
@@ -196,21 +177,11 @@ impl<'a> Runner<'a> {
     fn fuse(&mut self, inline_all: bool) -> Outcome {
         inline::check_size(self.module, inline_all)?;
         self.pass("inline", |module| inline::inline(module, inline_all))?;
-        self.select_forms()?; // once it is known what is inside a kernel
         self.improve("fuse", fuse::fuse)?; // after inlining, so that a callee's loops fuse with its caller's
         self.improve("merge", merge::merge)?; // after fusion, which leaves reductions reading the same arrays
         self.report.plan.count_fused(self.module);
         self.report.remarks.extend(self.module.funcs.values().flat_map(fuse::temporaries));
         Ok(())
-    }
-
-    fn select_forms(&mut self) -> Outcome {
-        if !array::select_forms::has_operations(self.module) {
-            return Ok(());
-        }
-        let mut outcome = Ok(());
-        self.pass("select_forms", |module| outcome = array::select_forms::select_forms(module))?;
-        outcome
     }
 
     /// From loops over addresses to threads and vectors.

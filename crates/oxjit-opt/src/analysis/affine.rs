@@ -1,7 +1,7 @@
 //! How integers change with the indices of one counted loop.
 
 use super::accessed_ty;
-use crate::copy::Copier;
+use crate::rewrite::copy::Copier;
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
 

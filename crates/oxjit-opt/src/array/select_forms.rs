@@ -14,7 +14,7 @@
 //! form that its place cannot run is refused by the checks of kernels and offloaded functions. No form calls the
 //! function that holds its operation except through a `Call`, which stays one, so the copying ends.
 
-use crate::copy::{Copier, Rewrite, rebuild};
+use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 
 pub fn has_operations(module: &Module) -> bool {

@@ -1,0 +1,145 @@
+//! Inlines calls, and drops the functions that are then unused. A library operation stays whole, with its forms.
+
+use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
+use oxjit_ir::*;
+
+/// The largest function, with its own callees, that is copied into more than one caller.
+const MOST_DUPLICATED: u32 = 400;
+
+/// A module with more operations than this once inlined is refused.
+const MOST_INLINED: u32 = 1_000_000;
+
+#[derive(Clone, Default)]
+struct Facts {
+    calls: u32,
+    is_open: bool,
+    is_recursive: bool,
+    cost: u32,
+}
+
+impl Facts {
+    fn is_inlined(&self, func: &Func, all: bool) -> bool {
+        !self.is_recursive && (all || func.always_inline || self.calls == 1 || self.cost <= MOST_DUPLICATED)
+    }
+}
+
+struct Inliner<'a> {
+    all: bool,
+    funcs: &'a PrimaryMap<FuncId, Func>,
+    sources: &'a mut SourceMap,
+    facts: SecondaryMap<FuncId, Facts>,
+    /// The functions that stay, in their new order.
+    kept: Vec<FuncId>,
+    /// The call whose body is being copied.
+    caller: Span,
+}
+
+/// With `all`, only recursive functions stay.
+pub fn inline(module: &mut Module, all: bool) {
+    let (funcs, sources) = (&module.funcs, &mut module.sources);
+    let mut inliner =
+        Inliner { all, funcs, sources, facts: SecondaryMap::new(), kept: vec![Module::ENTRY], caller: Span::default() };
+    survey(funcs, Module::ENTRY, &mut inliner.facts, &mut Vec::new());
+    let mut kept = PrimaryMap::new();
+    while let Some(&next) = inliner.kept.get(kept.len()) {
+        // The second copy sees which carried values turned out never to change.
+        kept.push(rebuild(&rebuild(&funcs[next], &mut inliner), &mut Plain));
+    }
+    module.funcs = kept;
+}
+
+/// Functions that each inline the one before twice make a module that could never be written out.
+pub fn check_size(module: &Module, all: bool) -> Result<(), Box<Diagnostic>> {
+    let (mut facts, mut order) = (SecondaryMap::new(), Vec::new());
+    survey(&module.funcs, Module::ENTRY, &mut facts, &mut order);
+    let mut sizes = SecondaryMap::<FuncId, u32>::new();
+    for id in order {
+        let func = &module.funcs[id];
+        func.walk(func.body, &mut |_, op| {
+            let size = match op.kind {
+                OpKind::Call(callee) if facts[callee].is_inlined(&module.funcs[callee], all) => sizes[callee],
+                OpKind::Library(ref operation) => operation.funcs().map(|form| sizes[form]).max().unwrap_or(0),
+                _ => 1,
+            };
+            sizes[id] = sizes[id].saturating_add(size);
+        });
+        if sizes[id] > MOST_INLINED {
+            let message = format!("`{}` has more than {MOST_INLINED} operations once its calls are inlined", func.name);
+            return Err(Diagnostic::new("too-large", message)
+                .help("call its helpers from a loop, or leave out `inline=\"always\"`"));
+        }
+    }
+    Ok(())
+}
+
+/// `order` gets each function after those that it calls, but for recursion.
+fn survey(
+    funcs: &PrimaryMap<FuncId, Func>,
+    id: FuncId,
+    facts: &mut SecondaryMap<FuncId, Facts>,
+    order: &mut Vec<FuncId>,
+) {
+    let func = &funcs[id];
+    facts[id].is_open = true;
+    let mut cost = func.cost(func.body);
+    func.walk(func.body, &mut |_, op| {
+        if let OpKind::Library(operation) = &op.kind {
+            operation.funcs().for_each(|form| survey(funcs, form, facts, order));
+            cost = cost.saturating_add(facts[operation.forms[0].func].cost);
+        }
+        let OpKind::Call(callee) = op.kind else { return };
+        facts[callee].calls += 1;
+        // Every cycle has one such call, and keeping its target is enough to break it.
+        facts[callee].is_recursive |= facts[callee].is_open;
+        if facts[callee].calls == 1 && !facts[callee].is_open {
+            survey(funcs, callee, facts, order);
+        }
+        cost = cost.saturating_add(facts[callee].cost);
+    });
+    (facts[id].cost, facts[id].is_open) = (cost, false);
+    order.push(id);
+}
+
+impl Inliner<'_> {
+    /// The new number of a function that stays.
+    fn keep(&mut self, func: FuncId) -> FuncId {
+        FuncId::new(self.kept.iter().position(|&kept| kept == func).unwrap_or_else(|| {
+            self.kept.push(func);
+            self.kept.len() - 1
+        }))
+    }
+}
+
+impl Rewrite for Inliner<'_> {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let op = &copier.source.ops[id];
+        if op.kind.effect() >= Effect::Raises
+            || op.kind.is_loop()
+            || matches!(op.kind, OpKind::Alloc { .. } | OpKind::Load)
+        {
+            b.span = self.sources.called_from(op.span, self.caller);
+        }
+        if let OpKind::Library(operation) = &op.kind {
+            let mut operation = LibraryOp::clone(operation);
+            let tys = &self.funcs[operation.forms[0].func].results;
+            operation.forms.iter_mut().for_each(|form| form.func = self.keep(form.func));
+            let args = copier.get_all(b, &op.args);
+            let results = b.op(OpKind::Library(operation.into()), &args, tys);
+            copier.bind(&op.results, &results);
+            return true;
+        }
+        let OpKind::Call(callee) = op.kind else { return false };
+        let (func, facts, args) = (&self.funcs[callee], &self.facts[callee], copier.get_all(b, &op.args));
+        if !facts.is_inlined(func, self.all) {
+            let results = b.op(OpKind::Call(self.keep(callee)), &args, &func.results);
+            copier.bind(&op.results, &results);
+            return true;
+        }
+        let outer = std::mem::replace(&mut self.caller, b.span);
+        if let Some(results) = Copier::new(func).inline(b, self, func.body, &args) {
+            copier.bind(&op.results, &results);
+        }
+        self.caller = outer;
+        true
+    }
+}

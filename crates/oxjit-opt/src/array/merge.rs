@@ -1,0 +1,105 @@
+//! Lets reductions over the same extents share one pass, as in `a.min(), a.max()`.
+
+use crate::analysis::each_use;
+use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use oxjit_ir::*;
+use rustc_hash::FxHashMap;
+
+/// More accumulators than this would not stay in registers.
+const MOST_CARRIED: usize = 6;
+const MOST_OPS_APART: usize = 64;
+
+pub fn merge(func: &Func) -> Option<Func> {
+    let mut count = 0;
+    func.walk(func.body, &mut |_, op| count += usize::from(is_reduction(func, op)));
+    if count < 2 {
+        return None;
+    }
+    let (mut func, mut groups) = (func.clone(), FxHashMap::default());
+    for region in func.nest(func.body) {
+        let mut ops = func.regions[region].ops.clone();
+        let mut at = 0;
+        while at < ops.len() {
+            let group = gather(&func, &mut ops, at);
+            at = group.end;
+            if let [first, others @ ..] = &ops[group.clone()]
+                && !others.is_empty()
+            {
+                groups.extend(others.iter().map(|&member| (member, Vec::new())));
+                groups.insert(*first, ops[group].to_vec());
+            }
+        }
+        func.regions[region].ops = ops;
+    }
+    (!groups.is_empty()).then(|| rebuild(&func, &mut Merger { groups }))
+}
+
+fn is_reduction(func: &Func, op: &Op) -> bool {
+    matches!(op.kind, OpKind::For { schedule: Schedule::Independent | Schedule::Threads, .. }) && is_movable(func, op)
+}
+
+fn is_movable(func: &Func, op: &Op) -> bool {
+    op.kind.effect() <= Effect::Reads
+        && op.region.is_none_or(|body| func.effect(body) <= Effect::Reads && !func.escapes(body))
+}
+
+/// Reorders operations so that the reduction at `start` and those that can join it are together, and gives their place.
+fn gather(func: &Func, ops: &mut [OpId], start: usize) -> std::ops::Range<usize> {
+    let first = &func.ops[ops[start]];
+    if !is_reduction(func, first) {
+        return start..start + 1;
+    }
+    let (mut before, mut group, mut after) = (Vec::new(), vec![ops[start]], Vec::new());
+    let (mut produced, mut carried): (Vec<Value>, _) = (first.results.to_vec(), first.inits().len());
+    let mut best = (0, 0);
+    for &id in ops[start + 1..].iter().take(MOST_OPS_APART) {
+        let op = &func.ops[id];
+        let mut depends = false;
+        each_use(func, op, &mut |value| depends |= produced.contains(&value));
+        let writes =
+            op.kind.effect() == Effect::Writes || op.region.is_some_and(|body| func.effect(body) == Effect::Writes);
+        if writes || (depends && !is_movable(func, op)) {
+            break;
+        }
+        let joins = is_reduction(func, op) && op.kind == first.kind && op.extents() == first.extents();
+        if depends {
+            after.push(id);
+        } else if joins && carried + op.inits().len() <= MOST_CARRIED {
+            group.push(id);
+            (carried, best) = (carried + op.inits().len(), (before.len(), after.len()));
+        } else {
+            before.push(id);
+            continue;
+        }
+        produced.extend(&op.results);
+    }
+    let order = [&before[..best.0], &group, &after[..best.1]].concat();
+    ops[start..start + order.len()].copy_from_slice(&order);
+    start + best.0..start + best.0 + group.len()
+}
+
+struct Merger {
+    /// The members of each group under its first, and nothing under the others.
+    groups: FxHashMap<OpId, Vec<OpId>>,
+}
+
+impl Rewrite for Merger {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let Some(group) = self.groups.get(&id) else { return false };
+        let members: Vec<&Op> = group.iter().map(|&member| &copier.source.ops[member]).collect();
+        let Some(&first @ &Op { kind: OpKind::For { schedule, .. }, .. }) = members.first() else { return true };
+        b.remark(RemarkKind::Fused, format!("{} reductions share one pass", members.len()));
+        let extents = copier.get_all(b, first.extents());
+        let inits: Values = members.iter().flat_map(|member| copier.get_all(b, member.inits())).collect();
+        let results = b.repeat(schedule, &extents, &inits, |b, index, mut carried| {
+            let mut next = Values::new();
+            for member in &members {
+                let own = carried.split_off(..member.inits().len()).unwrap_or_default();
+                next.extend(copier.iteration(b, self, member, index, own));
+            }
+            next
+        });
+        copier.bind(&members.iter().flat_map(|member| member.results.clone()).collect::<Values>(), &results);
+        true
+    }
+}

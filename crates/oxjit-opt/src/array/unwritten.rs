@@ -1,0 +1,73 @@
+//! For `OXJIT_DEBUG=1`: raises at a load that finds the mark of unwritten memory, unless the element is only copied.
+
+use crate::analysis::region_owners;
+use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use oxjit_ir::*;
+
+/// Takes the front end's IR, in which each array expression still has loads of its own.
+pub fn check_unwritten(module: &mut Module) {
+    for func in module.funcs.values_mut() {
+        *func = rebuild(func, &mut Checker { needed: needed(func) });
+    }
+}
+
+/// The values that may be computed with or returned, rather than just moved to other memory.
+fn needed(func: &Func) -> EntitySet<Value> {
+    let (mut pending, owners) = (Vec::<Value>::new(), region_owners(func));
+    // What each value may be a copy of.
+    let mut sources = SecondaryMap::<Value, Vec<Value>>::new();
+    let mut link = |copies: &[Value], originals: &[Value]| {
+        copies.iter().zip(originals).for_each(|(&copy, &original)| sources[copy].push(original))
+    };
+    let carried = |op: &Op| &func.regions[op.body()].params[op.extents().len()..];
+    func.walk(func.body, &mut |_, op| {
+        let computed_with = match op.kind {
+            OpKind::Store => 1 + usize::from(func.array_ty(op.args[0]).ndim),
+            OpKind::Write => 2,
+            OpKind::Select => {
+                op.args[1..].chunks(1).for_each(|arm| link(&op.results, arm));
+                1
+            }
+            OpKind::Loop | OpKind::For { .. } => {
+                link(carried(op), op.inits());
+                link(&op.results, carried(op));
+                op.extents().len()
+            }
+            _ => op.args.len(),
+        };
+        pending.extend(&op.args[..computed_with]);
+    });
+    for (label, values) in func.jumps(func.body) {
+        match owners[label].map(|id| &func.ops[id]) {
+            Some(op) if op.kind == OpKind::Scope => link(&op.results, values),
+            Some(op) => link(carried(op), values),
+            None => pending.extend(values),
+        }
+    }
+    let mut needed = EntitySet::new();
+    while let Some(value) = pending.pop() {
+        if needed.insert(value) {
+            pending.extend(&sources[value]);
+        }
+    }
+    needed
+}
+
+struct Checker {
+    needed: EntitySet<Value>,
+}
+
+impl Rewrite for Checker {
+    fn follow(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) {
+        let op = &copier.source.ops[id];
+        for &part in op.results.iter().filter(|&&part| op.kind == OpKind::Load && self.needed.contains(part)) {
+            let (part, lane) = (copier.get(b, part), copier.source.lane(part));
+            let Some(mark) = lane.unwritten() else { return };
+            let bits = b.integer_bits(part);
+            let is_written = b.compare_int(Compare::Ne, bits, mark as i64);
+            let message =
+                "this reads an element that was never written, of an array from `np.empty` or `np.empty_like`";
+            b.check(is_written, Site::plain("RuntimeError", message), &[]);
+        }
+    }
+}

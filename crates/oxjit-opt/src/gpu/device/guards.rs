@@ -1,0 +1,86 @@
+//! Finds the tests such as `if i < n` with which kernels keep their last threads idle. One test before a loop over
+//! threads shows that none is, and then the loop needs no branch, so that its index checks can be hoisted too.
+
+use crate::analysis::{Affine, Growth, has_loop};
+use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
+use oxjit_ir::*;
+
+pub fn skip_guards(func: &Func) -> Func {
+    rebuild(func, &mut Versioner)
+}
+
+struct Versioner;
+
+/// Comparisons that change at most once along the loop, each with the answer that lets a thread do its work.
+struct Assumed(Vec<(Value, bool)>);
+
+impl Rewrite for Versioner {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let is_flat = |body| !has_loop(func, body) && op.inits().is_empty();
+        if op.kind != (OpKind::For { rank: 1, schedule: Schedule::Independent }) || !is_flat(op.body()) {
+            return false;
+        }
+        let (affine, mut assumed) = (Affine::of(func, op), Assumed(Vec::new()));
+        assumed.survey(func, &affine, op.body());
+        if assumed.0.is_empty() {
+            return false;
+        }
+        let count = copier.get(b, op.args[0]);
+        let (ends, mut holds) = ([b.int(0), b.binary_int(Binary::Sub, count, 1)], b.bool(true));
+        for &(test, answer) in &assumed.0 {
+            for end in ends {
+                let found = affine.at(b, copier, test, &[end]);
+                let agrees = if answer { found } else { b.not(found) };
+                holds = b.and(holds, agrees);
+            }
+        }
+        let done = b.open_scope();
+        b.when(holds, |b| {
+            b.repeat(Schedule::Independent, &[count], &[], |b, at, _| copier.iteration(b, &mut assumed, op, at, &[]));
+            b.jump(done, &[]);
+        });
+        b.repeat(Schedule::Tail, &[count], &[], |b, at, _| copier.iteration(b, &mut Plain, op, at, &[]));
+        b.jump(done, &[]);
+        b.close_scope();
+        true
+    }
+}
+
+impl Assumed {
+    fn survey(&mut self, func: &Func, affine: &Affine, region: RegionId) {
+        let ops = &func.regions[region].ops;
+        let touches = |op: &Op| op.kind.effect() != Effect::Pure && op.region.is_none();
+        let does_work = |op: &Op| touches(op) || op.region.is_some_and(|body| func.any_op(body, touches));
+        for (at, op) in ops.iter().map(|&id| &func.ops[id]).enumerate() {
+            let rest_works = || ops[at + 1..].iter().any(|&later| does_work(&func.ops[later]));
+            match op.kind {
+                OpKind::If if !does_work(op) => self.assume(func, affine, op.args[0], false),
+                OpKind::If if !rest_works() => self.assume(func, affine, op.args[0], true),
+                _ => {}
+            }
+            op.region.into_iter().for_each(|body| self.survey(func, affine, body));
+        }
+    }
+
+    fn assume(&mut self, func: &Func, affine: &Affine, condition: Value, answer: bool) {
+        let Some(op) = func.def_op(condition).filter(|_| affine.growth(condition) == Growth::Computed) else { return };
+        match op.kind {
+            OpKind::Compare(Compare::SLt | Compare::SLe) if op.args.iter().all(|&arg| affine.is_affine(arg)) => {
+                self.0.push((condition, answer))
+            }
+            OpKind::Binary(both, _) if both == if answer { Binary::And } else { Binary::Or } => {
+                op.args.iter().for_each(|&arg| self.assume(func, affine, arg, answer))
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Rewrite for Assumed {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let results = &copier.source.ops[id].results;
+        let known = self.0.iter().find(|assumed| results.contains(&assumed.0));
+        known.map(|&(_, answer)| copier.bind(results, &[b.bool(answer)])).is_some()
+    }
+}

@@ -1,0 +1,38 @@
+//! Leaves device code with only what a GPU has an instruction for.
+
+use super::special;
+use crate::lower::elementary;
+use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use oxjit_ir::*;
+
+/// Unrolling a longer loop would cost more compile time than the driver's own unrolling leaves to gain.
+const MOST_UNROLLED: (i64, u32) = (16, 256);
+
+pub fn for_gpu(func: &Func, checks_indices: bool) -> Func {
+    rebuild(func, &mut Expander { checks_indices })
+}
+
+struct Expander {
+    checks_indices: bool,
+}
+
+impl Rewrite for Expander {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let op = &copier.source.ops[id];
+        let result = match op.kind {
+            OpKind::Index { wraps, check: Some(_) } if !self.checks_indices => {
+                let args = copier.get_all(b, &op.args);
+                b.value(OpKind::Index { wraps, check: None }, &args, Ty::I64)
+            }
+            OpKind::Math(function) => {
+                let args = copier.get_all(b, &op.args);
+                elementary::whole(b, function, &args).unwrap_or_else(|| special::expand(b, function, &args))
+            }
+            // Local arrays stay in registers only if every index is a constant.
+            OpKind::For { .. } => return copier.unroll(b, self, op, MOST_UNROLLED),
+            _ => return false,
+        };
+        copier.bind(&op.results, &[result]);
+        true
+    }
+}

@@ -1,0 +1,4 @@
+//! Passes for kernels, and for functions whose arrays are on a GPU.
+
+pub mod device;
+pub mod offload;

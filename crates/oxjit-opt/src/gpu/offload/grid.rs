@@ -1,0 +1,102 @@
+//! Spreads a parallel loop over a grid. Its reductions are combined across each warp, then across each block, and
+//! then on the host. The grid depends on the extents alone, so the order is the same on every GPU.
+
+use super::split::every_nth;
+use super::{EachKernel, host};
+use crate::analysis::{has_loop, reductions};
+use crate::parallel::partials::{combine_rows, identities, row_bytes, write_row};
+use crate::rewrite::copy::{Copier, rebuild};
+use oxjit_ir::*;
+
+const THREADS: i64 = 256;
+const WARPS: i64 = THREADS / Register::WARP_SIZE;
+/// Several passes to a thread keep more loads in flight, and share the cost of its start and of a reduction's end.
+const PASSES_PER_THREAD: i64 = 4;
+const MOST_BLOCKS: i64 = 1 << 20;
+const MOST_REDUCING_BLOCKS: i64 = 1024;
+
+pub fn spread_over_grids(func: &Func) -> Func {
+    rebuild(func, &mut EachKernel(spread))
+}
+
+fn spread(b: &mut Builder, copier: &mut Copier, op: &Op) -> bool {
+    let (extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
+    let combiners: Vec<_> = reductions(copier.source, op).into_iter().flatten().map(|each| each.op).collect();
+    let per_block = THREADS * if has_loop(copier.source, op.body()) { 1 } else { PASSES_PER_THREAD };
+    b.remark(RemarkKind::Gpu, "runs as a kernel");
+    let size = b.product(&extents);
+    let padded = b.binary_int(Binary::Add, size, per_block - 1);
+    let needed = b.binary_int(Binary::LShr, padded, per_block.ilog2().into());
+    let blocks = b.binary_int(Binary::SMin, needed, if inits.is_empty() { MOST_BLOCKS } else { MOST_REDUCING_BLOCKS });
+    let row = row_bytes(&combiners);
+    let bytes = b.binary_int(Binary::Mul, blocks, row);
+    let partials = (row > 0).then(|| host::allocate(b, bytes, false)[1]);
+    let shape = [blocks, b.int(1), b.int(1), b.int(THREADS), b.int(1), b.int(1)];
+    b.repeat(Schedule::Grid, &shape, &[], |b, _, _| {
+        let [block, thread] = [Register::Block(0), Register::Thread(0)].map(|register| b.register(register));
+        let [before, step] = [block, blocks].map(|count| b.binary_int(Binary::Mul, count, THREADS));
+        let starts = identities(b, &combiners, &inits);
+        let first = b.add(before, thread);
+        let own = every_nth(b, copier, op, [first, step], &starts);
+        if let Some(partials) = partials {
+            reduce_block(b, &combiners, own, [block, thread], partials);
+        }
+        Values::new()
+    });
+    if let Some(partials) = partials {
+        let fetched = b.value(OpKind::Stack((row * MOST_REDUCING_BLOCKS) as u32), &[], Ty::PTR);
+        host::call(b, "oxjit_device_read", &[fetched, partials, bytes], Ty::I64);
+        let totals = combine_rows(b, &combiners, fetched, blocks, &inits);
+        copier.bind(&op.results, &totals);
+    }
+    true
+}
+
+fn reduce_block(
+    b: &mut Builder,
+    combiners: &[Binary],
+    mut values: Values,
+    [block, thread]: [Value; 2],
+    partials: Value,
+) {
+    let (lane, row) = (b.binary_int(Binary::And, thread, Register::WARP_SIZE - 1), row_bytes(combiners));
+    for distance in [16, 8, 4, 2, 1] {
+        let partner = b.binary_int(Binary::Xor, lane, distance);
+        for (value, &combiner) in values.iter_mut().zip(combiners) {
+            let other = shuffle(b, *value, partner);
+            *value = b.binary(combiner, *value, other);
+        }
+    }
+    let shared = b.value(OpKind::Device(Device::Shared(0, (row * WARPS) as u32)), &[], Ty::PTR);
+    let (leads_warp, warp) =
+        (b.compare_int(Compare::Eq, lane, 0), b.binary_int(Binary::UDiv, thread, Register::WARP_SIZE));
+    b.only_if(leads_warp, &[], |b| {
+        write_row(b, shared, warp, &values);
+        Values::new()
+    });
+    b.meet(Meeting::Barrier, &[]);
+    let leads_block = b.compare_int(Compare::Eq, thread, 0);
+    b.only_if(leads_block, &[], |b| {
+        let (second, others) = (b.int(row), b.int(WARPS - 1));
+        let rest = b.offset(shared, second);
+        let totals = combine_rows(b, combiners, rest, others, &values);
+        write_row(b, partials, block, &totals);
+        Values::new()
+    });
+}
+
+/// Another lane's value, of any type.
+fn shuffle(b: &mut Builder, value: Value, lane: Value) -> Value {
+    let (own, all) = (b.func.lane(value), b.int(u32::MAX.into()));
+    let bits = b.integer_bits(value);
+    let wide = b.resize(bits, Lane::I64, false);
+    let mut moved = b.meet(Meeting::Shuffle, &[all, wide, lane]);
+    if own.bits() > 32 {
+        let high = b.binary_int(Binary::LShr, wide, 32);
+        let high = b.meet(Meeting::Shuffle, &[all, high, lane]);
+        let high = b.binary_int(Binary::Shl, high, 32);
+        moved = b.or(moved, high);
+    }
+    let narrow = b.resize(moved, b.func.lane(bits), false);
+    b.cast(Cast::Bits, narrow, own)
+}

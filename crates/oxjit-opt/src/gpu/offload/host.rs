@@ -1,0 +1,66 @@
+//! What the host does with arrays that are on a GPU: allocates them there, and fetches or sends single elements.
+//! The `oxjit` crate has the functions that this calls. Each gives 0 if it has failed, and keeps the reason.
+
+use super::is_kernel;
+use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
+use oxjit_ir::*;
+
+pub fn reach_device_memory(func: &Func) -> Func {
+    rebuild(func, &mut Host)
+}
+
+pub fn call(b: &mut Builder, symbol: &str, args: &[Value], result: Ty) -> Value {
+    let outcome = b.external(symbol, Effect::Writes, args, &[result])[0];
+    require(b, outcome);
+    outcome
+}
+
+pub fn require(b: &mut Builder, outcome: Value) {
+    let succeeded = b.compare_int(Compare::Ne, outcome, 0);
+    b.check(succeeded, Site::plain("RuntimeError", "the device failed"), &[]);
+}
+
+/// The owner and the device address of a new buffer.
+pub fn allocate(b: &mut Builder, bytes: Value, zeroed: bool) -> [Value; 2] {
+    let zeroed = b.int(zeroed.into());
+    let object = call(b, "oxjit_device_allocate", &[bytes, zeroed], Ty::OBJECT);
+    // The data of a device buffer starts with the address on the device.
+    let (base, offset) = (b.cast(Cast::Bits, object, Lane::Ptr), b.int(abi::OBJECT_DATA));
+    [object, b.read(base, offset, Ty::PTR)]
+}
+
+struct Host;
+
+impl Rewrite for Host {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let results: Values = match op.kind {
+            _ if is_kernel(op) => {
+                copier.op(b, &mut Plain, id);
+                return true;
+            }
+            OpKind::Alloc { zeroed } => {
+                let (shape, ty) = (copier.get_all(b, &op.args), func.array_ty(op.results[0]));
+                let bytes = b.array_bytes(&shape, ty);
+                let memory = allocate(b, bytes, zeroed);
+                [b.contiguous_array(memory, &shape, ty)][..].into()
+            }
+            OpKind::Load | OpKind::Store => {
+                let (args, ArrayTy { element, ndim, .. }) = (copier.get_all(b, &op.args), func.array_ty(op.args[0]));
+                let (index, stored) = args[1..].split_at(ndim.into());
+                let (data, offset) = (b.data(args[0]), b.element_offset(args[0], index));
+                let (address, bytes) = (b.offset(data, offset), b.int(element.bytes()));
+                let staged = b.value(OpKind::Stack(element.bytes() as u32), &[], Ty::PTR);
+                let parts = (0..element.parts).map(|part| b.int(i64::from(part) * i64::from(element.lane.bytes())));
+                let parts: Values = parts.collect();
+                parts.iter().zip(stored).for_each(|(&part, &value)| b.write(staged, part, value));
+                let symbol = if stored.is_empty() { "oxjit_device_read" } else { "oxjit_device_write" };
+                call(b, symbol, &[staged, address, bytes], Ty::I64);
+                parts.iter().map(|&part| b.read(staged, part, Ty::Scalar(element.lane))).collect()
+            }
+            _ => return false,
+        };
+        copier.bind(&op.results, &results);
+        true
+    }
+}

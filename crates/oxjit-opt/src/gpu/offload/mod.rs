@@ -1,0 +1,40 @@
+//! Whole functions on a GPU. Every array is in device memory, each outermost parallel loop becomes a kernel, and all
+//! else stays on the host.
+
+mod atomics;
+mod counting;
+mod grid;
+mod host;
+mod rules;
+mod scratch;
+mod split;
+
+pub use atomics::add_atomically;
+pub use counting::share_out_counting;
+pub use grid::spread_over_grids;
+pub use host::{reach_device_memory, require};
+pub use rules::{check, written_parameters};
+pub use scratch::hoist_scratch;
+pub use split::split_reductions;
+
+use crate::rewrite::copy::{Copier, Plain, Rewrite};
+use oxjit_ir::{Builder, Op, OpId, OpKind, Schedule};
+
+/// Whether an operation becomes a kernel, unless it is inside one.
+fn is_kernel(op: &Op) -> bool {
+    matches!(op.kind, OpKind::For { schedule: Schedule::Threads | Schedule::Independent | Schedule::Grid, .. })
+}
+
+/// Offers each kernel to a function that may replace it, and leaves what is inside kernels as it is.
+struct EachKernel<F>(F);
+
+impl<F: FnMut(&mut Builder, &mut Copier, &Op) -> bool> Rewrite for EachKernel<F> {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let op = &copier.source.ops[id];
+        let is_explicit = matches!(op.kind, OpKind::For { schedule: Schedule::Grid, .. });
+        if is_kernel(op) && (is_explicit || !self.0(b, copier, op)) {
+            copier.op(b, &mut Plain, id);
+        }
+        is_kernel(op)
+    }
+}

@@ -1,0 +1,54 @@
+//! A kernel has no heap. An array that each of its passes makes, of one shape, becomes a slice of one made before it.
+
+use super::EachKernel;
+use crate::analysis::defined_in;
+use crate::array::stack::Lifetimes;
+use crate::parallel::privatise::copy_for;
+use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use oxjit_ir::*;
+use std::cell::LazyCell;
+
+pub fn hoist_scratch(func: &Func) -> Func {
+    rebuild(func, &mut EachKernel(hoist))
+}
+
+fn hoist(b: &mut Builder, copier: &mut Copier, kernel: &Op) -> bool {
+    let (func, inside, mut slices) = (copier.source, defined_in(copier.source, kernel.body()), Vec::new());
+    let (extents, inits) = (copier.get_all(b, kernel.extents()), copier.get_all(b, kernel.inits()));
+    let lifetimes = LazyCell::new(|| Lifetimes::of(func));
+    func.walk(kernel.body(), &mut |id, op| {
+        let is_fixed = op.args.iter().all(|&extent| func.bits(extent).is_some());
+        let is_shared = !op.args.iter().any(|&extent| inside.contains(extent));
+        if matches!(op.kind, OpKind::Alloc { .. }) && is_shared && !is_fixed && !lifetimes.outlives(op) {
+            let (ty, mut shape) = (func.array_ty(op.results[0]), vec![b.product(&extents)]);
+            // The check of the extents stays in the kernel.
+            shape.extend(copier.get_all(b, &op.args).into_iter().map(|extent| b.binary_int(Binary::SMax, extent, 0)));
+            let ty = Ty::Array(ArrayTy { ndim: ty.ndim + 1, ..ty });
+            slices.push((id, b.value(OpKind::Alloc { zeroed: false }, &shape, ty)));
+        }
+    });
+    if slices.is_empty() {
+        return false;
+    }
+    let results = b.repeat(Schedule::Threads, &extents, &inits, |b, index, carried| {
+        let pass = b.ravel(index, &extents);
+        copier.iteration(b, &mut Slicer { slices, pass }, kernel, index, carried)
+    });
+    copier.bind(&kernel.results, &results);
+    true
+}
+
+struct Slicer {
+    slices: Vec<(OpId, Value)>,
+    pass: Value,
+}
+
+impl Rewrite for Slicer {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let Some(&(_, all)) = self.slices.iter().find(|slice| slice.0 == id) else { return false };
+        let (op, own) = (&copier.source.ops[id], copy_for(b, all, self.pass));
+        crate::array::stack::clear_if_asked(b, op, own);
+        copier.bind(&op.results, &[own]);
+        true
+    }
+}

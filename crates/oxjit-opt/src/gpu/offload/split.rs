@@ -1,0 +1,173 @@
+//! Gives a GPU enough threads for a few long reductions, as in `a.sum(axis=0)`. Each is cut into parts, which a
+//! kernel of their own reduces. The number of parts depends on the extents alone, and they are combined in order.
+
+use super::EachKernel;
+use crate::analysis::{defined_in, reductions};
+use crate::loops::interchange::gain_from;
+use crate::parallel::partials;
+use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use oxjit_ir::*;
+
+/// About as many as a large GPU runs at once.
+const THREADS_WANTED: i64 = 1 << 17;
+const MOST_PARTS: i64 = 1024;
+const LEAST_PER_PART: i64 = 16;
+
+pub fn split_reductions(func: &Func) -> Func {
+    rebuild(func, &mut EachKernel(split))
+}
+
+/// Runs every `step`th iteration of a loop from `first` on, and gives the partial results.
+pub fn every_nth(b: &mut Builder, copier: &mut Copier, op: &Op, [first, step]: [Value; 2], starts: &[Value]) -> Values {
+    let extents = copier.get_all(b, op.extents());
+    let (size, done) = (b.product(&extents), b.open_scope());
+    let inits = [&[first], starts].concat();
+    let (again, _, carried) = b.open_loop(&[], &b.types(&inits));
+    b.assume_extent(carried[0]);
+    let is_over = b.compare(Compare::SLe, size, carried[0]);
+    b.jump_if(is_over, done, &carried[1..]);
+    let index = b.unravel(carried[0], &extents);
+    let next = copier.iteration(b, &mut crate::rewrite::copy::Plain, op, &index, &carried[1..]);
+    let following = b.add(carried[0], step);
+    b.jump(again, &[&[following], &next[..]].concat());
+    b.close_loop(&inits);
+    b.close_scope().unwrap_or_else(|| starts.into())
+}
+
+/// A reduction whose parts have been computed.
+struct Stage {
+    op: OpId,
+    combiners: Vec<Binary>,
+    /// For each carried value, an array with a row for each part and a column for each pass of the kernel.
+    partials: Values,
+}
+
+/// The inner reductions that can be done ahead: the same length on each pass, with nothing stored before them.
+fn candidates(func: &Func, kernel: &Op) -> Vec<(OpId, Vec<Binary>)> {
+    let inside = defined_in(func, kernel.body());
+    let is_harmless = |op: &Op| {
+        op.kind.effect() < Effect::Writes
+            && op.region.is_none_or(|body| func.effect(body) < Effect::Writes && !func.escapes(body))
+    };
+    let candidate = |&id: &OpId| {
+        let op = Some(&func.ops[id]).filter(|op| super::is_kernel(op) && !op.inits().is_empty())?;
+        let is_short = op.extents().iter().all(|&extent| func.as_int(extent).is_some_and(|n| n < 2 * LEAST_PER_PART));
+        let is_even = !op.extents().iter().any(|&extent| inside.contains(extent));
+        Some((id, reductions(func, op).filter(|_| is_even && !is_short)?.iter().map(|each| each.op).collect()))
+    };
+    func.regions[kernel.body()].ops.iter().take_while(|&&id| is_harmless(&func.ops[id])).filter_map(candidate).collect()
+}
+
+fn split(b: &mut Builder, copier: &mut Copier, kernel: &Op) -> bool {
+    let (func, found) = (copier.source, candidates(copier.source, kernel));
+    if found.is_empty() || kernel.extents().is_empty() || !kernel.inits().is_empty() {
+        return false;
+    }
+    let extents = copier.get_all(b, kernel.extents());
+    let (passes, mut stages) = (b.product(&extents), Vec::<Stage>::new());
+    for (id, combiners) in found {
+        // Every part of this stage needs the last one's results, so those are combined once, first.
+        if let Some(last) = stages.last_mut() {
+            last.combine_ahead(b, passes);
+        }
+        let (inner, wanted) = (&func.ops[id], b.int(THREADS_WANTED));
+        let inner_extents = copier.get_all(b, inner.extents());
+        let (length, spare) = (b.product(&inner_extents), b.integer_divmod(wanted, passes, false).0);
+        let across = reads_across(func, kernel, inner);
+        // Along a row, a warp of parts reads memory side by side.
+        let (spare, worthwhile) = (
+            b.binary_int(Binary::SMax, spare, if across { 1 } else { 32 }),
+            b.binary_int(Binary::UDiv, length, LEAST_PER_PART),
+        );
+        let parts = b.binary(Binary::SMin, spare, worthwhile);
+        let parts = b.binary_int(Binary::SMin, parts, MOST_PARTS);
+        let parts = b.binary_int(Binary::SMax, parts, 1);
+        let partials = inner.inits().iter().map(|&init| table(b, [parts, passes], func.lane(init))).collect();
+        let stage = Stage { op: id, combiners, partials };
+        let order = if across { [&[parts], &extents[..]].concat() } else { [&extents[..], &[parts]].concat() };
+        b.repeat(Schedule::Threads, &order, &[], |b, index, _| {
+            let (part, index) =
+                if across { (index[0], &index[1..]) } else { (index[extents.len()], &index[..extents.len()]) };
+            let (pass, done) = (b.ravel(index, &extents), b.open_scope());
+            let mut rewrite = Staged { stages: &stages, pass, current: Some((&stage, [part, parts], done)) };
+            copier.iteration(b, &mut rewrite, kernel, index, &[]);
+            b.close_scope().unwrap_or_default()
+        });
+        stages.push(stage);
+    }
+    b.repeat(Schedule::Threads, &extents, &[], |b, index, _| {
+        let pass = b.ravel(index, &extents);
+        copier.iteration(b, &mut Staged { stages: &stages, pass, current: None }, kernel, index, &[])
+    });
+    true
+}
+
+fn reads_across(func: &Func, kernel: &Op, inner: &Op) -> bool {
+    let [outer_index, inner_index] = [kernel, inner].map(|op| func.regions[op.body()].params[op.extents().len() - 1]);
+    let mut gain = 0;
+    func.walk(inner.body(), &mut |_, op| gain += gain_from(func, op, outer_index, inner_index));
+    gain > 0
+}
+
+fn table(b: &mut Builder, shape: [Value; 2], lane: Lane) -> Value {
+    let ty = ArrayTy { element: Element { lane, parts: 1 }, ndim: 2, layout: Layout::C };
+    b.value(OpKind::Alloc { zeroed: false }, &shape, Ty::Array(ty))
+}
+
+impl Stage {
+    /// All the parts of one pass, combined.
+    fn total(&self, b: &mut Builder, pass: Value) -> Values {
+        let (parts, zero) = (b.dim(self.partials[0], 0), b.int(0));
+        let firsts: Values = self.partials.iter().map(|&array| b.load(array, &[zero, pass])[0]).collect();
+        let others = b.binary_int(Binary::Sub, parts, 1);
+        b.repeat(Schedule::Ordered, &[others], &firsts, |b, index, totals| {
+            let part = b.binary_int(Binary::Add, index[0], 1);
+            let combine = |((&array, &combiner), &total): ((&Value, &Binary), &Value)| {
+                let partial = b.load(array, &[part, pass])[0];
+                b.binary(combiner, total, partial)
+            };
+            self.partials.iter().zip(&self.combiners).zip(totals).map(combine).collect()
+        })
+    }
+
+    /// Leaves one part for each pass.
+    fn combine_ahead(&mut self, b: &mut Builder, passes: Value) {
+        let (zero, one) = (b.int(0), b.int(1));
+        let combined: Values = self.partials.iter().map(|&array| table(b, [one, passes], b.func.lane(array))).collect();
+        b.repeat(Schedule::Threads, &[passes], &[], |b, pass, _| {
+            for (&array, total) in combined.iter().zip(self.total(b, pass[0])) {
+                b.store(array, &[zero, pass[0]], &[total]);
+            }
+            Values::new()
+        });
+        self.partials = combined;
+    }
+}
+
+/// Copies a kernel's body with its reductions looked up. It ends at the `current` one, of which it computes a part.
+struct Staged<'a> {
+    stages: &'a [Stage],
+    pass: Value,
+    current: Option<(&'a Stage, [Value; 2], RegionId)>,
+}
+
+impl Rewrite for Staged<'_> {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let op = &copier.source.ops[id];
+        if let Some(stage) = self.stages.iter().find(|stage| stage.op == id) {
+            let (inits, totals) = (copier.get_all(b, op.inits()), stage.total(b, self.pass));
+            let results =
+                stage.combiners.iter().zip(inits).zip(totals).map(|((&op, init), total)| b.binary(op, init, total));
+            copier.bind(&op.results, &results.collect::<Values>());
+            return true;
+        }
+        let Some((stage, share, done)) = self.current.filter(|current| current.0.op == id) else { return false };
+        let inits = copier.get_all(b, op.inits());
+        let starts = partials::identities(b, &stage.combiners, &inits);
+        for (&array, partial) in stage.partials.iter().zip(every_nth(b, copier, op, share, &starts)) {
+            b.store(array, &[share[0], self.pass], &[partial]);
+        }
+        b.jump(done, &[]);
+        true
+    }
+}

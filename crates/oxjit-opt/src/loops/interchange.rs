@@ -1,0 +1,247 @@
+//! Turns a loop nest inside out where its inner loop strides across the memory that its outer loop runs along, as in
+//! `a.sum(axis=0)` and `vector @ matrix`.
+//!
+//! The outer loop is cut into tiles. Each stage of its body then runs for a whole tile, and hands its values to the
+//! next in small arrays. That alone pays where dear arithmetic follows an inner loop, as in `np.exp(matrix @ vector)`,
+//! since a stage with no loop in it can be vectorised. Every result comes from the same operations in the same order as before.
+
+use crate::analysis::{defined_in, each_use, has_call, has_loop};
+use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
+use oxjit_ir::*;
+use rustc_hash::FxHashMap;
+
+/// A few arrays of this many values stay in the first-level cache. Threads need more and so narrower tiles.
+const TILE: i64 = 1024;
+const THREADED_TILE: i64 = 256;
+/// Inner iterations done for each trip of the carried values through their arrays, if they cost no more than this.
+const JAMMED: (i64, u32) = (4, 24);
+
+pub fn interchange(func: &Func) -> Option<Func> {
+    func.any_op(func.body, |op| choose(func, op).is_some()).then(|| rebuild(func, &mut Interchanger))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Change {
+    Interchange,
+    /// Only cuts the body after each inner loop.
+    Distribute,
+}
+
+fn choose(func: &Func, outer: &Op) -> Option<Change> {
+    let OpKind::For { rank: 1.., schedule: schedule @ (Schedule::Independent | Schedule::Threads) } = outer.kind else {
+        return None;
+    };
+    let body = outer.body();
+    if !outer.inits().is_empty() || !has_loop(func, body) || func.jumps(body).skip(1).any(|jump| jump.0 <= body) {
+        return None;
+    }
+    let (inside, index) = (defined_in(func, body), func.regions[body].params[outer.extents().len() - 1]);
+    let is_short = func.as_int(outer.extents()[outer.extents().len() - 1]).is_some_and(|extent| extent < 8);
+    let (mut gain, mut is_even, mut ends_dearly) = (0, true, false);
+    for op in func.regions[body].ops.iter().map(|&id| &func.ops[id]) {
+        if op.results.iter().any(|&result| func.ty(result).as_array().is_some() || func.lane(result).is_pointer()) {
+            return None;
+        }
+        let Some(inner) = op.region.filter(|_| is_stage(func, op)) else {
+            ends_dearly |= matches!(op.kind, OpKind::Math(_));
+            continue;
+        };
+        is_even &= !op.extents().iter().any(|&extent| inside.contains(extent));
+        let fastest = func.regions[inner].params[op.extents().len() - 1];
+        func.walk(inner, &mut |_, op| gain += gain_from(func, op, index, fastest));
+        ends_dearly = false;
+    }
+    match () {
+        _ if is_short || has_call(func, body) => None,
+        _ if gain > 0 && is_even => Some(Change::Interchange),
+        // Tiles would leave a few long passes to one thread.
+        _ => (ends_dearly && schedule != Schedule::Threads).then_some(Change::Distribute),
+    }
+}
+
+fn is_stage(func: &Func, op: &Op) -> bool {
+    matches!(op.kind, OpKind::For { rank: 1.., .. }) && !has_loop(func, op.body())
+}
+
+/// 1 if an access would go along memory instead of across it, and -1 for the reverse.
+pub fn gain_from(func: &Func, access: &Op, outer: Value, inner: Value) -> i32 {
+    let (OpKind::Load | OpKind::Store) = access.kind else { return 0 };
+    let ArrayTy { ndim, layout, .. } = func.array_ty(access.args[0]);
+    let mut index = access.args[1..=ndim.into()].to_vec();
+    if layout == Layout::F {
+        index.reverse();
+    }
+    let axis_of = |moving| index.iter().rposition(|&position| moves_with(func, position, moving, 8));
+    match (axis_of(outer), axis_of(inner)) {
+        (Some(outer), Some(inner)) if outer > inner && outer + 1 == index.len() => 1,
+        (Some(outer), Some(inner)) if outer < inner => -1,
+        _ => 0,
+    }
+}
+
+fn moves_with(func: &Func, value: Value, index: Value, depth: u32) -> bool {
+    let through = func.def_op(value).filter(|op| depth > 0 && is_addressing(op));
+    value == index || through.is_some_and(|op| op.args.iter().any(|&arg| moves_with(func, arg, index, depth - 1)))
+}
+
+fn is_addressing(op: &Op) -> bool {
+    matches!(op.kind, OpKind::Binary(Binary::Add | Binary::Sub | Binary::Mul, _) | OpKind::Index { .. })
+}
+
+struct Interchanger;
+
+impl Rewrite for Interchanger {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let (func, outer) = (copier.source, &copier.source.ops[id]);
+        let (OpKind::For { schedule, .. }, Some(change)) = (&outer.kind, choose(func, outer)) else { return false };
+        let (width, mut extents) = (if *schedule == Schedule::Threads { THREADED_TILE } else { TILE }, Vec::new());
+        extents.extend(copier.get_all(b, outer.extents()));
+        b.remark(
+            RemarkKind::Reordered,
+            match change {
+                Change::Interchange => "its loops are interchanged, so as to go along memory",
+                Change::Distribute => "what follows its inner loop has a loop of its own, so as to be vectorised",
+            },
+        );
+        let last = extents.len() - 1;
+        let (count, padded) = (extents[last], b.binary_int(Binary::Add, extents[last], width - 1));
+        extents[last] = b.binary_int(Binary::LShr, padded, width.ilog2().into());
+        b.repeat(*schedule, &extents, &[], |b, index, _| {
+            let params = &func.regions[outer.body()].params;
+            copier.bind(&params[..last], index);
+            let first = b.binary_int(Binary::Mul, index[last], width);
+            let left = b.sub(count, first);
+            let length = b.binary_int(Binary::SMin, left, width);
+            let (arrays, repeated) = (FxHashMap::default(), Vec::new());
+            Tile { func, index: params[last], first, length, width, arrays, repeated }.run(
+                b,
+                copier,
+                outer.body(),
+                change,
+            );
+            Values::new()
+        });
+        true
+    }
+}
+
+struct Tile<'a> {
+    func: &'a Func,
+    index: Value,
+    first: Value,
+    length: Value,
+    width: i64,
+    /// Where the values of earlier stages are.
+    arrays: FxHashMap<Value, Value>,
+    /// The earlier operations that make positions from the index. Each stage repeats them, so that they stay affine.
+    repeated: Vec<OpId>,
+}
+
+impl Tile<'_> {
+    fn run(&mut self, b: &mut Builder, copier: &mut Copier, body: RegionId, change: Change) {
+        let (func, mut rest) = (self.func, &self.func.regions[body].ops[..]);
+        if change == Change::Distribute {
+            let (looping, after) =
+                rest.split_at(rest.iter().rposition(|&id| is_stage(func, &func.ops[id])).map_or(0, |last| last + 1));
+            self.plain_stage(b, copier, looping, None, after);
+            return self.plain_stage(b, copier, after, None, &[]);
+        }
+        while !rest.is_empty() {
+            let plain;
+            (plain, rest) =
+                rest.split_at(rest.iter().position(|&id| is_stage(func, &func.ops[id])).unwrap_or(rest.len()));
+            let inner = rest.first().map(|&id| &func.ops[id]);
+            self.plain_stage(b, copier, plain, inner, rest);
+            if let Some(inner) = inner {
+                self.loop_stage(b, copier, inner);
+                rest = &rest[1..];
+            }
+        }
+    }
+
+    /// Runs `code` for each iteration of the tile, with the values of earlier stages at hand.
+    fn each(&self, b: &mut Builder, copier: &mut Copier, code: impl FnOnce(&mut Builder, &mut Copier, Value)) {
+        b.repeat(Schedule::Independent, &[self.length], &[], |b, at, _| {
+            copier.bind(&[self.index], &[b.add(self.first, at[0])]);
+            let mut earlier: Vec<_> = self.arrays.keys().copied().collect();
+            earlier.sort_unstable();
+            for value in earlier {
+                let (array, offset) = self.place(b, value, at[0]);
+                copier.bind(&[value], &[b.read(array, offset, self.func.ty(value))]);
+            }
+            self.repeated.iter().for_each(|&op| copier.op(b, &mut Plain, op));
+            code(b, copier, at[0]);
+            Values::new()
+        });
+    }
+
+    fn place(&self, b: &mut Builder, value: Value, at: Value) -> (Value, Value) {
+        (self.arrays[&value], b.binary_int(Binary::Mul, at, self.func.lane(value).bytes().into()))
+    }
+
+    /// Runs operations as they are, and starts what the loop after them carries.
+    fn plain_stage(&mut self, b: &mut Builder, copier: &mut Copier, ops: &[OpId], next: Option<&Op>, later: &[OpId]) {
+        let (func, mut used) = (self.func, EntitySet::new());
+        later.iter().for_each(|&op| each_use(func, &func.ops[op], &mut |value| _ = used.insert(value)));
+        let (mut repeated, mut handed_on) = (self.repeated.clone(), Vec::new());
+        for &id in ops {
+            let op = &func.ops[id];
+            let is_at_hand = |&arg: &Value| match func.def(arg) {
+                Def::Result(source) if func.ops[source].parent == op.parent => repeated.contains(&source),
+                _ => true,
+            };
+            if is_addressing(op) && op.args.iter().all(is_at_hand) {
+                repeated.push(id);
+            } else {
+                handed_on.extend(op.results.iter().filter(|&&result| used.contains(result)).map(|&own| (own, own)));
+            }
+        }
+        handed_on.extend(next.into_iter().flat_map(|op| op.results.iter().copied().zip(op.inits().iter().copied())));
+        let mut array = |value| b.value(OpKind::Stack(func.lane(value).bytes() * self.width as u32), &[], Ty::PTR);
+        let arrays: Values = handed_on.iter().map(|pair| array(pair.0)).collect();
+        self.each(b, copier, |b, copier, at| {
+            for &id in ops {
+                b.span = func.ops[id].span;
+                if !b.is_ended() {
+                    copier.op(b, &mut Plain, id);
+                }
+            }
+            for (&(_, source), &array) in handed_on.iter().zip(&arrays).filter(|_| !b.is_ended()).collect::<Vec<_>>() {
+                let (value, offset) =
+                    (copier.get(b, source), b.binary_int(Binary::Mul, at, func.lane(source).bytes().into()));
+                b.write(array, offset, value);
+            }
+        });
+        self.arrays.extend(handed_on.iter().map(|pair| pair.0).zip(arrays));
+        self.repeated = repeated;
+    }
+
+    fn loop_stage(&self, b: &mut Builder, copier: &mut Copier, inner: &Op) {
+        let (extents, zero) = (copier.get_all(b, inner.extents()), b.int(0));
+        let (&count, leading) = extents.split_last().expect("a stage has an extent");
+        let jammed = if self.func.cost(inner.body()) <= JAMMED.1 && !inner.inits().is_empty() { JAMMED.0 } else { 1 };
+        let groups = b.binary_int(Binary::LShr, count, jammed.ilog2().into());
+        let (done, left) = (b.binary_int(Binary::Mul, groups, jammed), b.binary_int(Binary::And, count, jammed - 1));
+        b.repeat(Schedule::Ordered, leading, &[], |b, leading, _| {
+            for (trips, start, each_trip) in [(groups, zero, jammed), (left, done, 1)] {
+                b.repeat(Schedule::Ordered, &[trips], &[], |b, trip, _| {
+                    let along = b.binary_int(Binary::Mul, trip[0], each_trip);
+                    let first = b.add(start, along);
+                    self.each(b, copier, |b, copier, at| {
+                        let mut carried = copier.get_all(b, &inner.results);
+                        for step in 0..each_trip {
+                            let index = [leading, &[b.binary_int(Binary::Add, first, step)]].concat();
+                            carried = copier.iteration(b, &mut Plain, inner, &index, &carried);
+                        }
+                        for (&result, value) in inner.results.iter().zip(carried) {
+                            let (array, offset) = self.place(b, result, at);
+                            b.write(array, offset, value);
+                        }
+                    });
+                    Values::new()
+                });
+            }
+            Values::new()
+        });
+    }
+}

@@ -1,0 +1,264 @@
+//! Separates the interior of a loop's range from its borders.
+//!
+//! Code such as `if j > 0`, `max(j - 1, 0)` and `(j + 1) % n` does something special only near the ends. The passes
+//! between get a head loop that has none of it. The tail runs twice: for the passes before the head, and those after.
+
+use crate::analysis::{Affine, Growth, expand, has_loop};
+use crate::loops::bounds::{Stretch, head_and_tail, is_worth_splitting};
+use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
+use oxjit_ir::*;
+
+/// How far from an end a test still counts as a border's.
+const MOST_BORDER: u64 = 256;
+/// Sums of three numbers below this cannot overflow.
+const MODEST: i64 = 1 << 61;
+
+pub fn separate_interiors(func: &Func) -> Option<Func> {
+    func.any_op(func.body, |op| Interior::of(func, op).is_some()).then(|| rebuild(func, &mut Separator))
+}
+
+fn can_split(func: &Func, op: &Op) -> bool {
+    matches!(op.kind, OpKind::For { schedule: Schedule::Ordered | Schedule::Independent, .. })
+        && is_worth_splitting(func, op)
+}
+
+/// In the interior, `low + gap <= high`. One of the two moves by one on each pass; none stands for 0.
+#[derive(Clone, Copy)]
+struct Limit {
+    low: Option<Value>,
+    high: Value,
+    gap: i64,
+    /// Whether it fails at the start of the range, or else at the end.
+    is_at_start: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Known {
+    Truth(bool),
+    Same(Value),
+}
+
+struct Interior<'a> {
+    func: &'a Func,
+    affine: Affine<'a>,
+    index: Value,
+    /// Positions that move with the index, each with the extent of its axis. The first is the index itself.
+    positions: Vec<(Value, Value)>,
+    limits: Vec<Limit>,
+    /// What these operations give in the interior.
+    known: Vec<(OpId, Known)>,
+}
+
+impl<'a> Interior<'a> {
+    fn of(func: &'a Func, op: &'a Op) -> Option<Interior<'a>> {
+        if !can_split(func, op) || has_loop(func, op.body()) {
+            return None;
+        }
+        let (affine, index) = (Affine::of(func, op), func.regions[op.body()].params[0]);
+        let positions = vec![(index, op.args[0])];
+        let mut interior = Interior { func, affine, index, positions, limits: Vec::new(), known: Vec::new() };
+        func.walk(op.body(), &mut |_, inner| {
+            if let OpKind::Index { .. } = inner.kind {
+                interior.note_position(inner.args[0], inner.args[1]);
+            }
+        });
+        func.walk(op.body(), &mut |id, inner| {
+            let known = interior.settle(inner);
+            interior.known.extend(known.map(|known| (id, known)));
+        });
+        (!interior.limits.is_empty()).then_some(interior)
+    }
+
+    fn note_position(&mut self, position: Value, extent: Value) {
+        match self.func.as_binary(position) {
+            Some((Binary::SMin | Binary::SMax, x, y)) if self.affine.growth(position) == Growth::Computed => {
+                let moving = if self.affine.growth(x) == Growth::Invariant { y } else { x };
+                self.note_position(moving, extent)
+            }
+            _ => self.positions.extend(self.slope(position).map(|_| (position, extent))),
+        }
+    }
+
+    /// A value as it is in the interior.
+    fn resolved(&self, value: Value) -> Value {
+        let same = self.known.iter().find_map(|&(id, known)| match known {
+            Known::Same(same) if self.func.ops[id].results[0] == value => Some(same),
+            _ => None,
+        });
+        same.unwrap_or(value)
+    }
+
+    /// 1 or -1, for a value that moves by that much on each pass.
+    fn slope(&self, value: Value) -> Option<i64> {
+        let (mut terms, _) = expand(self.func, vec![(value, 1)]).filter(|_| self.func.ty(value) == Ty::I64)?;
+        let slope = terms.remove(&self.index).filter(|slope| slope.unsigned_abs() == 1)?;
+        terms.keys().all(|&term| !self.affine.is_inside(term)).then_some(slope)
+    }
+
+    /// Whether a sum is probably a small constant. Counts and divisors are taken to be positive, so this only guides.
+    fn is_small(&self, sum: Vec<(Value, i64)>) -> bool {
+        let usual = |value: Value| match self.func.def_op(value).map(|op| (&op.kind, &op.args[..])) {
+            Some((OpKind::Binary(Binary::SMax, _), &[x, zero])) if self.func.as_int(zero) == Some(0) => x,
+            Some((OpKind::Select, &[_, one, x])) if self.func.as_int(one) == Some(1) => x,
+            _ => value,
+        };
+        let again = |(terms, constant): (rustc_hash::FxHashMap<Value, i64>, i64)| {
+            let (terms, more) = expand(self.func, terms.into_iter().map(|(term, n)| (usual(term), n)).collect())?;
+            Some((terms, constant.wrapping_add(more)))
+        };
+        expand(self.func, sum)
+            .and_then(again)
+            .is_some_and(|(terms, constant)| terms.values().all(|&n| n == 0) && constant.unsigned_abs() <= MOST_BORDER)
+    }
+
+    /// If two values cross near an end of an axis, requires the order that they have elsewhere, and tells whether `x`
+    /// is then the less. `gaps` are the least differences needed, for `x` below and for `y` below.
+    fn order(&mut self, x: Value, y: Value, gaps: [i64; 2]) -> Option<bool> {
+        let is_fixed = |value| !self.affine.is_inside(value);
+        let slope = if is_fixed(y) { self.slope(x)? } else { -self.slope(y).filter(|_| is_fixed(x))? };
+        let x_is_less = self.positions.iter().find_map(|&(position, extent)| {
+            let sign = slope * self.slope(position)?;
+            let from_start = vec![(x, sign), (y, -sign), (position, -1)];
+            let from_end = [&from_start[..], &[(extent, 1)]].concat();
+            // On a short axis, every place is near both ends.
+            match (self.is_small(from_start), self.is_small(from_end)) {
+                (true, false) => Some(sign < 0),
+                (false, true) => Some(sign > 0),
+                _ => None,
+            }
+        })?;
+        let (low, high, gap) = if x_is_less { (x, y, gaps[0]) } else { (y, x, gaps[1]) };
+        self.limits.push(Limit { low: Some(low), high, gap, is_at_start: x_is_less == (slope < 0) });
+        Some(x_is_less)
+    }
+
+    fn settle(&mut self, op: &Op) -> Option<Known> {
+        let arg = |at: usize| self.resolved(op.args[at]);
+        match op.kind {
+            OpKind::Compare(compare @ (Compare::Eq | Compare::Ne)) => {
+                self.order(arg(0), arg(1), [1, 1]).map(|_| Known::Truth(compare == Compare::Ne))
+            }
+            OpKind::Compare(Compare::SLt) => self.order(arg(0), arg(1), [1, 0]).map(Known::Truth),
+            OpKind::Compare(Compare::SLe) => self.order(arg(0), arg(1), [0, 1]).map(Known::Truth),
+            OpKind::Binary(extreme @ (Binary::SMin | Binary::SMax), _) => {
+                let (x, y) = (arg(0), arg(1));
+                let takes_x = self.order(x, y, [0, 0])? == (extreme == Binary::SMin);
+                Some(Known::Same(if takes_x { x } else { y }))
+            }
+            // `a[j - 1]` wraps round in the first pass.
+            OpKind::Index { wraps: true, .. } => {
+                let (position, slope) = (op.args[0], self.slope(op.args[0])?);
+                let starts_negative = expand(self.func, vec![(position, 1)]).is_some_and(|sum| sum.1 < 0);
+                if slope > 0 && starts_negative && self.is_small(vec![(position, 1), (self.index, -1)]) {
+                    self.limits.push(Limit { low: None, high: position, gap: 0, is_at_start: true });
+                }
+                None
+            }
+            _ => {
+                let (x, divisor) = as_remainder(self.func, op)?;
+                let (slope, count) = (self.slope(x)?, self.positions[0].1);
+                let wraps_once = !self.affine.is_inside(divisor) && self.is_small(vec![(divisor, 1), (count, -1)]);
+                let starts_near = self.is_small(vec![(x, 1), (self.index, -1)]);
+                (slope > 0 && wraps_once && starts_near).then(|| {
+                    self.limits.push(Limit { low: None, high: x, gap: 0, is_at_start: true });
+                    self.limits.push(Limit { low: Some(x), high: divisor, gap: 1, is_at_start: false });
+                    Known::Same(x)
+                })
+            }
+        }
+    }
+
+    /// The first pass of the interior, and how many it has.
+    fn range(&self, b: &mut Builder, copier: &Copier, count: Value) -> (Value, Value) {
+        let (zero, mut all_modest) = (b.int(0), b.bool(true));
+        let (mut first, mut end, mut operands) = (zero, count, vec![count]);
+        for limit in &self.limits {
+            let low = limit.low.map_or(zero, |low| self.affine.at(b, copier, low, &[zero]));
+            let high = self.affine.at(b, copier, limit.high, &[zero]);
+            operands.extend([low, high]);
+            let room = b.sub(high, low);
+            if limit.is_at_start {
+                let gap = b.int(limit.gap);
+                let needed = b.sub(gap, room);
+                first = b.binary(Binary::SMax, first, needed);
+            } else {
+                let allowed = b.binary_int(Binary::Add, room, 1 - limit.gap);
+                end = b.binary(Binary::SMin, end, allowed);
+            }
+        }
+        operands.sort_unstable();
+        operands.dedup();
+        for operand in operands {
+            let (shifted, bound) = (b.binary_int(Binary::Add, operand, MODEST), b.int(2 * MODEST));
+            let is_modest = b.compare(Compare::ULt, shifted, bound);
+            all_modest = b.and(all_modest, is_modest);
+        }
+        let first = b.binary(Binary::SMin, first, count);
+        let end = b.binary(Binary::SMax, end, first);
+        let length = b.sub(end, first);
+        let length = b.binary_int(Binary::SMax, length, 0);
+        (first, b.select(all_modest, length, zero))
+    }
+}
+
+/// The operands of what [`Builder::integer_divmod`] makes of `x % divisor`.
+fn as_remainder(func: &Func, op: &Op) -> Option<(Value, Value)> {
+    let parts = |value, kind| func.def_op(value).filter(|op| op.kind == kind).map(|op| &op.args[..]);
+    let is_negative = |test| parts(test, OpKind::Compare(Compare::SLt)).filter(|args| func.as_int(args[1]) == Some(0));
+    match (&op.kind, &op.args[..]) {
+        (OpKind::Binary(Binary::URem, _), &[x, divisor]) => Some((x, divisor)),
+        (OpKind::Select, &[test, _, remainder]) => {
+            let Some((Binary::SRem, x, divisor)) = func.as_binary(remainder) else { return None };
+            let tested = is_negative(test)?[0];
+            // A divisor of unknown sign turns the remainder round if it is negative, which it is not in the interior.
+            let is_turned = parts(tested, OpKind::Select).is_some_and(|turn| {
+                let given = is_negative(turn[0]).map(|args| args[0]);
+                let is_negation = matches!(func.as_binary(turn[1]), Some((Binary::Sub, zero, same))
+                    if same == remainder && func.as_int(zero) == Some(0));
+                let is_divisor = parts(divisor, OpKind::Select)
+                    .is_some_and(|safe| func.as_int(safe[1]) == Some(1) && Some(safe[2]) == given);
+                turn[2] == remainder && is_negation && is_divisor
+            });
+            (tested == remainder || is_turned).then_some((x, divisor))
+        }
+        _ => None,
+    }
+}
+
+impl Rewrite for &Interior<'_> {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let value = match self.known.iter().find(|known| known.0 == id) {
+            Some(&(_, Known::Truth(truth))) => b.bool(truth),
+            Some(&(_, Known::Same(value))) => copier.get(b, value),
+            None => return false,
+        };
+        copier.bind(&self.func.ops[id].results, &[value]);
+        true
+    }
+}
+
+struct Separator;
+
+impl Rewrite for Separator {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let op = &copier.source.ops[id];
+        // A loop that will be widened whole needs its inner loops plain.
+        if can_split(copier.source, op) && has_loop(copier.source, op.body()) {
+            copier.op(b, &mut Plain, id);
+            return true;
+        }
+        let Some(interior) = Interior::of(copier.source, op) else { return false };
+        let (count, inits, zero) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()), b.int(0));
+        let (first, length) = interior.range(b, copier, count);
+        let last_round = b.binary_int(Binary::SMin, first, 1);
+        let rounds = b.binary_int(Binary::Add, last_round, 1);
+        let results = b.repeat(Schedule::Tail, &[rounds], &inits, |b, round, carried| {
+            let is_last = b.compare(Compare::Eq, round[0], last_round);
+            let (start, end) = (b.select(is_last, first, zero), b.select(is_last, count, first));
+            let head = Stretch { runs: is_last, first, count: length };
+            head_and_tail(b, copier, op, (&mut &interior, &mut Plain), head, start..end, carried)
+        });
+        copier.bind(&op.results, &results);
+        true
+    }
+}

@@ -1,0 +1,166 @@
+//! Runs the inner reductions of several passes of a loop as one loop, as for the distances from one row to many. What
+//! they all read is then loaded once, and sums that must be added in order wait side by side.
+//!
+//! Passes beyond the end repeat the last one, and are dropped. So every pass is computed by the same instructions,
+//! and equal rows give equal bits.
+
+use crate::analysis::{defined_in, element_step, may_alias, reductions};
+use crate::loops::vectorise::suits_outer;
+use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
+use oxjit_ir::*;
+
+const PASSES: usize = 4;
+/// A dearer inner loop has work enough to overlap by itself.
+const MOST_INNER_COST: u32 = 24;
+const MOST_COST: u32 = 120;
+
+pub fn jam(func: &Func) -> Option<Func> {
+    // A task may have a single pass to do.
+    let mut tasks = EntitySet::new();
+    func.walk(func.body, &mut |_, op| {
+        tasks.extend(op.region.filter(|_| matches!(op.kind, OpKind::For { schedule: Schedule::Tasks, .. })))
+    });
+    let mut jammer = Jammer { tasks };
+    func.any_op(func.body, |op| jammer.plan(func, op).is_some()).then(|| rebuild(func, &mut jammer))
+}
+
+struct Jammer {
+    tasks: EntitySet<RegionId>,
+}
+
+fn is_plain_loop(op: &Op) -> bool {
+    matches!(op.kind, OpKind::For { schedule: Schedule::Ordered | Schedule::Independent, .. })
+}
+
+impl Jammer {
+    /// The operations of a loop's body that come before its only inner loop, and that loop.
+    fn plan<'a>(&self, func: &'a Func, op: &Op) -> Option<(&'a [OpId], OpId)> {
+        (is_plain_loop(op) && !self.tasks.contains(op.parent)).then_some(())?;
+        let ops = &func.regions[op.body()].ops;
+        let position = ops.iter().position(|&id| func.ops[id].region.is_some())?;
+        let (before, inner) = (&ops[..position], &func.ops[ops[position]]);
+        let suits = is_plain_loop(inner)
+            && func.as_int(op.args[0]).is_none_or(|count| count >= PASSES as i64)
+            && func.cost(inner.body()) <= MOST_INNER_COST
+            && func.cost(op.body()) <= MOST_COST
+            && !defined_in(func, op.body()).contains(inner.args[0])
+            && !func.escapes(op.body())
+            && !func.escapes(inner.body())
+            && reductions(func, inner).is_some_and(|all| !all.is_empty());
+        let varying = suits.then(|| may_run_early(func, op, before, inner))??;
+        let reads = func.regions[inner.body()].ops.iter().map(|&id| &func.ops[id]).filter(|op| op.kind == OpKind::Read);
+        let (own, shared): (Vec<_>, Vec<_>) = reads.partition(|read| varying.contains(read.results[0]));
+        // Passes that read neighbours of each other's elements gain more as the lanes of a vector.
+        let reads_a_row =
+            |read: &&Op| element_step(func, inner, read) == Some(1) && element_step(func, op, read) != Some(1);
+        let is_best = !suits_outer(func, op) || own.iter().any(reads_a_row);
+        (is_best && !own.is_empty() && !shared.is_empty()).then_some((before, ops[position]))
+    }
+}
+
+/// If a pass may get to the end of its inner loop before earlier passes finish, the values that depend on the pass.
+fn may_run_early(func: &Func, op: &Op, before: &[OpId], inner: &Op) -> Option<EntitySet<Value>> {
+    let (mut loops, mut stores, mut is_simple) = (0, Vec::new(), true);
+    func.walk(op.body(), &mut |_, op| match op.kind {
+        OpKind::Write => stores.push(op.args[0]),
+        OpKind::Read | OpKind::If | OpKind::Scope => {}
+        OpKind::Extern(..) => is_simple = false,
+        ref kind if kind.is_loop() => loops += 1,
+        ref kind => is_simple &= matches!(kind.effect(), Effect::Pure | Effect::Raises),
+    });
+    let (index, carried) = func.regions[op.body()].params.split_first()?;
+    let mut uses_carried = inner.args.iter().any(|arg| carried.contains(arg));
+    func.each_use(inner.body(), &mut |value| uses_carried |= carried.contains(&value));
+    (loops == 1 && is_simple && !uses_carried).then_some(())?;
+    let mut varying = EntitySet::new();
+    varying.extend(func.regions[inner.body()].params[1..].iter().chain([index]).copied());
+    for early in before.iter().chain(&func.regions[inner.body()].ops).map(|&id| &func.ops[id]) {
+        let varies = early.args.iter().any(|&arg| varying.contains(arg));
+        let is_allowed = match early.kind.effect() {
+            _ if early.kind == OpKind::Read => stores.iter().all(|&stored| !may_alias(func, stored, early.args[0])),
+            // A check that is the same on every pass fails on the first, or never.
+            Effect::Raises => !varies,
+            effect => effect == Effect::Pure,
+        };
+        (is_allowed && !early.args.iter().any(|arg| carried.contains(arg))).then_some(())?;
+        varying.extend(early.results.iter().copied().filter(|_| varies));
+    }
+    Some(varying)
+}
+
+impl Rewrite for Jammer {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let Some((before, inner)) = self.plan(func, op) else { return false };
+        let (count, inits) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()));
+        let (last, padded) = (b.binary_int(Binary::Sub, count, 1), b.binary_int(Binary::Add, count, PASSES as i64 - 1));
+        let groups = b.binary_int(Binary::LShr, padded, PASSES.ilog2().into());
+        b.remark(RemarkKind::Reordered, format!("the inner loops of {PASSES} passes run as one"));
+        let results = b.repeat(Schedule::Ordered, &[groups], &inits, |b, group, carried| {
+            let first = b.binary_int(Binary::Mul, group[0], PASSES as i64);
+            let wanted: [Value; PASSES] = std::array::from_fn(|pass| b.binary_int(Binary::Add, first, pass as i64));
+            let indices = wanted.map(|index| if index == first { first } else { b.binary(Binary::SMin, index, last) });
+            let totals = reduce_together(b, copier, op, before, &func.ops[inner], indices);
+            let mut carried = Values::from(carried);
+            for ((wanted, index), totals) in wanted.into_iter().zip(indices).zip(totals.chunks(totals.len() / PASSES)) {
+                let exists = if wanted == first { b.bool(true) } else { b.compare(Compare::SLe, wanted, last) };
+                let mut reduced = Reduced { inner, totals };
+                carried = b.only_if(exists, &carried, |b| copier.iteration(b, &mut reduced, op, &[index], &carried));
+            }
+            carried
+        });
+        copier.bind(&op.results, &results);
+        true
+    }
+}
+
+/// The inner loop's results for each of these passes, one after another.
+fn reduce_together(
+    b: &mut Builder,
+    copier: &mut Copier,
+    op: &Op,
+    before: &[OpId],
+    inner: &Op,
+    indices: [Value; PASSES],
+) -> Values {
+    let (func, span, mut inits) = (copier.source, b.span, Values::new());
+    let index = &func.regions[op.body()].params[..1];
+    let defined: Vec<_> = index.iter().chain(before.iter().flat_map(|&id| &func.ops[id].results)).copied().collect();
+    let copies = indices.map(|pass| {
+        copier.bind(index, &[pass]);
+        for &id in before {
+            b.span = func.ops[id].span;
+            copier.op(b, &mut Plain, id);
+        }
+        inits.extend(copier.get_all(b, inner.inits()));
+        copier.get_all(b, &defined)
+    });
+    let OpKind::For { schedule, .. } = inner.kind else { unreachable!("the plan takes only counted loops") };
+    let count = copier.get(b, inner.args[0]);
+    b.span = inner.span;
+    let totals = b.repeat(schedule, &[count], &inits, |b, step, carried| {
+        let mut next = Values::new();
+        for (copy, carried) in copies.iter().zip(carried.chunks(inner.inits().len())) {
+            copier.bind(&defined, copy);
+            next.extend(copier.iteration(b, &mut Plain, inner, step, carried));
+        }
+        next
+    });
+    b.span = span;
+    totals
+}
+
+/// Copies a pass whose inner loop has already run.
+struct Reduced<'a> {
+    inner: OpId,
+    totals: &'a [Value],
+}
+
+impl Rewrite for Reduced<'_> {
+    fn replace(&mut self, _: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        if id == self.inner {
+            copier.bind(&copier.source.ops[id].results, self.totals);
+        }
+        id == self.inner
+    }
+}

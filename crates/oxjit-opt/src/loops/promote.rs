@@ -1,0 +1,226 @@
+//! Keeps an element that a loop updates, as in `out[i] += x[j]`, in a register. The loop then carries an ordinary
+//! reduction, which the vectoriser knows.
+
+use crate::analysis::{Affine, Growth, accessed_ty, constant_difference, may_alias, may_release};
+use crate::loops::vectorise::are_apart;
+use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use oxjit_ir::*;
+use rustc_hash::FxHashMap;
+
+/// For elements of arrays that the function made. If it raises, nobody sees that one was not stored.
+pub fn promote_private(func: &Func) -> Option<Func> {
+    (!may_release(func)).then(|| promote(func, Schedule::Ordered)).flatten()
+}
+
+/// For elements of any array, in head loops that cannot raise. If the arrays overlap, the tail does the work.
+pub fn promote_in_heads(func: &Func) -> Option<Func> {
+    promote(func, Schedule::Head { independent: false })
+}
+
+fn promote(func: &Func, schedule: Schedule) -> Option<Func> {
+    let has_threads = func.any_op(func.body, |op| matches!(op.kind, OpKind::For { schedule: Schedule::Tasks, .. }));
+    let mut promoter = Promoter { schedule, has_threads, held: Vec::new(), counts: FxHashMap::default() };
+    func.any_op(func.body, |op| promoter.fixed_stores(func, op).is_some()).then(|| rebuild(func, &mut promoter))
+}
+
+/// One element, with the reads and writes of it.
+struct Place {
+    base: Value,
+    /// In the function being built.
+    offset: Value,
+    ty: Ty,
+    accesses: Vec<OpId>,
+}
+
+struct Promoter {
+    /// Of the loops to promote in.
+    schedule: Schedule,
+    has_threads: bool,
+    /// The elements in registers, with their present values.
+    held: Vec<(Place, Value)>,
+    /// How many of them the jumps to each region carry.
+    counts: FxHashMap<RegionId, usize>,
+}
+
+fn is_access(op: &Op) -> bool {
+    matches!(op.kind, OpKind::Read | OpKind::Write)
+}
+
+/// The size of the buffer that the function allocated at this address.
+fn allocated_bytes(func: &Func, base: Value) -> Option<Value> {
+    func.def_op(base).filter(|op| matches!(op.kind, OpKind::Allocate { .. })).map(|op| op.args[0])
+}
+
+impl Promoter {
+    fn is_in_heads(&self) -> bool {
+        self.schedule != Schedule::Ordered
+    }
+
+    /// A suitable loop's stores to places that do not change, if it has any.
+    fn fixed_stores<'a>(&self, func: &'a Func, op: &'a Op) -> Option<(Affine<'a>, Vec<&'a Op>)> {
+        if op.kind != (OpKind::For { rank: 1, schedule: self.schedule }) {
+            return None;
+        }
+        let (mut stores, mut suits) = (Vec::new(), !func.escapes(op.body()));
+        func.walk(op.body(), &mut |_, inner| match inner.kind {
+            // Only a store on every pass shows that the address is valid, unless the buffer's size is known.
+            OpKind::Write if self.is_in_heads() => stores.extend((inner.parent == op.body()).then_some(inner)),
+            OpKind::Write => stores.extend(allocated_bytes(func, inner.args[0]).map(|_| inner)),
+            OpKind::Index { check: Some(_), .. } | OpKind::Check(_) | OpKind::Allocate { .. } => {
+                suits &= !self.is_in_heads()
+            }
+            // What such a loop carries may be regrouped.
+            OpKind::For { schedule: Schedule::Tasks | Schedule::Independent, .. } => {
+                suits &= func.effect(inner.body()) < Effect::Writes
+            }
+            OpKind::Read | OpKind::Stack(_) => {}
+            ref kind => suits &= inner.region.is_some() || kind.effect() == Effect::Pure,
+        });
+        let continues_early = || func.jumps(op.body()).skip(1).any(|jump| jump.0 == op.body());
+        if !suits || stores.is_empty() || (self.is_in_heads() && continues_early()) {
+            return None;
+        }
+        let affine = Affine::new(func, op, |_, _| true);
+        stores.retain(|store| is_fixed(&affine, store) && !accessed_ty(func, store).lane().is_pointer());
+        (!stores.is_empty()).then_some((affine, stores))
+    }
+
+    /// The places to promote in a loop, and the condition under which nothing else in it touches them.
+    fn choose(&self, b: &mut Builder, copier: &Copier, op: &Op) -> Option<(Vec<Place>, Value)> {
+        let (func, mut accesses) = (copier.source, Vec::new());
+        let (affine, stores) = self.fixed_stores(func, op)?;
+        func.walk(op.body(), &mut |id, inner| accesses.extend(is_access(inner).then_some(id)));
+        let (mut places, mut all_apart) = (Vec::<Place>::new(), b.bool(true));
+        for store in stores {
+            let (base, ty) = (store.args[0], accessed_ty(func, store));
+            let offset = affine.at(b, copier, store.args[1], &[]);
+            let (mut own, mut others) = (Vec::new(), Vec::new());
+            for &id in accesses.iter().filter(|&&id| may_alias(func, func.ops[id].args[0], base)) {
+                let (other, other_ty) = (&func.ops[id], accessed_ty(func, &func.ops[id]));
+                let at = (other.args[0] == base && is_fixed(&affine, other))
+                    .then(|| affine.at(b, copier, other.args[1], &[]));
+                match at.and_then(|at| constant_difference(&b.func, at, offset)) {
+                    Some(0) if other_ty == ty => own.push(id),
+                    Some(gap) if gap.unsigned_abs() >= ty.lane().bytes().max(other_ty.lane().bytes()).into() => {}
+                    _ => others.push(other),
+                }
+            }
+            let is_taken = |place: &Place| place.accesses.iter().any(|id| own.contains(id));
+            if places.iter().chain(self.held.iter().map(|held| &held.0)).any(is_taken)
+                || own.iter().all(|&id| func.ops[id].kind == OpKind::Write)
+                || !(others.is_empty() || self.is_in_heads())
+            {
+                continue;
+            }
+            let count = copier.get(b, op.args[0]);
+            let tests = others.iter().map(|other| are_apart(b, copier, &affine, op, [store, other], count));
+            if let Some(tests) = tests.collect::<Option<Values>>() {
+                all_apart = tests.into_iter().fold(all_apart, |all, test| b.and(all, test));
+                places.push(Place { base, offset, ty, accesses: own });
+            }
+        }
+        (!places.is_empty()).then_some((places, all_apart))
+    }
+
+    fn values(&self) -> Values {
+        self.held.iter().map(|held| held.1).collect()
+    }
+
+    /// Takes the held elements' values from the end of a list, and gives the rest.
+    fn take(&mut self, values: &[Value]) -> Values {
+        let (rest, taken) = values.split_at(values.len() - self.held.len());
+        self.held.iter_mut().zip(taken).for_each(|(held, &value)| held.1 = value);
+        rest.into()
+    }
+
+    /// Copies a loop so that it carries the held elements too, and gives its own results.
+    fn carry(&mut self, b: &mut Builder, copier: &mut Copier, op: &Op) -> Values {
+        let (extents, mut inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
+        inits.extend(self.values());
+        let (label, index, carried) = b.open_loop(&extents, &b.types(&inits));
+        let own = self.take(&carried);
+        copier.bind(&copier.source.regions[op.body()].params, &[index, own].concat());
+        copier.redirect(op.body(), label);
+        self.counts.insert(op.body(), self.held.len());
+        let span = b.span;
+        copier.region(b, self, op.body());
+        b.span = span;
+        let OpKind::For { schedule, .. } = op.kind else {
+            b.close_loop(&inits);
+            return Values::new();
+        };
+        let results = b.close_for(schedule, &extents, &inits);
+        self.take(&results)
+    }
+
+    fn carry_more(&mut self, b: &mut Builder, copier: &mut Copier, op: &Op, places: Vec<Place>) -> Values {
+        let (outer, mut starts) = (self.held.len(), Vec::new());
+        for place in places {
+            let (base, unused) = (copier.get(b, place.base), b.constant(place.ty, 0));
+            // An index out of range raises in the loop, if it is reached.
+            let exists = match allocated_bytes(copier.source, place.base).filter(|_| !self.is_in_heads()) {
+                Some(bytes) => {
+                    let bytes = copier.get(b, bytes);
+                    let end = b.binary_int(Binary::Sub, bytes, i64::from(place.ty.lane().bytes()) - 1);
+                    let end = b.binary_int(Binary::SMax, end, 0);
+                    b.compare(Compare::ULt, place.offset, end)
+                }
+                None => b.bool(true),
+            };
+            let start = b.only_if(exists, &[unused], |b| [b.read(base, place.offset, place.ty)][..].into())[0];
+            starts.push((base, exists, start));
+            self.held.push((place, start));
+        }
+        let results = self.carry(b, copier, op);
+        let may_be_shared = self.has_threads && !self.is_in_heads();
+        for ((place, value), (base, exists, start)) in self.held.drain(outer..).zip(starts) {
+            // An element that the loop never reached may be another thread's.
+            let is_due = if may_be_shared { b.bits_differ(value, start) } else { exists };
+            b.only_if(is_due, &[], |b| b.op(OpKind::Write, &[base, place.offset, value], &[]));
+        }
+        results
+    }
+}
+
+fn is_fixed(affine: &Affine, access: &Op) -> bool {
+    !affine.is_inside(access.args[0]) && affine.growth(access.args[1]) == Growth::Invariant
+}
+
+impl Rewrite for Promoter {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let op = &copier.source.ops[id];
+        if let Some((_, value)) = self.held.iter_mut().find(|held| held.0.accesses.contains(&id)) {
+            match op.args.get(2) {
+                Some(&stored) => *value = copier.get(b, stored),
+                None => copier.bind(&op.results, &[*value]),
+            }
+            return true;
+        }
+        let results = match self.choose(b, copier, op) {
+            Some((places, are_apart)) if self.is_in_heads() => {
+                let (count, inits) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()));
+                let (runs, nothing_done) = (b.compare_int(Compare::Ne, count, 0), [&[b.int(0)], &inits[..]].concat());
+                let suits = b.and(runs, are_apart);
+                b.only_if(suits, &nothing_done, |b| self.carry_more(b, copier, op, places))
+            }
+            Some((places, _)) => self.carry_more(b, copier, op, places),
+            None if self.held.is_empty() || op.region.is_none() => return false,
+            None if op.kind.is_loop() => self.carry(b, copier, op),
+            None if op.kind == OpKind::Scope => {
+                self.counts.insert(op.body(), self.held.len());
+                copier.inline(b, self, op.body(), &[]).map(|results| self.take(&results)).unwrap_or_default()
+            }
+            None => {
+                let before = self.values();
+                copier.op(b, self, id);
+                self.take(&before)
+            }
+        };
+        copier.bind(&op.results, &results);
+        true
+    }
+
+    fn carried_to(&self, label: RegionId) -> Values {
+        self.values()[..self.counts.get(&label).copied().unwrap_or(0)].into()
+    }
+}

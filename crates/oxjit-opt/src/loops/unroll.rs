@@ -1,0 +1,37 @@
+//! Writes out loops of a few passes, as over colours, coordinates or a small window. The loop around them is then an
+//! innermost one, whose checks can be hoisted and which can be widened.
+
+use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use oxjit_ir::*;
+
+const MOST_PASSES: i64 = 5;
+const MOST_COST: u32 = 320;
+
+pub fn unroll(func: &Func) -> Option<Func> {
+    func.any_op(func.body, |op| unrolled_cost(func, op).is_some()).then(|| rebuild(func, &mut Unroller))
+}
+
+/// None unless the loop and all those inside it are short enough.
+fn unrolled_cost(func: &Func, op: &Op) -> Option<u32> {
+    let OpKind::For { schedule: Schedule::Ordered | Schedule::Independent, .. } = op.kind else { return None };
+    let passes = func.as_int(op.args[0]).filter(|&passes| passes <= MOST_PASSES)?;
+    Some(passes as u32 * region_cost(func, op.body())?).filter(|&cost| cost <= MOST_COST)
+}
+
+fn region_cost(func: &Func, region: RegionId) -> Option<u32> {
+    let cost = |op: &Op| match op.region {
+        _ if op.kind.is_loop() => unrolled_cost(func, op),
+        Some(inner) => Some(op.kind.cost() + region_cost(func, inner)?),
+        None => Some(op.kind.cost()),
+    };
+    func.regions[region].ops.iter().map(|&id| cost(&func.ops[id])).sum()
+}
+
+struct Unroller;
+
+impl Rewrite for Unroller {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let (func, op) = (copier.source, &copier.source.ops[id]);
+        unrolled_cost(func, op).is_some() && copier.unroll(b, self, op, (MOST_PASSES, u32::MAX))
+    }
+}

@@ -1,0 +1,150 @@
+//! Widens head loops to SIMD vectors.
+//!
+//! One step does several iterations at once, with branches turned into masks. Its stores wait until its end. So if
+//! any lane would raise or leave the loop, the head can stop before that step, and the tail runs it again in order.
+
+mod design;
+
+mod inner;
+mod linear;
+mod mask;
+mod memory;
+mod reciprocal;
+mod widen;
+
+use crate::Target;
+use crate::analysis::{Affine, Reduction, has_loop};
+use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use design::{Accumulator, Design};
+use oxjit_ir::*;
+use widen::Widener;
+
+pub use inner::suits_outer;
+pub use memory::are_apart;
+
+pub fn vectorise(func: &Func, target: Target) -> Option<Func> {
+    let is_head = |op: &Op| matches!(op.kind, OpKind::For { schedule: Schedule::Head { .. }, .. });
+    func.any_op(func.body, is_head).then(|| rebuild(func, &mut Vectoriser { target }))
+}
+
+struct Vectoriser {
+    target: Target,
+}
+
+impl Rewrite for Vectoriser {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let OpKind::For { schedule: Schedule::Head { independent }, .. } = op.kind else { return false };
+        let affine = Affine::of(func, op);
+        let (count, inits) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()));
+        let nothing_done = [&[b.int(0)], &inits[..]].concat();
+        let design = Design::new(b, copier, op, &affine, independent, self.target);
+        let guard = |design: Design| {
+            Ok((
+                design.guard(b, copier, op, &affine, count).ok_or("a pass may read what an earlier one stores")?,
+                design,
+            ))
+        };
+        let decline = |why| format!("not vectorised: {why}");
+        let (is_safe, mut design) = match design.and_then(guard).map_err(decline) {
+            Ok(guarded) => guarded,
+            Err(why) => {
+                b.remark(RemarkKind::Declined, why);
+                // An outer loop's head is there only to be widened. Its tail has the better inner loops.
+                copier.bind(&op.results, &nothing_done);
+                return has_loop(func, op.body());
+            }
+        };
+        b.remark(RemarkKind::Vectorised, format!("{} elements at a time", design.lanes));
+        let results = b.only_if(is_safe, &nothing_done, |b| {
+            let wide = self.vector_loop(b, copier, op, &affine, &design, &nothing_done);
+            if design.lanes == design.fewest_lanes {
+                return wide;
+            }
+            design.lanes = design.fewest_lanes;
+            let (left, lanes) = (b.sub(count, wide[0]), b.int(design.lanes.into()));
+            let has_more = b.compare(Compare::SLe, lanes, left);
+            b.only_if(has_more, &wide, |b| self.vector_loop(b, copier, op, &affine, &design, &wide))
+        });
+        copier.bind(&op.results, &results);
+        true
+    }
+}
+
+impl Vectoriser {
+    /// `so_far` and the result are the number of iterations done, and the carried values after them.
+    fn vector_loop(
+        &self,
+        b: &mut Builder,
+        copier: &Copier,
+        op: &Op,
+        affine: &Affine,
+        design: &Design,
+        so_far: &[Value],
+    ) -> Values {
+        let (lanes, start, inits, all) = (design.lanes, so_far[0], &so_far[1..], copier.get(b, op.args[0]));
+        let count = b.sub(all, start);
+        let starts: Values = design
+            .accumulators
+            .iter()
+            .zip(inits)
+            .map(|(accumulator, &init)| accumulator.start(b, init, lanes))
+            .collect();
+        let last_start = b.binary_int(Binary::Sub, count, lanes.into());
+        let covered = if design.overlaps_at_end {
+            let (is_short, zero) = (b.compare_int(Compare::SLe, last_start, -1), b.int(0));
+            let padded = b.binary_int(Binary::Add, count, i64::from(lanes) - 1);
+            b.select(is_short, zero, padded)
+        } else {
+            count
+        };
+        let (steps, stop) = (b.binary_int(Binary::LShr, covered, lanes.ilog2().into()), b.open_scope());
+        let within = |b: &mut Builder, value, most| {
+            if design.overlaps_at_end { b.binary(Binary::SMin, value, most) } else { value }
+        };
+        let finals = b.repeat(Schedule::Ordered, &[steps], &starts, |b, step, carried| {
+            let along = b.binary_int(Binary::Mul, step[0], lanes.into());
+            let along = within(b, along, last_start);
+            let first = b.add(along, start);
+            let stopped = [&[first], carried].concat();
+            Widener::new(b, copier, affine, design, self.target, first, (stop, &stopped)).step(op, carried)
+        });
+        let more = b.binary_int(Binary::Mul, steps, lanes.into());
+        let more = within(b, more, count);
+        let done = b.add(more, start);
+        b.jump(stop, &[&[done], &finals[..]].concat());
+        let mut results = b.close_scope().unwrap_or_default();
+        for ((result, accumulator), &init) in results.iter_mut().skip(1).zip(&design.accumulators).zip(inits) {
+            *result = accumulator.finish(b, *result, init);
+        }
+        results
+    }
+}
+
+impl Accumulator {
+    fn start(&self, b: &mut Builder, init: Value, lanes: u8) -> Value {
+        if self.in_order {
+            return init;
+        }
+        let identity = match () {
+            _ if self.counts => b.constant(Ty::I32, 0),
+            _ if self.sums_from_zero(b, init) => init,
+            _ => Reduction::identity(self.reduction.op, b, init),
+        };
+        b.splat(identity, lanes)
+    }
+
+    fn finish(&self, b: &mut Builder, partials: Value, init: Value) -> Value {
+        if self.in_order {
+            return partials;
+        }
+        let total = b.value(OpKind::Reduce(self.reduction.op), &[partials], Ty::Scalar(b.func.lane(partials)));
+        let total = if self.counts { b.cast(Cast::ZeroExtend, total, Lane::I64) } else { total };
+        if self.sums_from_zero(b, init) { total } else { b.binary(self.reduction.op, init, total) }
+    }
+
+    /// Then every lane can start from it, which saves an addition at the end.
+    fn sums_from_zero(&self, b: &Builder, init: Value) -> bool {
+        self.reduction.op == Binary::FAdd && b.func.bits(init) == Some(0)
+    }
+}

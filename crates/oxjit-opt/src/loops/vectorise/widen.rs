@@ -1,0 +1,388 @@
+//! Emits one vector step.
+
+use super::design::{Design, leaves};
+use super::linear::Positions;
+use super::mask::Mask;
+use super::memory::{Access, Pattern};
+use crate::Target;
+use crate::analysis::{Affine, Reduction};
+use crate::lower::elementary;
+use crate::rewrite::copy::Copier;
+use oxjit_ir::*;
+use rustc_hash::FxHashMap;
+
+/// A store that waits for the end of the step.
+struct Deferred<'a> {
+    access: &'a Access,
+    value: Value,
+    mask: Mask,
+}
+
+pub struct Widener<'a> {
+    pub(super) b: &'a mut Builder,
+    pub(super) copier: &'a Copier<'a>,
+    affine: &'a Affine<'a>,
+    pub(super) design: &'a Design,
+    target: Target,
+    /// The index in the first lane.
+    first: Value,
+    /// Where to jump, and with what, to stop before this step.
+    stop: (RegionId, &'a [Value]),
+    pub(super) inside: Vec<RegionId>,
+    /// A value that is the same in every lane stays a scalar.
+    pub(super) values: FxHashMap<Value, Value>,
+    pub(super) mask: Mask,
+    pub(super) conditions: usize,
+    /// For each label, the lanes that have jumped to it and their values.
+    pub(super) arrived: FxHashMap<RegionId, (Mask, Values)>,
+    /// The lanes that need the tail, since that was last tested.
+    stopping: Option<Value>,
+    stores: Vec<Deferred<'a>>,
+}
+
+impl<'a> Widener<'a> {
+    pub fn new(
+        b: &'a mut Builder,
+        copier: &'a Copier,
+        affine: &'a Affine,
+        design: &'a Design,
+        target: Target,
+        first: Value,
+        stop: (RegionId, &'a [Value]),
+    ) -> Widener<'a> {
+        let mask = Mask::constant(b, design.lanes, true);
+        let (inside, values, arrived, stores) = Default::default();
+        Widener {
+            b,
+            copier,
+            affine,
+            design,
+            target,
+            first,
+            stop,
+            inside,
+            values,
+            mask,
+            conditions: 0,
+            arrived,
+            stopping: None,
+            stores,
+        }
+    }
+
+    /// Gives the next carried values.
+    pub fn step(mut self, op: &Op, carried: &[Value]) -> Values {
+        let (func, lanes) = (self.copier.source, self.design.lanes);
+        self.inside = func.nest(op.body());
+        let params = &func.regions[op.body()].params;
+        let (first, iota) =
+            (self.b.splat(self.first, lanes), self.b.value(OpKind::Iota, &[], Ty::Vector(Lane::I64, lanes)));
+        self.values.insert(params[0], self.b.add(first, iota));
+        for ((&param, &value), accumulator) in params[1..].iter().zip(carried).zip(&self.design.accumulators) {
+            let start = if accumulator.in_order { Reduction::identity(Binary::FAdd, self.b, value) } else { value };
+            self.values.insert(param, start);
+        }
+        self.region(op.body());
+        self.stop_if_needed();
+        for Deferred { access, value, mask } in std::mem::take(&mut self.stores) {
+            let (base, offset) = self.address(access);
+            let args: Values = [base, offset, value].into_iter().chain(mask.partial()).collect();
+            self.b.op(OpKind::Write, &args, &[]);
+        }
+        let mut next = self.arrived.remove(&op.body()).map_or(carried.into(), |arrived| arrived.1);
+        for ((next, &total), accumulator) in next.iter_mut().zip(carried).zip(&self.design.accumulators) {
+            if accumulator.in_order && *next != total {
+                *next = self.b.value(OpKind::Reduce(Binary::FAdd), &[*next, total], self.b.ty(total));
+            }
+        }
+        next
+    }
+
+    pub(super) fn get(&mut self, value: Value) -> Value {
+        self.values.get(&value).copied().unwrap_or_else(|| self.copier.get(self.b, value))
+    }
+
+    pub(super) fn vector(&mut self, value: Value) -> Value {
+        let value = self.get(value);
+        self.spread(value)
+    }
+
+    pub(super) fn spread(&mut self, value: Value) -> Value {
+        if self.b.ty(value).is_vector() { value } else { self.b.splat(value, self.design.lanes) }
+    }
+
+    pub(super) fn any(&mut self, mask: Value) -> Value {
+        self.b.value(OpKind::Reduce(Binary::Or), &[mask], Ty::BOOL)
+    }
+
+    /// Leaves the step to the tail if the condition holds in an active lane.
+    fn stop_where(&mut self, condition: Value) {
+        if self.mask.is_full() && self.b.ty(condition) == Ty::BOOL {
+            let condition = self.b.value(OpKind::Rarely, &[condition], Ty::BOOL);
+            return self.b.jump_if(condition, self.stop.0, self.stop.1);
+        }
+        let condition = self.spread(condition);
+        let active = self.b.and(condition, self.mask.value);
+        self.stopping = Some(self.stopping.map_or(active, |earlier| self.b.or(earlier, active)));
+    }
+
+    pub(super) fn stop_if_needed(&mut self) {
+        if let Some(stopping) = self.stopping.take() {
+            let any = self.any(stopping);
+            let any = self.b.value(OpKind::Rarely, &[any], Ty::BOOL);
+            self.b.jump_if(any, self.stop.0, self.stop.1);
+        }
+    }
+
+    pub(super) fn region(&mut self, region: RegionId) {
+        let func = self.copier.source;
+        for &id in &func.regions[region].ops {
+            if self.mask.is_empty() {
+                return;
+            }
+            self.op(id);
+        }
+        match &func.regions[region].end {
+            _ if self.mask.is_empty() => {}
+            End::Jump(label, values) if self.inside.contains(label) => {
+                let values = values.iter().map(|&value| self.vector(value)).collect();
+                self.arrive(*label, values);
+            }
+            _ => self.stop_where(self.mask.value),
+        }
+        self.mask = Mask::constant(self.b, self.design.lanes, false);
+    }
+
+    /// Records that the active lanes have jumped to a label with these vectors.
+    pub(super) fn arrive(&mut self, label: RegionId, mut values: Values) {
+        let mut lanes = self.mask;
+        if let Some((earlier, old)) = self.arrived.remove(&label) {
+            values.iter_mut().zip(old).for_each(|(new, old)| *new = self.b.select(earlier.value, old, *new));
+            lanes = lanes.or(self.b, earlier);
+        }
+        self.arrived.insert(label, (lanes, values));
+    }
+
+    fn op(&mut self, id: OpId) {
+        let (func, op) = (self.copier.source, &self.copier.source.ops[id]);
+        let result = match op.kind {
+            OpKind::If if leaves(func, op, &self.inside) => {
+                let condition = self.get(op.args[0]);
+                return self.stop_where(condition);
+            }
+            OpKind::If => {
+                let (outer, condition) = (self.mask, Mask::condition(self.vector(op.args[0]), self.conditions));
+                self.conditions += 1;
+                self.mask = outer.and(self.b, condition);
+                self.region(op.body());
+                self.mask = condition.not(self.b).and(self.b, outer);
+                return;
+            }
+            OpKind::Scope => {
+                let outer = self.mask;
+                self.region(op.body());
+                if let Some((lanes, values)) = self.arrived.remove(&op.body()) {
+                    let leaves_scope = |jump: (RegionId, _)| jump.0 < op.body() && self.inside.contains(&jump.0);
+                    let keeps_all = lanes.covers(outer) || !func.jumps(op.body()).any(leaves_scope);
+                    self.mask = if keeps_all { outer } else { lanes };
+                    self.values.extend(op.results.iter().copied().zip(values));
+                }
+                return;
+            }
+            OpKind::For { .. } | OpKind::Loop => return self.inner_loop(op),
+            OpKind::Index { .. } if !self.design.nested.is_empty() && self.is_linear(op.results[0]) => {
+                self.linear_index(op)
+            }
+            OpKind::Check(_) => {
+                let passes = self.get(op.args[0]);
+                let fails = self.b.not(passes);
+                return self.stop_where(fails);
+            }
+            OpKind::Index { wraps, ref check } => {
+                let remark = |_| Remark::new(op.span, RemarkKind::Checks, "an index is checked on each pass");
+                self.b.func.remarks.extend(check.as_ref().map(remark));
+                self.index(op, wraps, check.is_some())
+            }
+            _ if let Some(access) = self.design.access(id) => match op.args.get(2) {
+                Some(&value) => return self.defer(access, value),
+                None => self.read(access, func.lane(op.results[0])),
+            },
+            _ => self.pure(op),
+        };
+        self.values.insert(op.results[0], result);
+    }
+
+    fn pure(&mut self, op: &Op) -> Value {
+        let (mut args, result) = (op.args.iter().map(|&arg| self.get(arg)).collect::<Values>(), op.results[0]);
+        let mut ty = self.copier.source.ty(result);
+        if self.design.by_reciprocal.contains(result) && !self.b.ty(args[1]).is_vector() {
+            let made_by = self.copier.source.def_op(op.args[0]).map(|op| &op.kind);
+            let is_whole = matches!(made_by, Some(OpKind::Cast(Cast::SignedToFloat | Cast::UnsignedToFloat)));
+            let dividends = self.spread(args[0]);
+            return super::reciprocal::divide(self.b, dividends, args[1], is_whole);
+        }
+        if self.design.varying.contains(result) {
+            if self.design.is_count(result) {
+                let is_wide = |arg: &&mut Value| self.b.func.lane(**arg) == Lane::I64;
+                let wide: Vec<_> = args.iter_mut().filter(is_wide).collect();
+                wide.into_iter().for_each(|arg| *arg = self.b.cast(Cast::Truncate, *arg, Lane::I32));
+                ty = Ty::I32;
+            }
+            args.iter_mut().for_each(|arg| *arg = self.spread(*arg));
+            ty = Ty::Vector(ty.lane(), self.design.lanes);
+        }
+        match op.kind {
+            OpKind::Math(function) if ty.is_vector() => {
+                elementary::expand(self.b, function, &args, self.mask.value, self.target.fma)
+            }
+            OpKind::Cast(Cast::SignedToFloat)
+                if ty.is_vector()
+                    && self.b.ty(args[0]) == ty.with_lane(Lane::I64)
+                    && ty.lane() == Lane::F64
+                    && self.target.vector_bits < 512 =>
+            {
+                int64_to_float64(self.b, args[0])
+            }
+            _ => self.b.value(op.kind.clone(), &args, ty),
+        }
+    }
+
+    fn index(&mut self, op: &Op, wraps: bool, is_checked: bool) -> Value {
+        let (mut at, mut extent) = (self.get(op.args[0]), self.get(op.args[1]));
+        if self.design.varying.contains(op.results[0]) {
+            (at, extent) = (self.spread(at), self.spread(extent));
+        }
+        if wraps {
+            let (is_negative, wrapped) = (self.b.compare_int(Compare::SLt, at, 0), self.b.add(at, extent));
+            at = self.b.select(is_negative, wrapped, at);
+        }
+        if is_checked {
+            let is_outside = self.b.compare(Compare::ULe, extent, at);
+            self.stop_where(is_outside);
+        }
+        at
+    }
+
+    fn is_linear(&mut self, value: Value) -> bool {
+        let positions = Positions { copier: self.copier, affine: self.affine };
+        self.design.varying.contains(value) && positions.stride(self.b, &self.design.varying, value).is_some()
+    }
+
+    /// An index whose lanes are a fixed distance apart. They stay so, since one that is negative is left to the tail.
+    fn linear_index(&mut self, op: &Op) -> Value {
+        let (at, extent) = (self.vector(op.args[0]), self.get(op.args[1]));
+        let positions = Positions { copier: self.copier, affine: self.affine };
+        let stride =
+            positions.stride(self.b, &self.design.varying, op.args[0]).and_then(|stride| self.b.func.as_int(stride));
+        if let (Some(stride @ -0xffff..=0xffff), true) = (stride, self.mask.is_full()) {
+            let first = self.in_first_lane(op.args[0]);
+            let last = self.b.binary_int(Binary::Add, first, stride * (i64::from(self.design.lanes) - 1));
+            let [first, last] = [first, last].map(|end| self.b.compare(Compare::ULe, extent, end));
+            let is_outside = self.b.or(first, last);
+            self.stop_where(is_outside);
+        } else {
+            let extent = self.spread(extent);
+            let is_outside = self.b.compare(Compare::ULe, extent, at);
+            self.stop_where(is_outside);
+        }
+        at
+    }
+
+    /// Of a value whose lanes are a fixed distance apart.
+    fn in_first_lane(&mut self, value: Value) -> Value {
+        match self.copier.source.def_op(value) {
+            _ if self.affine.is_affine(value) => self.affine.at(self.b, self.copier, value, &[self.first]),
+            Some(op) if self.design.varying.contains(value) => {
+                let [x, y] = [0, 1].map(|at| self.in_first_lane(op.args[at]));
+                if let OpKind::Binary(binary, _) = op.kind { self.b.binary(binary, x, y) } else { x }
+            }
+            _ => self.get(value),
+        }
+    }
+
+    /// The base, and the first lane's offset or every lane's.
+    fn address(&mut self, access: &Access) -> (Value, Value) {
+        let args = &self.copier.source.ops[access.op].args;
+        let offset = match (access.pattern, access.stride) {
+            (Pattern::Contiguous, _) => self.in_first_lane(args[1]),
+            (Pattern::Strided, Some(stride)) => {
+                // The lanes' distances from the first do not change, so they are worked out before the loop.
+                let (start, stride) =
+                    (self.affine.at(self.b, self.copier, args[1], &[self.first]), self.spread(stride));
+                let (base, iota) = (self.get(args[0]), self.b.value(OpKind::Iota, &[], self.b.ty(stride)));
+                return (self.b.offset(base, start), self.b.mul(iota, stride));
+            }
+            _ => self.get(args[1]),
+        };
+        (self.get(args[0]), offset)
+    }
+
+    fn waiting(&self, access: &Access, lane: Lane) -> Option<usize> {
+        let place = |access: &Access| &self.copier.source.ops[access.op].args[..2];
+        self.stores
+            .iter()
+            .position(|store| place(store.access) == place(access) && self.b.func.lane(store.value) == lane)
+    }
+
+    fn defer(&mut self, access: &'a Access, value: Value) {
+        let (func, design) = (self.copier.source, self.design);
+        for read in design.accesses.iter().filter(|read| design.watches(func, read, access)) {
+            let meets = self.lanes_that_meet(access, read);
+            self.stop_where(meets);
+        }
+        let (mut value, mut mask) = (self.vector(value), self.mask);
+        if let Some(earlier) = self.waiting(access, self.b.func.lane(value)).map(|at| self.stores.remove(at)) {
+            (value, mask) = (self.b.select(mask.value, value, earlier.value), mask.or(self.b, earlier.mask));
+        }
+        self.stores.push(Deferred { access, value, mask });
+    }
+
+    /// The lanes of a contiguous access that share a byte with a uniform one of the same size and base.
+    fn lanes_that_meet(&mut self, contiguous: &Access, uniform: &Access) -> Value {
+        let [start, fixed] = [contiguous, uniform].map(|at| self.in_first_lane(self.copier.source.ops[at.op].args[1]));
+        let (distance, bytes) = (self.b.sub(fixed, start), uniform.bytes);
+        let last_byte = self.b.binary_int(Binary::Add, distance, bytes - 1);
+        let last_byte = self.spread(last_byte);
+        let iota = self.b.value(OpKind::Iota, &[], self.b.ty(last_byte));
+        let lane_starts = self.b.binary_int(Binary::Mul, iota, bytes);
+        let reach = self.b.sub(last_byte, lane_starts);
+        self.b.compare_int(Compare::ULt, reach, 2 * bytes - 1)
+    }
+
+    fn read(&mut self, access: &Access, lane: Lane) -> Value {
+        let stored = self.waiting(access, lane).map(|at| (self.stores[at].value, self.stores[at].mask));
+        if let Some((value, _)) = stored.filter(|stored| stored.1.covers(self.mask)) {
+            return value;
+        }
+        // An address that was not tested before the loop is valid only if the checks so far have passed.
+        if !access.is_affine {
+            self.stop_if_needed();
+        }
+        let (base, offset) = self.address(access);
+        let loaded = match (access.pattern, self.mask.partial()) {
+            (Pattern::Uniform, None) => self.b.read(base, offset, Ty::Scalar(lane)),
+            (Pattern::Uniform, Some(mask)) => {
+                let (any, unused) = (self.any(mask), self.b.constant(Ty::Scalar(lane), 0));
+                self.b.only_if(any, &[unused], |b| [b.read(base, offset, Ty::Scalar(lane))][..].into())[0]
+            }
+            (_, mask) => {
+                let args: Values = [base, offset].into_iter().chain(mask).collect();
+                self.b.value(OpKind::Read, &args, Ty::Vector(lane, self.design.lanes))
+            }
+        };
+        stored.map_or(loaded, |(value, mask)| self.b.select(mask.value, value, loaded))
+    }
+}
+
+/// Only AVX-512 has an instruction for this. Each half is put under the exponent that gives it its weight, and once
+/// those are taken away, one addition rounds the whole.
+fn int64_to_float64(b: &mut Builder, x: Value) -> Value {
+    let [low_weight, high_weight] = [52, 84].map(|exponent| 2f64.powi(exponent));
+    let (low, high) = (b.binary_int(Binary::And, x, u32::MAX.into()), b.binary_int(Binary::LShr, x, 32));
+    let low = b.binary_int(Binary::Or, low, low_weight.to_bits() as i64);
+    let high = b.binary_int(Binary::Xor, high, high_weight.to_bits() as i64 | 1 << 31);
+    let [low, high] = [low, high].map(|half| b.cast(Cast::Bits, half, Lane::F64));
+    let bias = b.float_like(low, high_weight + 2f64.powi(63) + low_weight);
+    let high = b.binary(Binary::FSub, high, bias);
+    b.binary(Binary::FAdd, high, low)
+}

@@ -1,0 +1,130 @@
+//! Moves stretches of a very long function into functions of their own, since LLVM's time grows with the square of
+//! a function's length.
+
+use crate::analysis::each_use;
+use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
+use oxjit_ir::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// In the units of [`Func::cost`]. Hand-written functions stay whole.
+const LONGEST_WHOLE: u32 = 15_000;
+/// What a region adds to that, as the register allocator's work grows with the branches that a value lives across.
+const BRANCH_COST: u32 = 4;
+const LONGEST_PIECE: u32 = 1500;
+/// Anything shorter is not worth a call.
+const SHORTEST_PIECE: u32 = 40;
+
+pub fn divide(module: &mut Module, skipped: &[FuncId]) {
+    for id in module.funcs.keys().filter(|id| !skipped.contains(id)) {
+        let func = &module.funcs[id];
+        if func.cost(func.body) + BRANCH_COST * func.nest(func.body).len() as u32 > LONGEST_WHOLE {
+            let mut divider = Divider { first: module.funcs.len(), ..Divider::default() };
+            func.each_use(func.body, &mut |value| divider.uses[value] += 1);
+            divider.plan(func, func.body);
+            module.funcs[id] = rebuild(func, &mut divider);
+            divider.made.into_iter().for_each(|piece| _ = module.funcs.push(piece));
+        }
+    }
+}
+
+#[derive(Default)]
+struct Divider {
+    uses: SecondaryMap<Value, u32>,
+    /// The operations of each piece under its last, and nothing under the others.
+    pieces: FxHashMap<OpId, Vec<OpId>>,
+    /// The number that the first new function will have.
+    first: usize,
+    made: Vec<Func>,
+}
+
+#[derive(Default)]
+struct Piece {
+    ops: Vec<OpId>,
+    results: FxHashSet<Value>,
+    cost: u32,
+}
+
+impl Divider {
+    fn plan(&mut self, func: &Func, region: RegionId) {
+        let mut piece = Piece::default();
+        for &id in &func.regions[region].ops {
+            let op = &func.ops[id];
+            let cost = op.kind.cost() + op.region.map_or(0, |body| func.cost(body));
+            // A pointer is good only while the function that holds its owner runs.
+            let gives_numbers =
+                op.results.iter().all(|&v| matches!(func.ty(v), Ty::Scalar(lane) if !lane.is_pointer()));
+            if gives_numbers && cost <= LONGEST_PIECE && !op.region.is_some_and(|body| func.escapes(body)) {
+                if piece.cost + cost > LONGEST_PIECE {
+                    self.finish(&mut piece);
+                }
+                piece.ops.push(id);
+                piece.results.extend(&op.results);
+                piece.cost += cost;
+                continue;
+            }
+            let is_inert = op.kind.effect() == Effect::Pure || matches!(op.kind, OpKind::Stack(_));
+            // What is inert and needs nothing from the piece comes before the call.
+            if !is_inert || op.args.iter().any(|arg| piece.results.contains(arg)) {
+                self.finish(&mut piece);
+            }
+            if let Some(body) = op.region.filter(|_| cost > LONGEST_PIECE) {
+                self.plan(func, body);
+            }
+        }
+        self.finish(&mut piece);
+    }
+
+    fn finish(&mut self, piece: &mut Piece) {
+        let Piece { ops, cost, .. } = std::mem::take(piece);
+        if let Some(&last) = ops.last().filter(|_| cost >= SHORTEST_PIECE) {
+            self.pieces.extend(ops.iter().map(|&id| (id, Vec::new())));
+            self.pieces.insert(last, ops);
+        }
+    }
+
+    /// The values that a piece takes from outside, and those that it gives to what follows.
+    fn boundary(&self, func: &Func, ops: &[OpId]) -> (Vec<Value>, Vec<Value>) {
+        let results = || ops.iter().flat_map(|&id| func.ops[id].results.iter().copied());
+        let inside: FxHashSet<_> =
+            ops.iter().filter_map(|&id| func.ops[id].region).flat_map(|r| func.nest(r)).collect();
+        let mut uses: FxHashMap<_, _> = results().map(|value| (value, 0)).collect();
+        let mut taken = Vec::new();
+        for &id in ops {
+            each_use(func, &func.ops[id], &mut |value| {
+                if func.home(value).is_some_and(|home| !inside.contains(&home)) {
+                    taken.extend((!uses.contains_key(&value)).then_some(value));
+                    *uses.entry(value).or_default() += 1;
+                }
+            });
+        }
+        (taken, results().filter(|value| self.uses[*value] > uses[value]).collect())
+    }
+}
+
+impl Rewrite for Divider {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let (func, Some(ops)) = (copier.source, self.pieces.get(&id)) else { return false };
+        if ops.is_empty() {
+            return true;
+        }
+        let (taken, given) = self.boundary(func, ops);
+        let (mut piece, mut inner) = (Builder::new(&func.name), Copier::new(func));
+        let params: Values = taken.iter().map(|&value| piece.param(func.ty(value))).collect();
+        inner.bind(&taken, &params);
+        for &id in ops {
+            if !piece.is_ended() {
+                piece.span = func.ops[id].span;
+                inner.op(&mut piece, &mut Plain, id);
+            }
+        }
+        if !piece.is_ended() {
+            let results = inner.get_all(&mut piece, &given);
+            piece.jump(piece.func.body, &results);
+        }
+        let (args, tys): (_, Vec<_>) = (copier.get_all(b, &taken), given.iter().map(|&v| func.ty(v)).collect());
+        let results = b.op(OpKind::Call(FuncId::new(self.first + self.made.len())), &args, &tys);
+        copier.bind(&given, &results);
+        self.made.push(piece.finish(tys));
+        true
+    }
+}

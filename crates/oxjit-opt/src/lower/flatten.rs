@@ -1,0 +1,66 @@
+//! Replaces arrays by their fields, and loads and stores by reads and writes at addresses.
+
+use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
+use oxjit_ir::*;
+
+pub fn flatten(func: &Func) -> Option<Func> {
+    let mut copier = Copier::new(func);
+    copier.flattens = true;
+    // The second copy drops the fields that a loop carries but never changes.
+    Some(rebuild(&copier.function(&mut Flattener), &mut Plain))
+}
+
+struct Flattener;
+
+impl Rewrite for Flattener {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let tys: Vec<_> = op.results.iter().map(|&result| func.ty(result)).collect();
+        let results = match op.kind {
+            OpKind::Alloc { zeroed } => {
+                let shape = copier.get_all(b, &op.args);
+                allocate(b, &shape, func.array_ty(op.results[0]), zeroed)
+            }
+            OpKind::Load | OpKind::Store => {
+                let (args, ArrayTy { element, ndim, .. }) = (copier.get_all(b, &op.args), func.array_ty(op.args[0]));
+                let (index, stored) = args[1..].split_at(ndim.into());
+                let (data, start, mut loaded) = (b.data(args[0]), b.element_offset(args[0], index), Values::new());
+                for part in 0..usize::from(element.parts) {
+                    let offset = b.binary_int(Binary::Add, start, part as i64 * i64::from(element.lane.bytes()));
+                    match stored.get(part) {
+                        Some(&value) => b.write(data, offset, value),
+                        None => loaded.push(b.read(data, offset, Ty::Scalar(element.lane))),
+                    }
+                }
+                loaded
+            }
+            OpKind::Call(_) => {
+                let args = copier.crossing(b, &op.args);
+                b.op(op.kind.clone(), &args, &copier.crossing_types(&tys))
+            }
+            OpKind::Extern(..) => {
+                // The owners come last, where the callee ignores them, so that they are not released before the call.
+                let (mut args, mut owners) = (copier.get_all(b, &op.args), Values::new());
+                for arg in args.iter_mut() {
+                    if b.ty(*arg).as_array().is_some() {
+                        let fields = b.fields(*arg);
+                        owners.push(fields[0]);
+                        *arg = b.spill(&fields);
+                    }
+                }
+                b.op(op.kind.clone(), &[args, owners].concat(), &tys)
+            }
+            _ => return false,
+        };
+        copier.bind_crossed(b, &op.results, &results);
+        true
+    }
+}
+
+/// The fields of a new array.
+fn allocate(b: &mut Builder, shape: &[Value], ty: ArrayTy, zeroed: bool) -> Values {
+    let bytes = b.array_bytes(shape, ty);
+    let mut fields = b.op(OpKind::Allocate { zeroed, slot: 0 }, &[bytes], &[Ty::OBJECT, Ty::PTR]);
+    fields.extend(shape.iter().copied().chain(b.contiguous_strides(shape, ty)));
+    fields
+}

@@ -1,0 +1,112 @@
+//! Divides threaded loops into tasks. The division depends on the extents alone and partial results are combined in
+//! order, so the answer is the same for any number of threads.
+
+use crate::analysis::{Reduction, has_call, has_loop, is_threaded, reductions};
+use crate::loops::vectorise::suits_outer;
+use crate::parallel::partials::{combine_rows, identities, row_bytes, write_row};
+use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use oxjit_ir::*;
+
+const MOST_TASKS: i64 = 128;
+/// The least work, in the units of [`OpKind::cost`], that is worth waking a thread for.
+const GRAIN: i64 = 1 << 17;
+/// Tasks of a simple loop start on whole vectors and cache lines.
+const ALIGNMENT: i64 = 64;
+const WIDENED_ALIGNMENT: i64 = 16;
+
+pub fn place(func: &Func) -> Option<Func> {
+    func.any_op(func.body, is_threaded).then(|| rebuild(func, &mut Placer { in_task: false }))
+}
+
+/// The first iteration and the number of iterations of one task. Tasks start at multiples of `alignment`.
+pub fn task_range(b: &mut Builder, count: Value, tasks: Value, task: Value, alignment: Value) -> (Value, Value) {
+    let spare = b.binary_int(Binary::Sub, alignment, 1);
+    let padded = b.add(count, spare);
+    let units = b.integer_divmod(padded, alignment, false).0;
+    let (share, extra) = b.integer_divmod(units, tasks, false);
+    let next = b.binary_int(Binary::Add, task, 1);
+    let [first, end] = [task, next].map(|task| {
+        let (even, longer) = (b.mul(task, share), b.binary(Binary::UMin, task, extra));
+        let unit = b.add(even, longer);
+        let start = b.mul(unit, alignment);
+        b.binary(Binary::UMin, start, count)
+    });
+    (first, b.sub(end, first))
+}
+
+struct Placer {
+    in_task: bool,
+}
+
+impl Rewrite for Placer {
+    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
+        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let OpKind::For { schedule: Schedule::Threads, .. } = op.kind else { return false };
+        // A loop that can break, or whose iterations hand on more than a reduction, is right only in order.
+        match reductions(func, op).filter(|_| !func.escapes(op.body())) {
+            Some(reductions) if !self.in_task && !op.extents().is_empty() => {
+                b.remark(RemarkKind::Threads, "runs on threads");
+                let (extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
+                let results = self.divide(b, copier, op, &extents, &inits, &reductions);
+                copier.bind(&op.results, &results);
+            }
+            found => {
+                if found.is_none() {
+                    b.remark(
+                        RemarkKind::Declined,
+                        "no threads: a pass may leave the loop, or hands more than a reduction to the next",
+                    );
+                }
+                let schedule = if found.is_some() { Schedule::Independent } else { Schedule::Ordered };
+                copier.reschedule(b, self, op, schedule);
+            }
+        }
+        true
+    }
+}
+
+impl Placer {
+    fn divide(
+        &mut self,
+        b: &mut Builder,
+        copier: &mut Copier,
+        op: &Op,
+        extents: &[Value],
+        inits: &[Value],
+        reductions: &[Reduction],
+    ) -> Values {
+        let func = copier.source;
+        let is_simple = !has_loop(func, op.body()) && !has_call(func, op.body());
+        let mut tasks = b.binary_int(Binary::SMin, extents[0], MOST_TASKS);
+        if is_simple {
+            let per_task = (GRAIN / i64::from(func.cost(op.body()).max(1))).max(ALIGNMENT);
+            let size = b.product(extents);
+            let worthwhile = b.binary_int(Binary::LShr, size, per_task.ilog2().into());
+            tasks = b.binary(Binary::SMin, tasks, worthwhile);
+        }
+        let alignment = match extents.len() {
+            1 if is_simple => ALIGNMENT,
+            1 if suits_outer(func, op) => WIDENED_ALIGNMENT,
+            _ => 1,
+        };
+        let tasks = b.binary_int(Binary::SMax, tasks, 1);
+        // A few passes may be long ones, which need threads more than they need lanes.
+        let are_few = b.compare_int(Compare::SLe, extents[0], 16 * alignment);
+        let (alignment, one) = (b.int(alignment), b.int(1));
+        let alignment = if is_simple { alignment } else { b.select(are_few, one, alignment) };
+        let combiners: Vec<_> = reductions.iter().map(|reduction| reduction.op).collect();
+        let rows = b.value(OpKind::Stack((MOST_TASKS * row_bytes(&combiners)) as u32), &[], Ty::PTR);
+        b.repeat(Schedule::Tasks, &[tasks], &[], |b, task, _| {
+            let (first, length) = task_range(b, extents[0], tasks, task[0], alignment);
+            let starts = identities(b, &combiners, inits);
+            let results =
+                b.repeat(Schedule::Independent, &[&[length], &extents[1..]].concat(), &starts, |b, index, carried| {
+                    let index = [&[b.add(first, index[0])], &index[1..]].concat();
+                    copier.iteration(b, &mut Placer { in_task: true }, op, &index, carried)
+                });
+            write_row(b, rows, task[0], &results);
+            Values::new()
+        });
+        combine_rows(b, &combiners, rows, tasks, inits)
+    }
+}

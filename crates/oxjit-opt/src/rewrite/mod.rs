@@ -1,0 +1,4 @@
+//! How a pass makes its new function.
+
+pub mod copy;
+pub mod prune;
