@@ -232,15 +232,25 @@ def call_python(function: Callable[..., Any], result: Any, *args: Any) -> Any:
     _only_compiled()
 
 
+def ask_python(function: Callable[..., Any], result: Any, *args: Any) -> Any:
+    """As `call_python`, for a function that stores to nothing that compiled code can reach, and reads only `args`."""
+    _only_compiled()
+
+
 def call_compiled(address: int, args: tuple[Any, ...]) -> Any:
     """For `call_python`, which then runs the code at a `_native.compiled_address` without the interpreter."""
+    _only_compiled()
+
+
+def distribution(address: int, result: Any, generator: int, *args: Any) -> Any:
+    """As `runtime`, for a function at a constant address that only advances the bit generator at `generator`."""
     _only_compiled()
 
 
 def runtime(function: str | int, result: Any, *args: Any) -> Any:
     """Calls a C function, which returns a real scalar of the dtype `result`, or nothing for None.
 
-    The function is the name of one that oxjit has precompiled, or an address.
+    The function is the name of one that `oxjit-abi` declares, or the address of one that may do anything.
     A scalar is passed as itself, a tuple as its items, and an array as a pointer to its `ArrayFields`.
     """
     _only_compiled()

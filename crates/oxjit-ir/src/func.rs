@@ -249,27 +249,3 @@ impl Func {
         cost
     }
 }
-
-impl Op {
-    /// The extents of a counted loop.
-    pub fn extents(&self) -> &[Value] {
-        match self.kind {
-            OpKind::For { rank, .. } => &self.args[..usize::from(rank)],
-            OpKind::Map { .. } => &self.args,
-            OpKind::Fill { .. } => &self.args[1..],
-            _ => &[],
-        }
-    }
-
-    /// The initial values of what a loop carries.
-    pub fn inits(&self) -> &[Value] {
-        match self.kind {
-            OpKind::For { .. } | OpKind::Loop => &self.args[self.extents().len()..],
-            _ => &[],
-        }
-    }
-
-    pub fn body(&self) -> RegionId {
-        self.region.expect("an operation with a region")
-    }
-}

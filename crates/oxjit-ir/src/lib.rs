@@ -5,8 +5,8 @@
 //! function through a builder also simplifies it. [`numeric`] adds NumPy's types and rules. A [`Module`] prints as
 //! text, and parses from it.
 
-pub mod abi;
 mod builder;
+mod callee;
 mod device;
 mod diagnostic;
 mod dtype;
@@ -14,6 +14,7 @@ mod func;
 mod library;
 pub mod numeric;
 mod op;
+mod operands;
 mod remark;
 mod render;
 mod site;
@@ -23,13 +24,15 @@ mod ty;
 mod verify;
 
 pub use builder::{AxisMap, Builder, Catcher, Mark};
+pub use callee::Callee;
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 pub use device::{Atomic, Device, Meeting, Reach, Register};
 pub use diagnostic::{Diagnostic, Fault, Location, Mismatch, SourceMap, Span};
 pub use dtype::{DType, Kind};
 pub use func::{Def, End, Func, FuncId, Module, Op, OpId, Region, RegionId, Value, Values};
 pub use library::{Form, LibraryOp, Placement};
-pub use op::{Binary, Cast, Compare, Effect, OpKind, Relax, Schedule, Unary};
+pub use op::{Binary, Cast, Compare, Effect, OpKind, Races, Relax, Schedule, Unary};
+pub use oxjit_abi::{self as abi, routines};
 pub use oxjit_math::Function as Math;
 pub use remark::{Remark, RemarkKind};
 pub use site::{Argument, Exception, Piece, Site};

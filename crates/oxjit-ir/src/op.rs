@@ -1,6 +1,6 @@
 //! The operations. Each variant's comment gives its operands in order.
 
-use crate::{Atomic, Device, FuncId, LibraryOp, Math, Site};
+use crate::{Atomic, Callee, Device, FuncId, LibraryOp, Math, Site};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -101,10 +101,24 @@ pub struct Relax {
     pub either_zero: bool,
 }
 
+/// What becomes of a `prange` whose iterations may collide.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Races {
+    /// It runs in order.
+    Avoided,
+    /// As `Avoided`, and stores that are otherwise taken on the user's word raise if they collide.
+    Reported,
+    /// It runs on threads, if only numbers are at stake.
+    Allowed,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Schedule {
     /// Iterations appear to run in order.
     Ordered,
+    /// A `prange`. It means what the loop in order means, and no pass may assume more of it. The `independence` pass
+    /// gives it one of the other schedules.
+    Requested(Races),
     /// No iteration touches what another writes, and carried reductions may be regrouped.
     Independent,
     /// Independent, and spread over threads.
@@ -202,12 +216,16 @@ pub enum OpKind {
     /// The address of something that the linker resolves.
     Symbol(Arc<str>),
 
+    /// An object, which then lives until this runs again or the function ends. For memory that is reached through
+    /// an address that the compiler cannot follow.
+    Keep,
+
     /// An `Object` result is a new reference, here and for `Extern`.
     Call(FuncId),
     /// The values that each of its forms takes. Only in array form, until `select_forms`.
     Library(Arc<LibraryOp>),
     /// A C function. An array operand is passed as a pointer to its fields.
-    Extern(Arc<str>, Effect),
+    Extern(Callee),
     /// Task count, then the values that the function takes after the task's number.
     Launch(FuncId),
     /// The grid's three extents and the block's, then the values that the function takes. Queues it as a kernel,
@@ -241,16 +259,18 @@ impl OpKind {
     pub fn effect(&self) -> Effect {
         use OpKind::*;
         match self {
+            Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Rarely | Math(_) => Effect::Pure,
+            Index { check: None, .. } | Splat | Iota | Reduce(_) => Effect::Pure,
+            Assemble | Field(_) | View(_) | Restride | Offset | Slot(_) | Symbol(_) => Effect::Pure,
             Index { check: Some(_), .. } | Check(_) => Effect::Raises,
             Alloc { .. } | Allocate { .. } | Stack(_) | Load | Read | Map { .. } | Scope | If | Loop | For { .. } => {
                 Effect::Reads
             }
-            Store | Write | Fill { .. } | Call(_) | Library(_) | Launch(_) | Kernel(_) | Atomic(_) | Spend => {
+            Store | Write | Fill { .. } | Call(_) | Library(_) | Launch(_) | Kernel(_) | Atomic(_) | Spend | Keep => {
                 Effect::Writes
             }
             Device(device) => device.effect(),
-            Extern(_, effect) => *effect,
-            _ => Effect::Pure,
+            Extern(callee) => callee.effect(),
         }
     }
 

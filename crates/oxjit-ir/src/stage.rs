@@ -36,7 +36,7 @@ impl Stage {
         match *kind {
             Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Rarely | Math(_) => true,
             Index { .. } | Check(_) | Offset | Read | Write | Stack(_) | Symbol(_) | Atomic(_) => true,
-            Call(_) | Extern(..) | Device(_) | Scope | If | Loop => true,
+            Call(_) | Extern(..) | Keep | Device(_) | Scope | If | Loop => true,
             Alloc { .. } | Assemble | Field(_) | View(_) | Restride => self == Stage::Array,
             Load | Store | Map { .. } | Fill { .. } | Library(_) => self == Stage::Array,
             Allocate { .. } | Kernel(_) => self >= Stage::Address,
@@ -47,11 +47,12 @@ impl Stage {
 
     fn allows_schedule(self, schedule: Schedule) -> bool {
         match schedule {
-            Schedule::Ordered | Schedule::Independent => true,
+            Schedule::Ordered | Schedule::Independent | Schedule::Tail => true,
+            Schedule::Requested(_) => self == Stage::Array,
             // Device code is never placed, and runs such a loop in order.
             Schedule::Threads => true,
             Schedule::Grid => self <= Stage::Address,
-            Schedule::Tasks | Schedule::Head { .. } | Schedule::Tail => self >= Stage::Address,
+            Schedule::Tasks | Schedule::Head { .. } => self >= Stage::Address,
         }
     }
 }

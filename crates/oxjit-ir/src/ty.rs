@@ -1,5 +1,7 @@
 //! Machine types. Signedness belongs to operations, as in LLVM.
 
+use oxjit_abi::{Returns, Routine};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lane {
     Bool,
@@ -109,6 +111,16 @@ impl Ty {
     pub const F64: Ty = Ty::Scalar(Lane::F64);
     pub const PTR: Ty = Ty::Scalar(Lane::Ptr);
     pub const OBJECT: Ty = Ty::Scalar(Lane::Object);
+
+    pub fn returned_by(routine: &Routine) -> Option<Ty> {
+        match routine.returns {
+            Returns::Nothing => None,
+            Returns::Int => Some(Ty::I64),
+            Returns::Int32 => Some(Ty::I32),
+            Returns::Float => Some(Ty::F64),
+            Returns::NewObject => Some(Ty::OBJECT),
+        }
+    }
 
     pub fn lane(self) -> Lane {
         match self {

@@ -64,7 +64,11 @@ pub(crate) fn should_stop() -> bool {
     stops
 }
 
-extern "C" fn oxjit_poll(context: &mut Context) -> u32 {
+/// # Safety
+/// The context must be the calling thread's.
+unsafe extern "C" fn oxjit_poll(context: *mut Context) -> u32 {
+    // SAFETY: no other thread uses it.
+    let context = unsafe { &mut *context };
     context.budget = Context::BUDGET;
     let stops = should_stop();
     if stops {

@@ -1,13 +1,14 @@
 //! What compiled code calls: reference-counted memory, lists, tables, text, the thread pool and the scheduler of a
 //! kernel's blocks. This crate knows neither the compiler nor Python.
 
-/// Defines a module's `address_of`, which finds the listed entry points by name.
+/// Defines a module's `address_of`, which finds the listed entry points by name. Each must have the types
+/// that `oxjit-abi` declares for it.
 #[macro_export]
 macro_rules! symbols {
     ($($function:ident),* $(,)?) => {
         pub(crate) fn address_of(name: &str) -> Option<usize> {
             match name {
-                $(stringify!($function) => Some($function as *const () as usize),)*
+                $(stringify!($function) => Some($crate::declared::$function($function)),)*
                 _ => None,
             }
         }
@@ -34,6 +35,7 @@ pub use memory::{
     Destructor, Object, Statistics, oxjit_allocate, oxjit_hold, oxjit_release, oxjit_release_slots, oxjit_retain,
     statistics,
 };
+pub use oxjit_abi::routines::address as declared;
 pub use pool::{
     Body, ThreadCountError, max_threads, oxjit_get_num_threads, oxjit_get_thread_id, oxjit_parallel,
     oxjit_set_num_threads, parallel, set_max_threads, set_thread_count, thread_count, thread_id,

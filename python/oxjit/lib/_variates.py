@@ -7,7 +7,18 @@ import functools
 
 import numpy as np
 
-from oxjit._primitives import allocate, at, broadcast_shapes, broadcast_to, constant, indices, put, refuse, runtime
+from oxjit._primitives import (
+    allocate,
+    at,
+    broadcast_shapes,
+    broadcast_to,
+    constant,
+    distribution,
+    indices,
+    put,
+    refuse,
+    runtime,
+)
 from oxjit.lib._arguments import as_operand, in_memory_order, kind_of
 from oxjit.lib._shapes import checked_shape, mapped, tuple_of
 
@@ -81,7 +92,7 @@ def _numpy_address(symbol: str) -> int:
 
 def call(source, name, dtype, *args):
     routine = constant(_routine, name, source is None)
-    return runtime(routine, dtype, *args) if source is None else runtime(routine, dtype, source, *args)
+    return runtime(routine, dtype, *args) if source is None else distribution(routine, dtype, source, *args)
 
 
 def _is_outside(x, allowed):

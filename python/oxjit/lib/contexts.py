@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import oxjit
-from oxjit._primitives import call_python
+from oxjit._primitives import ask_python, call_python
 from oxjit._struct import Struct
 from oxjit.lib._register import implements
 
@@ -41,7 +41,7 @@ def parallel_chunksize(n):
 
 @implements(oxjit.get_parallel_chunksize)
 def get_parallel_chunksize():
-    return int(call_python(oxjit.get_parallel_chunksize, np.int64))
+    return int(ask_python(oxjit.get_parallel_chunksize, np.int64))
 
 
 @implements(oxjit.set_parallel_chunksize)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oxjit._operations import Placement, operation
-from oxjit._primitives import call_python, constant, device, refuse
+from oxjit._primitives import ask_python, constant, device, refuse
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
 
@@ -27,7 +27,7 @@ def print_values(*values, sep=None, end=None, flush=False):
 
 @operation("print")
 def _print(values, sep, end, flush):
-    call_python(_write, None, values, sep, end, flush)
+    ask_python(_write, None, values, sep, end, flush)
 
 
 @_print.form(Placement.KERNEL)

@@ -128,7 +128,7 @@ impl Tracer<'_> {
             let answer = if let Val::Scalar(_) = answer {
                 answer
             } else {
-                self.primitive("call_python", &[answer, Val::Static(Static::DType(DType::Bool))], &[])?
+                self.primitive("ask_python", &[answer, Val::Static(Static::DType(DType::Bool))], &[])?
             };
             takes.push(self.truth(&answer)?);
         }

@@ -4,7 +4,7 @@
 use super::{Stop, Traced, Tracer};
 use crate::value::{Inner, List, Val};
 use crate::{Group, Type};
-use oxjit_ir::{Cast, Compare, Diagnostic, Effect, Lane, Mismatch, Site, Ty, Value, Values, abi};
+use oxjit_ir::{Cast, Compare, Diagnostic, Lane, Mismatch, Site, Ty, Value, Values, abi, routines};
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
@@ -83,7 +83,7 @@ impl Tracer<'_> {
                 .into());
         };
         let args = [self.b.int(item.words().len() as i64), self.b.int(references as i64)];
-        let object = self.b.external("oxjit_list_new", Effect::Reads, &args, &[Ty::OBJECT])[0];
+        let object = self.b.call(&routines::LIST_NEW, &args)[0];
         let exists = self.b.compare_int(Compare::Ne, object, 0);
         self.b.check(exists, Site::plain("MemoryError", "out of memory for a list"), &[]);
         self.expect_empty(object);
@@ -216,7 +216,7 @@ impl Tracer<'_> {
         for (word, (offset, ty)) in words.into_iter().zip(places) {
             if ty == Ty::OBJECT {
                 let slot = self.b.offset(base, offset);
-                self.b.external(abi::REPLACE, Effect::Writes, &[slot, word], &[]);
+                self.b.call(&routines::REPLACE, &[slot, word]);
             } else {
                 self.b.write(base, offset, word);
             }
@@ -234,7 +234,7 @@ impl Tracer<'_> {
     }
 
     fn set_length(&mut self, list: &List, length: Value, needs_runtime: Value) {
-        self.b.only_if(needs_runtime, &[], |b| change(b, "oxjit_list_resize", &[list.object, length]));
+        self.b.only_if(needs_runtime, &[], |b| change(b, &routines::LIST_RESIZE, &[list.object, length]));
         let (base, offset) = (self.b.cast(Cast::Bits, list.object, Lane::Ptr), self.b.int(abi::LIST_LENGTH));
         self.b.write(base, offset, length);
         self.note_length(list, length, false);
@@ -254,7 +254,7 @@ impl Tracer<'_> {
 
     /// Opens a gap at a position, or for a negative distance removes that many items from there on.
     pub(super) fn shift_list(&mut self, list: &List, at: Value, distance: Value) {
-        change(&mut self.b, "oxjit_list_shift", &[list.object, at, distance]);
+        change(&mut self.b, &routines::LIST_SHIFT, &[list.object, at, distance]);
         self.note_length(list, distance, true);
         self.note_resize(&Val::List(list.clone()));
     }
@@ -286,8 +286,8 @@ fn is_alike(item: &Type, given: &Type) -> bool {
     }
 }
 
-fn change(b: &mut oxjit_ir::Builder, function: &str, args: &[Value]) -> Values {
-    let status = b.external(function, Effect::Writes, args, &[Ty::I64])[0];
+fn change(b: &mut oxjit_ir::Builder, routine: &'static abi::Routine, args: &[Value]) -> Values {
+    let status = b.call(routine, args)[0];
     let resized = b.compare_int(Compare::Ne, status, 0);
     b.check(resized, Site::plain("MemoryError", "out of memory for a list"), &[]);
     Values::new()

@@ -4,7 +4,7 @@
 use super::{Traced, Tracer};
 use crate::value::{List, Val};
 use crate::{Group, Type};
-use oxjit_ir::{DType, Effect, Ty, Value};
+use oxjit_ir::{DType, Ty, Value, routines};
 
 pub(super) fn storage_item() -> Type {
     let word = Type::Scalar { dtype: DType::Int64, weak: true };
@@ -54,7 +54,7 @@ impl Tracer<'_> {
         let (base, offset) = self.word_place(storage, row, self.b.ty(word));
         if self.b.ty(word) == Ty::OBJECT {
             let slot = self.b.offset(base, offset);
-            self.b.external(oxjit_ir::abi::REPLACE, Effect::Writes, &[slot, word], &[]);
+            self.b.call(&routines::REPLACE, &[slot, word]);
         } else {
             self.b.write(base, offset, word);
         }

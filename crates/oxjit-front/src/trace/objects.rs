@@ -3,7 +3,7 @@
 use super::{Keywords, Traced, Tracer};
 use crate::value::{List, Val};
 use crate::{Group, Handle, Static, Target, Type};
-use oxjit_ir::{Compare, Diagnostic, Effect, Exception, Mismatch, Site, Ty, Values};
+use oxjit_ir::{Callee, Compare, Diagnostic, Exception, Mismatch, OpKind, Site, Ty, Values};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -66,15 +66,15 @@ impl Tracer<'_> {
             ("text", [points @ Val::Array(_)]) => {
                 Val::Group(Group::Text, [self.coerce(points, &Type::Array(Type::CODE_POINTS))?].into())
             }
-            ("call_python", [Val::Static(Static::Object(function)), Val::Static(result), args @ ..]) => {
+            ("call_python" | "ask_python", [Val::Static(Static::Object(function)), Val::Static(result), args @ ..]) => {
                 let result = self.host.declared_type(result)?;
-                self.call_python(*function, result, args)?
+                self.call_python(*function, result, args, name == "ask_python")?
             }
             _ => return self.member_primitive(name, args),
         }))
     }
 
-    fn call_python(&mut self, function: Handle, result: Type, args: &[Val]) -> Traced {
+    fn call_python(&mut self, function: Handle, result: Type, args: &[Val], confined: bool) -> Traced {
         let args = self.materialise(Val::tuple(args.to_vec()))?;
         if let Some(arg) =
             args.items().into_iter().flat_map(|args| args.iter()).find(|arg| super::specialise::is_internal(arg))
@@ -96,9 +96,9 @@ impl Tracer<'_> {
         let words = self.b.flatten(&args.leaves());
         // The references come last, where the callee ignores them, so that they are not released before the call.
         let mut operands: Values = [self.symbol(callback.context, Ty::PTR), self.b.spill(&words)][..].into();
-        operands.extend(words.into_iter().filter(|&word| self.b.ty(word) == Ty::OBJECT));
+        operands.extend(args.leaves().into_iter().filter(|&leaf| matches!(self.b.ty(leaf), Ty::OBJECT | Ty::Array(_))));
         let entry = self.symbol_name(callback.entry);
-        let object = self.b.external(&entry, Effect::Writes, &operands, &[Ty::OBJECT])[0];
+        let object = self.b.value(OpKind::Extern(Callee::Python { entry, confined }), &operands, Ty::OBJECT);
         let returned = self.b.compare_int(Compare::Ne, object, 0);
         let site = Site { exception: Exception::Host(callback.raised.0), arguments: Vec::new() };
         self.b.check(returned, Arc::new(site), &[]);

@@ -4,10 +4,10 @@ use super::operators::INFIX;
 use super::{Keywords, Traced, Tracer};
 use crate::value::{Inner, Val};
 use crate::{Group, Static};
-use oxjit_ir::abi::CALL_ADDRESS;
+use oxjit_ir::abi::Routine;
 use oxjit_ir::numeric::{Array, Operator, Rules, Scalar, Subscript};
 use oxjit_ir::{
-    ArrayTy, Binary, Cast, DType, Diagnostic, Effect, Kind, Layout, Math, Mismatch, OpKind, Piece, Site, Ty, Unary,
+    ArrayTy, Binary, Callee, Cast, DType, Diagnostic, Kind, Layout, Math, Mismatch, OpKind, Piece, Site, Ty, Unary,
     Values,
 };
 
@@ -211,19 +211,24 @@ impl Tracer<'_> {
                 let extent = self.integer(extent, "an extent")?;
                 Val::ints(&<[_; 3]>::from(self.b.resolve_slice(start, stop, step, extent)))
             }
-            ("runtime", [function, Val::Static(result), args @ ..]) => {
+            ("runtime" | "distribution", [function, Val::Static(result), args @ ..]) => {
                 let mut operands: Values = args.iter().flat_map(Val::leaves).collect();
-                let symbol = match (function.as_str(), self.known_int(function)) {
-                    (Some(name), _) => name.clone(),
-                    (_, Some(address)) => self.symbol_name(address as usize),
+                let callee = match (function.as_str(), self.known_int(function)) {
+                    (Some(name), _) => {
+                        let undeclared = || Diagnostic::internal(format!("`{name}` is not a declared routine"));
+                        Callee::Routine(Routine::named(name).ok_or_else(undeclared)?)
+                    }
+                    (_, Some(address)) if name == "distribution" => {
+                        Callee::Distribution(self.symbol_name(address as usize))
+                    }
                     _ => {
                         operands.insert(0, self.integer(function, "an address")?);
-                        CALL_ADDRESS.into()
+                        Callee::Foreign
                     }
                 };
                 let dtype = if let Static::DType(dtype) = result { Some(*dtype) } else { None };
                 let tys: Vec<_> = dtype.iter().map(|dtype| Ty::Scalar(dtype.lane())).collect();
-                let results = self.b.external(&symbol, Effect::Writes, &operands, &tys);
+                let results = self.b.op(OpKind::Extern(callee), &operands, &tys);
                 dtype.map_or(Val::NONE, |dtype| Val::Scalar(Scalar::new(dtype.real(), results[0])))
             }
             ("refuse", [Val::Static(Static::Str(message)), Val::Static(Static::Str(help)), culprit @ ..]) => {

@@ -48,7 +48,7 @@ impl Tracer<'_> {
         };
         let mut operands = vec![self.support("throw")?, Val::NONE, class];
         operands.extend(args.iter().map(|arg| self.as_template(arg)).collect::<Traced<Vec<_>>>()?);
-        self.primitive("call_python", &operands, &[])?;
+        self.primitive("ask_python", &operands, &[])?;
         self.b.seal();
         Err(Stop::Diverges)
     }

@@ -50,7 +50,7 @@ impl Builder {
         let is_small = self.compare_int(Compare::ULt, bytes, LARGE_ARRAY);
         let is_large = self.not(is_small);
         self.only_if(is_large, &[], |b| {
-            let answer = b.external("oxjit_has_memory", Effect::Reads, &[bytes], &[Ty::I64])[0];
+            let answer = b.call(&routines::HAS_MEMORY, &[bytes])[0];
             let has_memory = b.compare_int(Compare::Ne, answer, 0);
             b.check(has_memory, Site::plain("MemoryError", "there is not enough memory for this array"), &[]);
             Values::new()
@@ -59,7 +59,7 @@ impl Builder {
 
     /// Before a recursive call, whose own check of the stack could not be caught.
     pub fn check_stack(&mut self) {
-        let answer = self.external("oxjit_has_stack", Effect::Reads, &[], &[Ty::I64])[0];
+        let answer = self.call(&routines::HAS_STACK, &[])[0];
         let has_stack = self.compare_int(Compare::Ne, answer, 0);
         self.check(has_stack, Site::plain("RecursionError", "maximum recursion depth exceeded"), &[]);
     }

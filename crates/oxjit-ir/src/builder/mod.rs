@@ -358,8 +358,9 @@ impl Builder {
         self.value(OpKind::Device(Device::Meet(meeting)), args, Ty::I64)
     }
 
-    pub fn external(&mut self, symbol: &str, effect: Effect, args: &[Value], results: &[Ty]) -> Values {
-        self.op(OpKind::Extern(symbol.into(), effect), args, results)
+    pub fn call(&mut self, routine: &'static abi::Routine, args: &[Value]) -> Values {
+        let result = Ty::returned_by(routine);
+        self.op(OpKind::Extern(Callee::Routine(routine)), args, result.as_slice())
     }
 
     /// Raises at `site` unless the condition holds. The values must be 64 bits wide.

@@ -42,7 +42,7 @@ named! {
         SignExtend "sext", ZeroExtend "zext", Truncate "narrow", FloatResize "fresize",
         SignedToFloat "stof", UnsignedToFloat "utof", FloatToSigned "ftos", Bits "bits",
     }
-    Effect { Pure "pure", Reads "reads", Raises "raises", Writes "writes" }
+    Races { Avoided "avoided", Reported "reported", Allowed "allowed" }
     Meeting {
         Barrier "barrier", BarrierCount "count", Warp "warp", Ballot "ballot", Shuffle "shuffle", Match "match",
         Active "active",
@@ -89,6 +89,7 @@ impl Display for Schedule {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         f.write_str(match self {
             Schedule::Ordered => "ordered",
+            Schedule::Requested(races) => return write!(f, "requested.{}", races.word()),
             Schedule::Independent => "independent",
             Schedule::Threads => "threads",
             Schedule::Tasks => "tasks",
@@ -103,6 +104,8 @@ impl Display for Schedule {
 fn schedule(words: &[&str]) -> Option<Schedule> {
     Some(match words {
         [] | ["ordered"] => Schedule::Ordered,
+        ["requested"] => Schedule::Requested(Races::Avoided),
+        ["requested", races] => Schedule::Requested(Races::from_word(races)?),
         ["independent"] => Schedule::Independent,
         ["threads"] => Schedule::Threads,
         ["tasks"] => Schedule::Tasks,
@@ -181,7 +184,13 @@ impl Display for OpKind {
                 operation.forms.iter().try_for_each(|form| write!(f, ".{}", form.placement.name()))?;
                 write!(f, " {:?}", operation.name)
             }
-            OpKind::Extern(name, effect) => write!(f, "extern.{} {name:?}", effect.word()),
+            OpKind::Extern(Callee::Routine(routine)) => write!(f, "extern {:?}", routine.name),
+            OpKind::Extern(Callee::Distribution(symbol)) => write!(f, "extern.distribution {symbol:?}"),
+            OpKind::Extern(Callee::Lanes(symbol)) => write!(f, "extern.lanes {symbol:?}"),
+            OpKind::Extern(Callee::Python { entry, confined: false }) => write!(f, "extern.python {entry:?}"),
+            OpKind::Extern(Callee::Python { entry, confined: true }) => write!(f, "extern.python.confined {entry:?}"),
+            OpKind::Extern(Callee::Foreign) => f.write_str("extern.foreign"),
+            OpKind::Keep => f.write_str("keep"),
             OpKind::Launch(_) => f.write_str("launch"),
             OpKind::Kernel(_) => f.write_str("kernel"),
             OpKind::Device(device) => device.fmt(f),
@@ -293,7 +302,15 @@ pub(super) fn operation(name: &str, details: &mut Details) -> Option<OpKind> {
             let forms = placements.iter().map(form).collect::<Option<_>>()?;
             OpKind::Library(Arc::new(LibraryOp { name: details.string.take()?, forms }))
         }
-        ["extern", effect] => OpKind::Extern(details.string.take()?, Effect::from_word(effect)?),
+        ["extern"] => OpKind::Extern(Callee::Routine(abi::Routine::named(&details.string.take()?)?)),
+        ["extern", "distribution"] => OpKind::Extern(Callee::Distribution(details.string.take()?)),
+        ["extern", "lanes"] => OpKind::Extern(Callee::Lanes(details.string.take()?)),
+        ["extern", "python"] => OpKind::Extern(Callee::Python { entry: details.string.take()?, confined: false }),
+        ["extern", "python", "confined"] => {
+            OpKind::Extern(Callee::Python { entry: details.string.take()?, confined: true })
+        }
+        ["extern", "foreign"] => OpKind::Extern(Callee::Foreign),
+        ["keep"] => OpKind::Keep,
         ["launch"] => OpKind::Launch(details.callees.next()?),
         ["kernel"] => OpKind::Kernel(details.callees.next()?),
         ["atomic", atomic] => OpKind::Atomic(Atomic::from_word(atomic)?),

@@ -123,6 +123,7 @@ fn is_loop_typed(schedule: Schedule, rank: usize, args: &[Ty], results: &[Ty]) -
     are_integers(extents, rank)
         && match schedule {
             Schedule::Ordered | Schedule::Independent | Schedule::Threads | Schedule::Tail => results == inits,
+            Schedule::Requested(_) => rank == 1 && results == inits,
             Schedule::Tasks => rank == 1 && inits.is_empty() && results.is_empty(),
             Schedule::Grid => rank == 6 && inits.is_empty() && results.is_empty(),
             Schedule::Head { .. } => rank == 1 && results == args,
@@ -214,6 +215,7 @@ pub(super) fn is_well_typed(module: &Module, kind: &OpKind, args: &[Ty], results
         OpKind::Atomic(atomic) => matches!((args, results), (&[base, Ty::I64, ref operands @ ..], &[Ty::Scalar(cell)])
             if is_base(base) && atomic_suits(atomic, operands, cell)),
 
+        OpKind::Keep => args == [Ty::OBJECT] && results.is_empty(),
         OpKind::Spend => args == [Ty::I64] && results.is_empty(),
         OpKind::Scope => args.is_empty(),
         OpKind::If => args == [Ty::BOOL] && results.is_empty(),

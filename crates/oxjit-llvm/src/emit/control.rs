@@ -16,6 +16,7 @@ impl Writer<'_> {
                 OpKind::Device(ref device) => self.device(op, device),
                 OpKind::Kernel(kernel) => self.queue_kernel(op, kernel),
                 OpKind::Spend => self.spend(op.args[0]),
+                OpKind::Keep => {}
                 OpKind::Atomic(_) => self.atomic(op),
                 OpKind::Loop | OpKind::For { .. } => self.repeat(op),
                 OpKind::Read

@@ -1,7 +1,7 @@
 //! Calls, checks, and the ways out of a function.
 
 use super::{LIKELY, Role, Writer, return_type, symbol, ty};
-use oxjit_ir::abi::{self, OBJECT_DATA};
+use oxjit_ir::abi::OBJECT_DATA;
 use oxjit_ir::{Effect, Op, OpKind, Site, Span, Ty, Value};
 
 use std::sync::Arc;
@@ -143,8 +143,10 @@ impl Writer<'_> {
             &OpKind::Call(callee) => return self.call_function(op, &symbol(callee), &return_type(&tys)),
             &OpKind::Launch(task) => return self.launch(op, &symbol(task)),
             OpKind::Math(function) => (format!("oxjit_{}_f{}", function.name(), tys[0].lane().bits()), Effect::Pure),
-            OpKind::Extern(name, _) if &**name == abi::CALL_ADDRESS => return self.call_address(op),
-            OpKind::Extern(name, effect) => (name.to_string(), *effect),
+            OpKind::Extern(callee) => match callee.symbol() {
+                Some(symbol) => (symbol.to_owned(), callee.effect()),
+                None => return self.call_address(op),
+            },
             _ => return,
         };
         let args: Vec<_> = op.args.iter().map(|&arg| self.c_argument(arg)).collect();

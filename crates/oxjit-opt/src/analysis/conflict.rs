@@ -18,7 +18,7 @@ pub fn conflict(func: &Func, threaded: &Op) -> Option<&'static str> {
         of_kind(OpKind::Read).any(|read| are_alike(func, read.args[0], write.args[0]) && !are_apart(read))
     };
     // Two threads that replace one reference would both release it.
-    let replaces = |op: &&Op| matches!(&op.kind, OpKind::Extern(name, _) if &**name == abi::REPLACE);
+    let replaces = |op: &&Op| op.calls(&routines::REPLACE);
     if of_kind(OpKind::Write).any(|write| in_shared_object(&write.args[..2]) && is_read_back(write))
         || accesses.iter().copied().filter(replaces).any(|op| in_shared_object(&op.args[..1]))
     {

@@ -54,9 +54,8 @@ pub fn has_call(func: &Func, region: RegionId) -> bool {
 
 /// Whether a list could let go of an item while the function runs.
 pub fn may_release(func: &Func) -> bool {
-    let takes_object = |op: &Op| op.args.iter().any(|&arg| func.ty(arg) == Ty::OBJECT);
-    func.any_op(func.body, |op| match op.kind {
-        OpKind::Extern(_, effect) => effect == oxjit_ir::Effect::Writes && takes_object(op),
+    func.any_op(func.body, |op| match &op.kind {
+        OpKind::Extern(callee) => callee.may_free(),
         _ => matches!(op.kind, OpKind::Call(_) | OpKind::Launch(_)),
     })
 }

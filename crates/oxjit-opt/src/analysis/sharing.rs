@@ -35,7 +35,7 @@ impl<'a> Sharing<'a> {
                     | OpKind::Offset
                     | OpKind::Extern(..)
             );
-            let is_thread_number = matches!(&op.kind, OpKind::Extern(name, _) if &**name == abi::THREAD_ID);
+            let is_thread_number = op.calls(&routines::GET_THREAD_ID);
             let (is_derived, runs) = (has(&derived) || op.kind == OpKind::Scope, keeps_apart && has(&running));
             let is_slice = matches!(op.kind, OpKind::View(_))
                 && is_derived

@@ -82,7 +82,7 @@ impl Rewrite for Materialiser<'_> {
                 });
             }
             let sizes = [b.int(ty.ndim.into()), b.int(ty.element.bytes())];
-            b.external("oxjit_copy_array", Effect::Writes, &[target, staged, sizes[0], sizes[1]], &[])
+            b.call(&routines::COPY_ARRAY, &[target, staged, sizes[0], sizes[1]])
         });
         true
     }

@@ -11,7 +11,9 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 pub fn hold_references(func: &Func) -> Option<Func> {
-    let has_object = |op: &Op| op.results.iter().chain(op.inits()).any(|&value| func.ty(value) == Ty::OBJECT);
+    let has_object = |op: &Op| {
+        op.kind == OpKind::Keep || op.results.iter().chain(op.inits()).any(|&value| func.ty(value) == Ty::OBJECT)
+    };
     func.any_op(func.body, has_object).then(|| {
         let mut holder = Holder {
             may_release: may_release(func),
@@ -70,6 +72,11 @@ impl Holder {
         }
         let last_allocation = ops.iter().rposition(|&id| allocates(func, &func.ops[id])).unwrap_or(0);
         for (&id, last_use) in ops.iter().zip(last_use).filter(|pair| pair.1 < last_allocation) {
+            let op = &func.ops[id];
+            if op.kind == OpKind::Keep || op.region.is_some_and(|body| func.any_op(body, |op| op.kind == OpKind::Keep))
+            {
+                continue;
+            }
             self.released_after.entry(ops[last_use]).or_default().push(id);
         }
     }
@@ -88,13 +95,13 @@ impl Holder {
             let zero = b.int(0);
             let held = b.read(slot, zero, Ty::OBJECT);
             let differs = b.compare(Compare::Ne, held, object);
-            b.only_if(differs, &[], |b| b.external(abi::REPLACE, Effect::Writes, &[slot, object], &[]));
+            b.only_if(differs, &[], |b| b.call(&routines::REPLACE, &[slot, object]));
         } else if !objects.is_empty() {
             // Naming the last slot makes the frame large enough for them all.
             let (last, back) =
                 (b.value(OpKind::Slot(self.slots - 1), &[], Ty::PTR), b.int(8 - 8 * objects.len() as i64));
             let args = [b.offset(last, back), b.spill(&objects), b.int(objects.len() as i64)];
-            b.external("oxjit_hold", Effect::Writes, &args, &[]);
+            b.call(&routines::HOLD, &args);
         }
         objects
     }
@@ -104,6 +111,11 @@ impl Rewrite for Holder {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         self.used.insert(id, self.slots..self.slots);
         let op = &copier.source.ops[id];
+        if op.kind == OpKind::Keep {
+            let object = copier.get(b, op.operand());
+            self.hold(b, &[object]);
+            return true;
+        }
         let OpKind::Allocate { zeroed, .. } = op.kind else { return false };
         let (bytes, slot) = (copier.get(b, op.args[0]), self.reserve(1));
         copier.bind(&op.results, &b.op(OpKind::Allocate { zeroed, slot }, &[bytes], &[Ty::OBJECT, Ty::PTR]));
@@ -119,14 +131,14 @@ impl Rewrite for Holder {
         if matches!(op.kind, OpKind::Call(_) | OpKind::Extern(..)) || (op.kind == OpKind::Read && self.may_release) {
             let results = copier.get_all(b, &op.results);
             for object in self.hold(b, &results).into_iter().filter(|_| op.kind != OpKind::Read) {
-                b.external("oxjit_release", Effect::Writes, &[object], &[]);
+                b.call(&routines::RELEASE, &[object]);
             }
         }
         self.used.entry(id).and_modify(|slots| slots.end = self.slots);
         for slots in self.released_after.get(&id).into_iter().flatten().filter_map(|origin| self.used.get(origin)) {
             if !slots.is_empty() {
                 let args = [b.value(OpKind::Slot(slots.start), &[], Ty::PTR), b.int(slots.len() as i64)];
-                b.external("oxjit_release_slots", Effect::Writes, &args, &[]);
+                b.call(&routines::RELEASE_SLOTS, &args);
             }
         }
     }

@@ -38,7 +38,7 @@ fn lane_by_lane(b: &mut Builder, function: Math, args: &[Value]) -> Value {
     };
     let memory: Values = args.iter().map(&mut spill).collect();
     let (symbol, count) = (format!("oxjit_{}_f{}_lanes", function.name(), lane.bits()), b.int(lanes.into()));
-    b.external(&symbol, Effect::Writes, &[memory[0], memory[args.len() - 1], count], &[]);
+    b.op(OpKind::Extern(Callee::Lanes(symbol.into())), &[memory[0], memory[args.len() - 1], count], &[]);
     b.read(memory[0], zero, ty)
 }
 

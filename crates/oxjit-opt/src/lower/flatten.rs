@@ -38,14 +38,18 @@ impl Rewrite for Flattener {
                 let args = copier.crossing(b, &op.args);
                 b.op(op.kind.clone(), &args, &copier.crossing_types(&tys))
             }
-            OpKind::Extern(..) => {
+            OpKind::Extern(ref callee) => {
                 // The owners come last, where the callee ignores them, so that they are not released before the call.
-                let (mut args, mut owners) = (copier.get_all(b, &op.args), Values::new());
-                for arg in args.iter_mut() {
-                    if b.ty(*arg).as_array().is_some() {
-                        let fields = b.fields(*arg);
-                        owners.push(fields[0]);
-                        *arg = b.spill(&fields);
+                let (mut args, mut owners) = (Values::new(), Values::new());
+                for (position, arg) in copier.get_all(b, &op.args).into_iter().enumerate() {
+                    if b.ty(arg).as_array().is_none() {
+                        args.push(arg);
+                        continue;
+                    }
+                    owners.push(b.value(OpKind::OWNER, &[arg], Ty::OBJECT));
+                    if callee.param(position).is_some() {
+                        let fields = b.fields(arg);
+                        args.push(b.spill(&fields));
                     }
                 }
                 b.op(op.kind.clone(), &[args, owners].concat(), &tys)

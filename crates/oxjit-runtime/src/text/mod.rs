@@ -24,6 +24,8 @@ symbols!(
 #[derive(Clone, Copy)]
 struct Text(*const ArrayFields);
 
+impl oxjit_abi::word::Pointer for Text {}
+
 impl Text {
     fn points<'a>(self) -> &'a [u32] {
         // SAFETY: this is a contiguous uint32 array, and the result is not kept beyond the call. An empty one may

@@ -77,7 +77,7 @@ impl<'a> Block<'a> {
         }
         for (array, bytes) in sizes {
             let memory = allocate(b, bytes, 1);
-            b.external("oxjit_poison", Effect::Writes, &[memory, bytes], &[]);
+            b.call(&routines::POISON, &[memory, bytes]);
             shared.insert(array, memory);
         }
         let (states, exchange) = (allocate(b, threads, 4), allocate(b, threads, 8 * EXCHANGED as u32));
@@ -106,7 +106,7 @@ impl<'a> Block<'a> {
         let (kinds, done) = (b.spill(&kinds), b.open_scope());
         let (again, ..) = b.open_loop(&[], &[]);
         let args = [self.states, self.exchange, self.threads, kinds];
-        let next = b.external("oxjit_schedule", Effect::Writes, &args, &[Ty::I64])[0];
+        let next = b.call(&routines::SCHEDULE, &args)[0];
         let backwards = b.neg(next);
         let stretch = b.binary(Binary::SMax, next, backwards);
         for (number, cut) in (2..).zip(self.cuts) {

@@ -45,7 +45,7 @@ fn spread(b: &mut Builder, copier: &mut Copier, op: &Op) -> bool {
     });
     if let Some(partials) = partials {
         let fetched = b.value(OpKind::Stack((row * MOST_REDUCING_BLOCKS) as u32), &[], Ty::PTR);
-        host::call(b, "oxjit_device_read", &[fetched, partials, bytes], Ty::I64);
+        host::call(b, &routines::DEVICE_READ, &[fetched, partials, bytes]);
         let totals = combine_rows(b, &combiners, fetched, blocks, &inits);
         copier.bind(&op.results, &totals);
     }

@@ -9,8 +9,8 @@ pub fn reach_device_memory(func: &Func) -> Func {
     rebuild(func, &mut Host)
 }
 
-pub fn call(b: &mut Builder, symbol: &str, args: &[Value], result: Ty) -> Value {
-    let outcome = b.external(symbol, Effect::Writes, args, &[result])[0];
+pub fn call(b: &mut Builder, routine: &'static abi::Routine, args: &[Value]) -> Value {
+    let outcome = b.call(routine, args)[0];
     require(b, outcome);
     outcome
 }
@@ -23,7 +23,7 @@ pub fn require(b: &mut Builder, outcome: Value) {
 /// The owner and the device address of a new buffer.
 pub fn allocate(b: &mut Builder, bytes: Value, zeroed: bool) -> [Value; 2] {
     let zeroed = b.int(zeroed.into());
-    let object = call(b, "oxjit_device_allocate", &[bytes, zeroed], Ty::OBJECT);
+    let object = call(b, &routines::DEVICE_ALLOCATE, &[bytes, zeroed]);
     // The data of a device buffer starts with the address on the device.
     let (base, offset) = (b.cast(Cast::Bits, object, Lane::Ptr), b.int(abi::OBJECT_DATA));
     [object, b.read(base, offset, Ty::PTR)]
@@ -54,8 +54,8 @@ impl Rewrite for Host {
                 let parts = (0..element.parts).map(|part| b.int(i64::from(part) * i64::from(element.lane.bytes())));
                 let parts: Values = parts.collect();
                 parts.iter().zip(stored).for_each(|(&part, &value)| b.write(staged, part, value));
-                let symbol = if stored.is_empty() { "oxjit_device_read" } else { "oxjit_device_write" };
-                call(b, symbol, &[staged, address, bytes], Ty::I64);
+                let routine = if stored.is_empty() { &routines::DEVICE_READ } else { &routines::DEVICE_WRITE };
+                call(b, routine, &[staged, address, bytes]);
                 parts.iter().map(|&part| b.read(staged, part, Ty::Scalar(element.lane))).collect()
             }
             _ => return false,

@@ -1,0 +1,10 @@
+//! Where things are in the runtime's objects. The `oxjit` crate compares these with the structs when it is built.
+
+/// Where an object's data starts.
+pub const OBJECT_DATA: i64 = 64;
+/// Where a list's fields are, from the start of its object.
+pub const LIST_LENGTH: i64 = OBJECT_DATA;
+pub const LIST_CAPACITY: i64 = OBJECT_DATA + 8;
+pub const LIST_ITEMS: i64 = OBJECT_DATA + 16;
+/// The number of words in one item.
+pub const LIST_WORDS: i64 = OBJECT_DATA + 32;

@@ -1,0 +1,121 @@
+//! Every pass, by name. [`crate::pipeline`] has their order.
+
+use crate::Outcome;
+use crate::array::{fuse, inline, materialise, merge, select_forms, stack};
+use crate::gpu::{device, offload};
+use crate::loops::{bounds, interchange, interior, jam, nest, promote, recurrence, unroll, vectorise};
+use crate::lower::{buffers, divide, flatten, interrupt};
+use crate::parallel::{outline, place, privatise};
+use crate::runner::{Entry, Runner};
+use oxjit_ir::{Module, Schedule};
+
+/// When a pass may be left out.
+#[derive(Clone, Copy)]
+pub enum Need {
+    Always,
+    /// `OXJIT_OMIT` can leave it out.
+    ByDefault,
+    /// So can `OXJIT_OPT=0`.
+    ForSpeed,
+    /// As `ForSpeed`, but device code cannot do without it.
+    OnHostForSpeed,
+}
+
+pub struct Pass {
+    pub name: &'static str,
+    pub need: Need,
+    /// Tells whether it changed anything.
+    pub run: fn(&mut Runner) -> Outcome<bool>,
+}
+
+macro_rules! passes {
+    ($($constant:ident = $name:literal, $need:ident, $run:expr;)*) => {
+        $(pub static $constant: Pass = Pass { name: $name, need: Need::$need, run: $run };)*
+        pub static ALL: &[&Pass] = &[$(&$constant),*];
+        pub const PASS_NAMES: &[&str] = &[$($name),*];
+    };
+}
+
+passes! {
+    INLINE = "inline", Always, inline_calls;
+    SELECT_FORMS = "select_forms", Always, choose_forms;
+    FUSE = "fuse", ForSpeed, |run| run.each(fuse::fuse);
+    MERGE = "merge", ForSpeed, |run| run.each(merge::merge);
+    PRIVATISE = "privatise", Always, |run| run.each(privatise::privatise);
+    MATERIALISE = "materialise", Always, materialise_maps;
+    STACK = "stack", OnHostForSpeed, stack_arrays;
+    INTERCHANGE = "interchange", ForSpeed, |run| run.each(interchange::interchange);
+    FLATTEN = "flatten", Always, |run| run.each(flatten::flatten);
+
+    COLLAPSE = "collapse", Always, |run| run.each(nest::collapse);
+    PLACE = "place", Always, |run| run.each(place::place);
+    NEST = "nest", Always, |run| run.each(nest::nest);
+    UNROLL = "unroll", ForSpeed, |run| run.each(unroll::unroll);
+    PROMOTE = "promote", ForSpeed, |run| run.each(promote::promote_private);
+    JAM = "jam", ForSpeed, |run| run.each(jam::jam);
+    INTERIOR = "interior", ForSpeed, |run| run.each(interior::separate_interiors);
+    BOUNDS = "bounds", ForSpeed, |run| run.each(bounds::hoist_checks);
+    PROMOTE_SHARED = "promote_shared", ForSpeed, |run| run.each(promote::promote_in_heads);
+    VECTORISE = "vectorise", ForSpeed, vectorise_loops;
+    RECURRENCE = "recurrence", ForSpeed, |run| run.each(recurrence::carry_stores);
+    OUTLINE = "outline", Always, |run| run.splitting(|module, _| outline::outline(module, Schedule::Tasks));
+    INTERRUPT = "interrupt", ByDefault, |run| run.each(interrupt::poll);
+    DIVIDE = "divide", Always, |run| run.splitting(divide::divide);
+    BUFFERS = "buffers", Always, |run| run.each(buffers::hold_references);
+
+    BLOCKS = "blocks", Always, loop_over_blocks;
+    GPU = "gpu", Always, expand_for_gpu;
+    COUNTING = "counting", Always, |run| run.each(|func| Some(offload::share_out_counting(func)));
+    ATOMICS = "atomics", Always, |run| run.each(|func| Some(offload::add_atomically(func)));
+    SCRATCH = "scratch", Always, |run| run.each(|func| Some(offload::hoist_scratch(func)));
+    SPLIT = "split", Always, |run| run.each(|func| Some(offload::split_reductions(func)));
+    HOST = "host", Always, |run| run.each(|func| Some(offload::reach_device_memory(func)));
+    GRID = "grid", Always, |run| run.each(|func| Some(offload::spread_over_grids(func)));
+    KERNELS = "kernels", Always, |run| run.splitting(|module, _| outline::outline(module, Schedule::Grid));
+}
+
+/// Larger arrays would crowd the frames of recursive functions.
+const MAX_STACKED_BYTES: i64 = 1 << 10;
+/// The local memory that a GPU allows one thread.
+const MAX_LOCAL_BYTES: i64 = 512 << 10;
+
+fn inline_calls(run: &mut Runner) -> Outcome<bool> {
+    let inlines_all = run.entry != Entry::Host;
+    inline::check_size(run.module, inlines_all)?;
+    inline::inline(run.module, inlines_all);
+    Ok(true)
+}
+
+fn choose_forms(run: &mut Runner) -> Outcome<bool> {
+    let has_operations = select_forms::has_operations(run.module);
+    if has_operations {
+        select_forms::select_forms(run.module)?;
+    }
+    Ok(has_operations)
+}
+
+fn materialise_maps(run: &mut Runner) -> Outcome<bool> {
+    let has_heap = run.entry == Entry::Host;
+    run.each(|func| materialise::materialise(func, has_heap))
+}
+
+fn stack_arrays(run: &mut Runner) -> Outcome<bool> {
+    let max_bytes = if run.entry == Entry::Host { MAX_STACKED_BYTES } else { MAX_LOCAL_BYTES };
+    run.each(|func| stack::stack_arrays(func, max_bytes))
+}
+
+fn vectorise_loops(run: &mut Runner) -> Outcome<bool> {
+    let target = run.target;
+    run.each(|func| vectorise::vectorise(func, target?))
+}
+
+fn loop_over_blocks(run: &mut Runner) -> Outcome<bool> {
+    let kernel = &mut run.module.funcs[Module::ENTRY];
+    *kernel = device::loop_over_blocks(kernel);
+    Ok(true)
+}
+
+fn expand_for_gpu(run: &mut Runner) -> Outcome<bool> {
+    let checks_indices = run.checks_indices;
+    run.each(|func| Some(device::for_gpu(func, checks_indices)))
+}
