@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from oxjit._primitives import device, indices
+from oxjit._operations import Placement, operation
+from oxjit._primitives import indices, restride
+from oxjit.lib._arguments import layout_of
 from oxjit.lib._shapes import may_overlap
 from oxjit.lib._wrapped import is_wrapped
 
@@ -18,11 +20,21 @@ def _memory_of(array):
 
 def copy_of_output(output):
     """For one that overlaps an input."""
-    if device("place") == "kernel":
+    return output._like(_copy(output._raw)) if is_wrapped(output) else _copy(output)
+
+
+@operation("copy_of_output")
+def _copy(output):
+    """It has the output's type, so the kernel is compiled once for both."""
+    copy = np.copy(output)
+    return restride(copy, copy.dtype, 0, copy.shape, copy.strides) if layout_of(output) == "A" else copy
+
+
+@_copy.form(Placement.KERNEL)
+def _refuse_to_copy(output):
+    if output.size:
         raise ValueError("an output overlaps an input, and device code has no memory for a copy")
-    copy = np.empty_like(output)
-    copy[...] = output
-    return copy
+    return output
 
 
 def store_input(given, copy, is_writable, is_rounded, message):
