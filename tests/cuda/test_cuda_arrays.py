@@ -194,3 +194,38 @@ def test_a_reshape_is_a_view_just_where_numpys_is(key, order):
             else:
                 with pytest.raises(NotImplementedError, match="has no view"):
                     array.reshape(shape, order=order)
+
+
+def test_stores_to_one_record_reach_the_device():
+    inner = np.dtype([("low", "f4"), ("high", "f4")], align=True)
+    want = np.zeros(3, np.dtype([("id", "i4"), ("position", "f8", 2), ("span", inner)], align=True))
+    device = cuda.to_device(want)
+    for array in (want, device):
+        first = array[0]
+        array["id"] = 4
+        first["id"] += 1
+        array[1][0] = 7
+        array[1]["position"][1] = 2.5
+        array[1]["position"] *= 2
+        array[2]["span"]["high"] = 9
+        for record in array:
+            record["span"]["low"] = record["id"]
+        array[2]["position"] = array[1]["position"] + 1
+        array[0].copy()["id"] = 99
+    assert_array_equal(device.copy_to_host(), want, strict=True)
+    assert device[1] == want[1] == pickle.loads(pickle.dumps(device[1]))
+    device[0] = device[2]
+    assert device[0] == want[2]
+    with pytest.raises(ValueError, match="read-only"):
+        device[1]["position"].fill(0)
+
+
+def test_a_kernel_stores_to_a_record_that_it_is_passed():
+    @cuda.jit
+    def bump(record):
+        record["count"] += 1
+
+    host = np.zeros(2, [("count", "i4")])
+    for array in (cuda.to_device(host), host):
+        bump[1, 1](array[1])
+        assert np.asarray(array)["count"].tolist() == [0, 1]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from oxjit.cuda._geometry import (
     view_key,
     view_strides,
 )
+from oxjit.cuda._records import mirror_of
 from oxjit.cuda._streams import LEGACY, Stream, resolve
 
 HostArray = np.ndarray[Any, Any]
@@ -89,8 +91,9 @@ class DeviceNDArray(_native.DeviceArray):
         return high - low
 
     @property
-    def flags(self) -> dict[str, bool]:
-        return {name: self._phantom.flags[name] for name in ("C_CONTIGUOUS", "F_CONTIGUOUS", "WRITEABLE")}
+    def flags(self) -> Mapping[str, bool]:
+        names = "C_CONTIGUOUS", "F_CONTIGUOUS", "WRITEABLE"
+        return MappingProxyType({name: self._phantom.flags[name] for name in names})
 
     @property
     def stream(self) -> Any:
@@ -214,7 +217,7 @@ class DeviceNDArray(_native.DeviceArray):
         """`self[key]`, on a stream. An element is copied to the host; anything else is a view."""
         part, is_element = self._part(key)
         if is_element:
-            return part.copy_to_host(stream=stream)[()]
+            return mirror_of(part, stream)
         return part.bind(stream) if stream else part
 
     def setitem(self, key: Any, value: Any, stream: Any = 0) -> None:

@@ -13,6 +13,7 @@ from oxjit.cuda._arrays import DeviceNDArray, HostArray, allocate, plan_like, up
 from oxjit.cuda._exchange import device_view
 from oxjit.cuda._geometry import Phantom, address_of, as_dtype, geometry_of
 from oxjit.cuda._host_arrays import MappedNDArray, in_place
+from oxjit.cuda._records import DeviceRecord
 from oxjit.cuda._streams import Stream
 from oxjit.errors import TypingError
 
@@ -73,8 +74,9 @@ class Staging:
             from oxjit._struct import taken_apart
             from oxjit.lib.records import Record
 
-            whole: Any = value
-            return taken_apart(self._argument(whole[...]), Record)
+            # `np.asarray` gives a view of the array that the record is in.
+            whole = value._on_device if isinstance(value, DeviceRecord) else np.asarray(value)
+            return taken_apart(self._argument(type(mark)(whole)), Record)
         if isinstance(value, np.ndarray):
             _native.type_code(value)
             array = in_place(value) if isinstance(value, MappedNDArray) else None
