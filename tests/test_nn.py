@@ -131,3 +131,11 @@ def test_the_cpu_is_announced_once_in_a_gpu_s_place():
     environment = {**os.environ, "OXJIT_DEVICE": "", "CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run([sys.executable, "-Walways", "-c", script], env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("running on the CPU")) == (0, 1), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("running_var", "`running_variance`"), ("weight", "`scale`"), ("training", "it has scale")]
+)
+def test_an_unknown_attribute_cannot_be_set(name, advice):
+    with pytest.raises(AttributeError, match=advice):
+        setattr(BatchNorm(2), name, np.ones(2))

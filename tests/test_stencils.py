@@ -130,3 +130,9 @@ def test_recompiling_reads_captured_variables_afresh():
     scale = 3.0
     scaled.recompile()
     assert scaled(np.ones(1)) == 3
+
+
+def test_the_neighborhood_can_be_assigned():
+    ahead = stencil(lambda a: a[1])
+    ahead.neighborhood = ((-1, 1),)
+    assert ahead(np.arange(1, 5)).tolist() == [0, 3, 4, 0]

@@ -63,7 +63,7 @@ class StencilFunc(Universal):
     def __init__(self, py_func: FunctionType, options: dict[str, Any]) -> None:
         functools.update_wrapper(self, py_func, updated=())
         self.py_func, self.options = py_func, options
-        self.neighborhood = _checked_neighborhood(options.get("neighborhood"))
+        self._neighborhood = _checked_neighborhood(options.get("neighborhood"))
         names, standard = parameter_names(py_func), options.get("standard_indexing") or ()
         standard = (standard,) if isinstance(standard, str) else standard
         for name in standard:
@@ -74,6 +74,14 @@ class StencilFunc(Universal):
             Dispatcher(py_func, {}), self.neighborhood, options.get("cval"), tuple(map(names.index, standard))
         )
         self._compiled = Dispatcher(_caller(self), {})
+
+    @property
+    def neighborhood(self) -> tuple[tuple[int, int], ...] | None:
+        return self._neighborhood
+
+    @neighborhood.setter
+    def neighborhood(self, given: Any) -> None:
+        self._restore(self.py_func, ({**self.options, "neighborhood": _checked_neighborhood(given)},))
 
     def __call__(self, *args: Any, out: Any = None, **named: Any) -> Any:
         if named:

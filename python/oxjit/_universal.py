@@ -85,7 +85,6 @@ class UniversalFunction(Universal):
             raise mistake(py_func, message, "bad-kernel", "give it one plain parameter for each operand")
         self.py_func = py_func
         self.targetoptions = options
-        self.identity = options.get("identity") if options.get("identity") != "reorderable" else None
         self._identity_code = _IDENTITIES[options.get("identity")]
         self._parallel = options.get("target") == "parallel"
         self._kernel_options = {"error_model": "numpy", **options}
@@ -99,6 +98,11 @@ class UniversalFunction(Universal):
 
     def __repr__(self) -> str:
         return f"<oxjit ufunc {self.__name__!r}>"
+
+    @property
+    def identity(self) -> int | None:
+        given = self.targetoptions.get("identity")
+        return None if given == "reorderable" else given
 
     @property
     def nargs(self) -> int:

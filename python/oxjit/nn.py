@@ -14,6 +14,9 @@ __all__ = ["BatchNorm"]
 
 _HostArray = np.ndarray[Any, Any]
 
+# What PyTorch and Keras call a layer's attributes.
+_OTHERS_NAMES = {"weight": "scale", "gamma": "scale", "beta": "bias", "epsilon": "eps"}
+
 
 def _is_on_device(value: Any) -> bool:
     if isinstance(value, (np.ndarray, list, tuple)):
@@ -179,6 +182,18 @@ class BatchNorm:
     def __repr__(self) -> str:
         settings = f"momentum={self.momentum}, eps={self.eps}, dtype={self.dtype.name!r}, device={self.device!r}"
         return f"BatchNorm({self.features}, {settings})"
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not (name.startswith("_") or hasattr(type(self), name)):
+            import difflib
+
+            settable = [*self._vectors, "momentum", "eps"] if "_vectors" in vars(self) else []
+            close = difflib.get_close_matches(_OTHERS_NAMES.get(name, name), settable, 1, cutoff=0.8)
+            # A subclass may have attributes of its own, but not one that looks like ours.
+            if type(self) is BatchNorm or (close and name.startswith("running")):
+                advice = f"did you mean `{close[0]}`?" if close else f"it has {', '.join(settable)}"
+                raise AttributeError(f"BatchNorm has no attribute `{name}` to set; {advice}")
+        super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_vectors": dict(self._vectors), "_saved": None}
