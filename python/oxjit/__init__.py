@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from oxjit._contexts import parallel_chunksize as parallel_chunksize
     from oxjit._contexts import set_parallel_chunksize as set_parallel_chunksize
     from oxjit._decorators import jit as jit
+    from oxjit._decorators import jit_module as jit_module
     from oxjit._decorators import njit as njit
     from oxjit._gufunc import guvectorize as guvectorize
     from oxjit._literally import literally as literally
@@ -55,7 +56,7 @@ _EXPORTS = {
     "_cfunc": "cfunc",
     "_class_types": "deferred_type",
     "_contexts": "get_parallel_chunksize objmode parallel_chunksize set_parallel_chunksize",
-    "_decorators": "jit njit",
+    "_decorators": "jit jit_module njit",
     "_gufunc": "guvectorize",
     "_literally": "literally",
     "_loops": "literal_unroll pndindex prange",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, overload
@@ -40,6 +41,15 @@ def njit(signature_or_function: Callable[P, R], **options: Any) -> Jitted[P, R]:
 def njit(signature_or_function: Any = None, **options: Any) -> Any:
     """The same as `jit`."""
     return _decorate("njit", signature_or_function, options)
+
+
+def jit_module(**options: Any) -> None:
+    """Applies `jit` to each plain function that the calling module has defined so far."""
+    decorate = _decorate("jit_module", None, options)
+    variables = sys._getframe(1).f_globals
+    for name, value in list(variables.items()):
+        if isinstance(value, FunctionType) and value.__module__ == variables.get("__name__"):
+            variables[name] = decorate(value)
 
 
 def _dispatcher_class(options: dict[str, Any]) -> type[Dispatcher]:

@@ -2,13 +2,16 @@
 
 import abc as _abc
 import contextlib as _contextlib
+import os as _os
 import sys as _sys
 import threading as _threading
 import typing as _typing
 
 import numpy as _np
 
+import oxjit as _oxjit
 from oxjit import _unavailable
+from oxjit import config as _config
 from oxjit import types as _types
 
 _Any = _typing.Any
@@ -46,6 +49,90 @@ class _Lock(_contextlib.ContextDecorator):
 
 #: It excludes its other holders. oxjit's compiler needs no such lock.
 global_compiler_lock = _Lock()
+
+
+def reload_config() -> None:
+    """Reads again each setting that has an environment variable. The number of threads cannot change."""
+    import runpy
+
+    for name, value in runpy.run_path(_config.__file__).items():
+        variable = name.removesuffix("_CHECKS")
+        if name.isupper() and (f"OXJIT_{variable}" in _os.environ or f"NUMBA_{variable}" in _os.environ):
+            setattr(_config, name, value)
+
+
+class _UfuncBuilder:
+    """Collects signatures for a ufunc."""
+
+    def __init__(self, ufunc: _Any) -> None:
+        self._ufunc = ufunc
+        self.py_func = ufunc.py_func
+
+    def add(self, sig: _Any = None) -> None:
+        self._ufunc.add(sig)
+
+    def build_ufunc(self) -> _Any:
+        self._ufunc.disable_compile()
+        return self._ufunc
+
+
+def _ufunc_options(identity: _Any, cache: bool, targetoptions: _Any, **others: _Any) -> dict[str, _Any]:
+    return {"identity": identity, "cache": cache, **(targetoptions or {}), **others}
+
+
+class Vectorize(_UfuncBuilder):
+    """`vectorize`, in steps: `add` each signature, and then `build_ufunc`."""
+
+    def __init__(
+        self, func: _Any, identity: _Any = None, cache: bool = False, targetoptions: _Any = None, **options: _Any
+    ) -> None:
+        super().__init__(_oxjit.vectorize(**_ufunc_options(identity, cache, targetoptions, **options))(func))
+
+
+class GUVectorize(_UfuncBuilder):
+    """`guvectorize`, in steps: `add` each signature, and then `build_ufunc`."""
+
+    def __init__(
+        self,
+        func: _Any,
+        signature: str,
+        identity: _Any = None,
+        cache: bool = False,
+        targetoptions: _Any = None,
+        **options: _Any,
+    ) -> None:
+        options = _ufunc_options(identity, cache, targetoptions, **options)
+        super().__init__(_oxjit.guvectorize(signature, **options)(func))
+
+
+class CC:
+    """`numba.pycc`'s compiler. A build script can declare its functions, and is told when it comes to build them."""
+
+    def __init__(self, extension_name: str, source_module: _Any = None) -> None:
+        self.name = extension_name
+        self.output_dir = self.output_file = self.target_cpu = ""
+        self.verbose, self.use_nrt = False, True
+
+    def export(self, exported_name: str, sig: _Any) -> _Any:
+        return lambda function: function
+
+    def compile(self, *args: _Any, **kwargs: _Any) -> _typing.NoReturn:
+        raise NotImplementedError(
+            f"oxjit cannot compile ahead of time, so `numba.pycc` has not built the module `{self.name}`; "
+            "decorate its functions with `njit`, whose code is cached on disk"
+        )
+
+    distutils_extension = compile
+
+
+def _transpose(a: _Any, b: _Any = None) -> _Any:
+    """`numba.cuda.kernels.transpose`: stores the transpose of a device matrix in `b`, or in a new one."""
+    if a.ndim != 2:
+        raise ValueError(f"`transpose` takes a matrix, not an array of shape {a.shape}")
+    if b is None:
+        b = _oxjit.cuda.device_array(a.shape[::-1], a.dtype, stream=a.stream)
+    b.copy_to_device(a._view(a._phantom.T), a.stream)
+    return b
 
 
 def _raise_driver_not_found() -> _typing.NoReturn:
@@ -132,6 +219,11 @@ Buffer = _types_among("Buffer", _types.Array)
 BaseAnonymousTuple = _types_among("BaseAnonymousTuple", _types.Tuple, _types.UniTuple)
 Sequence = _types_among("Sequence", _types.List, _types.UniTuple, _types.NamedUniTuple)
 MutableSequence = _types_among("MutableSequence", _types.List)
+Container = _types_among("Container", _types.List, _types.UniTuple, _types.NamedUniTuple, _types.Set)
+ConstSized = _types_among("ConstSized", _types.BaseTuple)
+Sized = _types_among("Sized", _types.BaseTuple, _types.List, _types.Set)
+Dummy = _types_among("Dummy", _types.NoneType, _types.DTypeSpec, _types.Opaque)
+UnionType = _types_among("UnionType", _types._Union)
 Hashable = _types_among("Hashable", _types._Scalar, _types.BaseTuple, _types.UnicodeType)
 IterableType = _types_among(
     "IterableType",

@@ -1,19 +1,32 @@
 """What the shim gives for the parts of Numba and llvmlite that are tied to Numba's code generator.
 
-Libraries use those parts while they load, often for one feature among many. So anything may be done with such a name,
-and whatever is made from it is as unavailable as it is. The error comes when compiled code reaches one.
+Libraries use those parts while they load, often for one feature among many. So such a name may decorate, be subclassed
+and be called to declare things, and whatever is made from it is as unavailable as it is. The error comes as soon as
+anything would depend on one: compiled code reaches it, Python uses it as a value, or it is called for its effect.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import re
+import sys
 from collections.abc import Callable, Iterator
-from types import FunctionType
-from typing import Any
+from types import FrameType, FunctionType
+from typing import Any, NoReturn
 
 from oxjit import types
 from oxjit.errors import TypingError, _Fault
+
+# These only prepare Numba's code generator, so a call of one leaves nothing undone.
+_PREPARATIONS = r"\._?(init(ialize\w*|_all|_extension)?|launch_threads|add_symbol|load_library\w*|set_option|refresh)$"
+# These are given a class or a function, as declarations are, but act on a running program.
+_ACTIONS = r"\.(gdb\w*|set_memory_manager|event\.(register|install_\w+)|pycc\.\w+\.\w+)$"
+# What Python does with a value.
+_USES = """
+    abs add and array complex contains enter exit float floordiv ge gt index int invert iter le len lt mod mul neg
+    pow radd rand rfloordiv rmod rmul rpow rsub rtruediv setitem sub truediv
+""".split()
 
 
 def refusal(origin: str, user: str = "") -> TypingError:
@@ -44,23 +57,38 @@ class Unavailable(types.Type):
     _user = ""
     #: Set where it stands for a class of types that oxjit's own types belong to.
     _includes: Callable[[Any], bool] | None = None
+    #: Finds its attributes, where it may stand for a module.
+    _members: Callable[[str], Any] | None = None
+    #: Whether it stands for what a call gave.
+    _is_result = False
     _open = True
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         """Takes whatever a library's subclass passes to the base that it named."""
+        if any(map(_is_data, (*args, *kwargs.values()))):
+            raise self._refusal()
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
         if name in ("name", "_code"):
             return self._origin if name == "name" else ("open", self._origin)
-        return unavailable(f"{self._origin}.{name}")
+        if self._members:
+            return self._members(name)
+        made = unavailable(f"{self._origin}.{name}")
+        made._is_result = self._is_result
+        return made
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         decorated = args[0] if len(args) == 1 and isinstance(args[0], (FunctionType, type)) else None
-        if self._user and decorated is None:
+        given = (*args, *kwargs.values())
+        if (self._user and decorated is None) or any(map(_is_data, given)) or re.search(_ACTIONS, self._origin):
+            raise self._refusal()
+        declares = any(callable(each) for each in given) or re.search(_PREPARATIONS, self._origin)
+        if not declares and _drops_result(sys._getframe(1)):
             raise self._refusal()
         made = unavailable(self._origin)
+        made._is_result = decorated is None and not self._origin.endswith("available")
         if isinstance(decorated, FunctionType):
             made._user = decorated.__name__
         return made
@@ -68,12 +96,14 @@ class Unavailable(types.Type):
     def __getitem__(self, key: Any) -> Unavailable:
         return self
 
-    # Without this, `__getitem__` would make it an endless sequence.
-    __iter__ = None
-
     def __bool__(self) -> bool:
-        """A test for a feature finds none."""
+        """A test for a feature finds none, but a call's answer is unknown."""
+        if self._is_result:
+            raise self._refusal()
         return False
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise self._refusal()
 
     def __instancecheck__(self, instance: object) -> bool:
         return bool(self._includes and self._includes(instance))
@@ -91,10 +121,31 @@ class Unavailable(types.Type):
         return refusal(self._origin, self._user)
 
 
-def unavailable(origin: str, includes: Callable[[Any], bool] | None = None) -> Unavailable:
+for _use in _USES:
+    setattr(Unavailable, f"__{_use}__", Unavailable._refuse)
+
+
+def unavailable(
+    origin: str, includes: Callable[[Any], bool] | None = None, members: Callable[[str], Any] | None = None
+) -> Unavailable:
     made = Unavailable()
-    made._origin, made._includes = origin, includes
+    made._origin, made._includes, made._members = origin, includes, members
     return made
+
+
+def _is_data(value: Any) -> bool:
+    """Whether it is an array or a typed container, which no declaration takes."""
+    cls = type(value)
+    is_array = hasattr(cls, "__array_interface__") or hasattr(cls, "__cuda_array_interface__")
+    return is_array or cls.__module__ == "oxjit.typed"
+
+
+def _drops_result(caller: FrameType) -> bool:
+    """Whether the call that this frame is making is a whole statement, and so is made only for its effect."""
+    import dis
+
+    later = (each for each in dis.get_instructions(caller.f_code) if each.offset > caller.f_lasti)
+    return next(later).opname == "POP_TOP"
 
 
 def _refuse_calls(function: Any, origin: str) -> None:

@@ -1,6 +1,7 @@
 """Stands in for Numba under `python -m oxjit`. Every name here is oxjit's, or `Unavailable`."""
 
 import functools
+import re
 import sys
 from collections import namedtuple
 from importlib.machinery import ModuleSpec
@@ -21,7 +22,16 @@ _PACKAGES = """
     _dispatcher _dynfunc _helperlib cext core cpython cuda experimental extending misc np parfors pycc stencils testing
     tests typed types config errors
 """.split()
-_UNAVAILABLE = "ffi ffi_forced_object gdb gdb_breakpoint gdb_init jit_module".split()
+_UNAVAILABLE = "ffi ffi_forced_object gdb gdb_breakpoint gdb_init test".split()
+# `numba.cuda` has only these beyond oxjit's own, since programs test it for features.
+_UNAVAILABLE_IN_CUDA = r"""
+    BaseCUDAMemoryManager GetIpcHandleMixin HostOnlyCUDAMemoryManager IpcHandle MappedMemory MemoryInfo MemoryPointer
+    PinnedMemory cg compile compile_for_current_device declare_device fp16 is_float16_supported is_supported_version
+    open_ipc_array runtime set_memory_manager (u?int|float)\d+x[1-4]
+    (u?(char|short|int|long|longlong)|float|double)[1-4]
+""".split()
+# Numba exports these from its top level too.
+_EXCEPTIONS = r"[A-Z]\w+(Error|Warning)|ForbiddenConstruct|ForceLiteralArg|RequireLiteralValue"
 # Modules that are oxjit's own under another name, so that a setting made through either is seen through both.
 _ALIASES = {f"core.{name}": name for name in ("config", "errors", "extending", "types")} | {
     name: name
@@ -48,6 +58,10 @@ _RENAMED = {
     "_raise_driver_not_found": "_numba_names._raise_driver_not_found",
     "as_numba_type": "_class_types.as_numba_type",
     "as_dtype": "_typeof.as_dtype",
+    "as_struct_dtype": "_typeof.as_dtype",
+    "from_struct_dtype": "_typeof.from_dtype",
+    "StencilFunc": "_stencil.StencilFunc",
+    "cuda.kernels.transpose.transpose": "_numba_names._transpose",
 }
 # Numba's other settings tune or trace its own compiler. Those not listed are off.
 _SETTINGS = {"LOOP_VECTORIZE": 1, "MACHINE_BITS": 64, "OPT": 3, "PYVERSION": sys.version_info[:2]}
@@ -63,28 +77,31 @@ def _find(path: str, name: str) -> Any:
     inner = f"{path}.{name}"
     if inner in _ALIASES or inner in _MODULES:
         return _load(f"numba.{inner}")
-    # A program that calls into CUDA from Python must hear at once of what is missing.
-    if name.startswith("__") or path == "cuda":
+    if name.startswith("__") or (path == "cuda" and not re.fullmatch("|".join(_UNAVAILABLE_IN_CUDA), name)):
         raise AttributeError(f"oxjit, which stands in for Numba here, has no `numba.{inner}`")
     if path == "config" and name.isupper():
         return _SETTINGS.get(name, 0)
     if path == "errors" and name[0].isupper():
         return _exception(name)
+    if path == "types" and re.fullmatch(r"(np|c)_(u?int|float|complex)\d+", name):
+        return getattr(_load("oxjit.types"), name.partition("_")[2])
     homes = [home for prefix, home in _ALIASES.items() if path.startswith(f"{prefix}.")]
     for home in map(_load, [f"oxjit.{home}" for home in reversed(homes)]):
         if name in vars(home) or name in getattr(home, "__all__", ()) or name in vars(home).get("_LAZY", ()):
             return getattr(home, name)
-    if name in _RENAMED:
-        module, _, original = _RENAMED[name].partition(".")
+    if renamed := _RENAMED.get(inner) or _RENAMED.get(name):
+        module, _, original = renamed.partition(".")
         return getattr(_load(f"oxjit.{module}"), original)
     if name in dir(oxjit):
         return getattr(oxjit, name)
     for home in map(_load, ("oxjit.extending", "oxjit.errors", "oxjit._numba_names")):
         if name[0] != "_" and name in vars(home).get("__all__", vars(home)):
             return getattr(home, name)
-    if path.count(".") == 0 and path not in _ALIASES and name.islower():
+    if "." not in path and path not in _ALIASES and name.islower():
         return _load(f"numba.{inner}")
-    return _load("oxjit._unavailable").unavailable(f"numba.{inner}")
+    # It may be a module that has not been imported, with names that oxjit has.
+    members = functools.partial(_find, inner) if name.islower() and path not in _ALIASES else None
+    return _load("oxjit._unavailable").unavailable(f"numba.{inner}", members=members)
 
 
 @functools.cache
@@ -93,6 +110,15 @@ def _exception(name: str) -> type:
     errors = _load("oxjit.errors")
     base = errors.NumbaWarning if name.endswith("Warning") else errors.TypingError
     return type(name, (base,), {"__module__": "numba.core.errors"})
+
+
+class _Alias(ModuleType):
+    """One of oxjit's modules. Importing `experimental.jitclass.base` must not replace its function `jitclass`."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_invented = isinstance(value, ModuleType) and value.__name__.startswith("numba.")
+        if not (is_invented and (name in vars(self) or name in vars(self).get("_LAZY", ()))):
+            super().__setattr__(name, value)
 
 
 def _extend(module: ModuleType, path: str) -> None:
@@ -123,10 +149,21 @@ class _Importer:
         path = module.__name__.removeprefix("numba.")
         if path in _ALIASES:
             path = _ALIASES[path]
-            sys.modules[module.__name__] = module = _load(f"oxjit.{path}")
-        if path not in self.extended or path not in _ALIASES:
-            self.extended.add(path)
+            sys.modules[module.__name__] = self.extend_alias(path)
+            if path == "cuda":
+                # It has imported these itself, so a program reaches them without coming here.
+                for inner in [each for each in _ALIASES if each.startswith("cuda.")]:
+                    self.extend_alias(inner)
+        else:
             _extend(module, path)
+
+    def extend_alias(self, path: str) -> ModuleType:
+        module = _load(f"oxjit.{path}")
+        if path not in self.extended:
+            self.extended.add(path)
+            module.__class__ = _Alias
+            _extend(module, path)
+        return module
 
 
 sys.meta_path.insert(0, _Importer())
@@ -138,6 +175,8 @@ def __getattr__(name: str) -> Any:
     if name in dir(oxjit):
         value = globals()[name] = getattr(oxjit, name)
         return value
+    if re.fullmatch(_EXCEPTIONS, name):
+        return getattr(_load("numba.core.errors"), name)
     if name in _UNAVAILABLE:
         return _load("oxjit._unavailable").unavailable(f"numba.{name}")
     raise AttributeError(f"oxjit, which stands in for Numba here, has no `numba.{name}`")
