@@ -46,8 +46,17 @@ def assert_same(got, want, rtol=None, dtypes=True):
         np.testing.assert_array_equal(got, want)
         return
     rtol = rtol or {2: 2e-3, 4: 2e-5, 8: 1e-12}[want.real.dtype.itemsize]
-    sizes = np.abs(want[np.isfinite(want)])
+    # Cancellation leaves errors in proportion to the largest element, but one huge element must not excuse the rest.
+    sizes = np.abs(want[np.abs(want) < 1e6])
     np.testing.assert_allclose(got, want, rtol=rtol, atol=rtol * 1e-2 * float(sizes.max(initial=0)))
+
+
+def assert_same_arguments(ours, theirs, rtol):
+    for left, expected in zip(ours, theirs, strict=True):
+        if type(left) is tuple:
+            assert_same_arguments(left, expected, rtol)
+        elif isinstance(left, (np.ndarray, list, set)):
+            assert_same(left, expected, rtol)
 
 
 def agrees(function, *args, compiled=None, rtol=None, dtypes=True, rejected=None, **options):
@@ -67,10 +76,10 @@ def agrees(function, *args, compiled=None, rtol=None, dtypes=True, rejected=None
         expected = pytest.raises(TypingError, match=rf"^error\[{rejected}\]") if rejected else pytest.raises(family)
         with expected:
             compiled(*ours)
+        if not rejected:
+            assert_same_arguments(ours, theirs, rtol)
         return False
     assert not rejected, "CPython gives a result, so a compile error does not agree with it"
     assert_same(compiled(*ours), want, rtol, dtypes)
-    for left, expected in zip(ours, theirs, strict=True):
-        if isinstance(left, (np.ndarray, list)):
-            assert_same(left, expected, rtol)
+    assert_same_arguments(ours, theirs, rtol)
     return True

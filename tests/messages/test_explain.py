@@ -75,7 +75,7 @@ def test_it_does_not_run_the_function():
             a[i] = 0
 
     assert "needs `parallel=True`" in under(clear.explain(a=VECTOR), "in prange") and VECTOR.all()
-    with pytest.raises(TypingError):
+    with pytest.raises(TypingError, match="size"):
         clear.explain(1.0)
 
 
