@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from oxjit._operations import operation
 from oxjit._primitives import allocate, at, bitcast, common_dtype, constant, indices, put, refuse, restride
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import as_operand, axes_last, deliver
@@ -27,15 +28,17 @@ def _complex_median(part, skips_nan):
     return items[(count - 1) // 2 : count // 2 + 1].mean() if count else part.dtype(np.nan)
 
 
-def _median(a, axis, out, keepdims, skips_nan):
-    def kernel(part):
-        if part.dtype.kind == "c":
-            return _complex_median(part, skips_nan)
-        bits = ordering("oxjit_median", np.int64, part, skips_nan)
-        require_memory(bits != -1)
-        return (part.dtype if part.dtype.kind == "f" else np.float64)(bitcast(bits, np.float64))
+@operation("median")
+def _median_of(part, skips_nan):
+    if part.dtype.kind == "c":
+        return _complex_median(part, skips_nan)
+    bits = ordering("oxjit_median", np.int64, part, skips_nan)
+    require_memory(bits != -1)
+    return (part.dtype if part.dtype.kind == "f" else np.float64)(bitcast(bits, np.float64))
 
-    return deliver(reduce_along(a, axis, keepdims, kernel), out)
+
+def _median(a, axis, out, keepdims, skips_nan):
+    return deliver(reduce_along(a, axis, keepdims, lambda part: _median_of(part, skips_nan)), out)
 
 
 @implements(np.median)
@@ -68,6 +71,11 @@ def _levels(q, whole):
     return levels
 
 
+@operation("quantiles")
+def _store_quantiles(part, levels, method_number, skips_nan, results):
+    require_memory(ordering("oxjit_quantiles", np.int64, part, levels, method_number, skips_nan, results))
+
+
 def _quantiles(a, q, whole, skips_nan, axis, out, method, keepdims):
     a, q, number = np.asarray(a), as_operand(q), constant(_method_number, method)
     if a.dtype.kind == "c" or q.dtype.kind == "c":
@@ -84,7 +92,7 @@ def _quantiles(a, q, whole, skips_nan, axis, out, method, keepdims):
         found = allocate((len(levels), *outer), computed, False)
         for index in indices(outer):
             part, results = view[(*index, ...)], found[(slice(None), *index)]
-            require_memory(ordering("oxjit_quantiles", np.int64, part, levels, number, skips_nan, results))
+            _store_quantiles(part, levels, number, skips_nan, results)
         result = np.asarray(restride(found, computed, 0, (*q.shape, *outer), "C"), dtype)
         if keepdims and a.ndim:
             return result[(..., *constant(_kept, axes, a.ndim))]

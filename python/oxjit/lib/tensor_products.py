@@ -5,6 +5,7 @@ import operator
 import numpy as np
 
 from oxjit import types
+from oxjit._operations import operation
 from oxjit._primitives import (
     apply,
     at,
@@ -59,9 +60,16 @@ def vecdot(x1, x2, out=None, *, axis=-1):
         raise ValueError(f"vecdot: the vectors have the lengths {a.shape[-1]} and {b.shape[-1]}")
     shape, dtype = broadcast_shapes(a.shape, b.shape), common_dtype(a, b)
     if len(shape) == 1:
-        return deliver(inner_product(a, b, dtype), out)
-    a, b = broadcast_to(a, shape), broadcast_to(b, shape)
-    return deliver(tabulate(shape[:-1], lambda i: inner_product(a[(*i, ...)], b[(*i, ...)], dtype)), out)
+        return deliver(_row_products(a, b, dtype), out)
+    return deliver(_row_products(broadcast_to(a, shape), broadcast_to(b, shape), dtype), out)
+
+
+@operation("row_products")
+def _row_products(a, b, dtype):
+    """The inner products of corresponding rows, in two arrays of one shape."""
+    if a.ndim == 1:
+        return inner_product(a, b, dtype)
+    return tabulate(a.shape[:-1], lambda i: inner_product(a[(*i, ...)], b[(*i, ...)], dtype))
 
 
 @implements(np.trace, method="trace", on=types.Array)
