@@ -14,7 +14,8 @@ fn check(module: &Module, func: &Func, object: impl Fn(&Op) -> Option<Box<Diagno
 
 pub fn check_host(module: &Module) -> Outcome {
     let object = |op: &Op| {
-        matches!(op.kind, OpKind::Device(_)).then(|| {
+        // An offloaded function's kernels may print, and with no GPU they are loops of the host.
+        matches!(&op.kind, OpKind::Device(device) if !matches!(device, Device::Print(_))).then(|| {
             Diagnostic::new("only-in-kernel", "this has a meaning only in a CUDA kernel, but none is running").help(
                 "call this function from one that has `@cuda.jit`, and launch that as `kernel[blocks, threads](...)`",
             )
