@@ -25,7 +25,7 @@ def ir_after(name, function, args, monkeypatch, capfd):
 
 
 def operations_in(text):
-    return re.findall(r"\blibrary\W+(\w+)", text)
+    return re.findall(r' library[.\w]* "(\w+)"', text)
 
 
 @pytest.mark.parametrize(
