@@ -234,6 +234,11 @@ class Dispatcher(_native.Dispatcher):
     def _ir(self, *args: Any, **kwargs: Any) -> str:
         return self._version_for(*args, **kwargs).ir()
 
+    def _stages(self, *args: Any, **kwargs: Any) -> Sequence[tuple[str, Any]]:
+        from oxjit._stages import stages
+
+        return stages(self, args, kwargs)
+
     def _timings(self, *args: Any, **kwargs: Any) -> list[tuple[str, float]]:
         return self._version_for(*args, **kwargs).timings()
 

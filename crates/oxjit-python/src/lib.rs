@@ -24,6 +24,7 @@ mod nn;
 mod objects;
 mod offload;
 mod signals;
+mod stages;
 mod ufunc;
 mod value;
 mod vectorcall;
@@ -80,7 +81,9 @@ mod _native {
         max_threads,
         nn::batch_norm_step,
         offload::{CompiledOffload, bind_arguments, compile_offloaded},
-        set_max_threads, set_thread_count, statistics, thread_count, type_code,
+        set_max_threads, set_thread_count,
+        stages::{at_stage, keeping_stages, stage_ir, stage_names},
+        statistics, thread_count, type_code,
         ufunc::{Loop, make_ufunc, type_kernel},
         value::Fields,
         vectorcall::with_vectorcall,

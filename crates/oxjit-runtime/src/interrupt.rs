@@ -48,7 +48,8 @@ pub(crate) fn lead(job: impl FnOnce()) -> bool {
     job_is_abandoned()
 }
 
-pub(crate) fn should_stop() -> bool {
+/// Whether the host wants the code that this thread is running to stop.
+pub fn should_stop() -> bool {
     let role = ROLE.get();
     if role != Role::Alone && job_is_abandoned() {
         return true;

@@ -29,7 +29,7 @@ mod text;
 
 pub use array::ArrayFields;
 pub use context::Context;
-pub use interrupt::set_interrupt_check;
+pub use interrupt::{set_interrupt_check, should_stop};
 pub use list::List;
 pub use memory::{
     Destructor, Object, Statistics, oxjit_allocate, oxjit_hold, oxjit_release, oxjit_release_slots, oxjit_retain,

@@ -53,6 +53,10 @@ impl List {
         unsafe { &mut *Object::data(object).cast() }
     }
 
+    pub fn is_list(object: &Object) -> bool {
+        object.has_destructor(destroy)
+    }
+
     /// Dropped items are released, and new ones are unspecified but for their null references. False if there is no
     /// memory, which changes nothing.
     pub fn resize(&mut self, length: usize) -> bool {

@@ -34,6 +34,7 @@ mod offload;
 mod perf_map;
 mod program;
 mod shape;
+mod stages;
 
 pub use array::{Array, ArrayView};
 pub use c_entry::CEntry;

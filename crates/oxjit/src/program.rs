@@ -1,6 +1,7 @@
 //! A compiled module.
 
 use crate::cache::cached;
+use crate::stages::{self, Snapshot};
 use crate::{Failure, Plan, perf_map};
 use oxjit_ir::{Diagnostic, Exception, Location, Module, Remark, Site, Span};
 use oxjit_llvm::{ENTRY, Emitted, HostTarget, Linked};
@@ -25,6 +26,7 @@ pub struct Program {
     pub(crate) module: Module,
     sites: Vec<(Arc<Site>, Span)>,
     pub(crate) report: Report,
+    pub(crate) snapshots: Vec<Snapshot>,
 }
 
 thread_local! {
@@ -42,6 +44,13 @@ const PRECOMPILED: [fn(&str) -> Option<usize>; 5] = [
     oxjit_random::symbol_address,
     oxjit_sort::symbol_address,
 ];
+
+fn resolve(name: &str, symbols: &[(String, usize)], fma: bool) -> Option<usize> {
+    let constant = symbols.iter().find(|symbol| symbol.0 == name).map(|symbol| symbol.1);
+    constant
+        .or_else(|| PRECOMPILED.iter().find_map(|address_of| address_of(name)))
+        .or_else(|| oxjit_math::symbol_address(name, fma))
+}
 
 /// Passes and LLVM recurse as deeply as the program nests.
 const STACK_NEEDED: usize = 4 << 20;
@@ -62,7 +71,11 @@ fn host() -> Result<&'static HostTarget, Box<Diagnostic>> {
 impl Program {
     /// `symbols` are the addresses of the module's constant data, which must outlive the program.
     pub fn compile(module: Module, symbols: &[(String, usize)]) -> Result<Program, Box<Diagnostic>> {
-        Program::compile_with(module, symbols, oxjit_opt::optimise)
+        let mut snapshots = Vec::new();
+        let program = Program::compile_with(module, symbols, |module, target| {
+            stages::optimise(module, target, &|name| resolve(name, symbols, target.fma), &mut snapshots)
+        })?;
+        Ok(Program { snapshots, ..program })
     }
 
     pub(crate) fn compile_with(
@@ -85,7 +98,7 @@ impl Program {
         report.timings.push((if reused { "cache" } else { "llvm" }, start.elapsed()));
         // SAFETY: the emitter gives the entry function this signature.
         let entry = unsafe { std::mem::transmute::<usize, Entry>(code.linked.entry()) };
-        Ok(Program { entry, code, module, sites, report })
+        Ok(Program { entry, code, module, sites, report, snapshots: Vec::new() })
     }
 
     /// Runs the entry function. An array or list among the results is a reference that the caller must release.
@@ -94,6 +107,12 @@ impl Program {
     /// `args` must be the words of values of the parameters' types, and `results` must have room for the results'.
     #[inline]
     pub unsafe fn run(&self, args: &[u64], results: &mut [u64]) -> Result<(), Box<Failure>> {
+        if !self.snapshots.is_empty()
+            // SAFETY: the caller vouches for the words.
+            && let Some(outcome) = unsafe { self.interpret(args, results) }
+        {
+            return outcome;
+        }
         let mut context = Context::new();
         // SAFETY: the caller vouches for the words, and `self` keeps the code alive.
         let status = unsafe { (self.entry)(&mut context, args.as_ptr(), results.as_mut_ptr()) };
@@ -153,14 +172,8 @@ impl Code {
         {
             return Ok((code, true));
         }
-        let resolve = |name: &str| {
-            let constant = symbols.iter().find(|symbol| symbol.0 == name).map(|symbol| symbol.1);
-            constant
-                .or_else(|| PRECOMPILED.iter().find_map(|address_of| address_of(name)))
-                .or_else(|| oxjit_math::symbol_address(name, host.fma))
-        };
         let (object, reused) = cached(&llvm, host, || oxjit_llvm::compile_object(&llvm, host))?;
-        let linked = oxjit_llvm::link(&object, ENTRY, &resolve)?;
+        let linked = oxjit_llvm::link(&object, ENTRY, &|name| resolve(name, symbols, host.fma))?;
         if is_profiled {
             perf_map::record(module, &object, linked.entry());
         }

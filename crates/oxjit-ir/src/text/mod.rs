@@ -7,4 +7,4 @@ mod print;
 mod tokens;
 
 pub use parse::{ParseError, reparse};
-pub(crate) use print::line_of;
+pub use print::line_of;

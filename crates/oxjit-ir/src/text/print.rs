@@ -31,7 +31,7 @@ impl Display for Module {
 }
 
 /// An operation as its module prints it.
-pub(crate) fn line_of(module: &Module, func: FuncId, op: OpId) -> String {
+pub fn line_of(module: &Module, func: FuncId, op: OpId) -> String {
     let mut printer = Printer::new(module);
     // Writing to a `String` cannot fail.
     let _ = printer.func(func);
