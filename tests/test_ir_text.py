@@ -39,7 +39,7 @@ def spectrum(m):
 def containers(a):
     seen, order = {}, []
     for x in a:
-        key = f"{int(x)};\n\"é\\"
+        key = f'{int(x)};\n"é\\'
         if key not in seen:
             order.append(key)
         seen[key] = x

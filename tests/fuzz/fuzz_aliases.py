@@ -189,4 +189,6 @@ def generate(seed):
     grammar = Grammar(rng, tables, share=0.4)
     body = [grammar.grow("whole" if rng.random() < 0.08 else "nest")]
     tree, names = grammar.function(body, STARTS, RESULTS, PARAMETERS)
-    return Program(tree, HELPERS, False, partial(arguments, seed, dtype, names), trials=3)
+    return Program(
+        tree, HELPERS, False, partial(arguments, seed, dtype, names), trials=3, interpreted=rng.choice([0, 1, 1])
+    )

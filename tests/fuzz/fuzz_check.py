@@ -10,6 +10,7 @@ import numpy as np
 from fuzz_tree import REFERENCE_NAMES, Unspecified, namespace
 
 from oxjit import TypingError, _native, config, set_num_threads, typed
+from oxjit._stages import InterpreterFault, NotInterpretable
 
 EXPECTED_ERRORS = (IndexError, ZeroDivisionError, KeyError, ValueError, StopIteration)
 LISTS = (list, typed.List)
@@ -59,11 +60,14 @@ def snapshot(value):
     return [snapshot(getattr(value, field)) for field in FIELDS[type(value).__name__]]
 
 
+def passed(args):
+    return [value for name, value in args.items() if not name.isupper()]
+
+
 def outcome(program, function, args, errors=Exception):
     """The exception's class, or the results; then what is left in the arguments."""
-    values = [value for name, value in args.items() if not name.isupper()]
     try:
-        results = program.call(function, values)
+        results = program.call(function, passed(args))
     except errors as error:
         if isinstance(error, TypingError):
             raise
@@ -151,6 +155,20 @@ def trial_fault(program, function, trial, want):
     return fault
 
 
+def pass_fault(program, function, trial, want):
+    """The fault of the first pass after which the interpreted program is wrong."""
+    for name, stage in function._stages(*passed(program.arguments(trial, True))):
+        try:
+            fault = mismatch(counted_run(program, stage, trial)[0], want)
+        except InterpreterFault as error:
+            fault = str(error).removeprefix(f"after `{name}`, ")
+        except NotInterpretable:
+            continue
+        if fault:
+            return fault.replace(":", f" after {name}:", 1)
+    return None
+
+
 def race(program, function):
     """One thread runs the chunks in order, and the bits must be the same on several."""
     for length in LENGTHS:
@@ -174,9 +192,17 @@ def race(program, function):
 def behaviour_fault(program, reference, compiled):
     # Idle workers spin, so short loops keep to one thread.
     set_num_threads(1)
-    for trial in range(program.trials):
+    # The interpreter goes first, since it survives what would crash the machine code.
+    for trial in sorted(range(program.trials), key=lambda trial: trial != program.interpreted):
         want = promised(program, reference, trial)
-        if want and (fault := trial_fault(program, compiled, trial, want)):
+        if want is None:
+            continue
+        fault = pass_fault(program, compiled, trial, want) if trial == program.interpreted else None
+        if not fault:
+            fault = trial_fault(program, compiled, trial, want)
+            if fault and program.interpreted is not None:
+                fault = pass_fault(program, compiled, trial, want) or fault
+        if fault:
             return f"{fault}\nin trial {trial}, with {describe(program.arguments(trial, True))}"
     return race(program, compiled) if program.long_arguments else None
 

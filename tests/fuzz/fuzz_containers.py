@@ -124,7 +124,7 @@ def generate(seed):
     body = [grammar.grow("statement") for _ in range(rng.choice([1, 2, 2]))]
     returned = ["total", "made", "found", "index", *rng.sample(["xs", "nested", "seen", "groups", "queue", "table"], 3)]
     tree, names = grammar.function(body, STARTS, {name: name for name in returned}, PARAMETERS)
-    return Program(tree, HELPERS, False, partial(arguments, names), trials=3, marks=True)
+    return Program(tree, HELPERS, False, partial(arguments, names), trials=3, interpreted=rng.randrange(3), marks=True)
 
 
 def call_from_threads(function, args):

@@ -122,4 +122,4 @@ def generate(seed):
     body = [grammar.grow("statement") for _ in range(rng.choice([1, 1, 2]))]
     results = {"total": "total", "first": "next(first, -2)"}
     tree, names = grammar.function(body, STARTS, results, PARAMETERS)
-    return Program(tree, HELPERS, False, partial(arguments, names), trials=3)
+    return Program(tree, HELPERS, False, partial(arguments, names), trials=3, interpreted=0)

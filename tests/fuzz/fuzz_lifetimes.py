@@ -12,6 +12,8 @@ from fuzz_grammar import Grammar, forms
 from fuzz_tree import Node, Program, namespace
 
 HELPERS = """
+import weakref
+
 VECTOR = types.float64[::1]
 
 @jitclass([("data", VECTOR)])
@@ -26,6 +28,12 @@ def new_vector(value):
 FOUND = List([new_vector(0.0)])
 HOLDER = Holder(0.0)
 KEPT = []
+CAPTURES = weakref.WeakValueDictionary()
+
+def capture(size):
+    array = np.zeros(size)
+    CAPTURES[id(array)] = array
+    return array
 
 def reset():
     while len(FOUND):
@@ -33,6 +41,8 @@ def reset():
     FOUND.append(new_vector(1.0))
     HOLDER.data = new_vector(2.0)
     KEPT.clear()
+    for array in CAPTURES.values():
+        array[:4] = 0
 
 def replace_field(value):
     HOLDER.data = new_vector(value)
@@ -100,7 +110,8 @@ def count_live():
 """
 PARAMETERS = "a holder arrays n d".split()
 STARTS = {"total": "total = 0.0", "x": "x = $new", "y": "y = $held", "local": "local = [$new]"}
-RESULTS = {name: name for name in ("total", "y", "local")}
+# `x` is read and not returned, so that its array may be put on the stack.
+RESULTS = {"total": "total", "x": "x[0] + 2 * x[1] + 4 * x[2]", "y": "y", "local": "local"}
 TABLES = {
     "number": forms("1.5; float(d); float(i); float(i); total % 8; a[0]"),
     "new": forms("""
@@ -113,7 +124,10 @@ TABLES = {
     "array": forms("x; x; x; y; y; $new; $new; $held; local[-1]; x[:]; identity(x, d); (x if d else y)"),
     "variable": forms("x; y"),
     "keeper": forms("keep_in_global; keep_in_field; keep_in_python; store_in_python"),
-    "callback": forms("replace_field(4.0); replace_field(5.0); replace_item(6.0); KEPT.append(x); $variable[2] += 1.0"),
+    "callback": forms("""
+        replace_field(4.0); replace_item(6.0); KEPT.append(x); $variable[2] += 1.0; store_in_kernel(a, $variable)
+        keep_in_kernel(np.full(4, 2.5), np.zeros(4)); keep_in_kernel(x, np.zeros(4))
+    """),
     "simple": [
         *forms("""
             $variable = $array; $variable = $array; x, y = y, x; $variable[d] += $number; total += $array[1]
@@ -122,6 +136,9 @@ TABLES = {
             keep_in_kernel($new, np.zeros(4)); store_in_kernel(a, x); total += CAPTURED[d]
         """),
         "with objmode():\n    $callback",
+        "with objmode():\n    $callback\nx[1] += 1.0",
+        "$keeper(x, d)\nx[1] += 1.0",
+        "$keeper(x, d)\ntotal += x[1]",
         "y = $held\nwith objmode():\n    $callback\ntotal += y[0]",
         "y = $field\nwith objmode():\n    replace_field(3.0)\ntotal += y[0]",
         "y = $item\nwith objmode():\n    replace_item(3.0)\ntotal += y[0]",
@@ -168,9 +185,12 @@ def generate(seed):
     grammar = Grammar(rng, TABLES, share=0.4)
     if rng.random() < 0.04:
         body = [rebinding_loop(grammar)]
+        # Only the machine code frees arrays as it goes.
+        interpreted = None
     else:
         body = [grammar.grow("statement") for _ in range(rng.choice([1, 2, 2]))]
+        interpreted = rng.randrange(3)
     is_capturing = any("CAPTURED" in statement.source() for statement in body)
-    captured = [Node("global", f"CAPTURED = np.zeros({rng.choice([4, 200_000])})")] if is_capturing else []
+    captured = [Node("global", f"CAPTURED = capture({rng.choice([4, 200_000])})")] if is_capturing else []
     tree, names = grammar.function(body, STARTS, RESULTS, PARAMETERS, captured)
-    return Program(tree, HELPERS, False, partial(arguments, names), trials=3)
+    return Program(tree, HELPERS, False, partial(arguments, names), trials=3, interpreted=interpreted)

@@ -262,4 +262,6 @@ def generate(seed):
         result = "x, y, k, s"
     tree = Node("function", f"def program({PARAMETERS}):\n{{}}\n    return {result}\n", (block(starts + body),))
     parallel = style == "threads" or (style == "arrays" and rng.random() < 0.3)
-    return Program(tree, HELPERS, parallel, partial(arguments, seed, style != "threads"))
+    return Program(
+        tree, HELPERS, parallel, partial(arguments, seed, style != "threads"), interpreted=rng.choice([2, 3])
+    )

@@ -244,4 +244,4 @@ def generate(seed):
     ]
     returned = Node("results", ", ".join(["{}"] * len(results)), tuple(results))
     tree = Node("function", "def program(a, b, c, d, n, m, k):\n{}\n    return {}\n", (block(body), returned))
-    return Program(tree, HELPERS, grower.rng.random() < 0.3, partial(arguments, seed))
+    return Program(tree, HELPERS, grower.rng.random() < 0.3, partial(arguments, seed), interpreted=1)

@@ -180,4 +180,5 @@ def generate(seed):
     def arguments(trial, is_compiled):
         return sized(sizes[trial], trial, is_compiled)
 
-    return Program(tree, HELPERS, True, arguments, trials=3, long_arguments=partial(sized, trial=seed // 7 % 2))
+    long_arguments = partial(sized, trial=rng.choice([0, 1]))
+    return Program(tree, HELPERS, True, arguments, 3, rng.choice([0, 0, 1, 2]), long_arguments)

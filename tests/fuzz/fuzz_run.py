@@ -32,14 +32,14 @@ from oxjit.lib._index import TOPICS
 
 #: Each family's generator, and its share of the seeds when no family is named.
 FAMILIES = {
-    "aliases": (fuzz_aliases.generate, 17),
+    "aliases": (fuzz_aliases.generate, 18),
     "prange": (fuzz_prange.generate, 15),
     "iterators": (fuzz_iterators.generate, 4),
     "containers": (fuzz_containers.generate, 3),
     "lifetimes": (fuzz_lifetimes.generate, 6),
     "threads": (fuzz_containers.generate_shared, 1),
     "loops": (fuzz_loops.generate, 2),
-    "numpy": (fuzz_numpy.generate, 2),
+    "numpy": (fuzz_numpy.generate, 1),
     "kernels": (fuzz_kernels.generate, 0),
 }
 MIXTURE = [name for name, (_, share) in FAMILIES.items() for _ in range(share)]
@@ -55,9 +55,10 @@ def family_of(seed, families):
     return families[seed % len(families)]
 
 
-def generate(seed, families=MIXTURE):
+def generate(seed, families=MIXTURE, interprets=True):
     with quietly():
-        return FAMILIES[family_of(seed, families)][0](seed)
+        program = FAMILIES[family_of(seed, families)][0](seed)
+    return program if interprets else replace(program, interpreted=None)
 
 
 def kind_of(fault):
@@ -91,7 +92,7 @@ def examine(seed, program):
     return fault and f"unoptimised {fault}"
 
 
-def faults_in(families, seeds):
+def faults_in(families, interprets, seeds):
     """Each failing seed with its fault."""
     reached = memoryview(mmap.mmap(-1, 8)).cast("q")
 
@@ -99,7 +100,7 @@ def faults_in(families, seeds):
         for seed in range(first, seeds.stop):
             reached[0] = seed
             signal.alarm(MAX_SECONDS)
-            if fault := examine(seed, generate(seed, families)):
+            if fault := examine(seed, generate(seed, families, interprets)):
                 return fault
         return None
 
@@ -141,7 +142,9 @@ def main():
     parser.add_argument("--family", action="append", choices=FAMILIES, help="only this family; may be repeated")
     parser.add_argument("--jobs", type=int, default=1, help="how many processes run programs at once")
     parser.add_argument("--shrink", type=int, default=1, metavar="N", help="shrink N programs of each kind of fault")
+    parser.add_argument("--no-interpreter", action="store_true", help="run only the machine code")
     options = parser.parse_args()
+    interprets = not options.no_interpreter
     families = options.family or MIXTURE
     config.DISABLE_CACHE = 1
     warm_up()
@@ -150,14 +153,14 @@ def main():
     length = max(1, min(MAX_BATCH, -(-len(seeds) // options.jobs)))
     batches = [seeds[at : at + length] for at in range(0, len(seeds), length)]
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("fork")) as pool:
-        faults = [found for batch in pool.map(partial(faults_in, families), batches) for found in batch]
+        faults = [found for batch in pool.map(partial(faults_in, families, interprets), batches) for found in batch]
 
     by_kind = defaultdict(list)
     for seed, fault in faults:
         by_kind[family_of(seed, families), kind_of(fault)].append((seed, fault))
     for (family, _), found in sorted(by_kind.items()):
         for seed, fault in found[: options.shrink]:
-            tree, fault = shrunk(seed, generate(seed, families), fault)
+            tree, fault = shrunk(seed, generate(seed, families, interprets), fault)
             print(f"\n# seed {seed}, {family}\n{tree.source()}\n{fault}\n", flush=True)
     for (family, kind), found in sorted(by_kind.items()):
         print(f"{family}, {kind}: {len(found)}, from seed {found[0][0]}")

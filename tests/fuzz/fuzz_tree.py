@@ -60,6 +60,8 @@ class Program:
     #: From the number of a trial, and whether they are for compiled code, to new arguments by name.
     arguments: Callable[[int, bool], dict]
     trials: int = 4
+    #: The trial that the IR's interpreter also runs, after each pass. It runs the others only to place a fault.
+    interpreted: int | None = None
     #: From a loop's length to arguments with which it is compared on one thread and on several.
     long_arguments: Callable[..., dict] | None = None
     call: Callable = call_once
