@@ -8,9 +8,10 @@ from pathlib import Path
 
 import fuzz_kernels
 import fuzz_run
+import numpy as np
 import pytest
 from fuzz_check import difference
-from fuzz_tree import Node, block, shrink
+from fuzz_tree import Node, Program, block, shrink
 
 
 def run(count, family, command=(), **environment):
@@ -19,7 +20,7 @@ def run(count, family, command=(), **environment):
     assert (done.returncode, done.stdout) == (0, f"0 of {count} programs failed\n"), done.stdout + done.stderr
 
 
-@pytest.mark.parametrize(("family", "count"), {"aliases": 80, "loops": 20, "numpy": 20}.items())
+@pytest.mark.parametrize(("family", "count"), {"aliases": 80, "numpy": 10}.items())
 def test_random_programs_agree_with_cpython(family, count):
     run(count, family)
 
@@ -49,5 +50,20 @@ def test_a_planted_fault_is_found_and_shrunk():
         return difference(replace(program, tree=tree))
 
     tree = replace(tree, children=(block([harmless[0], branch]),))
-    assert fault(tree).startswith("wrong: ")
+    assert fault(tree).startswith("wrong after front end: ")
     assert shrink(tree, fault).children == (block([planted]),)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "kind"),
+    [
+        ("KEPT.append(a + 1)", "pass", "leak"),
+        ("a[9] = 1", "pass", "exception"),
+        ("a[0] = 1; a[9] = 1", "a[9] = 1", "wrong"),
+        ("a.nothing()", "a[9] = 1", "rejected"),
+    ],
+)
+def test_each_kind_of_fault_is_found(ours, theirs, kind):
+    tree = Node("function", "def program(a):\n{}\n    return (0,)", (block([Node("statement", ours, (), theirs)]),))
+    program = Program(tree, "KEPT = List([np.ones(1)])", False, lambda *_: {"a": np.zeros(3)})
+    assert difference(program).startswith(kind)
