@@ -233,14 +233,14 @@ class BatchNorm:
     def forward(self, x: Any, training: bool) -> Any:
         """Normalises `x`: in training with its own statistics, which update the running ones; else with those.
 
-        The layer keeps `x` for `backward`: a copy of a host array, and a device array itself.
+        The layer keeps a copy of `x` for `backward`.
         """
         step, batch = "train" if training else "infer", self._place.take(x, self.dtype, "x")
         names = "scale", "bias", "running_mean", "running_variance"
         vectors = [self._vectors[name].placed(self._place) for name in names]
         y, mean, inverse_deviation, *running = self._run(step, batch, *vectors)
         y = y if _is_on_device(x) else np.asarray(y)
-        if isinstance(batch, np.ndarray) and np.may_share_memory(batch, x):
+        if np.may_share_memory(batch, x) if isinstance(batch, np.ndarray) else _is_on_device(x):
             batch = batch.copy()
         self._saved = _Saved(step, batch, vectors[0], mean, inverse_deviation)
         self._vectors.update(zip(names[2:], map(_Vector, running), strict=False))

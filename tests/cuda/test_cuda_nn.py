@@ -39,6 +39,15 @@ def test_views_on_other_streams_are_taken():
     np.testing.assert_allclose(y.copy_to_host(stream=stream), BatchNorm(3).forward(x[:, ::2], True), rtol=1e-6)
 
 
+def test_the_input_may_change_before_the_backward_pass():
+    x, dy = np.random.default_rng(0).normal(size=(2, 8, 3)).astype(np.float32)
+    host, device, batch = BatchNorm(3), BatchNorm(3, device="cuda"), cuda.to_device(x)
+    host.forward(x, True)
+    device.forward(batch, True)
+    batch[...] = 0
+    np.testing.assert_allclose(device.backward(dy), host.backward(dy), atol=1e-5)
+
+
 def test_a_layer_is_pickled_with_its_state():
     layer = BatchNorm(1, momentum=0.5, device="cuda")
     layer.forward([[2], [6]], training=True)
