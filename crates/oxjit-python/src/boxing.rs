@@ -276,7 +276,7 @@ unsafe fn array<'py>(py: Python<'py>, ty: ArrayType, words: &[u64]) -> PyResult<
     if let Some(given) = given.as_ref().and_then(Array::of) {
         let same = |ours: &[u64], theirs: &[isize]| ours.iter().map(|&word| word as isize).eq(theirs.iter().copied());
         let unchanged = given.data() == data && same(shape, given.shape()) && same(strides, given.strides());
-        if unchanged && given.ty().is_some_and(|given| given.dtype == ty.dtype) {
+        if unchanged && given.ty().is_some_and(|given| given.dtype == ty.dtype && given.writable <= ty.writable) {
             return Ok(given.object().clone());
         }
     }

@@ -242,7 +242,9 @@ class CudaUfunc(_OnDevice, Ufunc):
         notes, result = self._notes(signature), signature.return_type
         # This gives the CPU's warnings. An error is left to the kernel's own compilation.
         with contextlib.suppress(TypingError):
-            self._kernel._adopt(self._type_kernel(signature.args, elementwise=True)[0], [], notes)
+            typed = self._type_kernel(signature.args, elementwise=True)[0]
+            self._kernel._adopt(typed, [], notes)
+            result = result or ox._SCALARS[typed.result]
         if result is None:
             typed, _ = compile_for(self._kernel, signature_codes(signature)[0], None, PORTABLE, notes, returns=True)
             code = typed.signature()[1]

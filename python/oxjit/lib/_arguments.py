@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from oxjit import types
-from oxjit._primitives import constant, permuted, refuse
+from oxjit._primitives import constant, permuted, refuse, tabulate
 from oxjit._typeof import promote
 from oxjit.errors import TypingError
 
@@ -85,6 +85,11 @@ def as_dtype(spec, default=None):
 
 def kind_of(value):
     return constant(_kind, value)
+
+
+def always_array(result):
+    """For a function that gives a 0-d array, and not a scalar, where it is given scalars. It fuses into its readers."""
+    return result if kind_of(result) == "array" else tabulate((), lambda _: result)
 
 
 def is_constant(value):

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from oxjit import literal_unroll
-from oxjit._primitives import allocate, constant, refuse, runtime
+from oxjit._primitives import allocate, at, constant, refuse, runtime, select, tabulate
 
 # The crate's `Failure`.
 OUT_OF_MEMORY, NOT_FINITE, SINGULAR, NOT_POSITIVE_DEFINITE, NO_CONVERGENCE, COMPLEX_EIGENVALUES, PANIC = range(1, 8)
@@ -88,3 +88,17 @@ def conjugated(a):
 
 def adjoint(a):
     return conjugated(a).mT
+
+
+def as_promised(a, hermitian):
+    """The matrices, of which NumPy reads only the lower triangle if it is told that they are Hermitian."""
+    if not hermitian:
+        return a
+    a = square_matrices(a)
+
+    def element(index):
+        stack, (row, column) = index[:-2], index[-2:]
+        lower = at(a, (*stack, max(row, column), min(row, column)))
+        return a.dtype(select(row == column, lower.real, select(row > column, lower, lower.conjugate())))
+
+    return tabulate(a.shape, element)

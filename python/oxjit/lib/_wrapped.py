@@ -173,7 +173,18 @@ def full(shape, fill_value, dtype=None):
     return made
 
 
+def _is_element(value: Any) -> bool:
+    return isinstance(value, types._Indexable) and value._methods is not None
+
+
+def _without_axes(element):
+    """A record or a time as an array of no dimensions. A record's is a view."""
+    return constant(_class_for, element._dtype)(np.asarray(element._raw), element._dtype)
+
+
 def array(items, dtype=None):
+    if constant(_is_element, items):
+        return array(_without_axes(items), dtype)
     if is_wrapped(items):
         return items.copy() if dtype is None else items.astype(dtype)
     made = np.empty(len(items), items[0].dtype if dtype is None else dtype)
@@ -183,7 +194,22 @@ def array(items, dtype=None):
 
 
 def as_array(a, dtype=None):
-    return a if is_wrapped(a) and dtype is None else array(a, dtype)
+    if constant(_is_element, a):
+        return as_array(_without_axes(a), dtype)
+    return a if is_wrapped(a) and (dtype is None or constant(_described, dtype) == a.dtype) else array(a, dtype)
+
+
+def take_elements_as_arrays(cls: type[Struct]) -> None:
+    """Lets NumPy's functions of an array's shape and dtype take one record or time."""
+
+    def body(function: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda a, *args, **named: function(as_array(a), *args, **named)
+
+    cls.overrides(np.array)(array)
+    cls.overrides(np.asarray)(as_array)
+    cls.overrides(np.full)(full)
+    for function in (np.empty_like, np.zeros_like, np.full_like, np.copy, np.ravel, np.shape, np.ndim, np.size):
+        cls.overrides(function)(body(function))
 
 
 def _rearranging(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -59,23 +59,22 @@ def bincount(x, weights=None, minlength=0):
     return counts
 
 
-def _precedes(a, b):
-    """The order of sorting, in which NaN is last."""
-    return (a < b) | ((b != b) & (a == a))
-
-
 @implements(np.digitize)
 def digitize(x, bins, right=False):
     x, bins = _real(as_operand(x), "x"), _real(_vector(bins, "bins"), "bins")
     rises = falls = False
+    first_change = len(bins)
     for (position,) in independent(max(len(bins) - 1, 0)):
         earlier, later = at(bins, position), at(bins, position + 1)
-        rises, falls = rises | _precedes(earlier, later), falls | _precedes(later, earlier)
-    if rises and falls:
+        rises, falls = rises | (earlier < later), falls | (later < earlier)
+        first_change = min(first_change, select(earlier != later, position, len(bins)))
+    # As in NumPy, the first two edges that differ give the direction, and NaN among them makes it downward.
+    descends = first_change < len(bins) and not bins[first_change] < bins[first_change + 1]
+    if rises if descends else falls:
         raise ValueError("bins must be monotonically increasing or decreasing")
-    ordered = bins[:: -1 if falls else 1]
+    ordered = bins[:: -1 if descends else 1]
     places = np.searchsorted(ordered, x, "left") if right else np.searchsorted(ordered, x, "right")
-    return map_elements(lambda place: select(falls, len(bins) - place, place), places)
+    return map_elements(lambda place: select(descends, len(bins) - place, place), places)
 
 
 def _outer_edges(a, limits):

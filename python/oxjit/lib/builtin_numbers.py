@@ -85,7 +85,21 @@ def round_to(x, decimals):
     scale = x.dtype(scale)
     scaled = select(decimals >= 0, x * scale, x / scale)
     whole = apply("rint", scaled)
-    return select(abs(scaled) < float("inf"), select(decimals >= 0, whole / scale, whole * scale), x)
+    restored = select(decimals >= 0, whole / scale, select(whole == 0, whole, whole * scale))
+    return select(abs(scaled) < float("inf"), restored, x)
+
+
+def _round_integer(n, ndigits):
+    """Exactly, with a tie going to the even multiple."""
+    if ndigits >= 0:
+        return n
+    if ndigits < -19:
+        return n.dtype(0)
+    unit = np.uint64(10) ** magnitude(ndigits)
+    count, rest = divmod(magnitude(n), unit)
+    is_above = (rest > unit - rest) | ((rest == unit - rest) & bool(count & np.uint64(1)))
+    rounded = (count + np.uint64(is_above)) * unit
+    return n.dtype(select(n < 0, np.uint64(0) - rounded, rounded))
 
 
 @implements(round)
@@ -93,7 +107,9 @@ def round_number(number, ndigits=None):
     if kind_of(number) != "scalar" or number.dtype.kind == "c":
         refuse("`round` takes a real number", "for an array, use `np.round`", number)
     if ndigits is not None:
-        return round_to(number, ndigits)
+        return round_to(number, ndigits) if number.dtype.kind == "f" else _round_integer(number, ndigits)
+    if number.dtype == np.uint64:
+        return number
     return int(apply("rint", number) if number.dtype.kind == "f" else number)
 
 

@@ -117,6 +117,8 @@ def item(a, *args):
             raise ValueError(f"only an array of size 1 can be converted to a scalar, not one of shape {a.shape}")
         a = a[(0,) * a.ndim]
     kind = a.dtype.kind
+    if a.dtype == np.uint64:
+        return a
     return bool(a) if kind == "b" else float(a) if kind == "f" else complex(a) if kind == "c" else int(a)
 
 
@@ -127,7 +129,7 @@ def tolist(a):
 
 @implements(np.iterable)
 def iterable(y):
-    return y.ndim > 0 if kind_of(y) == "array" else isinstance(y, (tuple, list, range, str))
+    return y.ndim > 0 if kind_of(y) == "array" else isinstance(y, (tuple, list, range, str, dict, set))
 
 
 @implements(np.shape, attribute="shape", on=SCALARS)

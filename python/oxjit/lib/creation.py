@@ -7,6 +7,7 @@ from oxjit._primitives import allocate, at, common_dtype, map_elements, refuse, 
 from oxjit.lib._arguments import SCALARS, as_dtype, as_operand, as_shape, kind_of, layout_of
 from oxjit.lib._register import implements
 from oxjit.lib._versions import numpy_function
+from oxjit.lib.builtin_numbers import magnitude
 
 
 def _new(shape, dtype, order, zeroed):
@@ -116,9 +117,10 @@ def arange(start, stop=None, step=None, dtype=None):
     if kind_of(start) != "scalar" or kind_of(stop) != "scalar" or kind_of(step) != "scalar":
         refuse("`np.arange` takes numbers", "pass one element, or use `len(...)`")
     is_whole = start.dtype.kind != "f" and stop.dtype.kind != "f" and step.dtype.kind != "f"
+    if is_whole and (start.dtype == np.uint64 or stop.dtype == np.uint64 or step.dtype == np.uint64):
+        return _unsigned_arange(start, stop, step, dtype)
     dtype = as_dtype(dtype, np.int64 if is_whole else common_dtype(np.int64, start, stop, step))
-    if step == 0:
-        raise ZeroDivisionError("the step of np.arange is zero")
+    _check_step(step)
     if is_whole:
         count = len(range(start, stop, step))
     else:
@@ -130,3 +132,32 @@ def arange(start, stop=None, step=None, dtype=None):
     first = dtype(start)
     distance = dtype(dtype(start + step) - first)
     return tabulate(count, lambda index: dtype(first + dtype(dtype(index[0]) * distance)))
+
+
+def _check_step(step):
+    if step == 0:
+        raise ZeroDivisionError("the step of np.arange is zero")
+
+
+def _unsigned_arange(start, stop, step, dtype):
+    """For integers of which one is a uint64, and so may be past what an int64 holds."""
+    _check_step(step)
+    whole = np.uint64 if start.dtype == np.uint64 else np.int64
+    low, high = (np.uint64(start), np.uint64(stop)) if step > 0 else (np.uint64(stop), np.uint64(start))
+    count = np.uint64(0)
+    if start < stop if step > 0 else stop < start:
+        if (start < 0 or stop < 0) and (start >= 0 or stop >= 0) and high - low <= high:
+            raise OverflowError("the ends of np.arange are more than 2**64 apart")
+        count = (high - low - np.uint64(1)) // magnitude(step) + np.uint64(1)
+    if count >= 2**62:
+        raise ValueError("np.arange cannot compute the length of this range")
+
+    def element(position):
+        return whole(np.uint64(start) + np.uint64(position) * np.uint64(step))
+
+    last = element(count - np.uint64(1))
+    result = as_dtype(dtype, whole)
+    has_wrapped = count > 0 and (last < start if step > 0 else last > start)
+    if has_wrapped and (dtype is None or result.kind not in "iu"):
+        raise OverflowError(f"the elements of this np.arange do not fit in {np.dtype(whole)}")
+    return tabulate(int(count), lambda index: result(element(index[0])))

@@ -11,6 +11,7 @@ from oxjit.lib._precompiled import (
     NO_CONVERGENCE,
     NOT_FINITE,
     adjoint,
+    as_promised,
     in_double,
     matrices,
     narrowed,
@@ -126,7 +127,7 @@ def svdvals(x):
 
 @implements(np.linalg.svd)
 def svd(a, full_matrices=True, compute_uv=True, hermitian=False):
-    """`hermitian` only promises something about `a`, and the general routine does not need it."""
+    a = as_promised(a, hermitian)
     if not compute_uv:
         return svdvals(a)
     a = matrices(a)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oxjit._primitives import allocate, at, common_dtype, map_elements, put, refuse, tabulate
-from oxjit.lib._arguments import as_dtype, is_constant, kind_of
+from oxjit.lib._arguments import always_array, as_dtype, is_constant, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import product, replaced
@@ -104,7 +104,7 @@ def isin(element, test_elements, assume_unique=False, invert=False, *, kind=None
     def answer(value, position):
         return (position < len(ordered) and compared(at(ordered, position)) == value) != bool(invert)
 
-    return map_elements(answer, sought, np.searchsorted(ordered, np.asarray(sought, dtype)))
+    return always_array(map_elements(answer, sought, np.searchsorted(ordered, np.asarray(sought, dtype))))
 
 
 # NumPy 2.4 removed it.

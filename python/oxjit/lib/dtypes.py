@@ -65,7 +65,7 @@ def can_cast(from_, to, casting="safe"):
 
 
 def _is_scalar(value: object) -> bool:
-    return isinstance(value, (*SCALARS, types.UnicodeType)) or np.isscalar(value)
+    return isinstance(value, (types._Indexable, types.UnicodeType)) or np.isscalar(value)
 
 
 @implements(np.isscalar)

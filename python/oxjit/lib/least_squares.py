@@ -8,6 +8,7 @@ from numpy.linalg import LinAlgError
 from oxjit._primitives import allocate, refuse
 from oxjit.lib._precompiled import (
     adjoint,
+    as_promised,
     in_double,
     matrices,
     narrowed,
@@ -51,7 +52,7 @@ def matrix_rank(A, tol=None, hermitian=False, *, rtol=None):
     a = np.asarray(A)
     if a.ndim < 2:
         return int(a.any())
-    s = np.linalg.svd(a, compute_uv=False)
+    s = np.linalg.svd(a, compute_uv=False, hermitian=hermitian)
     if tol is not None:
         return (s > _per_matrix(tol)).sum(-1)
     return _are_large(s, _rounding_level(a) if rtol is None else rtol).sum(-1)
@@ -59,7 +60,7 @@ def matrix_rank(A, tol=None, hermitian=False, *, rtol=None):
 
 @implements(np.linalg.pinv)
 def pinv(a, rcond=None, hermitian=False, *, rtol=1e-15):
-    a = matrices(a)
+    a = matrices(as_promised(a, hermitian))
     u, s, vh = _thin_factors(in_double(a))
     relative = rcond if rcond is not None else rtol if rtol is not None else _rounding_level(a)
     weights = _reciprocals(s, _are_large(s, relative))

@@ -33,7 +33,12 @@ def _of_two(name: str) -> Callable[..., Any]:
 
 
 def _to_integer(name: str) -> Callable[..., Any]:
-    return lambda x: int(x) if kind_of(x) == "scalar" and x.dtype.kind in "biu" else int(apply(name, as_float(x)))
+    def body(x):
+        if kind_of(x) == "scalar" and x.dtype.kind in "biu":
+            return x if x.dtype == np.uint64 else int(x)
+        return int(apply(name, as_float(x)))
+
+    return body
 
 
 for _name in (

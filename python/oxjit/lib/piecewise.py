@@ -3,7 +3,7 @@
 import numpy as np
 
 from oxjit._primitives import apply, common_dtype, constant, map_elements, refuse, select
-from oxjit.lib._arguments import NUMERIC, as_operand, deliver, is_constant, kind_of, promoted
+from oxjit.lib._arguments import NUMERIC, always_array, as_operand, deliver, is_constant, kind_of, promoted
 from oxjit.lib._elementwise import make_complex, strong
 from oxjit.lib._register import implements
 from oxjit.lib.builtin_numbers import round_to
@@ -13,7 +13,8 @@ from oxjit.lib.builtin_numbers import round_to
 def where(condition, x, y):
     x, y = as_operand(x), as_operand(y)
     dtype = common_dtype(x, y)
-    return map_elements(lambda holds, x, y: select(holds, dtype(x), dtype(y)), as_operand(condition), x, y)
+    chosen = map_elements(lambda holds, x, y: select(holds, dtype(x), dtype(y)), as_operand(condition), x, y)
+    return always_array(chosen)
 
 
 def _clipped(a, low, high):

@@ -10,7 +10,7 @@ from oxjit._struct import Struct
 from oxjit._typeof import dtype_name, is_described
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import kind_of
-from oxjit.lib._wrapped import WrappedArray, array, full, is_wrapped
+from oxjit.lib._wrapped import WrappedArray, is_wrapped, take_elements_as_arrays
 from oxjit.lib.times import TimeArray
 
 
@@ -148,8 +148,7 @@ class Record(Struct):
     __eq__ = _equal
 
 
-Record.overrides(np.array, np.asarray)(array)
-Record.overrides(np.full)(full)
+take_elements_as_arrays(Record)
 
 
 def _index(index):

@@ -7,7 +7,7 @@ import numpy as np
 
 from oxjit._operations import Placement, operation
 from oxjit._primitives import allocate, apply, at, independent, indices, map_elements, put, refuse, select, tabulate
-from oxjit.lib._arguments import as_operand, promoted
+from oxjit.lib._arguments import always_array, as_operand, promoted
 from oxjit.lib._register import implements
 
 # This much of a convolution stays in the fastest cache while every tap is added to it.
@@ -115,7 +115,7 @@ def i0(x):
     x = as_operand(x)
     if x.dtype.kind == "c":
         refuse("`np.i0` takes real numbers", "take `.real` or `abs(...)` first", x)
-    return map_elements(lambda x: _float_like(x).dtype(_bessel_i0(x)), x)
+    return always_array(map_elements(lambda x: _float_like(x).dtype(_bessel_i0(x)), x))
 
 
 def _window(points, height):

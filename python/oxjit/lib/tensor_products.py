@@ -17,7 +17,7 @@ from oxjit._primitives import (
     select,
     tabulate,
 )
-from oxjit.lib._arguments import axes_last, deliver, is_constant, kind_of
+from oxjit.lib._arguments import always_array, axes_last, deliver, is_constant, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._precompiled import conjugated, square_matrices
 from oxjit.lib._register import implements
@@ -45,7 +45,7 @@ def tensordot(a, b, axes=2):
         left, right = axes_last(a, of_a), _axes_first(b, of_b)
         if left.shape[a.ndim - len(of_a) :] != right.shape[: len(of_b)]:
             raise ValueError(f"shape-mismatch for sum: axes {of_a} of {a.shape} and axes {of_b} of {b.shape}")
-        return contracted(left, right, len(of_a))
+        return always_array(contracted(left, right, len(of_a)))
 
     first, second = axes
     return with_axes(

@@ -12,7 +12,7 @@ from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import is_constant, kind_of
 from oxjit.lib._calendar import NOT_A_TIME, converted
 from oxjit.lib._register import implements
-from oxjit.lib._wrapped import WrappedArray, array, full
+from oxjit.lib._wrapped import WrappedArray, take_elements_as_arrays
 
 Body = Callable[..., Any]
 
@@ -285,8 +285,7 @@ TimeArray.overrides(np.ones_like)(lambda a: a._like(np.ones_like(a._raw)))
 TimeArray.overrides(np.ptp)(lambda a, axis=None: a.max(axis) - a.min(axis))
 TimeArray.overrides(np.partition)(lambda a, kth, axis=-1: a._like(np.partition(_gaps_last(a), kth, axis) + 1))
 _overrides(np.clip)(lambda a, a_min, a_max: np.minimum(np.maximum(a, a_min), a_max))
-Time.overrides(np.array, np.asarray)(array)
-Time.overrides(np.full)(full)
+take_elements_as_arrays(Time)
 
 
 def _viewing(function: Body) -> Body:

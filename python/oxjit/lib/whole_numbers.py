@@ -61,10 +61,16 @@ def bitwise_count(x):
     return np.uint8(apply("count_ones", magnitude(x)))
 
 
+def _whole(n):
+    """As `operator.index`, but a uint64 keeps its value."""
+    return n if kind_of(n) == "scalar" and n.dtype == np.uint64 else operator.index(n)
+
+
 def _combined(combine, start, integers):
+    combined = np.uint64(start)
     for integer in literal_unroll(integers):
-        start = int(combine(start, operator.index(integer)))
-    return start
+        combined = combine(combined, magnitude(_whole(integer)))
+    return int(combined)
 
 
 @implements(math.gcd)
@@ -88,8 +94,10 @@ def _natural(n, name):
 
 @implements(math.isqrt)
 def isqrt(n):
-    n = _natural(n, "isqrt")
-    guess = np.uint64(math.sqrt(n))
+    n = _whole(n)
+    if n < 0:
+        raise ValueError(f"isqrt() is not defined for negative values such as {n}")
+    guess = np.uint64(min(math.sqrt(n), 2.0**32 - 1))
     return int(guess) - int(guess * guess > np.uint64(n))
 
 

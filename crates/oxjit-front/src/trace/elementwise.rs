@@ -51,7 +51,7 @@ impl Tracer<'_> {
     ) -> Traced<Array> {
         let (threads, cells) = (self.wants_threads(), self.state.cells.clone());
         let (label, index, _) = self.b.open_loop(shape, &[]);
-        let problem = match element(self, &index) {
+        let problem = match element(self, &index).and_then(|val| self.as_element(&val)) {
             Ok(Val::Scalar(scalar)) => {
                 self.state.cells = cells;
                 return Ok(self.b.collect(label, shape, scalar, threads));
@@ -67,6 +67,17 @@ impl Tracer<'_> {
             .mismatch(Mismatch::Explained)
             .help("return one number on every path")
             .into())
+    }
+
+    /// A kernel's result. A 0-d array, such as `np.where` gives for numbers, stands for its element.
+    pub(super) fn as_element(&mut self, result: &Val) -> Traced {
+        if matches!(result, Val::Scalar(_)) {
+            return Ok(result.clone());
+        }
+        self.split(std::slice::from_ref(result), &mut |tracer, variants| match variants[0] {
+            Val::Array(array) if array.ndim == 0 => Ok(Val::Scalar(tracer.b.element(array, &[]))),
+            _ => Ok(variants[0].clone()),
+        })
     }
 
     pub(super) fn copy_as(&mut self, array: Array, dtype: DType, layout: Layout) -> Array {

@@ -2,19 +2,24 @@
 
 use crate::compiled::{Request, translate};
 use crate::inspect::{self, Remarks};
-use oxjit_front::Entry;
+use oxjit_front::{Entry, Type};
 use oxjit_ir::Module;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
 /// What the front end found in a kernel.
 #[pyclass(frozen, module = "oxjit._native")]
-pub struct TypedKernel(Module);
+pub struct TypedKernel {
+    module: Module,
+    /// The name of the result's dtype, if it is a number.
+    #[pyo3(get)]
+    result: Option<String>,
+}
 
 #[pymethods]
 impl TypedKernel {
     fn remarks(&self, only_warnings: bool) -> Remarks {
-        let module = &self.0;
+        let module = &self.module;
         let remarks = module.reachable(&[Module::ENTRY]).into_iter().flat_map(|id| &module.funcs[id].remarks);
         inspect::remarks(remarks.map(|remark| (remark, module.sources.trace(remark.span))).collect(), only_warnings)
     }
@@ -30,6 +35,9 @@ pub fn type_kernel<'py>(
     let entry = if elementwise { Entry::Elementwise } else { Entry::Call };
     let request =
         Request { callee, params, result: None, notes: Vec::new(), bindings_to_come: PyDict::new(callee.py()) };
-    let typed = translate(request, entry, |module, _, _| Ok(TypedKernel(module)))?;
+    let typed = translate(request, entry, |module, result, _| {
+        let result = if let Type::Scalar { dtype, .. } = result { Some(dtype.to_string()) } else { None };
+        Ok(TypedKernel { module, result })
+    })?;
     Ok((typed.code, typed.reads))
 }
