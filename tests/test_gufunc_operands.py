@@ -136,6 +136,16 @@ def test_an_output_that_overlaps_an_input(target, compiled):
             same(table, want)
 
 
+def test_an_earlier_call_does_not_excuse_a_copy():
+    gufunc, values = guvectorize("f8[:], f8[:]", "(n)->(n)")(reverse), np.arange(3.0)
+    gufunc(values, np.empty(3))
+    assert gufunc(values, values).tolist() == [2, 1, 0]
+    halving = guvectorize("f8[:]", "(n)")(halve)
+    halving(values)
+    values.flags.writeable = False
+    pytest.raises(ValueError, halving, values)
+
+
 def test_calls_in_a_threaded_loop_and_in_a_kernel():
     gufunc = guvectorize("f8[:], f8[:]", "(n)->(n)")(reverse)
 

@@ -15,7 +15,7 @@ from oxjit._dispatcher import Dispatcher, parameter_names, plain_function, signa
 from oxjit._gufunc_operands import StandIns, is_usable
 from oxjit._layout import Layout, check_outputs_are_stored
 from oxjit._signatures import declarations, parse_all
-from oxjit._universal import Functions, UniversalFunction, as_outputs, check_options, element_of, with_functions
+from oxjit._universal import PLAIN, Functions, UniversalFunction, as_outputs, check_options, element_of, with_functions
 from oxjit.errors import TypingError
 
 
@@ -84,13 +84,17 @@ class GUFunc(UniversalFunction):
         """A NumPy ufunc with the declared loops."""
         if not self._declared:
             raise AttributeError(f"`{self.__name__}` has no declared signatures")
-        # Calls of it do not come through `_call_numpy`, so NumPy must know of every store.
+        # Calls of it do not come through `__call__`, so NumPy must know of every store.
         signatures = self._filled(())
         writable = sum(1 << at for at in frozenset().union(*map(self._changed_inputs, signatures)))
         return self._make(signatures, (), signature=self.signature, writable=writable)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         self._kernel._check_watches()
+        # The common call, on plain arrays and numbers like those of an earlier one that needed no copies.
+        key = None if kwargs else tuple([_traits(arg) for arg in args])
+        if (known := self._ufuncs.get(key)) and not _any_overlap(args[: self.nin], args[self.nin :]):
+            return known(*args)
         overridden = self._overridden("__call__", args, kwargs, self.nin)
         if overridden is not NotImplemented:
             return overridden
@@ -110,20 +114,32 @@ class GUFunc(UniversalFunction):
         chosen = self._resolved(ufunc, signature, functions, operands, kwargs)
         stand_ins = StandIns(self.__name__)
         copies = self._copies(chosen, operands, stand_ins)
-        if not copies:
-            return ufunc(*data, **kwargs)
+        if copies:
+            results = self._call_with_copies(ufunc, chosen, operands, copies, kwargs)
+            stand_ins.store_back()
+            return results
+        if key is not None and None not in key:
+            self._ufuncs[key] = ufunc
+        return ufunc(*data, **kwargs)
 
-        operands |= copies
-        if len(missing) < self.nout:
-            kwargs["out"] = tuple(operands.get(at) for at in range(self.nin, self.nargs))
+    def _call_with_copies(
+        self,
+        ufunc: np.ufunc,
+        signature: ox.Signature,
+        operands: dict[int, Any],
+        copies: dict[int, Any],
+        kwargs: dict[str, Any],
+    ) -> Any:
+        """Gives the outputs among `operands`, or those that NumPy has made."""
+        passed, outputs = operands | copies, range(self.nin, self.nargs)
+        if any(at in passed for at in outputs):
+            kwargs["out"] = tuple(map(passed.get, outputs))
         # The copies must not choose another loop.
         kwargs.pop("dtype", None)
-        kwargs["signature"] = _dtypes(chosen)
-        results = ufunc(*(each for at, each in operands.items() if at < self.nin), **kwargs)
-        stand_ins.store_back()
-        results = (results,) if self.nout == 1 else results
-        given = [results[number] if self.nin + number in missing else each for number, each in enumerate(outputs)]
-        return given[0] if self.nout == 1 else tuple(given) if given else results
+        results = ufunc(*(passed[at] for at in passed if at < self.nin), **kwargs | {"signature": _dtypes(signature)})
+        if self.nout <= 1:
+            return operands.get(self.nin, results)
+        return tuple(map(operands.get, outputs, results))
 
     def _resolved(
         self,
@@ -215,7 +231,7 @@ class GUFunc(UniversalFunction):
         return ox.Signature(ox.none, params)
 
     def _ufunc(self, signature: ox.Signature | None, functions: Functions, missing: tuple[int, ...]) -> np.ufunc:
-        key = (signature, functions, missing)
+        key = ("loops", signature, functions, missing)
         if key not in self._ufuncs:
             kept = [at for at in range(self.nargs) if at not in dict(functions)]
             signatures = [signature] if signature else self._filled(functions)
@@ -276,6 +292,22 @@ class GUFunc(UniversalFunction):
 def _dtypes(signature: ox.Signature) -> tuple[np.dtype[Any], ...]:
     """Of each operand that is not a function."""
     return tuple(element_of(param).__numpy_dtype__ for param in signature.args if not isinstance(param, ox.Callable))
+
+
+def _traits(operand: Any) -> Any:
+    """All that decides a plain operand's loop, and whether it is copied. None for any other operand."""
+    cls = type(operand)
+    if cls is np.ndarray:
+        return operand.dtype, operand.flags.aligned, operand.flags.writeable
+    return (cls,) if cls in PLAIN and (cls is not int or abs(operand) < 2**63) else None
+
+
+def _any_overlap(inputs: Sequence[Any], outputs: Sequence[Any]) -> bool:
+    for output in outputs:
+        for each in inputs:
+            if type(each) is np.ndarray and np.may_share_memory(each, output):
+                return True
+    return False
 
 
 def _kind(operand: Any) -> Any:

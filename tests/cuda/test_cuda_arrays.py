@@ -219,6 +219,13 @@ def test_stores_to_one_record_reach_the_device():
     with pytest.raises(ValueError, match="read-only"):
         device[1]["position"].fill(0)
 
+    @oxjit.njit
+    def reset(record):
+        record["id"] = 0
+
+    with pytest.raises(oxjit.TypingError, match="cannot be changed"):
+        reset(device[1])
+
 
 def test_a_kernel_stores_to_a_record_that_it_is_passed():
     @cuda.jit

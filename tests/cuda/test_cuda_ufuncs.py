@@ -189,3 +189,16 @@ def test_the_other_methods_are_refused():
 def test_a_function_of_whole_arrays_given_an_element_warns():
     with pytest.warns(NumbaWarning, match="`mean` is meant for a whole array, but `x` is one element"):
         vectorize(["f8(f8)"], target="cuda")(lambda x: x - np.mean(x))
+
+
+def test_a_rebound_variable_is_reported_for_the_ufunc():
+    gain = 2.0
+
+    @vectorize(target="cuda")
+    def amplify(x):
+        return gain * x
+
+    amplify(np.ones(1))
+    gain = 3.0
+    with pytest.warns(NumbaWarning, match="`gain` has changed since `amplify` was compiled"):
+        amplify(np.ones(1))

@@ -92,8 +92,8 @@ class DeviceNDArray(_native.DeviceArray):
 
     @property
     def flags(self) -> Mapping[str, bool]:
-        names = "C_CONTIGUOUS", "F_CONTIGUOUS", "WRITEABLE"
-        return MappingProxyType({name: self._phantom.flags[name] for name in names})
+        flags = {name: self._phantom.flags[name] for name in ("C_CONTIGUOUS", "F_CONTIGUOUS", "WRITEABLE")}
+        return MappingProxyType(flags)
 
     @property
     def stream(self) -> Any:

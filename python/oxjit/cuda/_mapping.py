@@ -35,10 +35,16 @@ class Operand(NamedTuple):
 
 
 class Mapping:
-    """The kernels that apply one function. With `returns`, the last operand receives its results."""
+    """The kernels that apply one function. With `returns`, the last operand receives its results.
 
-    def __init__(self, function: Dispatcher, returns: bool, notes: Sequence[str] = ()) -> None:
+    An `owner` watches the variables that they read, and gives their warnings, in its own name.
+    """
+
+    def __init__(
+        self, function: Dispatcher, returns: bool, notes: Sequence[str] = (), owner: Dispatcher | None = None
+    ) -> None:
         self._function, self._returns, self._notes = function, returns, list(notes)
+        self._owner = owner
         self._kernels: dict[Any, CUDADispatcher] = {}
 
     def run(self, shape: Shape, operands: Sequence[Operand], stream: Stream) -> None:
@@ -84,6 +90,8 @@ class Mapping:
         checked = self._function.targetoptions.get("boundscheck") is not False
         kernel = CUDADispatcher(body, {"error_model": "numpy", "boundscheck": checked})
         kernel._notes = self._notes
+        if self._owner:
+            kernel._adopt = self._owner._adopt  # type: ignore[method-assign]
         return kernel
 
 

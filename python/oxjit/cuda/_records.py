@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from oxjit.cuda._arrays import DeviceNDArray
 
 
-class DeviceRecord(np.void):
+class DeviceRecord(np.void):  # type: ignore[misc]
     """A copy of a record. A field is read from the device and stored to it, as NumPy's are from their array."""
 
     @property
@@ -25,7 +25,8 @@ class DeviceRecord(np.void):
 
     def __getitem__(self, field: Any) -> Any:
         if not isinstance(field, (str, int, np.integer)):
-            return self._plain()[field]
+            _refresh(self.base)
+            return np.asarray(self.base)[field]
         return mirror_of(self._on_device[self._name(field)])
 
     def __setitem__(self, field: Any, value: Any) -> None:

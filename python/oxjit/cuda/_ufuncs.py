@@ -252,7 +252,7 @@ class CudaUfunc(_OnDevice, Ufunc):
                 raise mistake(self.py_func, f"`{self.__name__}` must return a number", "kernel-result", self._advice())
             result = ox._SCALARS[code[1]]
         dtypes = [typ.name for typ in (*signature.args, result) if isinstance(typ, ox._Scalar)]
-        return dtypes, Mapping(self._dispatcher_for(ox.Signature(result, signature.args)), True, notes)
+        return dtypes, Mapping(self._dispatcher_for(ox.Signature(result, signature.args)), True, notes, self._kernel)
 
     def _fold(self, *args: Any, **kwargs: Any) -> Any:
         return self._make()
@@ -386,4 +386,4 @@ class CudaGUFunc(_OnDevice, GUFunc):
 
     def _prepare(self, signature: ox.Signature) -> tuple[list[str], Mapping]:
         dtypes = [_element(param).name for param in signature.args if not isinstance(param, ox.Callable)]
-        return dtypes, Mapping(self._kernel, False, self._notes(signature))
+        return dtypes, Mapping(self._kernel, False, self._notes(signature), self._kernel)
