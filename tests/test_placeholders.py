@@ -105,7 +105,7 @@ from numba.core.runtime import rtsys
 from numba.cuda import BaseCUDAMemoryManager, declare_device, float32x4
 from numba.cuda.cudadrv import driver, nvvm
 from numba.experimental import structref
-from numba.extending import make_attribute_wrapper, models, register_model
+from numba.extending import as_numba_type, make_attribute_wrapper, models, register_model
 from numba.misc import numba_sysinfo, quicksort
 from numba.np.numpy_support import type_is_scalar
 
@@ -114,6 +114,8 @@ class Manager(BaseCUDAMemoryManager): ...
 class Proxy(structref.StructRefProxy): ...
 
 entrypoints.init_all()
+as_numba_type.register(Proxy, Span("span"))
+assert as_numba_type(int) == numba.int64
 make_attribute_wrapper(Span, "low", "low")
 register_model(Span)(models.OpaqueModel)
 structref.define_proxy(Proxy, Span, ["low"])

@@ -27,6 +27,16 @@ def signature(return_type: _Any, *args: _Any) -> _types.Signature:
     return _types.Signature(return_type, args)
 
 
+def as_numba_type(py_type: _Any) -> _types.Type:
+    from oxjit import _class_types
+
+    return _class_types.as_numba_type(py_type)
+
+
+# Without this, a class that a library registers has no type, and `as_numba_type` raises for it.
+vars(as_numba_type)["register"] = _unavailable.unavailable("numba.extending.as_numba_type.register")
+
+
 def is_nonelike(typ: _Any) -> bool:
     return typ is None or isinstance(typ, (_types.NoneType, _types.Omitted))
 

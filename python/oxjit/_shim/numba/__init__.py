@@ -56,7 +56,6 @@ _RENAMED = {
     "Signature": "types.Signature",
     "_LAPACK": "_numba_names._LAPACK",
     "_raise_driver_not_found": "_numba_names._raise_driver_not_found",
-    "as_numba_type": "_class_types.as_numba_type",
     "as_dtype": "_typeof.as_dtype",
     "as_struct_dtype": "_typeof.as_dtype",
     "from_struct_dtype": "_typeof.from_dtype",
