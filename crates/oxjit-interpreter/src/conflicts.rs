@@ -13,7 +13,7 @@ pub type Time = u32;
 
 const PAGE_BYTES: usize = 128;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct History {
     write: Time,
     read: Time,
@@ -83,7 +83,9 @@ impl Conflicts {
             let page = page.or_insert_with(|| Box::new([History::default(); PAGE_BYTES]));
             let first = bytes.start % PAGE_BYTES;
             let count = bytes.len().min(PAGE_BYTES - first);
-            for history in &mut page[first..first + count] {
+            // The bytes of one element nearly always have one history.
+            for run in page[first..first + count].chunk_by_mut(|a, b| a == b) {
+                let mut history = run[0];
                 if is_concurrent(history.write) {
                     return conflict(if is_write { "writes" } else { "reads" }, "wrote");
                 }
@@ -93,6 +95,7 @@ impl Conflicts {
                     (false, true) => {}
                     (false, false) => history.read = self.now,
                 }
+                run.fill(history);
             }
             bytes.start += count;
         }

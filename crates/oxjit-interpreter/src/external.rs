@@ -2,8 +2,8 @@
 
 use crate::arrays;
 use crate::c_call::Arguments;
-use crate::control::{MAX_DEPTH, Machine};
 use crate::frame::{Frame, Word};
+use crate::machine::{MAX_DEPTH, Machine};
 use crate::memory::{Kind, Memory};
 use crate::stop::{Outcome, unsupported};
 use oxjit_ir::abi::{LIST_LENGTH, Param};

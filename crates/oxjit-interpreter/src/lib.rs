@@ -20,17 +20,19 @@ mod arithmetic;
 mod arrays;
 mod c_call;
 mod conflicts;
-mod control;
 mod external;
 mod frame;
+mod loops;
+mod machine;
 mod memory;
 mod objects;
+mod regions;
 mod stop;
 
 pub use stop::{Fault, FaultKind, Stop};
 
-use control::Machine;
 use frame::Code;
+use machine::Machine;
 use oxjit_ir::{FuncId, Module, PrimaryMap, Ty};
 
 #[derive(Clone, Debug)]

@@ -45,6 +45,10 @@ pub struct Fault {
 
 pub(crate) type Outcome<T = ()> = Result<T, Box<Stop>>;
 
+pub(crate) fn is_fault<T>(outcome: &Outcome<T>) -> bool {
+    outcome.as_ref().is_err_and(|stop| matches!(**stop, Stop::Fault(_)))
+}
+
 #[cold]
 pub(crate) fn fault<T>(kind: FaultKind, message: impl Into<String>) -> Outcome<T> {
     Err(Box::new(Stop::Fault(Fault { kind, message: message.into(), operation: None, trace: Vec::new() })))
