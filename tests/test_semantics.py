@@ -127,7 +127,55 @@ def test_division_by_zero_in_a_prange_body():
             out[i, 1] = xs[i] // zero
         return out
 
-    assert_same(divide(np.array([1, 0, -1]), 0), np.array([[INF, 0], [NAN, 0], [-INF, 0]]))
+    assert_same(divide(np.array([1.0, 0.0, -1.0]), 0), np.array([[INF, INF], [NAN, NAN], [-INF, -INF]]))
+    with pytest.raises(ZeroDivisionError):
+        divide(np.array([1, 0, -1]), 0)
+
+
+def remainder(x, y):
+    return x % y
+
+
+@pytest.mark.parametrize("divide", [remainder, lambda x, y: divmod(x, y)[0]])
+def test_a_plain_helper_divides_as_its_prange_body_does(divide):
+    def total(xs, y):
+        s = 0.0
+        for i in prange(len(xs)):
+            s += divide(xs[i], y)
+        return s
+
+    assert math.isnan(njit(parallel=True)(total)(np.zeros(3), 0.0))
+    assert njit(parallel=True, error_model="numpy")(total)(np.ones(3, int), 0) == 0
+    with pytest.raises(ZeroDivisionError):
+        njit(parallel=True)(total)(np.ones(3, int), 0)
+
+
+def test_an_unassigned_item_of_the_returned_tuple_is_none():
+    def summary(a, wanted):
+        if wanted:
+            extra = a.max()
+        for x in a:
+            if x > 250:
+                return x, last  # noqa: F821
+            last = x  # noqa: F841
+        return a.min(), extra, wanted
+
+    def read(wanted):
+        if wanted:
+            extra = 1
+        return 0, extra + 1
+
+    compiled = njit(summary)
+    assert (compiled(BYTES, True), compiled(BYTES, False)) == ((100, 200, True), (100, None, False))
+    assert compiled(BYTES + 55, False) == (255, None)
+    with pytest.raises(UnboundLocalError):
+        njit(read)(False)
+
+
+def test_a_callee_that_is_always_inlined_takes_its_callers_types():
+    inlined, called = (njit("int64(int64)", inline=inline)(lambda x: x * 2) for inline in ("always", "never"))
+    assert njit(lambda x: (inlined(x), called(x)))(1.25) == (2.5, 2)
+    assert inlined(3) == 6
 
 
 @pytest.mark.parametrize("value", [NAN, INF, -INF, 1e20, -1e20])
@@ -227,12 +275,14 @@ FOLLOWS_PYTHON = {
     "a load past the end": (lambda a, i: a[i], (BYTES, 2)),
     "a load before the start": (lambda a, i: a[i], (BYTES, -3)),
     "a load past the end of a row": (lambda a, i: a[0, i], (np.ones((2, 2)), 2)),
+    "a dict display keeps each value's type": (lambda n: {"n": n, "x": 0.5}["n"], (2**53 + 1,)),
     "unassigned on a branch": (maybe_assigned, (False,)),
     "assigned on a branch": (maybe_assigned, (True,)),
     "unassigned by an empty loop": (assigned_in_a_loop, (0,)),
     "int of a byte is signed": (lambda a: int(a[1]) - int(a[0]), (BYTES,)),
     "a uint64 array with a Python int": (lambda a: a + 1, (LARGE,)),
     "uint64 or int64 is an integer": (signed_or_unsigned, (np.array([2**62 + 1], np.uint64), True)),
+    "a large uint64 or an int64 keeps its value": (signed_or_unsigned, (LARGE, True)),
     "int64 or uint64 is an integer": (signed_or_unsigned, (LARGE, False)),
     "the prange index is an int": (distances_from_the_middle, (5,)),
     "int against float": (lambda i, x: (i == x, i > x, x < i, i != x), (2**53 + 1, 2.0**53)),

@@ -11,6 +11,7 @@ import numpy as np
 
 from oxjit import _registry, _struct, types
 from oxjit._dispatcher import Dispatcher
+from oxjit._overrides import vet_subclass as vet_subclass
 from oxjit._resolution import class_for
 from oxjit._resolution import has_method as has_method
 from oxjit._resolution import resolve as resolve
@@ -55,7 +56,10 @@ def simplify(value: Any) -> Any:
     elif isinstance(value, (type, ModuleType, Universal, types.Type, np.finfo, np.iinfo, MethodType)):
         return value
     elif isinstance(value, (bytes, bytearray, memoryview)) or type(value).__module__ == "array":
-        return np.asarray(memoryview(value))
+        from oxjit.lib.buffers import Buffer
+
+        vet_subclass(type(value))
+        return _struct.taken_apart(value, _structs.setdefault(type(value), Buffer))
     elif struct := _struct.standing_for(type(value)):
         return _struct.taken_apart(value, _structs.setdefault(type(value), struct))
     elif _is_from_c(value) and (simpler := _foreign().simplified(value)) is not None:
@@ -63,6 +67,7 @@ def simplify(value: Any) -> Any:
     elif callable(value) and _is_known_callable(value):
         return value
     elif isinstance(value, (int, float, complex)) and type(value) is not int and not isinstance(value, np.generic):
+        vet_subclass(type(value))
         return int(value) if isinstance(value, int) else float(value) if isinstance(value, float) else complex(value)
     from oxjit._messages import refusal
 

@@ -5,7 +5,13 @@ from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
+from numpy import dtype
+
 from oxjit import types
+from oxjit._overrides import own_attribute as own_attribute
+from oxjit._overrides import own_builtin as own_builtin
+from oxjit._overrides import own_conversion as own_conversion
+from oxjit._overrides import own_method as own_method
 from oxjit.errors import TypingError, _Fault
 
 
@@ -34,6 +40,14 @@ def catches(classes: Any, raised: Any) -> bool | Callable[[], bool]:
                 code="not-an-exception",
                 help="write `except ValueError:`",
             )
+    return is_subclass(classes, raised)
+
+
+def is_subclass(classes: Any, raised: Any) -> bool | Callable[[], bool]:
+    """As `catches`, for `isinstance`, which takes any classes. NumPy's scalar classes come as dtypes."""
+    classes = tuple(
+        each for each in (classes if isinstance(classes, tuple) else (classes,)) if not isinstance(each, dtype)
+    )
     return issubclass(raised, classes) if isinstance(raised, type) else lambda: raised.is_caught_by(classes)
 
 

@@ -90,6 +90,10 @@ def _match(actual: types.Type, declared: types.Type) -> tuple[Cost, types.Type] 
     if isinstance(declared, types._Scalar) and isinstance(actual, types._Struct) and actual._code[2]._unwraps:
         first = next(iter(actual.members.values()))
         return _match(first, declared) if isinstance(first, types._Scalar) else None
+    if isinstance(declared, types.Array) and isinstance(actual, types._Struct) and actual._code[2]._unwraps:
+        # A buffer such as bytes keeps its class.
+        data = _match(next(iter(actual.members.values())), declared)
+        return data and (data[0], actual)
     if isinstance(actual, types.List) and isinstance(declared, types.List):
         # A Python list is copied in as the declared type. In compiled code, the front end checks that it is that.
         is_empty = actual.dtype._code[0] == "undecided"

@@ -219,6 +219,21 @@ def text(points: Any) -> str:
     _only_compiled()
 
 
+def iterated(iterable: Any) -> Any:
+    """What a loop over a value walks: a generator, or a sequence for `has_item` and `item_at`."""
+    _only_compiled()
+
+
+def has_item(sequence: Any, position: int) -> bool:
+    """Whether a loop would find an item at this position now."""
+    _only_compiled()
+
+
+def item_at(sequence: Any, position: int) -> Any:
+    """The item that a loop would find there. It is not checked."""
+    _only_compiled()
+
+
 def advance(state: Any) -> tuple[Any] | None:
     """Runs a generator that keeps its place, giving its next item in a tuple, or None at its end."""
     _only_compiled()

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import _options, _registry, _struct, types
+from oxjit import _options, _overrides, _registry, _struct, types
 from oxjit._dispatcher import FOR_DEVICE, Dispatcher, Interpreted, is_library, signature_codes
 from oxjit._loops import literal_unroll, prange
 from oxjit._operations import Operation
@@ -165,10 +165,13 @@ def _resolve_object(target: Any, args: list[Code], keywords: list[tuple[str, Cod
     if isinstance(target, enum.EnumType):
         from oxjit.lib.enums import member_with_value
 
+        if _overrides.defines(target, "_missing_"):
+            raise _overrides.cannot_follow(target, "_missing_", "look the member up in Python, and pass it in")
         return _function(lambda value: member_with_value(target, value))
     if isinstance(target, type) and issubclass(target, _struct.Struct):
         return "struct", target, [getattr(target, name) for name in target._fields if hasattr(target, name)]
     if isinstance(target, type) and issubclass(target, tuple) and hasattr(target, "_fields"):
+        _overrides.vet_constructor(target)
         return "namedtuple", target._fields, target.__new__.__defaults__ or ()
     from oxjit._advice import for_function
 
@@ -236,7 +239,8 @@ def _dispatched(dispatcher: Dispatcher, args: list[Code], keywords: list[tuple[s
             help=f'give the caller `target="cuda"` too, or call `njit({dispatcher.__name__}.py_func)` to run it here',
         )
     function, signature = dispatcher.py_func, None
-    if dispatcher._declared:
+    # Inlining puts the body in its caller, where it meets the caller's types.
+    if dispatcher._declared and dispatcher.targetoptions.get("inline") != "always":
         from oxjit._matching import bind
 
         bound = bind(function, args, dict(keywords))

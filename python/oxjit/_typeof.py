@@ -139,6 +139,6 @@ def _constant(code: Code) -> Any:
         case ("tuple" | "list_literal", members):
             return tuple(map(_constant, members))
         case ("named", members, cls):
-            return cls._make(map(_constant, members))
+            return tuple.__new__(cls, map(_constant, members))
         case _:
             return ... if code == ("ellipsis",) else None

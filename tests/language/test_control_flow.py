@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from compare import FLOATS, INTS, SMALL, on
 
-from oxjit import prange
+from oxjit import njit, prange
 
 PAIRS = list(itertools.product(range(-1, 4), repeat=2))
 
@@ -271,3 +271,22 @@ def test_slices_and_augmented_targets(a, i):
     a[:i] = a[:i] - 1
     a[::2] = +a[1::2]
     return a[:], a[i:], a[-1], -1, "", True
+
+
+def test_paths_meet_before_a_short_return_in_every_version():
+    def expression(flag):
+        return str(1 if flag else 2.5)
+
+    def statement(flag, n):
+        if flag:
+            x = n
+        else:
+            x = 2.5
+        return -x
+
+    def scaled(a, flag):
+        return a * (np.float64(0.1) if flag else 0.1)
+
+    assert njit(expression)(True) == "1.0"
+    assert type(njit(statement)(True, 3)) is float
+    assert njit(scaled)(np.ones(1, np.float32), False).dtype == np.float64

@@ -48,3 +48,32 @@ def test_a_list_of_unknown_length_is_no_shape():
         njit(grown)(2)
     with pytest.raises(ValueError, match="must have one length"):
         njit(grown_elsewhere)()
+
+
+@on(3, 2**60 + 1)
+def test_each_value_of_a_dict_display_keeps_its_type(n):
+    row = {"price": 9.5, "time": n, "open": True, "size": (1, 2), "scale": (0.5, 2)}
+    flat = {"time": n, "price": 9.5}
+    return row["time"], row["time"] + 1, str(row["open"]), row["size"], row["scale"], list(flat.items())
+
+
+@on(*SMALL)
+def test_a_mixed_dict_display_can_change(n):
+    stats = {"count": 0, "total": 0, "scale": 0.5}
+    for i in range(n):
+        stats["count"] += 1
+        stats["total"] += i * stats["scale"]
+    stats["new"] = 2
+    return stats["count"], stats["total"], np.ones(stats["count"]) * stats["scale"], np.array(list(stats.values()))
+
+
+def test_a_long_mixed_dict_display():
+    display = ", ".join(f"'k{k}': n + {k if k < 17 else k + 0.5}" for k in range(36))
+    function = eval(f"lambda n: list({{{display}}}.values())")
+    assert repr(njit(function)(2**60)) == repr(function(2**60))
+
+
+@on(*SMALL)
+def test_displays_of_several_kinds_in_one_list(n):
+    plan = {"steps": [n, "fast", {"seed": 4}, {"name": "x", "grid": np.ones(2)}], "runs": n, "taps": [0.5j]}
+    return plan["runs"], len(plan["steps"]), plan["steps"][0], plan["steps"][2]["seed"], len(plan["steps"][3])

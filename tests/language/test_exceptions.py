@@ -243,3 +243,15 @@ def test_what_python_raised_cannot_be_read():
 
     with pytest.raises(TypeError, match="reading an exception"):
         njit(caught)(1)
+
+
+def test_a_handler_sees_its_variables_among_many_that_it_does_not_read():
+    steps = "".join(f"        v{k} = a[{k}] * 2; total += v{k}\n" for k in range(60))
+    scope = {}
+    source = (
+        f"def f(a):\n    total = 0\n    try:\n{steps}    except IndexError:\n        return total + v1\n    return -1"
+    )
+    exec(source, scope)
+    compiled = njit(scope["f"])
+    for a in map(np.arange, (2, 30, 60)):
+        assert compiled(a) == scope["f"](a)

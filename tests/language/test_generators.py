@@ -8,7 +8,7 @@ import pytest
 from compare import FLOATS, INTS, SMALL, on
 
 from oracle import assert_same
-from oxjit import TypingError, _native, njit
+from oxjit import _native, njit
 
 
 def count_up(n):
@@ -145,16 +145,6 @@ def test_stop_iteration_can_be_caught(n):
             total = total * 10 + next(items)
     except StopIteration:
         return total
-
-
-def test_shared_variables_cannot_be_paused():
-    @njit
-    def scaled(a, scale):
-        for x in (y * scale for y in a):  # noqa: UP028
-            yield x
-
-    with pytest.raises(TypingError, match="cannot be paused"):
-        scaled(INTS, 2)
 
 
 def test_a_zip_in_a_variable_is_used_up():

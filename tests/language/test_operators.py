@@ -11,7 +11,7 @@ from samples import ALL
 
 
 def arithmetic(a, b):
-    return a + b, a - b, a * b, a / b, -a, +a, abs(a), a == b, a != b, not a
+    return a + b, a - b, a * b, a / b, +a, abs(a), a == b, a != b, not a
 
 
 def ordering(a, b):
@@ -52,7 +52,15 @@ def test_operators(dtype):
             assert_same(compiled(a, b), want)
 
 
-@pytest.mark.parametrize("function", [arithmetic, ordering, in_place])
+@pytest.mark.parametrize("dtype", ALL[1:], ids=str)
+def test_negation_comes_before_widening(dtype):
+    negate = njit(lambda a: -a)
+    for a in np.array(values(dtype), dtype):
+        with np.errstate(all="ignore"):
+            assert_same(negate(a), widened(-a))
+
+
+@pytest.mark.parametrize("function", [arithmetic, ordering, in_place, lambda a, b: -a])
 def test_python_numbers_mix(function):
     compiled = njit(function)
     for a, b in itertools.product([3, -7, 2.5, -0.75], [True, 3, -7, 2.5]):

@@ -95,6 +95,8 @@ pub struct Options {
     pub boundscheck: bool,
     /// Scalar division by zero raises, as under `error_model="python"`.
     pub zero_division_raises: bool,
+    /// Set by the front end for a plain function that a `prange` body calls, which divides as that body does.
+    pub is_in_prange: bool,
     pub relax: Relax,
     pub always_inline: bool,
     /// `locals=`: variables whose type is declared.
@@ -104,7 +106,15 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Options {
         let (relax, locals) = (Relax::default(), Vec::new());
-        Options { parallel: false, boundscheck: true, zero_division_raises: true, relax, always_inline: false, locals }
+        Options {
+            parallel: false,
+            boundscheck: true,
+            zero_division_raises: true,
+            is_in_prange: false,
+            relax,
+            always_inline: false,
+            locals,
+        }
     }
 }
 

@@ -162,7 +162,7 @@ impl Type {
     pub fn stored(&self) -> Type {
         self.replaced(&mut |ty| match ty {
             Type::Static(Static::Str(_)) => Some(Type::text()),
-            Type::Union(variants) => variants.iter().map(Type::stored).reduce(|a, b| a.join(&b)),
+            Type::Union(variants) => variants.iter().map(Type::stored).reduce(|a, b| a.join_apart(&b)),
             _ => None,
         })
     }
@@ -198,14 +198,35 @@ impl Type {
         }
     }
 
-    /// The type that holds a value of either.
+    /// Which of Python's classes of number a scalar belongs to.
+    fn number_class(&self) -> Option<Kind> {
+        let Type::Scalar { dtype, .. } = self else { return None };
+        Some(if dtype.kind() == Kind::Unsigned { Kind::Signed } else { dtype.kind() })
+    }
+
+    /// Whether it is a union of numbers of several classes, such as an int or a float.
+    pub(crate) fn has_numbers_apart(&self) -> bool {
+        let mut classes = self.variants().iter().filter_map(Type::number_class);
+        classes.next().is_some_and(|first| classes.any(|class| class != first))
+    }
+
+    /// The type that holds a value of either. An int and a float give a float, unless they are already kept apart.
     pub fn join(&self, other: &Type) -> Type {
+        self.join_as(other, self.has_numbers_apart() || other.has_numbers_apart())
+    }
+
+    /// The same, but bools, ints, floats and complex numbers are told apart at run time.
+    pub(crate) fn join_apart(&self, other: &Type) -> Type {
+        self.join_as(other, true)
+    }
+
+    fn join_as(&self, other: &Type, apart: bool) -> Type {
         if self == other {
             return self.clone();
         }
         let mut variants = self.variants().to_vec();
         for new in other.variants() {
-            match variants.iter().enumerate().find_map(|(at, old)| Some((at, old.merge(new)?))) {
+            match variants.iter().enumerate().find_map(|(at, old)| Some((at, old.merge_as(new, apart)?))) {
                 Some((at, merged)) => variants[at] = merged,
                 None => variants.push(new.clone()),
             }
@@ -219,10 +240,23 @@ impl Type {
         if variants.len() == 1 { variants.remove(0) } else { Type::Union(variants) }
     }
 
+    /// The variant that a value of this type becomes in a union that [`Type::join`] gave.
+    pub(crate) fn variant_in(&self, variants: &[Type]) -> Option<usize> {
+        let holds = |apart| variants.iter().position(|ty| ty.merge_as(self, apart).as_ref() == Some(ty));
+        holds(true).or_else(|| holds(false)).or_else(|| variants.iter().position(|ty| ty.merge(self).is_some()))
+    }
+
     /// The common type of two that differ only in detail.
     pub(crate) fn merge(&self, other: &Type) -> Option<Type> {
+        self.merge_as(other, false)
+    }
+
+    fn merge_as(&self, other: &Type, apart: bool) -> Option<Type> {
         match (self, other) {
             _ if self == other => Some(self.clone()),
+            (Type::Scalar { .. }, Type::Scalar { .. }) if apart && self.number_class() != other.number_class() => None,
+            // No integer type holds both a uint64 and a negative number.
+            (Type::Scalar { dtype: a, .. }, Type::Scalar { dtype: b, .. }) if a.join(*b) != a.promote(*b) => None,
             _ if let (Some(a), Some(b)) = (self.as_undecided(), other.as_undecided()) => {
                 Some(Type::undecided(a.min(b)))
             }
@@ -232,7 +266,7 @@ impl Type {
             | (number @ Type::Scalar { .. }, Type::Group(Group::Struct(_, class), fields))
                 if class.unwraps =>
             {
-                fields[0].merge(number)
+                fields[0].merge_as(number, apart)
             }
             (Type::Group(Group::Inner(Inner::Undecided(_)), _), decided)
             | (decided, Type::Group(Group::Inner(Inner::Undecided(_)), _)) => Some(decided.clone()),
@@ -243,8 +277,23 @@ impl Type {
                 let layout = if a.layout == b.layout { a.layout } else { Layout::Any };
                 Some(Type::Array(ArrayType { layout, writable: a.writable && b.writable, ..*a }))
             }
+            // A variable has one box.
+            (Type::Group(Group::Inner(_), a), Type::Group(_, b))
+                if a.iter()
+                    .zip(b)
+                    .any(|(a, b)| a != b && matches!(a, Type::Group(Group::Inner(Inner::Boxed(_)), _))) =>
+            {
+                None
+            }
+            // A container's class expects each of its lists to have one type.
+            (Type::Group(Group::Struct(..), a), Type::Group(_, b))
+                if a.iter().zip(b).any(|pair| matches!(pair, (a @ Type::List(_), b) if a.merge(b).is_none())) =>
+            {
+                None
+            }
             (Type::Group(group, a), Type::Group(other, b)) if group == other && a.len() == b.len() => {
-                Some(Type::Group(group.clone(), a.iter().zip(b).map(|(a, b)| a.join(b)).collect()))
+                let join = if apart { Type::join_apart } else { Type::join };
+                Some(Type::Group(group.clone(), a.iter().zip(b).map(|(a, b)| join(a, b)).collect()))
             }
             (Type::List(a), Type::List(b)) => a.merge(b).map(|item| Type::List(Box::new(item))),
             _ => None,
@@ -284,5 +333,54 @@ impl fmt::Display for Type {
                 f.write_str(&variants.iter().map(Type::to_string).collect::<Vec<_>>().join(" or "))
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use DType::*;
+
+    fn scalar(dtype: DType) -> Type {
+        Type::Scalar { dtype, weak: false }
+    }
+
+    fn union(dtypes: &[DType]) -> Type {
+        Type::Union(dtypes.iter().copied().map(scalar).collect())
+    }
+
+    #[test]
+    fn numbers_join_in_a_type_that_holds_both() {
+        assert_eq!(scalar(Int8).join(&scalar(UInt8)), scalar(Int16));
+        assert_eq!(scalar(Int64).join(&scalar(Float32)), scalar(Float64));
+        assert_eq!(scalar(Int8).join(&scalar(UInt64)), union(&[Int8, UInt64]));
+    }
+
+    #[test]
+    fn numbers_that_are_apart_stay_apart() {
+        let either = scalar(Int32).join_apart(&scalar(Float64));
+        assert_eq!(either.join(&scalar(Int64)), union(&[Int64, Float64]));
+        assert_eq!(scalar(Float64).join(&either), union(&[Float64, Int32]));
+        assert_eq!(either.stored(), either);
+    }
+
+    #[test]
+    fn each_integer_finds_a_variant_that_holds_it() {
+        let integers = [Bool, Int8, Int32, Int64, UInt8, UInt32, UInt64];
+        for dtypes in integers.iter().flat_map(|&a| integers.iter().flat_map(move |&b| integers.map(|c| [a, b, c]))) {
+            let joined = scalar(dtypes[0]).join(&scalar(dtypes[1]).join(&scalar(dtypes[2])));
+            for dtype in dtypes {
+                let variant = &joined.variants()[scalar(dtype).variant_in(joined.variants()).unwrap()];
+                assert!(matches!(variant, Type::Scalar { dtype: held, .. } if held.promote(dtype) == *held));
+            }
+        }
+    }
+
+    #[test]
+    fn many_constant_strings_become_one_run_time_string() {
+        let joined =
+            |count| (0..count).map(|n| Type::Static(Static::Str(format!("{n}").into()))).reduce(|a, b| a.join(&b));
+        assert_eq!(joined(MOST_STRING_VARIANTS).unwrap().variants().len(), MOST_STRING_VARIANTS);
+        assert_eq!(joined(MOST_STRING_VARIANTS + 1), Some(Type::text()));
     }
 }

@@ -13,6 +13,8 @@ pub enum Cell {
     Traced(usize),
     /// In the closure of a Python function.
     Host(Handle, usize),
+    /// Among the last members of the closure itself, which has outlived the call that made it.
+    Captured,
 }
 
 /// A value that exists only inside compiled code. Its members are given in brackets.
@@ -22,12 +24,14 @@ pub enum Inner {
     Null,
     Code(Handle),
     Cell(Cell),
-    /// One of the tracer's closures, by number \[its defaults\].
+    /// One of the tracer's closures, by number \[its defaults, the cells that it has captured\].
     Closure(usize),
-    /// A call of a generator function that has not run yet, by closure number \[its arguments\].
+    /// A call of a generator function that has not run yet, by closure number \[its arguments, and likewise\].
     Generator(usize),
     /// The state of a generator that keeps its place, by number \[its storage\].
     Resumable(usize),
+    /// A shared variable that is kept in memory, with the origin that gives its type \[a list of its value\].
+    Boxed(u64),
     /// \[the receiver\]
     Method(Arc<str>),
     /// An instance of this class, or else of `AssertionError` \[its arguments\].
@@ -63,15 +67,14 @@ impl Inner {
     pub fn name(&self) -> &'static str {
         match self {
             Inner::Closure(_) => "closure",
-            Inner::Generator(_) => "generator",
+            Inner::Generator(_) | Inner::Resumable(_) => "generator",
             Inner::Method(_) => "method",
             Inner::Exception(_) | Inner::Raised(_) => "exception",
             Inner::Keywords(_) => "keywords",
-            Inner::Resumable(_) => "iterator",
             Inner::Text | Inner::Formatted(_) => "text",
             Inner::ListLiteral(_) => "list_literal",
             Inner::Enumerate | Inner::Zip | Inner::Reversed | Inner::Unrolled | Inner::Indices { .. } => "iterator",
-            Inner::Null | Inner::Code(_) | Inner::Cell(_) | Inner::Undecided(_) => "undecided",
+            Inner::Null | Inner::Code(_) | Inner::Cell(_) | Inner::Boxed(_) | Inner::Undecided(_) => "undecided",
         }
     }
 
@@ -160,6 +163,10 @@ impl Val {
         matches!(self, Val::Group(Group::Inner(Inner::Generator(_)), _))
     }
 
+    pub fn is_generator_state(&self) -> bool {
+        matches!(self, Val::Group(Group::Inner(Inner::Resumable(_)), _))
+    }
+
     /// The number that a struct stands for, or else the value itself.
     pub fn as_number(&self) -> &Val {
         match self {
@@ -218,7 +225,7 @@ impl Val {
             || matches!(self, Val::Group(_, inner) | Val::Union(_, inner) if inner.iter().any(|v| v.contains(test)))
     }
 
-    /// Whether it refers to the variables of a function that is being traced.
+    /// Whether it may refer to the variables of a function that is being traced.
     pub fn has_cells(&self) -> bool {
         self.contains(&|val| matches!(val, Val::Group(Group::Inner(Inner::Closure(_) | Inner::Generator(_)), _)))
     }

@@ -127,7 +127,7 @@ impl<'py> PythonHost<'py> {
         let locals = declared.iter().map(|(name, code)| Ok((text(name)?, self.objects.decode(code)?)));
         let (relax, locals) =
             (Relax { reassociate, contract, reciprocal, either_zero }, locals.collect::<PyResult<_>>()?);
-        Ok(Options { parallel, boundscheck, zero_division_raises, relax, always_inline, locals })
+        Ok(Options { parallel, boundscheck, zero_division_raises, relax, always_inline, locals, ..Options::default() })
     }
 
     pub fn signature(&mut self, params: &Any<'py>, result: Option<&Any<'py>>) -> PyResult<Signature> {

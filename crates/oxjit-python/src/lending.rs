@@ -206,6 +206,11 @@ impl<'a, 'py> Loan<'a, 'py> {
             (Type::Scalar { .. }, Value::Struct(fields)) if value.is_instance_of::<pyo3::types::PyInt>() => {
                 self.write(ty, &fields.get().values.bind(py).get_item(0)?, words)?;
             }
+            (Type::Array(_), Value::Struct(fields))
+                if pyo3::types::PyMemoryView::from(value).is_ok() && !value.hasattr("dtype")? =>
+            {
+                self.write(ty, &fields.get().values.bind(py).get_item(0)?, words)?;
+            }
             (Type::Array(wanted), Value::Array(given, array))
                 if (wanted.dtype, wanted.ndim) == (given.dtype, given.ndim)
                     && [Layout::Any, given.layout].contains(&wanted.layout)

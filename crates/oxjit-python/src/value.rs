@@ -247,8 +247,14 @@ pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'
     } else if let Ok(flag) = object.cast_exact::<PyBool>() {
         return Ok(weak(DType::Bool, flag.is_true().into(), 0));
     } else if let Ok(tuple) = object.cast::<PyTuple>() {
+        if !object.is_exact_instance_of::<PyTuple>() && !object.get_type().hasattr(intern!(py, "_fields"))? {
+            vet_subclass(object)?;
+        }
         return Ok(Value::Tuple(tuple.clone()));
     } else if let Ok(text) = object.cast::<PyString>() {
+        if !object.is_exact_instance_of::<PyString>() {
+            vet_subclass(object)?;
+        }
         // A lone surrogate has no UTF-8 form, so such a string is never a constant.
         return Ok(if text.to_str().is_ok() {
             Value::Str(text.clone())
@@ -260,6 +266,9 @@ pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'
     } else if class == classes.function || class == classes.ufunc {
         return Ok(Value::Object(object.clone()));
     } else if let Ok(list) = object.cast::<PyList>() {
+        if !object.is_exact_instance_of::<PyList>() {
+            vet_subclass(object)?;
+        }
         return Ok(Value::List(list.clone()));
     } else if let Ok(fields) = object.cast_exact::<Fields>() {
         return Ok(Value::Struct(fields.clone()));
@@ -293,6 +302,13 @@ pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'
     }
     let array = Array::of(object).and_then(|array| Some(Value::Array(array.ty()?, array)));
     Ok(array.unwrap_or(Value::Object(simpler)))
+}
+
+/// Raises if an object's class has operators of its own, which its built-in base would lose.
+#[cold]
+fn vet_subclass(object: &Bound<'_, PyAny>) -> PyResult<()> {
+    let py = object.py();
+    crate::host::python_host(py)?.call_method1(intern!(py, "vet_subclass"), (object.get_type(),)).map(drop)
 }
 
 /// Whether an object is a NumPy scalar of a dtype that compiled code has.

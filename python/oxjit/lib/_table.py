@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from oxjit import literal_unroll, types
+from oxjit._overrides import defines
 from oxjit._primitives import at, bitcast, constant, fitted, list_like, list_of, list_resize, put, runtime, select
 from oxjit._struct import Struct
 from oxjit.lib._arguments import kind_of
@@ -24,9 +25,13 @@ def _stirred(bits):
     return product ^ product >> 32 & 0xFFFFFFFF
 
 
+def _has_own_hash(key: Any) -> bool:
+    return defines((key.instance_class or tuple) if isinstance(key, types.BaseTuple) else type(key), "__hash__")
+
+
 def _hash(key):
     """Equal for equal keys of any types, and cheaper than `hash`."""
-    if isinstance(key, tuple):
+    if isinstance(key, tuple) and not constant(_has_own_hash, key):
         combined = 0
         for item in literal_unroll(key):
             combined = _stirred(combined + _hash(item) + 1)

@@ -24,19 +24,41 @@ class Flat(Struct):
     _noun = "an array's `flat`"
     _python_class = np.flatiter
     base: Any
+    #: A list of the next position, if it may be used more than once.
+    _position: Any = None
+
+    def _positioned(self):
+        return Flat(self.base, [0])
 
     def __len__(self):
         return self.base.size
 
     def __iter__(self):
+        if self._position is not None:
+            return self._rest()
         return flattened(self.base) if self._is_vector() else _elements(self.base)
 
+    def _rest(self):
+        while (position := self._position[0]) < len(self):
+            self._position[0] += 1
+            yield at(self.base, flat_index(position, self.base.shape))
+
+    def __next__(self, *default):
+        return next(iter(self), *default)
+
+    def _rewind(self):
+        """As in NumPy, indexing starts the iteration again."""
+        if self._position is not None:
+            self._position[0] = 0
+
     def __getitem__(self, index):
+        self._rewind()
         if kind_of(index) != "scalar":
             return flattened(self.base)[index].copy()
         return flattened(self.base)[index] if self._is_vector() else at(self.base, flat_index(index, self.base.shape))
 
     def __setitem__(self, index, value):
+        self._rewind()
         if kind_of(index) != "scalar":
             np.put(self.base, np.arange(self.base.size)[index], value)
         elif self._is_vector():

@@ -2,13 +2,12 @@
 
 import functools
 import operator
+from collections import abc
 from typing import Any
 
-import numpy as np
-
-from oxjit import types
+from oxjit import literal_unroll, types
 from oxjit._operations import Placement, operation
-from oxjit._primitives import at, constant, independent, put, refuse
+from oxjit._primitives import advance, at, constant, has_item, independent, item_at, iterated, list_append, put, refuse
 from oxjit._struct import Struct
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
@@ -67,7 +66,8 @@ def in_range(numbers, value):
     if not (start <= value < stop if step > 0 else stop < value <= start):
         return False
     # The distance may not fit in an int64, so the remainders are compared.
-    return bool(int(value) == value and int(value) % step == start % step)
+    whole = value if value.dtype.kind == "u" else int(value)
+    return bool(whole == value and whole % step == start % step)
 
 
 @implements(map)
@@ -86,10 +86,13 @@ def filtered(function, iterable):
 @implements(functools.reduce)
 def reduced(function, iterable, *initial):
     if not initial:
-        rest = iter(iterable)
-        for value in rest:
-            return reduced(function, rest, value)
-        raise TypeError("reduce() of empty iterable with no initial value")
+        is_empty = True
+        for item in iterable:
+            value = item if is_empty else function(value, item)  # noqa: F821
+            is_empty = False
+        if is_empty:
+            raise TypeError("reduce() of empty iterable with no initial value")
+        return value
     value = initial[0]
     for item in iterable:
         value = function(value, item)
@@ -103,16 +106,59 @@ def enumerated(generator, start=0):
         start += 1
 
 
+def _is_generator(typ: object) -> bool:
+    return isinstance(typ, types.Type) and typ.name == "generator"
+
+
+def _taken(sources, position):
+    """One item from each sequence or generator's state in turn, or None as soon as one has ended."""
+    items = ()
+    for source in literal_unroll(sources):
+        if constant(_is_generator, source):
+            step = advance(source)
+            if step is None:
+                return None
+            items += step
+        elif has_item(source, position):
+            items += (item_at(source, position),)
+        else:
+            return None
+    return items
+
+
 @implements(method="__zip__")
-def zipped(generator, place, others):
-    """`others` is the `zip` of the other iterables, or None, and `place` is the generator's among them."""
+def zipped(before, generator, after):
     position = 0
+    left = _taken(before, position)
+    if left is None:
+        return
     for item in generator:
-        if others is not None and position >= len(others):
+        right = _taken(after, position)
+        if right is None:
             return
-        rest = () if others is None else at(others, position)
-        yield (*rest[:place], item, *rest[place:])
+        yield left + (item,) + right  # noqa: RUF005
         position += 1
+        left = _taken(before, position)
+        if left is None:
+            return
+
+
+@implements(method="__leading__")
+def leading(generator, count):
+    items = []
+    for item in generator:
+        list_append(items, item)
+        if len(items) == count:
+            break
+    return items
+
+
+@implements(method="__reaches__")
+def reaches(iterator, wanted):
+    for item in iterator:  # noqa: SIM110
+        if item == wanted:
+            return True
+    return False
 
 
 @implements(method="__tuple__")
@@ -131,6 +177,7 @@ def first(generator, *default):
 
 class Iterator(Struct):
     _noun = "an iterator"
+    _python_class = abc.Iterator
 
     items: Any
     #: A list of the next position.
@@ -140,22 +187,23 @@ class Iterator(Struct):
         return first(self.__iter__(), *default)
 
     def __iter__(self):
-        while (position := at(self.place, 0)) < len(self.items):
+        while has_item(self.items, position := at(self.place, 0)):
             put(self.place, 0, position + 1)
-            yield self.items[position] if isinstance(self.items, np.ndarray) else at(self.items, position)
+            yield item_at(self.items, position)
+        # It stays used up even if a list grows.
+        put(self.place, 0, 2**62)
+
+    def __contains__(self, item):
+        return reaches(self, item)
 
 
-def _walk(typ: object) -> str:
-    if isinstance(typ, types.Type) and (typ._methods is Iterator or typ.name == "generator"):
-        return "iterator"
-    return "generator" if hasattr(getattr(typ, "_methods", None), "__iter__") else "sequence"
+def _has_position(typ: object) -> bool:
+    return _is_generator(typ) or getattr(typ, "_methods", None) is Iterator
 
 
 @implements(iter)
 def iterator(iterable):
-    walk = constant(_walk, iterable)
-    if walk == "iterator":
+    if constant(_has_position, iterable):
         return iterable
-    items = list(iterable) if walk == "generator" else iterable
-    len(items)
-    return Iterator(items, [0])
+    items = iterated(iterable)
+    return items if constant(_is_generator, items) else Iterator(items, [0])

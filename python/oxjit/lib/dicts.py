@@ -111,6 +111,10 @@ class View(Struct):
     def _to_python(cls, table: typed.Dict, part: str) -> Any:
         return getattr(table, part)()
 
+    @classmethod
+    def _class_in_python(cls, typ: Any) -> type:
+        return type(getattr({}, typ.members["_part"].literal_value)())
+
     def __len__(self):
         return len(self._table)
 

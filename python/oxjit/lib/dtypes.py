@@ -76,38 +76,3 @@ def isscalar(element):
 @implements(type, when=lambda value: isinstance(value, SCALARS))
 def scalar_type(value):
     return value.dtype
-
-
-def _python_class(value: object) -> type:
-    """The class that a constant has, or that a value of a type has in Python."""
-    if isinstance(value, SCALARS):
-        dtype = np.dtype(value.name)
-        return type(dtype.type().item()) if value._weak else dtype.type
-    if isinstance(value, types.BaseTuple):
-        return value.instance_class or tuple
-    if isinstance(value, types.UnicodeType):
-        return str
-    if isinstance(value, types.Type) and isinstance(value._methods, type):
-        return value._methods._class_in_python(value)  # type: ignore[attr-defined]
-    classes = {types.Array: np.ndarray, types.List: list, types.RangeType: range, types.SliceType: slice}
-    return classes.get(type(value), type(value))
-
-
-def _is_instance(value: object, classes: object) -> bool:
-    own = _python_class(value)
-    if isinstance(value, types.Type) and value._methods is classes:
-        return True
-    if isinstance(classes, tuple):
-        return any(_is_instance(value, each) for each in classes)
-    if isinstance(classes, np.dtype):
-        return isinstance(value, (*SCALARS, int, float, complex, np.generic)) and np.dtype(own) == classes
-    if not isinstance(classes, type):
-        message = f"the second argument of `isinstance` must be a class, not {classes}"
-        raise TypingError(message, code="argument-types", help="use a class such as `int` or `np.ndarray`")
-    # As under Numba, a NumPy scalar of the size of a Python number is one.
-    return issubclass(own, classes) or (own, classes) in ((np.int64, int), (np.bool_, bool))
-
-
-@implements(method="__isinstance__")
-def is_instance(value, classes):
-    return constant(_is_instance, value, classes)

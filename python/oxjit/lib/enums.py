@@ -87,6 +87,9 @@ class WholeMember(Member):
     def value(self):
         return self._key
 
+    def __bool__(self):
+        return self._key != 0 if constant(issubclass, self._enum, enum.Flag) else True
+
 
 class IntMember(WholeMember):
     _noun = Member._noun

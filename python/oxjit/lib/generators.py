@@ -1,20 +1,19 @@
 """What the front end makes of generators that keep their place."""
 
-import numpy as np
-
-from oxjit._primitives import advance, at
+from oxjit._primitives import advance, has_item, item_at
 from oxjit.lib._register import implements
 
 
 @implements(method="__resumed__")
-def resumed(state):
-    while (step := advance(state)) is not None:
+def resumed(states):
+    """The state comes in a tuple, so that it may be that of any of several generators."""
+    while (step := advance(states[0])) is not None:
         yield step[0]
 
 
 @implements(method="__walk__")
 def walk(sequence):
     position = 0
-    while position < len(sequence):
-        yield sequence[position] if isinstance(sequence, np.ndarray) else at(sequence, position)
+    while has_item(sequence, position):
+        yield item_at(sequence, position)
         position += 1

@@ -9,7 +9,7 @@ from oxjit._primitives import constant
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import SCALARS
 from oxjit.lib._register import implements
-from oxjit.lib.dtypes import _python_class
+from oxjit.lib.classes import python_class
 
 
 def _checked(name: Any) -> str:
@@ -31,7 +31,7 @@ def _has(value: Any, name: Any) -> bool:
     if isinstance(element, types.Record) and name in element.fields:
         return True
     cls = _struct.class_of(value)
-    if hasattr(_python_class(value), name) or (not name.startswith("_") and name in getattr(cls, "_fields", ())):
+    if hasattr(python_class(value), name) or (not name.startswith("_") and name in getattr(cls, "_fields", ())):
         return True
     found = _registry.candidates(("method", name), library=False) + _registry.candidates(
         ("attribute", name), library=False
@@ -77,4 +77,4 @@ def is_callable(value):
 
 @implements(type, when=lambda value: not isinstance(value, SCALARS))
 def class_of(value):
-    return list if isinstance(value, list) else constant(_python_class, value)
+    return list if isinstance(value, list) else constant(python_class, value)

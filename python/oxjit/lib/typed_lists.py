@@ -38,7 +38,6 @@ def _item_type(items: types.List) -> types.Type:
 
 class TypedList(Struct, stands_for=typed.List):
     _noun = "a typed list"
-    _python_class = list
     _unwraps = True
 
     _items: Any
@@ -82,7 +81,7 @@ class TypedList(Struct, stands_for=typed.List):
 
     def extend(self, iterable):
         # A list may be extended by itself.
-        for item in list(iterable) if isinstance(iterable, list) else iterable:
+        for item in list(iterable) if isinstance(iterable, (list, TypedList)) else iterable:
             self.append(item)
 
     def insert(self, index, item):

@@ -30,6 +30,10 @@ pub struct Block {
 }
 
 impl Block {
+    pub fn live_variables(&self) -> Vec<usize> {
+        (0..self.live.len()).filter(|&variable| self.live[variable]).collect()
+    }
+
     fn edges(&self) -> Vec<BlockId> {
         self.successors.iter().copied().chain(self.handler).collect()
     }

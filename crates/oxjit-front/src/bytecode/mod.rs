@@ -5,6 +5,8 @@ mod flow;
 mod liveness;
 mod resumable;
 mod stack;
+#[cfg(test)]
+mod tests;
 mod with;
 
 pub use flow::{Block, BlockId};
@@ -79,7 +81,7 @@ pub enum Instr {
     Load(usize),
     Store(usize),
     Delete(usize),
-    /// Starts a comprehension that has this variable to itself. Gone once decoding is done.
+    /// Starts a comprehension that has this variable to itself, and pushes a filler.
     Shadow(usize),
     /// Pushes the variable's cell, for a closure.
     LoadCell(usize),
@@ -225,6 +227,8 @@ pub struct Program {
     pub handlers: Vec<Option<Handler>>,
     pub withs: Vec<With>,
     pub blocks: Vec<Block>,
+    /// Whether this is the form of a generator that runs to its next `yield`.
+    pub is_resumable: bool,
 }
 
 impl Program {
@@ -238,6 +242,9 @@ impl Program {
         let table = cpython::ExceptionTable::read(&code.exception_table, &instrs);
         let handlers: Vec<_> = (0..instrs.len()).map(|at| table.handler(at, &instrs)).collect();
         let withs = with::link(&mut instrs, &table, &handlers);
+        if dialect.minor_version >= 12 {
+            cpython::tails::merge(&mut instrs, &handlers, &code);
+        }
         Ok(Program::analyse(code, instrs, variables, handlers, withs))
     }
 
@@ -250,7 +257,7 @@ impl Program {
     ) -> Program {
         let mut blocks = flow::analyse(&instrs, &handlers);
         liveness::analyse(&mut blocks, &instrs, variables.len());
-        Program { code, instrs, variables, handlers, withs, blocks }
+        Program { code, instrs, variables, handlers, withs, blocks, is_resumable: false }
     }
 
     /// Whether a variable may be read after an instruction, before it is next assigned.

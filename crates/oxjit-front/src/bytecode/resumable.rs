@@ -81,7 +81,9 @@ impl Program {
         }
         let tests = new.points.iter().flat_map(|&target| [IsAt(target), Branch { target, when: true }]);
         new.replace(0, &tests.chain([PushNone, Return]).collect::<Vec<_>>());
-        Program::analyse(self.code.clone(), new.instrs, self.variables.clone(), new.handlers, self.withs.clone())
+        let program =
+            Program::analyse(self.code.clone(), new.instrs, self.variables.clone(), new.handlers, self.withs.clone());
+        Program { is_resumable: true, ..program }
     }
 
     fn loop_yields(&self, head: BlockId) -> bool {

@@ -1,6 +1,6 @@
 //! Follows values down the stack, to learn what they are for.
 
-use super::{Container, Instr};
+use super::{Container, Instr, Program};
 use std::sync::Arc;
 
 impl Instr {
@@ -53,6 +53,24 @@ fn taker(instrs: &[(Instr, usize)], from: usize) -> Option<(usize, usize)> {
     }
 }
 
+impl Program {
+    /// Whether what an instruction pushes is only indexed.
+    pub fn is_subscripted(&self, from: usize) -> bool {
+        taker(&self.instrs, from)
+            .is_some_and(|(at, above)| above == 1 && matches!(self.instrs[at].0, Instr::GetItem | Instr::SetItem))
+    }
+
+    /// Whether an instruction reads a variable only to put it in the tuple that the function returns.
+    pub fn is_returned_item(&self, load: usize) -> bool {
+        let taker = |from: usize| match self.instrs.get(from + 1)?.0 {
+            Instr::Copy(1) => None,
+            _ => taker(&self.instrs, from).map(|(at, _)| (at, self.instrs[at].0)),
+        };
+        let Some((tuple, Instr::BuildTuple(_))) = taker(load) else { return false };
+        matches!(self.instrs[load].0, Instr::Load(_)) && matches!(taker(tuple), Some((_, Instr::Return)))
+    }
+}
+
 /// Marks the dicts that only carry keyword arguments or defaults.
 pub fn mark_keywords(instrs: &mut [(Instr, usize)]) {
     for at in 0..instrs.len() {
@@ -81,7 +99,7 @@ pub fn separate_comprehensions(instrs: &mut [(Instr, usize)], variables: &mut Ve
         let Instr::Shadow(outer) = instrs[at].0 else { continue };
         let exit = |instr: &(Instr, usize)| if let Instr::ForNext(exit) = instr.0 { Some(exit) } else { None };
         let Some(((restore, _), end)) = taker(instrs, at).zip(instrs[at..].iter().find_map(exit)) else { continue };
-        (instrs[at].0, instrs[restore].0) = (Instr::PushNull, Instr::Pop);
+        instrs[restore].0 = Instr::Pop;
         let own = variables.len() - free;
         variables.insert(own, variables[outer].clone());
         let shifted = |variable| variable + usize::from(variable >= own);

@@ -12,6 +12,11 @@ impl Tracer<'_> {
     pub(super) fn attribute(&mut self, owner: &Val, name: &Arc<str>) -> Traced {
         let owner = &self.with_strings(owner)?;
         self.split(std::slice::from_ref(owner), &mut |tracer, vals| {
+            if !tracer.in_library()
+                && let Some(val) = tracer.own_attribute(&vals[0], name)?
+            {
+                return Ok(val);
+            }
             if let Some(val) = tracer.built_in_attribute(&vals[0], name) {
                 return Ok(val);
             }

@@ -1,12 +1,13 @@
 //! The builtins that shape loops and types, and the `operator` module. The library has the other builtins.
 
+use super::iterators::is_description;
 use super::operators::{INFIX, PREFIX};
 use super::{Keywords, Traced, Tracer};
 use crate::bytecode::Infix;
 use crate::value::{Inner, Val};
 use crate::{Group, Static, Target, Type};
 use oxjit_ir::numeric::{Operator, Rules, Scalar};
-use oxjit_ir::{Binary, Compare, DType, Diagnostic, Fault, Kind, Mismatch, Site};
+use oxjit_ir::{Binary, DType, Diagnostic, Fault, Kind, Mismatch};
 
 impl Tracer<'_> {
     /// None if the name is no builtin, or the builtin does not take such arguments.
@@ -33,12 +34,7 @@ impl Tracer<'_> {
                 Val::inner(Inner::Enumerate, [iterable.clone(), start])
             }
             ("zip", _) => self.zip(args)?,
-            ("next", [generator, ..]) if generator.is_generator() => {
-                // The user's code is watched for reuse as it reads its variables.
-                let is_held = self.state.slots().any(|held| held.contains(&|val| val == generator));
-                if is_held && self.in_library() {
-                    self.keep_places(generator)?;
-                }
+            ("next", [iterator, ..]) if is_description(iterator) || iterator.is_generator_state() => {
                 self.method("__first__", args)?
             }
             ("next", [_] | [_, _]) => self.method("__next__", args)?,
@@ -79,6 +75,16 @@ impl Tracer<'_> {
                 let list = Val::placeholder(&Type::List(Box::new(Type::NONE)), &mut self.b);
                 self.call_target(&Target::Method("__isinstance__".into()), &[list, classes.clone()], &[])?
             }
+            ("isinstance", [caught @ Val::Group(Group::Inner(Inner::Raised(_)), _), classes]) => {
+                Val::bool(self.is_raised_instance(caught, classes)?)
+            }
+            ("isinstance", [Val::Group(Group::Inner(Inner::Exception(class)), _), classes]) => {
+                let class = match class {
+                    Some(class) => Val::Static(Static::Object(*class)),
+                    None => self.support("AssertionError")?,
+                };
+                self.evaluate_support("is_subclass", &[classes.clone(), class])?
+            }
             ("isinstance", [_, _]) => self.call_target(&Target::Method("__isinstance__".into()), args, &[])?,
             ("operator.getitem", [container, index]) => self.get_item(container, index)?,
             ("operator.setitem", [container, index, val]) => {
@@ -103,38 +109,8 @@ impl Tracer<'_> {
         }
     }
 
-    /// The first generator runs as the loop goes, and any others run to their ends beforehand.
-    fn zip(&mut self, args: &[Val]) -> Traced {
-        let mut members = args.iter().map(|arg| self.iterable(arg)).collect::<Traced<Vec<_>>>()?;
-        let lazy = members.iter().position(Val::is_generator).map(|at| (members.remove(at), at));
-        let zip =
-            Val::inner(Inner::Zip, members.iter().map(|member| self.sequence(member)).collect::<Traced<Vec<_>>>()?);
-        self.length(&zip)?;
-        let Some((generator, at)) = lazy else { return Ok(zip) };
-        let (at, others) = (self.int(at as i64), if members.is_empty() { Val::NONE } else { zip });
-        self.method("__zip__", &[generator, at, others])
-    }
-
-    fn range(&mut self, args: &[Val], parallel: bool) -> Traced {
-        let mut bounds = Vec::new();
-        for arg in args {
-            bounds.push(match arg {
-                // Numba truncates a float here, and programs rely on it.
-                Val::Scalar(x) if x.kind() == Kind::Float => self.b.convert(*x, DType::Int64).re,
-                _ => self.integer(arg, "a bound of `range`")?,
-            });
-        }
-        if bounds.len() == 1 {
-            bounds.insert(0, self.b.int(0));
-        }
-        bounds.resize(3, self.b.int(1));
-        let moves = self.b.compare_int(Compare::Ne, bounds[2], 0);
-        self.b.check(moves, Site::plain("ValueError", "range() arg 3 must not be zero"), &[]);
-        Ok(Val::Group(Group::Range { parallel }, bounds.into_iter().map(Val::int).collect()))
-    }
-
     pub(super) fn as_tuple(&mut self, iterable: &Val) -> Traced {
-        if let Val::Group(Group::Inner(Inner::Generator(_)), _) = iterable {
+        if iterable.is_generator() || iterable.is_generator_state() {
             return self.call_target(&Target::Method("__tuple__".into()), std::slice::from_ref(iterable), &[]);
         }
         if let Some(items) = self.expected_items(iterable)? {

@@ -4,7 +4,7 @@ use super::display;
 use super::loops::Consumer;
 use super::strings::has_f_string;
 use super::{Closure, Frame, Keywords, Stop, Traced, Tracer};
-use crate::bytecode::{Program, unsupported};
+use crate::bytecode::Program;
 use crate::value::{Cell, Inner, Val};
 use crate::{Code, Constant, Function, Group, Options, Resolution, Signature, Static, Target, Type};
 use oxjit_ir::{Diagnostic, Fault, Mismatch};
@@ -45,12 +45,13 @@ impl Tracer<'_> {
             Val::Group(Group::Inner(Inner::Exception(None)), _) => {
                 Ok(Val::inner(Inner::Exception(None), args.to_vec()))
             }
-            Val::Group(Group::Inner(Inner::Closure(closure)), defaults) => {
+            Val::Group(Group::Inner(Inner::Closure(closure)), members) => {
                 let closure = self.closures[*closure].clone();
+                let (defaults, captured) = members.split_at(members.len() - closure.captures());
                 let named = defaults.last().and_then(display::as_keywords).unwrap_or_default();
                 let defaults = &defaults[..defaults.len() - usize::from(!named.is_empty())];
                 let args = self.bind(&closure.program, defaults, &named, args, keywords)?;
-                self.call_in_place(closure, args, None)
+                self.call_in_place(closure, [&args, captured].concat(), None)
             }
             _ => Err(self.not_callable(callee, args).into()),
         }
@@ -81,8 +82,19 @@ impl Tracer<'_> {
             return self.call_target(target, args.items().map_or(&[], |args| args), keywords);
         }
         let resolution = self.resolve(target, args, keywords);
+        let is_users = matches!(&resolution, Ok(Resolution::Function(function, _)) if !function.library);
+        if !is_users && let Some(body) = self.own_builtin(target, args)? {
+            return self.call_override(&body, args, keywords);
+        }
         // A user's function may test an argument for None itself. Anything else sees one variant at a time.
-        let takes_unions = matches!(&resolution, Ok(Resolution::Function(function, None)) if !function.specialise);
+        let takes_unions = match &resolution {
+            Ok(Resolution::Function(function, None)) => !function.specialise,
+            // A list of ints and floats that are told apart must tell them apart too.
+            Ok(Resolution::Primitive(name)) if &**name == "list_append" => {
+                matches!(args, [Val::List(_), item] if item.ty().has_numbers_apart())
+            }
+            _ => false,
+        };
         let all: Vec<_> = args.iter().chain(keywords.iter().map(|keyword| &keyword.1)).cloned().collect();
         if !takes_unions && all.iter().any(|val| matches!(val, Val::Union(..))) {
             return self.split(&all, &mut |tracer, all| {
@@ -195,14 +207,14 @@ impl Tracer<'_> {
             None if function.library => {
                 Options { parallel: caller.parallel, zero_division_raises: false, ..Options::default() }
             }
-            None => Options { zero_division_raises: self.zero_division_raises(), ..inherited },
+            None => Options { is_in_prange: self.is_in_prange(), ..inherited },
         };
         let free = (0..function.code.freevars.len()).map(|index| Cell::Host(function.scope, index)).collect();
         let program = self.decode(&function.code)?;
         Ok(Closure { program, scope: function.scope, free, options: Rc::new(options), library: function.library })
     }
 
-    fn call_function(
+    pub(super) fn call_function(
         &mut self,
         function: &Function,
         signature: Option<&Signature>,
@@ -282,36 +294,9 @@ impl Tracer<'_> {
         Ok(bound)
     }
 
-    pub(super) fn make_closure(&mut self, body: &Val, cells: Option<Val>, defaults: Option<Val>) -> Traced {
-        let Val::Group(Group::Inner(Inner::Code(code)), _) = body else {
-            return Err(unsupported("this function").into());
-        };
-        let program = self.decode(&self.memory.codes[code].clone())?;
-        let members =
-            |val: &Option<Val>| val.iter().filter_map(Val::items).flat_map(|items| items.to_vec()).collect::<Vec<_>>();
-        let cell = |val: Val| if let Val::Group(Group::Inner(Inner::Cell(cell)), _) = val { Some(cell) } else { None };
-        let options = Rc::new(Options { locals: Vec::new(), ..(*self.options()).clone() });
-        let free = members(&cells).into_iter().filter_map(cell).collect();
-        let closure = Closure { program, free, options, ..self.frame().closure.clone() };
-        Ok(Val::inner(Inner::Closure(self.number_closure(closure)), members(&defaults)))
-    }
-
-    /// Equal closures get one number, so that tracing a loop again gives the same types.
-    pub(super) fn number_closure(&mut self, closure: Closure) -> usize {
-        let key = |c: &Closure| (c.program.code.handle, c.scope, c.free.clone(), c.options.clone());
-        let wanted = key(&closure);
-        self.closures.iter().position(|old| old.program.code.handle == wanted.0 && key(old) == wanted).unwrap_or_else(
-            || {
-                self.closures.push(closure);
-                self.closures.len() - 1
-            },
-        )
-    }
-
     fn call_in_place(&mut self, closure: Closure, args: Vec<Val>, declared: Option<Type>) -> Traced {
         if closure.program.is_generator() {
-            let closure = self.number_closure(closure);
-            return self.generator(closure, args);
+            return Ok(Val::inner(Inner::Generator(self.number_closure(closure)), args));
         }
         self.trace_frame(closure, args, declared, &mut None)
     }
@@ -331,15 +316,7 @@ impl Tracer<'_> {
         }
         let (program, outer_cells) = (closure.program.clone(), self.state.cells.len());
         let (caller, relax) = (self.b.span, self.b.relax);
-        let first_free = program.variables.len() - closure.free.len();
-        let mut cell_of = |(variable, name): (usize, &Arc<str>)| match variable.checked_sub(first_free) {
-            Some(free) => Some(closure.free[free]),
-            None => program.code.cellvars.contains(name).then(|| {
-                self.state.cells.push(Val::Unbound);
-                Cell::Traced(self.state.cells.len() - 1)
-            }),
-        };
-        let cells = program.variables.iter().enumerate().map(&mut cell_of).collect();
+        let cells = self.new_cells(&closure);
         let types: Vec<_> = args.iter().map(Val::ty).collect();
         let outer = self.frames.last().map(|frame| (frame.fingerprint, frame.instr));
         let fingerprint = rustc_hash::FxBuildHasher.hash_one((outer, program.code.handle, types));
@@ -348,6 +325,7 @@ impl Tracer<'_> {
             let frame = Frame {
                 closure,
                 cells,
+                first_cell: outer_cells,
                 labels,
                 returns,
                 declared,
@@ -361,20 +339,24 @@ impl Tracer<'_> {
             };
             tracer.frames.push(frame);
             tracer.state.locals = vec![Val::Unbound; program.variables.len()];
-            let outcome =
-                tracer.run(|tracer| tracer.at_instr(0, |tracer| tracer.take_arguments(args)).map(|()| Some(0)));
+            // The resumable form of a generator finds its arguments in its storage.
+            let start = |tracer: &mut Self| if program.is_resumable { Ok(()) } else { tracer.take_arguments(args) };
+            let outcome = tracer.run(|tracer| tracer.at_instr(0, start).map(|()| Some(0)));
             *consumer = tracer.frames.pop().and_then(|frame| frame.consumer);
             outcome
         });
         (self.b.span, self.b.relax) = (caller, relax);
-        if outcome.as_ref().is_ok_and(|result| !result.has_cells()) {
-            self.state.cells.truncate(outer_cells);
-        }
+        self.state.cells.truncate(outer_cells);
         outcome
     }
 
-    fn take_arguments(&mut self, args: Vec<Val>) -> Traced<()> {
+    /// Starts the current call. Any cells that its closure has captured follow the arguments.
+    pub(super) fn take_arguments(&mut self, mut args: Vec<Val>) -> Traced<()> {
         args.iter().try_for_each(|arg| self.limit_value(arg))?;
+        self.make_boxes(&args)?;
+        let variables = self.frame().closure.captured_variables();
+        let captured = args.split_off(args.len() - variables.len());
+        variables.into_iter().zip(captured).try_for_each(|(variable, val)| self.set_slot(variable, val))?;
         for (variable, arg) in args.into_iter().enumerate() {
             let stored = self.store(variable, arg)?;
             self.note_parameter(variable, &stored);

@@ -3,11 +3,13 @@
 
 use super::join::without_variant;
 use super::{State, Stop, Traced, Tracer};
-use crate::bytecode::unsupported;
+use crate::bytecode::{BlockId, unsupported};
 use crate::value::{Inner, Val};
 use crate::{Group, Handle, Static};
 use oxjit_ir::numeric::Scalar;
-use oxjit_ir::{Argument, Cast, Catcher, Compare, DType, Exception, Lane, Piece, RegionId, Site, Value};
+use oxjit_ir::{
+    Argument, Cast, Catcher, Compare, DType, Diagnostic, Exception, Lane, Mismatch, Piece, RegionId, Site, Value,
+};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -15,9 +17,11 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub(super) struct Guard {
     label: RegionId,
-    /// The locals and stack of the handler's frame, as they were when its instruction began.
+    /// The live locals and the stack of the handler's frame, as they were when its instruction began. Each check keeps
+    /// a copy until the handler is traced, so the other locals are left out.
     frame: State,
-    live: Vec<bool>,
+    /// Which variables those locals are.
+    live: Vec<usize>,
     cells: usize,
     /// Set while that frame loops over a generator: its locals go on changing, among the cells from here on.
     parked_at: Option<usize>,
@@ -29,6 +33,11 @@ fn as_raised(val: &Val) -> Option<(&Arc<Site>, &[Val])> {
 
 fn variants(val: &Val) -> &[Val] {
     if let Val::Union(_, variants) = val { variants } else { std::slice::from_ref(val) }
+}
+
+/// A handler's variable has a type for each site in the `try`, whatever its class, so this waits for run time.
+fn unreadable(construct: &str) -> Box<Diagnostic> {
+    unsupported(construct).mismatch(Mismatch::Explained)
 }
 
 fn is_raised(val: &Val) -> bool {
@@ -44,11 +53,21 @@ impl Tracer<'_> {
             let block = program.block_of(handler.start);
             let label = frame.labels.iter().rfind(|label| label.0 == block)?.1;
             let stack = state.stack.get(..handler.depth)?.to_vec();
-            let frame = State { locals: state.locals.clone(), stack, cells: Vec::new() };
-            let live = program.blocks[block].live.clone();
+            let live = program.blocks[block].live_variables();
+            let locals = live.iter().map(|&variable| state.locals.get(variable).cloned().unwrap_or(Val::Unbound));
+            let frame = State { locals: locals.collect(), stack, cells: Vec::new() };
             Some(Rc::new(Guard { label, frame, live, cells: state.cells.len(), parked_at: None }))
         });
         own.or_else(|| frame.guard.clone())
+    }
+
+    /// Puts the live locals that have reached a handler back among the others.
+    pub(super) fn start_handler(&mut self, block: BlockId) {
+        let program = self.program();
+        let arrived = std::mem::replace(&mut self.state.locals, vec![Val::Unbound; program.variables.len()]);
+        for (variable, val) in program.blocks[block].live_variables().into_iter().zip(arrived) {
+            self.state.locals[variable] = val;
+        }
     }
 
     /// Runs `trace` with its failures going to the guard's handler.
@@ -116,6 +135,15 @@ impl Tracer<'_> {
 
     /// Whether `except classes` takes a caught exception.
     pub(super) fn matches(&mut self, exception: &Val, classes: &Val) -> Traced<Value> {
+        self.test_class(exception, classes, "catches")
+    }
+
+    pub(super) fn is_raised_instance(&mut self, exception: &Val, classes: &Val) -> Traced<Value> {
+        self.test_class(exception, classes, "is_subclass")
+    }
+
+    /// `test` is a function of `oxjit._language`.
+    fn test_class(&mut self, exception: &Val, classes: &Val, test: &str) -> Traced<Value> {
         let mut takes = Vec::new();
         for (site, _) in variants(exception).iter().filter_map(as_raised) {
             let class = match site.exception {
@@ -123,7 +151,7 @@ impl Tracer<'_> {
                 Exception::Interrupt => self.support("KeyboardInterrupt")?,
                 Exception::Host(class) => Val::Static(Static::Object(Handle(class))),
             };
-            let answer = self.evaluate_support("catches", &[classes.clone(), class])?;
+            let answer = self.evaluate_support(test, &[classes.clone(), class])?;
             // What Python raised in a callback is known only at run time.
             let answer = if let Val::Scalar(_) = answer {
                 answer
@@ -144,7 +172,7 @@ impl Tracer<'_> {
         if let (Exception::Host(class), []) = (&site.exception, &site.arguments[..]) {
             let operands = [self.support("BaseException")?, Val::Static(Static::Object(Handle(*class)))];
             if !matches!(self.evaluate_support("catches", &operands)?, Val::Scalar(_)) {
-                return Err(unsupported("reading an exception that holds run-time strings or came from Python").into());
+                return Err(unreadable("reading an exception that holds run-time strings or came from Python").into());
             }
         }
         Ok(())
@@ -164,7 +192,7 @@ impl Tracer<'_> {
                     self.with_strings(&text)?
                 }
                 Argument::Formatted(_) => {
-                    return Err(unsupported("reading a message with format specifications").into());
+                    return Err(unreadable("reading a message with format specifications").into());
                 }
             });
         }
@@ -225,10 +253,12 @@ impl Guard {
     fn state(&self, cells: &[Val]) -> State {
         let mut state = self.frame.clone();
         if let Some(parked) = self.parked_at.and_then(|at| cells.get(at..)) {
-            state.locals.iter_mut().zip(parked).for_each(|(local, now)| *local = now.clone());
+            for (local, &variable) in state.locals.iter_mut().zip(&self.live) {
+                if let Some(now) = parked.get(variable) {
+                    *local = now.clone();
+                }
+            }
         }
-        let dead = state.locals.iter_mut().zip(&self.live).filter(|pair| !pair.1);
-        dead.for_each(|(local, _)| *local = Val::Unbound);
         state.cells = cells[..self.cells.min(cells.len())].to_vec();
         state
     }

@@ -5,7 +5,7 @@ use super::{Traced, Tracer};
 use crate::value::{List, Val};
 use crate::{ArrayType, Group, Static, Type};
 use oxjit_ir::numeric::Array;
-use oxjit_ir::{Compare, Kind, Layout};
+use oxjit_ir::{Compare, DType, Kind, Layout, Site};
 use std::rc::Rc;
 
 impl Tracer<'_> {
@@ -45,7 +45,7 @@ impl Tracer<'_> {
         let mut taken = vec![false; types.len()];
         for (old, variant) in held.iter().enumerate() {
             let own = variant.ty();
-            let new = types.iter().position(|ty| ty.merge(&own).is_some());
+            let new = own.variant_in(types);
             let new = new.ok_or_else(|| mismatch(val, &Type::Union(types.to_vec())))?;
             let (holds, number) = (self.b.compare_int(Compare::Eq, old_tag, old as i64), self.b.int(new as i64));
             let widened = self.widen(variant, &types[new])?;
@@ -55,6 +55,24 @@ impl Tracer<'_> {
             (tag, moved) = (self.b.select(holds, number, tag), moved || new != old);
         }
         Ok(Val::Union(if moved { tag } else { old_tag }, variants.into()))
+    }
+
+    /// One of several numbers as the single type that an array's element must have. Anything else stays as it is.
+    pub(super) fn one_number(&mut self, val: Val) -> Traced {
+        let Val::Union(_, variants) = &val else { return Ok(val) };
+        let dtypes = variants.iter().map(|variant| if let Val::Scalar(x) = variant { Some(x.dtype) } else { None });
+        let Some(dtype) = dtypes.reduce(|a, b| Some(a?.join(b?))).flatten() else { return Ok(val) };
+        self.split(&[val], &mut |tracer, vals| {
+            if let Val::Scalar(x) = vals[0]
+                && (x.dtype, dtype) == (DType::UInt64, DType::Int64)
+                && !tracer.in_library()
+            {
+                let fits = tracer.b.compare_int(Compare::ULe, x.re, i64::MAX);
+                let message = "this uint64 result does not fit in the int64 that other paths give; cast them all";
+                tracer.b.check(fits, Site::plain("OverflowError", message), &[]);
+            }
+            tracer.widen(&vals[0], &Type::Scalar { dtype, weak: false })
+        })
     }
 
     /// Converts to a declared type, casting numbers and copying arrays if need be.
@@ -98,6 +116,12 @@ impl Tracer<'_> {
             (_, Type::Group(Group::Struct(..), _)) if self.host.has_method(ty, "_adopted")? => {
                 let receiver = Val::placeholder(ty, &mut self.b);
                 self.method("_adopted", &[receiver, val.clone()])
+            }
+            (_, Type::Array(_))
+                if let data @ Val::Array(_) = val.unwrapped()
+                    && val.is_struct() =>
+            {
+                self.coerce(&data, ty)
             }
             (_, Type::Scalar { .. }) if val.as_number() != val => self.coerce(val.as_number(), ty),
             (Val::List(_), Type::List(_)) | (Val::Static(Static::Str(_)), Type::Group(Group::Text, _)) => {

@@ -26,6 +26,10 @@ impl Tracer<'_> {
             let labels = &mut self.frame_mut().labels;
             let Some((follower, _)) = (labels.len() > open).then(|| labels.pop()).flatten() else { return Ok(()) };
             next = self.arrive()?.then_some(follower);
+            let program = self.program();
+            if next.is_some() && program.instrs[program.blocks[follower].instrs.start].0 == Instr::Catch {
+                self.start_handler(follower);
+            }
         }
     }
 

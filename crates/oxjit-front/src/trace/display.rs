@@ -2,8 +2,8 @@
 
 use super::{Traced, Tracer};
 use crate::bytecode::Container;
-use crate::value::{Inner, Val};
-use crate::{Group, Target};
+use crate::value::{Inner, List, Val};
+use crate::{Group, Target, Type};
 use oxjit_ir::{Binary, Compare, Diagnostic, Fault, Piece, Site};
 use std::sync::Arc;
 
@@ -18,6 +18,13 @@ pub(super) fn keywords(named: Named) -> Val {
 pub(super) fn as_keywords(val: &Val) -> Option<Named> {
     let Val::Group(Group::Inner(Inner::Keywords(names)), vals) = val else { return None };
     Some(names.iter().cloned().zip(vals.iter().cloned()).collect())
+}
+
+/// The list of a dict's values.
+fn values_of(dict: &Val) -> Option<&List> {
+    let Val::Group(Group::Struct(_, class), fields) = dict else { return None };
+    let Val::List(values) = &fields[class.fields.iter().position(|field| &**field == "_values")?] else { return None };
+    Some(values)
 }
 
 impl Tracer<'_> {
@@ -45,15 +52,39 @@ impl Tracer<'_> {
             Container::Dict if let (Some(named), Some(name)) = (as_keywords(&display), item[0].as_str()) => {
                 Ok(keywords([named, vec![(name.clone(), item[1].clone())]].concat()))
             }
-            Container::Dict => self.set_item(&display, &item[0], &item[1]).map(|()| display),
+            Container::Dict => {
+                if item[0].as_str().is_some() || self.known_int(&item[0]).is_some() {
+                    let val = self.with_strings(&item[1])?;
+                    self.keep_apart(&display, &val.ty())?;
+                }
+                self.set_item(&display, &item[0], &item[1]).map(|()| display)
+            }
         }
     }
 
     pub(super) fn extend_display(&mut self, kind: Container, display: Val, items: Val) -> Traced {
         match kind {
             Container::List => self.grow_display(display, items, true),
-            Container::Set | Container::Dict => self.change_by_method(display, "update", &items),
+            Container::Set => self.change_by_method(display, "update", &items),
+            Container::Dict => {
+                // CPython builds a long display in parts.
+                if let Some(more) = values_of(&items) {
+                    self.keep_apart(&display, &more.item)?;
+                }
+                self.change_by_method(display, "update", &items)
+            }
         }
+    }
+
+    /// Makes sure that a dict display's ints and floats will each keep their type once it holds such a value too.
+    fn keep_apart(&mut self, dict: &Val, added: &Type) -> Traced<()> {
+        let Some(values) = values_of(dict) else { return Ok(()) };
+        let apart = values.item.join_apart(&added.stored());
+        let is_display = |ty: &Type| matches!(ty, Type::Group(Group::Inner(Inner::ListLiteral(_)), _));
+        if added.contains(&is_display) || apart == values.item.join(&added.stored()) {
+            return Ok(());
+        }
+        Err(self.widen_items(values, &apart))
     }
 
     fn change_by_method(&mut self, display: Val, method: &str, arg: &Val) -> Traced {

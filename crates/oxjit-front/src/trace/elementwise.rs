@@ -51,7 +51,8 @@ impl Tracer<'_> {
     ) -> Traced<Array> {
         let (threads, cells) = (self.wants_threads(), self.state.cells.clone());
         let (label, index, _) = self.b.open_loop(shape, &[]);
-        let problem = match element(self, &index).and_then(|val| self.as_element(&val)) {
+        let val = element(self, &index).and_then(|val| self.as_element(&val));
+        let problem = match val.and_then(|val| self.one_number(val)) {
             Ok(Val::Scalar(scalar)) => {
                 self.state.cells = cells;
                 return Ok(self.b.collect(label, shape, scalar, threads));

@@ -148,7 +148,7 @@ impl Tracer<'_> {
         };
         let args: Vec<_> = signature.params.iter().zip(inputs).map(&mut argument).collect();
         let result = self.call_specialisation(function.identity, closure, &args, signature.result.clone());
-        let result = result.and_then(|result| self.as_element(&result));
+        let result = result.and_then(|val| self.as_element(&val)).and_then(|val| self.one_number(val));
         let Ok(Val::Scalar(element)) = result else {
             let found = match result {
                 Err(Stop::Diverges) => "never returns".to_owned(),

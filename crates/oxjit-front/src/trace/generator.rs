@@ -1,6 +1,7 @@
 //! Generators that keep their place. Most are used by one loop, which runs them in place. One that is used again, or
 //! goes to Python, keeps its variables in a list between items, and is traced in its resumable form at each use.
 
+use super::closures::Outliving;
 use super::members::storage_item;
 use super::{Closure, Stop, Traced, Tracer};
 use crate::bytecode::{Instr, Program};
@@ -38,73 +39,23 @@ struct Saved {
 pub(super) struct Running {
     resumable: usize,
     storage: List,
-    /// The cells from here on are gone once it is suspended.
-    first_cell: usize,
-}
-
-/// The state inside a generator that keeps its place.
-fn state_of(val: &Val) -> Option<&Val> {
-    match val {
-        Val::Group(Group::Inner(Inner::Resumable(_)), _) => Some(val),
-        Val::Group(Group::Inner(Inner::Generator(_)), args) => {
-            args.first().filter(|arg| !arg.is_generator()).and_then(state_of)
-        }
-        _ => None,
-    }
-}
-
-/// Whether this is an iterator that each loop walks from its start.
-fn is_placeless(val: &Val) -> bool {
-    matches!(val, Val::Group(Group::Inner(Inner::Zip | Inner::Enumerate | Inner::Reversed), _))
 }
 
 impl Tracer<'_> {
-    /// A call of a generator function.
-    pub(super) fn generator(&mut self, closure: usize, args: Vec<Val>) -> Traced {
-        if !self.memory.resumed.contains(&self.closures[closure].program.code.handle) {
-            return Ok(Val::inner(Inner::Generator(closure), args));
+    /// The state of a generator that goes through an iterable.
+    pub(super) fn generator_state(&mut self, iterable: &Val) -> Traced {
+        if iterable.is_generator_state() {
+            return Ok(iterable.clone());
         }
-        let state = self.new_state(closure, &args)?;
-        self.method("__resumed__", &[state])
-    }
-
-    /// Makes sure that the generators in a value keep their place.
-    pub(super) fn keep_places(&mut self, val: &Val) -> Traced<()> {
-        match val {
-            _ if state_of(val).is_some() => Ok(()),
-            &Val::Group(Group::Inner(Inner::Generator(closure)), _) => {
-                let is_news = self.memory.resumed.insert(self.closures[closure].program.code.handle);
-                if is_news { Err(Stop::Restart) } else { Ok(()) }
-            }
-            Val::Group(_, parts) | Val::Union(_, parts) => parts.iter().try_for_each(|part| self.keep_places(part)),
-            _ => Ok(()),
-        }
-    }
-
-    /// Called when the user's code reads a variable.
-    pub(super) fn note_reuse(&mut self, variable: usize, val: &Val) -> Traced<()> {
-        let frame = self.frame();
-        let is_reused =
-            || frame.cells[variable].is_some() || frame.closure.program.is_live_after(frame.instr, variable);
-        if is_placeless(val) && is_reused() {
-            let key = (self.program().code.handle, variable);
-            return if self.memory.reused_iterators.insert(key) { Err(Stop::Restart) } else { self.keep_places(val) };
-        }
-        if val.contains(&Val::is_generator) && is_reused() { self.keep_places(val) } else { Ok(()) }
-    }
-
-    /// What to store in a variable, so that a second loop over it goes on from where the first stopped.
-    pub(super) fn with_place(&mut self, variable: usize, val: Val) -> Traced {
-        if is_placeless(&val) && self.memory.reused_iterators.contains(&(self.program().code.handle, variable)) {
-            return self.call_support("iter", &[val]);
-        }
-        Ok(val)
-    }
-
-    fn new_state(&mut self, closure: usize, args: &[Val]) -> Traced {
+        let iterable = self.sole_iterable(iterable)?;
+        let generator = if iterable.is_generator() { iterable } else { self.method("__walk__", &[iterable])? };
+        let Val::Group(Group::Inner(Inner::Generator(closure)), args) = self.closed(&generator, Outliving::From(0))?
+        else {
+            return Err(Diagnostic::internal("a walk is not a generator").into());
+        };
         let storage = self.new_list(storage_item(), None)?;
-        let running = self.running_in(storage, closure, args);
-        self.begin(&running, args)?;
+        let running = self.running_in(storage, closure, &args);
+        self.begin(&running, &args)?;
         Ok(Val::inner(Inner::Resumable(running.resumable), [Val::List(running.storage)]))
     }
 
@@ -116,7 +67,7 @@ impl Tracer<'_> {
             all.push(Resumable { closure, args, program, first_point, saved: FxHashMap::default() });
             all.len() - 1
         });
-        Running { resumable, storage, first_cell: self.state.cells.len() }
+        Running { resumable, storage }
     }
 
     fn begin(&mut self, running: &Running, args: &[Val]) -> Traced<()> {
@@ -136,7 +87,7 @@ impl Tracer<'_> {
         self.note_resize(&Val::List(storage.clone()));
         let Resumable { closure, program, .. } = &self.memory.resumables[*resumable];
         let closure = Closure { program: program.clone(), ..self.closures[*closure].clone() };
-        let running = Running { resumable: *resumable, storage, first_cell: self.state.cells.len() };
+        let running = Running { resumable: *resumable, storage };
         let outer = self.unit.running.replace(running);
         let outcome = self.trace_frame(closure, Vec::new(), None, &mut None);
         self.unit.running = outer;
@@ -172,11 +123,12 @@ impl Tracer<'_> {
             Instr::Restore(point) => return self.restore(&running, point),
             Instr::Suspend(point) => {
                 let kept = self.pop();
+                let kept = self.closed(&kept, Outliving::From(0))?;
                 self.suspend(&running, point).map(|()| kept)?
             }
             Instr::Iterate => {
                 let iterable = self.pop();
-                self.split(&[iterable], &mut |tracer, vals| tracer.state_for_loop(vals[0].clone()))?
+                self.split(&[iterable], &mut |tracer, vals| tracer.generator_state(&vals[0]))?
             }
             _ => {
                 let state = self.pop();
@@ -187,39 +139,27 @@ impl Tracer<'_> {
         Ok(())
     }
 
-    fn state_for_loop(&mut self, iterable: Val) -> Traced {
-        let iterable = if state_of(&iterable).is_some() { iterable } else { self.sole_iterable(&iterable)? };
-        match &iterable {
-            _ if let Some(state) = state_of(&iterable) => Ok(state.clone()),
-            Val::Group(Group::Inner(Inner::Generator(closure)), args) => self.new_state(*closure, args),
-            _ => self.method("__walk__", &[iterable]).and_then(|walk| self.state_for_loop(walk)),
-        }
-    }
-
-    fn own_variables(&self) -> usize {
-        self.program().variables.len() - self.frame().closure.free.len()
-    }
-
     fn suspend(&mut self, running: &Running, point: usize) -> Traced<()> {
-        let (program, mut slots) = (self.program(), Vec::new());
-        for variable in 0..self.own_variables() {
+        let program = self.program();
+        let mut slots = Vec::new();
+        for variable in 0..program.variables.len() {
             slots.push(match self.frame().cells[variable] {
                 Some(Cell::Traced(cell)) => self.state.cells[cell].clone(),
-                _ if program.live_at_point(point)[variable] => self.state.locals[variable].clone(),
+                None if program.live_at_point(point)[variable] => self.state.locals[variable].clone(),
                 _ => Val::Unbound,
             });
-            self.set_variable(variable, Val::Unbound)?;
         }
         slots.append(&mut self.state.stack);
-        self.save(running, point, &Val::tuple(slots))
+        let slots = self.closed(&Val::tuple(slots), Outliving::From(0))?;
+        (0..program.variables.len()).try_for_each(|variable| self.restore_variable(variable, Val::Unbound))?;
+        self.save(running, point, &slots)
+    }
+
+    fn restore_variable(&mut self, variable: usize, val: Val) -> Traced<()> {
+        if let Some(Cell::Host(..)) = self.frame().cells[variable] { Ok(()) } else { self.set_slot(variable, val) }
     }
 
     fn save(&mut self, running: &Running, point: usize, slots: &Val) -> Traced<()> {
-        if slots.contains(&|val| self.shares_cells_from(val, running.first_cell)) {
-            let message = "this generator cannot be paused while an inner function or generator shares its variables";
-            let help = "write the inner one at the top level of the module, and pass it what it needs";
-            return Err(Diagnostic::new("unsupported-syntax", message).help(help).into());
-        }
         let old = self.memory.resumables[running.resumable].saved.get(&point).cloned();
         let ty = old.as_ref().map_or(slots.ty(), |old| self.learnt(&old.ty).join(&slots.ty()));
         if ty.words().len() > MOST_WORDS {
@@ -244,15 +184,6 @@ impl Tracer<'_> {
         Ok(())
     }
 
-    fn shares_cells_from(&self, val: &Val, first: usize) -> bool {
-        let closure = match *val {
-            Val::Group(Group::Inner(Inner::Closure(closure) | Inner::Generator(closure)), _) => closure,
-            Val::Group(Group::Inner(Inner::Resumable(resumable)), _) => self.memory.resumables[resumable].closure,
-            _ => return false,
-        };
-        self.closures[closure].free.iter().any(|cell| matches!(*cell, Cell::Traced(cell) if cell >= first))
-    }
-
     fn restore(&mut self, running: &Running, point: usize) -> Traced<()> {
         let resumable = &self.memory.resumables[running.resumable];
         let (Saved { ty, constants }, is_first) = (resumable.saved[&point].clone(), point == resumable.first_point);
@@ -266,13 +197,12 @@ impl Tracer<'_> {
         let nowhere = self.b.int(NOWHERE);
         self.write_word(&running.storage, 0, nowhere);
         let slots = Val::from_leaves(&ty, &mut leaves.into_iter());
-        for (variable, val) in slots.items().into_iter().flat_map(|slots| slots.to_vec()).enumerate() {
-            match () {
-                _ if is_first => _ = self.store(variable, val)?,
-                _ if variable < self.own_variables() => self.set_variable(variable, val)?,
-                _ => self.state.stack.push(val),
-            }
+        let mut slots = slots.items().map_or(Vec::new(), |slots| slots.to_vec());
+        if is_first {
+            return self.take_arguments(slots);
         }
-        Ok(())
+        let stack = slots.split_off(self.program().variables.len());
+        self.state.stack.extend(stack);
+        slots.into_iter().enumerate().try_for_each(|(variable, val)| self.restore_variable(variable, val))
     }
 }

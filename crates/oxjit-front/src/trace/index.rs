@@ -30,6 +30,12 @@ impl Tracer<'_> {
         let is_sequence =
             container.items().is_some() || matches!(container, Val::List(_) | Val::Group(Group::Range { .. }, _));
         match (container, index) {
+            // The library indexes a tuple to reach its items.
+            _ if !self.in_library()
+                && let Some(item) = self.call_own("__getitem__", vals)? =>
+            {
+                Ok(item)
+            }
             (&Val::Array(array), _) if let Some(selection) = self.select(array, index)? => Ok(match selection {
                 Selection::Element(index) => Val::Scalar(self.b.element(array, &index)),
                 Selection::View(view) => self.named_after(container, Val::Array(view)),

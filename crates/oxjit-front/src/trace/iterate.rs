@@ -1,6 +1,7 @@
 //! Iterables, each seen as a length and a way to get its n-th item.
 
 use super::{Stop, Traced, Tracer};
+use crate::bytecode::unsupported;
 use crate::value::{Inner, Val};
 use crate::{Group, Static};
 use oxjit_ir::numeric::{Scalar, Subscript};
@@ -17,14 +18,30 @@ fn int_member(members: &[Val], at: usize) -> Value {
 impl Tracer<'_> {
     /// Resolves a union to the one type that a loop can walk, raising if it holds another.
     pub(super) fn sole_iterable(&mut self, val: &Val) -> Traced {
-        self.split(std::slice::from_ref(val), &mut |tracer, vals| match tracer.iterable(&vals[0])? {
+        let val = self.split(std::slice::from_ref(val), &mut |tracer, vals| match tracer.iterable(&vals[0])? {
             generator if generator.is_generator() => Ok(generator),
             val => tracer.length(&val).map(|_| val),
-        })
+        })?;
+        if !matches!(&val, Val::Union(_, variants) if variants.iter().any(Val::is_generator)) {
+            return Ok(val);
+        }
+        // Only one generator can run in place.
+        let states = self.split(&[val], &mut |tracer, vals| tracer.generator_state(&vals[0]))?;
+        self.method("__resumed__", &[Val::tuple([states])])
     }
 
     /// What a loop over the value walks: a generator, or something with a length and items.
     pub(super) fn iterable(&mut self, val: &Val) -> Traced {
+        if val.is_generator_state() {
+            return self.method("__resumed__", &[Val::tuple([val.clone()])]);
+        }
+        if let Some(own) = self.call_own("__iter__", std::slice::from_ref(val))? {
+            return if own.ty() == val.ty() {
+                Err(unsupported("an `__iter__` that gives its own tuple").into())
+            } else {
+                self.iterable(&own)
+            };
+        }
         let val = &if val.items().is_some() || val.is_generator() { val.clone() } else { self.with_strings(val)? };
         if val.as_str().is_some_and(|text| text.len() > MOST_LETTERS_UNROLLED) && !self.in_library() {
             return self.run_time_text(val);
@@ -53,9 +70,7 @@ impl Tracer<'_> {
                 self.split(std::slice::from_ref(val), &mut length)?.leaves()[0]
             }
             Val::Static(Static::Str(text)) => self.b.int(text.chars().count() as i64),
-            Val::Group(Group::Range { .. }, bounds) => {
-                self.b.range_length(int_member(bounds, 0), int_member(bounds, 1), int_member(bounds, 2))
-            }
+            Val::Group(Group::Range { .. }, bounds) => self.range_length(bounds),
             Val::Group(Group::Inner(Inner::Unrolled), items) => self.b.int(items.len() as i64),
             Val::Group(Group::Inner(Inner::Enumerate | Inner::Reversed), members) => self.length(&members[0])?,
             Val::Group(Group::Inner(Inner::Indices { .. }), _) => self.b.product(&val.leaves()),
@@ -130,10 +145,7 @@ impl Tracer<'_> {
                 let letters: Vec<_> = text.chars().map(|c| Val::Static(Static::Str(c.to_string().into()))).collect();
                 self.pick(&letters, at)?
             }
-            Val::Group(Group::Range { .. }, bounds) => {
-                let along = self.b.mul(at, int_member(bounds, 2));
-                Val::int(self.b.add(along, int_member(bounds, 0)))
-            }
+            Val::Group(Group::Range { .. }, bounds) => self.range_item(bounds, at),
             Val::Group(Group::Inner(Inner::Unrolled), items) => self.pick(items, at)?,
             Val::Group(Group::Inner(Inner::Enumerate), members) => {
                 Val::tuple([Val::int(self.b.add(at, int_member(members, 1))), self.item(&members[0], at)?])
@@ -205,7 +217,8 @@ impl Tracer<'_> {
 
     /// The items, if their number is a constant.
     pub(super) fn constant_items(&mut self, val: &Val) -> Traced<Option<Vec<Val>>> {
-        let val = &if val.is_struct() { self.iterable(val)? } else { val.clone() };
+        let val =
+            &if val.as_str().is_some() || matches!(val, Val::Union(..)) { val.clone() } else { self.iterable(val)? };
         if val.is_generator() {
             return Ok(None);
         }
@@ -226,7 +239,10 @@ impl Tracer<'_> {
 
     /// The items of something that must have exactly `count`.
     pub(super) fn unpack(&mut self, val: &Val, count: usize) -> Traced<Vec<Val>> {
-        let val = &if val.as_str().is_some() { val.clone() } else { self.sequence(val)? };
+        let val = &if val.as_str().is_some() { val.clone() } else { self.iterable(val)? };
+        // One item too many is enough to know, and a generator may be endless.
+        let enough = self.int(count as i64 + 1);
+        let val = &if val.is_generator() { self.method("__leading__", &[val.clone(), enough])? } else { val.clone() };
         let length = self.length(val)?;
         if val.items().is_some_and(|items| items.len() != count) {
             let message = format!("{}, which cannot be unpacked into {count} variables", self.subject(val));

@@ -27,6 +27,8 @@ impl State {
 /// The jumps to one label, each with its state.
 pub(super) type Arrivals = Vec<(RegionId, State)>;
 
+type Join = fn(&Type, &Type) -> Type;
+
 impl Tracer<'_> {
     /// Jumps with the current state. Its values are filled in once every path to the label is known.
     pub(super) fn depart(&mut self, label: RegionId) {
@@ -78,11 +80,15 @@ impl Tracer<'_> {
 
     /// Closes the current scope and takes on the join of the states that jumped to it; false if none did.
     pub(super) fn arrive(&mut self) -> Traced<bool> {
+        self.arrive_by(Type::join)
+    }
+
+    fn arrive_by(&mut self, join: Join) -> Traced<bool> {
         let label = self.b.leave();
         let mut arrivals = self.arrivals(label);
         let cells = arrivals.iter().map(|arrival| arrival.1.cells.len()).max().unwrap_or(0);
         arrivals.iter_mut().for_each(|arrival| arrival.1.cells.resize(cells, Val::Unbound));
-        let types = self.joined_types(&arrivals);
+        let types = self.joined_types(&arrivals, join);
         self.settle(label, &arrivals, &types)?;
         let (Some(leaves), Some((_, state))) = (self.b.close_left_scope(label), arrivals.into_iter().next()) else {
             return Ok(false);
@@ -93,14 +99,14 @@ impl Tracer<'_> {
     }
 
     /// None for a slot that every path leaves with one value, made before they parted.
-    fn joined_types(&self, arrivals: &Arrivals) -> Vec<Option<Type>> {
+    fn joined_types(&self, arrivals: &Arrivals, join: Join) -> Vec<Option<Type>> {
         let Some(((_, first), others)) = arrivals.split_first() else { return Vec::new() };
         let is_local = |val: &Val| val.leaves().iter().any(|&leaf| !self.b.is_visible(leaf));
         let mut types: Vec<_> = first.slots().map(|val| is_local(val).then(|| val.ty())).collect();
         for (_, state) in others {
             for ((ty, first), val) in types.iter_mut().zip(first.slots()).zip(state.slots()) {
                 if val != first {
-                    *ty = Some(ty.take().unwrap_or_else(|| first.ty()).join(&val.ty()));
+                    *ty = Some(join(&ty.take().unwrap_or_else(|| first.ty()), &val.ty()));
                 }
             }
         }
@@ -109,9 +115,13 @@ impl Tracer<'_> {
 
     /// Traces paths that each end in [`Tracer::depart_with`] to the label, and gives their joined value.
     pub(super) fn gather(&mut self, paths: impl FnOnce(&mut Self, RegionId) -> Traced<()>) -> Traced {
+        self.gather_by(Type::join, paths)
+    }
+
+    fn gather_by(&mut self, join: Join, paths: impl FnOnce(&mut Self, RegionId) -> Traced<()>) -> Traced {
         let (locals, stack) = (std::mem::take(&mut self.state.locals), std::mem::take(&mut self.state.stack));
         let label = self.b.open_scope();
-        let arrived = paths(self, label).and_then(|()| self.arrive());
+        let arrived = paths(self, label).and_then(|()| self.arrive_by(join));
         let val = self.state.stack.pop();
         (self.state.locals, self.state.stack) = (locals, stack);
         val.filter(|_| matches!(arrived, Ok(true))).ok_or(arrived.err().unwrap_or(Stop::Diverges))
@@ -139,7 +149,10 @@ impl Tracer<'_> {
         });
         let Some((at, tag, variants)) = union else { return apply(self, vals) };
         let (mut vals, cells, span) = (vals.to_vec(), self.state.cells.clone(), self.b.span);
-        self.gather(|tracer, label| {
+        // Numbers that were told apart stay so, as do the items of unlike lists.
+        let has_lists = variants.iter().filter(|variant| matches!(variant, Val::List(_))).count() > 1;
+        let join = if has_lists || vals[at].ty().has_numbers_apart() { Type::join_apart } else { Type::join };
+        self.gather_by(join, |tracer, label| {
             let mut errors = Vec::new();
             for (index, variant) in variants.iter().enumerate() {
                 (vals[at], tracer.state.cells, tracer.b.span) = (variant.clone(), cells.clone(), span);

@@ -92,6 +92,7 @@ impl Tracer<'_> {
             cells[cell] = as_parameter(&mut self.b, &mut b, &self.state.cells[cell]);
         }
         let mut unit = Unit::new();
+        unit.cell_owners.clone_from(&self.unit.cell_owners);
         unit.called_at = self.memory.sources.called_from(self.b.span, self.unit.called_at);
         if placement == Placement::Kernel || !self.unit.threaded_since.is_empty() {
             unit.threaded_since.push(b.func.values.next_key());

@@ -41,7 +41,7 @@ impl Tracer<'_> {
         if !is_display(&val) {
             return Ok(Val::Group(group.clone(), members.into()));
         }
-        let members = members.iter().map(|member| self.with_strings(member)).collect::<Traced<Vec<_>>>()?;
+        let members = members.iter().map(|member| self.storable(member)).collect::<Traced<Vec<_>>>()?;
         let item = members.iter().fold(Type::undecided(origin), |item, member| item.join(&member.ty().stored()));
         let list = self.learning_list(item, origin)?;
         members.iter().try_for_each(|member| self.append(&list, member))?;
@@ -75,8 +75,7 @@ impl Tracer<'_> {
     }
 
     pub(super) fn new_list(&mut self, item: Type, origin: Option<u64>) -> Traced<List> {
-        let has_cells = Val::placeholder(&item, &mut self.b).has_cells();
-        let Some(references) = item.reference_mask().filter(|_| !has_cells) else {
+        let Some(references) = item.reference_mask() else {
             return Err(Diagnostic::new("list-item", format!("a list cannot hold {item}"))
                 .mismatch(Mismatch::Explained)
                 .help("use a tuple or an array")
@@ -132,8 +131,7 @@ impl Tracer<'_> {
     /// Adds an item or several to a list display that is being built.
     pub(super) fn grow_display(&mut self, list: Val, val: Val, extends: bool) -> Traced {
         if let Val::Group(group, items) = &list {
-            let is_counted = extends && !matches!(val, Val::Group(Group::Inner(Inner::Generator(_)), _));
-            let added = if is_counted { self.constant_items(&val)? } else { (!extends).then(|| vec![val.clone()]) };
+            let added = if extends { self.constant_items(&val)? } else { Some(vec![val.clone()]) };
             if let Some(added) = added {
                 return Ok(Val::Group(group.clone(), [items, &added[..]].concat().into()));
             }
@@ -192,7 +190,7 @@ impl Tracer<'_> {
     }
 
     fn as_item(&mut self, list: &List, val: &Val) -> Traced {
-        let val = self.with_strings(val).and_then(|val| self.materialise(val))?;
+        let val = self.storable(val).and_then(|val| self.materialise(val))?;
         let given = val.ty().stored();
         let wider = if list.item.as_undecided().is_some() { given } else { list.item.join(&given) };
         if wider.strong() == list.item.strong() || (list.origin.is_none() && is_alike(&list.item, &wider)) {

@@ -1,10 +1,11 @@
 //! Loops. A body is traced again until the types of the variables that it carries stop changing.
 
+use super::closures::Outliving;
 use super::{Frame, State, Stop, Traced, Tracer};
 use crate::bytecode::{BlockId, Container, Instr, YIELD_IN_TRY, unsupported};
 use crate::value::{Cell, Inner, Val};
 use crate::{Group, Type};
-use oxjit_ir::{Diagnostic, RemarkKind, Schedule, Value};
+use oxjit_ir::{Builder, DType, Diagnostic, RemarkKind, Schedule, Value};
 
 /// Types only widen, so a loop that needs more passes than this builds ever larger tuples.
 const MOST_PASSES: usize = 24;
@@ -156,7 +157,7 @@ impl Tracer<'_> {
             self.b.leave();
             let mut arrivals = self.arrivals(label);
             arrivals.iter_mut().for_each(|arrival| arrival.1.cells.resize(entry.cells.len(), Val::Unbound));
-            if widen_types(&mut types, &entry, arrivals.iter().map(|arrival| &arrival.1)) {
+            if widen_types(&self.b, &mut types, &entry, arrivals.iter().map(|arrival| &arrival.1)) {
                 self.b.abandon(mark);
                 continue;
             }
@@ -230,6 +231,7 @@ impl Tracer<'_> {
         if self.program().handlers[self.frame().instr].is_some() {
             return Err(unsupported(YIELD_IN_TRY).into());
         }
+        let item = self.closed(&item, Outliving::From(self.frame().first_cell))?;
         let Some(consumer) = self.frame_mut().consumer.take() else {
             return Err(unsupported("a `yield` in a kernel or a ufunc").into());
         };
@@ -261,11 +263,24 @@ impl Consumer {
 }
 
 /// Widens the carried types to hold what the ends of the body bring back; true if any changed.
-fn widen_types<'a>(types: &mut [Option<Type>], entry: &State, ends: impl Iterator<Item = &'a State>) -> bool {
+fn widen_types<'a>(
+    b: &Builder,
+    types: &mut [Option<Type>],
+    entry: &State,
+    ends: impl Iterator<Item = &'a State>,
+) -> bool {
     let mut changed = false;
     for end in ends {
         for ((ty, before), after) in types.iter_mut().zip(entry.slots()).zip(end.slots()) {
-            if ty.is_some() || before != after {
+            if let (Val::Scalar(start), Val::Scalar(next)) = (before, after)
+                && (start.dtype, next.dtype) == (DType::Int64, DType::UInt64)
+                && *ty == Some(before.ty())
+                && b.known_integer(*start).is_some_and(|start| start >= 0)
+            {
+                // A search that starts from a plain 0 need not tell two types apart in each iteration.
+                *ty = Some(after.ty());
+                changed = true;
+            } else if ty.is_some() || before != after {
                 let wider = Some(ty.clone().unwrap_or_else(|| before.ty()).join(&after.ty()));
                 changed |= wider != *ty;
                 *ty = wider;

@@ -5,6 +5,7 @@ mod blame;
 mod builtins;
 mod call;
 mod catch;
+mod closures;
 mod coerce;
 mod control;
 mod debug;
@@ -16,6 +17,7 @@ mod findings;
 mod generator;
 mod index;
 mod iterate;
+mod iterators;
 mod join;
 mod lengths;
 mod library;
@@ -25,8 +27,10 @@ mod loops;
 mod members;
 mod objects;
 mod operators;
+mod overrides;
 mod primitives;
 mod raise;
+mod ranges;
 mod report;
 mod specialise;
 mod step;
@@ -39,7 +43,7 @@ pub use entry::{Entry, Lowered, lower, variable_types};
 
 use crate::bytecode::{BlockId, Program};
 use crate::value::{Cell, Val};
-use crate::{Code, Handle, Host, Known, Options, Resolution, Target, Type};
+use crate::{Code, Handle, Host, Known, Options, Resolution, Static, Target, Type};
 use oxjit_ir::{Builder, Diagnostic, Module, RegionId, SourceMap, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
@@ -87,6 +91,8 @@ struct Frame {
     closure: Closure,
     /// The cell of each variable that has one.
     cells: Vec<Option<Cell>>,
+    /// The cells from here on end with this call.
+    first_cell: usize,
     /// The blocks that have an open scope or loop to jump to, innermost last.
     labels: Vec<(BlockId, RegionId)>,
     returns: RegionId,
@@ -123,10 +129,10 @@ struct Memory {
     resolutions: FxHashMap<CallKey, Resolution>,
     /// The item type of the lists made at each origin.
     list_items: FxHashMap<u64, Type>,
-    /// The code of the generators that keep their place.
-    resumed: FxHashSet<Handle>,
-    /// The variables, each with its code, in which a `zip` or the like must keep its place.
-    reused_iterators: FxHashSet<(Handle, usize)>,
+    /// The shared variables that are kept in memory.
+    boxed: FxHashSet<closures::Variable>,
+    /// By a question, a class and what is asked about: the body that the class has for it, or None.
+    overrides: FxHashMap<(&'static str, Handle, Static), Val>,
     resumables: Vec<generator::Resumable>,
     /// Where the exceptions of each site that is caught are raised.
     origins: FxHashMap<Arc<oxjit_ir::Site>, Vec<Span>>,
@@ -134,6 +140,8 @@ struct Memory {
 
 /// What belongs to the IR function that is being built.
 struct Unit {
+    /// The variable of each cell. None for a copy that a closure has captured.
+    cell_owners: Vec<Option<closures::Variable>>,
     /// How many loops are still looking for their variables' types.
     open_loops: usize,
     /// An error met in such a loop, which may go away once the types are right.
@@ -171,6 +179,7 @@ struct Tracer<'a> {
 impl Unit {
     fn new() -> Unit {
         Unit {
+            cell_owners: Vec::new(),
             open_loops: 0,
             lengths: lengths::Lengths::default(),
             deferred: None,

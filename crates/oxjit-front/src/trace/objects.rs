@@ -49,6 +49,16 @@ impl Tracer<'_> {
                 self.shift_list(list, at, distance);
                 Val::NONE
             }
+            ("iterated", [iterable]) => self.sole_iterable(iterable)?,
+            ("has_item", [sequence, at]) => {
+                let at = self.integer(at, "an index")?;
+                let is_exhausted = self.is_exhausted(sequence, at)?;
+                Val::bool(self.b.not(is_exhausted))
+            }
+            ("item_at", [sequence, at]) => {
+                let at = self.integer(at, "an index")?;
+                self.item(sequence, at)?
+            }
             ("advance", [state]) => self.advance(state)?,
             ("list_like", [Val::List(list)]) => Val::List(self.list_like(list)?),
             ("list_of", [Val::Static(declared)]) => {

@@ -1,9 +1,10 @@
 //! Python's operators. Numbers, arrays and tuples are handled here, and anything else by the library.
 
+use super::iterators::is_description;
 use super::{Traced, Tracer};
 use crate::bytecode::{Infix, Prefix};
 use crate::value::{Inner, Val};
-use crate::{Group, Static};
+use crate::{Entry, Group, Static};
 use oxjit_ir::numeric::{Operator, Relation, Rules, Scalar};
 use oxjit_ir::{Compare, DType, Diagnostic, Kind, Mismatch, Site, Value};
 
@@ -45,12 +46,16 @@ fn names(op: Infix) -> (&'static str, &'static str) {
 }
 
 impl Tracer<'_> {
-    pub(super) fn zero_division_raises(&self) -> bool {
-        self.options().zero_division_raises && self.unit.threaded_since.is_empty()
+    pub(super) fn is_in_prange(&self) -> bool {
+        self.options().is_in_prange || !self.unit.threaded_since.is_empty()
     }
 
-    fn scalar_rules(&self) -> Rules {
-        Rules::Scalar { zero_division_raises: self.zero_division_raises() }
+    /// In a `prange` body a float quotient may be inf or nan. An integer one has no such value, so raises on the host.
+    fn scalar_rules(&self, op: Infix, a: Scalar, b: Scalar) -> Rules {
+        let is_integer = a.dtype.is_integral() && b.dtype.is_integral() && op != Infix::Arithmetic(Operator::Div);
+        let is_on_host = matches!(self.memory.entry, Entry::Call | Entry::Elementwise);
+        let is_exempt = self.is_in_prange() && !(is_integer && is_on_host);
+        Rules::Scalar { zero_division_raises: self.options().zero_division_raises && !is_exempt }
     }
 
     pub(super) fn infix(&mut self, op: Infix, in_place: bool, a: &Val, b: &Val) -> Traced {
@@ -60,6 +65,7 @@ impl Tracer<'_> {
 
     fn infix_variants(&mut self, op: Infix, in_place: bool, vals: &[Val]) -> Traced {
         match (op, &vals[0], &vals[1]) {
+            _ if let Some(result) = self.own_infix(names(op).0, in_place, vals)? => Ok(result),
             (_, a, b) if (a.as_number(), b.as_number()) != (a, b) => {
                 self.infix_variants(op, in_place, &[a.as_number().clone(), b.as_number().clone()])
             }
@@ -92,7 +98,7 @@ impl Tracer<'_> {
                 self.library_operator(names(op).1, vals)
             }
             (Infix::MatMul, ..) => self.library_operator("matmul", vals),
-            (_, Val::Scalar(a), Val::Scalar(b)) => self.scalar_infix(op, *a, *b, self.scalar_rules()),
+            (_, Val::Scalar(a), Val::Scalar(b)) => self.scalar_infix(op, *a, *b, self.scalar_rules(op, *a, *b)),
             (_, a, b) if a.as_operand().and(b.as_operand()).is_some() => {
                 self.map_elements(vals, &mut |tracer, elements| match elements {
                     [Val::Scalar(a), Val::Scalar(b)] => tracer.scalar_infix(op, *a, *b, Rules::Element),
@@ -148,8 +154,9 @@ impl Tracer<'_> {
                 let times = self.known_int(a).or(self.known_int(b)).map(|times| times.max(0) as usize);
                 let times = times.map(|times| if items.is_empty() { 0 } else { times });
                 self.limit_items(items.len().saturating_mul(times.unwrap_or(0)))?;
-                // Each repeat of a list in the tuple is that one list.
+                // Each repeat of a list or an iterator in the tuple is that same one.
                 let once = self.materialise(Val::tuple(items.to_vec()))?;
+                let once = self.positioned(&once)?;
                 let items = once.items().unwrap_or(&items);
                 times.map(|times| Val::tuple((0..times).flat_map(|_| items.to_vec())))
             }
@@ -205,6 +212,12 @@ impl Tracer<'_> {
             if let (Some(text), Some(part)) = (vals[0].as_str(), vals[1].as_str()) {
                 return Ok(tracer.bool(text.contains(&**part)));
             }
+            if let Some(found) = tracer.call_own("__contains__", vals)? {
+                return tracer.truth(&found).map(Val::bool);
+            }
+            if is_description(&vals[0]) || vals[0].is_generator_state() {
+                return tracer.method("__reaches__", vals);
+            }
             let Some(items) = vals[0].items() else { return tracer.library_operator("contains", vals) };
             let mut any = tracer.b.bool(false);
             for candidate in items.iter() {
@@ -221,8 +234,16 @@ impl Tracer<'_> {
             return Ok(Val::bool(self.b.not(truth)));
         }
         let name = PREFIX.iter().find(|row| row.0 == op).map_or("", |row| row.1);
-        self.split(std::slice::from_ref(val.as_number()), &mut |tracer, vals| {
-            let rules = if let Val::Array(_) = vals[0] { Rules::Element } else { tracer.scalar_rules() };
+        self.split(std::slice::from_ref(val), &mut |tracer, vals| {
+            if let Some(result) = tracer.call_own(&format!("__{name}__"), vals)? {
+                return Ok(result);
+            }
+            let vals = std::slice::from_ref(vals[0].as_number());
+            let rules = if let Val::Array(_) = vals[0] {
+                Rules::Element
+            } else {
+                Rules::Scalar { zero_division_raises: false }
+            };
             tracer.map_elements(vals, &mut |tracer, elements| {
                 let result = match (op, &elements[0]) {
                     (Prefix::Minus, Val::Scalar(x)) => tracer.b.negate(*x, rules).inspect(|&result| {
@@ -242,6 +263,8 @@ impl Tracer<'_> {
         Ok(match val {
             Val::Scalar(scalar) => self.b.truth(*scalar),
             Val::Static(Static::None) => self.b.bool(false),
+            _ if let Some(said) = self.call_own("__bool__", std::slice::from_ref(val))? => self.truth(&said)?,
+            _ if let Some(length) = self.call_own("__len__", std::slice::from_ref(val))? => self.truth(&length)?,
             Val::Group(Group::Inner(Inner::Text | Inner::Formatted(_)), _) => {
                 let string = self.with_strings(val)?;
                 self.truth(&string)?

@@ -146,7 +146,7 @@ impl Tracer<'_> {
 }
 
 pub(super) fn is_internal(val: &Val) -> bool {
-    val.contains(&|val| matches!(val, Val::Group(Group::Inner(inner), _) if !matches!(inner, Inner::Undecided(_))))
+    val.ty().contains(&|ty| matches!(ty, Type::Group(Group::Inner(inner), _) if !matches!(inner, Inner::Undecided(_))))
 }
 
 pub(super) fn cannot_return(val: &Val, closure: &Closure) -> Box<Diagnostic> {

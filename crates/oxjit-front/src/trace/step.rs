@@ -1,5 +1,6 @@
 //! One instruction at a time: the stack, variables and constants.
 
+use super::closures::Outliving;
 use super::display::keywords;
 use super::join::without_variant;
 use super::{Stop, Traced, Tracer};
@@ -63,9 +64,10 @@ impl Tracer<'_> {
         let code = &program.code;
         let pushed = match instr {
             Instr::Copy(1) if !self.in_library() => {
-                // Both targets in `a = d[k] = []` must get the same list.
+                // Both targets in `a = d[k] = []` must get the same list, or the same iterator.
                 let top = self.pop();
                 let top = self.materialise(top)?;
+                let top = self.positioned(&top)?;
                 self.state.stack.push(top.clone());
                 top
             }
@@ -81,11 +83,9 @@ impl Tracer<'_> {
             Instr::Constant(index) => self.constant(&code.constants[index]),
             Instr::Load(variable) => {
                 let val = self.load(variable)?;
-                if !self.in_library() {
-                    self.note_reuse(variable, &val)?;
-                }
                 self.named(&program.variables[variable], val)
             }
+            Instr::Shadow(variable) => self.renew_box(variable).map(|()| Val::inner(Inner::Null, []))?,
             Instr::LoadCell(variable) => Val::inner(self.frame().cells[variable].map_or(Inner::Null, Inner::Cell), []),
             Instr::LoadGlobal(name) => {
                 let val = self.global(&code.names[name])?;
@@ -223,7 +223,6 @@ impl Tracer<'_> {
             Instr::Swap(down) => self.state.stack.swap(depth - 1, depth - down),
             Instr::Store(variable) => {
                 let val = self.pop();
-                let val = self.with_place(variable, val)?;
                 let stored = self.store(variable, val)?;
                 self.note_type(&self.program().variables[variable], &stored);
             }
@@ -261,6 +260,7 @@ impl Tracer<'_> {
             Instr::Return => {
                 let val = self.pop();
                 let val = self.settled(val)?;
+                let val = self.closed(&val, Outliving::Return)?;
                 let val = match self.frame().declared.clone() {
                     Some(declared) => match self.coerce(&val, &declared) {
                         Err(Stop::Error(error)) if error.fault == Fault::TypeMismatch(Mismatch::Conversion) => {
@@ -313,6 +313,7 @@ impl Tracer<'_> {
         let val = match self.frame().cells[variable] {
             None => self.state.locals[variable].clone(),
             Some(Cell::Traced(cell)) => self.state.cells.get(cell).cloned().unwrap_or(Val::Unbound),
+            Some(Cell::Captured) => return Err(Diagnostic::internal("a call has no cell for a capture").into()),
             Some(Cell::Host(scope, index)) => {
                 self.host.captured(scope, index)?.map_or(Val::Unbound, |c| self.constant(&c))
             }
@@ -321,7 +322,21 @@ impl Tracer<'_> {
             let name = &tracer.program().variables[variable];
             Site::plain("UnboundLocalError", format!("variable '{name}' is read before it is assigned on this path"))
         };
+        if let Some(boxed) = self.box_of(variable) {
+            let is_bound = self.is_filled(&boxed);
+            self.b.check(is_bound, unbound(self), &[]);
+            let first = self.b.int(0);
+            return self.list_item(&boxed, first);
+        }
+        // Published code returns such items, for callers that ignore them.
+        let frame = self.frame();
+        let gives_none = || frame.declared.is_none() && frame.closure.program.is_returned_item(frame.instr);
         match &val {
+            Val::Unbound if gives_none() => Ok(Val::NONE),
+            Val::Union(_, variants) if variants.contains(&Val::Unbound) && gives_none() => {
+                let or_none = |val: &Val| if *val == Val::Unbound { Val::NONE } else { val.clone() };
+                self.split(&[val], &mut |_, vals| Ok(or_none(&vals[0])))
+            }
             Val::Unbound => {
                 self.b.raise(unbound(self), &[]);
                 Err(Stop::Diverges)
@@ -341,6 +356,7 @@ impl Tracer<'_> {
     pub(super) fn store(&mut self, variable: usize, val: Val) -> Traced {
         let (options, name) = (self.options(), &self.program().variables[variable]);
         let val = self.settled(val)?;
+        let val = self.positioned_for(variable, val)?;
         let val = match options.locals.iter().find(|declared| declared.0 == *name) {
             Some((_, ty)) => self.coerce(&val, ty)?,
             None => val,
@@ -350,6 +366,22 @@ impl Tracer<'_> {
     }
 
     pub(super) fn set_variable(&mut self, variable: usize, val: Val) -> Traced<()> {
+        if let Some(boxed) = self.box_of(variable) {
+            return self.set_boxed(&boxed, &val);
+        }
+        let val = match self.frame().cells[variable] {
+            // A caller's variable outlasts the cells of the calls since.
+            Some(Cell::Traced(cell)) if cell < self.frame().first_cell => {
+                let end = self.end_of_call_with(cell);
+                self.closed(&val, Outliving::From(end))?
+            }
+            _ => val,
+        };
+        self.set_slot(variable, val)
+    }
+
+    /// Replaces what the state has for a variable, which may be its box.
+    pub(super) fn set_slot(&mut self, variable: usize, val: Val) -> Traced<()> {
         match self.frame().cells[variable] {
             None => self.state.locals[variable] = val,
             Some(Cell::Traced(cell)) if cell < self.state.cells.len() => self.state.cells[cell] = val,

@@ -46,7 +46,7 @@ impl Tracer<'_> {
             let is_assigned = body.contains(&Instr::Store(variable));
             let is_read = body.contains(&Instr::Load(variable)) || body.contains(&Instr::LoadCell(variable));
             let value = match cells[variable] {
-                Some(Cell::Host(..)) => continue,
+                Some(Cell::Host(..) | Cell::Captured) => continue,
                 Some(Cell::Traced(cell)) => self.state.cells.get(cell),
                 None => Some(&self.state.locals[variable]).filter(|_| inside[variable]),
             };

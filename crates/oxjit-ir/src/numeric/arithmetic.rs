@@ -21,7 +21,14 @@ impl Builder {
             match dtype.kind() {
                 Kind::Complex => self.complex_arithmetic(op, x, y)?,
                 Kind::Float => Scalar::new(dtype, self.float_arithmetic(op, x.re, y.re)?),
-                Kind::Signed if a.dtype == DType::UInt64 => Scalar::new(dtype, self.mixed_arithmetic(op, x.re, y.re)?),
+                _ if a.dtype == DType::UInt64 && b.kind() == Kind::Signed && rules != Rules::Element => {
+                    Scalar::new(dtype, self.unsigned_with_signed(op, x.re, y.re)?)
+                }
+                Kind::Signed | Kind::Unsigned
+                    if a.kind() == Kind::Signed && b.dtype == DType::UInt64 && rules != Rules::Element =>
+                {
+                    Scalar::new(dtype, self.signed_with_unsigned(op, x.re, y.re, dtype)?)
+                }
                 kind => Scalar::new(dtype, self.integer_arithmetic(op, x.re, y.re, kind == Kind::Signed)?),
             }
         };
@@ -51,14 +58,46 @@ impl Builder {
         Some(self.binary(binary, a, b))
     }
 
-    /// A uint64 with a signed integer. The result is an int64, but the left operand's top bit is still no sign.
-    fn mixed_arithmetic(&mut self, op: Operator, a: Value, b: Value) -> Option<Value> {
-        let as_signed = self.integer_arithmetic(op, a, b, true)?;
-        if !matches!(op, Operator::FloorDiv | Operator::Mod | Operator::Min) {
-            return Some(as_signed);
+    /// A uint64 with a signed integer. The result may be an int64, but the left operand's top bit is still no sign.
+    fn unsigned_with_signed(&mut self, op: Operator, a: Value, b: Value) -> Option<Value> {
+        let if_negative = match op {
+            Operator::Min => b,
+            Operator::Max => a,
+            Operator::FloorDiv | Operator::Mod => {
+                // Dividing by the magnitude rounds the other way, unless it is exact.
+                let magnitude = self.neg(b);
+                let (quotient, remainder) = self.integer_divmod(a, magnitude, false);
+                let is_exact = self.compare_int(Compare::Eq, remainder, 0);
+                let [exact, inexact] = match op {
+                    Operator::Mod => [remainder, self.add(remainder, b)],
+                    _ => [self.neg(quotient), self.not(quotient)],
+                };
+                self.select(is_exact, exact, inexact)
+            }
+            _ => return self.integer_arithmetic(op, a, b, false),
+        };
+        let as_unsigned = self.integer_arithmetic(op, a, b, false)?;
+        let is_negative = self.compare_int(Compare::SLt, b, 0);
+        Some(self.select(is_negative, if_negative, as_unsigned))
+    }
+
+    /// The same with the uint64 on the right.
+    fn signed_with_unsigned(&mut self, op: Operator, a: Value, b: Value, dtype: DType) -> Option<Value> {
+        if matches!(op, Operator::Min | Operator::Max) {
+            return self.unsigned_with_signed(op, b, a);
         }
-        let (as_unsigned, negative) = (self.integer_arithmetic(op, a, b, false)?, self.compare_int(Compare::SLt, b, 0));
-        Some(self.select(negative, as_signed, as_unsigned))
+        let as_signed = self.integer_arithmetic(op, a, b, dtype.kind() == Kind::Signed)?;
+        let is_negative = self.compare_int(Compare::SLt, a, 0);
+        let if_large = match op {
+            Operator::FloorDiv => self.binary_int(Binary::AShr, a, 63),
+            Operator::Mod => {
+                let wrapped = self.add(a, b);
+                self.select(is_negative, wrapped, a)
+            }
+            _ => return Some(as_signed),
+        };
+        let is_large = self.compare_int(Compare::SLt, b, 0);
+        Some(self.select(is_large, if_large, as_signed))
     }
 
     /// Rounds towards minus infinity. Both results are 0 for a zero divisor.
@@ -183,6 +222,11 @@ impl Builder {
             let (re, im) = (self.unary(Unary::FNeg, x.re), x.im.map(|im| self.unary(Unary::FNeg, im)));
             return Some(Scalar { re, im, ..x });
         }
+        if rules != Rules::Element && !x.weak && x.dtype != DType::Bool {
+            // It wraps in its own type, before it widens as other scalar results do.
+            let negated = Scalar { re: self.neg(x.re), ..x };
+            return Some(self.convert(negated, if x.kind() == Kind::Unsigned { DType::UInt64 } else { DType::Int64 }));
+        }
         let zero = self.number(x.dtype, 0).weak_if(x.weak);
         self.arithmetic(Operator::Sub, zero, x, rules)
     }
@@ -213,6 +257,10 @@ fn operation_type(op: Operator, a: Scalar, b: Scalar, rules: Rules) -> Option<DT
         (Pow, Rules::Scalar { .. }, _) if !a.dtype.is_integral() && b.dtype.is_integral() => a.dtype,
         _ if !common.is_integral() => common,
         (Div, ..) => DType::Float64,
+        // The greater of a uint64 and anything is never negative.
+        (Max, Rules::Scalar { .. }, _) if [a.dtype, b.dtype].contains(&DType::UInt64) => DType::UInt64,
+        // The difference of Python's ints has a sign, however large they are.
+        (Sub, Rules::Scalar { .. }, _) if a.weak && b.weak => DType::Int64,
         (Min | Max | Minimum | Maximum, ..) | (And | Or | Xor, _, DType::Bool) => common,
         (LShift | RShift, Rules::Scalar { .. }, _) => wide(a.kind() == Kind::Unsigned),
         (_, Rules::Scalar { .. }, _) => wide(a.kind() == Kind::Unsigned && b.kind() == Kind::Unsigned),

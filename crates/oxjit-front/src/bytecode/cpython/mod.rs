@@ -2,6 +2,7 @@
 //! before. Opcodes are matched by name, because their numbers change.
 
 mod handlers;
+pub mod tails;
 mod v311;
 mod v312;
 mod v313;

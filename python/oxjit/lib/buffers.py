@@ -1,0 +1,80 @@
+"""`bytes`, `bytearray`, `memoryview` and `array.array`: arrays over the same memory that remember their class."""
+
+import array
+from typing import Any
+
+import numpy as np
+
+from oxjit._primitives import constant, read_only
+from oxjit._struct import Struct
+
+
+def _class_of(value: Any) -> type:
+    return next(cls for cls in (bytes, bytearray, memoryview, array.array) if isinstance(value, cls))
+
+
+class Buffer(Struct):
+    _noun = "bytes or another buffer"
+    _unwraps = True
+
+    _data: Any
+    _class: Any
+
+    @classmethod
+    def _from_python(cls, value: Any) -> tuple[Any, ...]:
+        return np.asarray(memoryview(value)), _class_of(value)
+
+    @classmethod
+    def _to_python(cls, data: Any, python_class: Any) -> Any:
+        view = data.base
+        if isinstance(view, memoryview) and type(view.obj) is python_class and view.nbytes == data.nbytes:
+            if data.flags.c_contiguous:
+                return view.obj
+        if python_class is array.array:
+            return array.array(data.dtype.char, data.tobytes())
+        return python_class(memoryview(data))
+
+    @classmethod
+    def _class_in_python(cls, typ: Any) -> type:
+        python_class: type = typ.members["_class"].value
+        return python_class
+
+    def __getattr__(self, name):
+        return getattr(self._data, name)
+
+    def __array__(self, dtype=None):
+        return np.asarray(self._data, dtype)
+
+    def __len__(self):
+        return len(self._data)
+
+    def __iter__(self):
+        return self._data
+
+    def __getitem__(self, index):
+        return Buffer(self._data[index], self._class) if isinstance(index, slice) else self._data[index]
+
+    def __setitem__(self, index, value):
+        self._data[index] = value._data if isinstance(value, Buffer) else value
+
+    def __contains__(self, item):
+        if not isinstance(item, Buffer):
+            return item in self._data
+        count = len(item)
+        return any(self[start : start + count] == item for start in range(len(self) - count + 1))
+
+    def __eq__(self, other):
+        if not isinstance(other, Buffer):
+            return NotImplemented
+        return bool(np.array_equal(self._data, other._data))
+
+    def __add__(self, other):
+        if not isinstance(other, Buffer):
+            return NotImplemented
+        joined = np.concatenate((self._data, other._data))
+        return Buffer(read_only(joined) if constant(issubclass, self._class, bytes) else joined, self._class)
+
+    def __iadd__(self, other):
+        if constant(issubclass, self._class, bytes):
+            return NotImplemented
+        raise BufferError("compiled code cannot change the length of a buffer")

@@ -1,0 +1,97 @@
+"""Unsigned values past 2**63 keep their value in ranges, extremes and variables."""
+
+import itertools
+import operator
+
+import numpy as np
+import pytest
+
+from oxjit import njit, vectorize
+
+U = np.uint64
+UNSIGNED = [0, 1, 7, 2**63 - 1, 2**63, 2**63 + 5, 2**64 - 1]
+SIGNED = [-(2**63), -7, -1, 1, 6, 2**63 - 1]
+
+
+def items(start, stop, step):
+    return [x for x in range(start, stop, step)], len(range(start, stop, step))  # noqa: C416
+
+
+@pytest.mark.parametrize(
+    "bounds",
+    [
+        (U(2**63 - 2), U(2**63 + 2), U(1)),
+        (U(2**63 + 2), U(2**63 - 2), -1),
+        (U(0), U(2**64 - 1), U(2**61)),
+        (U(2**64 - 1), U(3), -(2**62)),
+        (U(2**63 + 2), U(5), 1),
+        (2**63 + 1, 2**63 + 4, 2),
+        (-3, U(2), 1),
+        (U(3), -2, -1),
+    ],
+)
+def test_ranges(bounds):
+    assert njit(items)(*bounds) == items(*map(int, bounds))
+
+
+def test_ranges_with_constant_bounds():
+    def ranges(u):
+        first = 0
+        for first in range(u):
+            if first == 3:
+                break
+        return first, list(range(0, u, 2**62)), list(range(u, u + 2)), list(range(u, -4)), u in range(1, u + 0)
+
+    def members(low, high, x):
+        return x in range(low, high, 3), list(reversed(range(low, high, 3)))
+
+    assert njit(ranges)(U(2**63 - 1)) == ranges(2**63 - 1)
+    for x in range(2**63 - 3, 2**63 + 6):
+        assert njit(members)(U(2**63 - 2), U(2**63 + 4), U(x)) == members(2**63 - 2, 2**63 + 4, x)
+
+
+def test_the_items_of_an_unsigned_range_subtract_as_ints():
+    def differences(low, high):
+        return [(i - j, -i, i - 5) for i in range(low, high) for j in range(low, high)]
+
+    assert njit(differences)(U(1), U(3)) == differences(1, 3)
+
+
+def test_a_range_that_no_integer_type_holds_raises():
+    with pytest.raises(OverflowError, match="2\\*\\*63"):
+        njit(items)(-1, U(2**63 + 1), 2**62)
+
+
+@pytest.mark.parametrize("function", [max, min, operator.lt, operator.eq, operator.floordiv, operator.mod])
+def test_with_a_signed_integer(function):
+    compiled = njit(lambda a, b: function(a, b))
+    for u, s in itertools.product(UNSIGNED, SIGNED):
+        for exact, given in (((u, s), (U(u), s)), ((s, u), (s, U(u)))):
+            if exact[1] and (function is max or -(2**63) <= function(*exact) < 2**63):
+                assert compiled(*given) == function(*exact), exact
+
+
+def searches(a):
+    from_zero, from_below, chosen, listed = 0, -1, -1, [-1]
+    for x in a:
+        from_zero, from_below = max(from_zero, x), max(x, from_below)
+        if x > chosen:
+            chosen = x
+        listed.append(x)
+    return from_zero, from_below, chosen, listed, max(listed), max(a, default=-1), a[0] if len(a) else -5
+
+
+@pytest.mark.parametrize("values", [[], [3], [7, 3 << 62, 9], UNSIGNED])
+def test_a_variable_holds_either(values):
+    assert njit(searches)(np.array(values, U)) == searches(values)
+
+
+def test_a_ufunc_has_one_result_type():
+    or_sentinel = vectorize(lambda x: x if x else -1)
+    assert or_sentinel(np.array([0, 5], U)).tolist() == [-1, 5]
+    with pytest.raises(OverflowError):
+        or_sentinel(np.array([2**63], U))
+
+
+def test_a_narrow_scalar_is_negated_in_its_own_type():
+    assert njit(lambda a, b: (-a, -b))(np.uint8(3), np.int8(-128)) == (253, -128)
