@@ -181,14 +181,14 @@ impl Func {
         match (self.lane(value), self.bits(value)?) {
             (Lane::F32, bits) => Some(f64::from(f32::from_bits(bits as u32))),
             (Lane::F64, bits) => Some(f64::from_bits(bits)),
-            _ => None,
+            (Lane::Bool | Lane::I8 | Lane::I16 | Lane::I32 | Lane::I64 | Lane::Ptr | Lane::Object, _) => None,
         }
     }
 
     pub fn as_binary(&self, value: Value) -> Option<(Binary, Value, Value)> {
         let op = self.def_op(value)?;
         match op.kind {
-            OpKind::Binary(binary, _) => Some((binary, op.args[0], op.args[1])),
+            OpKind::Binary(binary, _) => Some((binary, op.lhs(), op.rhs())),
             _ => None,
         }
     }

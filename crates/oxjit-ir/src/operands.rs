@@ -34,6 +34,16 @@ impl Op {
         [self.args[1], self.args[2]]
     }
 
+    /// `Check`: the values for its site's message.
+    pub fn shown(&self) -> &[Value] {
+        &self.args[1..]
+    }
+
+    /// `Reduce`: the scalar that it starts from, if it adds in order.
+    pub fn start(&self) -> Option<Value> {
+        self.args.get(1).copied()
+    }
+
     /// `Index`: the index as it was given.
     pub fn position(&self) -> Value {
         self.args[0]
@@ -72,6 +82,31 @@ impl Op {
     /// `Read`, `Write`.
     pub fn mask(&self) -> Option<Value> {
         self.args.get(if self.kind == OpKind::Write { 3 } else { 2 }).copied()
+    }
+
+    /// `Atomic`: what it adds, stores or otherwise combines with the old value.
+    pub fn update(&self) -> Value {
+        self.args[2]
+    }
+
+    /// A compare-and-swap: what the old value must be.
+    pub fn expected(&self) -> Value {
+        self.args[3]
+    }
+
+    /// A foreign call: the function's address.
+    pub fn address(&self) -> Value {
+        self.args[0]
+    }
+
+    /// `Launch`, and a foreign call: what the function is given.
+    pub fn passed(&self) -> &[Value] {
+        &self.args[1..]
+    }
+
+    /// `Allocate`: the owner and the data that it gives.
+    pub fn allocated(&self) -> [Value; 2] {
+        [self.results[0], self.results[1]]
     }
 
     /// `Allocate`: its size in bytes. `For` over one axis: its iterations. `Launch`: its tasks.

@@ -37,11 +37,17 @@ impl Lane {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Lane::F32 | Lane::F64)
+        match self {
+            Lane::F32 | Lane::F64 => true,
+            Lane::Bool | Lane::I8 | Lane::I16 | Lane::I32 | Lane::I64 | Lane::Ptr | Lane::Object => false,
+        }
     }
 
     pub fn is_pointer(self) -> bool {
-        matches!(self, Lane::Ptr | Lane::Object)
+        match self {
+            Lane::Ptr | Lane::Object => true,
+            Lane::Bool | Lane::I8 | Lane::I16 | Lane::I32 | Lane::I64 | Lane::F32 | Lane::F64 => false,
+        }
     }
 
     /// The lane's bits set in a `u64`. Constants keep the others clear.

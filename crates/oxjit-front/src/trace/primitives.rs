@@ -4,7 +4,7 @@ use super::operators::INFIX;
 use super::{Keywords, Traced, Tracer};
 use crate::value::{Inner, Val};
 use crate::{Group, Static};
-use oxjit_ir::abi::Routine;
+use oxjit_ir::abi::{Param, Routine};
 use oxjit_ir::numeric::{Array, Operator, Rules, Scalar, Subscript};
 use oxjit_ir::{
     ArrayTy, Binary, Callee, Cast, DType, Diagnostic, Kind, Layout, Math, Mismatch, OpKind, Piece, Site, Ty, Unary,
@@ -226,6 +226,12 @@ impl Tracer<'_> {
                         Callee::Foreign
                     }
                 };
+                for (position, operand) in operands.iter_mut().enumerate() {
+                    // The library writes 0 for no list.
+                    if callee.param(position) == Some(Param::ChangedList) && self.b.func.as_int(*operand) == Some(0) {
+                        *operand = self.b.constant(Ty::OBJECT, 0);
+                    }
+                }
                 let dtype = if let Static::DType(dtype) = result { Some(*dtype) } else { None };
                 let tys: Vec<_> = dtype.iter().map(|dtype| Ty::Scalar(dtype.lane())).collect();
                 let results = self.b.op(OpKind::Extern(callee), &operands, &tys);

@@ -150,8 +150,8 @@ impl<'a> Verifier<'a> {
         match op.kind {
             OpKind::Scope => Some(Takes::Like(&op.results)),
             OpKind::Loop | OpKind::For { .. } => Some(Takes::Like(op.inits())),
-            OpKind::Map { .. } => Some(Takes::Element(self.results[0].as_array()?.element)),
-            OpKind::Fill { .. } => Some(Takes::Element(self.args[0].as_array()?.element)),
+            OpKind::Map { .. } => Some(Takes::Element(self.func.array_ty(op.result()).element)),
+            OpKind::Fill { .. } => Some(Takes::Element(self.func.array_ty(op.array()).element)),
             _ => None,
         }
     }

@@ -1,5 +1,6 @@
 //! The types that each operation takes and gives.
 
+use crate::abi::{Param, Returns};
 use crate::*;
 
 fn is_integer(lane: Lane) -> bool {
@@ -95,6 +96,50 @@ fn takes(module: &Module, callee: FuncId, args: &[Ty], results: &[Ty]) -> bool {
     })
 }
 
+fn param_suits(param: Param, ty: Ty, stage: Stage) -> bool {
+    use Param::*;
+    match param {
+        Bool => ty == Ty::BOOL,
+        Int => ty == Ty::I64,
+        Int32 => ty == Ty::I32,
+        Float => ty == Ty::F64,
+        ArrayGeometry | ReadArray | WrittenArray | KeptArray if stage == Stage::Array => ty.as_array().is_some(),
+        ArrayGeometry | ReadArray | WrittenArray | KeptArray | ReadMemory | WrittenMemory | Slots => ty == Ty::PTR,
+        ChangedList | KeptObject | Handle | ReleasedObject => ty == Ty::OBJECT,
+        // The library has its address as a number.
+        Generator => ty == Ty::I64,
+    }
+}
+
+fn is_call_typed(callee: &Callee, args: &[Ty], results: &[Ty], stage: Stage) -> bool {
+    // What follows the parameters is there only to outlive the call.
+    let takes = |params: &[Param]| {
+        args.split_at_checked(params.len()).is_some_and(|(passed, kept)| {
+            params.iter().zip(passed).all(|(&param, &ty)| param_suits(param, ty, stage))
+                && kept.iter().all(|&ty| ty == Ty::OBJECT || ty.as_array().is_some())
+        })
+    };
+    let gives_at_most_a_scalar = matches!(results, [] | [Ty::Scalar(_)]);
+    match callee {
+        Callee::Routine(routine) => {
+            let returned: &[Ty] = match routine.returns {
+                Returns::Nothing => &[],
+                Returns::Int => &[Ty::I64],
+                Returns::Int32 => &[Ty::I32],
+                Returns::Float => &[Ty::F64],
+                Returns::NewObject => &[Ty::OBJECT],
+            };
+            takes(routine.params) && results == returned
+        }
+        Callee::Lanes(_) => args == [Ty::PTR, Ty::PTR, Ty::I64] && results.is_empty(),
+        Callee::Python { .. } => takes(&[Param::ReadMemory; 2]) && results == [Ty::OBJECT],
+        // Only their first operand is declared, which is an address.
+        Callee::Distribution(_) | Callee::Foreign => {
+            args.first() == Some(&Ty::I64) && !args.iter().any(|arg| arg.is_vector()) && gives_at_most_a_scalar
+        }
+    }
+}
+
 fn is_device_typed(device: &Device, args: &[Ty], results: &[Ty]) -> bool {
     use Register::*;
     match *device {
@@ -150,7 +195,7 @@ pub(super) fn is_well_typed(module: &Module, kind: &OpKind, args: &[Ty], results
             if a == b && a == result && is_plain(a) && [Ty::BOOL, a.with_lane(Lane::Bool)].contains(&condition)),
         OpKind::Fma => alike(3).is_some_and(Lane::is_float),
         OpKind::Rarely => args == [Ty::BOOL] && results == args,
-        OpKind::Math(function) => alike(function.arity()).is_some_and(Lane::is_float) && is_scalar(&results[0]),
+        OpKind::Math(function) => alike(function.arity()).is_some_and(Lane::is_float) && results.iter().all(is_scalar),
         OpKind::Index { .. } => are_integers(args, 2) && results == [Ty::I64],
         OpKind::Check(_) => matches!((args, results), ([Ty::BOOL, shown @ ..], [])
             if shown.len() <= Site::MAX_VALUES && shown.iter().all(is_word)),
@@ -198,9 +243,7 @@ pub(super) fn is_well_typed(module: &Module, kind: &OpKind, args: &[Ty], results
         OpKind::Library(ref operation) => {
             !operation.forms.is_empty() && operation.funcs().all(|form| takes(module, form, args, results))
         }
-        OpKind::Extern(..) => {
-            !args.iter().any(|arg| arg.is_vector()) && results.len() <= 1 && results.iter().all(is_scalar)
-        }
+        OpKind::Extern(ref callee) => is_call_typed(callee, args, results, module.stage),
         // The count stands where the task takes its number.
         OpKind::Launch(task) => {
             args.first() == Some(&Ty::I64)

@@ -1,67 +1,76 @@
-//! Pure operations, alike for scalars and vectors.
+//! Pure operations, alike for scalars and vectors. Each gives its last instruction, after writing any before it.
 
 use super::{Writer, mangled, ty};
-use oxjit_ir::{Binary, Cast, Compare, Lane, Op, OpKind, Relax, Ty, Unary};
+use oxjit_ir::{Binary, Cast, Compare, Lane, Op, Relax, Ty, Unary};
 
 impl Writer<'_> {
-    /// The instruction that gives an operation's result, after writing any that it needs first.
-    pub(super) fn arithmetic(&mut self, op: &Op) -> String {
-        let (result, args) = (self.func.ty(op.results[0]), self.typed_list(&op.args));
-        let operands: Vec<_> = op.args.iter().map(|&arg| self.operand(arg)).collect();
-        let source = op.args.first().map_or(result, |&arg| self.func.ty(arg));
-        let intrinsic =
-            |name: &str, extra: &str| format!("call {} @llvm.{name}.{}({args}{extra})", ty(result), mangled(source));
-        match op.kind {
-            OpKind::Unary(Unary::FNeg) => format!("fneg {args}"),
-            OpKind::Unary(Unary::FAbs) => intrinsic("fabs", ""),
-            OpKind::Unary(Unary::Sqrt) => intrinsic("sqrt", ""),
-            OpKind::Unary(Unary::Floor) => intrinsic("floor", ""),
-            OpKind::Unary(Unary::Ceil) => intrinsic("ceil", ""),
-            OpKind::Unary(Unary::Trunc) => intrinsic("trunc", ""),
-            OpKind::Unary(Unary::Round) => intrinsic("rint", ""),
-            OpKind::Unary(Unary::CountOnes) => intrinsic("ctpop", ""),
-            OpKind::Unary(Unary::LeadingZeros) => intrinsic("ctlz", ", i1 false"),
-            OpKind::Unary(Unary::TrailingZeros) => intrinsic("cttz", ", i1 false"),
-            OpKind::Unary(Unary::ReverseBits) => intrinsic("bitreverse", ""),
-            OpKind::Fma => intrinsic("fma", ""),
-            OpKind::Binary(binary, relax) => self.binary(binary, relax, result, &operands[0], &operands[1]),
-            OpKind::Compare(compare) => {
-                format!("{} {} {}, {}", predicate(compare), ty(source), operands[0], operands[1])
-            }
-            OpKind::Cast(cast) => {
-                format!("{} {args} to {}", conversion(cast, source.lane(), result.lane()), ty(result))
-            }
-            OpKind::Select => format!("select {args}"),
-            OpKind::Rarely => format!("or {args}, false"),
-            OpKind::Splat => {
-                let (vector, order) = (ty(result), ty(result.with_lane(Lane::I32)));
-                let first = self.temporary(format_args!("insertelement {vector} poison, {args}, i64 0"));
-                format!("shufflevector {vector} {first}, {vector} poison, {order} zeroinitializer")
-            }
-            OpKind::Iota => {
-                let Ty::Vector(_, lanes) = result else { return "add i64 0, 0".to_owned() };
-                format!("add {} {}, zeroinitializer", ty(result), counting("i64", 0..lanes))
-            }
-            OpKind::Reduce(_) if operands.len() == 2 => {
-                let (start, terms) = (self.typed(op.args[1]), self.typed(op.args[0]));
-                format!("call {} @llvm.vector.reduce.fadd.{}({start}, {terms})", ty(result), mangled(source))
-            }
-            OpKind::Reduce(binary) if result.lane().is_float() => {
-                self.reduce_by_halves(binary, source, operands[0].clone())
-            }
-            OpKind::Reduce(binary) => intrinsic(&format!("vector.reduce.{}", format!("{binary:?}").to_lowercase()), ""),
-            // LLVM's parser refuses this, which names the operation that a pass left behind.
-            ref other => format!("unlowered \"{}\"", other.to_string().replace('"', "'")),
+    /// A call of the intrinsic for the type of the first operand.
+    pub(super) fn intrinsic(&self, op: &Op, name: &str, extra: &str) -> String {
+        let result = ty(self.func.ty(op.result()));
+        let suffix = mangled(self.func.ty(op.operand()));
+        format!("call {result} @llvm.{name}.{suffix}({}{extra})", self.typed_list(&op.args))
+    }
+
+    pub(super) fn unary(&self, op: &Op, unary: Unary) -> String {
+        match unary {
+            Unary::FNeg => format!("fneg {}", self.typed(op.operand())),
+            Unary::FAbs => self.intrinsic(op, "fabs", ""),
+            Unary::Sqrt => self.intrinsic(op, "sqrt", ""),
+            Unary::Floor => self.intrinsic(op, "floor", ""),
+            Unary::Ceil => self.intrinsic(op, "ceil", ""),
+            Unary::Trunc => self.intrinsic(op, "trunc", ""),
+            Unary::Round => self.intrinsic(op, "rint", ""),
+            Unary::CountOnes => self.intrinsic(op, "ctpop", ""),
+            Unary::LeadingZeros => self.intrinsic(op, "ctlz", ", i1 false"),
+            Unary::TrailingZeros => self.intrinsic(op, "cttz", ", i1 false"),
+            Unary::ReverseBits => self.intrinsic(op, "bitreverse", ""),
         }
     }
 
-    fn binary(&mut self, op: Binary, relax: Relax, of: Ty, a: &str, b: &str) -> String {
+    pub(super) fn compare(&self, op: &Op, compare: Compare) -> String {
+        format!("{} {}, {}", predicate(compare), self.typed(op.lhs()), self.operand(op.rhs()))
+    }
+
+    pub(super) fn cast(&self, op: &Op, cast: Cast) -> String {
+        let to = self.func.ty(op.result());
+        let name = conversion(cast, self.func.lane(op.operand()), to.lane());
+        format!("{name} {} to {}", self.typed(op.operand()), ty(to))
+    }
+
+    pub(super) fn splat(&mut self, op: &Op) -> String {
+        let result = self.func.ty(op.result());
+        let [vector, order] = [result, result.with_lane(Lane::I32)].map(ty);
+        let scalar = self.typed(op.operand());
+        let first = self.temporary(format_args!("insertelement {vector} poison, {scalar}, i64 0"));
+        format!("shufflevector {vector} {first}, {vector} poison, {order} zeroinitializer")
+    }
+
+    pub(super) fn iota(&self, op: &Op) -> String {
+        let result = self.func.ty(op.result());
+        let Ty::Vector(_, lanes) = result else { unreachable!("the verifier takes only a vector") };
+        format!("add {} {}, zeroinitializer", ty(result), counting("i64", 0..lanes))
+    }
+
+    pub(super) fn reduce(&mut self, op: &Op, binary: Binary) -> String {
+        let terms = self.func.ty(op.operand());
+        match op.start() {
+            Some(start) => {
+                let args = self.typed_list(&[start, op.operand()]);
+                format!("call {} @llvm.vector.reduce.fadd.{}({args})", ty(self.func.ty(start)), mangled(terms))
+            }
+            None if terms.lane().is_float() => self.reduce_by_halves(binary, terms, self.operand(op.operand())),
+            None => self.intrinsic(op, &format!("vector.reduce.{binary:?}").to_lowercase(), ""),
+        }
+    }
+
+    pub(super) fn binary(&mut self, op: Binary, relax: Relax, of: Ty, a: &str, b: &str) -> String {
+        use Binary::*;
         let (name, t, mask) = (format!("{op:?}").to_lowercase(), ty(of), ty(of.with_lane(Lane::Bool)));
         match op {
-            Binary::SMin | Binary::SMax | Binary::UMin | Binary::UMax | Binary::CopySign => {
+            SMin | SMax | UMin | UMax | CopySign => {
                 format!("call {t} @llvm.{name}.{}({t} {a}, {t} {b})", mangled(of))
             }
-            Binary::MulSaturating => {
+            MulSaturating => {
                 let pair = format!("{{ {t}, {mask} }}");
                 let both = self
                     .temporary(format_args!("call {pair} @llvm.umul.with.overflow.{}({t} {a}, {t} {b})", mangled(of)));
@@ -70,18 +79,21 @@ impl Writer<'_> {
                 let ones = self.temporary(format_args!("sext {mask} {overflowed} to {t}"));
                 format!("or {t} {product}, {ones}")
             }
-            Binary::FMin | Binary::FMax | Binary::FMinimum | Binary::FMaximum => {
-                let beats = if matches!(op, Binary::FMin | Binary::FMinimum) { "olt" } else { "ogt" };
+            FMin | FMax | FMinimum | FMaximum => {
+                let beats = if matches!(op, FMin | FMinimum) { "olt" } else { "ogt" };
                 let wins = self.temporary(format_args!("fcmp {beats} {t} {b}, {a}"));
                 let chosen = format!("select {mask} {wins}, {t} {b}, {t} {a}");
-                if matches!(op, Binary::FMin | Binary::FMax) {
+                if matches!(op, FMin | FMax) {
                     return chosen;
                 }
                 let (chosen, is_nan) =
                     (self.temporary(format_args!("{chosen}")), self.temporary(format_args!("fcmp uno {t} {b}, {b}")));
                 format!("select {mask} {is_nan}, {t} {b}, {t} {chosen}")
             }
-            _ => {
+            Add | Sub | Mul | SDiv | UDiv | SRem | URem | And | Or | Xor | Shl | LShr | AShr => {
+                format!("{name} {t} {a}, {b}")
+            }
+            FAdd | FSub | FMul | FDiv => {
                 let flags = [
                     (relax.reassociate, " reassoc"),
                     (relax.either_zero, " nsz"),
@@ -135,7 +147,7 @@ fn conversion(cast: Cast, from: Lane, to: Lane) -> &'static str {
         Cast::SignExtend => "sext",
         Cast::ZeroExtend => "zext",
         Cast::Truncate => "trunc",
-        Cast::FloatResize if to == Lane::F64 => "fpext",
+        Cast::FloatResize if to.bits() > from.bits() => "fpext",
         Cast::FloatResize => "fptrunc",
         Cast::SignedToFloat => "sitofp",
         Cast::UnsignedToFloat => "uitofp",

@@ -6,32 +6,8 @@ use oxjit_ir::{End, Op, OpKind, RegionId, Schedule, Value};
 impl Writer<'_> {
     pub(super) fn region(&mut self, id: RegionId) {
         let func = self.func;
-        for op in func.regions[id].ops.iter().map(|&op| &func.ops[op]) {
-            match op.kind {
-                OpKind::Scope => {
-                    self.region(op.body());
-                    self.land(op.body(), &self.names_of(&op.results));
-                }
-                OpKind::If => self.branch(op),
-                OpKind::Device(ref device) => self.device(op, device),
-                OpKind::Kernel(kernel) => self.queue_kernel(op, kernel),
-                OpKind::Spend => self.spend(op.args[0]),
-                OpKind::Keep => {}
-                OpKind::Atomic(_) => self.atomic(op),
-                OpKind::Loop | OpKind::For { .. } => self.repeat(op),
-                OpKind::Read
-                | OpKind::Write
-                | OpKind::Offset
-                | OpKind::Stack(_)
-                | OpKind::Slot(_)
-                | OpKind::Symbol(_) => self.memory(op),
-                OpKind::Index { .. } | OpKind::Check(_) | OpKind::Allocate { .. } => self.checked(op),
-                OpKind::Call(_) | OpKind::Extern(..) | OpKind::Launch(_) | OpKind::Math(_) => self.call(op),
-                _ => {
-                    let instruction = self.arithmetic(op);
-                    self.line(format_args!("%{} = {instruction}", op.results[0]));
-                }
-            }
+        for &op in &func.regions[id].ops {
+            self.op(&func.ops[op]);
         }
         match &func.regions[id].end {
             End::Jump(label, values) => {
@@ -39,7 +15,7 @@ impl Writer<'_> {
                 self.edges[*label].push(edge);
                 self.line(format_args!("br label %{label}"));
             }
-            _ => self.line(format_args!("unreachable")),
+            End::Unreachable | End::Open => self.line(format_args!("unreachable")),
         }
     }
 
@@ -48,7 +24,7 @@ impl Writer<'_> {
     }
 
     /// Each value's name and type.
-    fn names_of(&self, values: &[Value]) -> Vec<(String, String)> {
+    pub(super) fn names_of(&self, values: &[Value]) -> Vec<(String, String)> {
         values.iter().map(|&value| (format!("%{value}"), ty(self.func.ty(value)))).collect()
     }
 
@@ -66,9 +42,9 @@ impl Writer<'_> {
         self.phis(names, &edges);
     }
 
-    fn branch(&mut self, op: &Op) {
-        let (then, rest, condition) = (self.fresh(), self.fresh(), self.operand(op.args[0]));
-        let is_rare = self.func.def_op(op.args[0]).is_some_and(|test| test.kind == OpKind::Rarely);
+    pub(super) fn branch(&mut self, op: &Op) {
+        let (then, rest, condition) = (self.fresh(), self.fresh(), self.operand(op.condition()));
+        let is_rare = self.func.def_op(op.condition()).is_some_and(|test| test.kind == OpKind::Rarely);
         self.line(format_args!("br i1 {condition}, label {then}, label {rest}{}", if is_rare { UNLIKELY } else { "" }));
         self.start_block(then);
         self.region(op.body());
@@ -76,9 +52,10 @@ impl Writer<'_> {
     }
 
     /// A loop tests at the bottom, and a counted one also once before the top.
-    fn repeat(&mut self, op: &Op) {
+    pub(super) fn repeat(&mut self, op: &Op) {
         let (body, top, after) = (op.body(), self.fresh(), self.fresh());
-        let (params, count) = (&self.func.regions[body].params, op.extents().first().map(|&count| self.operand(count)));
+        let index = self.func.indices(op).first();
+        let count = op.extents().first().map(|&count| self.operand(count));
         let entry = self.edge(op.inits());
         match &count {
             Some(count) => {
@@ -88,24 +65,24 @@ impl Writer<'_> {
             None => self.line(format_args!("br label {top}")),
         }
         self.start_block(top.clone());
-        let carried = self.names_of(&params[op.extents().len()..]);
+        let carried = self.names_of(self.func.carried(op));
         let next: Vec<_> = carried.iter().map(|(name, ty)| (format!("{name}.next"), ty.clone())).collect();
         let edges = vec![entry, (format!("%{body}"), next.iter().map(|next| next.0.clone()).collect())];
         self.phis(&carried, &edges);
-        if count.is_some() {
-            self.line(format_args!("%{0} = phi i64 [0, {1}], [%{0}.next, %{body}]", params[0], edges[0].0));
+        if let Some(index) = index {
+            self.line(format_args!("%{index} = phi i64 [0, {}], [%{index}.next, %{body}]", edges[0].0));
         }
         let is_tail = matches!(op.kind, OpKind::For { schedule: Schedule::Tail, .. });
         let was_in_tail = std::mem::replace(&mut self.in_tail, is_tail);
         self.region(body);
         self.in_tail = was_in_tail;
         self.land(body, &next);
-        let Some(count) = count else {
+        let Some((index, count)) = index.zip(count) else {
             self.line(format_args!("br label {top}"));
             return self.start_block(after);
         };
-        self.line(format_args!("%{0}.next = add nuw nsw i64 %{0}, 1", params[0]));
-        let again = self.temporary(format_args!("icmp ne i64 %{}.next, {count}", params[0]));
+        self.line(format_args!("%{index}.next = add nuw nsw i64 %{index}, 1"));
+        let again = self.temporary(format_args!("icmp ne i64 %{index}.next, {count}"));
         // Registers go first to the loops that run longest.
         let weights = if is_tail { BRIEF } else { "" };
         self.line(format_args!("br i1 {again}, label {top}, label {after}{weights}"));

@@ -1,7 +1,7 @@
 //! What kernels do: on a GPU all of it, and on the host what is left once they have become loops.
 
 use super::{Writer, ty};
-use oxjit_ir::{Atomic, Device, EntityRef, FuncId, Lane, Meeting, Op, OpKind, Reach, Register, Site, Ty, Value};
+use oxjit_ir::{Atomic, Device, EntityRef, FuncId, Lane, Meeting, Op, Reach, Register, Site, Ty, Value};
 
 /// The words of a context that a failure fills in: the site, an unused one, and the values.
 pub(super) const FAILURE_WORDS: usize = 2 + Site::MAX_VALUES;
@@ -16,7 +16,7 @@ impl Writer<'_> {
     pub(super) fn device(&mut self, op: &Op, device: &Device) {
         let narrow = match device {
             Device::Register(register) => format!("call i32 @llvm.nvvm.read.ptx.sreg.{}()", register_name(*register)),
-            Device::Shared(..) | Device::DynamicShared => return self.shared_memory(op.results[0], device),
+            Device::Shared(..) | Device::DynamicShared => return self.shared_memory(op.result(), device),
             Device::Meet(meeting) => self.meet(*meeting, &op.args),
             Device::Fence(_) if !self.shared.gpu => return self.line(format_args!("fence seq_cst")),
             Device::Fence(reach) => {
@@ -29,13 +29,13 @@ impl Writer<'_> {
             }
             Device::Sleep if !self.shared.gpu => return,
             Device::Sleep => {
-                let time = self.narrowed(op.args[0]);
+                let time = self.narrowed(op.operand());
                 return self.line(format_args!("call void @llvm.nvvm.nanosleep({time})"));
             }
             Device::Print(format) => return self.print(format, &op.args),
         };
         let narrow = self.temporary(format_args!("{narrow}"));
-        self.line(format_args!("%{} = zext i32 {narrow} to i64", op.results[0]));
+        self.line(format_args!("%{} = zext i32 {narrow} to i64", op.result()));
     }
 
     fn narrowed(&mut self, value: Value) -> String {
@@ -50,17 +50,24 @@ impl Writer<'_> {
 
     /// The instruction that gives the meeting's 32-bit result.
     fn meet(&mut self, meeting: Meeting, args: &[Value]) -> String {
-        let call = match meeting {
-            Meeting::Barrier => "barrier.cta.sync.all(i32 0)".to_owned(),
-            Meeting::BarrierCount => format!("barrier.cta.red.popc.all(i32 0, {})", self.flag(args[0])),
-            Meeting::Warp => format!("bar.warp.sync({})", self.narrowed(args[0])),
-            Meeting::Ballot => format!("vote.ballot.sync({}, {})", self.narrowed(args[0]), self.flag(args[1])),
-            Meeting::Shuffle => {
-                let [mask, value, lane] = [0, 1, 2].map(|at| self.narrowed(args[at]));
+        let call = match (meeting, args) {
+            (Meeting::Barrier, _) => "barrier.cta.sync.all(i32 0)".to_owned(),
+            (Meeting::BarrierCount, &[flag]) => format!("barrier.cta.red.popc.all(i32 0, {})", self.flag(flag)),
+            (Meeting::Warp, &[mask]) => format!("bar.warp.sync({})", self.narrowed(mask)),
+            (Meeting::Ballot, &[mask, flag]) => {
+                format!("vote.ballot.sync({}, {})", self.narrowed(mask), self.flag(flag))
+            }
+            (Meeting::Shuffle, &[mask, value, lane]) => {
+                let [mask, value, lane] = [mask, value, lane].map(|operand| self.narrowed(operand));
                 format!("shfl.sync.idx.i32({mask}, {value}, {lane}, i32 31)")
             }
-            Meeting::Match => format!("match.any.sync.i64({}, {})", self.narrowed(args[0]), self.typed(args[1])),
-            Meeting::Active => "activemask()".to_owned(),
+            (Meeting::Match, &[mask, value]) => {
+                format!("match.any.sync.i64({}, {})", self.narrowed(mask), self.typed(value))
+            }
+            (Meeting::Active, _) => "activemask()".to_owned(),
+            (Meeting::BarrierCount | Meeting::Warp | Meeting::Ballot | Meeting::Shuffle | Meeting::Match, _) => {
+                unreachable!("the verifier counts the operands")
+            }
         };
         if !matches!(meeting, Meeting::Barrier | Meeting::Warp) {
             return format!("call i32 @llvm.nvvm.{call}");
@@ -99,26 +106,32 @@ impl Writer<'_> {
         let words = self.words_in_frame(&op.args);
         let args = [format!("i64 {}", kernel.index()), format!("ptr {words}"), format!("i64 {}", op.args.len())];
         let call = self.external("oxjit_device_launch", "i64", &args, "");
-        self.line(format_args!("%{} = {call}", op.results[0]));
+        self.line(format_args!("%{} = {call}", op.result()));
     }
 
-    pub(super) fn atomic(&mut self, op: &Op) {
-        let OpKind::Atomic(atomic) = op.kind else { return };
-        let address = self.temporary(format_args!("getelementptr i8, {}", self.typed_list(&op.args[..2])));
-        let (result, value) = (op.results[0], self.typed(op.args[2]));
+    pub(super) fn atomic(&mut self, op: &Op, atomic: Atomic) {
+        let address = self.address(op);
+        let result = op.result();
+        let value = self.typed(op.update());
         let order = if self.shared.gpu { "syncscope(\"device\") monotonic" } else { "seq_cst" };
         let name = match atomic {
             Atomic::CompareAndSwap => {
-                let (expected, of) = (self.typed(op.args[3]), ty(self.func.ty(result)));
+                let (expected, of) = (self.typed(op.expected()), ty(self.func.ty(result)));
                 let pair = self.temporary(format_args!("cmpxchg ptr {address}, {expected}, {value} {order} monotonic"));
                 return self.line(format_args!("%{result} = extractvalue {{ {of}, i1 }} {pair}, 0"));
             }
-            Atomic::SMin => "min".to_owned(),
-            Atomic::SMax => "max".to_owned(),
-            Atomic::Increment => "uinc_wrap".to_owned(),
-            Atomic::Decrement => "udec_wrap".to_owned(),
-            Atomic::Exchange => "xchg".to_owned(),
-            other => format!("{other:?}").to_lowercase(),
+            Atomic::Add => "add",
+            Atomic::FAdd => "fadd",
+            Atomic::And => "and",
+            Atomic::Or => "or",
+            Atomic::Xor => "xor",
+            Atomic::SMin => "min",
+            Atomic::SMax => "max",
+            Atomic::UMin => "umin",
+            Atomic::UMax => "umax",
+            Atomic::Increment => "uinc_wrap",
+            Atomic::Decrement => "udec_wrap",
+            Atomic::Exchange => "xchg",
         };
         self.line(format_args!("%{result} = atomicrmw {name} ptr {address}, {value} {order}"));
     }

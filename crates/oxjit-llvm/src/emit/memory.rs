@@ -2,7 +2,7 @@
 
 use super::device::initialiser;
 use super::{DeviceConstant, Writer, mangled, ty};
-use oxjit_ir::{Lane, Op, OpKind, Ty, Value};
+use oxjit_ir::{Lane, Op, Ty, Value};
 use std::fmt::Write;
 
 fn in_memory(of: Ty) -> Ty {
@@ -10,49 +10,47 @@ fn in_memory(of: Ty) -> Ty {
 }
 
 impl Writer<'_> {
-    pub(super) fn memory(&mut self, op: &Op) {
-        let result = op.results.first().map(|result| format!("%{result}")).unwrap_or_default();
-        match op.kind {
-            OpKind::Stack(bytes) => _ = writeln!(self.frame, "  {result} = alloca [{bytes} x i8], align 16"),
-            OpKind::Slot(slot) => self.line(format_args!("{result} = getelementptr ptr, ptr %slots, i64 {slot}")),
-            OpKind::Symbol(ref name) if self.shared.gpu => {
-                let address = match self.shared.constants.iter().find(|constant| *constant.name == **name) {
-                    Some(DeviceConstant { bytes, start, .. }) => {
-                        let definition =
-                            format!("@{name} = internal addrspace(1) constant {}, align 16\n", initialiser(bytes));
-                        self.shared.declarations.insert(name.to_string(), definition);
-                        format!("addrspacecast (ptr addrspace(1) @{name} to ptr), i64 {start}")
-                    }
-                    // An array's owner, which means nothing on a device.
-                    None => "null, i64 0".to_owned(),
-                };
-                self.line(format_args!("{result} = getelementptr i8, ptr {address}"));
-            }
-            OpKind::Symbol(ref name) => {
-                // Its size is unknown, so LLVM assumes nothing about what lies around it.
-                self.shared
-                    .declarations
-                    .insert(name.to_string(), format!("@{name} = external global [0 x i8], align 1\n"));
-                self.line(format_args!("{result} = getelementptr i8, ptr @{name}, i64 0"));
-            }
-            OpKind::Offset => self.line(format_args!("{result} = getelementptr i8, {}", self.typed_list(&op.args))),
-            _ => self.access(op, &result),
-        }
+    pub(super) fn stack(&mut self, op: &Op, bytes: u32) {
+        let _ = writeln!(self.frame, "  %{} = alloca [{bytes} x i8], align 16", op.result());
     }
 
-    fn access(&mut self, op: &Op, result: &str) {
-        let address = self.temporary(format_args!("getelementptr i8, {}", self.typed_list(&op.args[..2])));
-        let (stored, mask) =
-            if op.kind == OpKind::Write { (Some(op.args[2]), op.args.get(3)) } else { (None, op.args.get(2)) };
-        let of = self.func.ty(stored.unwrap_or_else(|| op.results[0]));
-        let (is_scattered, held) = (self.func.ty(op.args[1]).is_vector(), in_memory(of));
+    /// The instruction that gives a symbol's address.
+    pub(super) fn address_of(&mut self, name: &str) -> String {
+        if !self.shared.gpu {
+            // Its size is unknown, so LLVM assumes nothing about what lies around it.
+            self.shared.declarations.insert(name.to_owned(), format!("@{name} = external global [0 x i8], align 1\n"));
+            return format!("getelementptr i8, ptr @{name}, i64 0");
+        }
+        let Some(DeviceConstant { bytes, start, .. }) = self.shared.constants.iter().find(|known| known.name == name)
+        else {
+            // An array's owner, which means nothing on a device.
+            return "getelementptr i8, ptr null, i64 0".to_owned();
+        };
+        let definition = format!("@{name} = internal addrspace(1) constant {}, align 16\n", initialiser(bytes));
+        self.shared.declarations.insert(name.to_owned(), definition);
+        format!("getelementptr i8, ptr addrspacecast (ptr addrspace(1) @{name} to ptr), i64 {start}")
+    }
+
+    pub(super) fn address(&mut self, op: &Op) -> String {
+        let place = self.typed_list(&[op.base(), op.offset()]);
+        self.temporary(format_args!("getelementptr i8, {place}"))
+    }
+
+    pub(super) fn access(&mut self, op: &Op) {
+        let result = &op.results.first().map(|result| format!("%{result}")).unwrap_or_default();
+        let address = self.address(op);
+        let stored = op.written();
+        let mask = op.mask();
+        let of = self.func.ty(stored.unwrap_or_else(|| op.result()));
+        let is_scattered = self.func.ty(op.offset()).is_vector();
+        let held = in_memory(of);
         let (Ty::Vector(_, lanes), true) = (of, is_scattered || mask.is_some()) else {
             return match stored {
                 Some(value) => self.store(&self.operand(value), of, &address),
                 None => self.load(result, of, &address),
             };
         };
-        let mask = mask.map_or(format!("<{lanes} x i1> splat (i1 true)"), |&mask| self.typed(mask));
+        let mask = mask.map_or(format!("<{lanes} x i1> splat (i1 true)"), |mask| self.typed(mask));
         let (names, pointer, suffix) = match is_scattered {
             true => (["gather", "scatter"], format!("<{lanes} x ptr>"), format!("{}.v{lanes}p0", mangled(held))),
             false => (["load", "store"], "ptr".to_owned(), format!("{}.p0", mangled(held))),

@@ -9,6 +9,7 @@ mod c_entry;
 mod control;
 mod device;
 mod memory;
+mod operation;
 mod runtime;
 
 pub use c_entry::{C_HANDLER, emit_c_entry};
@@ -149,20 +150,25 @@ fn ty(of: Ty) -> String {
         Lane::F32 => "float".to_owned(),
         Lane::F64 => "double".to_owned(),
         Lane::Ptr | Lane::Object => "ptr".to_owned(),
-        integer => format!("i{}", integer.bits()),
+        integer @ (Lane::Bool | Lane::I8 | Lane::I16 | Lane::I32 | Lane::I64) => format!("i{}", integer.bits()),
     };
     match of {
         Ty::Vector(_, lanes) => format!("<{lanes} x {lane}>"),
-        _ => lane,
+        Ty::Scalar(_) | Ty::Array(_) => lane,
     }
 }
 
 /// How a type is spelt in the name of an intrinsic.
 fn mangled(of: Ty) -> String {
-    let lane = format!("{}{}", if of.lane().is_float() { 'f' } else { 'i' }, of.lane().bits());
+    let lane = match of.lane() {
+        Lane::F32 => "f32".to_owned(),
+        Lane::F64 => "f64".to_owned(),
+        Lane::Ptr | Lane::Object => "p0".to_owned(),
+        integer @ (Lane::Bool | Lane::I8 | Lane::I16 | Lane::I32 | Lane::I64) => format!("i{}", integer.bits()),
+    };
     match of {
         Ty::Vector(_, lanes) => format!("v{lanes}{lane}"),
-        _ => lane,
+        Ty::Scalar(_) | Ty::Array(_) => lane,
     }
 }
 
@@ -232,11 +238,13 @@ impl Writer<'_> {
     fn operand(&self, value: Value) -> String {
         let Def::Const(bits) = self.func.def(value) else { return format!("%{value}") };
         let lane = self.func.lane(value);
-        let scalar = match self.func.as_float(value) {
-            Some(float) => format!("0x{:016X}", float.to_bits()),
-            None if lane.is_pointer() => "null".to_owned(),
-            None if lane == Lane::Bool => (bits != 0).to_string(),
-            None => lane.sign_extend(bits).to_string(),
+        let scalar = match lane {
+            // LLVM writes a float as the double of the same value.
+            Lane::F32 => format!("0x{:016X}", f64::from(f32::from_bits(bits as u32)).to_bits()),
+            Lane::F64 => format!("0x{bits:016X}"),
+            Lane::Ptr | Lane::Object => "null".to_owned(),
+            Lane::Bool => (bits != 0).to_string(),
+            Lane::I8 | Lane::I16 | Lane::I32 | Lane::I64 => lane.sign_extend(bits).to_string(),
         };
         if self.func.ty(value).is_vector() { format!("splat ({} {scalar})", ty(Ty::Scalar(lane))) } else { scalar }
     }

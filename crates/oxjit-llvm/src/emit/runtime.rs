@@ -1,8 +1,8 @@
 //! Calls, checks, and the ways out of a function.
 
-use super::{LIKELY, Role, Writer, return_type, symbol, ty};
+use super::{LIKELY, Role, Writer, return_type, ty};
 use oxjit_ir::abi::OBJECT_DATA;
-use oxjit_ir::{Effect, Op, OpKind, Site, Span, Ty, Value};
+use oxjit_ir::{Effect, Op, Site, Span, Ty, Value};
 
 use std::sync::Arc;
 
@@ -49,33 +49,25 @@ impl Writer<'_> {
         }
     }
 
-    pub(super) fn checked(&mut self, op: &Op) {
-        match &op.kind {
-            OpKind::Check(site) => {
-                let values: Vec<_> = op.args[1..].iter().map(|&value| self.bits(value)).collect();
-                self.require(&self.operand(op.args[0]), site, op.span, &values);
-            }
-            OpKind::Index { wraps, check } => self.index(op, *wraps, check.as_ref()),
-            &OpKind::Allocate { zeroed, slot } => {
-                let (object, slot) = (op.results[0], self.word("%slots", slot as usize));
-                let args = [format!("ptr {slot}"), self.typed(op.args[0]), format!("i32 {}", u8::from(zeroed))];
-                let call = self.external("oxjit_allocate", "ptr", &args, "");
-                self.line(format_args!("%{object} = {call}"));
-                let exists = self.temporary(format_args!("icmp ne ptr %{object}, null"));
-                self.require(
-                    &exists,
-                    &Site::plain("MemoryError", "there is not enough memory for this array"),
-                    op.span,
-                    &[],
-                );
-                self.line(format_args!("%{} = getelementptr i8, ptr %{object}, i64 {OBJECT_DATA}", op.results[1]));
-            }
-            _ => {}
-        }
+    pub(super) fn check(&mut self, op: &Op, site: &Arc<Site>) {
+        let values: Vec<_> = op.shown().iter().map(|&value| self.bits(value)).collect();
+        self.require(&self.operand(op.condition()), site, op.span, &values);
     }
 
-    fn index(&mut self, op: &Op, wraps: bool, check: Option<&Arc<Site>>) {
-        let (result, values) = (format!("%{}", op.results[0]), [self.operand(op.args[0]), self.operand(op.args[1])]);
+    pub(super) fn allocate(&mut self, op: &Op, zeroed: bool, slot: u32) {
+        let [object, data] = op.allocated();
+        let slot = self.word("%slots", slot as usize);
+        let args = [format!("ptr {slot}"), self.typed(op.count()), format!("i32 {}", u8::from(zeroed))];
+        let call = self.external("oxjit_allocate", "ptr", &args, "");
+        self.line(format_args!("%{object} = {call}"));
+        let exists = self.temporary(format_args!("icmp ne ptr %{object}, null"));
+        self.require(&exists, &Site::plain("MemoryError", "there is not enough memory for this array"), op.span, &[]);
+        self.line(format_args!("%{data} = getelementptr i8, ptr %{object}, i64 {OBJECT_DATA}"));
+    }
+
+    pub(super) fn index(&mut self, op: &Op, wraps: bool, check: Option<&Arc<Site>>) {
+        let result = format!("%{}", op.result());
+        let values = [op.position(), op.axis_extent()].map(|value| self.operand(value));
         let [at, extent] = &values;
         // Where speed matters, an index that is in range costs one comparison.
         let fast_path = check
@@ -137,22 +129,11 @@ impl Writer<'_> {
         self.start_block(next);
     }
 
-    pub(super) fn call(&mut self, op: &Op) {
-        let tys: Vec<_> = op.results.iter().map(|&result| self.func.ty(result)).collect();
-        let (name, effect) = match &op.kind {
-            &OpKind::Call(callee) => return self.call_function(op, &symbol(callee), &return_type(&tys)),
-            &OpKind::Launch(task) => return self.launch(op, &symbol(task)),
-            OpKind::Math(function) => (format!("oxjit_{}_f{}", function.name(), tys[0].lane().bits()), Effect::Pure),
-            OpKind::Extern(callee) => match callee.symbol() {
-                Some(symbol) => (symbol.to_owned(), callee.effect()),
-                None => return self.call_address(op),
-            },
-            _ => return,
-        };
+    pub(super) fn call_c(&mut self, op: &Op, name: &str, effect: Effect) {
+        let returned = op.results.first().map_or("void".to_owned(), |&result| ty(self.func.ty(result)));
         let args: Vec<_> = op.args.iter().map(|&arg| self.c_argument(arg)).collect();
         let attributes = if effect == Effect::Pure { "willreturn memory(none)" } else { "" };
-        let call =
-            self.external(&name, &tys.first().map_or("void".to_owned(), |&result| ty(result)), &args, attributes);
+        let call = self.external(name, &returned, &args, attributes);
         self.line(format_args!(
             "{}{call}",
             op.results.first().map(|result| format!("%{result} = ")).unwrap_or_default()
@@ -160,10 +141,10 @@ impl Writer<'_> {
     }
 
     /// Calls the C function whose address is the first argument.
-    fn call_address(&mut self, op: &Op) {
-        let address = self.typed(op.args[0]);
+    pub(super) fn call_address(&mut self, op: &Op) {
+        let address = self.typed(op.address());
         let function = self.temporary(format_args!("inttoptr {address} to ptr"));
-        let args = op.args[1..].iter().map(|&arg| self.c_argument(arg)).collect::<Vec<_>>().join(", ");
+        let args = op.passed().iter().map(|&arg| self.c_argument(arg)).collect::<Vec<_>>().join(", ");
         let call = match op.results.first() {
             Some(&result) => format!("%{result} = call {}", ty(self.func.ty(result))),
             None => "call void".to_owned(),
@@ -176,7 +157,8 @@ impl Writer<'_> {
         format!("{}{extension} {}", ty(self.func.ty(value)), self.operand(value))
     }
 
-    fn call_function(&mut self, op: &Op, callee: &str, returned: &str) {
+    pub(super) fn call_function(&mut self, op: &Op, callee: &str) {
+        let returned = return_type(&op.results.iter().map(|&result| self.func.ty(result)).collect::<Vec<_>>());
         let args: String = op.args.iter().map(|&arg| format!(", {}", self.typed(arg))).collect();
         let all = self.temporary(format_args!("call fastcc {returned} {callee}(ptr %context{args})"));
         let status = self.temporary(format_args!("extractvalue {returned} {all}, 0"));
@@ -186,10 +168,10 @@ impl Writer<'_> {
         }
     }
 
-    fn launch(&mut self, op: &Op, task: &str) {
-        let captured = self.words_in_frame(&op.args[1..]);
+    pub(super) fn launch(&mut self, op: &Op, task: &str) {
+        let captured = self.words_in_frame(op.passed());
         let args =
-            ["ptr %context".to_owned(), format!("ptr {task}"), format!("ptr {captured}"), self.typed(op.args[0])];
+            ["ptr %context".to_owned(), format!("ptr {task}"), format!("ptr {captured}"), self.typed(op.count())];
         let call = self.external("oxjit_parallel", "i32", &args, "");
         let status = self.temporary(format_args!("{call}"));
         self.propagate(&status);
