@@ -5,6 +5,7 @@ import gc
 import time
 import warnings
 import weakref
+from collections.abc import Set
 
 import numpy as np
 from fuzz_tree import REFERENCE_NAMES, Unspecified, namespace
@@ -31,7 +32,7 @@ def quietly():
 
 def mark(value):
     """Adds an item to each list and set of integers, which then shows wherever else that object is reached."""
-    if isinstance(value, set):
+    if isinstance(value, Set):
         value.add(-len(value))
     elif isinstance(value, LISTS) and len(value) and isinstance(value[0], (int, np.integer)):
         value.append(-len(value))
@@ -53,7 +54,7 @@ def snapshot(value):
         return [snapshot(item) for item in value]
     if isinstance(value, DICTS):
         return snapshot(list(value.items()))
-    if isinstance(value, set):
+    if isinstance(value, Set):
         return sorted(value)
     if isinstance(value, np.random.Generator):
         return value.random()

@@ -102,7 +102,7 @@ TABLES = {
         "for item, other in zip($any, $finite):\n$STEP",
         "for item, other in zip($named1, $named1):\n$STEP",
         "for item, other in enumerate($finite):\n$STEP",
-        "for item in $finite:\n$STEP\nelse:\n$SIMPLE",
+        "for item in $finite:\n$STEP\nelse:\n    total += 50",
         "for left, right in zip(states(a, d), states($state, n)):\n    log.append(left[0] * right[1])",
         "log.extend($finite)",
     ],
