@@ -67,6 +67,37 @@ def test_callbacks_come_in_order_after_the_work():
     assert asyncio.run(wait()) is stream
 
 
+@pytest.mark.parametrize("later", ["launch", "default launch", "copy", "synchronize"])
+def test_later_work_waits_for_a_callback(later):
+    @cuda.jit
+    def take(source, target):
+        target[0] = source[0]
+
+    stream, source, target = cuda.stream(), cuda.to_device(np.zeros(1)), cuda.to_device(np.zeros(1))
+    launch, released = take[1, 1, stream], threading.Event()
+    launch(source, target)
+
+    def store(*_):
+        released.wait()
+        source.setitem(0, 5, stream)
+        stream.synchronize()
+
+    stream.add_callback(store)
+    assert not stream.query()
+    threading.Timer(0.02, released.set).start()
+    if later == "launch":
+        launch(source, target)
+    elif later == "default launch":
+        take[1, 1](source, target)
+    elif later == "copy":
+        target.copy_to_device(source, stream)
+    else:
+        cuda.synchronize()
+        assert released.is_set()
+        return
+    assert target.copy_to_host()[0] == 5
+
+
 def test_each_device_holds_its_own_arrays():
     for device in cuda.gpus:
         with device:

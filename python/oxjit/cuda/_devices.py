@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from oxjit._dispatcher import _warn
 from oxjit._native import CudaDevice
+from oxjit.cuda._callbacks import wait_for_callbacks
 from oxjit.cuda._errors import CudaDriverError, CudaSupportError
 from oxjit.cuda._loans import end_finished_loans
 from oxjit.errors import NumbaWarning
@@ -142,6 +143,7 @@ class Context:
 
     def synchronize(self) -> None:
         self.device._native.synchronize()
+        wait_for_callbacks(self.device._native)
         end_finished_loans()
 
     def get_memory_info(self) -> MemoryInfo:
@@ -228,6 +230,7 @@ def require_context(function: Callable[..., Any]) -> Callable[..., Any]:
 def synchronize() -> None:
     """Waits for all work on the current device."""
     current().synchronize()
+    wait_for_callbacks(current())
     end_finished_loans()
 
 

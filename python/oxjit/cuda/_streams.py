@@ -6,11 +6,11 @@ import contextlib
 import functools
 import operator
 import threading
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from oxjit._native import CudaDevice, CudaEvent, CudaStream
+from oxjit.cuda._callbacks import Callback, wait_for_callbacks
 from oxjit.cuda._devices import current
 from oxjit.cuda._errors import CudaAPIError
 from oxjit.cuda._loans import end_finished_loans
@@ -48,12 +48,11 @@ class Stream(CudaStream):
         """Waits for the work queued so far."""
         self._synchronize()
         end_finished_loans()
-        if self._callback and not isinstance(threading.current_thread(), _Callback):
-            self._callback.join()
+        wait_for_callbacks(self._device, self._handle)
 
     def query(self) -> bool:
         """Whether the work queued so far is done."""
-        return self._query()
+        return self._query() and not (self._callback and self._callback.is_alive())
 
     @contextlib.contextmanager
     def auto_synchronize(self) -> Iterator[Stream]:
@@ -64,13 +63,9 @@ class Stream(CudaStream):
     def add_callback(self, callback: Callable[[Stream, int, Any], object], arg: Any = None) -> None:
         """Calls `callback(stream, status, arg)` on another thread, once the work queued so far is done.
 
-        Callbacks run in order, but later work on the stream does not wait for them.
+        Callbacks run in order, and a call that queues later work on the stream first waits for them.
         """
-        mark = CudaEvent(self._device, False)
-        mark.record(self)
-        thread = _Callback(self._callback, mark, lambda status: callback(self, status, arg))
-        thread.start()
-        self._callback = thread
+        self._callback = Callback(self, self._callback, lambda status: callback(self, status, arg), holds_back=True)
 
     def async_done(self) -> Any:
         """An awaitable that gives this stream once the work queued so far is done."""
@@ -79,37 +74,16 @@ class Stream(CudaStream):
 
         done: Future[Stream] = Future()
 
-        def finish(stream: Stream, status: int, _: object) -> None:
+        def finish(status: int) -> None:
             if not done.set_running_or_notify_cancel():
                 return
             if status:
                 done.set_exception(CudaAPIError(status, f"work on the stream failed with the driver's error {status}"))
             else:
-                done.set_result(stream)
+                done.set_result(self)
 
-        self.add_callback(finish)
+        Callback(self, self._callback, finish, holds_back=False)
         return asyncio.wrap_future(done)
-
-
-class _Callback(threading.Thread):
-    def __init__(self, earlier: threading.Thread | None, mark: CudaEvent, action: Callable[[int], object]) -> None:
-        super().__init__()
-        self._work: tuple[Any, ...] = (earlier, mark, action)
-
-    def run(self) -> None:
-        # A finished thread must not keep the whole chain before it alive.
-        (earlier, mark, action), self._work = self._work, ()
-        if earlier:
-            earlier.join()
-        status = 0
-        try:
-            mark.finish()
-        except CudaAPIError as error:
-            status = error.code
-        try:
-            action(status)
-        except Exception as error:
-            warnings.warn(f"a stream's callback raised {error!r}", stacklevel=1)
 
 
 @functools.cache
@@ -118,7 +92,16 @@ def default_of(device: CudaDevice) -> Stream:
 
 
 def resolve(stream: Any, default: Any = None) -> Stream:
-    """The stream that an argument names. 0 and None name `default`, or else the current device's default stream."""
+    """The stream that an argument names. 0 and None name `default`, or else the current device's default stream.
+
+    Work is about to be queued on it, so this waits for its callbacks.
+    """
+    named = _named(stream, default)
+    wait_for_callbacks(named._device, named._handle)
+    return named
+
+
+def _named(stream: Any, default: Any) -> Stream:
     if isinstance(stream, Stream):
         return stream
     if stream is None or (isinstance(stream, int) and stream == 0):

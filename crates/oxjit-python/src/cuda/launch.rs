@@ -20,6 +20,7 @@ use pyo3::types::{PyBool, PyDict, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::sync::atomic::{AtomicIsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// What to do with arguments of some types on some device.
@@ -87,6 +88,9 @@ pub struct Launch {
     #[pyo3(get)]
     sharedmem: usize,
 }
+
+/// How many streams' callbacks have yet to finish. While any has, a launch goes through Python, which waits for it.
+static UNFINISHED_CALLBACKS: AtomicIsize = AtomicIsize::new(0);
 
 /// An integer, or up to three in a tuple or a list.
 fn extents(what: &str, given: &Bound<'_, PyAny>) -> PyResult<(i64, i64, i64)> {
@@ -188,6 +192,11 @@ impl Launch {
         Ok(Launch { dispatcher, table, griddim, blockdim, stream, sharedmem })
     }
 
+    #[staticmethod]
+    fn _count_callbacks(change: isize) {
+        UNFINISHED_CALLBACKS.fetch_add(change, Ordering::AcqRel);
+    }
+
     #[pyo3(signature = (*args, **keywords))]
     fn __call__<'py>(
         slf: &Bound<'py, Self>,
@@ -201,6 +210,10 @@ impl Launch {
         if keywords.is_some() || !parameters.are_exactly(bound.len()) {
             bound = parameters.bind(py, &bound, &mut keywords.into_iter().flatten())?;
         }
+        let stage = || dispatcher.call_method1(intern!(py, "_stage"), (slf, PyTuple::new(py, &bound)?)).map(drop);
+        if UNFINISHED_CALLBACKS.load(Ordering::Acquire) != 0 {
+            return stage();
+        }
         let (mut values, mut arrays) = (Arguments::new(), SmallVec::<[_; 12]>::new());
         for argument in &bound {
             if let Some(array) = argument.cast::<DeviceArray>().ok().map(Bound::get).filter(|a| a.has_plain_dtype(py)) {
@@ -209,7 +222,7 @@ impl Launch {
             } else if is_plain(argument) {
                 values.push(argument.clone());
             } else {
-                return dispatcher.call_method1(intern!(py, "_stage"), (slf, PyTuple::new(py, &bound)?)).map(drop);
+                return stage();
             }
         }
         this.launch(py, &values, &arrays)
