@@ -1,10 +1,10 @@
 //! Replaces each library operation by the form for the place in which it has ended up.
 //!
 //! ```text
-//! v2 = library scan [beside_gpu f1, kernel f2](v0)          the body of f1: a scan by blocks, in several kernels
-//! for Threads(n) {                                     =>   for Threads(n) {
-//!   v5 = library scan [beside_gpu f1, kernel f2](v4)          the body of f2: a plain loop
-//! }                                                         }
+//! %all = library.beside_gpu.kernel "scan" @blocks @loop %a           the body of @blocks, in several kernels
+//! for.threads (%i < %n) {                                       =>   for.threads (%i < %n) {
+//!   %one = library.beside_gpu.kernel "scan" @blocks @loop %row         the body of @loop
+//! }                                                                  }
 //! ```
 //!
 //! It runs after `inline`, since a helper's operation is in a kernel if the call to the helper is, and before `fuse`,
