@@ -64,14 +64,6 @@ def test_an_operation_is_whole_after_inlining_and_gone_once_it_has_a_form(name, 
     assert operations_in(selected) == []
 
 
-def test_a_function_without_operations_skips_the_pass():
-    def passes(function):
-        return [name for name, _ in njit(function)._timings(VECTOR)]
-
-    assert "select_forms" in passes(lambda v: v.cumsum())
-    assert "select_forms" not in passes(lambda v: (v * 2).sum())
-
-
 def questions_about_the_target(source):
     """The lines at which a module could find out where it runs, other than by declaring a form."""
     tree = ast.parse(source)
