@@ -155,7 +155,7 @@ impl Builder {
     fn as_view(&self, array: Value) -> Option<(Value, Vec<AxisMap>)> {
         let op = self.func.def_op(array)?;
         let OpKind::View(axes) = &op.kind else { return None };
-        Some((op.args[0], Self::axis_maps(axes, &op.args)))
+        Some((op.array(), Self::axis_maps(axes, &op.args)))
     }
 
     fn apply(&mut self, map: AxisMap, index: &[Value]) -> Value {

@@ -127,7 +127,7 @@ impl Builder {
         let Region { ops, end, .. } = &self.func.regions[region];
         if let (End::Unreachable, Some((&last, before))) = (end, ops.split_last())
             && let OpKind::Check(site) = self.func.ops[last].kind.clone()
-            && self.func.as_bool(self.func.ops[last].args[0]) == Some(false)
+            && self.func.as_bool(self.func.ops[last].condition()) == Some(false)
             && self.is_speculable(before)
         {
             let (before, values) = (before.to_vec(), self.func.ops[last].args.clone());

@@ -113,7 +113,7 @@ impl Builder {
             Compare::FNe => Compare::FEq,
             Compare::FLt | Compare::FLe => return None,
         };
-        Some(self.compare(opposite, op.args[1], op.args[0]))
+        Some(self.compare(opposite, op.rhs(), op.lhs()))
     }
 
     fn fold_float(&mut self, op: Binary, relax: Relax, a: Value, b: Value) -> Option<Value> {
@@ -137,7 +137,7 @@ impl Builder {
     fn cast_source(&self, value: Value) -> Option<(Cast, Value)> {
         let op = self.func.def_op(value)?;
         match op.kind {
-            OpKind::Cast(cast) => Some((cast, op.args[0])),
+            OpKind::Cast(cast) => Some((cast, op.operand())),
             _ => None,
         }
     }
