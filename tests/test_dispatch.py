@@ -282,17 +282,17 @@ def test_a_rebound_captured_variable_warns():
 def test_rebinding_to_an_equal_value_is_silent():
     scope = define("A, B, C = 1e300, (1000, 'x'), np.array([1.0, np.nan])\nf = njit(lambda: A + B[0] + C[0])")
     scope["f"]()
-    scope.update(A=float("1e300"), B=(int("1000"), "x"), C=np.array([1.0, np.nan]))
+    scope.update(A=float("1e300"), B=(int("1000"), "x"), C=scope["C"][:])
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         scope["f"]()
 
 
-def test_a_global_array_is_a_read_only_snapshot():
+def test_a_global_array_is_read_in_place():
     scope = define("TABLE = np.arange(4.0)\nf = njit(lambda: TABLE[1:])")
     scope["f"]()
     scope["TABLE"][:] = -1
-    assert scope["f"]().tolist() == [1, 2, 3]
+    assert scope["f"]().tolist() == [-1, -1, -1]
     assert not scope["f"]().flags.writeable
 
 

@@ -90,7 +90,7 @@ def test_the_cheapest_conversion_wins(declared, value, chosen):
 @pytest.mark.parametrize("target", "b1 i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16".split())
 def test_scalars_convert_as_numpy_casts(target):
     function = njit(f"({target},)")(first)
-    for value in (True, 0, 300, np.int8(-5), np.uint64(2**64 - 1), 2**53 + 1, np.float32(7), 100.0):
+    for value in (True, 0, np.int64(300), np.int8(-5), np.uint64(2**64 - 1), np.int64(2**53 + 1), np.float32(7), 100.0):
         assert function(value) == np.array(value).astype(target).item()
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import warnings
 from _thread import RLock
 from collections.abc import Iterable, Sequence
@@ -28,7 +29,7 @@ Watch = tuple[Any, str, Any]
 #: Whether what is being compiled is a function with `target="cuda"`, into which any other such function is inlined.
 FOR_DEVICE = ContextVar("FOR_DEVICE", default=False)
 
-# The lock only saves threads from compiling the same thing. So rather than deadlock, as after a fork, they go ahead.
+# The lock only saves threads from compiling the same thing. So rather than deadlock, they go ahead.
 _PATIENCE_SECONDS = 10
 _VARARGS = 0x04
 
@@ -71,8 +72,13 @@ class Dispatcher(_native.Dispatcher):
         self._by_constants: dict[tuple[Code, ...], tuple[list[int], dict[Any, Dispatcher]]] = {}
         #: The slips that have had their one warning.
         self._warned: set[tuple[Any, ...]] = set()
+        #: By `id`, the global arrays of which a GPU has copies, with the bytes that were copied.
+        self._copied_arrays: dict[int, tuple[Any, bytes]] = {}
         self._own_name: dict[str, Any] = {}
-        self._lock = RLock()
+        #: By process, as a forked child lacks the thread that may hold its parent's.
+        self._locks: dict[int, RLock] = {}
+        #: The code through which a container or a field calls it, for each signature.
+        self._callers: dict[types.Signature, _native.Compiled] = {}
         for name, value in py_func.__dict__.items():
             if not hasattr(type(self), name):
                 self.__dict__.setdefault(name, value)
@@ -173,6 +179,7 @@ class Dispatcher(_native.Dispatcher):
     def recompile(self) -> None:
         """Compiles every version again, reading globals and captured variables afresh."""
         versions = list(self._compiled)
+        self._copied_arrays = {}
         self._compiled, self._watches, self._reported, self._by_constants = {}, {}, set(), {}
         self._configure(self.py_func)
         for params, result in versions:
@@ -292,7 +299,8 @@ class Dispatcher(_native.Dispatcher):
         return compiled, bool(self.targetoptions.get("nogil"))
 
     def _version(self, params: tuple[Code, ...], result: Code | None, declared: bool = False) -> _native.Compiled:
-        locked = self._lock.acquire(timeout=_PATIENCE_SECONDS)
+        lock = self._locks.setdefault(os.getpid(), RLock())
+        locked = lock.acquire(timeout=_PATIENCE_SECONDS)
         try:
             if (params, result) not in self._compiled:
                 notes = [self._signature_note(params)] if declared and params else []
@@ -300,7 +308,7 @@ class Dispatcher(_native.Dispatcher):
             return self._compiled[params, result]
         finally:
             if locked:
-                self._lock.release()
+                lock.release()
 
     def _signature_note(self, params: tuple[Code, ...]) -> str:
         from oxjit._signatures import declarations
@@ -335,6 +343,15 @@ class Dispatcher(_native.Dispatcher):
 
                 _warn(*slip_warning(kind, text, trace, notes))
                 self._warned.add(slip)
+
+    def _note_copied_arrays(self, arrays: Iterable[Any]) -> None:
+        """Code for a GPU cannot read a global array in place, so it is compiled again when one has changed."""
+        for array in filter(_can_change, arrays):
+            self._copied_arrays.setdefault(id(array), (array, array.tobytes()))
+
+    def _check_copied_arrays(self) -> None:
+        if any(array.tobytes() != copied for array, copied in list(self._copied_arrays.values())):
+            self.recompile()
 
     def _rebound(self) -> None:
         """A watched variable holds another object than it did. The native base calls this."""
@@ -417,6 +434,15 @@ def _current(holder: Any, name: str, missing: object) -> Any:
         return missing
 
 
+def _can_change(array: Any) -> bool:
+    """A read-only view can, through its base."""
+    while hasattr(array, "flags"):
+        if array.flags.writeable:
+            return True
+        array = array.base
+    return array is not None and not isinstance(array, bytes)
+
+
 def _equal(new: Any, old: Any) -> bool:
     import numpy as np
 
@@ -424,6 +450,9 @@ def _equal(new: Any, old: Any) -> bool:
         return isinstance(new, tuple) and len(new) == len(old) and all(map(_equal, new, old))
     numbers = (int, float, complex, np.number, np.bool_)
     if isinstance(old, np.ndarray) and isinstance(new, np.ndarray):
+        if _can_change(new) or _can_change(old):
+            # Equal elements are not enough: a later store to one would not be seen through the other.
+            return bool(new.__array_interface__ == old.__array_interface__)
         return new.dtype == old.dtype and np.array_equal(new, old, equal_nan=old.dtype.kind in "fc")
     if isinstance(old, numbers) and isinstance(new, numbers):
         return bool(new == old or (new != new and old != old))

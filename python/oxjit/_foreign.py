@@ -56,6 +56,7 @@ def _argument(value, typ):
 
 class CFunction(Struct):
     _noun = "a C function"
+    _calls_c = True
     #: In an array, because a constant address would make the code differ from one process to the next.
     _address: Any
     _prototype: Any

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from types import FunctionType
 from typing import Any
 
@@ -10,12 +11,22 @@ import numpy as np
 
 from oxjit import _native, types
 from oxjit._dispatcher import Dispatcher, Interpreted, signature_codes
-from oxjit._primitives import at, call_compiled, call_python, constant, converted
+from oxjit._primitives import call_compiled, call_python, constant, converted
 from oxjit._struct import Struct
 from oxjit._universal import generated
 from oxjit.errors import TypingError
 
-_functions: dict[int, Any] = {}
+_Vector = np.ndarray[Any, Any]
+#: By the function's `id` and the signature, the vectors that are in use. Each keeps its function alive.
+_vectors: weakref.WeakValueDictionary[tuple[int, types.Signature], _Vector] = weakref.WeakValueDictionary()
+_functions: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+class _Code(bytes):
+    """The address of some code, which this keeps alive."""
+
+    compiled: _native.Compiled
+    function: Any
 
 
 def _checked(function: Any, signature: types.Signature) -> Any:
@@ -25,18 +36,30 @@ def _checked(function: Any, signature: types.Signature) -> Any:
     return function
 
 
-@functools.cache
-def _address(function: Any, signature: types.Signature) -> np.ndarray[Any, Any]:
-    """In an array, because a constant address would make the code differ from one process to the next."""
-    names = ", ".join(f"a{position}" for position in range(len(signature.args)))
-    source = f"def call({names}):\n    return function({names})"
-    caller = Dispatcher(generated(function.__name__, source, function=function), {})
-    address = _native.compiled_address(caller._version(*signature_codes(signature)))
-    _functions[address] = function
-    return np.array([address], np.int64)
+def _caller(function: Any, signature: types.Signature) -> _native.Compiled:
+    callers = function._callers if isinstance(function, Dispatcher) else {}
+    if signature not in callers:
+        names = ", ".join(f"a{position}" for position in range(len(signature.args)))
+        source = f"def call({names}):\n    return function({names})"
+        caller = Dispatcher(generated(function.__name__, source, function=function), {})
+        callers[signature] = caller._version(*signature_codes(signature))
+    return callers[signature]
 
 
-def _address_for(value: types.FunctionType, function: Any) -> np.ndarray[Any, Any]:
+def _address(function: Any, signature: types.Signature) -> _Vector:
+    """In a vector, whose references are counted, and so the code lasts as long as anything holds the function."""
+    vector = _vectors.get((id(function), signature))
+    if vector is None:
+        compiled = _caller(function, signature)
+        address = _native.compiled_address(compiled)
+        code = _Code(np.int64(address).tobytes())
+        code.compiled, code.function = compiled, function
+        _functions[address] = function
+        vector = _vectors[id(function), signature] = np.frombuffer(code, np.int64)
+    return vector
+
+
+def _address_for(value: types.FunctionType, function: Any) -> _Vector:
     return _address(_checked(function, value.signature), value.signature)
 
 
@@ -63,14 +86,14 @@ def struct_for(signature: types.Signature) -> type[Struct]:
 
         @classmethod
         def _to_python(cls, *fields: Any) -> Any:
-            return _functions[fields[0]]
+            return _functions[int(fields[0][0])]
 
         @classmethod
         def _fields_adopted(cls, function: Any) -> tuple[Any, ...]:
-            return tuple(_address(_checked(function, signature), signature))
+            return (_address(_checked(function, signature), signature),)
 
         def _adopted(self, function):
-            return FunctionValue(at(constant(_address_for, self, function), 0))
+            return FunctionValue(constant(_address_for, self, function))
 
         def __call__(self, *args):
             result, params = constant(_parts, self, len(args))

@@ -15,12 +15,9 @@ from oxjit._overrides import vet_subclass as vet_subclass
 from oxjit._resolution import class_for
 from oxjit._resolution import has_method as has_method
 from oxjit._resolution import resolve as resolve
-from oxjit._typeof import Code, dtype_name, from_dtype, is_described, value_or_type
+from oxjit._typeof import Code, dtype_name, from_dtype, is_described, is_plain, value_or_type
 from oxjit._unavailable import Unavailable
 from oxjit._universal_base import Universal
-
-# A larger global array is not copied, so that every compiled function does not hold a copy of its own.
-_LARGEST_COPIED = 1 << 20
 
 # Each access makes a new bound method, but the compiler tells objects apart by identity.
 _bound_methods: dict[Any, Any] = {}
@@ -34,6 +31,8 @@ def simplify(value: Any) -> Any:
     """
     if struct := _structs.get(type(value)):
         return _struct.taken_apart(value, struct)
+    if hasattr(type(value), "_viewed"):
+        return value._viewed()
     if isinstance(value, Unavailable):
         raise value._refusal()
     if isinstance(value, enum.Enum):
@@ -44,14 +43,13 @@ def simplify(value: Any) -> Any:
         return value.__numpy_dtype__
     if isinstance(value, np.dtype) and is_described(value):
         return from_dtype(value).__numpy_dtype__  # type: ignore[attr-defined]
-    if isinstance(value, (np.ndarray, np.generic)) and is_described(value.dtype) and not hasattr(type(value), "mask"):
+    if isinstance(value, (np.ndarray, np.generic)) and is_described(value.dtype) and is_plain(type(value)):
         return _struct.taken_apart(value, class_for(value.dtype, isinstance(value, np.ndarray)))
     if isinstance(value, type) and issubclass(value, np.generic):
         dtype = _SCALAR_CLASSES.get(value)
         return value if dtype is None else dtype
     if isinstance(value, np.ndarray):
-        masked = sys.modules.get("numpy.ma")
-        if dtype_name(value.dtype) and not (masked and isinstance(value, masked.MaskedArray)):
+        if dtype_name(value.dtype) and is_plain(type(value)):
             return value
     elif isinstance(value, (type, ModuleType, Universal, types.Type, np.finfo, np.iinfo, MethodType)):
         return value
@@ -92,10 +90,9 @@ def _is_known_callable(value: Any) -> bool:
     return _registry.index_key(value).startswith("numpy.") or bool(_registry.candidates(value))
 
 
-def snapshot(given: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-    """The read-only array that compiled code sees for a global one."""
-    plain = np.asarray(given)
-    seen = plain.copy(order="K") if plain.nbytes <= _LARGEST_COPIED else plain.view()
+def read_only_view(given: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """What compiled code sees for a global array. It is the same memory, so later stores to it are seen."""
+    seen = np.asarray(given).view()
     seen.flags.writeable = False
     return seen
 

@@ -6,6 +6,7 @@ properties made of dispatchers, so Python and compiled code run the same bodies.
 
 from __future__ import annotations
 
+import abc
 import contextlib
 import functools
 import weakref
@@ -18,7 +19,16 @@ from oxjit._class_types import ClassInstanceType, ClassType, annotated_fields, l
 from oxjit._dispatcher import Dispatcher
 from oxjit._primitives import constant, member, new_object, set_member
 
-_NOT_COPIED = ("__dict__", "__weakref__", "__slots__", "__init_subclass__", "__class_getitem__", "__annotate__")
+_NOT_COPIED = (
+    "__dict__",
+    "__weakref__",
+    "__slots__",
+    "__init_subclass__",
+    "__class_getitem__",
+    "__annotate__",
+    "_abc_impl",
+    "__abstractmethods__",
+)
 #: So that an object that comes back from compiled code is the Python object that went in.
 _instances: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
@@ -37,7 +47,10 @@ def jitclass(cls_or_spec: Any = None, spec: Any = None) -> Any:
         slots = vars(base).get("__slots__", ())
         members |= {name: value for name, value in vars(base).items() if name not in (*_NOT_COPIED, *slots)}
     members = {name: _compiled(value) for name, value in members.items()}
-    made: Any = JitClass(source.__name__, (Instance,), members | {"__slots__": (), "__qualname__": source.__qualname__})
+    members |= {"__slots__": (), "__qualname__": source.__qualname__}
+    bases = _plain_bases(source)
+    metaclass = _AbstractJitClass if any(isinstance(base, abc.ABCMeta) for base in bases) else JitClass
+    made: Any = metaclass(source.__name__, (_Derived, *bases) if bases else (Instance,), members)
     fields = _declared_fields(spec)
     fields |= annotated_fields(source, made, besides=fields)
     for name in fields:
@@ -46,6 +59,16 @@ def jitclass(cls_or_spec: Any = None, spec: Any = None) -> Any:
         setattr(made, name, _field(name, f"the field `{name}` of this `{source.__name__}` has not been assigned"))
     made._jitclass_fields = fields
     return made
+
+
+def _plain_bases(source: type) -> list[type]:
+    """Those that Python lets the class keep, for `isinstance`. Others need a layout or a metaclass of their own."""
+    bases = (base for base in source.__mro__[1:-1] if type(base) in (type, abc.ABCMeta))
+    return [base for base in bases if all(map(_adds_no_layout, base.__mro__[:-1]))]
+
+
+def _adds_no_layout(cls: type) -> bool:
+    return cls.__module__ != "builtins" and not vars(cls).get("__slots__")
 
 
 def _declared_fields(spec: Any) -> dict[str, types.Type]:
@@ -114,7 +137,8 @@ _CLASS_ATTRIBUTES: dict[str, Callable[[Any], Any]] = {
     "_fields": lambda cls: ("_jitclass_storage",),
     "_noun": lambda cls: f"an instance of `{cls.__name__}`",
     "_unwraps": lambda cls: False,
-    "_write_back": lambda cls: None,
+    "_is_mirrored": lambda cls: False,
+    "_calls_c": lambda cls: False,
     "_overrides": lambda cls: {},
     "_type": lambda cls: lambda members: ClassInstanceType(cls),
     "_class_in_python": lambda cls: lambda typ: cls,
@@ -131,6 +155,10 @@ class JitClass(_struct.OwnStruct):
         return _CLASS_ATTRIBUTES[name](cls) if name in _CLASS_ATTRIBUTES else super().__getattribute__(name)
 
 
+class _AbstractJitClass(JitClass, abc.ABCMeta):
+    pass
+
+
 def _instance_over(cls: Any, storage: _native.SharedList) -> Any:
     made = object.__new__(cls)
     object.__setattr__(made, "_jitclass_storage", storage)
@@ -142,7 +170,7 @@ class Instance:
     _jitclass_fields: dict[str, types.Type]
 
     def __init_subclass__(cls) -> None:
-        if cls.__bases__ != (Instance,):
+        if any(isinstance(base, JitClass) for base in cls.__bases__):
             raise TypeError(f"`{cls.__name__}` cannot inherit from a jitclass; have both inherit from a plain class")
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
@@ -161,6 +189,18 @@ class Instance:
                 state[name] = getattr(self, name)
         # The second state is assigned by name.
         return _unpickled, (type(self),), (None, state)
+
+
+class _Derived(Instance):
+    """Plain bases give an instance a `__dict__`, where compiled code would never see a misspelt field."""
+
+    __slots__ = ()
+    _is_interpreted = True
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not isinstance(getattr(type(self), name, None), property):
+            raise AttributeError(f"`{type(self).__name__}` has no field `{name}`")
+        object.__setattr__(self, name, value)
 
 
 def _unpickled(cls: JitClass) -> Any:

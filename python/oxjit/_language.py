@@ -2,12 +2,15 @@
 
 import builtins
 from collections.abc import Callable
-from types import FunctionType, ModuleType
-from typing import Any, NoReturn
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
 
 from numpy import dtype
 
 from oxjit import types
+from oxjit._native import itself as itself
+from oxjit._native import join as join
+from oxjit._native import throw as throw
 from oxjit._overrides import own_attribute as own_attribute
 from oxjit._overrides import own_builtin as own_builtin
 from oxjit._overrides import own_conversion as own_conversion
@@ -31,8 +34,8 @@ def load(importer: FunctionType, name: str, names: tuple[str, ...] | None, level
         ) from None
 
 
-def catches(classes: Any, raised: Any) -> bool | Callable[[], bool]:
-    """Whether `except classes` takes an instance of `raised`. If that is a callback, a function to ask at run time."""
+def catches(classes: Any, raised: Any) -> bool | Callable[[int], bool]:
+    """Whether `except classes` takes an instance of `raised`. If that is a callback, a function of its token."""
     for each in classes if isinstance(classes, tuple) else (classes,):
         if not (isinstance(each, type) and issubclass(each, BaseException)):
             raise TypingError(
@@ -43,30 +46,12 @@ def catches(classes: Any, raised: Any) -> bool | Callable[[], bool]:
     return is_subclass(classes, raised)
 
 
-def is_subclass(classes: Any, raised: Any) -> bool | Callable[[], bool]:
+def is_subclass(classes: Any, raised: Any) -> bool | Callable[[int], bool]:
     """As `catches`, for `isinstance`, which takes any classes. NumPy's scalar classes come as dtypes."""
     classes = tuple(
         each for each in (classes if isinstance(classes, tuple) else (classes,)) if not isinstance(each, dtype)
     )
-    return issubclass(raised, classes) if isinstance(raised, type) else lambda: raised.is_caught_by(classes)
-
-
-def throw(cls: type[BaseException], *expressions: tuple[Any, ...]) -> NoReturn:
-    """Raises. Each expression is a value alone in a tuple, or a function and the expressions of its operands."""
-    raise cls(*map(_evaluate, expressions))
-
-
-def _evaluate(expression: tuple[Any, ...]) -> Any:
-    first, *operands = expression
-    return first(*map(_evaluate, operands)) if operands else first
-
-
-def join(*parts: object) -> str:
-    return "".join(map(format, parts))
-
-
-def itself(value: object) -> object:
-    return value
+    return issubclass(raised, classes) if isinstance(raised, type) else MethodType(raised.is_caught_by, classes)
 
 
 def do_nothing(*_: object) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from oxjit import _native, _registry, types
-from oxjit._typeof import dtype_name, is_described
+from oxjit._typeof import dtype_name, is_described, is_plain
 from oxjit.errors import InternalError, NumbaError, NumbaParallelSafetyWarning, NumbaWarning, TypingError, _Fault
 
 #: A file, a function, a line, and perhaps the columns in UTF-8 bytes.
@@ -120,6 +120,8 @@ def describe(value: Any) -> str:
         return f"the function `{public_name(value)}`"
     if isinstance(value, np.dtype):
         return f"the dtype {value}"
+    if isinstance(value, np.ndarray) and not is_plain(type(value)) and not hasattr(value, "mask"):
+        return f"an instance of `{public_name(type(value))}`, whose operators or methods differ from a plain array's"
     if isinstance(value, np.ndarray):
         masked = "masked " if hasattr(value, "mask") else ""
         return f"{'a ' + masked if masked else 'an '}array of dtype {value.dtype}"
@@ -139,6 +141,10 @@ def _way_out(value: Any) -> str:
         dtype = value if isinstance(value, np.dtype) else value.dtype
         if hasattr(value, "mask"):
             return "compiled code would ignore the mask; pass `.filled(...)`, or `.data` and `.mask` apart"
+        if isinstance(value, np.matrix):
+            return "convert it with `np.asarray`, and write `@` for a matrix product"
+        if not is_plain(type(value)):
+            return "convert it with `np.asarray`"
         if not dtype.isnative and dtype_name(dtype.newbyteorder("=")):
             return "convert it to this machine's byte order with `.astype(x.dtype.newbyteorder('='))`"
         nearest = {"f": "float32" if dtype.itemsize < 4 else "float64", "c": "complex128"}
@@ -179,7 +185,7 @@ def vet_variable(name: str, value: Any) -> None:
         raise TypingError(message, code="unsupported-global", fault=_Fault.UNSUPPORTED, help=_way_out(value))
     if isinstance(value, int) and -(2**63) <= value < 2**64:
         return
-    if isinstance(value, int) or hasattr(value, "mask") or not _is_readable(value):
+    if isinstance(value, int) or not is_plain(type(value)) or not _is_readable(value):
         message = f"`{name}` is {describe(value)}, which compiled code cannot read"
         raise TypingError(message, code="unsupported-global", fault=_Fault.UNSUPPORTED, help=_way_out(value))
 

@@ -6,16 +6,23 @@ import builtins
 import collections
 import contextlib
 import functools
+import hashlib
 import importlib
+import io
 import marshal
 import operator
 import os
+import pickle
 import sys
 import weakref
 from _thread import RLock
 from collections.abc import Iterable, Iterator
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
+
+import numpy as np
+
+from oxjit import typed
 
 # A worker that is sent the same function with every task must not compile it for every task.
 _by_token: weakref.WeakValueDictionary[bytes, Any] = weakref.WeakValueDictionary()
@@ -36,12 +43,35 @@ def _token(compiled: Any) -> bytes:
     """It is new whenever the function may have changed, so that no worker goes on with an earlier copy."""
     now, earlier = list(_ingredients(compiled, set())), vars(compiled).get("_ingredients")
     changed = earlier is not None and (len(now) != len(earlier) or any(map(operator.is_not, now, earlier)))
+    contents = _digest(now)
+    changed = changed or vars(compiled).get("_contents", contents) != contents
     if changed or "_token" not in vars(compiled):
         compiled._token = os.urandom(16)
-    compiled._ingredients = now
+    compiled._ingredients, compiled._contents = now, contents
     _by_token[compiled._token] = compiled
     token: bytes = compiled._token
     return token
+
+
+def _digest(values: list[Any]) -> bytes:
+    """Of those that compiled code reads in place, and so can change without being rebound."""
+    digest = hashlib.sha256()
+    for value in values:
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            digest.update(np.ascontiguousarray(value).view(np.uint8).data)
+        elif isinstance(value, (typed.List, typed.Dict, bytearray)) or hasattr(type(value), "_jitclass_fields"):
+            digest.update(_contents(value))
+    return digest.digest()
+
+
+def _contents(value: Any) -> bytes:
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, part: Any) -> Any:
+            # These may be picklable only by value, and may lead back to the function.
+            return id(part) if isinstance(part, type) or hasattr(part, "__code__") else None
+
+    Pickler(stream := io.BytesIO()).dump(value)
+    return stream.getvalue()
 
 
 def _ingredients(value: Any, seen: set[int]) -> Iterator[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from oxjit import types
-from oxjit._primitives import address, array_at, at, constant, put, refuse, restride
+from oxjit._primitives import address, array_at, at, constant, keep, put, refuse, restride
 from oxjit._struct import Struct
 from oxjit._typeof import as_dtype, from_dtype
 from oxjit.errors import TypingError
@@ -80,7 +80,7 @@ class Pointer(Struct):
         return fields[0] if fields[1] == voidptr else ctypes.cast(fields[0], to_ctypes(fields[1]))
 
     def _adopted(self, value):
-        return pointer_to(value, self._kind)
+        return _lasting_pointer_to(value, self._kind)
 
     def __getitem__(self, index):
         pointee = constant(_pointee, self)
@@ -91,7 +91,7 @@ class Pointer(Struct):
     def __setitem__(self, index, value):
         pointee = constant(_pointee, self)
         if constant(_points_to_pointers, self):
-            put(_array(self._address + 8 * index, (1,), np.int64, "C"), 0, pointer_to(value, pointee)._address)
+            put(_array(self._address + 8 * index, (1,), np.int64, "C"), 0, _lasting_pointer_to(value, pointee)._address)
         else:
             _array(self._address + pointee.itemsize * index, (1,), pointee, "C")[0] = value
 
@@ -114,6 +114,15 @@ def pointer_to(value, kind):
         refuse("a pointer is needed here", "pass a pointer, an array's `.ctypes`, an address or None", value)
     constant(_check_pointee, kind, value)
     return Pointer(value._address if isinstance(value, Pointer) else np.int64(address(value)), kind)
+
+
+def _lasting_pointer_to(value, kind):
+    """For a pointer that compiled code holds, which may be used after the last use of its array."""
+    if isinstance(value, Ctypes):
+        return _lasting_pointer_to(value.array, kind)
+    if isinstance(value, np.ndarray):
+        keep(value)
+    return pointer_to(value, kind)
 
 
 def _struct_of_array(dtype: Any) -> Any:

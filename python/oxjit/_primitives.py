@@ -85,6 +85,11 @@ def address(array: Any) -> int:
     _only_compiled()
 
 
+def keep(array: Any) -> None:
+    """Keeps an array's memory alive and in place until the function returns, so that its address can be used."""
+    _only_compiled()
+
+
 def is_expression(array: Any) -> bool:
     """Whether it is the result of `map_elements` or `tabulate`, and so may fuse if it is read once. A constant."""
     _only_compiled()
@@ -185,12 +190,15 @@ def list_of(item_type: Any) -> list[Any]:
 
 
 def fitted(items: list[Any], item: Any) -> Any:
-    """The item cast to the list's item type, unless the list can still learn a wider one from it."""
+    """The item cast to the list's item type, unless the list can still learn a wider one from it.
+
+    An array that would be copied is refused, as is a float for an integer.
+    """
     _only_compiled()
 
 
 def converted(declared: Any, value: Any) -> Any:
-    """The value as a signature would convert it to one of `oxjit.types`."""
+    """The value as a signature would convert it to one of `oxjit.types`. An array is never copied."""
     _only_compiled()
 
 
@@ -242,7 +250,7 @@ def advance(state: Any) -> tuple[Any] | None:
 def call_python(function: Callable[..., Any], result: Any, *args: Any) -> Any:
     """Has the interpreter call a global function at run time, on any thread. `result` is a type, or None.
 
-    Lists among the arguments are copies. An exception passes through the compiled code to its caller.
+    It can change the arrays and containers among the arguments. An exception passes through to the caller.
     """
     _only_compiled()
 
@@ -252,8 +260,8 @@ def ask_python(function: Callable[..., Any], result: Any, *args: Any) -> Any:
     _only_compiled()
 
 
-def call_compiled(address: int, args: tuple[Any, ...]) -> Any:
-    """For `call_python`, which then runs the code at a `_native.compiled_address` without the interpreter."""
+def call_compiled(address: Any, args: tuple[Any, ...]) -> Any:
+    """For `call_python`, which then runs code without the interpreter. A vector holds its `compiled_address`."""
     _only_compiled()
 
 

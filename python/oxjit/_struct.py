@@ -49,8 +49,11 @@ class Struct:
     _unwraps = False
     #: The class that `isinstance` sees.
     _python_class: type
-    #: Called as `_write_back(value, *fields)` after a call that was passed `value`.
-    _write_back: Callable[..., None] | None = None
+    #: An instance is a copy of a Python object, kept in step with it, and its fields are lists. The class method
+    #: `_write_back(value, before, after)` changes that object, and `_view(*fields)` shares the lists in its place.
+    _is_mirrored = False
+    #: Calling an instance runs C code.
+    _calls_c = False
     _overrides: dict[Any, Body] = {}
 
     def __init_subclass__(cls, stands_for: type | tuple[type, ...] = ()) -> None:
@@ -107,8 +110,7 @@ class OwnStruct(type):
 
 
 def taken_apart(value: Any, cls: type[Struct]) -> _native.Fields:
-    fields, write_back = tuple(cls._from_python(value)), cls._write_back
-    return _native.Fields(cls, fields, write_back and (lambda: write_back(value, *fields)))
+    return _native.Fields(cls, tuple(cls._from_python(value)), value if cls._is_mirrored else None)
 
 
 def standing_for(python_class: type) -> type[Struct] | None:
@@ -131,11 +133,13 @@ def class_of(typ: types.Type) -> Any:
     return cls
 
 
+def _is_compiled(cls: type) -> bool:
+    return cls is not Struct and cls.__module__ != "builtins" and "_is_interpreted" not in vars(cls)
+
+
 def _member(typ: types.Type, name: str) -> Any:
     cls = class_of(typ)
-    bases = (
-        () if cls is None else (base for base in cls.__mro__ if base is not Struct and base.__module__ != "builtins")
-    )
+    bases = () if cls is None else filter(_is_compiled, cls.__mro__)
     return next((vars(base)[name] for base in bases if name in vars(base)), None)
 
 

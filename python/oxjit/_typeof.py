@@ -1,5 +1,6 @@
 """Types from values, from dtypes, and from the compiler's codes."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,28 @@ def dtype_name(dtype: np.dtype[Any]) -> str | None:
 def is_described(dtype: np.dtype[Any]) -> bool:
     """Whether it is a structured, datetime64 or timedelta64 dtype that compiled code supports."""
     return (dtype.kind in "mM" and dtype.isnative) or bool(dtype.names and dtype.itemsize and not dtype.hasobject)
+
+
+#: What a subclass may define for its own bookkeeping, without changing what an expression computes.
+_BOOKKEEPING = frozenset(
+    f"__{name}__"
+    for name in """array_finalize array_priority array_wrap class_getitem copy deepcopy delattr dir doc format
+    getattribute getstate hash init init_subclass module new reduce reduce_ex repr setattr setstate sizeof
+    str""".split()
+)
+
+
+def overridden(cls: type) -> list[str]:
+    """The operators and methods of `np.ndarray` that a subclass has changed. Compiled code would not follow them."""
+    own = [base for base in cls.__mro__ if base not in (np.ndarray, np.memmap, np.recarray, object)]
+    defined = (name for base in own for name, member in vars(base).items() if member is not None)
+    return [name for name in defined if name in vars(np.ndarray) and name not in _BOOKKEEPING]
+
+
+@functools.lru_cache(maxsize=64)
+def is_plain(cls: type) -> bool:
+    """Whether a class of arrays or NumPy scalars computes as compiled code does."""
+    return not (issubclass(cls, np.ndarray) and overridden(cls))
 
 
 def promote(*operands: tuple[np.dtype[Any], bool]) -> np.dtype[Any]:

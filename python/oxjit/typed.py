@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib as _contextlib
 import functools as _functools
+import importlib as _importlib
 import operator as _operator
 import sys as _sys
 import typing as _typing
@@ -17,6 +19,7 @@ __all__ = ["Dict", "List"]
 
 _Any = _typing.Any
 _UNTYPED = ("unbound",)
+_MISSING: _Any = object()
 
 
 def _column(item_type: _Any, values: _abc.Sequence[_Any] = ()) -> _native.SharedList:
@@ -38,6 +41,23 @@ def _like(column: _native.SharedList, value: _Any) -> _native.SharedList:
     single = _native.SharedList(column.item)
     single.insert_all(0, (value,))
     return single
+
+
+def _as_key(column: _native.SharedList, key: _Any) -> _native.SharedList | None:
+    """As `_like`, or None if the column cannot hold such a key."""
+    try:
+        return _like(column, key)
+    except (TypeError, OverflowError, _TypingError):
+        return None
+
+
+def _check_can_take_type(column: _native.SharedList) -> None:
+    """A container takes a type by replacing its columns, which compiled code would not see."""
+    if column.is_held_elsewhere:
+        raise TypeError(
+            "compiled code puts nothing in this container, so it has no type and cannot be filled from Python; "
+            "make it with `List.empty_list(item_type)` or `Dict.empty(key_type, value_type)`"
+        )
 
 
 def _untyped(name: str, remedy: str) -> _TypingError:
@@ -78,14 +98,27 @@ class List(_abc.MutableSequence[_Any]):
         return made
 
     def _insert_all(self, position: int, values: list[_Any]) -> None:
-        items = _column_for(values) if self._items.item == _UNTYPED and values else self._items
-        items.insert_all(position, values)
-        self._items = items
+        untyped = self._items
+        if untyped.item == _UNTYPED and values:
+            _check_can_take_type(untyped)
+            items = _column_for(values)
+            items.insert_all(0, values)
+            # Another thread may have given it a type meanwhile.
+            if self._items is untyped:
+                self._items = items
+                return
+        self._items.insert_all(position, values)
 
-    def _replace(self, values: _abc.Iterable[_Any]) -> None:
-        count = len(self)
-        self.extend(values)
-        self._items.remove_run(0, count)
+    def _change(self, change: _abc.Callable[[list[_Any]], object]) -> None:
+        """Has `change` edit the items as a Python list. It starts again if another thread changes them meanwhile."""
+        while True:
+            earlier = self._items.copy()
+            values = [earlier[position] for position in range(len(earlier))]
+            change(values)
+            if earlier.item == _UNTYPED:
+                return self.extend(values)
+            if self._items.replace_start(earlier, values):
+                return
 
     def __len__(self) -> int:
         return len(self._items)
@@ -99,19 +132,25 @@ class List(_abc.MutableSequence[_Any]):
         if not isinstance(index, slice):
             self._items[index] = value
             return
-        values = list(self)
-        values[index] = value
-        self._replace(values)
+        new = list(value)
+        self._change(lambda values: values.__setitem__(index, new))
 
     def __delitem__(self, index: _Any) -> None:
+        if isinstance(index, slice):
+            return self._change(lambda values: values.__delitem__(index))
         try:
-            positions = range(len(self))[index]
+            self._items.pop(index)
         except IndexError:
             raise IndexError("list assignment index out of range") from None
-        if isinstance(positions, int):
-            self._items.remove_run(positions, 1)
-        else:
-            self._replace(item for position, item in enumerate(self) if position not in positions)
+
+    def pop(self, index: int = -1) -> _Any:
+        return self._items.pop(index)
+
+    def remove(self, value: _Any) -> None:
+        self._change(lambda values: values.remove(value))
+
+    def reverse(self) -> None:
+        self._change(list.reverse)
 
     def insert(self, index: int, value: _Any) -> None:
         self._insert_all(slice(index, None).indices(len(self))[0], [value])
@@ -123,13 +162,13 @@ class List(_abc.MutableSequence[_Any]):
         self._insert_all(_sys.maxsize, list(values))
 
     def clear(self) -> None:
-        self._replace(())
+        self._items.clear()
 
     def copy(self) -> List:
-        return self._with(self)
+        return List._over(self._items.copy())
 
     def sort(self, key: _Any = None, reverse: bool = False) -> None:
-        self._replace(sorted(self, key=key, reverse=reverse))
+        self._change(lambda values: values.sort(key=key, reverse=reverse))
 
     def _compared(self, other: object, holds: _abc.Callable[[_Any, _Any], bool]) -> _Any:
         return holds(list(self), list(other)) if isinstance(other, (list, List)) else NotImplemented
@@ -158,12 +197,29 @@ class List(_abc.MutableSequence[_Any]):
 
 
 @_functools.cache
-def _compiled(name: str) -> _Any:
+def _compiled(name: str, topic: str = "dicts") -> _Any:
     """Unlike `njit`, this holds when DISABLE_JIT is set: the bodies exist only in compiled code."""
     from oxjit._dispatcher import Dispatcher
-    from oxjit.lib import dicts
 
-    return Dispatcher(getattr(dicts, name), {})
+    return Dispatcher(getattr(_importlib.import_module(f"oxjit.lib.{topic}"), name), {})
+
+
+def _empty_table(keys: _native.SharedList, values: _native.SharedList) -> tuple[_native.SharedList, ...]:
+    """The columns that `lib/_table.py` describes."""
+    return _column(_types.int64, [0, 0, 0, 7, *[-1] * 8]), _column(_types.int64), keys, values
+
+
+def _entries(columns: tuple[_native.SharedList, ...], noun: str = "dictionary") -> _abc.Iterator[int]:
+    """The rows of a table that are in use."""
+    slots, hashes = columns[:2]
+    count = slots[0]
+    entry = 0
+    while entry < len(hashes):
+        if hashes[entry] >= 0:
+            yield entry
+            if slots[0] != count:
+                raise RuntimeError(f"{noun} changed size during iteration")
+        entry += 1
 
 
 class Dict(_abc.MutableMapping[_Any, _Any]):
@@ -171,20 +227,13 @@ class Dict(_abc.MutableMapping[_Any, _Any]):
 
     def __init__(self, items: _Any = (), /, **named: _Any) -> None:
         given = dict(items, **named)
-        self._start(_column_for(list(given)), _column_for(list(given.values())))
+        self._columns = _empty_table(_column_for(list(given)), _column_for(list(given.values())))
         self.update(given)
-
-    def _start(self, keys: _native.SharedList, values: _native.SharedList) -> None:
-        # The slots of an empty table, as `lib/_table.py` describes them.
-        slots = _column(_types.int64, [0, 0, 0, 7, *[-1] * 8])
-        self._columns = slots, _column(_types.int64), keys, values
 
     @staticmethod
     def empty(key_type: _Any, value_type: _Any, n_keys: int = 0) -> Dict:
         """An empty dict for keys and values of these types."""
-        made = Dict.__new__(Dict)
-        made._start(_column(key_type), _column(value_type))
-        return made
+        return Dict._over(_empty_table(_column(key_type), _column(value_type)))
 
     @staticmethod
     def _over(columns: _Any) -> Dict:
@@ -203,43 +252,55 @@ class Dict(_abc.MutableMapping[_Any, _Any]):
     def _types(self) -> tuple[_Any, ...]:
         return tuple(_decode(column.item) for column in self._columns[2:])
 
-    def _entry(self, key: _Any) -> int:
-        try:
-            single = _like(self._columns[2], key)
-        except (TypeError, _TypingError):
-            raise KeyError(key) from None
-        entry: int = _compiled("entry_of")(self, single)
-        if entry < 0:
+    def _look_up(self, routine: str, key: _Any, default: _Any) -> _Any:
+        if (single := _as_key(self._columns[2], key)) is not None:
+            found = _native.SharedList(self._columns[3].item)
+            _compiled(routine)(self, single, found)
+            if len(found):
+                return found[0]
+        if default is _MISSING:
             raise KeyError(key)
-        return entry
+        return default
+
+    def _as_entry(self, key: _Any, value: _Any) -> tuple[_native.SharedList, _native.SharedList]:
+        untyped = self._columns
+        if untyped[2].item == _UNTYPED:
+            _check_can_take_type(untyped[2])
+            columns = _empty_table(_column_for([key]), _column_for([value]))
+            # Another thread may have given it its types meanwhile.
+            if self._columns is untyped:
+                self._columns = columns
+        return _like(self._columns[2], key), _like(self._columns[3], value)
 
     def __len__(self) -> int:
         count: int = self._columns[0][0]
         return count
 
     def __getitem__(self, key: _Any) -> _Any:
-        return self._columns[3][self._entry(key)]
+        return self._look_up("find", key, _MISSING)
+
+    def __contains__(self, key: _Any) -> bool:
+        single = _as_key(self._columns[2], key)
+        return single is not None and bool(_compiled("has")(self, single))
 
     def __setitem__(self, key: _Any, value: _Any) -> None:
-        if not self._is_typed():
-            self._start(_column_for([key]), _column_for([value]))
-        _compiled("store")(self, _like(self._columns[2], key), _like(self._columns[3], value))
+        _compiled("store")(self, *self._as_entry(key, value))
 
     def __delitem__(self, key: _Any) -> None:
-        self._entry(key)
-        _compiled("remove")(self, _like(self._columns[2], key))
+        self.pop(key)
 
-    def _entries(self) -> _abc.Iterator[int]:
-        hashes, count, entry = self._columns[1], len(self), 0
-        while entry < len(hashes):
-            if hashes[entry] >= 0:
-                yield entry
-                if len(self) != count:
-                    raise RuntimeError("dictionary changed size during iteration")
-            entry += 1
+    def pop(self, key: _Any, default: _Any = _MISSING) -> _Any:
+        return self._look_up("take", key, default)
+
+    def setdefault(self, key: _Any, default: _Any = None) -> _Any:
+        with _contextlib.suppress(KeyError):
+            return self[key]
+        single, value = self._as_entry(key, default)
+        _compiled("store_if_new")(self, single, value)
+        return value[0]
 
     def __iter__(self) -> _abc.Iterator[_Any]:
-        return map(self._columns[2].__getitem__, self._entries())
+        return map(self._columns[2].__getitem__, _entries(self._columns))
 
     def values(self) -> _abc.ValuesView[_Any]:
         return _Values(self)
@@ -248,18 +309,19 @@ class Dict(_abc.MutableMapping[_Any, _Any]):
         return _Items(self)
 
     def popitem(self) -> tuple[_Any, _Any]:
-        if not self:
+        keys, values = (_native.SharedList(column.item) for column in self._columns[2:])
+        if self:
+            _compiled("take_last")(self, keys, values)
+        if not len(keys):
             raise KeyError("popitem(): dictionary is empty")
-        key = self._columns[2][-1]
-        return key, self.pop(key)
+        return keys[0], values[0]
 
     def clear(self) -> None:
         if self:
             _compiled("clear")(self)
 
     def copy(self) -> Dict:
-        made = Dict.empty(*self._types())
-        made.update(self.items())
+        made: Dict = _compiled("copy")(self) if self._is_typed() else Dict()
         return made
 
     def __str__(self) -> str:
@@ -276,11 +338,12 @@ class _Values(_abc.ValuesView[_Any]):
     _mapping: Dict
 
     def __iter__(self) -> _abc.Iterator[_Any]:
-        return map(self._mapping._columns[3].__getitem__, self._mapping._entries())
+        return map(self._mapping._columns[3].__getitem__, _entries(self._mapping._columns))
 
 
 class _Items(_abc.ItemsView[_Any, _Any]):
     _mapping: Dict
 
     def __iter__(self) -> _abc.Iterator[tuple[_Any, _Any]]:
-        return zip(self._mapping, self._mapping.values(), strict=True)
+        keys, values = self._mapping._columns[2:]
+        return ((keys[entry], values[entry]) for entry in _entries(self._mapping._columns))

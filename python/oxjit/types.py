@@ -483,7 +483,9 @@ class FunctionType(Callable):
 
     @property
     def _code(self) -> _Code:  # type: ignore[override]
-        return ("open", self.name) if self.signature.return_type is None else ("struct", (int64._code,), self._methods)
+        if self.signature.return_type is None:
+            return "open", self.name
+        return "struct", (("array", "int64", 1, "C", False),), self._methods
 
 
 class List(Type):

@@ -23,7 +23,7 @@ pub enum Constant {
     },
     /// A tuple, namedtuple, struct, slice or range. A frozenset literal is a tuple.
     Group(Group, Vec<Constant>),
-    /// A read-only snapshot that the host keeps alive as long as the compiled code.
+    /// A read-only view, whose elements others may change, that the host keeps alive as long as the compiled code.
     Array {
         ty: ArrayType,
         owner: usize,
@@ -174,12 +174,12 @@ pub enum Resolution {
 }
 
 /// A Python function that compiled code calls as `entry(context, the words of its arguments)`. That gives a new list
-/// whose one item is the result, or null if the function raised.
+/// whose one item is the result, or an odd number, a token, if the function raised.
 #[derive(Clone, Copy, Debug)]
 pub struct Callback {
     pub entry: usize,
     pub context: usize,
-    /// Stands for an exception class: calling it gives what the function raised.
+    /// Stands for an exception class: calling it with the token gives what the function raised.
     pub raised: Handle,
 }
 
@@ -219,6 +219,9 @@ pub trait Host {
 
     /// `args` is a tuple.
     fn callback(&mut self, function: Handle, args: &Type, result: &Type) -> Result<Callback>;
+
+    /// The code may change a list of such items that it is not seen to make.
+    fn note_change(&mut self, item: &Type);
 
     /// For messages, to follow "is": "the function `np.sum`", "a dict", "an instance of `Spring`".
     fn describe(&mut self, object: Handle) -> String;

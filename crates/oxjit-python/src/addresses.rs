@@ -1,5 +1,5 @@
-//! The addresses through which C, and other compiled code, call a compiled function. Whoever has one may keep it, so
-//! the function then lasts as long as the process.
+//! The addresses through which C, and other compiled code, call a compiled function. C may keep an address, so the
+//! function then lasts as long as the process.
 
 use crate::compiled::Compiled;
 use crate::errors;
@@ -45,6 +45,9 @@ pub fn c_address(py: Python<'_>, compiled: Py<Compiled>, owner: Py<PyAny>) -> Py
 /// `words` must be those of the arguments, and `result` one word.
 unsafe extern "C" fn run(exported: &Exported, words: *const u64, result: *mut u64) {
     let compiled = exported.compiled.get();
+    if let Err(error) = crate::callback::check_stack() {
+        return crate::gil::with_gil(|py| error.write_unraisable(py, Some(exported.owner.bind(py))));
+    }
     // SAFETY: the caller vouches for both, and the result is at most one scalar.
     let outcome = unsafe {
         compiled.program.run(std::slice::from_raw_parts(words, exported.param_words), &mut *result.cast::<[u64; 1]>())
@@ -56,8 +59,8 @@ unsafe extern "C" fn run(exported: &Exported, words: *const u64, result: *mut u6
     }
 }
 
-/// What `call_python(call_compiled, ...)` takes to run this code.
+/// What `call_python(call_compiled, ...)` takes to run this code, for as long as that is kept alive.
 #[pyfunction]
-pub fn compiled_address(compiled: Py<Compiled>) -> usize {
-    std::ptr::from_ref(Box::leak(Box::new(compiled)).get()).expose_provenance()
+pub fn compiled_address(compiled: &Bound<'_, Compiled>) -> usize {
+    std::ptr::from_ref(compiled.get()).expose_provenance()
 }

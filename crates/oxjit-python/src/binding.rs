@@ -112,8 +112,8 @@ pub struct Flattened<'py> {
     pub words: Words,
     /// Arrays and lists that only this may refer to, as when a struct makes its fields afresh.
     kept: Vec<Bound<'py, PyAny>>,
-    /// What to call once the call has ended.
-    pub afterwards: Vec<Bound<'py, PyAny>>,
+    /// The Python objects that some structs are copies of, each with its struct's first word.
+    pub mirrored: Vec<(u64, Bound<'py, PyAny>)>,
 }
 
 /// The low byte of a word of the key. Each tag fixes how many words follow it.
@@ -191,10 +191,11 @@ impl<'py> Flattened<'py> {
             Value::Slice(members) => self.push_group(Tag::Slice, &members, depth)?,
             Value::Range(members) => self.push_group(Tag::Range, &members, depth)?,
             Value::Struct(fields) => {
-                let (py, Fields { class, values, afterwards }) = (object.py(), fields.get());
+                let (py, Fields { class, values, mirrored }) = (object.py(), fields.get());
+                let start = self.words.len();
                 self.push_group(Tag::Struct, values.bind(py), depth)?;
                 self.key.push(class.as_ref().map_or(0, |class| class.as_ptr().addr()) as u64);
-                self.afterwards.extend(afterwards.iter().map(|action| action.bind(py).clone()));
+                self.mirrored.extend(mirrored.iter().map(|object| (self.words[start], object.bind(py).clone())));
                 self.kept.push(fields.into_any());
             }
             Value::List(list) => {

@@ -1,10 +1,12 @@
 //! Makes Python objects from the words that compiled code returns.
 
+use crate::census::Census;
 use crate::conversion::Number;
 use crate::kept::intern;
-use crate::lending::python_owner;
 use crate::lists::{SharedList, shared_item};
+use crate::mirror::{Contents, Mirror, frozen};
 use crate::objects::{Described, Objects};
+use crate::owners::python_owner;
 use crate::value::{Array, ndarray_class, type_number};
 use numpy::npyffi::{NPY_ARRAY_WRITEABLE, PY_ARRAY_API};
 use oxjit_front::{ArrayType, Group, Handle, Type};
@@ -18,6 +20,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ffi::c_int;
 use std::ptr::{null_mut, with_exposed_provenance_mut};
+use std::rc::Rc;
 
 /// One reference to memory that compiled code allocated. It is the base of the arrays that view that memory.
 #[pyclass(frozen, module = "oxjit._native")]
@@ -101,83 +104,101 @@ pub fn unboxable(ty: &Type) -> Option<&Type> {
 /// `words` must begin with a value of type `ty` that compiled code returned. This takes over its references.
 pub unsafe fn value<'py>(py: Python<'py>, objects: &Objects, ty: &Type, words: &[u64]) -> PyResult<Bound<'py, PyAny>> {
     // SAFETY: the caller vouches for the words.
-    unsafe { Boxer::new(py, objects).value(ty, words, false) }
+    unsafe { Boxer::new(py, objects).value(ty, words, Holder::Caller) }
 }
 
 /// Makes an array from its words, and takes over its reference.
 type ArrayMaker<'a, 'py> = &'a dyn Fn(ArrayType, &[u64]) -> PyResult<Bound<'py, PyAny>>;
 
+/// What has a value, which decides how its lists reach Python.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holder {
+    /// A list becomes a Python list, unless something else holds it too.
+    Caller,
+    /// A list becomes a [`SharedList`], for the struct's class to wrap.
+    Struct,
+    /// The value stays in a typed container, so a list or a set becomes a view.
+    Container,
+}
+
+/// An array in memory that no object owns, and the copy that Python was given.
+pub type CopiedArray<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>, Bound<'py, PyAny>);
+
 pub struct Boxer<'a, 'py> {
-    py: Python<'py>,
+    pub py: Python<'py>,
     objects: &'a Objects,
-    /// The lists made so far, so that one that appears twice is one list in Python too.
-    lists: FxHashMap<usize, Bound<'py, PyAny>>,
-    /// Whether a list that came from Python is copied too, because the call that may have changed it goes on.
-    copies_lent: bool,
+    /// The lists and sets made so far, so that one that appears twice is one in Python too.
+    made: FxHashMap<u64, Bound<'py, PyAny>>,
+    pub census: Census<'a>,
+    /// If the compiled code is to go on, each list or set gets a mirror. These are all that have been met.
+    pub mirrors: Option<Vec<(Rc<Mirror>, Type)>>,
+    /// If they are wanted, the arrays that had to be copied: a view of each, its copy, and another to compare with.
+    pub copied_arrays: Option<Vec<CopiedArray<'py>>>,
     /// For arrays that are not in the host's memory.
     arrays: Option<ArrayMaker<'a, 'py>>,
 }
 
 impl<'a, 'py> Boxer<'a, 'py> {
     pub fn new(py: Python<'py>, objects: &'a Objects) -> Self {
-        Boxer { py, objects, lists: FxHashMap::default(), copies_lent: false, arrays: None }
+        let census = Census::new(objects);
+        Boxer { py, objects, made: FxHashMap::default(), census, mirrors: None, copied_arrays: None, arrays: None }
     }
 
     pub fn with_arrays(py: Python<'py>, objects: &'a Objects, arrays: ArrayMaker<'a, 'py>) -> Self {
         Boxer { arrays: Some(arrays), ..Boxer::new(py, objects) }
     }
 
-    pub fn copying(py: Python<'py>, objects: &'a Objects) -> Self {
-        Boxer { copies_lent: true, ..Boxer::new(py, objects) }
-    }
-
     /// # Safety
     /// `words` must be those of a live value of type `ty`.
-    pub unsafe fn borrowed(&mut self, ty: &Type, words: &[u64]) -> PyResult<Bound<'py, PyAny>> {
+    pub unsafe fn borrowed(&mut self, ty: &Type, words: &[u64], holder: Holder) -> PyResult<Bound<'py, PyAny>> {
         // SAFETY: the caller vouches for the words, and `value` takes over the references that are added.
         unsafe {
             retain(ty, words);
-            self.value(ty, words, false)
+            self.value(ty, words, holder)
         }
     }
 
-    /// A list among a struct's fields is `shared` with Python, and any other is copied.
-    ///
     /// # Safety
     /// As for [`value`].
-    pub unsafe fn value(&mut self, ty: &Type, words: &[u64], shared: bool) -> PyResult<Bound<'py, PyAny>> {
+    pub unsafe fn value(&mut self, ty: &Type, words: &[u64], holder: Holder) -> PyResult<Bound<'py, PyAny>> {
         let (py, objects) = (self.py, self.objects);
+        let is_container = match ty {
+            Type::List(_) => holder != Holder::Struct,
+            Type::Group(Group::Struct(class, _), _) => objects.is_mirrored(*class),
+            _ => false,
+        };
         match ty {
             Type::Scalar { dtype, .. } => Ok(scalar(py, *dtype, words)),
             Type::Static(known) => objects.static_value(py, known),
             Type::Array(ty) if let Some(make) = self.arrays => make(*ty, words),
             // SAFETY: the caller vouches for the words.
+            Type::Array(ty) if words[0] == 0 => self.copy_of_array(unsafe { array(py, *ty, words) }?),
+            // SAFETY: as above.
             Type::Array(ty) => unsafe { array(py, *ty, words) },
             // SAFETY: as above.
             Type::Group(Group::Text, _) => unsafe { text(py, words) },
-            // SAFETY: as above.
-            Type::List(item) => unsafe {
-                let list = self.list(item, words[0] as usize, shared);
-                oxjit_release(with_exposed_provenance_mut(words[0] as usize));
-                list
+            // SAFETY: as above. Each word of a list or a set is a reference.
+            _ if is_container => unsafe {
+                let words = &words[..width(ty)];
+                let container = self.container(ty, words, holder);
+                words.iter().for_each(|&word| oxjit_release(with_exposed_provenance_mut(word as usize)));
+                container
             },
+            Type::List(item) => {
+                let item = Described::of(py, objects, &shared_item(item))?;
+                // SAFETY: as above.
+                Ok(Bound::new(py, unsafe { SharedList::adopt(words[0] as usize, item) })?.into_any())
+            }
             Type::Union(variants) => {
                 let held = words[0] as usize;
                 let start = 1 + variants[..held].iter().map(width).sum::<usize>();
                 // SAFETY: these are the words of the variant that is held.
-                unsafe { self.value(&variants[held], &words[start..], shared) }
+                unsafe { self.value(&variants[held], &words[start..], holder) }
             }
             Type::Group(group, types) => {
-                // Every member is boxed even after one fails, so that each reference is released.
-                let (mut start, mut members) = (0, SmallVec::<[_; 8]>::new());
-                for member in types {
-                    // SAFETY: these are the member's words.
-                    members.push(unsafe {
-                        self.value(member, &words[start..], shared || matches!(group, Group::Struct(..)))
-                    });
-                    start += width(member);
-                }
-                let members = PyTuple::new(py, members.into_iter().collect::<PyResult<SmallVec<[_; 8]>>>()?)?;
+                let holder = if matches!(group, Group::Struct(..)) { Holder::Struct } else { holder };
+                // SAFETY: the caller vouches for the words.
+                let members = unsafe { self.members(types, words, holder) }?;
                 match group {
                     Group::Named(class, _) => named_tuple(objects, *class, members),
                     Group::Struct(class, _) => objects.get(py, *class).call_method1(intern!(py, "_to_python"), members),
@@ -191,25 +212,146 @@ impl<'a, 'py> Boxer<'a, 'py> {
     }
 
     /// # Safety
-    /// `address` must be a live list of such items.
-    unsafe fn list(&mut self, item: &Type, address: usize, shared: bool) -> PyResult<Bound<'py, PyAny>> {
-        let (py, object) = (self.py, with_exposed_provenance_mut(address));
-        // SAFETY: the caller vouches for the list. The loan that set `host` keeps that object alive.
+    /// As for [`value`], with a value of each type in turn.
+    unsafe fn members(&mut self, types: &[Type], words: &[u64], holder: Holder) -> PyResult<Bound<'py, PyTuple>> {
+        // Every member is boxed even after one fails, so that each reference is released.
+        let (mut start, mut members) = (0, SmallVec::<[_; 8]>::new());
+        for member in types {
+            // SAFETY: these are the member's words.
+            members.push(unsafe { self.value(member, &words[start..], holder) });
+            start += width(member);
+        }
+        PyTuple::new(self.py, members.into_iter().collect::<PyResult<SmallVec<[_; 8]>>>()?)
+    }
+
+    /// Python may keep an array, so it cannot be given a view of memory that no object owns.
+    fn copy_of_array(&mut self, view: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        match &mut self.copied_arrays {
+            None => view.call_method1(intern!(self.py, "copy"), ("K",)),
+            Some(copied) => {
+                let copies = self.py.import("oxjit._copies")?;
+                let entry: CopiedArray =
+                    copies.call_method1(intern!(self.py, "copy"), (view, copied.clone()))?.extract()?;
+                copied.push(entry.clone());
+                Ok(entry.1)
+            }
+        }
+    }
+
+    /// A mirrored struct's class, and what one of its class methods makes of the fields.
+    ///
+    /// # Safety
+    /// `words` must be those of a live value of type `ty`.
+    unsafe fn with_fields(&mut self, ty: &Type, words: &[u64], method: &str) -> PyResult<[Bound<'py, PyAny>; 2]> {
+        let Type::Group(Group::Struct(class, _), types) = ty else {
+            return Err(PyTypeError::new_err(format!("{ty} has no fields")));
+        };
+        // SAFETY: the caller vouches for the words, and `members` takes over the references that are added.
+        let fields = unsafe {
+            retain(ty, words);
+            self.members(types, words, Holder::Struct)
+        };
+        let class = self.objects.get(self.py, *class);
+        let made = class.call_method1(method, fields?)?;
+        Ok([class, made])
+    }
+
+    /// A mirrored struct's class, and a new Python object with its contents.
+    ///
+    /// # Safety
+    /// `words` must be those of a live value of type `ty`.
+    pub unsafe fn copy_of_struct(
+        &mut self,
+        ty: &Type,
+        words: &[u64],
+    ) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
+        // SAFETY: the caller vouches for the words.
+        unsafe { self.with_fields(ty, words, "_to_python") }.map(Into::into)
+    }
+
+    /// A list or a set.
+    ///
+    /// # Safety
+    /// `words` must be exactly those of a live value of type `ty`.
+    pub unsafe fn container(&mut self, ty: &Type, words: &[u64], holder: Holder) -> PyResult<Bound<'py, PyAny>> {
+        if let Some(made) = self.made.get(&words[0]) {
+            return Ok(made.clone());
+        }
+        // SAFETY: the caller vouches for the words.
+        let made = unsafe {
+            if let Some(mirror) = Mirror::of(words[0]) {
+                self.through_mirror(ty, mirror)
+            } else if holder == Holder::Container || self.census.is_held_elsewhere(words[0]) {
+                self.view(ty, words)
+            } else {
+                self.copy(ty, words)
+            }
+        }?;
+        self.made.insert(words[0], made.clone());
+        Ok(made)
+    }
+
+    /// # Safety
+    /// `ty` must be the type of the mirror's native value.
+    unsafe fn through_mirror(&mut self, ty: &Type, mirror: Rc<Mirror>) -> PyResult<Bound<'py, PyAny>> {
+        // SAFETY: the caller vouches for the type.
+        unsafe { mirror.update_python(ty, self) }?;
+        if let Type::List(item) = ty
+            && self.mirrors.is_some()
+            && self.objects.has_containers(item)
+        {
+            // Python can reach the containers inside too.
+            let items = Contents::of(mirror.native(0));
+            for at in 0..items.length {
+                // SAFETY: these are the words of an item, which `items` keeps alive.
+                unsafe { self.borrowed(item, items.item(at), Holder::Caller) }?;
+            }
+        }
+        let object = mirror.object.bind(self.py).clone();
+        if let Some(mirrors) = &mut self.mirrors {
+            mirrors.push((mirror, ty.clone()));
+        }
+        Ok(object)
+    }
+
+    /// # Safety
+    /// As for [`Boxer::container`].
+    unsafe fn view(&mut self, ty: &Type, words: &[u64]) -> PyResult<Bound<'py, PyAny>> {
+        // SAFETY: the caller vouches for the words.
         unsafe {
-            if shared {
-                let item = Described::of(py, self.objects, &shared_item(item))?;
-                oxjit_retain(object);
-                return Ok(Bound::new(py, SharedList::adopt(address, item))?.into_any());
+            if let Type::List(_) = ty {
+                let items = self.borrowed(ty, words, Holder::Struct)?;
+                return self.py.import("oxjit._views")?.call_method1(intern!(self.py, "list_over"), (items,));
             }
-            let native = List::of(object);
-            if native.host != 0 && !self.copies_lent {
-                return Ok(Bound::from_borrowed_ptr(py, with_exposed_provenance_mut(native.host)));
-            } else if let Some(made) = self.lists.get(&address) {
-                return Ok(made.clone());
+            self.with_fields(ty, words, "_view").map(|[_, view]| view)
+        }
+    }
+
+    /// # Safety
+    /// As for [`Boxer::container`], and the value must have no mirror.
+    unsafe fn copy(&mut self, ty: &Type, words: &[u64]) -> PyResult<Bound<'py, PyAny>> {
+        // SAFETY: the caller vouches for the words. Boxing an item can run Python code, so the length is read afresh.
+        unsafe {
+            let made = match ty {
+                Type::List(item) => {
+                    let native = || List::of(with_exposed_provenance_mut(words[0] as usize));
+                    let mut items = Vec::with_capacity(native().length);
+                    while items.len() < native().length {
+                        let words = SmallVec::<[u64; 8]>::from_slice(native().item(items.len()));
+                        items.push(self.borrowed(item, &words, Holder::Caller)?);
+                    }
+                    PyList::new(self.py, items)?.into_any()
+                }
+                _ => self.copy_of_struct(ty, words)?.1,
+            };
+            if let Some(mirrors) = &mut self.mirrors {
+                let items = frozen(&made)?;
+                // Another thread may have made one meanwhile.
+                let mirror = Mirror::of(words[0]).unwrap_or_else(|| Mirror::new(&made, items, words));
+                let object = mirror.object.bind(self.py).clone();
+                mirrors.push((mirror, ty.clone()));
+                return Ok(object);
             }
-            let items = (0..native.length).map(|at| self.borrowed(item, native.item(at)));
-            let made = PyList::new(py, items.collect::<PyResult<Vec<_>>>()?)?.into_any();
-            self.lists.insert(address, made.clone());
             Ok(made)
         }
     }
@@ -257,6 +399,8 @@ fn named_tuple<'py>(objects: &Objects, class: Handle, members: Bound<'py, PyTupl
     py.get_type::<PyTuple>().call_method1(intern!(py, "__new__"), (objects.get(py, class), members))
 }
 
+/// An array that has no owner becomes a view that keeps nothing alive.
+///
 /// # Safety
 /// As for [`value`].
 unsafe fn array<'py>(py: Python<'py>, ty: ArrayType, words: &[u64]) -> PyResult<Bound<'py, PyAny>> {
@@ -290,7 +434,7 @@ unsafe fn array<'py>(py: Python<'py>, ty: ArrayType, words: &[u64]) -> PyResult<
         let made =
             PY_ARRAY_API.PyArray_NewFromDescr(py, class, descr, ndim as _, shape, strides, data, flags, null_mut());
         let made = Bound::from_owned_ptr_or_err(py, made)?;
-        let Some(base) = base else { return made.call_method1(intern!(py, "copy"), ("K",)) };
+        let Some(base) = base else { return Ok(made) };
         match PY_ARRAY_API.PyArray_SetBaseObject(py, made.as_ptr().cast(), base.into_ptr()) {
             0 => Ok(made),
             _ => Err(PyErr::fetch(py)),

@@ -1,89 +1,174 @@
 //! Calls from compiled code back into Python, from any thread.
 
-use crate::boxing::Boxer;
 use crate::compiled::Compiled;
 use crate::errors;
+use crate::kept::intern;
 use crate::lending::Loan;
-use crate::objects::{Described, Objects};
-use oxjit_runtime::{List, Object, oxjit_release};
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError};
+use crate::mirror::Mirrors;
+use crate::objects::Objects;
+use oxjit_front::Type;
+use oxjit_runtime::{Context, List, Object, oxjit_release};
+use pyo3::exceptions::{PyBaseException, PyMemoryError, PyRecursionError, PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use pyo3::{PyTraverseError, PyVisit};
-use std::sync::{Mutex, PoisonError};
+use std::ptr::with_exposed_provenance;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
+
+/// Compiled code does not say when it has done with an exception that it caught, so each thread keeps its latest few.
+const MAX_RAISED: usize = 16;
 
 #[pyclass(frozen, module = "oxjit._native")]
-struct Callback {
+pub struct Callback {
     function: Py<PyAny>,
-    args: &'static Described,
-    result: &'static Described,
+    /// What the types refer to.
+    objects: Objects,
+    args: Type,
+    result: Type,
     arg_words: usize,
     result_references: u64,
-    /// What the function last raised, until the failure of the compiled code is reported.
-    raised: Mutex<Option<PyErr>>,
+    /// Locked only with the GIL held, and never while Python code runs.
+    pending: Mutex<Pending>,
 }
 
+/// What a callback leaves behind until the compiled call ends.
+#[derive(Default)]
+struct Pending {
+    /// How many exceptions there have been.
+    count: usize,
+    raised: Vec<Raised>,
+    /// The lists and sets that Python has kept from the arguments or the result.
+    mirrors: Vec<(ThreadId, Mirrors)>,
+}
+
+struct Raised {
+    /// What compiled code carries in its place. It is odd, so it is never counted as a reference.
+    token: usize,
+    thread: ThreadId,
+    exception: Py<PyBaseException>,
+}
+
+/// `args` and `result` are types of `outer`, which keeps the callback.
 pub fn create(
     function: Bound<'_, PyAny>,
-    args: &'static Described,
-    result: &'static Described,
-    objects: &mut Objects,
+    args: &Type,
+    result: &Type,
+    outer: &mut Objects,
 ) -> PyResult<oxjit_front::Callback> {
     let py = function.py();
     let is_native = function.is(py.import("oxjit._primitives")?.getattr("call_compiled")?);
     let entry = if is_native { enter_compiled as *const () } else { enter as *const () } as usize;
-    let too_large = || PyTypeError::new_err(format!("this call cannot return {}, which is too large", result.ty));
-    let (arg_words, result_references) = (args.ty.words().len(), result.ty.reference_mask().ok_or_else(too_large)?);
-    let callback = Bound::new(
-        py,
-        Callback { function: function.unbind(), args, result, arg_words, result_references, raised: Mutex::default() },
-    )?;
-    objects.calls_python = true;
+    let mut objects = Objects::default();
+    let args = objects.decode(&outer.encode(py, args)?)?;
+    let result = objects.decode(&outer.encode(py, result)?)?;
+    let too_large = || PyTypeError::new_err(format!("this call cannot return {result}, which is too large"));
+    let result_references = result.reference_mask().ok_or_else(too_large)?;
+    let arg_words = args.words().len();
+    let function = function.unbind();
+    let callback =
+        Callback { function, objects, args, result, arg_words, result_references, pending: Mutex::default() };
+    let callback = Bound::new(py, callback)?;
     let context = std::ptr::from_ref(callback.get()).expose_provenance();
-    Ok(oxjit_front::Callback { entry, context, raised: objects.handle(&callback) })
+    let raised = outer.handle(&callback);
+    outer.callbacks.push(raised);
+    Ok(oxjit_front::Callback { entry, context, raised })
 }
 
 #[pymethods]
 impl Callback {
-    fn __call__(&self, py: Python<'_>) -> Py<PyAny> {
-        let raised = self.raised.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let raised = raised.unwrap_or_else(|| PyRuntimeError::new_err("a call into Python failed on several threads"));
-        raised.into_value(py).into_any()
+    /// The exception that a token stands for.
+    fn __call__(&self, py: Python<'_>, token: usize) -> Py<PyBaseException> {
+        let lost = || PyRuntimeError::new_err(format!("an exception was raised again after {MAX_RAISED} later ones"));
+        self.exception(py, token).unwrap_or_else(|| lost().into_value(py))
     }
 
-    /// Whether `except classes` takes what was last raised.
-    fn is_caught_by(&self, classes: &Bound<'_, PyAny>) -> bool {
+    /// Whether `except classes` takes the exception that a token stands for.
+    fn is_caught_by(&self, classes: &Bound<'_, PyAny>, token: usize) -> PyResult<bool> {
         let py = classes.py();
-        let raised =
-            self.raised.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(|error| error.clone_ref(py));
-        raised.is_some_and(|error| error.is_instance(py, classes))
+        self.exception(py, token).map_or(Ok(false), |exception| exception.bind(py).is_instance(classes))
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        visit.call(&self.function)
+        visit.call(&self.function)?;
+        self.objects.traverse(&visit)?;
+        let Ok(pending) = self.pending.try_lock() else { return Ok(()) };
+        pending.raised.iter().try_for_each(|raised| visit.call(&raised.exception))?;
+        pending.mirrors.iter().try_for_each(|(_, mirrors)| mirrors.traverse(&visit))
     }
 }
 
 impl Callback {
-    /// Keeps the error, and gives what tells compiled code of it.
-    fn fail(&self, error: PyErr) -> *mut Object {
-        let earlier = self.raised.lock().unwrap_or_else(PoisonError::into_inner).replace(error);
-        drop(earlier);
-        std::ptr::null_mut()
+    fn pending(&self) -> MutexGuard<'_, Pending> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn exception(&self, py: Python<'_>, token: usize) -> Option<Py<PyBaseException>> {
+        self.pending().raised.iter().find(|raised| raised.token == token).map(|raised| raised.exception.clone_ref(py))
+    }
+
+    /// Keeps the error, and gives the token that tells compiled code of it.
+    fn fail(&self, py: Python<'_>, error: PyErr) -> *mut Object {
+        let exception = error.into_value(py);
+        let thread = thread::current().id();
+        let mut pending = self.pending();
+        pending.count += 1;
+        let token = 2 * pending.count + 1;
+        pending.raised.push(Raised { token, thread, exception });
+        let mut own = (0..pending.raised.len()).rev().filter(|&at| pending.raised[at].thread == thread);
+        let oldest = own.nth(MAX_RAISED).map(|at| pending.raised.remove(at));
+        drop(pending);
+        drop(oldest);
+        std::ptr::without_provenance_mut(token)
+    }
+
+    fn take_mirrors(&self, of_any_thread: bool) -> Option<Mirrors> {
+        let mirrors = &mut self.pending().mirrors;
+        let at = mirrors.iter().position(|(thread, _)| of_any_thread || *thread == thread::current().id())?;
+        Some(mirrors.swap_remove(at).1)
+    }
+
+    /// A call of the compiled code has ended on this thread. If it `was_last`, no other is running.
+    pub fn end_call(&self, py: Python<'_>, was_last: bool) -> PyResult<()> {
+        if was_last {
+            let raised = std::mem::take(&mut self.pending().raised);
+            drop(raised);
+        }
+        while let Some(mirrors) = self.take_mirrors(was_last) {
+            Loan::resume(py, &self.objects, mirrors).update_python()?;
+        }
+        Ok(())
     }
 
     /// # Safety
     /// `words` must be those of a value of the type `args`.
     unsafe fn call(&self, py: Python<'_>, words: *const u64) -> PyResult<*mut Object> {
-        let Described { objects, ty, .. } = self.args;
+        let mut loan = Loan::resume(py, &self.objects, self.take_mirrors(false).unwrap_or_default());
         // SAFETY: the caller vouches for the words.
-        let args =
-            unsafe { Boxer::copying(py, objects).borrowed(ty, std::slice::from_raw_parts(words, self.arg_words)) }?;
-        let mut result = self.function.bind(py).call1(args.cast_into::<PyTuple>()?)?;
-        if self.result.ty == oxjit_front::Type::NONE {
-            result = py.None().into_bound(py);
+        let outcome = unsafe { self.call_with(py, &mut loan, std::slice::from_raw_parts(words, self.arg_words)) };
+        let mut mirrors = loan.into_mirrors();
+        mirrors.prune();
+        if !mirrors.all.is_empty() {
+            self.pending().mirrors.push((thread::current().id(), mirrors));
         }
-        Loan::new(py, &self.result.objects).new_list(&self.result.ty, &[result])
+        outcome
+    }
+
+    /// # Safety
+    /// As for [`Callback::call`].
+    unsafe fn call_with<'py>(&self, py: Python<'py>, loan: &mut Loan<'_, 'py>, words: &[u64]) -> PyResult<*mut Object> {
+        // SAFETY: the caller vouches for the words.
+        let (args, copied_arrays) = unsafe { loan.show(&self.args, words) }?;
+        let mut outcome = self.function.bind(py).call1(args.cast_into::<PyTuple>()?);
+        if self.result == Type::NONE {
+            outcome = outcome.map(|_| py.None().into_bound(py));
+        }
+        loan.update_native()?;
+        if !copied_arrays.is_empty() {
+            let result = outcome.as_ref().ok();
+            py.import("oxjit._copies")?.call_method1(intern!(py, "write_back"), (copied_arrays, result))?;
+        }
+        loan.new_list(&self.result, &[outcome?])
     }
 }
 
@@ -95,33 +180,47 @@ unsafe extern "C" fn enter(callback: &Callback, words: *const u64) -> *mut Objec
         let outcome = errors::without_panic(|| Ok(unsafe { callback.call(py, words) }));
         outcome
             .unwrap_or_else(|panic| Err(errors::compile_error(py, &panic)))
-            .unwrap_or_else(|error| callback.fail(error))
+            .unwrap_or_else(|error| callback.fail(py, error))
     })
+}
+
+/// Code checks its stack only where it is seen to recurse, which a call through an address hides.
+pub fn check_stack() -> PyResult<()> {
+    let context = Context::new();
+    if (&raw const context).addr() > context.stack_limit {
+        return Ok(());
+    }
+    Err(PyRecursionError::new_err("maximum recursion depth exceeded"))
 }
 
 /// Runs compiled code without the interpreter, and answers as [`enter`] does.
 ///
 /// # Safety
-/// The first word must be the address of code that takes the other words and returns the callback's result type.
+/// The words must start with a vector whose first element is the address of code. That must take the other words, and
+/// return the callback's result type.
 unsafe extern "C" fn enter_compiled(callback: &Callback, words: *const u64) -> *mut Object {
+    const VECTOR_WORDS: usize = 4;
+    if let Err(error) = check_stack() {
+        return crate::gil::with_gil(|py| callback.fail(py, error));
+    }
     // SAFETY: the caller vouches for the code and its arguments. The list is new, and takes over the result's references.
     unsafe {
-        let compiled = &*std::ptr::with_exposed_provenance::<Compiled>(words.read() as usize);
+        let (vector, args) = std::slice::from_raw_parts(words, callback.arg_words).split_at(VECTOR_WORDS);
+        let compiled = &*with_exposed_provenance::<Compiled>(*with_exposed_provenance(vector[1] as usize));
         let list = List::create(compiled.result_words, callback.result_references);
-        let outcome = (!list.is_null() && List::of(list).resize(1)).then(|| {
-            let args = std::slice::from_raw_parts(words.add(1), callback.arg_words - 1);
-            compiled.program.run(args, List::of(list).item(0))
-        });
+        let outcome =
+            (!list.is_null() && List::of(list).resize(1)).then(|| compiled.program.run(args, List::of(list).item(0)));
         let failure = match outcome {
             Some(Ok(())) => return list,
             other => other.and_then(Result::err),
         };
         oxjit_release(list);
         crate::gil::with_gil(|py| {
-            callback.fail(match failure {
+            let error = match failure {
                 Some(failure) => errors::failure(py, &compiled.objects, &failure),
                 None => PyMemoryError::new_err("out of memory for a function's result"),
-            })
+            };
+            callback.fail(py, error)
         })
     }
 }

@@ -1,16 +1,18 @@
 //! Compiles one version of a function, and runs it.
 
+use crate::callback::Callback;
 use crate::host::PythonHost;
 use crate::inspect;
 use crate::objects::Objects;
 use crate::words::Words;
 use crate::{boxing, code, errors};
 use oxjit::{CacheSettings, ConstantData, Plan, Program};
-use oxjit_front::{Entry, Function, Host, Lowered, Signature, Type};
+use oxjit_front::{Entry, Function, Group, Host, Lowered, Signature, Type};
 use oxjit_ir::{Diagnostic, Location, Module};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 /// Native code for one set of argument types, with the Python objects that it refers to.
@@ -21,7 +23,10 @@ pub struct Compiled {
     pub params: Vec<Type>,
     pub result: Type,
     pub result_words: usize,
+    pub result_has_containers: bool,
     pub is_generator: bool,
+    /// How many calls are running, if the code calls back into Python.
+    calls: AtomicUsize,
     lowering: Duration,
 }
 
@@ -64,11 +69,17 @@ pub fn translate<'py, T: Send>(
     apply_cache_settings(py)?;
     let mut host = PythonHost::new(request.callee.get_item(1)?, request.bindings_to_come)?;
     let (function, signature) = (host.function(request.callee)?, host.signature(request.params, request.result)?);
+    let is_generator = code::is_generator(&request.callee.get_item(1)?)?;
     let outcome = errors::without_panic(|| {
         check_params(&signature)?;
-        let Lowered { mut module, params, result, symbols, constants } =
+        let Lowered { mut module, params, result, mut symbols, constants } =
             oxjit_front::lower(&mut host, function.clone(), &signature, entry)?;
         check_result(&result)?;
+        let gives_references = result.reference_mask() != Some(0);
+        let runs_on_host = matches!(entry, Entry::Call | Entry::Elementwise);
+        if runs_on_host && (gives_references || is_generator || may_keep(&host.objects, &params, &result)) {
+            host.objects.count_owners(py, &mut symbols).map_err(|error| errors::diagnostic(py, error))?;
+        }
         if host.is_debugging() && entry.takes_debug_checks() {
             oxjit::check_unwritten(&mut module);
         }
@@ -106,7 +117,32 @@ pub fn compile<'py>(
         translate(request, entry, |module, _, constants| Program::compile(module, constants.symbols))?;
     let result_words = boxing::width(&result);
     let is_generator = code::is_generator(&callee.get_item(1)?)?;
-    Ok((Compiled { program, objects, params, result, result_words, is_generator, lowering }, reads))
+    let result_has_containers = objects.has_containers(&result);
+    let calls = AtomicUsize::new(0);
+    Ok((
+        Compiled {
+            program,
+            objects,
+            params,
+            result,
+            result_words,
+            result_has_containers,
+            is_generator,
+            calls,
+            lowering,
+        },
+        reads,
+    ))
+}
+
+/// Whether such code may put an array in a list that outlasts the call.
+pub fn may_keep(objects: &Objects, params: &[Type], result: &Type) -> bool {
+    let can_hold = |ty: &Type| matches!(ty, Type::List(item) if item.reference_mask() != Some(0));
+    let can_keep = |ty: &Type| matches!(ty, Type::Group(Group::Struct(..), _)) && ty.contains(&can_hold);
+    objects.calls_python()
+        || objects.has_shared_list
+        || params.iter().any(|ty| ty.contains(&can_hold))
+        || result.contains(&can_keep)
 }
 
 pub fn counts<'py>(py: Python<'py>, plan: &Plan) -> PyResult<Bound<'py, PyAny>> {
@@ -138,6 +174,52 @@ fn check_result(result: &Type) -> Result<(), Box<Diagnostic>> {
 }
 
 impl Compiled {
+    /// Whether its threaded loops may need the GIL without asking for it.
+    pub fn unlocks_loops(&self) -> bool {
+        self.objects.calls_c && self.program.plan().parallel_loops > 0
+    }
+
+    /// The words of the result, whose references the caller must release.
+    ///
+    /// # Safety
+    /// As for [`Compiled::call`].
+    pub unsafe fn run(&self, py: Python<'_>, args: &[u64], nogil: bool) -> PyResult<Words> {
+        let mut results = Words::default();
+        results.extend((0..self.result_words).map(|_| 0));
+        let (program, words) = (&self.program, &mut results[..]);
+        // SAFETY: the caller vouches for the arguments, and the results have room.
+        let mut run = move || unsafe { program.run(args, words) };
+        let calls_python = self.objects.calls_python();
+        if calls_python {
+            self.calls.fetch_add(1, Ordering::Relaxed);
+        }
+        let outcome = if nogil {
+            py.detach(run)
+        } else if self.unlocks_loops() {
+            oxjit_runtime::with_jobs_unlocked(run)
+        } else {
+            run()
+        };
+        let outcome = outcome.map_err(|failure| errors::failure(py, &self.objects, &failure));
+        if calls_python && let Err(error) = self.end_call(py) {
+            // SAFETY: the program has just returned these words. Boxing them releases their references.
+            drop(outcome.and_then(|()| unsafe { boxing::value(py, &self.objects, &self.result, &results) }));
+            return Err(error);
+        }
+        outcome.map(|()| results)
+    }
+
+    fn end_call(&self, py: Python<'_>) -> PyResult<()> {
+        self.calls.fetch_sub(1, Ordering::Relaxed);
+        for &handle in &self.objects.callbacks {
+            let was_last = self.calls.load(Ordering::Relaxed) == 0;
+            self.objects.get(py, handle).cast::<Callback>()?.get().end_call(py, was_last)?;
+        }
+        Ok(())
+    }
+
+    /// For a call that shares no list or set with Python, and does not call back.
+    ///
     /// # Safety
     /// `args` must be the words of values of the types `params`, which stay alive until this returns.
     #[inline(always)]

@@ -4,6 +4,7 @@ use crate::boxing::width;
 use crate::words::Words;
 use oxjit_front::Type;
 use oxjit_ir::{DType, Kind};
+use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
 
 #[derive(Clone, Copy)]
@@ -36,6 +37,24 @@ impl Number {
         }
     }
 
+    /// As in NumPy, a Python int must fit the integer type that it is given to.
+    pub fn check_fits(self, dtype: DType) -> PyResult<()> {
+        let value = match self {
+            Number::Signed(value) => i128::from(value),
+            Number::Unsigned(value) => i128::from(value),
+            _ => return Ok(()),
+        };
+        let count = match dtype.kind() {
+            Kind::Signed | Kind::Unsigned => 1 << (8 * dtype.itemsize()),
+            _ => return Ok(()),
+        };
+        let least = if dtype.kind() == Kind::Signed { -count / 2 } else { 0 };
+        if (least..least + count).contains(&value) {
+            return Ok(());
+        }
+        Err(PyOverflowError::new_err(format!("Python integer {value} out of bounds for {dtype}")))
+    }
+
     /// Integers wrap, and floats lose their fraction.
     pub fn write(self, dtype: DType, words: &mut Words) {
         let (integer, double, single, imaginary) = match self {
@@ -58,7 +77,7 @@ impl Number {
 
 enum Step {
     Copy(usize),
-    Cast { from: DType, to: DType, param: usize },
+    Cast { from: DType, to: DType, weak: bool, param: usize },
     Insert(u64),
 }
 
@@ -76,8 +95,8 @@ impl Conversion {
 
     fn plan(&mut self, actual: &Type, declared: &Type, param: usize) {
         match (actual, declared) {
-            (&Type::Scalar { dtype: from, .. }, &Type::Scalar { dtype: to, .. }) if from != to => {
-                self.0.push(Step::Cast { from, to, param });
+            (&Type::Scalar { dtype: from, weak }, &Type::Scalar { dtype: to, .. }) if from != to => {
+                self.0.push(Step::Cast { from, to, weak, param });
             }
             // A member of an `IntEnum`, whose other field takes no words.
             (Type::Group(_, fields), Type::Scalar { .. }) => self.plan(&fields[0], declared, param),
@@ -108,8 +127,11 @@ impl Conversion {
                     converted.extend(words[..count].iter().copied());
                     words = &words[count..];
                 }
-                Step::Cast { from, to, param } => {
+                Step::Cast { from, to, weak, param } => {
                     let number = Number::read(from, words);
+                    if weak {
+                        number.check_fits(to)?;
+                    }
                     if let (Number::Float(value), Kind::Signed | Kind::Unsigned) = (number, to.kind())
                         && value.fract() != 0.0
                     {

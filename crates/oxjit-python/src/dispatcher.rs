@@ -1,7 +1,7 @@
 //! The call path: from Python arguments to the version compiled for their types.
 
 use crate::binding::{Arguments, Flattened, Keywords, Parameters};
-use crate::compiled::Compiled;
+use crate::compiled::{Compiled, may_keep};
 use crate::conversion::Conversion;
 use crate::generator::Generator;
 use crate::kept::intern;
@@ -10,7 +10,7 @@ use crate::objects::{Objects, text};
 use crate::value::Fields;
 use crate::vectorcall;
 use crate::{boxing, errors};
-use oxjit_front::{Group, Type};
+use oxjit_front::Type;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
@@ -34,7 +34,7 @@ struct Entry {
 #[derive(Clone, Copy, PartialEq)]
 enum Lending {
     Nothing,
-    /// Python lists, which need native ones to stand for them.
+    /// Python lists and sets, which need native ones to stand for them.
     Lists,
     /// Arrays too, as the code may put them in a list that outlasts the call.
     Arrays,
@@ -43,17 +43,11 @@ enum Lending {
 impl Lending {
     fn for_calls_of(compiled: &Compiled) -> Lending {
         let is_list = |ty: &Type| matches!(ty, Type::List(_));
-        let can_hold = |ty: &Type| matches!(ty, Type::List(item) if item.reference_mask() != Some(0));
-        let can_keep = |ty: &Type| matches!(ty, Type::Group(Group::Struct(..), _)) && ty.contains(&can_hold);
-        let (objects, params) = (&compiled.objects, &compiled.params);
-        if objects.calls_python
-            || compiled.is_generator
-            || objects.has_shared_list
-            || params.iter().chain([&compiled.result]).any(|ty| ty.contains(&can_keep))
-        {
+        if compiled.is_generator || may_keep(&compiled.objects, &compiled.params, &compiled.result) {
             return Lending::Arrays;
         }
-        if params.iter().any(|ty| ty.contains(&is_list)) { Lending::Lists } else { Lending::Nothing }
+        let has_list = compiled.params.iter().any(|ty| ty.contains(&is_list));
+        if has_list || compiled.unlocks_loops() { Lending::Lists } else { Lending::Nothing }
     }
 }
 
@@ -192,10 +186,7 @@ impl Dispatcher {
         let (compiled, nogil): (Py<Compiled>, bool) =
             answer.map_err(|error| errors::without_frames(py, error))?.extract()?;
         let conversion = Conversion::between(&actual, &compiled.get().params);
-        let (lending, nogil) = (Lending::for_calls_of(compiled.get()), nogil || compiled.get().objects.calls_python);
-        if lending == Lending::Arrays {
-            compiled.get().objects.leak_snapshots(py);
-        }
+        let lending = Lending::for_calls_of(compiled.get());
         let entry = Rc::new(Entry { key: key.into(), compiled, conversion, nogil, lending, objects });
         let replaced = slf.get().state.borrow_mut().entries.insert(key.into(), entry.clone());
         drop(replaced);
@@ -212,9 +203,12 @@ impl Dispatcher {
         if let Some(conversion) = &entry.conversion {
             flattened.words = conversion.apply(&flattened.words, slf.as_any())?;
         }
-        if entry.lending != Lending::Nothing || !flattened.afterwards.is_empty() {
-            // Attaching lets PyO3 drop at once the Python objects that native ones let go of.
-            return Python::attach(|_| Self::run_lending(py, &entry, &mut flattened));
+        if entry.lending != Lending::Nothing {
+            let outcome = Self::run_lending(py, &entry, &mut flattened);
+            // Attaching has PyO3 drop the Python objects that native ones let go of. Any sooner, their finalisers
+            // could run while a list is half changed.
+            Python::attach(|_| ());
+            return outcome;
         }
         // SAFETY: the entry is the one for these arguments' types, and they outlive the call.
         unsafe { entry.compiled.get().call(py, &flattened.words, entry.nogil) }
@@ -235,22 +229,20 @@ impl Dispatcher {
     fn run_lending<'py>(py: Python<'py>, entry: &Entry, flattened: &mut Flattened<'py>) -> PyResult<Bound<'py, PyAny>> {
         let compiled = entry.compiled.get();
         let (mut loan, mut start) = (Loan::new(py, &compiled.objects), 0);
+        let counted = entry.lending == Lending::Arrays;
         for param in &compiled.params {
             // SAFETY: these are the parameter's words.
-            unsafe { loan.adopt(param, &mut flattened.words[start..], entry.lending == Lending::Arrays) }?;
+            unsafe { loan.adopt(param, &mut flattened.words[start..], counted, &flattened.mirrored) }?;
             start += boxing::width(param);
         }
         // SAFETY: the entry is the one for these arguments' types, and they and the loan outlive the call.
-        let outcome = unsafe {
+        unsafe {
             if compiled.is_generator {
-                Generator::start(entry.compiled.bind(py), &flattened.words, entry.nogil)
-            } else {
-                compiled.call(py, &flattened.words, entry.nogil)
+                let mirrors = std::mem::take(&mut loan.mirrors);
+                return Generator::start(entry.compiled.bind(py), &flattened.words, mirrors, entry.nogil);
             }
-        };
-        loan.write_back()?;
-        flattened.afterwards.iter().try_for_each(|action| action.call0().map(drop))?;
-        outcome
+            loan.finish(&compiled.result, compiled.run(py, &flattened.words, entry.nogil), false)
+        }
     }
 
     #[inline(always)]

@@ -2,12 +2,20 @@
 
 use crate::boxing::width;
 use crate::compiled::Compiled;
+use crate::lending::Loan;
+use crate::mirror::Mirrors;
+use oxjit_front::Type;
 use oxjit_runtime::{List, oxjit_release};
-use pyo3::exceptions::{PyMemoryError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
+use std::mem::take;
 use std::ptr::with_exposed_provenance_mut;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, TryLockError};
+
+/// How many items of its arguments a generator that only reads them compares with Python's, for each step. Comparing
+/// them all each time would make a walk through a long list take quadratic time.
+const ITEMS_COMPARED_PER_STEP: usize = 1024;
 
 #[pyclass(frozen, module = "oxjit._native")]
 pub struct Generator {
@@ -16,7 +24,20 @@ pub struct Generator {
     words: Vec<u64>,
     storage: usize,
     nogil: bool,
-    is_running: AtomicBool,
+    /// Locked while it runs.
+    containers: Mutex<Containers>,
+}
+
+/// The lists and sets that both Python and the generator can reach between its steps.
+#[derive(Default)]
+struct Containers {
+    arguments: Mirrors,
+    /// Whether the generator may change those.
+    changes_arguments: bool,
+    /// The steps since they were last compared, and how many may pass before the next time.
+    steps: usize,
+    patience: usize,
+    yielded: Mirrors,
 }
 
 impl Generator {
@@ -25,6 +46,7 @@ impl Generator {
     pub unsafe fn start<'py>(
         compiled: &Bound<'py, Compiled>,
         args: &[u64],
+        arguments: Mirrors,
         nogil: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, storage) = (compiled.py(), List::create(2, 1).expose_provenance());
@@ -33,11 +55,81 @@ impl Generator {
         }
         let mut words = vec![0; compiled.get().params.iter().map(width).sum()];
         words.push(storage as u64);
-        let compiled = compiled.clone().unbind();
-        let generator = Generator { compiled, words, storage, nogil, is_running: AtomicBool::new(false) };
+        let changed = &compiled.get().objects.changed_items;
+        let is_changed = |ty: &Type| matches!(ty, Type::List(item) if changed.contains(&item.strong()));
+        let changes_arguments =
+            compiled.get().objects.calls_python() || arguments.all.iter().any(|(_, ty)| ty.contains(&is_changed));
+        let containers = Mutex::new(Containers { arguments, changes_arguments, ..Containers::default() });
+        let generator = Generator { compiled: compiled.clone().unbind(), words, storage, nogil, containers };
         // SAFETY: the caller vouches for the arguments, and the storage is a new list of the form that the code takes.
-        unsafe { generator.compiled.get().call(py, &[args, &[storage as u64]].concat(), false) }?;
+        unsafe { compiled.get().call(py, &[args, &[storage as u64]].concat(), false) }?;
         Ok(Bound::new(py, generator)?.into_any())
+    }
+
+    fn step<'py>(&self, py: Python<'py>, containers: &mut Containers) -> PyResult<Bound<'py, PyAny>> {
+        let compiled = self.compiled.get();
+        if containers.arguments.all.is_empty()
+            && !compiled.result_has_containers
+            && !compiled.objects.calls_python()
+            && !compiled.unlocks_loops()
+        {
+            // SAFETY: the code has filled the storage, and nothing else is using it.
+            return unsafe { compiled.call(py, &self.words, self.nogil) };
+        }
+        let mut arguments = Loan::resume(py, &compiled.objects, take(&mut containers.arguments));
+        let mut yielded = Loan::resume(py, &compiled.objects, take(&mut containers.yielded));
+        let mut advance = || {
+            yielded.update_native()?;
+            yielded.mirrors.prune();
+            containers.follow_python(py, &mut arguments)?;
+            // SAFETY: as above.
+            let results = unsafe { compiled.run(py, &self.words, self.nogil) };
+            // SAFETY: the code has just returned these words.
+            let step = unsafe { yielded.finish(&compiled.result, results, true) };
+            if containers.changes_arguments {
+                arguments.update_python()?;
+                arguments.mirrors.prune();
+            } else if step.as_ref().is_ok_and(|step| step.is_none()) && containers.steps > 0 {
+                containers.check_unchanged(py, &arguments)?;
+            }
+            step
+        };
+        let step = advance();
+        if step.as_ref().is_ok_and(|step| !step.is_none()) {
+            containers.arguments = take(&mut arguments.mirrors);
+            containers.yielded = take(&mut yielded.mirrors);
+        }
+        step
+    }
+}
+
+impl Containers {
+    /// Gives the arguments' native copies what Python has changed since the last step.
+    fn follow_python(&mut self, py: Python<'_>, arguments: &mut Loan) -> PyResult<()> {
+        // The outermost lists are the last, and a change of length is quick to see.
+        let mut outermost = arguments.mirrors.all.iter().rev().take(8);
+        let was_resized = outermost.any(|(mirror, _)| mirror.python_was_resized(py).unwrap_or(true));
+        if self.patience > 0 && !was_resized {
+            self.steps += 1;
+            return if self.steps > self.patience { self.check_unchanged(py, arguments) } else { Ok(()) };
+        }
+        arguments.update_native()?;
+        self.steps = 0;
+        self.patience = if self.changes_arguments { 0 } else { arguments.mirrors.size() / ITEMS_COMPARED_PER_STEP };
+        Ok(())
+    }
+
+    fn check_unchanged(&mut self, py: Python<'_>, arguments: &Loan) -> PyResult<()> {
+        self.steps = 0;
+        for (mirror, _) in &arguments.mirrors.all {
+            if mirror.python_has_changed(py)? {
+                return Err(PyRuntimeError::new_err(
+                    "an item of a long list or set was changed while a compiled generator was reading its copy; \
+                     to share a list, use `typed.List`",
+                ));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -55,16 +147,19 @@ impl Generator {
     }
 
     fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        if self.is_running.swap(true, Ordering::Acquire) {
-            return Err(PyValueError::new_err("generator already executing"));
-        }
-        // SAFETY: the code has filled the storage, and nothing else is using it.
-        let step = unsafe { self.compiled.get().call(py, &self.words, self.nogil) };
-        self.is_running.store(false, Ordering::Release);
-        step.and_then(|step| (!step.is_none()).then(|| step.get_item(0)).transpose())
+        let mut containers = match self.containers.try_lock() {
+            Ok(containers) => containers,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) => return Err(PyValueError::new_err("generator already executing")),
+        };
+        let step = self.step(py, &mut containers)?;
+        if step.is_none() { Ok(None) } else { step.get_item(0).map(Some) }
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        visit.call(&self.compiled)
+        visit.call(&self.compiled)?;
+        let Ok(containers) = self.containers.try_lock() else { return Ok(()) };
+        containers.arguments.traverse(&visit)?;
+        containers.yielded.traverse(&visit)
     }
 }

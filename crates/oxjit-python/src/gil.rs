@@ -12,19 +12,24 @@ pub fn with_gil<T>(work: impl FnOnce(Python<'_>) -> T) -> T {
             unsafe { ffi::PyGILState_Release(self.0) }
         }
     }
+    oxjit_runtime::ask_for_host_lock();
     // SAFETY: the interpreter is running: compiled code is called from Python, or by C that Python has called.
     let _held = Held(unsafe { ffi::PyGILState_Ensure() });
     Python::attach(work)
 }
 
-/// Lets the pool's threads call into Python. `work` must not panic, and can use Python only through [`with_gil`].
-pub fn without_gil<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: the GIL is taken if the caller has released it, so that it can be released, and then each step is undone.
-    unsafe {
-        let (held, thread) = (ffi::PyGILState_Ensure(), ffi::PyEval_SaveThread());
-        let result = work();
-        ffi::PyEval_RestoreThread(thread);
-        ffi::PyGILState_Release(held);
-        result
+/// Lets the pool's workers call into Python while the thread that started their loop has the GIL.
+pub fn share_with_workers() {
+    struct Work<'a>(&'a mut dyn FnMut());
+    // SAFETY: it stays on this thread, and uses Python only through `with_gil`.
+    unsafe impl Send for Work<'_> {}
+    impl Work<'_> {
+        fn run(self) {
+            (self.0)();
+        }
     }
+    oxjit_runtime::set_host_lock(|work| {
+        let work = Work(work);
+        with_gil(|py| py.detach(|| work.run()));
+    });
 }

@@ -1,7 +1,7 @@
 //! The front end's view of this Python process. `oxjit._host` makes the decisions.
 
 use crate::kept::{Kept, intern};
-use crate::objects::{Described, Objects, names, struct_class, text};
+use crate::objects::{Objects, names, text};
 use crate::{callback, code, errors};
 use oxjit_front::{
     Callback, Code, Constant, Dialect, Function, Handle, Host, Known, Options, Resolution, Result, Signature, Static,
@@ -41,7 +41,7 @@ pub struct PythonHost<'py> {
     variables: FxHashMap<(usize, String), Option<Constant>>,
     codes: FxHashMap<Handle, Rc<Code>>,
     functions: FxHashMap<(Handle, bool), Rc<Function>>,
-
+    callbacks: FxHashMap<(Handle, Type, Type), Callback>,
     evaluations: FxHashMap<(Handle, Vec<Known>), Constant>,
     texts: FxHashMap<Arc<str>, Constant>,
 }
@@ -62,7 +62,7 @@ impl<'py> PythonHost<'py> {
             variables: FxHashMap::default(),
             codes: FxHashMap::default(),
             functions: FxHashMap::default(),
-
+            callbacks: FxHashMap::default(),
             evaluations: FxHashMap::default(),
             texts: FxHashMap::default(),
         })
@@ -216,7 +216,7 @@ impl<'py> PythonHost<'py> {
                 let defaults = field(2)?.try_iter()?.map(|default| self.objects.constant(&default?));
                 let defaults = defaults.collect::<PyResult<_>>()?;
                 match kind {
-                    "struct" => Resolution::Struct(struct_class(&field(1)?)?, defaults),
+                    "struct" => Resolution::Struct(self.objects.struct_class(&field(1)?)?, defaults),
                     _ => Resolution::NamedTuple(names(&field(1)?)?.into(), defaults),
                 }
             }
@@ -303,10 +303,17 @@ impl Host for PythonHost<'_> {
     }
 
     fn callback(&mut self, function: Handle, args: &Type, result: &Type) -> Result<Callback> {
-        self.attempt(|host| {
-            let [args, result] = [args, result].map(|ty| Described::of(host.py, &host.objects, ty));
-            callback::create(host.objects.get(host.py, function), args?, result?, &mut host.objects)
-        })
+        let key = (function, args.clone(), result.clone());
+        if let Some(&callback) = self.callbacks.get(&key) {
+            return Ok(callback);
+        }
+        let callback = self
+            .attempt(|host| callback::create(host.objects.get(host.py, function), args, result, &mut host.objects))?;
+        Ok(*self.callbacks.entry(key).or_insert(callback))
+    }
+
+    fn note_change(&mut self, item: &Type) {
+        self.objects.changed_items.insert(item.strong());
     }
 
     fn describe(&mut self, object: Handle) -> String {

@@ -43,7 +43,7 @@ pub fn compile_kernel<'py>(
             let help = "store the result in an array that is passed in; for a helper, use `@cuda.jit(device=True)`";
             return Err(Diagnostic::new("kernel-result", message).help(help));
         }
-        // SAFETY: the host keeps its snapshots alive.
+        // SAFETY: the host keeps its constant arrays alive.
         unsafe { Kernel::compile(module, constants, KernelOptions { capability, checks_indices }) }
     })?;
     Ok((
@@ -54,6 +54,10 @@ pub fn compile_kernel<'py>(
 
 #[pymethods]
 impl CompiledKernel {
+    fn constant_arrays<'py>(&self, py: Python<'py>) -> Vec<Bound<'py, PyAny>> {
+        self.objects.constant_arrays(py)
+    }
+
     /// The codes of the parameters and of the result.
     fn signature<'py>(&self, py: Python<'py>) -> PyResult<(Vec<Bound<'py, PyAny>>, Bound<'py, PyAny>)> {
         let params = self.params.iter().map(|ty| self.objects.encode(py, ty)).collect::<PyResult<_>>()?;

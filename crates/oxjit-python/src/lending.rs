@@ -1,88 +1,59 @@
-//! Puts Python values into native lists, and copies back what compiled code has changed in them.
+//! Puts Python values into native lists, and keeps the two sides of their mirrors in step.
 
-use crate::boxing::{Boxer, width};
+use crate::boxing::{Boxer, CopiedArray, Holder, scalar, width};
 use crate::conversion::Number;
+use crate::mirror::{Contents, Mirror, Mirrors, changed_on_both_sides, frozen, object_at};
 use crate::objects::{Described, Objects};
+use crate::owners::CountedOwner;
 use crate::value::{Fields, Value, classify, plain_number};
 use crate::words::Words;
 use oxjit_front::{Group, Type};
 use oxjit_ir::{Kind, Layout};
-use oxjit_runtime::{List, Object, oxjit_allocate, oxjit_release};
+use oxjit_runtime::{List, Object, oxjit_release};
 use pyo3::exceptions::{PyMemoryError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString, PyTuple};
-use rustc_hash::FxHashMap;
-use std::ptr::{null_mut, with_exposed_provenance_mut};
+use std::ptr::with_exposed_provenance_mut;
 
-fn no_memory() -> PyErr {
+pub fn no_memory() -> PyErr {
     PyMemoryError::new_err("out of memory for a list")
-}
-
-/// Drops the Python object in the data of a counted owner. Without the GIL, PyO3 does so later.
-#[inline(never)]
-unsafe extern "C" fn drop_python_object(object: *mut Object) {
-    // SAFETY: only `Loan::counted` sets this destructor, having written such a reference.
-    unsafe { Object::data(object).cast::<Py<PyAny>>().drop_in_place() }
-}
-
-/// The Python object that an array's owner stands for, if it does.
-///
-/// # Safety
-/// `owner` must be the owner word of a live array.
-pub unsafe fn python_owner(py: Python<'_>, owner: usize) -> Option<Bound<'_, PyAny>> {
-    let object = with_exposed_provenance_mut::<Object>(owner);
-    // SAFETY: a borrowed owner is an argument or a snapshot, and both outlive the call. A counted one is alive.
-    unsafe {
-        if owner & 1 == 1 {
-            return Some(Bound::from_borrowed_ptr(py, with_exposed_provenance_mut(owner - 1)));
-        }
-        (owner != 0 && (*object).has_destructor(drop_python_object))
-            .then(|| (*Object::data(object).cast::<Py<PyAny>>()).bind(py).clone())
-    }
-}
-
-/// A Python list, and the native one that stands for it.
-struct Lent<'a, 'py> {
-    list: Bound<'py, PyList>,
-    native: *mut Object,
-    item: &'a Type,
-    /// The items and their words as they were lent.
-    items: Bound<'py, PyTuple>,
-    words: Vec<u64>,
 }
 
 /// The native objects made for some Python values. Dropping it releases its own references to them.
 pub struct Loan<'a, 'py> {
     py: Python<'py>,
     objects: &'a Objects,
-    owned: Vec<*mut Object>,
+    owners: Vec<CountedOwner>,
     kept: Vec<Bound<'py, PyAny>>,
-    lent: Vec<Lent<'a, 'py>>,
-    /// By the address of the Python list, the places in `lent`.
-    places: FxHashMap<usize, usize>,
-}
-
-impl Drop for Loan<'_, '_> {
-    fn drop(&mut self) {
-        // SAFETY: we own one reference to each object, and those that are lent are lists.
-        unsafe {
-            self.lent.iter().for_each(|lent| List::of(lent.native).host = 0);
-            self.owned.iter().for_each(|&object| oxjit_release(object));
-        }
-    }
+    pub mirrors: Mirrors,
 }
 
 impl<'a, 'py> Loan<'a, 'py> {
     pub fn new(py: Python<'py>, objects: &'a Objects) -> Self {
-        Loan { py, objects, owned: Vec::new(), kept: Vec::new(), lent: Vec::new(), places: FxHashMap::default() }
+        Loan::resume(py, objects, Mirrors::default())
     }
 
-    /// Replaces the Python lists among an argument's words by native ones. If the call can put arrays in a list that
-    /// outlasts it, they are `counted` instead of borrowed.
+    /// Goes on with the mirrors of an earlier loan that had the same objects.
+    pub fn resume(py: Python<'py>, objects: &'a Objects, mirrors: Mirrors) -> Self {
+        Loan { py, objects, owners: Vec::new(), kept: Vec::new(), mirrors }
+    }
+
+    pub fn into_mirrors(self) -> Mirrors {
+        self.mirrors
+    }
+
+    /// Replaces the Python lists among an argument's words by native ones, and mirrors its sets. If the call can put
+    /// arrays in a list that outlasts it, they are `counted` instead of borrowed.
     ///
     /// # Safety
-    /// The words must begin with what `Flattened` gave for a live value, converted to `ty`.
-    pub unsafe fn adopt(&mut self, ty: &'a Type, words: &mut [u64], counted: bool) -> PyResult<()> {
+    /// The words must begin with what `Flattened` gave for a live value, converted to `ty`, and `mirrored` be its own.
+    pub unsafe fn adopt(
+        &mut self,
+        ty: &Type,
+        words: &mut [u64],
+        counted: bool,
+        mirrored: &[(u64, Bound<'py, PyAny>)],
+    ) -> PyResult<()> {
         match ty {
             Type::Array(_) | Type::List(_) if words[0] & 1 == 1 => {
                 // SAFETY: such a word is a Python object that the caller keeps alive.
@@ -98,8 +69,14 @@ impl<'a, 'py> Loan<'a, 'py> {
                 let mut start = usize::from(matches!(ty, Type::Union(_)));
                 for member in members {
                     // SAFETY: these are the member's words, which are zero for a variant that is not held.
-                    unsafe { self.adopt(member, &mut words[start..], counted) }?;
+                    unsafe { self.adopt(member, &mut words[start..], counted, mirrored) }?;
                     start += width(member);
+                }
+                if matches!(ty, Type::Group(Group::Struct(class, _), _) if self.objects.is_mirrored(*class))
+                    && let Some((_, object)) = mirrored.iter().find(|(first, _)| *first == words[0])
+                {
+                    // SAFETY: these are the words of a new copy of the object.
+                    unsafe { self.mirror_struct(ty, object, &mut words[..start]) }?;
                 }
             }
             _ => {}
@@ -107,45 +84,55 @@ impl<'a, 'py> Loan<'a, 'py> {
         Ok(())
     }
 
-    /// An owner that keeps a Python object alive.
     fn counted(&mut self, object: Bound<'py, PyAny>) -> PyResult<u64> {
-        let mut owner = null_mut();
-        // SAFETY: the slot is ours and empty, and the new buffer has room for a reference.
-        unsafe {
-            if oxjit_allocate(&mut owner, size_of::<Py<PyAny>>() as i64, 0).is_null() {
-                return Err(no_memory());
-            }
-            Object::data(owner).cast::<Py<PyAny>>().write(object.unbind());
-            (*owner).set_destructor(drop_python_object);
-        }
-        self.owned.push(owner);
-        Ok(owner.expose_provenance() as u64)
+        let owner = CountedOwner::new(object, false)?;
+        let address = owner.address();
+        self.owners.push(owner);
+        Ok(address as u64)
     }
 
-    fn lend(&mut self, item: &'a Type, list: &Bound<'py, PyList>) -> PyResult<u64> {
-        if let Some(lent) = self.places.get(&list.as_ptr().addr()).map(|&at| &self.lent[at]) {
-            if lent.item.strong() == item.strong() {
-                return Ok(lent.native.expose_provenance() as u64);
-            } else if !list.is_empty() {
-                return Err(PyTypeError::new_err(format!(
-                    "one list cannot be passed as holding both {} and {item}",
-                    lent.item
-                )));
+    /// The words of the object's mirror, if it has one of this type.
+    fn mirrored(&self, ty: &Type, object: &Bound<'py, PyAny>) -> PyResult<Option<&[u64]>> {
+        match self.mirrors.find(object) {
+            Some((mirror, known)) if known.strong() == ty.strong() => Ok(Some(&mirror.words)),
+            Some(_) if !object.is_empty()? => {
+                Err(PyTypeError::new_err("one list or set cannot be passed as holding items of two types"))
             }
+            _ => Ok(None),
+        }
+    }
+
+    /// Makes a struct's words those of the object's mirror.
+    ///
+    /// # Safety
+    /// The words must be those of a new copy of the object, as `ty`.
+    unsafe fn mirror_struct(&mut self, ty: &Type, object: &Bound<'py, PyAny>, words: &mut [u64]) -> PyResult<()> {
+        match self.mirrored(ty, object)? {
+            Some(known) => words.copy_from_slice(known),
+            // SAFETY: the caller vouches for the words.
+            None => self.mirrors.add(unsafe { Mirror::new(object, frozen(object)?, words) }, ty.clone()),
+        }
+        Ok(())
+    }
+
+    fn lend(&mut self, item: &Type, list: &Bound<'py, PyList>) -> PyResult<u64> {
+        let ty = Type::List(Box::new(item.clone()));
+        if let Some(known) = self.mirrored(&ty, list)? {
+            return Ok(known[0]);
         }
         let items = list.to_tuple();
         let native = self.new_list(item, &items.iter().collect::<Vec<_>>())?;
-        self.owned.push(native);
-        // SAFETY: the list is new.
-        let made = unsafe { List::of(native) };
-        made.host = list.as_ptr().expose_provenance();
-        self.places.insert(made.host, self.lent.len());
-        self.lent.push(Lent { list: list.clone(), native, item, items, words: made.all_words().to_vec() });
-        Ok(native.expose_provenance() as u64)
+        let word = native.expose_provenance() as u64;
+        // SAFETY: the list is new, and the mirror takes the place of our reference.
+        unsafe {
+            self.mirrors.add(Mirror::new(list, items.into_any(), &[word]), ty);
+            oxjit_release(native);
+        }
+        Ok(word)
     }
 
     /// A native list of these values. The caller owns the reference.
-    pub fn new_list(&mut self, item: &'a Type, values: &[Bound<'py, PyAny>]) -> PyResult<*mut Object> {
+    pub fn new_list(&mut self, item: &Type, values: &[Bound<'py, PyAny>]) -> PyResult<*mut Object> {
         let references =
             item.reference_mask().ok_or_else(|| PyTypeError::new_err(format!("a list cannot hold {item}")))?;
         let native = List::create(width(item), references);
@@ -164,7 +151,7 @@ impl<'a, 'py> Loan<'a, 'py> {
         &mut self,
         native: *mut Object,
         at: usize,
-        item: &'a Type,
+        item: &Type,
         values: &[Bound<'py, PyAny>],
     ) -> PyResult<()> {
         let mut words = Words::default();
@@ -182,7 +169,7 @@ impl<'a, 'py> Loan<'a, 'py> {
     }
 
     /// Appends the words of a value as `ty`. What they refer to lives as long as the loan.
-    pub fn write(&mut self, ty: &'a Type, value: &Bound<'py, PyAny>, words: &mut Words) -> PyResult<()> {
+    pub fn write(&mut self, ty: &Type, value: &Bound<'py, PyAny>, words: &mut Words) -> PyResult<()> {
         let py = self.py;
         let given = match (ty, plain_number(value)) {
             (Type::Scalar { dtype, .. }, Some((given, bits))) if *dtype == given => {
@@ -196,11 +183,16 @@ impl<'a, 'py> Loan<'a, 'py> {
             _ => classify(value, 0)?,
         };
         match (ty, given) {
-            (Type::Scalar { dtype, .. }, Value::Scalar { dtype: given, bits, .. }) => {
+            (Type::Scalar { dtype, .. }, Value::Scalar { dtype: given, bits, weak }) => {
                 match Number::read(given, &bits) {
                     Number::Complex(..) if dtype.kind() != Kind::Complex => return Err(misfit(ty, value)),
                     Number::Float(x) if dtype.is_integral() && x.fract() != 0.0 => return Err(misfit(ty, value)),
-                    number => number.write(*dtype, words),
+                    number => {
+                        if weak {
+                            number.check_fits(*dtype)?;
+                        }
+                        number.write(*dtype, words);
+                    }
                 }
             }
             (Type::Scalar { .. }, Value::Struct(fields)) if value.is_instance_of::<pyo3::types::PyInt>() => {
@@ -228,6 +220,21 @@ impl<'a, 'py> Loan<'a, 'py> {
             {
                 words.push(list.get().address() as u64);
                 self.kept.push(list.into_any());
+            }
+            // A typed list is stored as itself.
+            (Type::List(_), Value::Struct(fields))
+                if let Ok((items,)) = fields.get().values.bind(py).extract::<(Bound<crate::lists::SharedList>,)>() =>
+            {
+                self.write(ty, &items, words)?;
+            }
+            (Type::Group(Group::Struct(class, _), types), Value::Struct(fields))
+                if fields.get().mirrored.is_some()
+                    && fields.get().class.as_ref().is_some_and(|given| self.objects.get(py, *class).is(given)) =>
+            {
+                let start = words.len();
+                self.write_columns(types, &fields, words)?;
+                // SAFETY: these words have just been made.
+                unsafe { self.mirror_struct(ty, value, &mut words[start..]) }?;
             }
             (Type::Group(Group::Tuple | Group::Named(..), types), Value::Tuple(members))
             | (Type::Group(Group::Slice, types), Value::Slice(members))
@@ -265,7 +272,7 @@ impl<'a, 'py> Loan<'a, 'py> {
     fn write_variant(
         &mut self,
         ty: &Type,
-        variants: &'a [Type],
+        variants: &[Type],
         value: &Bound<'py, PyAny>,
         words: &mut Words,
     ) -> PyResult<()> {
@@ -283,30 +290,126 @@ impl<'a, 'py> Loan<'a, 'py> {
         Err(misfit(ty, value))
     }
 
-    /// Gives each Python list the items of its native one. An item that has not changed stays the object that it was.
-    pub fn write_back(&self) -> PyResult<()> {
-        let mut boxer = Boxer::new(self.py, self.objects);
-        for lent in &self.lent {
-            // SAFETY: we own a reference to the list, and the call has ended.
-            let native = unsafe { List::of(lent.native) };
-            if native.length == lent.items.len() && native.all_words() == lent.words {
-                continue;
+    /// Appends the words of a mirrored struct's fields. A list of narrower items is converted.
+    fn write_columns(&mut self, types: &[Type], fields: &Bound<'py, Fields>, words: &mut Words) -> PyResult<()> {
+        for (ty, field) in types.iter().zip(fields.get().values.bind(self.py)) {
+            if self.write(ty, &field, words).is_err() {
+                self.write(ty, &self.py.get_type::<PyList>().call1((field,))?, words)?;
             }
-            let (items, width) = (PyList::empty(self.py), native.words);
-            for at in 0..native.length {
-                let words = native.item(at);
-                let is_unchanged = at < lent.items.len() && *words == lent.words[at * width..][..width];
-                items.append(if is_unchanged {
-                    lent.items.get_item(at)
-                } else {
-                    // SAFETY: these are the words of an item, which the list keeps alive.
-                    unsafe { boxer.borrowed(lent.item, words) }
-                }?)?;
-            }
-            lent.list.set_slice(0, lent.list.len(), &items)?;
         }
         Ok(())
     }
+
+    /// Takes over the reference to a new list of such items.
+    fn keep_list(&mut self, item: &Type, native: *mut Object) -> PyResult<u64> {
+        let item = Described::of(self.py, self.objects, &crate::lists::shared_item(item))?;
+        // SAFETY: `new_list` has made it for these items.
+        let list = unsafe { crate::lists::SharedList::adopt(native.expose_provenance(), item) };
+        self.kept.push(Bound::new(self.py, list)?.into_any());
+        Ok(native.expose_provenance() as u64)
+    }
+
+    /// Copies what Python has changed in the mirrors to their native side.
+    pub fn update_native(&mut self) -> PyResult<()> {
+        for at in 0..self.mirrors.all.len() {
+            if !self.mirrors.all[at].0.python_has_changed(self.py)? {
+                continue;
+            }
+            let (mirror, ty) = self.mirrors.all[at].clone();
+            if mirror.native_has_changed() {
+                return Err(changed_on_both_sides());
+            }
+            let object = mirror.object.bind(self.py);
+            let items = frozen(object)?;
+            let mut words = Words::default();
+            // What stands in for a moment must not stay among the mirrors.
+            let mut columns = Loan::new(self.py, self.objects);
+            match (&ty, classify(object, 0)?) {
+                (Type::List(item), _) => {
+                    let values: Vec<_> = items.cast::<PyTuple>()?.iter().collect();
+                    words.push(columns.keep_list(item, self.new_list(item, &values)?)?);
+                }
+                (_, Value::Struct(fields)) => columns.write_columns(ty.parts(), &fields, &mut words)?,
+                _ => return Err(misfit(&ty, object)),
+            }
+            for (column, &word) in words.iter().enumerate() {
+                // SAFETY: the loan keeps this new list alive, and it has the column's item type.
+                unsafe { assign(mirror.native(column), &Contents::of(List::of(object_at(word)))) }?;
+            }
+            mirror.agree(items);
+        }
+        Ok(())
+    }
+
+    /// Copies what compiled code has changed in the mirrors to their Python side.
+    pub fn update_python(&mut self) -> PyResult<()> {
+        self.boxing(true, Loan::update_with)
+    }
+
+    /// Runs `work` with a boxer. If the compiled code `goes_on`, the loan takes the mirrors that it makes.
+    fn boxing<T>(&mut self, goes_on: bool, work: impl FnOnce(&Self, &mut Boxer<'_, 'py>) -> T) -> T {
+        let mut boxer = Boxer::new(self.py, self.objects);
+        boxer.mirrors = goes_on.then(Vec::new);
+        let outcome = work(self, &mut boxer);
+        boxer.mirrors.into_iter().flatten().for_each(|(mirror, ty)| self.mirrors.add(mirror, ty));
+        outcome
+    }
+
+    fn update_with(&self, boxer: &mut Boxer<'_, 'py>) -> PyResult<()> {
+        // SAFETY: each mirror is kept with its type.
+        self.mirrors.all.iter().try_for_each(|(mirror, ty)| unsafe { mirror.update_python(ty, boxer) })
+    }
+
+    /// The Python form of a callback's arguments, and the arrays among them that had to be copied.
+    ///
+    /// # Safety
+    /// `words` must be those of a live value of type `ty`.
+    pub unsafe fn show(&mut self, ty: &Type, words: &[u64]) -> PyResult<(Bound<'py, PyAny>, Vec<CopiedArray<'py>>)> {
+        self.boxing(true, |loan, boxer| {
+            boxer.copied_arrays = Some(Vec::new());
+            loan.update_with(boxer)?;
+            // SAFETY: the caller vouches for the words.
+            let value = unsafe { boxer.borrowed(ty, words, Holder::Caller) }?;
+            Ok((value, boxer.copied_arrays.take().unwrap_or_default()))
+        })
+    }
+
+    /// Updates the mirrors after a call, however it ended, and gives its result. A generator `goes_on`.
+    ///
+    /// # Safety
+    /// The words must be those of a value of type `ty` that compiled code returned. This takes over its references.
+    pub unsafe fn finish(&mut self, ty: &Type, results: PyResult<Words>, goes_on: bool) -> PyResult<Bound<'py, PyAny>> {
+        if let (Type::Scalar { dtype, .. }, true) = (ty, self.mirrors.all.is_empty()) {
+            return results.map(|words| scalar(self.py, *dtype, &words));
+        }
+        // SAFETY: the caller vouches for the words, and each mirror is kept with its type.
+        self.boxing(goes_on, |loan, boxer| unsafe {
+            if !goes_on {
+                results.iter().for_each(|words| boxer.census.count(ty, words));
+                for (mirror, ty) in &loan.mirrors.all {
+                    if let Type::List(item) = ty {
+                        boxer.census.count_items(item, mirror.native(0));
+                    }
+                }
+            }
+            let updated = loan.update_with(boxer);
+            let result = results.and_then(|words| boxer.value(ty, &words, Holder::Caller));
+            updated.and(result)
+        })
+    }
+}
+
+/// # Safety
+/// The contents must have the list's item type.
+pub unsafe fn assign(list: &mut List, contents: &Contents) -> PyResult<()> {
+    // Freeing an item may run Python code, so that waits until the list is whole again.
+    let _earlier = Contents::of(list);
+    if !list.resize(contents.length) {
+        return Err(no_memory());
+    }
+    // SAFETY: the caller vouches for the items, which the contents keep alive.
+    (0..contents.length).for_each(|at| unsafe { list.set(at, contents.item(at)) });
+    Ok(())
 }
 
 fn misfit(ty: &Type, value: &Bound<'_, PyAny>) -> PyErr {

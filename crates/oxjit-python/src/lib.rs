@@ -6,6 +6,7 @@ mod addresses;
 mod binding;
 mod boxing;
 mod callback;
+mod census;
 mod code;
 mod compiled;
 mod conversion;
@@ -20,9 +21,12 @@ mod kept;
 mod kernel;
 mod lending;
 mod lists;
+mod mirror;
 mod nn;
 mod objects;
 mod offload;
+mod owners;
+mod raising;
 mod signals;
 mod stages;
 mod ufunc;
@@ -65,7 +69,8 @@ fn set_thread_count(count: usize) -> PyResult<()> {
 #[pyfunction]
 fn statistics() -> (u64, u64) {
     let statistics = oxjit_runtime::statistics();
-    (statistics.allocations, statistics.live)
+    let (made, live) = owners::constant_owners();
+    (statistics.allocations.saturating_sub(made), statistics.live.saturating_sub(live))
 }
 
 #[pymodule(gil_used = true)]
@@ -81,6 +86,7 @@ mod _native {
         max_threads,
         nn::batch_norm_step,
         offload::{CompiledOffload, bind_arguments, compile_offloaded},
+        raising::{itself, join, throw},
         set_max_threads, set_thread_count,
         stages::{at_stage, keeping_stages, stage_ir, stage_names},
         statistics, thread_count, type_code,
@@ -94,6 +100,7 @@ mod _native {
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         crate::errors::silence_panics();
         crate::signals::listen();
+        crate::gil::share_with_workers();
         crate::cuda::register(module)?;
         crate::value::load_classes(module.py())
     }

@@ -1,7 +1,8 @@
 //! Native lists as Python holds them: what the typed containers, and any struct with a list field, are made of.
 
-use crate::boxing::Boxer;
-use crate::lending::Loan;
+use crate::boxing::{Boxer, Holder};
+use crate::lending::{Loan, assign};
+use crate::mirror::Contents;
 use crate::objects::Described;
 use crate::words::Words;
 use oxjit_front::Type;
@@ -64,6 +65,15 @@ impl SharedList {
         outcome
     }
 
+    /// The words of an item, with a reference to each object among them for the boxer to take over.
+    fn retained(&self, at: usize) -> Words {
+        let (list, mut words) = (self.native(), Words::default());
+        words.extend(list.item(at).iter().copied());
+        // SAFETY: the list keeps each alive.
+        list.references_in(&words).for_each(|object| unsafe { oxjit_retain(object) });
+        words
+    }
+
     fn position(&self, index: isize) -> PyResult<usize> {
         let length = self.native().length;
         let at = if index < 0 { length.checked_add_signed(index) } else { Some(index as usize) };
@@ -71,6 +81,7 @@ impl SharedList {
     }
 }
 
+/// Each method makes its change in one step, during which no other Python thread can run.
 #[pymethods]
 impl SharedList {
     #[new]
@@ -97,10 +108,52 @@ impl SharedList {
     }
 
     fn __getitem__<'py>(&self, py: Python<'py>, index: isize) -> PyResult<Bound<'py, PyAny>> {
-        let mut words = Words::default();
-        words.extend(self.native().item(self.position(index)?).iter().copied());
-        // SAFETY: these are the words of an item, which the list keeps alive until the boxer has its own references.
-        unsafe { Boxer::new(py, &self.item.objects).borrowed(&self.item.ty, &words) }
+        let words = self.retained(self.position(index)?);
+        // SAFETY: these are the words of an item.
+        unsafe { Boxer::new(py, &self.item.objects).value(&self.item.ty, &words, Holder::Container) }
+    }
+
+    /// Whether anything but this object holds the list.
+    #[getter]
+    fn is_held_elsewhere(&self) -> bool {
+        // SAFETY: we own a reference.
+        unsafe { (*self.object()).reference_count() > 1 }
+    }
+
+    fn pop<'py>(&self, py: Python<'py>, index: isize) -> PyResult<Bound<'py, PyAny>> {
+        let message = if self.native().length == 0 { "pop from empty list" } else { "pop index out of range" };
+        let at = self.position(index).map_err(|_| PyIndexError::new_err(message))?;
+        let words = self.retained(at);
+        self.native().shift(at, -1);
+        // SAFETY: these are the words of an item.
+        unsafe { Boxer::new(py, &self.item.objects).value(&self.item.ty, &words, Holder::Container) }
+    }
+
+    fn copy(&self, py: Python<'_>) -> PyResult<SharedList> {
+        let address = Loan::new(py, &self.item.objects).new_list(&self.item.ty, &[])?.expose_provenance();
+        let copy = SharedList { address, item: self.item };
+        // SAFETY: the lists have one item type.
+        unsafe { assign(copy.native(), &Contents::of(self.native())) }?;
+        Ok(copy)
+    }
+
+    /// Gives it these items if it still starts with those of `earlier`, a copy. Any items after those stay.
+    fn replace_start(&self, py: Python<'_>, earlier: &SharedList, values: Vec<Bound<'_, PyAny>>) -> PyResult<bool> {
+        let (mut loan, mut words) = (Loan::new(py, &self.item.objects), Words::default());
+        values.iter().try_for_each(|value| loan.write(&self.item.ty, value, &mut words))?;
+        let expected = Contents::of(earlier.native());
+        let list = self.native();
+        if list.length < expected.length || !list.all_words().starts_with(&expected.words) {
+            return Ok(false);
+        }
+        // `expected` keeps the items that go alive, so no Python code runs meanwhile.
+        if !list.shift(0, values.len() as isize - expected.length as isize) {
+            return Err(crate::lending::no_memory());
+        }
+        let width = list.words;
+        // SAFETY: these are the words of items, which the loan keeps alive.
+        (0..values.len()).for_each(|at| unsafe { list.set(at, &words[at * width..][..width]) });
+        Ok(true)
     }
 
     fn __setitem__(&self, index: isize, value: &Bound<'_, PyAny>) -> PyResult<()> {
@@ -118,8 +171,7 @@ impl SharedList {
         unsafe { Loan::new(py, &self.item.objects).insert(self.object(), at, &self.item.ty, &values) }
     }
 
-    fn remove_run(&self, at: usize, count: u32) -> PyResult<()> {
-        let removed = self.dropping(at..at.saturating_add(count as usize), |list| list.shift(at, -(count as isize)));
-        if removed { Ok(()) } else { Err(PyIndexError::new_err("list index out of range")) }
+    fn clear(&self) {
+        self.dropping(0..usize::MAX, |list| list.resize(0));
     }
 }

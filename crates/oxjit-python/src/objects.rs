@@ -2,14 +2,15 @@
 
 use crate::boxing;
 use crate::kept::{Kept, intern};
+use crate::owners::CountedOwner;
 use crate::value::{Array, Fields, Value, classify, plain_number};
 use oxjit_front::{ArrayType, Constant, Group, Handle, Known, Static, StructClass, Type};
 use oxjit_ir::{DType, Layout};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFrozenSet, PyList, PySet, PyString, PyTuple};
+use pyo3::types::{PyBool, PyDict, PyFrozenSet, PyList, PySet, PyString, PyTuple};
 use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 /// Gives objects their handles and keeps them alive. Each compilation has its own, which its code then keeps.
@@ -17,10 +18,18 @@ use std::sync::Arc;
 pub struct Objects {
     objects: Vec<Py<PyAny>>,
     handles: FxHashMap<usize, Handle>,
-    /// From a global array to its snapshot.
-    snapshots: FxHashMap<Handle, Handle>,
-    /// Whether the code calls back into Python, so that its threads need the GIL to be free.
-    pub calls_python: bool,
+    /// From a global array to the read-only view that the code uses.
+    views: FxHashMap<Handle, Handle>,
+    /// The counted owners of those views, in code that has them.
+    owners: Vec<CountedOwner>,
+    /// The classes of structs that are copies of Python objects, as a set is.
+    mirrored: FxHashSet<Handle>,
+    /// The code's calls back into Python.
+    pub callbacks: Vec<Handle>,
+    /// Whether the code can call a C function, which may take the GIL.
+    pub calls_c: bool,
+    /// The item types of the lists that the code may change, other than those that it is seen to make.
+    pub changed_items: FxHashSet<Type>,
     /// Whether the code names a list that outlasts its calls.
     pub has_shared_list: bool,
 }
@@ -54,13 +63,6 @@ impl Described {
     }
 }
 
-pub fn struct_class(class: &Bound<'_, PyAny>) -> PyResult<Arc<StructClass>> {
-    let py = class.py();
-    let (fields, noun) =
-        (names(&class.getattr(intern!(py, "_fields"))?)?, text(&class.getattr(intern!(py, "_noun"))?)?);
-    Ok(Arc::new(StructClass { fields, noun, unwraps: class.getattr(intern!(py, "_unwraps"))?.is_truthy()? }))
-}
-
 pub fn names(sequence: &Bound<'_, PyAny>) -> PyResult<Vec<Arc<str>>> {
     sequence.try_iter()?.map(|name| text(&name?)).collect()
 }
@@ -89,13 +91,55 @@ impl Objects {
         self.objects.iter().try_for_each(|object| visit.call(object))
     }
 
-    /// Keeps the constant arrays for ever, for code that may put them in a list that outlasts it.
-    pub fn leak_snapshots(&self, py: Python<'_>) {
-        self.snapshots.values().for_each(|&copy| std::mem::forget(self.get(py, copy)));
+    pub fn calls_python(&self) -> bool {
+        !self.callbacks.is_empty()
+    }
+
+    pub fn is_mirrored(&self, class: Handle) -> bool {
+        self.mirrored.contains(&class)
+    }
+
+    /// Whether such a value can have a list or a set, outside any typed container or jitclass.
+    pub fn has_containers(&self, ty: &Type) -> bool {
+        match ty {
+            Type::List(_) => true,
+            Type::Group(Group::Struct(class, _), _) => self.is_mirrored(*class),
+            _ => ty.parts().iter().any(|part| self.has_containers(part)),
+        }
+    }
+
+    /// Gives the constant arrays among the symbols counted owners, for code that may put them where they outlast it.
+    pub fn count_owners(&mut self, py: Python<'_>, symbols: &mut [(String, usize)]) -> PyResult<()> {
+        for view in self.views.values().filter_map(|view| Array::of(self.objects[view.0 as usize].bind(py))) {
+            if let Some(symbol) = symbols.iter_mut().find(|symbol| symbol.1 == view.owner()) {
+                let owner = CountedOwner::new(view.object().clone(), true)?;
+                symbol.1 = owner.address();
+                self.owners.push(owner);
+            }
+        }
+        Ok(())
+    }
+
+    /// The global and captured arrays that the code reads.
+    pub fn constant_arrays<'py>(&self, py: Python<'py>) -> Vec<Bound<'py, PyAny>> {
+        self.views.keys().map(|&original| self.get(py, original)).collect()
+    }
+
+    pub fn struct_class(&mut self, class: &Bound<'_, PyAny>) -> PyResult<Arc<StructClass>> {
+        let py = class.py();
+        let fields = names(&class.getattr(intern!(py, "_fields"))?)?;
+        let noun = text(&class.getattr(intern!(py, "_noun"))?)?;
+        let has = |name| PyResult::Ok(class.getattr(name)?.is(PyBool::new(py, true)));
+        if has(intern!(py, "_is_mirrored"))? {
+            let handle = self.handle(class);
+            self.mirrored.insert(handle);
+        }
+        self.calls_c |= has(intern!(py, "_calls_c"))?;
+        Ok(Arc::new(StructClass { fields, noun, unwraps: has(intern!(py, "_unwraps"))? }))
     }
 
     fn struct_group(&mut self, class: &Bound<'_, PyAny>) -> PyResult<Group> {
-        Ok(Group::Struct(self.handle(class), struct_class(class)?))
+        Ok(Group::Struct(self.handle(class), self.struct_class(class)?))
     }
 
     fn fields<'py>(&mut self, fields: &Bound<'py, Fields>) -> PyResult<(Group, Bound<'py, PyTuple>)> {
@@ -173,7 +217,7 @@ impl Objects {
         };
         let (group, members) = match value {
             Value::Scalar { dtype, weak, bits } => return Ok(Constant::Scalar { dtype, weak, bits }),
-            Value::Array(_, array) => return self.snapshot(&array),
+            Value::Array(_, array) => return self.constant_array(&array),
             Value::None => return Ok(Constant::Static(Static::None)),
             Value::Ellipsis => return Ok(Constant::Static(Static::Ellipsis)),
             Value::Str(string) => return Ok(Constant::Static(Static::Str(text(&string)?))),
@@ -197,18 +241,18 @@ impl Objects {
         Ok(Constant::Group(group, members.collect::<PyResult<_>>()?))
     }
 
-    fn snapshot(&mut self, array: &Array<'_>) -> PyResult<Constant> {
+    fn constant_array(&mut self, array: &Array<'_>) -> PyResult<Constant> {
         let (py, original) = (array.object().py(), self.handle(array.object()));
-        if !self.snapshots.contains_key(&original) {
-            let copy = crate::host::python_host(py)?.call_method1(intern!(py, "snapshot"), (array.object(),))?;
-            let copy = self.handle(&copy);
-            self.snapshots.insert(original, copy);
+        if !self.views.contains_key(&original) {
+            let view = crate::host::python_host(py)?.call_method1(intern!(py, "read_only_view"), (array.object(),))?;
+            let view = self.handle(&view);
+            self.views.insert(original, view);
         }
-        let copy = Array::of(&self.get(py, self.snapshots[&original])).and_then(|copy| Some((copy.ty()?, copy)));
-        let (ty, copy) = copy.ok_or_else(|| PyTypeError::new_err("the copy of a global array is of another type"))?;
+        let view = Array::of(&self.get(py, self.views[&original])).and_then(|view| Some((view.ty()?, view)));
+        let (ty, view) = view.ok_or_else(|| PyTypeError::new_err("the view of a global array is of another type"))?;
         let widen = |values: &[isize]| values.iter().map(|&value| value as i64).collect();
-        let (shape, strides) = (widen(copy.shape()), widen(copy.strides()));
-        Ok(Constant::Array { ty, owner: copy.owner(), data: copy.data(), shape, strides })
+        let (shape, strides) = (widen(view.shape()), widen(view.strides()));
+        Ok(Constant::Array { ty, owner: view.owner(), data: view.data(), shape, strides })
     }
 
     pub fn static_value<'py>(&self, py: Python<'py>, value: &Static) -> PyResult<Bound<'py, PyAny>> {

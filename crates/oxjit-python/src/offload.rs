@@ -1,15 +1,15 @@
 //! Compiles and runs one version of a function that has `target="cuda"`. `oxjit.cuda._offload` moves its arrays.
 
 use crate::binding::{Arguments, Flattened};
-use crate::boxing::{self, Boxer};
+use crate::boxing::{self, Boxer, Holder};
 use crate::compiled::{Request, counts, translate};
 use crate::conversion::Conversion;
 use crate::cuda::{CudaDevice, CudaStream, DeviceArray, DeviceMemory, OrRaise};
 use crate::dispatcher::Dispatcher;
 use crate::errors;
 use crate::inspect;
-use crate::lending::python_owner;
 use crate::objects::Objects;
+use crate::owners::python_owner;
 use oxjit::{ConstantData, Offloaded, RunError, Storage};
 use oxjit_cuda::Device;
 use oxjit_front::{ArrayType, Entry, Group, Type};
@@ -48,7 +48,7 @@ pub fn compile_offloaded<'py>(
                 let help = "return numbers, arrays, or a tuple or a list of them";
                 return Err(Diagnostic::new("unsupported-result", message).help(help));
             }
-            // SAFETY: the host keeps its snapshots alive.
+            // SAFETY: the host keeps its constant arrays alive.
             unsafe { Offloaded::compile(module, constants, device) }
         })?;
     let mut written = Vec::new();
@@ -127,7 +127,7 @@ impl CompiledOffload {
                 // SAFETY: the boxer passes on each array of the result once.
                 let array = |ty, words: &[u64]| unsafe { self.array(call, ty, words) };
                 // SAFETY: the program has just returned these words.
-                unsafe { Boxer::with_arrays(py, &self.objects, &array).value(&self.result, &results, false) }
+                unsafe { Boxer::with_arrays(py, &self.objects, &array).value(&self.result, &results, Holder::Caller) }
             }
             // SAFETY: as above.
             Ok(()) => unsafe { boxing::value(py, &self.objects, &self.result, &results) },
@@ -136,6 +136,10 @@ impl CompiledOffload {
         };
         let released = arrays.iter().try_for_each(|array| array.get().release(&stream)).or_raise();
         result.and_then(|result| released.map(|()| result))
+    }
+
+    fn constant_arrays<'py>(&self, py: Python<'py>) -> Vec<Bound<'py, PyAny>> {
+        self.objects.constant_arrays(py)
     }
 
     /// The codes of the parameters and of the result.

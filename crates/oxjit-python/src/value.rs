@@ -47,16 +47,16 @@ pub struct Fields {
     /// None for a string.
     pub class: Option<Py<PyAny>>,
     pub values: Py<PyTuple>,
-    /// Called with nothing once the call that was given these has ended.
-    pub afterwards: Option<Py<PyAny>>,
+    /// The Python object of which these are a copy, if changes to either must reach the other.
+    pub mirrored: Option<Py<PyAny>>,
 }
 
 #[pymethods]
 impl Fields {
     #[new]
-    #[pyo3(signature = (class, values, afterwards=None))]
-    fn new(class: Py<PyAny>, values: Py<PyTuple>, afterwards: Option<Py<PyAny>>) -> Fields {
-        Fields { class: Some(class), values, afterwards }
+    #[pyo3(signature = (class, values, mirrored=None))]
+    fn new(class: Py<PyAny>, values: Py<PyTuple>, mirrored: Option<Py<PyAny>>) -> Fields {
+        Fields { class: Some(class), values, mirrored }
     }
 }
 
@@ -64,7 +64,7 @@ impl Fields {
     pub fn of_text<'py>(text: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Fields>> {
         let py = text.py();
         let points = crate::host::python_host(py)?.call_method1(intern!(py, "code_points"), (text,))?;
-        Bound::new(py, Fields { class: None, values: PyTuple::new(py, [points])?.unbind(), afterwards: None })
+        Bound::new(py, Fields { class: None, values: PyTuple::new(py, [points])?.unbind(), mirrored: None })
     }
 }
 

@@ -37,8 +37,9 @@ pub use memory::{
 };
 pub use oxjit_abi::routines::address as declared;
 pub use pool::{
-    Body, ThreadCountError, max_threads, oxjit_get_num_threads, oxjit_get_thread_id, oxjit_parallel,
-    oxjit_set_num_threads, parallel, set_max_threads, set_thread_count, thread_count, thread_id,
+    Body, ThreadCountError, ask_for_host_lock, max_threads, oxjit_get_num_threads, oxjit_get_thread_id, oxjit_parallel,
+    oxjit_set_num_threads, parallel, set_host_lock, set_max_threads, set_thread_count, thread_count, thread_id,
+    with_jobs_unlocked,
 };
 
 /// The address of the `oxjit_*` entry point with this name.

@@ -19,7 +19,7 @@ pub struct List {
     /// The words in one item, and a bit for each that is a reference.
     pub words: usize,
     references: u64,
-    /// The host's own list that this one stands for during a call, or zero.
+    /// What ties this list to the host's own while it stands for that, or zero.
     pub host: usize,
 }
 

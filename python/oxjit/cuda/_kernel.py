@@ -198,6 +198,8 @@ class CUDADispatcher(Dispatcher):
             notes = [*self._notes, *([self._signature_note(params)] if declared and params else [])]
             compiled, reads = compile_for(self, params, result, capability, notes, self._is_device_function)
             self._adopt(compiled, reads, notes)
+            if capability is not None:
+                self._note_copied_arrays(compiled.constant_arrays())
             self._compiled.setdefault((params, result), self._codes.setdefault(key, compiled))  # type: ignore[arg-type]
         return self._codes[key]
 

@@ -35,6 +35,7 @@ class OffloadDispatcher(Dispatcher):
 
     def _run(self, arguments: tuple[Any, ...], stream: Stream | None = None) -> Any:
         self._check_watches()
+        self._check_copied_arrays()
         call = Call(self.py_func, arguments, stream)
         return call.run(self, self._code_for(call), waits=bool(self.targetoptions.get("debug")))
 
@@ -78,6 +79,8 @@ class OffloadDispatcher(Dispatcher):
         if number := compiled.fault_number():
             _errors.kernels[number] = compiled
         self._adopt(compiled, reads, notes)
+        if device.is_gpu:
+            self._note_copied_arrays(compiled.constant_arrays())
         return compiled
 
     def _forget_calls(self) -> None:

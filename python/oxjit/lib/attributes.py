@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from oxjit import types
-from oxjit._primitives import address, at, constant, indices, put, read_only, refuse
+from oxjit._primitives import address, at, constant, indices, keep, put, read_only, refuse
 from oxjit._struct import Struct
 from oxjit.lib._arguments import NUMERIC, kind_of, layout_of
 from oxjit.lib._register import implements
@@ -110,6 +110,7 @@ class Ctypes(Struct):
 
     @property
     def data(self):
+        keep(self.array)
         return address(self.array)
 
 

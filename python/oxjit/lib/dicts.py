@@ -154,18 +154,41 @@ def empty_dict(key_type, value_type, n_keys=0):
 
 
 # What `typed.Dict` compiles. A key or a value comes as a list of one, which has converted it to the dict's own type.
+# Each is one call, so that no other Python thread can come between its steps.
 
 
-def entry_of(table, key):
-    return table._find(key[0])[0]
+def has(table, key):
+    return key[0] in table
+
+
+def find(table, key, found):
+    entry = table._find(key[0])[0]
+    if entry >= 0:
+        found.append(at(table._values, entry))
 
 
 def store(table, key, value):
     table._store(key[0], value[0])
 
 
-def remove(table, key):
-    del table[key[0]]
+def store_if_new(table, key, value):
+    value[0] = table.setdefault(key[0], value[0])
+
+
+def take(table, key, found):
+    if key[0] in table:
+        found.append(table.pop(key[0]))
+
+
+def take_last(table, keys, values):
+    if len(table):
+        key, value = table.popitem()
+        keys.append(key)
+        values.append(value)
+
+
+def copy(table):
+    return table.copy()
 
 
 def clear(table):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from oxjit import literal_unroll
+from oxjit import literal_unroll, types
 from oxjit._primitives import constant, refuse, restride, select
 from oxjit.lib._arguments import NUMERIC, as_dtype, is_constant, layout_of
 from oxjit.lib._axes import _kept, with_axes
@@ -121,9 +121,18 @@ def _flat(a, order, gather):
     return restride(gather(a), a.dtype, 0, a.size, "C")
 
 
+def _is_read_only(a: types.Array) -> bool:
+    return not a.mutable
+
+
+def _packed(a):
+    """As `contiguous`, but a copy is writable. It could not be if the result might also be a read-only view."""
+    return a.copy() if constant(_is_read_only, a) and layout_of(a) != "C" else contiguous(a)
+
+
 @implements(np.ravel, method="ravel", on=NUMERIC)
 def ravel(a, order="C"):
-    return _flat(np.asarray(a), order, contiguous)
+    return _flat(np.asarray(a), order, _packed)
 
 
 @implements(method="flatten", on=NUMERIC)
@@ -140,7 +149,7 @@ def flattened(a):
 @implements(np.ascontiguousarray)
 def ascontiguousarray(a, dtype=None):
     a = at_least_1d(a)
-    return contiguous(a) if as_dtype(dtype, a.dtype) == a.dtype else a.astype(dtype, "C")
+    return _packed(a) if as_dtype(dtype, a.dtype) == a.dtype else a.astype(dtype, "C")
 
 
 @implements(np.asfortranarray)

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from oxjit import _native, njit, types
+from oxjit import _native, types
+from oxjit._dispatcher import Dispatcher
 from oxjit._primitives import at, list_like, put
 from oxjit.lib._register import implements
 from oxjit.lib._table import FINGER, FIRST_SLOT, MASK, Table, new_table
@@ -27,17 +28,28 @@ def _as_set(iterable):
 
 class Set(Table, stands_for=(set, frozenset)):
     _noun = "a set"
+    _is_mirrored = True
 
     @classmethod
     def _from_python(cls, value: Iterable[Any]) -> tuple[Any, ...]:
-        table = _table_of(list(value))
-        return table._slots, table._hashes, table._keys, None
+        items = list(value)
+        table = _table_of(items)
+        # An empty Python list lets the compiled code decide the items' type.
+        return table._slots, table._hashes, table._keys if items else [], None
 
     @staticmethod
-    def _write_back(value: Any, *columns: Any) -> None:
-        if isinstance(value, set) and (now := Set._to_python(*columns)) != value:
-            value.intersection_update(now)
-            value.update(now)
+    def _write_back(value: Any, before: frozenset[Any], after: set[Any]) -> None:
+        if isinstance(value, set):
+            value -= before - after
+            value |= after - before
+        elif before != after:
+            raise TypeError("compiled code has changed its copy of a frozenset, which cannot change; pass a set")
+
+    @classmethod
+    def _view(cls, *columns: _native.SharedList) -> Any:
+        from oxjit._views import SetView
+
+        return SetView(columns)
 
     @classmethod
     def _to_python(cls, *columns: _native.SharedList) -> set[Any]:
@@ -163,7 +175,29 @@ def new_set(iterable=()):
     return made
 
 
-@njit
-def _table_of(items):
+def _new_table(items):
     made = set(items)
     return Table(made._slots, made._hashes, made._keys, None)
+
+
+_table_of = Dispatcher(_new_table, {})
+
+
+# What a view of a set compiles. An item comes as a list of one, which has converted it to the set's own type.
+
+
+def has(table, item):
+    return item[0] in table
+
+
+def add(table, item):
+    table.add(item[0])
+
+
+def discard(table, item):
+    table.discard(item[0])
+
+
+def take(table, found):
+    if len(table):
+        found.append(table.pop())

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oxjit import typed, types
-from oxjit._primitives import constant, fitted, list_append, list_of
+from oxjit._primitives import at, constant, fitted, list_append, list_of
 from oxjit._struct import Struct
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
@@ -36,6 +36,21 @@ def _item_type(items: types.List) -> types.Type:
     return items.dtype
 
 
+class _Walk(Struct):
+    """A loop over a typed list, which asks for its length before each item."""
+
+    _items: Any
+    _length: int
+
+    def __len__(self):
+        if len(self._items) != self._length:
+            raise RuntimeError("typed.List changed size during iteration")
+        return self._length
+
+    def _item(self, position):
+        return at(self._items, position)
+
+
 class TypedList(Struct, stands_for=typed.List):
     _noun = "a typed list"
     _unwraps = True
@@ -62,7 +77,7 @@ class TypedList(Struct, stands_for=typed.List):
         return len(self._items)
 
     def __iter__(self):
-        return self._items
+        return _Walk(self._items, len(self._items))
 
     def __getitem__(self, index):
         return TypedList(self._items[index]) if isinstance(index, slice) else self._items[index]

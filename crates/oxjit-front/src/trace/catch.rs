@@ -145,7 +145,7 @@ impl Tracer<'_> {
     /// `test` is a function of `oxjit._language`.
     fn test_class(&mut self, exception: &Val, classes: &Val, test: &str) -> Traced<Value> {
         let mut takes = Vec::new();
-        for (site, _) in variants(exception).iter().filter_map(as_raised) {
+        for (site, members) in variants(exception).iter().filter_map(as_raised) {
             let class = match site.exception {
                 Exception::Builtin(name) => self.support(name)?,
                 Exception::Interrupt => self.support("KeyboardInterrupt")?,
@@ -156,7 +156,8 @@ impl Tracer<'_> {
             let answer = if let Val::Scalar(_) = answer {
                 answer
             } else {
-                self.primitive("ask_python", &[answer, Val::Static(Static::DType(DType::Bool))], &[])?
+                let operands = [&[answer, Val::Static(Static::DType(DType::Bool))], &members[1..]].concat();
+                self.primitive("ask_python", &operands, &[])?
             };
             takes.push(self.truth(&answer)?);
         }
@@ -169,7 +170,7 @@ impl Tracer<'_> {
 
     /// What Python raised has arguments that compiled code has not seen.
     pub(super) fn require_own_arguments(&mut self, site: &Site) -> Traced<()> {
-        if let (Exception::Host(class), []) = (&site.exception, &site.arguments[..]) {
+        if let Exception::Host(class) = &site.exception {
             let operands = [self.support("BaseException")?, Val::Static(Static::Object(Handle(*class)))];
             if !matches!(self.evaluate_support("catches", &operands)?, Val::Scalar(_)) {
                 return Err(unreadable("reading an exception that holds run-time strings or came from Python").into());

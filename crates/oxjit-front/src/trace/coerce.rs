@@ -5,10 +5,57 @@ use super::{Traced, Tracer};
 use crate::value::{List, Val};
 use crate::{ArrayType, Group, Static, Type};
 use oxjit_ir::numeric::Array;
-use oxjit_ir::{Compare, DType, Kind, Layout, Site};
+use oxjit_ir::{Compare, DType, Diagnostic, Kind, Layout, Mismatch, Site};
 use std::rc::Rc;
 
+/// The first parts of two types, taken in step, that fail a test.
+pub(super) fn first_misfit(given: &Type, wanted: &Type, fails: &impl Fn(&Type, &Type) -> bool) -> Option<(Type, Type)> {
+    match (given, wanted) {
+        (Type::Union(variants), _) => variants.iter().find_map(|variant| first_misfit(variant, wanted, fails)),
+        (_, Type::Union(variants)) => {
+            let variant = variants.iter().find(|variant| (**variant == Type::NONE) == (*given == Type::NONE))?;
+            if variants.contains(given) { None } else { first_misfit(given, variant, fails) }
+        }
+        (Type::Group(_, given), Type::Group(_, wanted)) => {
+            given.iter().zip(wanted).find_map(|(given, wanted)| first_misfit(given, wanted, fails))
+        }
+        _ => fails(given, wanted).then(|| (given.clone(), wanted.clone())),
+    }
+}
+
+pub(super) fn loses_fraction(given: &Type, wanted: &Type) -> bool {
+    matches!((given, wanted), (Type::Scalar { dtype: given, .. }, Type::Scalar { dtype: wanted, .. })
+        if given.kind() == Kind::Float && wanted.is_integral())
+}
+
+fn is_copied(given: &Type, wanted: &Type) -> bool {
+    let (Type::Array(given), Type::Array(wanted)) = (given, wanted) else { return false };
+    let fits = given.dtype == wanted.dtype
+        && (wanted.layout == Layout::Any || wanted.layout == given.layout)
+        && (given.writable || !wanted.writable);
+    given.ndim == wanted.ndim && !fits
+}
+
 impl Tracer<'_> {
+    /// As [`Tracer::coerce`], for a value that is kept or passed on. A copy of an array would not see stores to it.
+    pub(super) fn coerce_uncopied(&mut self, val: &Val, ty: &Type) -> Traced {
+        let Some((Type::Array(given), Type::Array(wanted))) = first_misfit(&val.ty(), ty, &is_copied) else {
+            return self.coerce(val, ty);
+        };
+        let (order, help) = match wanted.layout {
+            _ if given.dtype != wanted.dtype => ("", format!("convert it with `.astype(np.{})`", wanted.dtype)),
+            _ if wanted.writable && !given.writable => ("", "use its `.copy()`".into()),
+            Layout::F => {
+                (" in Fortran order", "use `np.asfortranarray`, or declare any layout, as `[:, :]` does".into())
+            }
+            _ => (" in C order", "use `np.ascontiguousarray`, or declare any layout, as `[:]` does".into()),
+        };
+        let [wanted, given] = [wanted, given].map(Type::Array);
+        let other = if order.is_empty() { "" } else { " that may have another layout" };
+        let message = format!("{wanted}{order} is needed here, but this is {given}{other}");
+        Err(Diagnostic::new("type-mismatch", message).mismatch(Mismatch::Explained).help(help).into())
+    }
+
     /// Converts to a type that [`Type::join`] gave for the value's own. Makes no branches.
     pub(super) fn widen(&mut self, val: &Val, ty: &Type) -> Traced {
         Ok(match (val, ty) {
@@ -97,10 +144,8 @@ impl Tracer<'_> {
                 self.coerce(&element, ty)
             }
             (&Val::Array(array), Type::Array(wanted)) if array.ndim == wanted.ndim => {
-                let fits = array.dtype == wanted.dtype
-                    && (wanted.layout == Layout::Any || wanted.layout == array.layout)
-                    && (array.writable || !wanted.writable);
-                let array = if fits { array } else { self.copy_as(array, wanted.dtype, wanted.layout) };
+                let array =
+                    if is_copied(&val.ty(), ty) { self.copy_as(array, wanted.dtype, wanted.layout) } else { array };
                 self.widen(&Val::Array(array), ty)
             }
             (_, Type::Group(group @ (Group::Tuple | Group::Named(..)), types))

@@ -1,6 +1,7 @@
 //! Lists. One is a runtime object whose items are runs of words. Its item type comes from what is put in it, which
 //! may be seen only after the list has been used, so learning one restarts the trace.
 
+use super::coerce::{first_misfit, loses_fraction};
 use super::{Stop, Traced, Tracer};
 use crate::value::{Inner, List, Val};
 use crate::{Group, Type};
@@ -205,11 +206,17 @@ impl Tracer<'_> {
         if list.origin.is_some() || list.item.contains(&|part| part.as_undecided().is_some()) {
             return Ok(val);
         }
-        self.coerce(&val, &list.item)
+        if let Some((given, wanted)) = first_misfit(&val.ty(), &list.item, &loses_fraction) {
+            let message = format!("{wanted} is needed in this container, but this is {given}");
+            let help = "convert it with `int(...)`, or make a container of floats";
+            return Err(Diagnostic::new("list-item", message).mismatch(Mismatch::Explained).help(help).into());
+        }
+        self.coerce_uncopied(&val, &list.item)
     }
 
     pub(super) fn set_list_item(&mut self, list: &List, at: Value, val: &Val) -> Traced<()> {
         let leaves = self.as_item(list, val)?.leaves();
+        self.note_change(list);
         let (words, (base, places)) = (self.b.flatten(&leaves), self.item_words(list, at));
         for (word, (offset, ty)) in words.into_iter().zip(places) {
             if ty == Ty::OBJECT {
@@ -235,6 +242,7 @@ impl Tracer<'_> {
         self.b.only_if(needs_runtime, &[], |b| change(b, &routines::LIST_RESIZE, &[list.object, length]));
         let (base, offset) = (self.b.cast(Cast::Bits, list.object, Lane::Ptr), self.b.int(abi::LIST_LENGTH));
         self.b.write(base, offset, length);
+        self.note_change(list);
         self.note_length(list, length, false);
         self.note_resize(&Val::List(list.clone()));
     }
@@ -253,8 +261,15 @@ impl Tracer<'_> {
     /// Opens a gap at a position, or for a negative distance removes that many items from there on.
     pub(super) fn shift_list(&mut self, list: &List, at: Value, distance: Value) {
         change(&mut self.b, &routines::LIST_SHIFT, &[list.object, at, distance]);
+        self.note_change(list);
         self.note_length(list, distance, true);
         self.note_resize(&Val::List(list.clone()));
+    }
+
+    pub(super) fn note_change(&mut self, list: &List) {
+        if !self.b.func.def_op(list.object).is_some_and(|op| matches!(op.kind, oxjit_ir::OpKind::Extern(..))) {
+            self.host.note_change(&list.item);
+        }
     }
 
     /// Threads cannot share a list whose length changes, so a `prange` loop around this runs in order.

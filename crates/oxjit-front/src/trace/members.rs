@@ -28,7 +28,7 @@ impl Tracer<'_> {
         let Some((before, [ty, ..])) = split else { return Ok(None) };
         if let [val] = stored {
             let val = self.materialise(val.clone())?;
-            let leaves = self.coerce(&val, ty)?.leaves();
+            let leaves = self.coerce_uncopied(&val, ty)?.leaves();
             for (row, word) in (rows(before)..).zip(self.b.flatten(&leaves)) {
                 self.write_word(storage, row, word);
             }

@@ -3,7 +3,9 @@
 use super::{Keywords, Traced, Tracer};
 use crate::value::{List, Val};
 use crate::{Group, Handle, Static, Target, Type};
-use oxjit_ir::{Callee, Compare, Diagnostic, Exception, Mismatch, OpKind, Site, Ty, Values};
+use oxjit_ir::{
+    Argument, Binary, Callee, Cast, Compare, Diagnostic, Exception, Lane, Mismatch, OpKind, Piece, Site, Ty, Values,
+};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -67,7 +69,7 @@ impl Tracer<'_> {
             }
             ("converted", [Val::Static(declared), val]) => {
                 let (ty, val) = (self.host.declared_type(declared)?, self.materialise(val.clone())?);
-                self.coerce(&val, &ty)?
+                self.coerce_uncopied(&val, &ty)?
             }
             ("fitted", [Val::List(list), item]) => self.fitted(list, item)?,
             ("code_points", [text]) if let Val::Group(Group::Text, points) = self.run_time_text(text)? => {
@@ -109,9 +111,11 @@ impl Tracer<'_> {
         operands.extend(args.leaves().into_iter().filter(|&leaf| matches!(self.b.ty(leaf), Ty::OBJECT | Ty::Array(_))));
         let entry = self.symbol_name(callback.entry);
         let object = self.b.value(OpKind::Extern(Callee::Python { entry, confined }), &operands, Ty::OBJECT);
-        let returned = self.b.compare_int(Compare::Ne, object, 0);
-        let site = Site { exception: Exception::Host(callback.raised.0), arguments: Vec::new() };
-        self.b.check(returned, Arc::new(site), &[]);
+        let token = self.b.cast(Cast::Bits, object, Lane::I64);
+        let low_bit = self.b.binary_int(Binary::And, token, 1);
+        let returned = self.b.compare_int(Compare::Eq, low_bit, 0);
+        let site = Site { exception: Exception::Host(callback.raised.0), arguments: vec![Argument::Value(Piece::Int)] };
+        self.b.check(returned, Arc::new(site), &[token]);
         let first = self.b.int(0);
         self.list_item(&List { object, item: Rc::new(result), origin: None }, first)
     }

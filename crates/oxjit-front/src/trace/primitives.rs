@@ -121,6 +121,11 @@ impl Tracer<'_> {
                 let data = self.b.data(array.value);
                 return Ok(Some(Val::int(self.b.cast(Cast::Bits, data, oxjit_ir::Lane::I64))));
             }
+            ("keep", [Val::Array(array)]) => {
+                let owner = self.b.fields(array.value)[0];
+                self.b.op(oxjit_ir::OpKind::Keep, &[owner], &[]);
+                return Ok(Some(Val::NONE));
+            }
             ("is_expression", [Val::Array(array)]) => {
                 let is_map = super::library::is_expression(&self.module, &self.b.func, array.value);
                 return Ok(Some(self.bool(is_map)));
@@ -212,6 +217,11 @@ impl Tracer<'_> {
                 Val::ints(&<[_; 3]>::from(self.b.resolve_slice(start, stop, step, extent)))
             }
             ("runtime" | "distribution", [function, Val::Static(result), args @ ..]) => {
+                for arg in args {
+                    if let Val::List(list) = arg {
+                        self.note_change(list);
+                    }
+                }
                 let mut operands: Values = args.iter().flat_map(Val::leaves).collect();
                 let callee = match (function.as_str(), self.known_int(function)) {
                     (Some(name), _) => {

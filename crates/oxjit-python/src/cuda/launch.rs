@@ -206,6 +206,9 @@ impl Launch {
         let (py, this) = (slf.py(), slf.get());
         let dispatcher = this.dispatcher.bind(py);
         Dispatcher::_check_watches(dispatcher)?;
+        if dispatcher.getattr(intern!(py, "_copied_arrays"))?.is_truthy()? {
+            dispatcher.call_method0(intern!(py, "_check_copied_arrays"))?;
+        }
         let (parameters, mut bound) = (dispatcher.get().parameters()?, args.iter().collect::<Arguments>());
         if keywords.is_some() || !parameters.are_exactly(bound.len()) {
             bound = parameters.bind(py, &bound, &mut keywords.into_iter().flatten())?;

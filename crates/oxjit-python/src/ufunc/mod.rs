@@ -10,7 +10,7 @@ pub use typing::type_kernel;
 
 use crate::compiled::Compiled;
 use crate::errors;
-use crate::gil::{with_gil, without_gil};
+use crate::gil::with_gil;
 use crate::objects::dtype_named;
 use crate::value::type_number;
 use numpy::npyffi::{NPY_ITER_READWRITE, NPY_ITER_UPDATEIFCOPY, PY_UFUNC_API, PyUFuncGenericFunction, PyUFuncObject};
@@ -63,7 +63,7 @@ impl Loop {
     #[getter]
     fn may_keep_operands(&self) -> bool {
         let objects = &self.kernel.get().objects;
-        objects.calls_python || objects.has_shared_list
+        objects.calls_python() || objects.has_shared_list
     }
 }
 
@@ -198,7 +198,8 @@ unsafe extern "C" fn inner_loop(args: *mut *mut c_char, dimensions: *mut isize, 
             })
         })
     };
-    let outcome = if binding.kernel.get().kernel.get().objects.calls_python { without_gil(run) } else { run() };
+    let calls_c = binding.kernel.get().kernel.get().objects.calls_c;
+    let outcome = if calls_c { oxjit_runtime::with_jobs_unlocked(run) } else { run() };
     flags::take();
     match outcome.unwrap_or_else(|panic| Err(Stop::Panicked(panic))) {
         Ok(earned) => flags::raise(earlier | earned),

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use std::thread::{self, Thread};
 
 use super::worker::spin_until;
-use super::{Body, settings};
+use super::{Body, host_lock, settings};
 use crate::{Context, Padded, interrupt};
 
 #[derive(Clone, Copy)]
@@ -30,6 +30,7 @@ pub(super) struct Progress {
     cancelled_from: AtomicUsize,
     failure: Mutex<Option<(u32, Context)>>,
     unfinished: Padded<AtomicUsize>,
+    host_lock_is_wanted: AtomicBool,
     caller_is_parked: AtomicBool,
     caller: Mutex<Option<Thread>>,
 }
@@ -46,6 +47,43 @@ impl Progress {
         unsafe { *self.job.get() = Some(job) };
         self.cancelled_from.store(job.count, Ordering::Relaxed);
         self.unfinished.store(job.count, Ordering::Relaxed);
+        self.host_lock_is_wanted.store(host_lock::is_wanted_from_start(), Ordering::Relaxed);
+    }
+
+    pub fn ask_for_host_lock(&self) {
+        if !self.host_lock_is_wanted.swap(true, Ordering::SeqCst) {
+            self.wake_caller();
+        }
+    }
+
+    fn wake_caller(&self) {
+        if self.caller_is_parked.load(Ordering::SeqCst) {
+            self.caller.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(Thread::unpark);
+        }
+    }
+
+    /// As [`Progress::run`], letting go of the host's lock once a worker wants it.
+    ///
+    /// # Safety
+    /// As for [`Progress::run`].
+    pub unsafe fn run_as_caller(
+        &self,
+        job: &Job,
+        context: &mut Context,
+        mut chunks: impl Iterator<Item = usize>,
+    ) -> usize {
+        let is_wanted = || self.host_lock_is_wanted.load(Ordering::Relaxed);
+        let while_unwanted = std::iter::from_fn(|| if is_wanted() { None } else { chunks.next() });
+        // SAFETY: the caller vouches for the chunks.
+        let mut taken = unsafe { self.run(context, while_unwanted) };
+        if is_wanted() {
+            host_lock::unlocked(&mut || {
+                // SAFETY: as above.
+                taken += unsafe { self.run(context, &mut chunks) };
+                self.wait(job, true);
+            });
+        }
+        taken
     }
 
     /// Runs the chunks, and returns how many there were.
@@ -69,8 +107,8 @@ impl Progress {
                 }
             });
         });
-        if self.unfinished.fetch_sub(taken, Ordering::SeqCst) == taken && self.caller_is_parked.load(Ordering::SeqCst) {
-            self.caller.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(Thread::unpark);
+        if self.unfinished.fetch_sub(taken, Ordering::SeqCst) == taken {
+            self.wake_caller();
         }
         taken
     }
@@ -83,18 +121,29 @@ impl Progress {
         }
     }
 
-    /// Waits for the chunks that other threads hold, and copies any failure into `context`.
-    pub fn finish(&self, job: &Job, context: &mut Context) -> u32 {
-        let is_finished = || self.unfinished.load(Ordering::SeqCst) == 0;
-        if !spin_until(is_finished) {
+    /// Waits for the chunks that other threads hold. Unless it `is_unlocked`, it gives up if one wants the host's lock.
+    fn wait(&self, job: &Job, is_unlocked: bool) {
+        let is_over = || {
+            self.unfinished.load(Ordering::SeqCst) == 0
+                || (!is_unlocked && self.host_lock_is_wanted.load(Ordering::SeqCst))
+        };
+        if !spin_until(is_over) {
             *self.caller.lock().unwrap_or_else(PoisonError::into_inner) = Some(thread::current());
             self.caller_is_parked.store(true, Ordering::SeqCst);
-            while !is_finished() {
+            while !is_over() {
                 thread::park_timeout(interrupt::INTERVAL);
                 // This abandons the job if the host says so.
                 _ = job.is_compiled && interrupt::should_stop();
             }
             self.caller_is_parked.store(false, Ordering::SeqCst);
+        }
+    }
+
+    /// Waits for the chunks that other threads hold, and copies any failure into `context`.
+    pub fn finish(&self, job: &Job, context: &mut Context) -> u32 {
+        self.wait(job, false);
+        if self.unfinished.load(Ordering::SeqCst) != 0 {
+            host_lock::unlocked(&mut || self.wait(job, true));
         }
         if self.cancelled_from.load(Ordering::Relaxed) == job.count {
             return 0;

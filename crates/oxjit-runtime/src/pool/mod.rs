@@ -1,6 +1,7 @@
 //! The thread pool. It runs one job at a time. A caller that finds it busy, as a nested loop does, runs its chunks
 //! itself, and asks again after each.
 
+mod host_lock;
 mod job;
 mod ranges;
 mod settings;
@@ -12,6 +13,7 @@ use std::panic::{self, AssertUnwindSafe, Location};
 use std::sync::{Mutex, PoisonError};
 
 use crate::Context;
+pub use host_lock::{ask_for_host_lock, set_host_lock, with_jobs_unlocked};
 use job::Job;
 pub use settings::{
     ThreadCountError, max_threads, oxjit_get_num_threads, oxjit_get_thread_id, oxjit_set_num_threads, set_max_threads,

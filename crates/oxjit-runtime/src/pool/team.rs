@@ -37,10 +37,14 @@ pub(super) struct Team {
 }
 
 impl Team {
+    pub fn current() -> Option<&'static Team> {
+        // SAFETY: a team that has been published is never freed.
+        unsafe { TEAM.load(Ordering::Acquire).as_ref() }
+    }
+
     /// The right to run one job, unless another thread has it.
     pub fn lease() -> Option<Lease> {
-        // SAFETY: a team that has been published is never freed.
-        let team = unsafe { TEAM.load(Ordering::Acquire).as_ref() }.or_else(Self::create)?;
+        let team = Self::current().or_else(Self::create)?;
         let is_free = !team.leased.load(Ordering::Relaxed) && !team.leased.swap(true, Ordering::Acquire);
         is_free.then(|| Lease(team))
     }
@@ -137,7 +141,7 @@ impl Lease {
             chunk
         });
         // SAFETY: these are claims on the job just started.
-        let taken = unsafe { team.progress.run(context, claims) };
+        let taken = unsafe { team.progress.run_as_caller(&job, context, claims) };
         let was_brief = start.elapsed() * (job.count as u32) < BRIEF * (taken as u32);
         brief_entry.store(if was_brief { job.origin } else { 0 }, Ordering::Relaxed);
         team.posted.store(0, Ordering::Release);

@@ -1,0 +1,261 @@
+//! A Python list or set and the native copy that stands for it. Together they act as one object: when control passes
+//! from one side to the other, that side's changes are copied across.
+
+use crate::boxing::{Boxer, Holder};
+use crate::kept::intern;
+use oxjit_front::Type;
+use oxjit_runtime::{List, Object, oxjit_release, oxjit_retain};
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyFrozenSet, PyList, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::cell::RefCell;
+use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+use std::rc::Rc;
+
+pub fn object_at(word: u64) -> *mut Object {
+    with_exposed_provenance_mut(word as usize)
+}
+
+/// The items of a native list at one moment. It keeps what they refer to alive, so equal words mean equal items.
+pub struct Contents {
+    pub length: usize,
+    pub words: Vec<u64>,
+    held: Vec<*mut Object>,
+}
+
+impl Contents {
+    pub fn of(list: &mut List) -> Contents {
+        let mut held = Vec::new();
+        let words = list.all_words().to_vec();
+        if list.references_in(&words).next().is_some() {
+            held.extend(words.chunks(list.words).flat_map(|item| list.references_in(item)));
+        }
+        // SAFETY: the list keeps each alive.
+        held.iter().for_each(|&object| unsafe { oxjit_retain(object) });
+        Contents { length: list.length, words, held }
+    }
+
+    pub fn are_in(&self, list: &mut List) -> bool {
+        list.length == self.length && list.all_words() == self.words
+    }
+
+    pub fn item(&self, at: usize) -> &[u64] {
+        let width = self.words.len() / self.length;
+        &self.words[at * width..][..width]
+    }
+}
+
+impl Drop for Contents {
+    fn drop(&mut self) {
+        // SAFETY: these are the references that `of` added.
+        self.held.iter().for_each(|&object| unsafe { oxjit_release(object) });
+    }
+}
+
+/// What both sides held when they last agreed.
+struct Agreed {
+    /// A tuple for a list, and a frozenset for a set.
+    python: Py<PyAny>,
+    native: SmallVec<[Contents; 1]>,
+}
+
+/// Used only with the GIL held. The first native list's `host` is its address.
+pub struct Mirror {
+    pub object: Py<PyAny>,
+    /// The words of the native value. Each is a list, of which this owns a reference.
+    pub words: SmallVec<[u64; 3]>,
+    agreed: RefCell<Rc<Agreed>>,
+}
+
+impl Drop for Mirror {
+    fn drop(&mut self) {
+        self.native(0).host = 0;
+        // SAFETY: we own these references.
+        self.words.iter().for_each(|&word| unsafe { oxjit_release(object_at(word)) });
+    }
+}
+
+/// The items that a list or a set has now.
+pub fn frozen<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    match object.cast::<PyList>() {
+        Ok(list) => Ok(list.to_tuple().into_any()),
+        Err(_) => object.py().get_type::<PyFrozenSet>().call1((object,)),
+    }
+}
+
+pub fn changed_on_both_sides() -> PyErr {
+    PyRuntimeError::new_err(
+        "Python changed a list or set while compiled code was changing its copy, so one change would be lost; \
+         to share a list, use `typed.List`",
+    )
+}
+
+impl Mirror {
+    /// `items` is what [`frozen`] gave for the object.
+    ///
+    /// # Safety
+    /// Each word must be a live list that no mirror has.
+    pub unsafe fn new(object: &Bound<'_, PyAny>, items: Bound<'_, PyAny>, words: &[u64]) -> Rc<Mirror> {
+        // SAFETY: the caller vouches for the lists.
+        let native = words.iter().map(|&word| unsafe {
+            oxjit_retain(object_at(word));
+            Contents::of(List::of(object_at(word)))
+        });
+        let agreed = RefCell::new(Rc::new(Agreed { python: items.unbind(), native: native.collect() }));
+        let mirror = Rc::new(Mirror { object: object.clone().unbind(), words: words.into(), agreed });
+        mirror.native(0).host = Rc::as_ptr(&mirror).expose_provenance();
+        mirror
+    }
+
+    /// # Safety
+    /// The word must be a live list.
+    pub unsafe fn of(word: u64) -> Option<Rc<Mirror>> {
+        // SAFETY: the caller vouches for the list, and a mirror clears `host` when it is dropped.
+        unsafe {
+            let mirror = with_exposed_provenance::<Mirror>(List::of(object_at(word)).host);
+            if mirror.is_null() {
+                return None;
+            }
+            Rc::increment_strong_count(mirror);
+            Some(Rc::from_raw(mirror))
+        }
+    }
+
+    /// No Python code may run while the result is in use.
+    pub fn native<'a>(&self, column: usize) -> &'a mut List {
+        // SAFETY: we own a reference.
+        unsafe { List::of(object_at(self.words[column])) }
+    }
+
+    fn agreed(&self) -> Rc<Agreed> {
+        self.agreed.borrow().clone()
+    }
+
+    /// Records that the native side now holds these items of Python's.
+    pub fn agree(&self, items: Bound<'_, PyAny>) {
+        let native = (0..self.words.len()).map(|column| Contents::of(self.native(column))).collect();
+        drop(self.agreed.replace(Rc::new(Agreed { python: items.unbind(), native })));
+    }
+
+    pub fn native_has_changed(&self) -> bool {
+        self.agreed().native.iter().enumerate().any(|(column, contents)| !contents.are_in(self.native(column)))
+    }
+
+    pub fn python_has_changed(&self, py: Python<'_>) -> PyResult<bool> {
+        let agreed = self.agreed();
+        let (object, items) = (self.object.bind(py), agreed.python.bind(py));
+        match (object.cast::<PyList>(), items.cast::<PyTuple>()) {
+            (Ok(list), Ok(items)) => {
+                Ok(list.len() != items.len() || list.iter().zip(items.iter_borrowed()).any(|(a, b)| !a.is(&*b)))
+            }
+            _ => object.ne(items),
+        }
+    }
+
+    pub fn python_was_resized(&self, py: Python<'_>) -> PyResult<bool> {
+        Ok(self.object.bind(py).len()? != self.agreed().python.bind(py).len()?)
+    }
+
+    /// Copies what compiled code has changed to the Python object. An item that has not changed stays as it is.
+    ///
+    /// # Safety
+    /// `ty` must be the type of the native value.
+    pub unsafe fn update_python<'py>(&self, ty: &Type, boxer: &mut Boxer<'_, 'py>) -> PyResult<()> {
+        if !self.native_has_changed() {
+            return Ok(());
+        }
+        let (py, agreed) = (boxer.py, self.agreed());
+        let Type::List(item) = ty else {
+            // SAFETY: the caller vouches for the type.
+            let (class, now) = unsafe { boxer.copy_of_struct(ty, &self.words) }?;
+            class.call_method1(intern!(py, "_write_back"), (&self.object, &agreed.python, &now))?;
+            self.agree(frozen(&now)?);
+            return Ok(());
+        };
+        let (before, now) = (&agreed.native[0], Contents::of(self.native(0)));
+        let earlier = agreed.python.bind(py).cast::<PyTuple>()?;
+        let items = PyList::empty(py);
+        for at in 0..now.length {
+            if at < before.length && now.item(at) == before.item(at) {
+                items.append(earlier.get_item(at)?)?;
+            } else {
+                // SAFETY: these are the words of an item, which `now` keeps alive.
+                items.append(unsafe { boxer.borrowed(item, now.item(at), Holder::Caller) }?)?;
+            }
+        }
+        let list = self.object.bind(py).cast::<PyList>()?;
+        if self.python_has_changed(py)? {
+            merge(list, earlier, &items)?;
+        } else {
+            list.set_slice(0, list.len(), &items)?;
+        }
+        self.agree(items.to_tuple().into_any());
+        Ok(())
+    }
+}
+
+/// Makes the changes from `earlier` to `items` in a list that Python has changed too, as another thread may.
+fn merge(list: &Bound<'_, PyList>, earlier: &Bound<'_, PyTuple>, items: &Bound<'_, PyList>) -> PyResult<()> {
+    if list.len() != earlier.len() || items.len() != earlier.len() {
+        return Err(changed_on_both_sides());
+    }
+    for (at, (old, new)) in earlier.iter().zip(items).enumerate().filter(|(_, (old, new))| !old.is(new)) {
+        if !list.get_item(at)?.is(&old) {
+            return Err(changed_on_both_sides());
+        }
+        list.set_item(at, new)?;
+    }
+    Ok(())
+}
+
+/// Some mirrors, each with the type of its native value.
+#[derive(Default)]
+pub struct Mirrors {
+    pub all: Vec<(Rc<Mirror>, Type)>,
+    /// By the address of the Python object, the places in `all`.
+    places: FxHashMap<usize, usize>,
+}
+
+// SAFETY: mirrors are used and dropped only with the GIL held.
+unsafe impl Send for Mirrors {}
+
+impl Mirrors {
+    pub fn find(&self, object: &Bound<'_, PyAny>) -> Option<&(Rc<Mirror>, Type)> {
+        self.places.get(&object.as_ptr().addr()).map(|&at| &self.all[at])
+    }
+
+    pub fn add(&mut self, mirror: Rc<Mirror>, ty: Type) {
+        let at = *self.places.entry(mirror.object.as_ptr().addr()).or_insert(self.all.len());
+        if self.all.get(at).is_none_or(|known| !Rc::ptr_eq(&known.0, &mirror)) {
+            self.all.push((mirror, ty));
+        }
+    }
+
+    /// How many items they hold.
+    pub fn size(&self) -> usize {
+        self.all.iter().map(|(mirror, _)| 1 + mirror.native(0).length).sum()
+    }
+
+    /// Forgets those that only one side can still reach, and those that others keep. Both sides must agree.
+    pub fn prune(&mut self) {
+        let is_needed = |mirror: &Rc<Mirror>| {
+            // SAFETY: the mirror keeps both alive.
+            let counts = unsafe {
+                (pyo3::ffi::Py_REFCNT(mirror.object.as_ptr()), (*object_at(mirror.words[0])).reference_count())
+            };
+            Rc::strong_count(mirror) == 1 && counts.0 > 1 && counts.1 > 1
+        };
+        // A list comes after those inside it, which it keeps alive.
+        let needed: Vec<_> =
+            std::mem::take(self).all.into_iter().rev().filter(|(mirror, _)| is_needed(mirror)).collect();
+        needed.into_iter().rev().for_each(|(mirror, ty)| self.add(mirror, ty));
+    }
+
+    pub fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
+        let mut own = self.all.iter().filter(|(mirror, _)| Rc::strong_count(mirror) == 1);
+        own.try_for_each(|(mirror, _)| visit.call(&mirror.object))
+    }
+}
