@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from compare import FLOATS, INTS, SMALL, on
 
-from oxjit import TypingError, _native, njit, prange, vectorize
+from oxjit import _native, njit, prange, vectorize
 
 
 class Overflowing(ValueError):
@@ -241,7 +241,7 @@ def test_what_python_raised_cannot_be_read():
         except ValueError as error:
             return error.args
 
-    with pytest.raises(TypingError, match="reading an exception"):
+    with pytest.raises(TypeError, match="reading an exception"):
         njit(caught)(1)
 
 
