@@ -6,8 +6,8 @@ Each `own_` function gives a body for the compiler to call, or None where the bu
 from __future__ import annotations
 
 import enum
-import functools
 import operator
+import weakref
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -122,12 +122,15 @@ _ARITHMETIC = "add sub mul truediv floordiv mod pow lshift rshift and or xor".sp
 _OPERATORS = [f"__{prefix}{name}__" for name in _ARITHMETIC for prefix in ("", "r", "i")]
 _OPERATORS += [f"__{name}__" for name in "lt le gt ge eq ne neg pos abs invert bool len iter contains".split()]
 _OPERATORS += ["__getitem__", "__setitem__", "__delitem__"]
+_vetted: weakref.WeakSet[type] = weakref.WeakSet()
 
 
-@functools.lru_cache
 def vet_subclass(cls: type) -> None:
     """Raises if an instance would act otherwise than the built-in class as which it enters compiled code."""
+    if cls in _vetted:
+        return
     for name in _OPERATORS:
         if defines(cls, name):
             message = f"`{cls.__name__}` has its own `{name}`, which compiled code would not use"
             raise TypingError(message, code="unsupported-argument", help="convert it to its built-in base class")
+    _vetted.add(cls)

@@ -3,7 +3,7 @@
 import pytest
 from compare import INTS, SMALL, on
 
-from oxjit import TypingError, njit
+from oxjit import TypingError, _native, njit
 
 
 def adder(k):
@@ -158,3 +158,23 @@ def test_a_variable_that_is_never_assigned(n):
 def test_a_list_of_them_cannot_reach_python():
     with pytest.raises(TypingError, match="cannot leave compiled code"):
         njit(lambda n: [adder(n)])(1)
+
+
+def test_boxes_and_captured_arrays_are_freed():
+    def accumulator(total):
+        def add(x):
+            nonlocal total
+            total = total + x
+            return total
+
+        return add
+
+    @njit
+    def run(n):
+        adders = [accumulator(INTS * k) for k in range(n)]
+        return sum(adders[k % n](k)[0] for k in range(2 * n))
+
+    assert run(3) == run.py_func(3)
+    live = _native.statistics()[1]
+    run(20)
+    assert _native.statistics()[1] == live

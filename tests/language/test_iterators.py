@@ -142,6 +142,15 @@ def test_reduce(n):
     return functools.reduce(lambda a, b: 10 * a + b, (x + 1 for x in range(n)))
 
 
+@on(*SMALL)
+def test_stop_iteration_cannot_leave_a_generator(n):
+    items = upto(3)
+    try:
+        return sum(next(items) for _ in range(n))
+    except StopIteration:
+        return -1
+
+
 @on(0, 1)
 def test_unpacking_takes_one_item_too_many_at_most(n):
     a, b = upto(2) if n else endless(0)

@@ -8,7 +8,7 @@ use crate::{Group, Static};
 use oxjit_ir::{Diagnostic, Fault, Mismatch};
 
 impl Tracer<'_> {
-    fn users_frame(&self) -> Option<&Frame> {
+    pub(super) fn users_frame(&self) -> Option<&Frame> {
         self.frames.iter().rfind(|frame| !frame.closure.library)
     }
 

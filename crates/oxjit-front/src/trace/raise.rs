@@ -30,6 +30,12 @@ impl Tracer<'_> {
                     .into());
             }
         };
+        if self.would_leave_generator()
+            && class.map(|class| Val::Static(Static::Object(class))) == Some(self.support("StopIteration")?)
+        {
+            self.b.raise(Site::plain("RuntimeError", "generator raised StopIteration"), &[]);
+            return Err(Stop::Diverges);
+        }
         let mut values = Values::new();
         let arguments = args.iter().map(|arg| self.argument(arg, &mut values)).collect::<Traced<_>>();
         let (Ok(arguments), ..=Site::MAX_VALUES) = (arguments, values.len()) else {
@@ -38,6 +44,14 @@ impl Tracer<'_> {
         let exception = class.map_or(Exception::Builtin("AssertionError"), |class| Exception::Host(class.0));
         self.b.raise(Arc::new(Site { exception, arguments }), &values);
         Err(Stop::Diverges)
+    }
+
+    /// Whether the user's current instruction is in a generator, and outside any `try` there.
+    fn would_leave_generator(&self) -> bool {
+        self.users_frame().is_some_and(|frame| {
+            let program = &frame.closure.program;
+            program.is_generator() && program.handlers[frame.instr].is_none()
+        })
     }
 
     /// For arguments that a site cannot carry, such as run-time strings and arrays.
