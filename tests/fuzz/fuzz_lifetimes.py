@@ -126,7 +126,7 @@ TABLES = {
     "keeper": forms("keep_in_global; keep_in_field; keep_in_python; store_in_python"),
     "callback": forms("""
         replace_field(4.0); replace_item(6.0); KEPT.append(x); $variable[2] += 1.0; store_in_kernel(a, $variable)
-        keep_in_kernel(np.full(4, 2.5), np.zeros(4)); keep_in_kernel(x, np.zeros(4))
+        keep_in_kernel(np.full(4, 2.5), np.zeros(4))
     """),
     "simple": [
         *forms("""

@@ -20,7 +20,9 @@ def run(count, family, command=(), **environment):
     assert (done.returncode, done.stdout) == (0, f"0 of {count} programs failed\n"), done.stdout + done.stderr
 
 
-@pytest.mark.parametrize(("family", "count"), {"aliases": 80, "iterators": 30, "numpy": 10}.items())
+@pytest.mark.parametrize(
+    ("family", "count"), {"aliases": 80, "iterators": 30, "containers": 30, "threads": 8, "numpy": 10}.items()
+)
 def test_random_programs_agree_with_cpython(family, count):
     run(count, family)
 
