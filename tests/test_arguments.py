@@ -69,7 +69,7 @@ def test_a_jitclass_is_an_instance_of_its_plain_bases():
         def area(self): ...
 
     class Named:
-        pass
+        __slots__ = ("side",)
 
     @jitclass
     class Square(Shape, Named):

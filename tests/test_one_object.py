@@ -87,6 +87,12 @@ def test_lists_and_sets_are_one_object(call):
     same_effects(*call)
 
 
+def test_an_empty_set_takes_a_declared_type():
+    items = set()
+    njit((types.Set(types.int64),))(lambda items: items.add(2))(items)
+    assert items == {2}
+
+
 def test_a_frozenset_cannot_be_changed():
     assert njit(lambda items: 1 in items)(frozenset({1}))
     with pytest.raises(TypeError, match="frozenset"):

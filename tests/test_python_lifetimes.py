@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from oxjit import njit, objmode, types
+from oxjit.experimental import jitclass
 from oxjit.typed import List
 
 STEP = types.FunctionType(types.float64(types.int64))
@@ -66,7 +67,20 @@ def stored_as_a_value(table):
     return njit(lambda i: steps[0](i))
 
 
-@pytest.mark.parametrize("make", [printing, interpreting, recursing, raising, generating, stored_as_a_value])
+def in_a_class(table):
+    @jitclass
+    class Reader:
+        last: float
+
+        def read(self, i):
+            self.last = table[i]
+
+    return lambda i: (Reader().read(i), njit(lambda: Reader().read(0))())
+
+
+@pytest.mark.parametrize(
+    "make", [printing, interpreting, recursing, raising, generating, stored_as_a_value, in_a_class]
+)
 def test_a_dropped_closure_frees_its_arrays(make):
     table = np.ones(4)
     function, reference = make(table), weakref.ref(table)

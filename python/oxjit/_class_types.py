@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import typing
 from collections.abc import Container
 from types import NoneType, UnionType
@@ -91,7 +90,12 @@ class _Layout(types.Type):
         self.name, self._code = f"layout({cls.__name__})", ("tuple", tuple(codes))
 
 
-layout_of = functools.cache(_Layout)
+def layout_of(cls: Any) -> _Layout:
+    """The class keeps it, so that nothing else keeps the class."""
+    if "_jitclass_layout" not in vars(cls):
+        cls._jitclass_layout = _Layout(cls)
+    layout: _Layout = cls._jitclass_layout
+    return layout
 
 
 def annotated_fields(source: type, made: type, besides: Container[str]) -> dict[str, types.Type]:

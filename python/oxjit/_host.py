@@ -29,6 +29,8 @@ def simplify(value: Any) -> Any:
 
     That is the value itself if it is known at compile time or an array, or a struct's fields. Anything else raises.
     """
+    if isinstance(type(value), _struct.OwnStruct):
+        return _struct.taken_apart(value, type(value))
     if struct := _structs.get(type(value)):
         return _struct.taken_apart(value, struct)
     if hasattr(type(value), "_viewed"):
@@ -43,13 +45,13 @@ def simplify(value: Any) -> Any:
         return value.__numpy_dtype__
     if isinstance(value, np.dtype) and is_described(value):
         return from_dtype(value).__numpy_dtype__  # type: ignore[attr-defined]
-    if isinstance(value, (np.ndarray, np.generic)) and is_described(value.dtype) and is_plain(type(value)):
+    if isinstance(value, (np.ndarray, np.generic)) and is_described(value.dtype) and is_plain(value):
         return _struct.taken_apart(value, class_for(value.dtype, isinstance(value, np.ndarray)))
     if isinstance(value, type) and issubclass(value, np.generic):
         dtype = _SCALAR_CLASSES.get(value)
         return value if dtype is None else dtype
     if isinstance(value, np.ndarray):
-        if dtype_name(value.dtype) and is_plain(type(value)):
+        if dtype_name(value.dtype) and is_plain(value):
             return value
     elif isinstance(value, (type, ModuleType, Universal, types.Type, np.finfo, np.iinfo, MethodType)):
         return value

@@ -47,8 +47,10 @@ def jitclass(cls_or_spec: Any = None, spec: Any = None) -> Any:
         slots = vars(base).get("__slots__", ())
         members |= {name: value for name, value in vars(base).items() if name not in (*_NOT_COPIED, *slots)}
     members = {name: _compiled(value) for name, value in members.items()}
-    members |= {"__slots__": (), "__qualname__": source.__qualname__}
+    members["__qualname__"] = source.__qualname__
     bases = _plain_bases(source)
+    has_weak_references = any(base.__weakrefoffset__ for base in bases)
+    members["__slots__"] = ("_jitclass_storage",) if has_weak_references else ("_jitclass_storage", "__weakref__")
     metaclass = _AbstractJitClass if any(isinstance(base, abc.ABCMeta) for base in bases) else JitClass
     made: Any = metaclass(source.__name__, (_Derived, *bases) if bases else (Instance,), members)
     fields = _declared_fields(spec)
@@ -58,17 +60,16 @@ def jitclass(cls_or_spec: Any = None, spec: Any = None) -> Any:
             raise TypeError(f"`{name}` is both a field of `{source.__name__}` and defined in its body; rename one")
         setattr(made, name, _field(name, f"the field `{name}` of this `{source.__name__}` has not been assigned"))
     made._jitclass_fields = fields
+    # Code that is specialised on the class keeps it alive, so the class must be what keeps that code.
+    made._jitclass_blank = staticmethod(_compiled(_blank))
+    made._jitclass_constructor = staticmethod(_construct(made))
     return made
 
 
 def _plain_bases(source: type) -> list[type]:
     """Those that Python lets the class keep, for `isinstance`. Others need a layout or a metaclass of their own."""
     bases = (base for base in source.__mro__[1:-1] if type(base) in (type, abc.ABCMeta))
-    return [base for base in bases if all(map(_adds_no_layout, base.__mro__[:-1]))]
-
-
-def _adds_no_layout(cls: type) -> bool:
-    return cls.__module__ != "builtins" and not vars(cls).get("__slots__")
+    return [base for base in bases if all(each.__module__ != "builtins" for each in base.__mro__[:-1])]
 
 
 def _declared_fields(spec: Any) -> dict[str, types.Type]:
@@ -115,16 +116,16 @@ def _field(name: str, unassigned: str) -> property:
     return property(_compiled(read), _compiled(write))
 
 
-@_compiled
 def _blank(cls):
     return cls(_jitclass_storage=new_object(constant(_layout, cls)))
 
 
 def _construct(cls: Any) -> FunctionType:
     initialise = vars(cls).get("__init__", lambda self: None)
+    blank = cls._jitclass_blank
 
     def construct(*args, **kwargs):
-        made = _blank(cls)
+        made = blank(cls)
         initialise(made, *args, **kwargs)
         return made
 
@@ -144,7 +145,7 @@ _CLASS_ATTRIBUTES: dict[str, Callable[[Any], Any]] = {
     "_class_in_python": lambda cls: lambda typ: cls,
     "_from_python": lambda cls: lambda value: (value._jitclass_storage,),
     "_to_python": lambda cls: functools.partial(_instance_over, cls),
-    "_constructor": functools.cache(_construct),
+    "_constructor": lambda cls: cls._jitclass_constructor,
     "class_type": ClassType,
 }
 
@@ -166,7 +167,7 @@ def _instance_over(cls: Any, storage: _native.SharedList) -> Any:
 
 
 class Instance:
-    __slots__ = ("__weakref__", "_jitclass_storage")
+    __slots__ = ()
     _jitclass_fields: dict[str, types.Type]
 
     def __init_subclass__(cls) -> None:
@@ -176,7 +177,7 @@ class Instance:
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         if (args or kwargs) and "__init__" not in vars(cls):
             raise TypeError(f"{cls.__name__}() takes no arguments")
-        return _blank(cls)
+        return cls._jitclass_blank(cls)  # type: ignore[attr-defined]
 
     @property
     def _numba_type_(self) -> ClassInstanceType:
@@ -203,5 +204,5 @@ class _Derived(Instance):
         object.__setattr__(self, name, value)
 
 
-def _unpickled(cls: JitClass) -> Any:
-    return _blank(cls)
+def _unpickled(cls: Any) -> Any:
+    return cls._jitclass_blank(cls)

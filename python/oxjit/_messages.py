@@ -120,7 +120,7 @@ def describe(value: Any) -> str:
         return f"the function `{public_name(value)}`"
     if isinstance(value, np.dtype):
         return f"the dtype {value}"
-    if isinstance(value, np.ndarray) and not is_plain(type(value)) and not hasattr(value, "mask"):
+    if isinstance(value, np.ndarray) and not is_plain(value) and not hasattr(value, "mask"):
         return f"an instance of `{public_name(type(value))}`, whose operators or methods differ from a plain array's"
     if isinstance(value, np.ndarray):
         masked = "masked " if hasattr(value, "mask") else ""
@@ -143,7 +143,7 @@ def _way_out(value: Any) -> str:
             return "compiled code would ignore the mask; pass `.filled(...)`, or `.data` and `.mask` apart"
         if isinstance(value, np.matrix):
             return "convert it with `np.asarray`, and write `@` for a matrix product"
-        if not is_plain(type(value)):
+        if not is_plain(value):
             return "convert it with `np.asarray`"
         if not dtype.isnative and dtype_name(dtype.newbyteorder("=")):
             return "convert it to this machine's byte order with `.astype(x.dtype.newbyteorder('='))`"
@@ -185,7 +185,7 @@ def vet_variable(name: str, value: Any) -> None:
         raise TypingError(message, code="unsupported-global", fault=_Fault.UNSUPPORTED, help=_way_out(value))
     if isinstance(value, int) and -(2**63) <= value < 2**64:
         return
-    if isinstance(value, int) or not is_plain(type(value)) or not _is_readable(value):
+    if isinstance(value, int) or not is_plain(value) or not _is_readable(value):
         message = f"`{name}` is {describe(value)}, which compiled code cannot read"
         raise TypingError(message, code="unsupported-global", fault=_Fault.UNSUPPORTED, help=_way_out(value))
 

@@ -65,17 +65,17 @@ _BOOKKEEPING = frozenset(
 )
 
 
-def overridden(cls: type) -> list[str]:
-    """The operators and methods of `np.ndarray` that a subclass has changed. Compiled code would not follow them."""
+@functools.lru_cache(maxsize=64)
+def _overrides(cls: Any) -> bool:
     own = [base for base in cls.__mro__ if base not in (np.ndarray, np.memmap, np.recarray, object)]
     defined = (name for base in own for name, member in vars(base).items() if member is not None)
-    return [name for name in defined if name in vars(np.ndarray) and name not in _BOOKKEEPING]
+    return any(name in vars(np.ndarray) and name not in _BOOKKEEPING for name in defined)
 
 
-@functools.lru_cache(maxsize=64)
-def is_plain(cls: type) -> bool:
-    """Whether a class of arrays or NumPy scalars computes as compiled code does."""
-    return not (issubclass(cls, np.ndarray) and overridden(cls))
+def is_plain(value: Any) -> bool:
+    """False for an array whose class has changed operators or methods, which compiled code would not follow."""
+    cls: Any = type(value)
+    return not (isinstance(value, np.ndarray) and _overrides(cls))
 
 
 def promote(*operands: tuple[np.dtype[Any], bool]) -> np.dtype[Any]:

@@ -13,9 +13,10 @@ use std::mem::take;
 use std::ptr::with_exposed_provenance_mut;
 use std::sync::{Mutex, TryLockError};
 
-/// How many items of its arguments a generator that only reads them compares with Python's, for each step. Comparing
-/// them all each time would make a walk through a long list take quadratic time.
-const ITEMS_COMPARED_PER_STEP: usize = 1024;
+/// A generator that only reads its arguments compares up to this many of their items with Python's at each step.
+const MAX_ITEMS_ALWAYS_COMPARED: usize = 1024;
+/// Beyond that it compares them all now and then, at this rate, or a walk through a long list would take quadratic time.
+const ITEMS_COMPARED_PER_STEP: usize = 16;
 
 #[pyclass(frozen, module = "oxjit._native")]
 pub struct Generator {
@@ -115,7 +116,9 @@ impl Containers {
         }
         arguments.update_native()?;
         self.steps = 0;
-        self.patience = if self.changes_arguments { 0 } else { arguments.mirrors.size() / ITEMS_COMPARED_PER_STEP };
+        let size = arguments.mirrors.size();
+        let is_exact = self.changes_arguments || size <= MAX_ITEMS_ALWAYS_COMPARED;
+        self.patience = if is_exact { 0 } else { size / ITEMS_COMPARED_PER_STEP };
         Ok(())
     }
 

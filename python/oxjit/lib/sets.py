@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from oxjit import _native, types
-from oxjit._dispatcher import Dispatcher
+from oxjit import _native, typed, types
 from oxjit._primitives import at, list_like, put
 from oxjit.lib._register import implements
 from oxjit.lib._table import FINGER, FIRST_SLOT, MASK, Table, new_table
@@ -33,7 +32,7 @@ class Set(Table, stands_for=(set, frozenset)):
     @classmethod
     def _from_python(cls, value: Iterable[Any]) -> tuple[Any, ...]:
         items = list(value)
-        table = _table_of(items)
+        table = typed._compiled("table_of", "sets")(items)
         # An empty Python list lets the compiled code decide the items' type.
         return table._slots, table._hashes, table._keys if items else [], None
 
@@ -175,12 +174,9 @@ def new_set(iterable=()):
     return made
 
 
-def _new_table(items):
+def table_of(items):
     made = set(items)
     return Table(made._slots, made._hashes, made._keys, None)
-
-
-_table_of = Dispatcher(_new_table, {})
 
 
 # What a view of a set compiles. An item comes as a list of one, which has converted it to the set's own type.
