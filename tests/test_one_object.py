@@ -160,8 +160,16 @@ def test_objmode_cannot_fill_a_container_that_has_no_type():
             table[1] = 2
         return len(table)
 
-    with pytest.raises(TypeError, match=r"Dict\.empty"):
-        fill()
+    @njit
+    def append():
+        items = []
+        with objmode():
+            items.append(1)
+        return len(items)
+
+    for function in (fill, append):
+        with pytest.raises(TypeError, match="compiled code puts nothing"):
+            function()
 
 
 def test_changes_to_one_list_on_both_sides():

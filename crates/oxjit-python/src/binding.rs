@@ -3,7 +3,7 @@
 use crate::objects::{Described, Objects};
 use crate::value::{Array, Fields, Value, classify, plain_number};
 use crate::words::Words;
-use oxjit_front::ArrayType;
+use oxjit_front::{ArrayType, Type};
 use oxjit_ir::DType;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -131,6 +131,7 @@ enum Tag {
     Range,
     Struct,
     List,
+    ListOfScalars,
     Shared,
 }
 
@@ -201,8 +202,12 @@ impl<'py> Flattened<'py> {
             Value::List(list) => {
                 let mut objects = Objects::default();
                 let item = objects.item_type(&list, depth)?;
-                self.tag(Tag::List, 0);
-                self.key.push(std::ptr::from_ref(Described::of(object.py(), &objects, &item)?).addr() as u64);
+                if let Type::Scalar { dtype, weak } = item {
+                    self.tag(Tag::ListOfScalars, (dtype as usize) << 1 | usize::from(weak));
+                } else {
+                    self.tag(Tag::List, 0);
+                    self.key.push(std::ptr::from_ref(Described::of(object.py(), &objects, &item)?).addr() as u64);
+                }
                 // A [`crate::lending::Loan`] puts a native list in its place.
                 self.words.push(list.as_ptr().expose_provenance() as u64 | 1);
                 self.kept.push(list.into_any());

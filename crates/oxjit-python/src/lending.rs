@@ -413,6 +413,12 @@ pub unsafe fn assign(list: &mut List, contents: &Contents) -> PyResult<()> {
 }
 
 fn misfit(ty: &Type, value: &Bound<'_, PyAny>) -> PyErr {
+    if ty.as_undecided().is_some() {
+        return PyTypeError::new_err(
+            "compiled code puts nothing in this list or set, so it has no item type and cannot be filled from Python; \
+             start it with an item, or use `typed.List.empty_list(item_type)`",
+        );
+    }
     let given = Objects::default().type_of(value).map(|given| given.to_string());
     given.map_or_else(|error| error, |given| PyTypeError::new_err(format!("{ty} is needed here, but this is {given}")))
 }
