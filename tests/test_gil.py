@@ -145,6 +145,21 @@ def test_threads_share_a_typed_list():
     assert sorted([*taken, *items]) == [1000 * thread + item for thread in range(4) for item in range(300)]
 
 
+def test_threads_share_a_python_list_and_a_set():
+    names, seen = ["first"], {-1}
+    append = njit(lambda names, number: names.append(str(number)))
+    add = njit(lambda seen, number: seen.add(number))
+
+    def work(thread):
+        for number in range(100 * thread, 100 * thread + 100):
+            append(names, number)
+            add(seen, number)
+
+    append(["first"], 0)
+    on_threads(work)
+    assert sorted(map(int, names[1:])) == list(range(400)) and seen == set(range(-1, 400))
+
+
 def test_threads_share_a_typed_dict():
     table = Dict()
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import sys
 from types import BuiltinFunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -58,7 +57,7 @@ def simplify(value: Any) -> Any:
     elif isinstance(value, (bytes, bytearray, memoryview)) or type(value).__module__ == "array":
         from oxjit.lib.buffers import Buffer
 
-        vet_subclass(type(value))
+        vet_subclass(type(value))  # type: ignore[arg-type]
         return _struct.taken_apart(value, _structs.setdefault(type(value), Buffer))
     elif struct := _struct.standing_for(type(value)):
         return _struct.taken_apart(value, _structs.setdefault(type(value), struct))
@@ -67,7 +66,7 @@ def simplify(value: Any) -> Any:
     elif callable(value) and _is_known_callable(value):
         return value
     elif isinstance(value, (int, float, complex)) and type(value) is not int and not isinstance(value, np.generic):
-        vet_subclass(type(value))
+        vet_subclass(type(value))  # type: ignore[arg-type]
         return int(value) if isinstance(value, int) else float(value) if isinstance(value, float) else complex(value)
     from oxjit._messages import refusal
 
@@ -97,11 +96,6 @@ def read_only_view(given: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
     seen = np.asarray(given).view()
     seen.flags.writeable = False
     return seen
-
-
-def code_points(text: str) -> np.ndarray[Any, Any]:
-    """A string as compiled code holds it."""
-    return np.frombuffer(text.encode(f"utf-32-{sys.byteorder[0]}e", "surrogatepass"), np.uint32)
 
 
 def declared_type(spec: Any) -> Code:

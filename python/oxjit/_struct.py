@@ -110,7 +110,11 @@ class OwnStruct(type):
 
 
 def taken_apart(value: Any, cls: type[Struct]) -> _native.Fields:
-    return _native.Fields(cls, tuple(cls._from_python(value)), value if cls._is_mirrored else None)
+    if cls._is_mirrored:
+        # Another thread may change it at any moment, so its items are read once.
+        items = frozenset(value)
+        return _native.Fields(cls, tuple(cls._from_python(items)), (value, items))
+    return _native.Fields(cls, tuple(cls._from_python(value)))
 
 
 def standing_for(python_class: type) -> type[Struct] | None:

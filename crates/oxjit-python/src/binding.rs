@@ -112,7 +112,7 @@ pub struct Flattened<'py> {
     pub words: Words,
     /// Arrays and lists that only this may refer to, as when a struct makes its fields afresh.
     kept: Vec<Bound<'py, PyAny>>,
-    /// The Python objects that some structs are copies of, each with its struct's first word.
+    /// The first word of each struct that is a copy of a Python object, with its [`Fields::mirrored`].
     pub mirrored: Vec<(u64, Bound<'py, PyAny>)>,
 }
 

@@ -296,9 +296,8 @@ impl Host for PythonHost<'_> {
         if let Some(points) = self.texts.get(text) {
             return Ok(points.clone());
         }
-        let points = self.attempt(|host| {
-            host.objects.constant(&host.python.call_method1(intern!(host.py, "code_points"), (&**text,))?)
-        })?;
+        let points =
+            self.attempt(|host| host.objects.constant(&crate::value::code_points(&PyString::new(host.py, text))?))?;
         Ok(self.texts.entry(text.clone()).or_insert(points).clone())
     }
 

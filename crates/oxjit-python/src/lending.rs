@@ -102,15 +102,16 @@ impl<'a, 'py> Loan<'a, 'py> {
         }
     }
 
-    /// Makes a struct's words those of the object's mirror.
+    /// Makes a struct's words those of its object's mirror. `mirrored` is its [`Fields::mirrored`].
     ///
     /// # Safety
     /// The words must be those of a new copy of the object, as `ty`.
-    unsafe fn mirror_struct(&mut self, ty: &Type, object: &Bound<'py, PyAny>, words: &mut [u64]) -> PyResult<()> {
-        match self.mirrored(ty, object)? {
+    unsafe fn mirror_struct(&mut self, ty: &Type, mirrored: &Bound<'py, PyAny>, words: &mut [u64]) -> PyResult<()> {
+        let (object, items): (Bound<PyAny>, Bound<PyAny>) = mirrored.extract()?;
+        match self.mirrored(ty, &object)? {
             Some(known) => words.copy_from_slice(known),
             // SAFETY: the caller vouches for the words.
-            None => self.mirrors.add(unsafe { Mirror::new(object, frozen(object)?, words) }, ty.clone()),
+            None => self.mirrors.add(unsafe { Mirror::new(&object, items, words) }, ty.clone()),
         }
         Ok(())
     }
@@ -227,14 +228,14 @@ impl<'a, 'py> Loan<'a, 'py> {
             {
                 self.write(ty, &items, words)?;
             }
-            (Type::Group(Group::Struct(class, _), types), Value::Struct(fields))
-                if fields.get().mirrored.is_some()
+            (Type::Group(Group::Struct(class, _), types), Value::Struct(ref fields))
+                if let Some(mirrored) = &fields.get().mirrored
                     && fields.get().class.as_ref().is_some_and(|given| self.objects.get(py, *class).is(given)) =>
             {
                 let start = words.len();
-                self.write_columns(types, &fields, words)?;
+                self.write_columns(types, fields, words)?;
                 // SAFETY: these words have just been made.
-                unsafe { self.mirror_struct(ty, value, &mut words[start..]) }?;
+                unsafe { self.mirror_struct(ty, mirrored.bind(py), &mut words[start..]) }?;
             }
             (Type::Group(Group::Tuple | Group::Named(..), types), Value::Tuple(members))
             | (Type::Group(Group::Slice, types), Value::Slice(members))
@@ -324,7 +325,7 @@ impl<'a, 'py> Loan<'a, 'py> {
             let mut words = Words::default();
             // What stands in for a moment must not stay among the mirrors.
             let mut columns = Loan::new(self.py, self.objects);
-            match (&ty, classify(object, 0)?) {
+            match (&ty, classify(&items, 0)?) {
                 (Type::List(item), _) => {
                     let values: Vec<_> = items.cast::<PyTuple>()?.iter().collect();
                     words.push(columns.keep_list(item, self.new_list(item, &values)?)?);

@@ -1,7 +1,7 @@
 //! Sorts Python objects into the kinds of value that compiled code has.
 
 use crate::dispatcher::Dispatcher;
-use crate::kept::intern;
+use crate::kept::{Kept, intern};
 use crate::lists::SharedList;
 use numpy::npyffi::{
     NPY_ARRAY_C_CONTIGUOUS, NPY_ARRAY_F_CONTIGUOUS, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, PyArray_Descr,
@@ -47,7 +47,8 @@ pub struct Fields {
     /// None for a string.
     pub class: Option<Py<PyAny>>,
     pub values: Py<PyTuple>,
-    /// The Python object of which these are a copy, if changes to either must reach the other.
+    /// The Python object of which these are a copy, if changes to either must reach the other, in a tuple with the
+    /// items that it had then.
     pub mirrored: Option<Py<PyAny>>,
 }
 
@@ -63,9 +64,20 @@ impl Fields {
 impl Fields {
     pub fn of_text<'py>(text: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Fields>> {
         let py = text.py();
-        let points = crate::host::python_host(py)?.call_method1(intern!(py, "code_points"), (text,))?;
+        let points = code_points(text)?;
         Bound::new(py, Fields { class: None, values: PyTuple::new(py, [points])?.unbind(), mirrored: None })
     }
+}
+
+/// A string as compiled code holds it. This runs no bytecode, which could let another thread change a list being lent.
+pub fn code_points<'py>(text: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    static FROM_BUFFER: Kept<Py<PyAny>> = Kept::new();
+    let py = text.py();
+    let from_buffer =
+        FROM_BUFFER.get_or_try_make(py, || py.import("numpy")?.getattr("frombuffer").map(Bound::unbind))?;
+    let encoding = if cfg!(target_endian = "little") { "utf-32-le" } else { "utf-32-be" };
+    let bytes = text.call_method1(intern!(py, "encode"), (encoding, intern!(py, "surrogatepass")))?;
+    from_buffer.bind(py).call1((bytes, crate::boxing::numpy_dtype(py, DType::UInt32)?))
 }
 
 /// An instance of `np.ndarray`.
