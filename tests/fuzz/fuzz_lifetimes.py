@@ -161,7 +161,8 @@ TABLES = {
 }
 #: What a loop that rebinds two variables may hold: their arrays, and a few that wait to be used again.
 MAX_LIVE = 6
-LARGE = 1 << 15
+#: Elements. A loop keeps smaller buffers on purpose, to use them again.
+LARGE = 1 << 17
 
 
 def arguments(names, trial, is_compiled):
