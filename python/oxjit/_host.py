@@ -57,7 +57,7 @@ def simplify(value: Any) -> Any:
     elif isinstance(value, (bytes, bytearray, memoryview)) or type(value).__module__ == "array":
         from oxjit.lib.buffers import Buffer
 
-        vet_subclass(type(value))  # type: ignore[arg-type]
+        vet_subclass(type(value))
         return _struct.taken_apart(value, _structs.setdefault(type(value), Buffer))
     elif struct := _struct.standing_for(type(value)):
         return _struct.taken_apart(value, _structs.setdefault(type(value), struct))
@@ -66,7 +66,7 @@ def simplify(value: Any) -> Any:
     elif callable(value) and _is_known_callable(value):
         return value
     elif isinstance(value, (int, float, complex)) and type(value) is not int and not isinstance(value, np.generic):
-        vet_subclass(type(value))  # type: ignore[arg-type]
+        vet_subclass(type(value))
         return int(value) if isinstance(value, int) else float(value) if isinstance(value, float) else complex(value)
     from oxjit._messages import refusal
 
