@@ -159,8 +159,8 @@ TABLES = {
         big = np.cumsum(big - other_big)
     """),
 }
-#: What a loop that rebinds two variables may hold: their arrays, and a few that wait to be used again.
-MAX_LIVE = 6
+#: A loop that rebinds two variables may hold four arrays for each, however many lines it has.
+MAX_LIVE = 8
 #: Elements. A loop keeps smaller buffers on purpose, to use them again.
 LARGE = 1 << 17
 
@@ -173,7 +173,7 @@ def arguments(names, trial, is_compiled):
 
 
 def rebinding_loop(grammar):
-    steps = "".join(f"    {grammar.grow('rebinding').source()}\n" for _ in range(grammar.rng.randint(8, 11)))
+    steps = "".join(f"    {grammar.grow('rebinding').source()}\n" for _ in range(grammar.rng.randint(10, 13)))
     return Node(
         "statement",
         f"before = count_live()\nbig = np.arange({LARGE})\nother_big = big + d\nfor _ in range(2):\n{steps}"
