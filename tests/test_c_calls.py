@@ -116,7 +116,7 @@ def test_pointers_to_records_and_pointers():
 
 
 def test_ctypes_functions_as_globals_and_arguments():
-    @njit(parallel=True)
+    @njit(parallel=True, allow_races=True)
     def apply(function, x):
         out = np.empty_like(x)
         for i in prange(len(x)):

@@ -56,7 +56,7 @@ def test_signatures_declare_them():
 
 
 def test_containers_made_in_compiled_code():
-    @njit(parallel=True)
+    @njit(parallel=True, allow_races=True)
     def run(x):
         functions, by_name = typed.List.empty_list(UNARY), typed.Dict.empty(types.unicode_type, UNARY)
         functions.append(double)

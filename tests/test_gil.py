@@ -67,7 +67,7 @@ def test_no_other_thread_runs_during_a_call(parallel):
 def test_workers_can_use_the_interpreter(capsys):
     twice = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(lambda x: 2 * x)
 
-    @njit(parallel=True)
+    @njit(parallel=True, allow_races=True)
     def through_c(out):
         for i in prange(len(out)):
             out[i] = twice(i)

@@ -204,7 +204,7 @@ def test_a_field_updated_in_prange_loses_nothing():
             node.value += i % 3
 
     node = Node(0, None)
-    with pytest.warns(NumbaParallelSafetyWarning, match="field of an object"):
+    with pytest.warns(NumbaParallelSafetyWarning, match="`node`"):
         count(node, 3_000_000)
     assert node.value == 3_000_000
 

@@ -337,5 +337,5 @@ def test_a_remainder_that_only_gives_a_value_does_not_hide_a_race():
         for i in prange(1, len(a)):
             a[i] = a[i - 1] + 1 + i % 2
 
-    with pytest.warns(NumbaWarning, match="another stores"):
+    with pytest.warns(NumbaWarning, match="the one 1 before it stores"):
         assert agrees(running, np.zeros(1 << 20, np.int64), parallel=True)

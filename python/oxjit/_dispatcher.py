@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import os
-import warnings
 from _thread import RLock
 from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
@@ -339,9 +338,9 @@ class Dispatcher(_native.Dispatcher):
         self._watch(list(self._watches.values()))
         for kind, text, trace in compiled.remarks(only_warnings=True):
             if trace and (slip := (kind, trace[0][0], trace[0][2])) not in self._warned:
-                from oxjit._messages import slip_warning
+                from oxjit._slips import warn_of_slip
 
-                _warn(*slip_warning(kind, text, trace, notes))
+                warn_of_slip(kind, text, trace, notes)
                 self._warned.add(slip)
 
     def _note_copied_arrays(self, arrays: Iterable[Any]) -> None:
@@ -390,8 +389,9 @@ class Dispatcher(_native.Dispatcher):
         self, category: type[Warning], code: str, message: str, help: str, parameter: str | None = None
     ) -> None:
         from oxjit._messages import definition, warning_at
+        from oxjit._slips import warn_at_caller
 
-        _warn(warning_at([definition(self.py_func, parameter)], code, message, help), category)
+        warn_at_caller(warning_at([definition(self.py_func, parameter)], code, message, help), category)
 
 
 class Interpreted(Dispatcher):
@@ -460,13 +460,3 @@ def _equal(new: Any, old: Any) -> bool:
     if getattr(new, "py_func", new) is getattr(old, "py_func", old):
         return True
     return isinstance(old, (str, slice, range, np.dtype, types.Type)) and type(new) is type(old) and new == old
-
-
-def _warn(message: str, category: type[Warning]) -> None:
-    """Warns at the innermost frame outside oxjit."""
-    import sys
-
-    frame, level = sys._getframe(1), 2
-    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("oxjit."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)

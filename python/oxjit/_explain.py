@@ -29,6 +29,7 @@ _KINDS = {
     "checks": ("checked", 40),
     "declined": ("declined", 15),
     "race": ("race", 350),
+    "race-tested": ("race test", 350),
     "element-as-array": ("warning", 350),
 }
 _COUNTS = {

@@ -16,7 +16,7 @@ import numpy as np
 
 from oxjit import _native, _registry, types
 from oxjit._typeof import dtype_name, is_described, is_plain
-from oxjit.errors import InternalError, NumbaError, NumbaParallelSafetyWarning, NumbaWarning, TypingError, _Fault
+from oxjit.errors import InternalError, NumbaError, TypingError, _Fault
 
 #: A file, a function, a line, and perhaps the columns in UTF-8 bytes.
 Place = tuple[str, str, int, tuple[int, int] | None]
@@ -64,16 +64,6 @@ def error_at(place: Place, code: str, message: str, help: str | None = None) -> 
 
 def warning_at(trace: Sequence[Place], code: str, message: str, help: str | None, notes: Sequence[str] = ()) -> str:
     return _native.render(True, code, printable(message), list(trace), list(notes), help and printable(help))
-
-
-def slip_warning(kind: str, text: str, trace: list[Place], notes: Sequence[str]) -> tuple[str, type[Warning]]:
-    """For a remark that the compiler made about a program that it could compile."""
-    if kind == "race":
-        message = f"this parallel loop could race on threads: {text}"
-        help = "have each pass store only to its own element, as in `out[i] = ...`; or write `range` to keep the order"
-        return warning_at(trace, "parallel-race", message, help), NumbaParallelSafetyWarning
-    help = "use `guvectorize`, or compute this from the whole array beforehand and pass it in"
-    return warning_at(trace, "element-as-array", text, help, notes[:1]), NumbaWarning
 
 
 def closest(name: str, known: Iterable[str]) -> str | None:

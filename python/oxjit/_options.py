@@ -5,10 +5,12 @@ from typing import Any
 
 from oxjit import config, types
 
-#: Parallel, bounds checked, division raises, the liberties of `fastmath`, always inline, and declared locals.
-Compiled = tuple[bool, bool, bool, tuple[bool, ...], bool, list[tuple[str, tuple[Any, ...]]]]
+#: Parallel and allowed to race, bounds checked, division raises, the liberties of `fastmath`, always inline, and
+#: declared locals.
+Compiled = tuple[tuple[bool, bool], bool, bool, tuple[bool, ...], bool, list[tuple[str, tuple[Any, ...]]]]
 
 _EFFECTIVE = (
+    "allow_races",
     "boundscheck",
     "error_model",
     "fastmath",
@@ -62,7 +64,7 @@ def compiled(options: Mapping[str, Any]) -> Compiled:
     boundscheck = options.get("boundscheck") if config.BOUNDSCHECK is None else config.BOUNDSCHECK
     parallel = options.get("parallel")
     return (
-        isinstance(parallel, Mapping) or bool(parallel),
+        (isinstance(parallel, Mapping) or bool(parallel), bool(options.get("allow_races", config.ALLOW_RACES))),
         boundscheck is None or bool(boundscheck),
         options.get("error_model", "python") == "python",
         ("reassoc" in flags, "contract" in flags, "arcp" in flags, "nsz" in flags),

@@ -26,6 +26,8 @@ def _number(name: str, least: int = 0) -> int | None:
 DISABLE_JIT = _number("DISABLE_JIT") or 0
 #: If not None, overrides every function's `boundscheck` option.
 BOUNDSCHECK = _number("BOUNDSCHECK")
+#: The default of the `allow_races` option.
+ALLOW_RACES = _number("ALLOW_RACES") or 0
 #: Check for signed overflow and reads of unwritten memory. It is `OXJIT_DEBUG`, as `NUMBA_DEBUG` means something else.
 DEBUG_CHECKS = _os.environ.get("OXJIT_DEBUG") and _number("DEBUG") or 0
 #: Where compiled code is kept between processes. If empty, the user's cache folder.

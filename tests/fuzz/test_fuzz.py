@@ -21,7 +21,17 @@ def run(count, family, command=(), **environment):
 
 
 @pytest.mark.parametrize(
-    ("family", "count"), {"aliases": 80, "iterators": 30, "containers": 30, "threads": 8, "numpy": 10}.items()
+    ("family", "count"),
+    {
+        "aliases": 80,
+        "prange": 60,
+        "iterators": 30,
+        "containers": 30,
+        "lifetimes": 30,
+        "threads": 8,
+        "loops": 10,
+        "numpy": 10,
+    }.items(),
 )
 def test_random_programs_agree_with_cpython(family, count):
     run(count, family)

@@ -64,7 +64,7 @@ def test_objmode_sees_captured_variables():
     assert log == [6, 0, 6, 0]
 
 
-@on(INTS, parallel=True)
+@on(INTS, parallel=True, allow_races=True)
 def test_objmode_on_threads(a):
     out = np.zeros(len(a))
     for i in prange(len(a)):

@@ -66,8 +66,7 @@ def looped(body):
     [
         "items[0] += i",
         "items[i % 5] += 1",
-        "rows[0][1] += i",
-        "rows[0][1] = rows[0][1] + i",
+        "rows[0][1] = rows[0][1] / 2 + i",
         "rows[0] = rows[0] + i",
         "a[i] = a[i - 1] + 1",
         "a[i] += 1; a[i - 1] -= a[i]",
@@ -90,7 +89,8 @@ def test_passes_that_depend_on_each_other_are_reported_and_run_in_order(body):
         "b[i, 0] = b[i - 1, 1]",
         "for j in range(1, 3): b[i, j] = b[i, j - 1]",
         "for j in range(i % 2, 3, 2): b[i, j] = b[i - 1, j] + b[i + 1, j]",
-        "a[i] = a[i - 1] if i % 2 else a[i]",
+        "if i % 2: a[i] = a[i - 1]",
+        "rows[0][1] += i",
     ],
 )
 def test_passes_that_keep_apart_are_not_reported(body):

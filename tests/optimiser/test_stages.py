@@ -127,7 +127,7 @@ def parallel_loops(a, positions):
         row = np.sort(a[i])
         out[i] = row[1] - row[0]
     for i in prange(len(positions)):
-        counts[i] += positions[i] % 5
+        counts[positions[i] % 3] += 1
         total += positions[i]
     return out, counts, total, a * 2 + 1
 

@@ -8,3 +8,9 @@ pub const LIST_CAPACITY: i64 = OBJECT_DATA + 8;
 pub const LIST_ITEMS: i64 = OBJECT_DATA + 16;
 /// The number of words in one item.
 pub const LIST_WORDS: i64 = OBJECT_DATA + 32;
+
+/// The size of what the tasks of a loop make their random streams from.
+pub const STREAM_KEY_BYTES: u32 = 32;
+
+/// A buffer of this many bytes is not kept for a loop's next iteration once it is dead.
+pub const LARGE_BUFFER: i64 = 1 << 20;

@@ -33,6 +33,7 @@ declare! {
     HOLD = oxjit_hold(slots: Slots, objects: ReadMemory, count: Int) -> Nothing, None;
     REPLACE = oxjit_replace(slot: Slots, object: KeptObject) -> Nothing, None;
     RELEASE_SLOTS = oxjit_release_slots(slots: Slots, count: Int) -> Nothing, None;
+    RELEASE_LARGE = oxjit_release_large(slots: Slots, count: Int) -> Nothing, None;
     RETAIN = oxjit_retain(object: KeptObject) -> Nothing, None;
     RELEASE = oxjit_release(object: ReleasedObject) -> Nothing, None;
     HAS_MEMORY = oxjit_has_memory(bytes: Int) -> Int, Asks;
@@ -69,6 +70,22 @@ declare! {
     GET_NUM_THREADS = oxjit_get_num_threads() -> Int, Asks;
     SET_NUM_THREADS = oxjit_set_num_threads(count: Int) -> Int, Settings;
     GET_THREAD_ID = oxjit_get_thread_id() -> Int, Asks;
+
+    // Keeping the iterations of a `prange` from racing.
+    PLACES_ARE_SEPARATE = oxjit_places_are_separate(places: ReadMemory, count: Int) -> Int, Asks;
+    STRETCHES_SLIDE_APART = oxjit_stretches_slide_apart(pair: ReadMemory) -> Int, None;
+    STRETCHES_ARE_APART = oxjit_stretches_are_apart(table: ReadArray, stores: Int) -> Int, None;
+    NOTE_RACE = oxjit_note_race(place: Int) -> Nothing, Settings;
+    COMBINE = oxjit_combine(array: WrittenArray, rows: ReadArray, started: ReadArray, form: Int) -> Nothing, None;
+    COMBINE_ON_FAILURE = oxjit_combine_on_failure(
+        array: KeptArray, rows: KeptArray, started: KeptArray, form: Int
+    ) -> NewObject, None;
+    CALL_OFF = oxjit_call_off(pending: Handle) -> Nothing, None;
+    CLAIMS_NEW = oxjit_claims_new() -> NewObject, None;
+    CLAIM = oxjit_claim(claims: Handle, address: Int, iteration: Int) -> Int, None;
+    DRAW_STREAM_KEY = oxjit_draw_stream_key(key: WrittenMemory) -> Nothing, Random;
+    ENTER_STREAM = oxjit_enter_stream(key: ReadMemory, task: Int) -> NewObject, Random;
+    LEAVE_STREAM = oxjit_leave_stream(suspended: Handle) -> Nothing, Random;
 
     // Kernels on the CPU.
     SCHEDULE = oxjit_schedule(

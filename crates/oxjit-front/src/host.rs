@@ -92,6 +92,8 @@ pub struct Dialect {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Options {
     pub parallel: bool,
+    /// A `prange` stays on threads even if its iterations may race on numbers.
+    pub allows_races: bool,
     pub boundscheck: bool,
     /// Scalar division by zero raises, as under `error_model="python"`.
     pub zero_division_raises: bool,
@@ -108,6 +110,7 @@ impl Default for Options {
         let (relax, locals) = (Relax::default(), Vec::new());
         Options {
             parallel: false,
+            allows_races: false,
             boundscheck: true,
             zero_division_raises: true,
             is_in_prange: false,

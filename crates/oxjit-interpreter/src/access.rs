@@ -3,6 +3,7 @@
 //! A pass may read memory that was never written, and a program may copy or return such an array. So the read gives
 //! poison, which faults only where it decides something, leaves the run, or replaces a written value.
 
+use crate::conflicts::Use;
 use crate::frame::{Frame, Word};
 use crate::memory::{Area, AreaId, FILLER, Kind, Memory};
 use crate::stop::{FaultKind, Outcome, fault};
@@ -58,7 +59,12 @@ impl Memory {
 
     #[inline]
     pub fn write(&mut self, pointer: Word, lane: Lane, value: Word) -> Outcome {
-        let id = self.locate(pointer, lane.bytes() as usize, true)?;
+        let length = lane.bytes() as usize;
+        let id = self.locate_for(pointer, length, |address| {
+            // SAFETY: as for `read`.
+            let old = unsafe { std::slice::from_raw_parts(with_exposed_provenance_mut::<u8>(address), length) };
+            if old == &value.bits.to_le_bytes()[..length] { Use::Rewrite } else { Use::Write }
+        })?;
         if lane.is_pointer() {
             self.check_alive(value)?;
         }

@@ -11,6 +11,14 @@ use std::ops::Range;
 
 pub type Time = u32;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Use {
+    Read,
+    Write,
+    /// A write of the bits that are there. Several iterations may store one value.
+    Rewrite,
+}
+
 const PAGE_BYTES: usize = 128;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -70,12 +78,8 @@ impl Conflicts {
     }
 
     /// Records an access to memory whose earlier uses, before it was `born`, do not count.
-    #[inline]
-    pub fn access(&mut self, bytes: Range<usize>, born: Time, is_write: bool) -> Outcome {
-        if self.is_checking() { self.record(bytes, born, is_write) } else { Ok(()) }
-    }
-
-    fn record(&mut self, mut bytes: Range<usize>, born: Time, is_write: bool) -> Outcome {
+    pub fn access(&mut self, mut bytes: Range<usize>, born: Time, usage: Use) -> Outcome {
+        let is_write = usage != Use::Read;
         let is_concurrent =
             |time: Time| time >= born && self.loops.iter().any(|running| running.earlier.contains(&time));
         while !bytes.is_empty() {
@@ -86,7 +90,7 @@ impl Conflicts {
             // The bytes of one element nearly always have one history.
             for run in page[first..first + count].chunk_by_mut(|a, b| a == b) {
                 let mut history = run[0];
-                if is_concurrent(history.write) {
+                if is_concurrent(history.write) && usage != Use::Rewrite {
                     return conflict(if is_write { "writes" } else { "reads" }, "wrote");
                 }
                 match (is_write, is_concurrent(history.read)) {

@@ -122,6 +122,9 @@ impl Machine<'_> {
         }
         if let Some(&result) = op.results.first() {
             let word = if lane == Some(Lane::Object) { self.memory.new_reference(bits) } else { Word::new(bits) };
+            if lane == Some(Lane::Object) && !is_foreign {
+                self.memory.note_made_by_routine(word);
+            }
             frame.set_scalar(result, word);
         }
         Ok(())

@@ -2,7 +2,7 @@
 //!
 //! No area's memory is reused while the run lasts, so an address always means the same area.
 
-use crate::conflicts::{Conflicts, Time};
+use crate::conflicts::{Conflicts, Time, Use};
 use crate::frame::Word;
 use crate::objects::Counted;
 use crate::stop::{FaultKind, Outcome, fault, unsupported};
@@ -108,6 +108,8 @@ pub struct Memory {
     /// The objects whose counts may yet change, and the lists among them.
     pub objects: Vec<AreaId>,
     pub lists: Vec<AreaId>,
+    /// The live objects that routines have made to hold something of their own.
+    pub handles: Vec<AreaId>,
     /// Whether every object that the program has had stays alive, since it does not count references yet.
     pub keeps_objects: bool,
     pub conflicts: Conflicts,
@@ -123,6 +125,7 @@ impl Memory {
             by_address: BTreeMap::new(),
             objects: Vec::new(),
             lists: Vec::new(),
+            handles: Vec::new(),
             keeps_objects,
             conflicts: Conflicts::default(),
             routine_calls: 0,
@@ -211,6 +214,12 @@ impl Memory {
     /// Checks an access, and gives the area that it lies in.
     #[inline]
     pub fn locate(&mut self, pointer: Word, length: usize, is_write: bool) -> Outcome<AreaId> {
+        self.locate_for(pointer, length, |_| if is_write { Use::Write } else { Use::Read })
+    }
+
+    /// `classify` is given the address, which is then known to be valid.
+    #[inline]
+    pub fn locate_for(&mut self, pointer: Word, length: usize, classify: impl FnOnce(usize) -> Use) -> Outcome<AreaId> {
         let start = pointer.defined("an address")?.bits as usize;
         let bytes = start..start.saturating_add(length);
         self.check_alive(pointer)?;
@@ -224,8 +233,8 @@ impl Memory {
             return out_of_range(area, bytes);
         }
         // Each iteration of a loop uses the frame's slots in turn.
-        if area.kind != Kind::Slots {
-            self.conflicts.access(bytes, area.born, is_write)?;
+        if area.kind != Kind::Slots && self.conflicts.is_checking() {
+            self.conflicts.access(bytes, area.born, classify(start))?;
         }
         Ok(id)
     }

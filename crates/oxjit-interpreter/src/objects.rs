@@ -115,6 +115,13 @@ impl Memory {
         word
     }
 
+    /// Notes that a routine has made an object, which may have something to do when it dies.
+    pub fn note_made_by_routine(&mut self, object: Word) {
+        if is_counted(object.bits) && self.area(object.origin.area).kind != Kind::List {
+            self.handles.push(object.origin.area);
+        }
+    }
+
     /// Calls code that is the host's. If its result is a reference, it hands that to the program.
     pub fn call_foreign(&mut self, call: impl FnOnce() -> u64, result: Option<Lane>) -> u64 {
         if result != Some(Lane::Object) {
@@ -182,7 +189,7 @@ impl Memory {
         let is_list = area.kind == Kind::List;
         // SAFETY: the object is alive, and pinned.
         unsafe { oxjit_release(as_object(object.defined("a reference")?.bits)) };
-        if is_list && !self.area(object.origin.area).is_alive() {
+        if (is_list || !self.handles.is_empty()) && !self.area(object.origin.area).is_alive() {
             self.destroy_dead_lists();
         }
         Ok(())
@@ -190,6 +197,11 @@ impl Memory {
 
     /// Does what the runtime would have, but for the pins.
     pub fn destroy_dead_lists(&mut self) {
+        while let Some(at) = self.handles.iter().position(|&id| !self.area(id).is_alive()) {
+            let id = self.handles.swap_remove(at);
+            // SAFETY: the object is pinned, and the program can no longer use it.
+            unsafe { Object::empty(self.counted(id).object) };
+        }
         while let Some(at) = self.lists.iter().position(|&id| !self.area(id).is_alive()) {
             let id = self.lists.swap_remove(at);
             let list = self.list(id);

@@ -66,6 +66,8 @@ pub struct Func {
     /// Inline at every call, whatever its size.
     pub always_inline: bool,
     pub remarks: Vec<crate::Remark>,
+    /// What the program calls the values that its `prange` loops use, until it is known whether those race.
+    pub names: Vec<(Value, std::sync::Arc<str>)>,
     pub values: PrimaryMap<Value, (Ty, Def)>,
     pub ops: PrimaryMap<OpId, Op>,
     pub regions: PrimaryMap<RegionId, Region>,
@@ -118,6 +120,7 @@ impl Func {
             body,
             always_inline: false,
             remarks: Vec::new(),
+            names: Vec::new(),
             values,
             ops,
             regions,

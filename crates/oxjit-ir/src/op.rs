@@ -119,7 +119,8 @@ pub enum Schedule {
     /// A `prange`. It means what the loop in order means, and no pass may assume more of it. The `independence` pass
     /// gives it one of the other schedules.
     Requested(Races),
-    /// No iteration touches what another writes, and carried reductions may be regrouped.
+    /// No iteration touches what another writes, but to store the same value, and carried reductions may be regrouped.
+    /// If several iterations would raise, the error may be any of theirs.
     Independent,
     /// Independent, and spread over threads.
     Threads,

@@ -16,6 +16,8 @@ pub enum RemarkKind {
     Declined,
     /// A loop that was asked to use threads would race, so it runs in order.
     Race,
+    /// A loop uses threads only if a test before it passes. The text says what is wrong if it does not.
+    RaceTested,
     /// A `vectorize` kernel gives one element to a function of whole arrays.
     ElementAsArray,
     /// A variable's, when types are asked for.
@@ -34,6 +36,7 @@ impl RemarkKind {
             RemarkKind::Checks => "checks",
             RemarkKind::Declined => "declined",
             RemarkKind::Race => "race",
+            RemarkKind::RaceTested => "race-tested",
             RemarkKind::ElementAsArray => "element-as-array",
             RemarkKind::Type => "type",
         }

@@ -1,11 +1,12 @@
 //! Every pass, by name. [`crate::pipeline`] has their order.
 
 use crate::Outcome;
+use crate::analysis::{Summaries, is_requested};
 use crate::array::{fuse, inline, materialise, merge, select_forms, stack};
 use crate::gpu::{device, offload};
-use crate::loops::{bounds, interchange, interior, jam, nest, promote, recurrence, unroll, vectorise};
+use crate::loops::{bounds, interchange, interior, jam, nest, promote, ranges, recurrence, unroll, vectorise};
 use crate::lower::{buffers, divide, flatten, interrupt};
-use crate::parallel::{outline, place, privatise};
+use crate::parallel::{independence, outline, place};
 use crate::runner::{Entry, Runner};
 use oxjit_ir::{Module, Schedule};
 
@@ -41,7 +42,7 @@ passes! {
     SELECT_FORMS = "select_forms", Always, choose_forms;
     FUSE = "fuse", ForSpeed, |run| run.each(fuse::fuse);
     MERGE = "merge", ForSpeed, |run| run.each(merge::merge);
-    PRIVATISE = "privatise", Always, |run| run.each(privatise::privatise);
+    INDEPENDENCE = "independence", Always, establish_independence;
     MATERIALISE = "materialise", Always, materialise_maps;
     STACK = "stack", OnHostForSpeed, stack_arrays;
     INTERCHANGE = "interchange", ForSpeed, |run| run.each(interchange::interchange);
@@ -57,7 +58,8 @@ passes! {
     BOUNDS = "bounds", ForSpeed, |run| run.each(bounds::hoist_checks);
     PROMOTE_SHARED = "promote_shared", ForSpeed, |run| run.each(promote::promote_in_heads);
     VECTORISE = "vectorise", ForSpeed, vectorise_loops;
-    RECURRENCE = "recurrence", ForSpeed, |run| run.each(recurrence::carry_stores);
+    RECURRENCE = "recurrence", Always, |run| run.each(recurrence::carry_stores);
+    RANGES = "ranges", ForSpeed, |run| run.each(ranges::remove_checks);
     OUTLINE = "outline", Always, |run| run.splitting(|module, _| outline::outline(module, Schedule::Tasks));
     INTERRUPT = "interrupt", ByDefault, |run| run.each(interrupt::poll);
     DIVIDE = "divide", Always, |run| run.splitting(divide::divide);
@@ -66,8 +68,7 @@ passes! {
     BLOCKS = "blocks", Always, loop_over_blocks;
     GPU = "gpu", Always, expand_for_gpu;
     COUNTING = "counting", Always, |run| run.each(|func| Some(offload::share_out_counting(func)));
-    ATOMICS = "atomics", Always, |run| run.each(|func| Some(offload::add_atomically(func)));
-    SCRATCH = "scratch", Always, |run| run.each(|func| Some(offload::hoist_scratch(func)));
+    SCRATCH = "scratch", Always, hoist_scratch;
     SPLIT = "split", Always, |run| run.each(|func| Some(offload::split_reductions(func)));
     HOST = "host", Always, |run| run.each(|func| Some(offload::reach_device_memory(func)));
     GRID = "grid", Always, |run| run.each(|func| Some(offload::spread_over_grids(func)));
@@ -94,14 +95,34 @@ fn choose_forms(run: &mut Runner) -> Outcome<bool> {
     Ok(has_operations)
 }
 
+fn establish_independence(run: &mut Runner) -> Outcome<bool> {
+    if !run.module.funcs.values().any(|func| func.any_op(func.body, is_requested)) {
+        return Ok(false);
+    }
+    let threads = match run.entry {
+        Entry::Host => independence::Threads::Pool,
+        Entry::Kernel => independence::Threads::Taken,
+        Entry::Offloaded => independence::Threads::Gpu,
+    };
+    let summaries = Summaries::of(run.module);
+    run.each(|func| independence::establish(func, &summaries, threads))
+}
+
+fn hoist_scratch(run: &mut Runner) -> Outcome<bool> {
+    let summaries = Summaries::of(run.module);
+    run.each(|func| Some(offload::hoist_scratch(func, &summaries)))
+}
+
 fn materialise_maps(run: &mut Runner) -> Outcome<bool> {
     let has_heap = run.entry == Entry::Host;
-    run.each(|func| materialise::materialise(func, has_heap))
+    let summaries = Summaries::of(run.module);
+    run.each(|func| materialise::materialise(func, &summaries, has_heap))
 }
 
 fn stack_arrays(run: &mut Runner) -> Outcome<bool> {
     let max_bytes = if run.entry == Entry::Host { MAX_STACKED_BYTES } else { MAX_LOCAL_BYTES };
-    run.each(|func| stack::stack_arrays(func, max_bytes))
+    let summaries = Summaries::of(run.module);
+    run.each(|func| stack::stack_arrays(func, &summaries, max_bytes))
 }
 
 fn vectorise_loops(run: &mut Runner) -> Outcome<bool> {

@@ -23,10 +23,10 @@ pub fn optimise_observed(module: &mut Module, target: Target, observer: &mut Obs
 fn for_host(mut run: Runner) -> Outcome<Report> {
     fuse_arrays(&mut run)?;
     device::check_host(run.module)?;
+    run.pass(&INDEPENDENCE)?; // while assignments are whole, and before any pass that reorders a loop
     run.pass(&MATERIALISE)?; // only the temporaries left get memory
     run.pass(&STACK)?;
     run.pass(&INTERCHANGE)?;
-    run.pass(&PRIVATISE)?; // needs whole arrays, so before they become addresses
     run.pass(&FLATTEN)?;
     for_cpu(&mut run)?;
     Ok(run.report)
@@ -47,6 +47,7 @@ pub enum KernelTarget {
 pub fn optimise_kernel(module: &mut Module, target: KernelTarget) -> Outcome<Report> {
     let mut run = Runner::new(module, Entry::Kernel, None);
     fuse_arrays(&mut run)?;
+    run.pass(&INDEPENDENCE)?;
     run.pass(&MATERIALISE)?;
     run.pass(&STACK)?;
     run.pass(&FLATTEN)?;
@@ -72,12 +73,10 @@ pub fn optimise_offloaded(module: &mut Module, target: Target) -> Outcome<Report
     let mut run = Runner::new(module, Entry::Offloaded, Some(target));
     fuse_arrays(&mut run)?;
     run.report.written = offload::written_parameters(&run.module.funcs[Module::ENTRY]);
+    run.pass(&INDEPENDENCE)?;
     run.pass(&MATERIALISE)?;
     run.pass(&COUNTING)?;
     offload::check(run.module)?;
-    run.pass(&ATOMICS)?;
-    run.pass(&PRIVATISE)?;
-    offload::check(run.module)?; // again, as a loop that would race now runs in order
     run.pass(&SCRATCH)?;
     run.pass(&SPLIT)?;
     run.pass(&HOST)?; // after all that make arrays
@@ -128,6 +127,7 @@ fn for_cpu(run: &mut Runner) -> Outcome {
     run.pass(&PROMOTE_SHARED)?;
     run.pass(&VECTORISE)?;
     run.pass(&RECURRENCE)?; // takes the loops that the vectoriser declined
+    run.pass(&RANGES)?; // after the vectoriser, which runs ahead of the tests that these proofs rest on
     run.report.plan.count_placed(run.module, &mut run.report.remarks);
     run.pass(&OUTLINE)?; // late, so that a task's loops still know which arrays are distinct
     run.pass(&INTERRUPT)?; // after all that a loop's shape matters to

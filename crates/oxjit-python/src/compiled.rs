@@ -12,7 +12,7 @@ use oxjit_ir::{Diagnostic, Location, Module};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 /// Native code for one set of argument types, with the Python objects that it refers to.
@@ -28,6 +28,9 @@ pub struct Compiled {
     /// How many calls are running, if the code calls back into Python.
     calls: AtomicUsize,
     lowering: Duration,
+    /// Whether a loop of its may turn out to race, and whether one has been warned of.
+    may_race: bool,
+    has_warned: AtomicBool,
 }
 
 const NOT_ABOUT_TYPES: [&str; 7] = [
@@ -121,6 +124,8 @@ pub fn compile<'py>(
     let calls = AtomicUsize::new(0);
     Ok((
         Compiled {
+            may_race: program.may_race(),
+            has_warned: AtomicBool::new(false),
             program,
             objects,
             params,
@@ -201,7 +206,8 @@ impl Compiled {
             run()
         };
         let outcome = outcome.map_err(|failure| errors::failure(py, &self.objects, &failure));
-        if calls_python && let Err(error) = self.end_call(py) {
+        let ended = if calls_python { self.end_call(py) } else { Ok(()) };
+        if let Err(error) = ended.and_then(|()| if self.may_race { self.warn_of_race(py) } else { Ok(()) }) {
             // SAFETY: the program has just returned these words. Boxing them releases their references.
             drop(outcome.and_then(|()| unsafe { boxing::value(py, &self.objects, &self.result, &results) }));
             return Err(error);
@@ -229,12 +235,27 @@ impl Compiled {
         let (program, words) = (&self.program, &mut results[..]);
         // SAFETY: the caller vouches for the arguments, and the results have room.
         let mut run = move || unsafe { program.run(args, words) };
-        match if nogil { py.detach(run) } else { run() } {
+        let outcome = match if nogil { py.detach(run) } else { run() } {
             Ok(()) if let Type::Scalar { dtype, .. } = self.result => Ok(boxing::scalar(py, dtype, &results)),
             // SAFETY: the program has just returned these words.
             Ok(()) => unsafe { boxing::value(py, &self.objects, &self.result, &results) },
             Err(failure) => Err(errors::failure(py, &self.objects, &failure)),
+        };
+        if self.may_race {
+            return self.warn_of_race(py).and(outcome);
         }
+        outcome
+    }
+
+    /// If a test before a loop has just failed.
+    #[inline(never)]
+    fn warn_of_race(&self, py: Python<'_>) -> PyResult<()> {
+        let Some((remark, trace)) = self.program.take_race() else { return Ok(()) };
+        if self.has_warned.swap(true, Ordering::Relaxed) {
+            return Ok(());
+        }
+        let arguments = ("race-tested", &*remark.text, inspect::places(&trace));
+        py.import("oxjit._slips")?.call_method1("warn_of_slip", arguments).map(drop)
     }
 }
 

@@ -117,17 +117,26 @@ impl<'py> PythonHost<'py> {
 
     fn options(&mut self, options: &Any<'py>) -> PyResult<Options> {
         let (
-            parallel,
+            (parallel, allows_races),
             boundscheck,
             zero_division_raises,
             (reassociate, contract, reciprocal, either_zero),
             always_inline,
             declared,
-        ) = options.extract::<(_, _, _, (_, _, _, _), _, Vec<(Any, Any)>)>()?;
+        ) = options.extract::<((_, _), _, _, (_, _, _, _), _, Vec<(Any, Any)>)>()?;
         let locals = declared.iter().map(|(name, code)| Ok((text(name)?, self.objects.decode(code)?)));
         let (relax, locals) =
             (Relax { reassociate, contract, reciprocal, either_zero }, locals.collect::<PyResult<_>>()?);
-        Ok(Options { parallel, boundscheck, zero_division_raises, relax, always_inline, locals, ..Options::default() })
+        Ok(Options {
+            parallel,
+            allows_races,
+            boundscheck,
+            zero_division_raises,
+            relax,
+            always_inline,
+            locals,
+            ..Options::default()
+        })
     }
 
     pub fn signature(&mut self, params: &Any<'py>, result: Option<&Any<'py>>) -> PyResult<Signature> {

@@ -20,11 +20,18 @@ mod integers;
 mod numpy;
 mod python;
 mod state;
+mod tasks;
 mod twister;
 
 /// The address of the entry point with this name.
 pub fn symbol_address(name: &str) -> Option<usize> {
-    const MODULES: &[fn(&str) -> Option<usize>] =
-        &[binomial::address_of, integers::address_of, numpy::address_of, python::address_of, state::address_of];
+    const MODULES: &[fn(&str) -> Option<usize>] = &[
+        binomial::address_of,
+        integers::address_of,
+        numpy::address_of,
+        python::address_of,
+        state::address_of,
+        tasks::address_of,
+    ];
     MODULES.iter().find_map(|address_of| address_of(name))
 }

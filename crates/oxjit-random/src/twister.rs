@@ -29,6 +29,22 @@ impl Twister {
         (self.next, self.is_seeded, self.spare_normal) = (WORDS, true, None);
     }
 
+    /// A state for one task of a threaded loop, filled by SplitMix64's finaliser (Steele, Lea and Flood, 2014) on a
+    /// counter. That is many times quicker than the generator's own seeding.
+    pub fn for_task(key: [u64; 2], task: u64) -> Twister {
+        let mix = |x: u64| {
+            let x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+            let x = (x ^ x >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+            x ^ x >> 31
+        };
+        let mut state = Twister { is_seeded: true, ..Twister::UNSEEDED };
+        for (counter, pair) in (task * WORDS as u64..).zip(state.words.chunks_mut(2)) {
+            let word = mix(mix(key[0].wrapping_add(counter.wrapping_mul(0x9e37_79b9_7f4a_7c15))) ^ key[1]);
+            pair.copy_from_slice(&[word as u32, (word >> 32) as u32]);
+        }
+        state
+    }
+
     /// `key` is not empty.
     pub fn seed_by_array(&mut self, key: &[u32]) {
         self.seed(19_650_218);

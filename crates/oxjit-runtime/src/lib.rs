@@ -24,6 +24,7 @@ mod list;
 mod memory;
 mod pool;
 mod probe;
+mod races;
 mod table;
 mod text;
 
@@ -41,6 +42,7 @@ pub use pool::{
     oxjit_set_num_threads, parallel, set_host_lock, set_max_threads, set_thread_count, thread_count, thread_id,
     with_jobs_unlocked,
 };
+pub use races::take_race;
 
 /// The address of the `oxjit_*` entry point with this name.
 pub fn symbol_address(name: &str) -> Option<usize> {
@@ -55,7 +57,7 @@ pub fn symbol_address(name: &str) -> Option<usize> {
         text::address_of,
         probe::address_of,
     ];
-    MODULES.iter().find_map(|address_of| address_of(name))
+    MODULES.iter().chain(&races::MODULES).find_map(|address_of| address_of(name))
 }
 
 /// Keeps a value on cache lines of its own, so that writes to its neighbours do not slow its readers.

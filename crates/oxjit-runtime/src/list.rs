@@ -83,6 +83,11 @@ impl List {
         &mut self.all_words()[at * words..][..words]
     }
 
+    /// Whether the word at this place among all the items' is a reference.
+    pub fn is_reference(&self, word: usize) -> bool {
+        self.references.checked_shr((word % self.words) as u32).is_some_and(|bits| bits & 1 == 1)
+    }
+
     /// The references among an item's words.
     pub fn references_in<'a>(&self, item: &'a [u64]) -> impl Iterator<Item = *mut Object> + use<'a> {
         let mask = self.references;

@@ -3,7 +3,7 @@
 use crate::cache::cached;
 use crate::stages::{self, Snapshot};
 use crate::{Failure, Plan, perf_map};
-use oxjit_ir::{Diagnostic, Exception, Location, Module, Remark, Site, Span};
+use oxjit_ir::{Diagnostic, Exception, Location, Module, Remark, RemarkKind, Site, Span};
 use oxjit_llvm::{ENTRY, Emitted, HostTarget, Linked};
 use oxjit_opt::{Report, Target};
 use oxjit_runtime::Context;
@@ -149,6 +149,18 @@ impl Program {
     /// What the optimiser did, and why it did no more, each with the place and the calls that led there.
     pub fn remarks(&self) -> Vec<(&Remark, Vec<Location>)> {
         self.report.located_remarks(&self.module)
+    }
+
+    /// Whether some loop uses threads only if a test at run time passes.
+    pub fn may_race(&self) -> bool {
+        self.report.remarks.iter().any(|remark| remark.kind == RemarkKind::RaceTested)
+    }
+
+    /// The remark on a loop whose test has failed on this thread, since this was last asked.
+    pub fn take_race(&self) -> Option<(&Remark, Vec<Location>)> {
+        let place = oxjit_runtime::take_race()?;
+        let is_there = |remark: &&Remark| remark.kind == RemarkKind::RaceTested && remark.span.number() == place;
+        self.report.remarks.iter().find(is_there).map(|remark| (remark, self.module.sources.trace(remark.span)))
     }
 
     pub fn plan(&self) -> &Plan {

@@ -8,7 +8,6 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from oxjit._dispatcher import _warn
 from oxjit._native import CudaDevice
 from oxjit.cuda._callbacks import wait_for_callbacks
 from oxjit.cuda._errors import CudaDriverError, CudaSupportError
@@ -58,7 +57,9 @@ def _announce() -> None:
     except IndexError:  # Another thread came first.
         return
     if reason := CudaDevice.fallback_reason():
-        _warn(
+        from oxjit._slips import warn_at_caller
+
+        warn_at_caller(
             f"CUDA code is running on the CPU, because {reason}. "
             "Set OXJIT_DEVICE=cpu to silence this, or OXJIT_DEVICE=cuda to make it an error.",
             NumbaWarning,

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from oxjit import literal_unroll
+from oxjit import literal_unroll, prange
 from oxjit._operations import Placement, operation
 from oxjit._primitives import allocate, at, device, independent, indices, map_elements, put, restride, select
 from oxjit.lib._arguments import kind_of
-from oxjit.lib._shapes import position_of
+from oxjit.lib._shapes import position_of, product, unravelled
 
 
 @operation("for_each")
@@ -20,6 +20,19 @@ def for_each(shape, visit):
 def _for_each_in_parallel(shape, visit):
     for index in independent(shape):
         visit(index)
+
+
+@operation("update_each")
+def update_each(shape, visit):
+    """As `for_each`, for visits that may update the same element."""
+    for index in indices(shape):
+        visit(index)
+
+
+@update_each.form(Placement.OFFLOADED)
+def _update_each_if_safe(shape, visit):
+    for position in prange(product(shape)):
+        visit(unravelled(position, shape))
 
 
 def map_lookups(kernel, x, dtype):

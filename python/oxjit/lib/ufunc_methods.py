@@ -11,7 +11,7 @@ from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import as_operand, deliver, kind_of, takes_all
 from oxjit.lib._axes import reduce_along, with_axes
 from oxjit.lib._blocked_scan import fold_by_scan
-from oxjit.lib._index_loops import for_each
+from oxjit.lib._index_loops import update_each
 from oxjit.lib._positions import check_positions, span
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped, tuple_of
@@ -188,7 +188,7 @@ def _update_each(a, subscript, values, update):
         place = mapped(lambda positions: at(positions, index), chosen)
         put(a, place, update(at(a, place), at(values, index)))
 
-    for_each(values.shape, visit)
+    update_each(values.shape, visit)
 
 
 def _positions_on(a, axis):
@@ -209,7 +209,7 @@ def _update_vector(a, positions, values, update):
         position = position + extent if position < 0 else position
         put(a, position, update(at(a, position), at(values, index)))
 
-    for_each(positions.shape, visit)
+    update_each(positions.shape, visit)
 
 
 def _at(ufunc: Any) -> Callable[..., Any]:

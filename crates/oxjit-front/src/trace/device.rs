@@ -107,9 +107,9 @@ impl Tracer<'_> {
             extents.extend(shape.into_iter().chain([one; 3]).take(3));
         }
         let (label, ..) = self.b.open_loop(&extents, &[]);
-        self.unit.threaded_since.push(self.b.func.values.next_key());
+        self.unit.threaded_loops += 1;
         let outcome = self.call(kernel, &[], &[]);
-        self.unit.threaded_since.pop();
+        self.unit.threaded_loops -= 1;
         outcome?;
         self.b.jump(label, &[]);
         self.b.close_for(Schedule::Grid, &extents, &[]);

@@ -3,7 +3,8 @@
 use super::{Entry, Tracer};
 use crate::value::Val;
 use crate::{Function, Group, Static, Type};
-use oxjit_ir::{Kind, Layout, Location, RemarkKind};
+use oxjit_ir::{Kind, Layout, Location, OpKind, RemarkKind};
+use std::sync::Arc;
 
 /// The library's functions that make sense only of several elements.
 const OF_WHOLE_ARRAYS: &str = "argmax argmin argsort average convolve corrcoef correlate cov cumprod cumsum dot inner \
@@ -54,11 +55,15 @@ impl Tracer<'_> {
         }
     }
 
-    /// For a threaded loop that has just been traced.
-    pub(super) fn note_list_race(&mut self) {
-        let list = self.unit.resized_list.take().map_or("a list, dict or set".into(), |name| format!("`{name}`"));
-        if !self.in_library() {
-            self.b.remark(RemarkKind::Race, format!("its passes change the length of {list}, so it runs in order"));
+    /// So that a warning of a race can name the variable. A value keeps the first name that it is read by.
+    pub(super) fn name_values(&mut self, name: &Arc<str>, val: &Val) {
+        let func = &mut self.b.func;
+        for leaf in val.leaves() {
+            let viewed = func.def_op(leaf).filter(|op| matches!(op.kind, OpKind::View(_))).map(|view| view.array());
+            let value = viewed.unwrap_or(leaf);
+            if func.bits(value).is_none() && func.names.iter().all(|named| named.0 != value) {
+                func.names.push((value, name.clone()));
+            }
         }
     }
 }

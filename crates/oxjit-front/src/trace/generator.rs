@@ -84,7 +84,6 @@ impl Tracer<'_> {
             return Err(Diagnostic::internal("this is not the state of a generator").into());
         };
         let storage = List { object, item: Rc::new(storage_item()), origin: None };
-        self.note_resize(&Val::List(storage.clone()));
         let Resumable { closure, program, .. } = &self.memory.resumables[*resumable];
         let closure = Closure { program: program.clone(), ..self.closures[*closure].clone() };
         let running = Running { resumable: *resumable, storage };

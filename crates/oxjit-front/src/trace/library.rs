@@ -94,8 +94,8 @@ impl Tracer<'_> {
         let mut unit = Unit::new();
         unit.cell_owners.clone_from(&self.unit.cell_owners);
         unit.called_at = self.memory.sources.called_from(self.b.span, self.unit.called_at);
-        if placement == Placement::Kernel || !self.unit.threaded_since.is_empty() {
-            unit.threaded_since.push(b.func.values.next_key());
+        if placement == Placement::Kernel || self.unit.threaded_loops > 0 {
+            unit.threaded_loops = 1;
         }
         let catches = self.unit.guard.is_some();
         // The innermost frame stays, for its options. The others hold values of the caller's function.

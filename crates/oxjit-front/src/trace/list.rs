@@ -244,7 +244,6 @@ impl Tracer<'_> {
         self.b.write(base, offset, length);
         self.note_change(list);
         self.note_length(list, length, false);
-        self.note_resize(&Val::List(list.clone()));
     }
 
     /// New items must be set before they are read.
@@ -263,25 +262,11 @@ impl Tracer<'_> {
         change(&mut self.b, &routines::LIST_SHIFT, &[list.object, at, distance]);
         self.note_change(list);
         self.note_length(list, distance, true);
-        self.note_resize(&Val::List(list.clone()));
     }
 
     pub(super) fn note_change(&mut self, list: &List) {
         if !self.b.func.def_op(list.object).is_some_and(|op| matches!(op.kind, oxjit_ir::OpKind::Extern(..))) {
             self.host.note_change(&list.item);
-        }
-    }
-
-    /// Threads cannot share a list whose length changes, so a `prange` loop around this runs in order.
-    pub(super) fn note_resize(&mut self, val: &Val) {
-        let is_fresh = |list: &List| {
-            let is_new =
-                self.b.func.def_op(list.object).is_some_and(|op| matches!(op.kind, oxjit_ir::OpKind::Extern(..)));
-            is_new && self.unit.threaded_since.last().is_none_or(|&first| list.object >= first)
-        };
-        if val.contains(&|val| matches!(val, Val::List(list) if !is_fresh(list))) {
-            self.unit.resizes_shared_list = true;
-            self.unit.resized_list = self.name_of(val);
         }
     }
 }

@@ -5,7 +5,7 @@ use super::{Frame, State, Stop, Traced, Tracer};
 use crate::bytecode::{BlockId, Container, Instr, YIELD_IN_TRY, unsupported};
 use crate::value::{Cell, Inner, Val};
 use crate::{Group, Type};
-use oxjit_ir::{Builder, DType, Diagnostic, RemarkKind, Schedule, Value};
+use oxjit_ir::{Builder, DType, Diagnostic, Races, RemarkKind, Schedule, Value};
 
 /// Types only widen, so a loop that needs more passes than this builds ever larger tuples.
 const MOST_PASSES: usize = 24;
@@ -85,7 +85,7 @@ impl Tracer<'_> {
 
     fn counted_loop(&mut self, head: BlockId, iterable: &Val) -> Traced<()> {
         let schedule = match iterable {
-            Val::Group(Group::Range { parallel: true }, _) if self.is_parallel() => Schedule::Threads,
+            Val::Group(Group::Range { parallel: true }, _) if self.is_parallel() => Schedule::Requested(self.races()),
             Val::Group(Group::Range { parallel: true }, _) if !self.in_library() => {
                 self.b.remark(RemarkKind::Declined, "no threads: `prange` needs `parallel=True` in the decorator");
                 Schedule::Ordered
@@ -150,9 +150,8 @@ impl Tracer<'_> {
             let (label, index, carried) = self.b.open_loop(extents, &self.b.types(&inits));
             (self.state, self.unit.deferred) = (entry.clone(), deferred.clone());
             self.state.load(&types, carried);
-            let is_threaded = schedule == Schedule::Threads;
-            let races =
-                self.in_loop(is_threaded, |tracer| tracer.with_label(head, label, |tracer| body(tracer, &index)))?;
+            let is_threaded = matches!(schedule, Schedule::Threads | Schedule::Requested(_));
+            self.in_loop(is_threaded, |tracer| tracer.with_label(head, label, |tracer| body(tracer, &index)))?;
             self.b.span = span;
             self.b.leave();
             let mut arrivals = self.arrivals(label);
@@ -166,10 +165,7 @@ impl Tracer<'_> {
             }
             self.settle(label, &arrivals, &types)?;
             self.b.reopen(label);
-            if races {
-                self.note_list_race();
-            }
-            if races || (self.unit.guard.is_some() && self.b.func.escapes(label)) {
+            if self.unit.guard.is_some() && self.b.func.escapes(label) {
                 schedule = Schedule::Ordered;
             }
             if counted.is_none() {
@@ -190,19 +186,22 @@ impl Tracer<'_> {
             .into())
     }
 
-    /// Traces one pass of a loop. True if it is threaded and resizes a list that its iterations share.
-    fn in_loop(&mut self, is_threaded: bool, trace: impl FnOnce(&mut Self) -> Traced<()>) -> Traced<bool> {
-        let resized_before = self.unit.resizes_shared_list;
-        if is_threaded {
-            self.unit.threaded_since.push(self.b.func.values.next_key());
-            self.unit.resizes_shared_list = false;
-        }
+    /// Traces one iteration of a loop.
+    fn in_loop(&mut self, is_threaded: bool, trace: impl FnOnce(&mut Self) -> Traced<()>) -> Traced<()> {
+        self.unit.threaded_loops += usize::from(is_threaded);
         self.unit.open_loops += 1;
         let outcome = trace(self);
         self.unit.open_loops -= 1;
-        let races = is_threaded && self.unit.threaded_since.pop().is_some() && self.unit.resizes_shared_list;
-        self.unit.resizes_shared_list |= resized_before;
-        outcome.map(|()| races)
+        self.unit.threaded_loops -= usize::from(is_threaded);
+        outcome
+    }
+
+    fn races(&self) -> Races {
+        match () {
+            _ if self.options().allows_races => Races::Allowed,
+            _ if self.host.is_debugging() && self.memory.entry.takes_debug_checks() => Races::Reported,
+            _ => Races::Avoided,
+        }
     }
 
     /// Runs a generator in place, with the loop's body at each `yield`.

@@ -146,12 +146,8 @@ struct Unit {
     open_loops: usize,
     /// An error met in such a loop, which may go away once the types are right.
     deferred: Option<Box<Diagnostic>>,
-    /// The first value made inside each enclosing loop whose iterations may run on threads.
-    threaded_since: Vec<oxjit_ir::Value>,
-    /// Whether a list from outside the innermost such loop, or else from outside the function, changes length.
-    resizes_shared_list: bool,
-    /// The variable that holds that list.
-    resized_list: Option<Arc<str>>,
+    /// How many of the enclosing loops may run their iterations on threads.
+    threaded_loops: usize,
     lengths: lengths::Lengths,
     /// The generator whose resumable form is being traced.
     running: Option<generator::Running>,
@@ -183,9 +179,7 @@ impl Unit {
             open_loops: 0,
             lengths: lengths::Lengths::default(),
             deferred: None,
-            threaded_since: Vec::new(),
-            resizes_shared_list: false,
-            resized_list: None,
+            threaded_loops: 0,
             running: None,
             guard: None,
             called_at: Span::default(),
@@ -217,7 +211,7 @@ impl Tracer<'_> {
 
     /// Whether array operations made here should use threads.
     fn wants_threads(&self) -> bool {
-        self.is_parallel() && self.unit.threaded_since.is_empty()
+        self.is_parallel() && self.unit.threaded_loops == 0
     }
 
     fn is_parallel(&self) -> bool {

@@ -47,7 +47,7 @@ fn names(op: Infix) -> (&'static str, &'static str) {
 
 impl Tracer<'_> {
     pub(super) fn is_in_prange(&self) -> bool {
-        self.options().is_in_prange || !self.unit.threaded_since.is_empty()
+        self.options().is_in_prange || self.unit.threaded_loops > 0
     }
 
     /// In a `prange` body a float quotient may be inf or nan. An integer one has no such value, so raises on the host.

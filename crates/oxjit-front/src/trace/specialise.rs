@@ -26,7 +26,6 @@ pub(super) struct Specialisation {
     result: Option<Type>,
     is_done: bool,
     is_recursive: bool,
-    resizes_list: bool,
 }
 
 impl Tracer<'_> {
@@ -49,9 +48,6 @@ impl Tracer<'_> {
         let callee = &mut self.specialisations[at];
         callee.is_recursive |= !callee.is_done;
         let (id, result, is_known) = (callee.id, callee.result.clone(), callee.is_done || callee.result.is_some());
-        if callee.resizes_list || !callee.is_done {
-            args.iter().for_each(|arg| self.note_resize(arg));
-        }
         let leaves: Values = args.iter().flat_map(Val::leaves).collect();
         let tys = result.as_ref().map(Type::leaves).unwrap_or_default();
         let results = if is_known { self.b.op(OpKind::Call(id), &leaves, &tys) } else { Values::new() };
@@ -79,20 +75,12 @@ impl Tracer<'_> {
         }
         let (at, id, result) =
             (self.specialisations.len(), self.module.funcs.push(Func::new(name)), key.declared.clone());
-        self.specialisations.push(Specialisation {
-            key,
-            id,
-            result,
-            is_done: false,
-            is_recursive: false,
-            resizes_list: false,
-        });
+        self.specialisations.push(Specialisation { key, id, result, is_done: false, is_recursive: false });
         for _ in 0..MOST_PASSES {
-            let (func, result, resizes_list) =
-                self.trace_function(at, closure).inspect_err(|_| self.specialisations.truncate(at))?;
+            let (func, result) = self.trace_function(at, closure).inspect_err(|_| self.specialisations.truncate(at))?;
             let own = &mut self.specialisations[at];
             if !own.is_recursive || (result == own.result && result.is_some()) {
-                (own.result, own.is_done, own.resizes_list) = (result, true, resizes_list);
+                (own.result, own.is_done) = (result, true);
                 self.module.funcs[id] = func;
                 return Ok(at);
             }
@@ -103,7 +91,7 @@ impl Tracer<'_> {
         Err(unstable("returns a new type at each depth of its recursion").into())
     }
 
-    fn trace_function(&mut self, at: usize, closure: &Closure) -> Traced<(Func, Option<Type>, bool)> {
+    fn trace_function(&mut self, at: usize, closure: &Closure) -> Traced<(Func, Option<Type>)> {
         let own = &self.specialisations[at];
         let (params, declared, so_far) = (own.key.params.clone(), own.key.declared.clone(), own.result.clone());
         let catches = own.key.catches;
@@ -118,7 +106,7 @@ impl Tracer<'_> {
         let outcome = self
             .returning_exceptions(catches, |tracer| tracer.trace_frame(closure.clone(), args, declared, &mut None))
             .and_then(|val| self.give_back(&val, so_far.as_ref(), closure));
-        let (inner, resizes_list) = (std::mem::replace(&mut self.b, outer_builder), self.unit.resizes_shared_list);
+        let inner = std::mem::replace(&mut self.b, outer_builder);
         (self.unit, self.frames, self.state) = outer;
         let result = match outcome {
             Ok(result) => Some(result),
@@ -131,7 +119,7 @@ impl Tracer<'_> {
         };
         let mut func = inner.finish(result.as_ref().map(Type::leaves).unwrap_or_default());
         func.always_inline = closure.options.always_inline;
-        Ok((func, result, resizes_list))
+        Ok((func, result))
     }
 
     fn give_back(&mut self, val: &Val, so_far: Option<&Type>, closure: &Closure) -> Traced<Type> {

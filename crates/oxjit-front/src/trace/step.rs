@@ -292,6 +292,9 @@ impl Tracer<'_> {
             let recent = &mut self.frame_mut().recent;
             recent.drain(..recent.len().saturating_sub(NAMES_REMEMBERED));
             recent.push((name.clone(), val.clone()));
+            if self.is_in_prange() {
+                self.name_values(name, &val);
+            }
         }
         val
     }

@@ -54,7 +54,8 @@ named! {
     }
     RemarkKind {
         Fused "fused", Vectorised "vectorised", Threads "threads", Gpu "gpu", Reordered "reordered",
-        Allocates "allocates", Checks "checks", Declined "declined", Race "race", ElementAsArray "element_as_array",
+        Allocates "allocates", Checks "checks", Declined "declined", Race "race", RaceTested "race_tested",
+        ElementAsArray "element_as_array",
         Type "type",
     }
 }

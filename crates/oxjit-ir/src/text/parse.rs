@@ -321,6 +321,9 @@ impl<'a, 'd> Body<'a, 'd> {
             self.func.regions[region].end = end;
         } else if tokens.is_at("}") {
             return tokens.expected("`yield`, `jump`, `return` or `unreachable`");
+        } else if tokens.take_word("name") {
+            let value = self.operand(tokens)?;
+            self.func.names.push((value, tokens.string()?.into()));
         } else if tokens.take("remark.") {
             let kind = tokens.word_as("a kind of remark", RemarkKind::from_word)?;
             let text = tokens.string()?;

@@ -136,7 +136,7 @@ impl<'a> Printer<'a> {
 
     fn func(&mut self, id: FuncId) -> Result {
         let func = &self.module.funcs[id];
-        let Func { name, results, body, always_inline, remarks, values: _, ops: _, regions } = func;
+        let Func { name, results, body, always_inline, remarks, names: _, values: _, ops: _, regions } = func;
         self.values.clear();
         self.labels.clear();
         self.named.clear();
@@ -170,6 +170,13 @@ impl<'a> Printer<'a> {
             write!(self.out, "{:inner$}", "")?;
             self.starts[op] = self.out.len();
             self.op(func, &func.ops[op], inner)?;
+        }
+        let is_defined_here = |value| func.def_op(value).map_or(region.params.contains(&value), |op| op.parent == id);
+        for (value, name) in func.names.iter().filter(|named| is_defined_here(named.0)) {
+            if self.values.contains_key(value) {
+                let value = self.operands(func, &[*value]);
+                writeln!(self.out, "{:inner$}name{value} {name:?}", "")?;
+            }
         }
         let end = match &region.end {
             End::Jump(label, values) if *label == func.body => format!("return{}", self.operands(func, values)),

@@ -50,7 +50,8 @@ pub fn reductions(func: &Func, op: &Op) -> Option<Vec<Reduction>> {
     carried.iter().enumerate().map(|(at, &param)| reduction(func, op.body(), at, param)).collect()
 }
 
-fn reduction(func: &Func, body: RegionId, position: usize, param: Value) -> Option<Reduction> {
+/// For the carried value at this position.
+pub fn reduction(func: &Func, body: RegionId, position: usize, param: Value) -> Option<Reduction> {
     let mut search = Search { func, op: None, chain: vec![param], steps: Vec::new() };
     search.region(body)?;
     let ends = search.arriving(body)?;

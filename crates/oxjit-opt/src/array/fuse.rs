@@ -1,6 +1,6 @@
 //! Computes a temporary array's elements where they are read, so that it needs neither memory nor a loop.
 
-use crate::analysis::{may_alias, root};
+use crate::analysis::{indices_in, may_alias, root};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
@@ -180,21 +180,11 @@ impl<'a> Survey<'a> {
         }
         let all = unused.clone();
         for &position in &self.func.ops[load].args[1..] {
-            let mut found = Vec::new();
-            self.moved_by(position, &all, &mut found, 8);
-            if let [only] = found[..] {
+            if let [only] = indices_in(self.func, position, &all)[..] {
                 unused.retain(|&index| index != only);
             }
         }
         unused.is_empty()
-    }
-
-    fn moved_by(&self, value: Value, indices: &[Value], found: &mut Vec<Value>, depth: u32) {
-        found.extend(indices.contains(&value).then_some(value));
-        let Some(op) = self.func.def_op(value).filter(|_| depth > 0) else { return };
-        if matches!(op.kind, OpKind::Binary(Binary::Add | Binary::Sub | Binary::Mul, _) | OpKind::Index { .. }) {
-            op.args.iter().for_each(|&arg| self.moved_by(arg, indices, found, depth - 1));
-        }
     }
 
     fn keeps_threads(&self, map: &Op, loops: &[OpId]) -> bool {
@@ -203,7 +193,7 @@ impl<'a> Survey<'a> {
                 op.kind,
                 OpKind::Map { threads: true }
                     | OpKind::Fill { threads: true }
-                    | OpKind::For { schedule: Schedule::Threads, .. }
+                    | OpKind::For { schedule: Schedule::Threads | Schedule::Requested(_), .. }
             )
         };
         !is_threaded(map) || loops.first().is_none_or(|&outermost| is_threaded(&self.func.ops[outermost]))

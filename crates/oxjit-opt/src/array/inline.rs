@@ -1,10 +1,14 @@
 //! Inlines calls, and drops the functions that are then unused. A library operation stays whole, with its forms.
 
+use crate::analysis::is_requested;
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
 use oxjit_ir::*;
 
 /// The largest function, with its own callees, that is copied into more than one caller.
 const MOST_DUPLICATED: u32 = 400;
+
+/// The same for a call in a `prange`, whose iterations can be told apart only where their stores are in sight.
+const MAX_IN_PRANGE: u32 = 20_000;
 
 /// A module with more operations than this once inlined is refused.
 const MOST_INLINED: u32 = 1_000_000;
@@ -14,12 +18,14 @@ struct Facts {
     calls: u32,
     is_open: bool,
     is_recursive: bool,
+    is_in_prange: bool,
     cost: u32,
 }
 
 impl Facts {
     fn is_inlined(&self, func: &Func, all: bool) -> bool {
-        !self.is_recursive && (all || func.always_inline || self.calls == 1 || self.cost <= MOST_DUPLICATED)
+        let limit = if self.is_in_prange { MAX_IN_PRANGE } else { MOST_DUPLICATED };
+        !self.is_recursive && (all || func.always_inline || self.calls == 1 || self.cost <= limit)
     }
 }
 
@@ -40,6 +46,7 @@ pub fn inline(module: &mut Module, all: bool) {
     let mut inliner =
         Inliner { all, funcs, sources, facts: SecondaryMap::new(), kept: vec![Module::ENTRY], caller: Span::default() };
     survey(funcs, Module::ENTRY, &mut inliner.facts, &mut Vec::new());
+    mark_pranges(funcs, &mut inliner.facts);
     let mut kept = PrimaryMap::new();
     while let Some(&next) = inliner.kept.get(kept.len()) {
         // The second copy sees which carried values turned out never to change.
@@ -52,6 +59,7 @@ pub fn inline(module: &mut Module, all: bool) {
 pub fn check_size(module: &Module, all: bool) -> Result<(), Box<Diagnostic>> {
     let (mut facts, mut order) = (SecondaryMap::new(), Vec::new());
     survey(&module.funcs, Module::ENTRY, &mut facts, &mut order);
+    mark_pranges(&module.funcs, &mut facts);
     let mut sizes = SecondaryMap::<FuncId, u32>::new();
     for id in order {
         let func = &module.funcs[id];
@@ -70,6 +78,23 @@ pub fn check_size(module: &Module, all: bool) -> Result<(), Box<Diagnostic>> {
         }
     }
     Ok(())
+}
+
+/// Marks the functions that the body of a `prange` calls, directly or not.
+fn mark_pranges(funcs: &PrimaryMap<FuncId, Func>, facts: &mut SecondaryMap<FuncId, Facts>) {
+    let mut pending = Vec::new();
+    for func in funcs.values() {
+        func.walk(func.body, &mut |_, op| pending.extend(is_requested(op).then(|| (func, op.body()))));
+    }
+    while let Some((func, region)) = pending.pop() {
+        func.walk(region, &mut |_, op| match op.kind {
+            OpKind::Call(callee) if !facts[callee].is_in_prange => {
+                facts[callee].is_in_prange = true;
+                pending.push((&funcs[callee], funcs[callee].body));
+            }
+            _ => {}
+        });
+    }
 }
 
 /// `order` gets each function after those that it calls, but for recursion.

@@ -3,39 +3,97 @@
 //! An assignment must read its operands as they were. Where they may overlap its target, a run-time test sends the
 //! same loop's stores to a temporary, which is then copied over.
 
-use crate::analysis::{Affine, Sharing, has_call, is_threaded, may_alias, root};
+use crate::analysis::overlap::Accesses;
+use crate::analysis::{Evolution, Origin, Provenance, Source, Summaries, Touch, may_alias, root, source};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
-use smallvec::smallvec;
+use std::cell::OnceCell;
 
 /// Without a `heap`, an overlap that needs a temporary of unknown size raises instead.
-pub fn materialise(func: &Func, heap: bool) -> Option<Func> {
+pub fn materialise(func: &Func, summaries: &Summaries, heap: bool) -> Option<Func> {
     func.any_op(func.body, |op| matches!(op.kind, OpKind::Map { .. } | OpKind::Fill { .. }))
-        .then(|| rebuild(func, &mut Materialiser { heap, sharing: None, func }))
+        .then(|| rebuild(func, &mut Materialiser { heap, func, summaries, provenance: OnceCell::new() }))
 }
 
 struct Materialiser<'a> {
     heap: bool,
-    /// Of the outermost threaded loop that is being copied.
-    sharing: Option<Sharing<'a>>,
     func: &'a Func,
+    summaries: &'a Summaries,
+    provenance: OnceCell<Provenance<'a>>,
+}
+
+impl Materialiser<'_> {
+    fn provenance(&self) -> &Provenance<'_> {
+        self.provenance.get_or_init(|| Provenance::of(self.func, self.summaries))
+    }
+
+    fn may_alias(&self, one: Value, other: Value) -> bool {
+        let is_hidden = |value| source(self.func, root(self.func, value)) == Source::Unknown;
+        let by_provenance =
+            || self.provenance().may_meet(&self.provenance().origins(one), &self.provenance().origins(other));
+        may_alias(self.func, one, other) && (!(is_hidden(one) || is_hidden(other)) || by_provenance())
+    }
+
+    /// Whether an iteration may read what another one stores.
+    fn overlaps(&self, b: &mut Builder, copier: &Copier, fill: &Op, target: Value) -> Value {
+        let evolution = Evolution::of(self.func, fill);
+        let mut any = b.bool(false);
+        self.func.walk(fill.body(), &mut |_, op| {
+            self.summaries.touches(self.func, op, &mut |touch, _| {
+                let provenance = || self.provenance();
+                let meets = |origins: &[_]| provenance().may_meet(origins, &provenance().origins(fill.array()));
+                let clash = match touch {
+                    Touch::One(array) if op.kind == OpKind::Load && self.may_alias(array, fill.array()) => {
+                        Accesses { copier, evolution: &evolution }.is_overwritten(b, op, target)
+                    }
+                    Touch::One(value) | Touch::Whole(value) => {
+                        b.bool(self.func.ty(value).as_array().is_some() && self.may_alias(value, fill.array()))
+                    }
+                    Touch::Reachable(value) => b.bool(meets(&provenance().reach(provenance().origins(value)))),
+                    Touch::Outside | Touch::Anything => b.bool(meets(&[Origin::Outside])),
+                    Touch::Generator(_) => b.bool(false),
+                };
+                any = b.or(any, clash);
+            })
+        });
+        any
+    }
+
+    /// The elements of a map are independent unless making one stores to shared memory, or draws.
+    fn schedule(&self, id: OpId, threads: bool) -> Schedule {
+        let (func, body) = (self.func, self.func.ops[id].body());
+        let is_shared = |origin| !matches!(origin, Origin::Made(made) if func.ops[made].parent >= body);
+        let has_effect = |op: &Op| {
+            let mut has_effect = self.summaries.draws(func, op);
+            self.summaries.touches(func, op, &mut |touch, is_write| {
+                has_effect |= is_write
+                    && match touch {
+                        Touch::One(value) | Touch::Whole(value) => {
+                            self.provenance().origins(value).into_iter().any(is_shared)
+                        }
+                        _ => true,
+                    }
+            });
+            has_effect && !matches!(op.kind, OpKind::Atomic(_))
+        };
+        match () {
+            _ if self.heap && func.effect(body) == Effect::Writes && func.any_op(body, has_effect) => Schedule::Ordered,
+            _ if threads => Schedule::Threads,
+            _ => Schedule::Independent,
+        }
+    }
 }
 
 impl Rewrite for Materialiser<'_> {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let op = &copier.source.ops[id];
-        if is_threaded(op) && self.sharing.is_none() {
-            self.sharing = Some(Sharing::of(self.func, &self.func.ops[id]));
-            copier.op(b, self, id);
-            self.sharing = None;
-            return true;
-        }
         let (OpKind::Map { threads } | OpKind::Fill { threads }) = op.kind else { return false };
         let extents = copier.get_all(b, op.extents());
-        let schedule = if threads { Schedule::Threads } else { Schedule::Independent };
-        // Each thread will accumulate into a copy of its own, which no other array overlaps.
-        let is_private =
-            op.results.is_empty() && self.sharing.as_ref().is_some_and(|sharing| sharing.is_shared(&op.args[..1]));
+        let schedule = self.schedule(id, threads);
+        let overlaps = op.results.is_empty().then(|| {
+            let target = copier.get(b, op.array());
+            (target, self.overlaps(b, copier, op, target))
+        });
         let heap = self.heap;
         let mut store_all = |b: &mut Builder, copier: &mut Copier, array: Value| {
             b.repeat(schedule, &extents, &[], |b, index, _| {
@@ -45,14 +103,12 @@ impl Rewrite for Materialiser<'_> {
                 Values::new()
             });
         };
-        if let [result] = op.results[..] {
-            let array = b.value(OpKind::Alloc { zeroed: false }, &extents, copier.source.ty(result));
+        let Some((target, overlaps)) = overlaps else {
+            let array = b.value(OpKind::Alloc { zeroed: false }, &extents, copier.source.ty(op.result()));
             store_all(b, copier, array);
             copier.bind(&op.results, &[array]);
             return true;
-        }
-        let target = copier.get(b, op.args[0]);
-        let overlaps = overlaps(b, copier, op, target, is_private);
+        };
         let is_fixed = extents.iter().all(|&extent| b.func.bits(extent).is_some());
         let can_stage = heap || is_fixed || threads;
         if !can_stage {
@@ -86,103 +142,4 @@ impl Rewrite for Materialiser<'_> {
         });
         true
     }
-}
-
-/// The memory that a loop touches through one array: where it starts, and how each index moves it.
-struct Sweep {
-    start: Value,
-    strides: Values,
-    extents: Values,
-    itemsize: i64,
-}
-
-impl Sweep {
-    fn whole(b: &mut Builder, array: Value) -> Sweep {
-        let (data, itemsize) = (b.data(array), b.func.array_ty(array).element.bytes());
-        Sweep {
-            start: b.cast(Cast::Bits, data, Lane::I64),
-            strides: b.strides(array),
-            extents: b.shape(array),
-            itemsize,
-        }
-    }
-
-    /// The lowest address, and the one past the highest.
-    fn bounds(&self, b: &mut Builder) -> (Value, Value) {
-        let (mut low, mut high) = (self.start, b.binary_int(Binary::Add, self.start, self.itemsize));
-        for (&stride, &extent) in self.strides.iter().zip(&self.extents) {
-            let last = b.binary_int(Binary::Sub, extent, 1);
-            let reach = b.mul(last, stride);
-            let (back, forth) = (b.binary_int(Binary::SMin, reach, 0), b.binary_int(Binary::SMax, reach, 0));
-            (low, high) = (b.add(low, back), b.add(high, forth));
-        }
-        (low, high)
-    }
-
-    fn is_same(&self, b: &mut Builder, other: &Sweep) -> Value {
-        let comparable = b.bool(self.itemsize == other.itemsize && self.extents == other.extents);
-        let pairs = self.strides.iter().zip(&other.strides).chain([(&self.start, &other.start)]);
-        pairs.fold(comparable, |all, (&x, &y)| {
-            let equal = b.compare(Compare::Eq, x, y);
-            b.and(all, equal)
-        })
-    }
-}
-
-/// Whether an iteration may read what another one stores.
-fn overlaps(b: &mut Builder, copier: &Copier, fill: &Op, target: Value, is_private: bool) -> Value {
-    let func = copier.source;
-    let (affine, mut loads) = (Affine::of(func, fill), Vec::new());
-    func.walk(fill.body(), &mut |_, op| {
-        let meets = |array| {
-            if is_private {
-                root(func, array) == root(func, fill.args[0])
-            } else {
-                may_alias(func, array, fill.args[0])
-            }
-        };
-        loads.extend((op.kind == OpKind::Load && meets(op.args[0])).then_some(op))
-    });
-    let takes_array = |op: &Op| op.args.iter().any(|&arg| func.ty(arg).as_array().is_some());
-    let is_opaque = has_call(func, fill.body())
-        && func.any_op(fill.body(), |op| op.kind.effect() == Effect::Writes && takes_array(op));
-    let mut any = b.bool(is_opaque || loads.iter().any(|load| affine.is_inside(load.args[0])));
-    for load in loads.into_iter().filter(|load| !affine.is_inside(load.args[0])) {
-        let (written, array, index) = (Sweep::whole(b, target), copier.get(b, load.args[0]), &load.args[1..]);
-        let mut read = Sweep::whole(b, array);
-        let mut in_step = b.bool(false);
-        if index.iter().all(|&position| affine.is_affine(position)) {
-            let origin: Values = smallvec![b.int(0); written.extents.len()];
-            let first: Values = index.iter().map(|&position| affine.at(b, copier, position, &origin)).collect();
-            let mut stride = |axis: usize| {
-                let steps: Values = index.iter().map(|&position| affine.stride(b, copier, position, axis)).collect();
-                b.element_offset(array, &steps)
-            };
-            let (strides, offset) = ((0..origin.len()).map(&mut stride).collect(), b.element_offset(array, &first));
-            read = Sweep { start: b.add(read.start, offset), strides, extents: written.extents.clone(), ..read };
-            in_step = if is_same_element(b, copier, &affine, target, load) {
-                b.bool(true)
-            } else {
-                read.is_same(b, &written)
-            };
-        }
-        let ((low, high), (other_low, other_high)) = (written.bounds(b), read.bounds(b));
-        let (starts_before, ends_after) =
-            (b.compare(Compare::SLt, other_low, high), b.compare(Compare::SLt, low, other_high));
-        let (meet, out_of_step) = (b.and(starts_before, ends_after), b.not(in_step));
-        let clash = b.and(meet, out_of_step);
-        any = b.or(any, clash);
-    }
-    any
-}
-
-/// Whether a load plainly reads the very element that the assignment is about to store.
-fn is_same_element(b: &mut Builder, copier: &Copier, affine: &Affine, target: Value, load: &Op) -> bool {
-    let (mark, extents, array) = (b.mark(), b.shape(target), copier.get(b, load.args[0]));
-    let (_, index, _) = b.open_loop(&extents, &[]);
-    let position: Values = load.args[1..].iter().map(|&position| affine.at(b, copier, position, &index)).collect();
-    // The builder makes equal loads once.
-    let is_same = b.load(target, &index) == b.load(array, &position);
-    b.abandon(mark);
-    is_same
 }

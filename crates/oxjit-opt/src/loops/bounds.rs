@@ -3,7 +3,7 @@
 //! A loop becomes a *head* without them, which runs if one test before it shows that they would all pass, and a *tail*
 //! with them, which does whatever the head left. The tail is also the remainder loop once the head is vectorised.
 
-use crate::analysis::{Affine, Growth, has_loop};
+use crate::analysis::{Evolution, Growth, has_loop};
 use crate::loops::vectorise::suits_outer;
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
@@ -95,14 +95,14 @@ impl Rewrite for Splitter {
 }
 
 struct Unchecked<'a> {
-    affine: Affine<'a>,
+    evolution: Evolution<'a>,
     hoisted: Vec<OpId>,
 }
 
 impl<'a> Unchecked<'a> {
     fn of(func: &'a Func, op: &'a Op) -> Unchecked<'a> {
         // A check behind a test such as `if i > 0` is likely to fail where it is not reached, so it stays.
-        let (all_assumed, body, mut candidates) = (Affine::new(func, op, |_, _| true), op.body(), Vec::new());
+        let (all_assumed, body, mut candidates) = (Evolution::new(func, op, |_, _| true), op.body(), Vec::new());
         let mut guarded = EntitySet::<RegionId>::new();
         func.walk(op.body(), &mut |id, op| match op.kind {
             OpKind::If if all_assumed.growth(op.args[0]) == Growth::Computed && !skips_one(func, op) => {
@@ -118,20 +118,20 @@ impl<'a> Unchecked<'a> {
             _ => {}
         });
         let mut hoisted = Vec::new();
-        let affine = Affine::new(func, op, |_, id| {
+        let evolution = Evolution::new(func, op, |_, id| {
             hoisted.extend(candidates.contains(&id).then_some(id));
             hoisted.last() == Some(&id)
         });
-        Unchecked { affine, hoisted }
+        Unchecked { evolution, hoisted }
     }
 
     fn all_in_range(&self, b: &mut Builder, copier: &Copier, count: Value) -> Value {
         let (first, last, mut all) = (b.int(0), b.binary_int(Binary::Sub, count, 1), b.bool(true));
         for op in self.hoisted.iter().map(|&id| &copier.source.ops[id]) {
-            let (position, extent) = (op.results[0], self.affine.at(b, copier, op.args[1], &[]));
-            let stride = self.affine.stride(b, copier, position, 0);
+            let (position, extent) = (op.results[0], self.evolution.at(b, copier, op.args[1], &[]));
+            let stride = self.evolution.stride(b, copier, position, 0);
             let mut below =
-                vec![self.affine.at(b, copier, position, &[first]), self.affine.at(b, copier, position, &[last])];
+                vec![self.evolution.at(b, copier, position, &[first]), self.evolution.at(b, copier, position, &[last])];
             if !matches!(b.func.as_int(stride), Some(-1..=1)) {
                 // Both ends being in range proves nothing if the product overflowed between them.
                 let backwards = b.neg(stride);
@@ -161,7 +161,7 @@ impl Rewrite for &Unchecked<'_> {
             return false;
         }
         let args = copier.get_all(b, &op.args);
-        copier.bind(&op.results, &[self.affine.without_check(b, op, &args)]);
+        copier.bind(&op.results, &[self.evolution.without_check(b, op, &args)]);
         true
     }
 }

@@ -5,7 +5,7 @@
 //! next in small arrays. That alone pays where dear arithmetic follows an inner loop, as in `np.exp(matrix @ vector)`,
 //! since a stage with no loop in it can be vectorised. Every result comes from the same operations in the same order as before.
 
-use crate::analysis::{defined_in, each_use, has_call, has_loop};
+use crate::analysis::{defined_in, each_use, has_call, has_loop, is_addressing, locality_gain};
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
@@ -48,7 +48,7 @@ fn choose(func: &Func, outer: &Op) -> Option<Change> {
         };
         is_even &= !op.extents().iter().any(|&extent| inside.contains(extent));
         let fastest = func.regions[inner].params[op.extents().len() - 1];
-        func.walk(inner, &mut |_, op| gain += gain_from(func, op, index, fastest));
+        func.walk(inner, &mut |_, op| gain += locality_gain(func, op, index, fastest));
         ends_dearly = false;
     }
     match () {
@@ -61,31 +61,6 @@ fn choose(func: &Func, outer: &Op) -> Option<Change> {
 
 fn is_stage(func: &Func, op: &Op) -> bool {
     matches!(op.kind, OpKind::For { rank: 1.., .. }) && !has_loop(func, op.body())
-}
-
-/// 1 if an access would go along memory instead of across it, and -1 for the reverse.
-pub fn gain_from(func: &Func, access: &Op, outer: Value, inner: Value) -> i32 {
-    let (OpKind::Load | OpKind::Store) = access.kind else { return 0 };
-    let ArrayTy { ndim, layout, .. } = func.array_ty(access.args[0]);
-    let mut index = access.args[1..=ndim.into()].to_vec();
-    if layout == Layout::F {
-        index.reverse();
-    }
-    let axis_of = |moving| index.iter().rposition(|&position| moves_with(func, position, moving, 8));
-    match (axis_of(outer), axis_of(inner)) {
-        (Some(outer), Some(inner)) if outer > inner && outer + 1 == index.len() => 1,
-        (Some(outer), Some(inner)) if outer < inner => -1,
-        _ => 0,
-    }
-}
-
-fn moves_with(func: &Func, value: Value, index: Value, depth: u32) -> bool {
-    let through = func.def_op(value).filter(|op| depth > 0 && is_addressing(op));
-    value == index || through.is_some_and(|op| op.args.iter().any(|&arg| moves_with(func, arg, index, depth - 1)))
-}
-
-fn is_addressing(op: &Op) -> bool {
-    matches!(op.kind, OpKind::Binary(Binary::Add | Binary::Sub | Binary::Mul, _) | OpKind::Index { .. })
 }
 
 struct Interchanger;

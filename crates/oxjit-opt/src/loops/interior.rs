@@ -3,7 +3,7 @@
 //! Code such as `if j > 0`, `max(j - 1, 0)` and `(j + 1) % n` does something special only near the ends. The passes
 //! between get a head loop that has none of it. The tail runs twice: for the passes before the head, and those after.
 
-use crate::analysis::{Affine, Growth, expand, has_loop};
+use crate::analysis::{Evolution, Growth, Linear, as_division, has_loop};
 use crate::loops::bounds::{Stretch, head_and_tail, is_worth_splitting};
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
 use oxjit_ir::*;
@@ -40,7 +40,7 @@ enum Known {
 
 struct Interior<'a> {
     func: &'a Func,
-    affine: Affine<'a>,
+    evolution: Evolution<'a>,
     index: Value,
     /// Positions that move with the index, each with the extent of its axis. The first is the index itself.
     positions: Vec<(Value, Value)>,
@@ -54,9 +54,9 @@ impl<'a> Interior<'a> {
         if !can_split(func, op) || has_loop(func, op.body()) {
             return None;
         }
-        let (affine, index) = (Affine::of(func, op), func.regions[op.body()].params[0]);
+        let (evolution, index) = (Evolution::of(func, op), func.regions[op.body()].params[0]);
         let positions = vec![(index, op.args[0])];
-        let mut interior = Interior { func, affine, index, positions, limits: Vec::new(), known: Vec::new() };
+        let mut interior = Interior { func, evolution, index, positions, limits: Vec::new(), known: Vec::new() };
         func.walk(op.body(), &mut |_, inner| {
             if let OpKind::Index { .. } = inner.kind {
                 interior.note_position(inner.args[0], inner.args[1]);
@@ -71,8 +71,8 @@ impl<'a> Interior<'a> {
 
     fn note_position(&mut self, position: Value, extent: Value) {
         match self.func.as_binary(position) {
-            Some((Binary::SMin | Binary::SMax, x, y)) if self.affine.growth(position) == Growth::Computed => {
-                let moving = if self.affine.growth(x) == Growth::Invariant { y } else { x };
+            Some((Binary::SMin | Binary::SMax, x, y)) if self.evolution.growth(position) == Growth::Computed => {
+                let moving = if self.evolution.growth(x) == Growth::Invariant { y } else { x };
                 self.note_position(moving, extent)
             }
             _ => self.positions.extend(self.slope(position).map(|_| (position, extent))),
@@ -90,9 +90,7 @@ impl<'a> Interior<'a> {
 
     /// 1 or -1, for a value that moves by that much on each pass.
     fn slope(&self, value: Value) -> Option<i64> {
-        let (mut terms, _) = expand(self.func, vec![(value, 1)]).filter(|_| self.func.ty(value) == Ty::I64)?;
-        let slope = terms.remove(&self.index).filter(|slope| slope.unsigned_abs() == 1)?;
-        terms.keys().all(|&term| !self.affine.is_inside(term)).then_some(slope)
+        self.evolution.constant_stride(value).filter(|slope| slope.unsigned_abs() == 1)
     }
 
     /// Whether a sum is probably a small constant. Counts and divisors are taken to be positive, so this only guides.
@@ -102,19 +100,20 @@ impl<'a> Interior<'a> {
             Some((OpKind::Select, &[_, one, x])) if self.func.as_int(one) == Some(1) => x,
             _ => value,
         };
-        let again = |(terms, constant): (rustc_hash::FxHashMap<Value, i64>, i64)| {
-            let (terms, more) = expand(self.func, terms.into_iter().map(|(term, n)| (usual(term), n)).collect())?;
-            Some((terms, constant.wrapping_add(more)))
+        let again = |sum: Linear| {
+            let terms: Vec<_> = sum.terms.iter().map(|&(term, factor)| (usual(term), factor)).collect();
+            Linear::expand(self.func, &terms)?.shifted(sum.constant).as_constant()
         };
-        expand(self.func, sum)
+        let sum: Vec<_> = sum.into_iter().map(|(term, factor)| (term, factor.into())).collect();
+        Linear::expand(self.func, &sum)
             .and_then(again)
-            .is_some_and(|(terms, constant)| terms.values().all(|&n| n == 0) && constant.unsigned_abs() <= MOST_BORDER)
+            .is_some_and(|constant| constant.unsigned_abs() <= MOST_BORDER.into())
     }
 
     /// If two values cross near an end of an axis, requires the order that they have elsewhere, and tells whether `x`
     /// is then the less. `gaps` are the least differences needed, for `x` below and for `y` below.
     fn order(&mut self, x: Value, y: Value, gaps: [i64; 2]) -> Option<bool> {
-        let is_fixed = |value| !self.affine.is_inside(value);
+        let is_fixed = |value| !self.evolution.is_inside(value);
         let slope = if is_fixed(y) { self.slope(x)? } else { -self.slope(y).filter(|_| is_fixed(x))? };
         let x_is_less = self.positions.iter().find_map(|&(position, extent)| {
             let sign = slope * self.slope(position)?;
@@ -148,16 +147,19 @@ impl<'a> Interior<'a> {
             // `a[j - 1]` wraps round in the first pass.
             OpKind::Index { wraps: true, .. } => {
                 let (position, slope) = (op.args[0], self.slope(op.args[0])?);
-                let starts_negative = expand(self.func, vec![(position, 1)]).is_some_and(|sum| sum.1 < 0);
+                let starts_negative = Linear::expand(self.func, &[(position, 1)]).is_some_and(|sum| sum.constant < 0);
                 if slope > 0 && starts_negative && self.is_small(vec![(position, 1), (self.index, -1)]) {
                     self.limits.push(Limit { low: None, high: position, gap: 0, is_at_start: true });
                 }
                 None
             }
             _ => {
-                let (x, divisor) = as_remainder(self.func, op)?;
+                // Of a power of two, it is cheap as it is.
+                let is_division = matches!(op.kind, OpKind::Select | OpKind::Binary(Binary::URem, _));
+                let division = is_division.then(|| as_division(self.func, op.result()))??;
+                let (x, divisor) = division.gives_remainder.then_some((division.dividend, division.by?))?;
                 let (slope, count) = (self.slope(x)?, self.positions[0].1);
-                let wraps_once = !self.affine.is_inside(divisor) && self.is_small(vec![(divisor, 1), (count, -1)]);
+                let wraps_once = !self.evolution.is_inside(divisor) && self.is_small(vec![(divisor, 1), (count, -1)]);
                 let starts_near = self.is_small(vec![(x, 1), (self.index, -1)]);
                 (slope > 0 && wraps_once && starts_near).then(|| {
                     self.limits.push(Limit { low: None, high: x, gap: 0, is_at_start: true });
@@ -173,8 +175,8 @@ impl<'a> Interior<'a> {
         let (zero, mut all_modest) = (b.int(0), b.bool(true));
         let (mut first, mut end, mut operands) = (zero, count, vec![count]);
         for limit in &self.limits {
-            let low = limit.low.map_or(zero, |low| self.affine.at(b, copier, low, &[zero]));
-            let high = self.affine.at(b, copier, limit.high, &[zero]);
+            let low = limit.low.map_or(zero, |low| self.evolution.at(b, copier, low, &[zero]));
+            let high = self.evolution.at(b, copier, limit.high, &[zero]);
             operands.extend([low, high]);
             let room = b.sub(high, low);
             if limit.is_at_start {
@@ -198,30 +200,6 @@ impl<'a> Interior<'a> {
         let length = b.sub(end, first);
         let length = b.binary_int(Binary::SMax, length, 0);
         (first, b.select(all_modest, length, zero))
-    }
-}
-
-/// The operands of what [`Builder::integer_divmod`] makes of `x % divisor`.
-fn as_remainder(func: &Func, op: &Op) -> Option<(Value, Value)> {
-    let parts = |value, kind| func.def_op(value).filter(|op| op.kind == kind).map(|op| &op.args[..]);
-    let is_negative = |test| parts(test, OpKind::Compare(Compare::SLt)).filter(|args| func.as_int(args[1]) == Some(0));
-    match (&op.kind, &op.args[..]) {
-        (OpKind::Binary(Binary::URem, _), &[x, divisor]) => Some((x, divisor)),
-        (OpKind::Select, &[test, _, remainder]) => {
-            let Some((Binary::SRem, x, divisor)) = func.as_binary(remainder) else { return None };
-            let tested = is_negative(test)?[0];
-            // A divisor of unknown sign turns the remainder round if it is negative, which it is not in the interior.
-            let is_turned = parts(tested, OpKind::Select).is_some_and(|turn| {
-                let given = is_negative(turn[0]).map(|args| args[0]);
-                let is_negation = matches!(func.as_binary(turn[1]), Some((Binary::Sub, zero, same))
-                    if same == remainder && func.as_int(zero) == Some(0));
-                let is_divisor = parts(divisor, OpKind::Select)
-                    .is_some_and(|safe| func.as_int(safe[1]) == Some(1) && Some(safe[2]) == given);
-                turn[2] == remainder && is_negation && is_divisor
-            });
-            (tested == remainder || is_turned).then_some((x, divisor))
-        }
-        _ => None,
     }
 }
 

@@ -6,6 +6,7 @@ pub mod interior;
 pub mod jam;
 pub mod nest;
 pub mod promote;
+pub mod ranges;
 pub mod recurrence;
 pub mod unroll;
 pub mod vectorise;

@@ -1,7 +1,7 @@
 //! Turns loops over several axes into loops over one. Where memory runs on unbroken from row to row, one long loop
 //! does the work of many short ones.
 
-use crate::analysis::{Affine, Growth};
+use crate::analysis::{Evolution, Growth};
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
 use oxjit_ir::*;
 use smallvec::smallvec;
@@ -77,8 +77,8 @@ impl Nester {
 
 /// Whether the indices serve only to make addresses, each of which moves on at the end of a row as it does within one.
 fn is_unbroken(b: &mut Builder, copier: &Copier, op: &Op, extents: &[Value]) -> Value {
-    let (func, affine) = (copier.source, Affine::of(copier.source, op));
-    let moves = |value: &Value| affine.growth(*value) == Growth::Affine;
+    let (func, evolution) = (copier.source, Evolution::of(copier.source, op));
+    let moves = |value: &Value| evolution.growth(*value) == Growth::Affine;
     let (mut offsets, mut only_addresses) = (Vec::new(), !func.jumps(op.body()).any(|jump| jump.1.iter().any(moves)));
     func.walk(op.body(), &mut |_, op| match op.kind {
         OpKind::Read | OpKind::Write => {
@@ -89,7 +89,7 @@ fn is_unbroken(b: &mut Builder, copier: &Copier, op: &Op, extents: &[Value]) -> 
     });
     let mut unbroken = b.bool(only_addresses);
     for offset in offsets.into_iter().filter(|_| only_addresses) {
-        let strides: Values = (0..extents.len()).map(|axis| affine.stride(b, copier, offset, axis)).collect();
+        let strides: Values = (0..extents.len()).map(|axis| evolution.stride(b, copier, offset, axis)).collect();
         for axis in 1..extents.len() {
             let is_still = |stride: Value| b.func.as_int(stride) == Some(0);
             // An operand that is broadcast along one axis only is not worth a test.

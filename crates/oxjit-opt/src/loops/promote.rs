@@ -1,8 +1,8 @@
 //! Keeps an element that a loop updates, as in `out[i] += x[j]`, in a register. The loop then carries an ordinary
 //! reduction, which the vectoriser knows.
 
-use crate::analysis::{Affine, Growth, accessed_ty, constant_difference, may_alias, may_release};
-use crate::loops::vectorise::are_apart;
+use crate::analysis::overlap::Accesses;
+use crate::analysis::{Evolution, Growth, accessed_ty, constant_difference, may_alias, may_release};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
@@ -57,7 +57,7 @@ impl Promoter {
     }
 
     /// A suitable loop's stores to places that do not change, if it has any.
-    fn fixed_stores<'a>(&self, func: &'a Func, op: &'a Op) -> Option<(Affine<'a>, Vec<&'a Op>)> {
+    fn fixed_stores<'a>(&self, func: &'a Func, op: &'a Op) -> Option<(Evolution<'a>, Vec<&'a Op>)> {
         if op.kind != (OpKind::For { rank: 1, schedule: self.schedule }) {
             return None;
         }
@@ -80,25 +80,25 @@ impl Promoter {
         if !suits || stores.is_empty() || (self.is_in_heads() && continues_early()) {
             return None;
         }
-        let affine = Affine::new(func, op, |_, _| true);
-        stores.retain(|store| is_fixed(&affine, store) && !accessed_ty(func, store).lane().is_pointer());
-        (!stores.is_empty()).then_some((affine, stores))
+        let evolution = Evolution::new(func, op, |_, _| true);
+        stores.retain(|store| is_fixed(&evolution, store) && !accessed_ty(func, store).lane().is_pointer());
+        (!stores.is_empty()).then_some((evolution, stores))
     }
 
     /// The places to promote in a loop, and the condition under which nothing else in it touches them.
     fn choose(&self, b: &mut Builder, copier: &Copier, op: &Op) -> Option<(Vec<Place>, Value)> {
         let (func, mut accesses) = (copier.source, Vec::new());
-        let (affine, stores) = self.fixed_stores(func, op)?;
+        let (evolution, stores) = self.fixed_stores(func, op)?;
         func.walk(op.body(), &mut |id, inner| accesses.extend(is_access(inner).then_some(id)));
         let (mut places, mut all_apart) = (Vec::<Place>::new(), b.bool(true));
         for store in stores {
             let (base, ty) = (store.args[0], accessed_ty(func, store));
-            let offset = affine.at(b, copier, store.args[1], &[]);
+            let offset = evolution.at(b, copier, store.args[1], &[]);
             let (mut own, mut others) = (Vec::new(), Vec::new());
             for &id in accesses.iter().filter(|&&id| may_alias(func, func.ops[id].args[0], base)) {
                 let (other, other_ty) = (&func.ops[id], accessed_ty(func, &func.ops[id]));
-                let at = (other.args[0] == base && is_fixed(&affine, other))
-                    .then(|| affine.at(b, copier, other.args[1], &[]));
+                let at = (other.args[0] == base && is_fixed(&evolution, other))
+                    .then(|| evolution.at(b, copier, other.args[1], &[]));
                 match at.and_then(|at| constant_difference(&b.func, at, offset)) {
                     Some(0) if other_ty == ty => own.push(id),
                     Some(gap) if gap.unsigned_abs() >= ty.lane().bytes().max(other_ty.lane().bytes()).into() => {}
@@ -113,7 +113,9 @@ impl Promoter {
                 continue;
             }
             let count = copier.get(b, op.args[0]);
-            let tests = others.iter().map(|other| are_apart(b, copier, &affine, op, [store, other], count));
+            let tests = others
+                .iter()
+                .map(|other| Accesses { copier, evolution: &evolution }.are_apart(b, [store, other], count));
             if let Some(tests) = tests.collect::<Option<Values>>() {
                 all_apart = tests.into_iter().fold(all_apart, |all, test| b.and(all, test));
                 places.push(Place { base, offset, ty, accesses: own });
@@ -182,8 +184,8 @@ impl Promoter {
     }
 }
 
-fn is_fixed(affine: &Affine, access: &Op) -> bool {
-    !affine.is_inside(access.args[0]) && affine.growth(access.args[1]) == Growth::Invariant
+fn is_fixed(evolution: &Evolution, access: &Op) -> bool {
+    !evolution.is_inside(access.args[0]) && evolution.growth(access.args[1]) == Growth::Invariant
 }
 
 impl Rewrite for Promoter {

@@ -1,7 +1,7 @@
 //! Finishes the head loops that stay scalar. A value that one iteration stores and the next loads, as in
 //! `y[row] += x` or `c[j + 1] = f(c[j])`, is handed on in a register, which takes memory off the critical path.
 
-use crate::analysis::{Affine, constant_difference, has_call, may_alias};
+use crate::analysis::{Evolution, constant_difference, has_call, may_alias};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 
@@ -16,13 +16,14 @@ impl Rewrite for Finisher {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let (func, op) = (copier.source, &copier.source.ops[id]);
         let OpKind::For { schedule: Schedule::Head { .. }, .. } = op.kind else { return false };
-        let (count, inits, affine) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()), Affine::of(func, op));
-        let pairs = recurrences(b, copier, op, &affine);
+        let (count, inits, evolution) =
+            (copier.get(b, op.args[0]), copier.get_all(b, op.inits()), Evolution::of(func, op));
+        let pairs = recurrences(b, copier, op, &evolution);
         let runs = if pairs.is_empty() { b.bool(true) } else { b.compare_int(Compare::Ne, count, 0) };
         let results = b.only_if(runs, &inits, |b| {
             let (mut all_inits, zero) = (inits.clone(), b.int(0));
             for read in pairs.iter().map(|pair| &func.ops[pair.0]) {
-                let (base, offset) = (copier.get(b, read.args[0]), affine.at(b, copier, read.args[1], &[zero]));
+                let (base, offset) = (copier.get(b, read.args[0]), evolution.at(b, copier, read.args[1], &[zero]));
                 all_inits.push(b.read(base, offset, func.ty(read.results[0])));
             }
             let results = b.repeat(Schedule::Ordered, &[count], &all_inits, |b, index, carried| {
@@ -39,7 +40,7 @@ impl Rewrite for Finisher {
 }
 
 /// Each read that gets what a write stored one iteration earlier, with that write.
-fn recurrences(b: &mut Builder, copier: &Copier, op: &Op, affine: &Affine) -> Vec<(OpId, OpId)> {
+fn recurrences(b: &mut Builder, copier: &Copier, op: &Op, evolution: &Evolution) -> Vec<(OpId, OpId)> {
     let (func, body) = (copier.source, op.body());
     let (ops, mut writes) = (&func.regions[body].ops, Vec::new());
     let continues_early = func.jumps(body).skip(1).any(|jump| jump.0 == body);
@@ -47,19 +48,24 @@ fn recurrences(b: &mut Builder, copier: &Copier, op: &Op, affine: &Affine) -> Ve
         return Vec::new();
     }
     func.walk(body, &mut |id, op| writes.extend((op.kind == OpKind::Write).then_some(id)));
-    let is_regular = |op: &Op| !affine.is_inside(op.args[0]) && affine.is_affine(op.args[1]);
+    let is_regular = |op: &Op| !evolution.is_inside(op.args[0]) && evolution.is_affine(op.args[1]);
     let mut writer = |&id: &OpId| {
         let read = Some(&func.ops[id]).filter(|read| read.kind == OpKind::Read && is_regular(read))?;
         let mut clashing = writes.iter().filter(|&&write| may_alias(func, func.ops[write].args[0], read.args[0]));
         let (Some(&only), None) = (clashing.next(), clashing.next()) else { return None };
-        let (write, stride) = (&func.ops[only], affine.stride(b, copier, read.args[1], 0));
+        let (write, stride) = (&func.ops[only], evolution.stride(b, copier, read.args[1], 0));
         let comes_later = ops.iter().skip_while(|&&other| other != id).any(|&other| other == only);
         let same_kind = write.args[0] == read.args[0] && func.ty(write.args[2]) == func.ty(read.results[0]);
         let distance = constant_difference(func, write.args[1], read.args[1])?;
         (comes_later && same_kind && b.func.as_int(stride) == Some(distance)).then_some((id, only))
     };
     // The first read is made before the loop, so nothing may stand between it and the top.
-    ops.iter().take_while(|&&op| func.ops[op].kind != OpKind::If).filter_map(&mut writer).collect()
+    let guards = |op: &Op| {
+        matches!(op.kind, OpKind::Check(_))
+            || op.region.is_some_and(|body| func.escapes(body) || func.effect(body) >= Effect::Raises)
+            || op.kind == OpKind::If
+    };
+    ops.iter().take_while(|&&op| !guards(&func.ops[op])).filter_map(&mut writer).collect()
 }
 
 struct Forward<'a> {

@@ -1,29 +1,159 @@
 //! Keeps objects alive without counting references on every path.
 //!
+//! ```text
+//! %owner, %data = allocate n               %owner, %data = allocate.slot0 n
+//! %list = call @f %owner, %data       =>   %list = call @f %owner, %data
+//! ...                                      replace slot1, %list; release %list; release_slots slot0
+//! ```
+//!
 //! Each operation that produces a reference owns a slot in the frame, which holds it until that operation runs again
 //! or the function ends, however it ends. A value can outlive that only by being carried round a loop, so carried
-//! references have slots too. An allocation in a loop finds last time's buffer in its slot, and reuses it if it can.
+//! references have slots too. What is read from a list needs one only if something in the function may free objects,
+//! as any callback may.
+//!
+//! A slot is emptied sooner, after the last use of any pointer that may come from it, if more is allocated later. In a
+//! loop an allocation finds last time's buffer in its slot and reuses it, so there only large buffers are let go, and
+//! only if an iteration makes several.
 
-use crate::analysis::{each_use, may_release};
+use crate::analysis::{arrivals, each_use, incoming, may_release, region_owners};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
+
+/// An iteration that allocates no more often than this keeps all its buffers.
+const MAX_KEPT_IN_LOOP: usize = 3;
 
 pub fn hold_references(func: &Func) -> Option<Func> {
     let has_object = |op: &Op| {
         op.kind == OpKind::Keep || op.results.iter().chain(op.inits()).any(|&value| func.ty(value) == Ty::OBJECT)
     };
     func.any_op(func.body, has_object).then(|| {
-        let mut holder = Holder {
-            may_release: may_release(func),
-            slots: 0,
-            used: FxHashMap::default(),
-            released_after: FxHashMap::default(),
-        };
-        holder.plan_releases(func, func.body);
-        rebuild(func, &mut holder)
+        let mut planner = Planner { func, owners: region_owners(func), releases: FxHashMap::default() };
+        planner.region(func.body, Repetition::Once);
+        let (may_release, releases) = (may_release(func), planner.releases);
+        rebuild(func, &mut Holder { may_release, slots: 0, used: FxHashMap::default(), releases })
     })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Repetition {
+    Once,
+    /// In a loop that allocates little.
+    Reusing,
+    Releasing,
+}
+
+/// The slots of an operation are no longer needed.
+struct Release {
+    of: OpId,
+    only_large: bool,
+}
+
+struct Planner<'a> {
+    func: &'a Func,
+    owners: SecondaryMap<RegionId, Option<OpId>>,
+    /// Under the operation that they follow.
+    releases: FxHashMap<OpId, Vec<Release>>,
+}
+
+/// How many operations that may allocate an operation is or holds.
+fn allocations(func: &Func, op: &Op) -> usize {
+    let allocates = |op: &Op| match &op.kind {
+        OpKind::Allocate { .. } | OpKind::Launch(_) => true,
+        OpKind::Call(_) | OpKind::Extern(_) => op.results.iter().any(|&result| func.ty(result) == Ty::OBJECT),
+        _ => false,
+    };
+    let mut count = usize::from(allocates(op));
+    op.region.into_iter().for_each(|body| func.walk(body, &mut |_, op| count += usize::from(allocates(op))));
+    count
+}
+
+impl Planner<'_> {
+    fn region(&mut self, region: RegionId, repetition: Repetition) {
+        let func = self.func;
+        let ops = &func.regions[region].ops;
+        for op in ops.iter().map(|&id| &func.ops[id]).filter(|op| op.region.is_some()) {
+            let inner = match repetition {
+                _ if !op.kind.is_loop() => repetition,
+                _ if allocations(func, op) > MAX_KEPT_IN_LOOP => Repetition::Releasing,
+                _ => Repetition::Reusing,
+            };
+            self.region(op.body(), inner);
+        }
+        let may_allocate = |op: &Op| matches!(op.kind, OpKind::Call(_) | OpKind::Launch(_));
+        let needs_room = |op: &Op| {
+            allocations(func, op) > 0
+                || may_allocate(op)
+                || op.region.is_some_and(|body| func.any_op(body, may_allocate))
+        };
+        let last_allocation = ops.iter().rposition(|&id| needs_room(&func.ops[id]));
+        let Some(last_allocation) = last_allocation.filter(|_| repetition != Repetition::Reusing) else { return };
+        let keeps = |op: &Op| op.kind == OpKind::Keep;
+        for (&id, last_use) in ops.iter().zip(self.last_uses(region)).filter(|pair| pair.1 < last_allocation) {
+            let op = &func.ops[id];
+            let only_large = repetition == Repetition::Releasing;
+            let is_kept = keeps(op) || op.region.is_some_and(|body| func.any_op(body, keeps));
+            if !is_kept && (!only_large || allocations(func, op) > 0) {
+                self.releases.entry(ops[last_use]).or_default().push(Release { of: id, only_large });
+            }
+        }
+    }
+
+    /// For each operation of a region, the position of the last that needs its slots.
+    fn last_uses(&self, region: RegionId) -> Vec<usize> {
+        let func = self.func;
+        let ops = &func.regions[region].ops;
+        // For each pointer, the positions of the operations whose slots it may depend on.
+        let mut holders = FxHashMap::<Value, Vec<usize>>::default();
+        let mut last_uses = Vec::from_iter(0..ops.len());
+        for (at, op) in ops.iter().map(|&id| &func.ops[id]).enumerate() {
+            each_use(func, op, &mut |value| {
+                holders.get(&value).into_iter().flatten().for_each(|&holder| last_uses[holder] = at)
+            });
+            for &result in op.results.iter().filter(|&&result| func.lane(result).is_pointer()) {
+                let sources = self.sources(result, op);
+                let mut own: Vec<_> =
+                    sources.iter().filter_map(|source| holders.get(source)).flatten().copied().collect();
+                own.push(at);
+                own.sort_unstable();
+                own.dedup();
+                holders.insert(result, own);
+            }
+        }
+        if let End::Jump(_, values) = &func.regions[region].end {
+            values
+                .iter()
+                .filter_map(|value| holders.get(value))
+                .flatten()
+                .for_each(|&holder| last_uses[holder] = ops.len());
+        }
+        last_uses
+    }
+
+    /// The values from before an operation that one of its results may be a pointer into.
+    fn sources(&self, result: Value, outer: &Op) -> Values {
+        let func = self.func;
+        let is_inside = |value| value == result || outer.region.is_some_and(|body| func.home(value) >= Some(body));
+        let (mut pending, mut seen, mut found) = (vec![result], rustc_hash::FxHashSet::default(), Values::new());
+        while let Some(value) = pending.pop() {
+            if !func.lane(value).is_pointer() || !seen.insert(value) {
+                continue;
+            } else if !is_inside(value) {
+                found.push(value);
+                continue;
+            }
+            match (func.def_op(value), incoming(func, &self.owners, value)) {
+                (_, Some((_, values))) => pending.extend(values),
+                (Some(op), _) if op.kind == OpKind::Scope => pending.extend(arrivals(func, op, value)),
+                // Each gives a reference of its own.
+                (Some(Op { kind: OpKind::Call(_) | OpKind::Extern(_), .. }), _) => {}
+                (Some(op), _) => pending.extend(&op.args),
+                (None, None) => {}
+            }
+        }
+        found
+    }
 }
 
 struct Holder {
@@ -32,55 +162,10 @@ struct Holder {
     slots: u32,
     /// The slots that each operation uses, in its region too.
     used: FxHashMap<OpId, Range<u32>>,
-    /// The operations whose slots are no longer needed after each one.
-    released_after: FxHashMap<OpId, Vec<OpId>>,
-}
-
-fn allocates(func: &Func, op: &Op) -> bool {
-    let is_allocation = |op: &Op| matches!(op.kind, OpKind::Allocate { .. } | OpKind::Call(_) | OpKind::Launch(_));
-    is_allocation(op) || op.region.is_some_and(|body| func.any_op(body, is_allocation))
+    releases: FxHashMap<OpId, Vec<Release>>,
 }
 
 impl Holder {
-    /// Outside loops, memory is let go after its last use if more is allocated later.
-    fn plan_releases(&mut self, func: &Func, region: RegionId) {
-        let ops = &func.regions[region].ops;
-        // For each pointer, the positions of the operations whose slots it may depend on.
-        let (mut origins, mut last_use) = (FxHashMap::<Value, Vec<usize>>::default(), Vec::from_iter(0..ops.len()));
-        for (at, op) in ops.iter().map(|&id| &func.ops[id]).enumerate() {
-            let mut inherited = vec![at];
-            each_use(func, op, &mut |value| inherited.extend(origins.get(&value).into_iter().flatten()));
-            inherited.sort_unstable();
-            inherited.dedup();
-            inherited.iter().for_each(|&origin| last_use[origin] = at);
-            origins.extend(
-                op.results
-                    .iter()
-                    .filter(|&&result| func.lane(result).is_pointer())
-                    .map(|&result| (result, inherited.clone())),
-            );
-            if let Some(body) = op.region.filter(|_| !op.kind.is_loop()) {
-                self.plan_releases(func, body);
-            }
-        }
-        if let End::Jump(_, values) = &func.regions[region].end {
-            values
-                .iter()
-                .filter_map(|value| origins.get(value))
-                .flatten()
-                .for_each(|&origin| last_use[origin] = ops.len());
-        }
-        let last_allocation = ops.iter().rposition(|&id| allocates(func, &func.ops[id])).unwrap_or(0);
-        for (&id, last_use) in ops.iter().zip(last_use).filter(|pair| pair.1 < last_allocation) {
-            let op = &func.ops[id];
-            if op.kind == OpKind::Keep || op.region.is_some_and(|body| func.any_op(body, |op| op.kind == OpKind::Keep))
-            {
-                continue;
-            }
-            self.released_after.entry(ops[last_use]).or_default().push(id);
-        }
-    }
-
     fn reserve(&mut self, count: usize) -> u32 {
         self.slots += count as u32;
         self.slots - count as u32
@@ -98,12 +183,27 @@ impl Holder {
             b.only_if(differs, &[], |b| b.call(&routines::REPLACE, &[slot, object]));
         } else if !objects.is_empty() {
             // Naming the last slot makes the frame large enough for them all.
-            let (last, back) =
-                (b.value(OpKind::Slot(self.slots - 1), &[], Ty::PTR), b.int(8 - 8 * objects.len() as i64));
+            let last = b.value(OpKind::Slot(self.slots - 1), &[], Ty::PTR);
+            let back = b.int(8 - 8 * objects.len() as i64);
             let args = [b.offset(last, back), b.spill(&objects), b.int(objects.len() as i64)];
             b.call(&routines::HOLD, &args);
         }
         objects
+    }
+
+    fn release(&self, b: &mut Builder, copier: &Copier, release: &Release) {
+        let Some(slots) = self.used.get(&release.of).filter(|slots| !slots.is_empty()) else { return };
+        let args = [b.value(OpKind::Slot(slots.start), &[], Ty::PTR), b.int(slots.len() as i64)];
+        let op = &copier.source.ops[release.of];
+        if !release.only_large {
+            b.call(&routines::RELEASE_SLOTS, &args);
+        } else if matches!(op.kind, OpKind::Allocate { .. }) {
+            let (least, bytes) = (b.int(abi::LARGE_BUFFER), copier.get(b, op.count()));
+            let is_large = b.compare(Compare::SLe, least, bytes);
+            b.only_if(is_large, &[], |b| b.call(&routines::RELEASE_SLOTS, &args));
+        } else {
+            b.call(&routines::RELEASE_LARGE, &args);
+        }
     }
 }
 
@@ -111,14 +211,17 @@ impl Rewrite for Holder {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         self.used.insert(id, self.slots..self.slots);
         let op = &copier.source.ops[id];
-        if op.kind == OpKind::Keep {
-            let object = copier.get(b, op.operand());
-            self.hold(b, &[object]);
-            return true;
+        match op.kind {
+            OpKind::Keep => {
+                let object = copier.get(b, op.operand());
+                self.hold(b, &[object]);
+            }
+            OpKind::Allocate { zeroed, .. } => {
+                let (bytes, slot) = (copier.get(b, op.count()), self.reserve(1));
+                copier.bind(&op.results, &b.op(OpKind::Allocate { zeroed, slot }, &[bytes], &[Ty::OBJECT, Ty::PTR]));
+            }
+            _ => return false,
         }
-        let OpKind::Allocate { zeroed, .. } = op.kind else { return false };
-        let (bytes, slot) = (copier.get(b, op.args[0]), self.reserve(1));
-        copier.bind(&op.results, &b.op(OpKind::Allocate { zeroed, slot }, &[bytes], &[Ty::OBJECT, Ty::PTR]));
         true
     }
 
@@ -135,11 +238,6 @@ impl Rewrite for Holder {
             }
         }
         self.used.entry(id).and_modify(|slots| slots.end = self.slots);
-        for slots in self.released_after.get(&id).into_iter().flatten().filter_map(|origin| self.used.get(origin)) {
-            if !slots.is_empty() {
-                let args = [b.value(OpKind::Slot(slots.start), &[], Ty::PTR), b.int(slots.len() as i64)];
-                b.call(&routines::RELEASE_SLOTS, &args);
-            }
-        }
+        self.releases.get(&id).into_iter().flatten().for_each(|release| self.release(b, copier, release));
     }
 }

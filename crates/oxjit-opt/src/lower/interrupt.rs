@@ -10,7 +10,7 @@
 //! | Innermost loops | every few hundred passes, or on each if they are long |
 //! | More than that | on each pass |
 
-use crate::analysis::{Affine, Growth, defined_in, has_loop};
+use crate::analysis::{Evolution, Growth, defined_in, has_loop};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 
@@ -68,9 +68,11 @@ fn is_routine(func: &Func, op: &Op) -> bool {
 }
 
 fn ends_soon(func: &Func, op: &Op) -> bool {
-    let (OpKind::For { schedule, .. }, affine) = (&op.kind, Affine::new(func, op, |_, _| true)) else { return false };
+    let (OpKind::For { schedule, .. }, evolution) = (&op.kind, Evolution::new(func, op, |_, _| true)) else {
+        return false;
+    };
     let walks = |access: &Op| {
-        matches!(access.kind, OpKind::Read | OpKind::Write) && affine.growth(access.args[1]) == Growth::Affine
+        matches!(access.kind, OpKind::Read | OpKind::Write) && evolution.growth(access.args[1]) == Growth::Affine
     };
     func.as_int(op.args[0]).is_some_and(|count| count <= PERIOD)
         || (func.any_op(op.body(), walks) && (*schedule == Schedule::Tail || func.cost(op.body()) <= LIGHT))

@@ -1,6 +1,11 @@
 //! Passes that put loops on threads.
 
+mod guard;
+pub mod independence;
+mod inspection;
 pub mod outline;
 pub mod partials;
 pub mod place;
 pub mod privatise;
+mod race;
+mod verdict;

@@ -1,9 +1,9 @@
 //! Divides threaded loops into tasks. The division depends on the extents alone and partial results are combined in
 //! order, so the answer is the same for any number of threads.
 
-use crate::analysis::{Reduction, has_call, has_loop, is_threaded, reductions};
+use crate::analysis::{has_call, has_loop, is_threaded};
 use crate::loops::vectorise::suits_outer;
-use crate::parallel::partials::{combine_rows, identities, row_bytes, write_row};
+use crate::parallel::partials::{Combination, read_row, write_row};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 
@@ -43,11 +43,11 @@ impl Rewrite for Placer {
         let (func, op) = (copier.source, &copier.source.ops[id]);
         let OpKind::For { schedule: Schedule::Threads, .. } = op.kind else { return false };
         // A loop that can break, or whose iterations hand on more than a reduction, is right only in order.
-        match reductions(func, op).filter(|_| !func.escapes(op.body())) {
-            Some(reductions) if !self.in_task && !op.extents().is_empty() => {
+        match Combination::of(func, op).ok().filter(|_| !func.escapes(op.body())) {
+            Some(combination) if !self.in_task && !op.extents().is_empty() => {
                 b.remark(RemarkKind::Threads, "runs on threads");
                 let (extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
-                let results = self.divide(b, copier, op, &extents, &inits, &reductions);
+                let results = self.divide(b, copier, op, &extents, &inits, &combination);
                 copier.bind(&op.results, &results);
             }
             found => {
@@ -73,7 +73,7 @@ impl Placer {
         op: &Op,
         extents: &[Value],
         inits: &[Value],
-        reductions: &[Reduction],
+        combination: &Combination,
     ) -> Values {
         let func = copier.source;
         let is_simple = !has_loop(func, op.body()) && !has_call(func, op.body());
@@ -94,11 +94,10 @@ impl Placer {
         let are_few = b.compare_int(Compare::SLe, extents[0], 16 * alignment);
         let (alignment, one) = (b.int(alignment), b.int(1));
         let alignment = if is_simple { alignment } else { b.select(are_few, one, alignment) };
-        let combiners: Vec<_> = reductions.iter().map(|reduction| reduction.op).collect();
-        let rows = b.value(OpKind::Stack((MOST_TASKS * row_bytes(&combiners)) as u32), &[], Ty::PTR);
+        let rows = b.value(OpKind::Stack((MOST_TASKS * 8 * inits.len() as i64) as u32), &[], Ty::PTR);
         b.repeat(Schedule::Tasks, &[tasks], &[], |b, task, _| {
             let (first, length) = task_range(b, extents[0], tasks, task[0], alignment);
-            let starts = identities(b, &combiners, inits);
+            let starts = combination.starts(b, inits);
             let results =
                 b.repeat(Schedule::Independent, &[&[length], &extents[1..]].concat(), &starts, |b, index, carried| {
                     let index = [&[b.add(first, index[0])], &index[1..]].concat();
@@ -107,6 +106,9 @@ impl Placer {
             write_row(b, rows, task[0], &results);
             Values::new()
         });
-        combine_rows(b, &combiners, rows, tasks, inits)
+        b.repeat(Schedule::Tail, &[tasks], inits, |b, task, totals| {
+            let partials = read_row(b, rows, task[0], totals);
+            combination.combine(b, totals, &partials)
+        })
     }
 }

@@ -1,152 +1,126 @@
-//! Array reductions in threaded loops, such as `total += row` or `bins[label[i]] += 1`. Each task accumulates into a
-//! copy of its own, and the copies are combined in order. A loop whose passes share elements in any other way would
-//! race, so it runs in order.
+//! Copies of an array that the iterations of a `prange` accumulate into. Each task has its own, which starts from the
+//! neutral value, and the runtime combines them with the array in the order of the tasks. The number of tasks depends
+//! on the extents alone, so the bits are the same at any thread count.
 
-use crate::analysis::{Reduction, Sharing, are_alike, conflict, defined_in, is_threaded, root};
-use crate::parallel::place::task_range;
-use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use crate::analysis::{Accumulation, Reduction};
+use oxjit_ir::abi::Combiner;
 use oxjit_ir::*;
-use rustc_hash::FxHashMap;
 
-const MOST_COPIES: i64 = 32;
-/// The copies of one array together hold no more elements than this, unless there is only one.
-const MOST_ELEMENTS: i64 = 1 << 23;
+pub const MAX_COPIES: i64 = 32;
+/// The copies of one array together hold no more elements than this.
+const MAX_ELEMENTS: i64 = 1 << 23;
+/// Copies start this many bytes apart or more, so that they share no cache line.
+const SPACING: i64 = 128;
 
-pub fn privatise(func: &Func) -> Option<Func> {
-    let races = |op: &Op| is_threaded(op) && (!contended(func, op).is_empty() || conflict(func, op).is_some());
-    func.any_op(func.body, races).then(|| rebuild(func, &mut Privatiser { in_task: false }))
+pub struct Copies {
+    array: Value,
+    combiner: Binary,
+    /// Whether the tasks use the array itself.
+    is_direct: Value,
+    /// A row for each task, and whether the task has made it neutral.
+    rows: Value,
+    started: Value,
+    /// What combines them if the loop raises.
+    rescue: Option<Value>,
 }
 
-fn place<'a>(func: &Func, access: &'a Op) -> &'a [Value] {
-    &access.args[..=func.array_ty(access.args[0]).ndim.into()]
+/// How many copies are worth their making. `work` is about how many updates the loop makes, if that is known.
+pub fn affordable(b: &mut Builder, array: Value, work: Option<Value>) -> Value {
+    let shape = b.shape(array);
+    let (size, limit) = (b.product(&shape), b.int(MAX_ELEMENTS));
+    let budget = work.map_or(limit, |work| b.binary(Binary::SMin, work, limit));
+    b.integer_divmod(budget, size, false).0
 }
 
-/// The arrays that a threaded loop both reads and writes at places that its passes may share.
-pub fn contended(func: &Func, op: &Op) -> Vec<Value> {
-    if !is_threaded(op) {
-        return Vec::new();
+impl Copies {
+    /// `is_seen_after_failure` says that something may look at the array once the function has raised.
+    pub fn new(
+        b: &mut Builder,
+        accumulation: &Accumulation,
+        array: Value,
+        [tasks, is_direct]: [Value; 2],
+        is_seen_after_failure: bool,
+    ) -> Copies {
+        let (shape, element) = (b.shape(array), b.func.array_ty(array).element);
+        let (size, zero) = (b.product(&shape), b.int(0));
+        let padded = b.binary_int(Binary::Add, size, SPACING / element.bytes() + 1);
+        let count = b.select(is_direct, zero, tasks);
+        let table = |element, ndim| Ty::Array(ArrayTy { element, ndim, layout: Layout::C });
+        let rows = b.value(OpKind::Alloc { zeroed: false }, &[count, padded], table(element, 2));
+        let started =
+            b.value(OpKind::Alloc { zeroed: true }, &[count], table(Element { lane: Lane::Bool, parts: 1 }, 1));
+        let mut copies = Copies { array, combiner: accumulation.combiner, is_direct, rows, started, rescue: None };
+        if is_seen_after_failure {
+            let operands = copies.operands(b);
+            copies.rescue = Some(b.call(&routines::COMBINE_ON_FAILURE, &operands)[0]);
+        }
+        copies
     }
-    let (sharing, mut read, mut written) = (Sharing::of(func, op), Vec::new(), Vec::new());
-    func.walk(op.body(), &mut |_, op| {
-        if matches!(op.kind, OpKind::Load | OpKind::Store) && sharing.is_shared(place(func, op)) {
-            if op.kind == OpKind::Load { &mut read } else { &mut written }.push(op.args[0]);
-        }
-    });
-    written.sort_unstable();
-    written.dedup();
-    written.retain(|&array| read.iter().any(|&other| are_alike(func, root(func, other), root(func, array))));
-    written
-}
 
-/// How to combine copies of an array, if the loop does nothing with it but accumulate.
-pub fn combiner(func: &Func, body: RegionId, array: Value) -> Option<Binary> {
-    // The values that hold an element's running result, each with its place and part.
-    let (mut running, mut found, mut fits) = (FxHashMap::<Value, (&[Value], usize)>::default(), None, true);
-    func.walk(body, &mut |_, op| {
-        let held: Vec<_> = op.args.iter().map(|arg| running.get(arg).copied()).collect();
-        let touches = |&arg: &Value| func.ty(arg).as_array().is_some() && root(func, arg) == root(func, array);
-        match (&op.kind, &held[..]) {
-            (OpKind::Load, _) if op.args[0] == array && held.iter().all(Option::is_none) => {
-                running.extend(op.results.iter().enumerate().map(|(part, &value)| (value, (place(func, op), part))))
-            }
-            (OpKind::Store, _) if op.args[0] == array => {
-                let (index, parts) = held.split_at(place(func, op).len());
-                let is_own = |(part, held): (usize, &Option<_>)| *held == Some((place(func, op), part));
-                fits &= index.iter().all(Option::is_none) && parts.iter().enumerate().all(is_own);
-            }
-            (OpKind::Binary(step, _), [Some(element), None] | [None, Some(element)]) => {
-                let combiner = Reduction::combiner(*step, usize::from(held[1].is_some()));
-                fits &= combiner.is_some_and(|combiner| *found.get_or_insert(combiner) == combiner);
-                running.insert(op.results[0], *element);
-            }
-            (OpKind::Select, [None, Some(element), other]) if *other == Some(*element) => {
-                running.insert(op.results[0], *element);
-            }
-            (OpKind::Field(2..), _) => {}
-            _ => fits &= held.iter().all(Option::is_none) && !op.args.iter().any(touches),
-        }
-    });
-    let is_handed_on =
-        func.jumps(body).any(|jump| jump.1.iter().any(|value| running.contains_key(value) || *value == array));
-    found.filter(|_| fits && !is_handed_on)
-}
-
-struct Privatiser {
-    in_task: bool,
-}
-
-impl Rewrite for Privatiser {
-    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
-        let (func, op) = (copier.source, &copier.source.ops[id]);
-        if !is_threaded(op) {
-            return false;
-        }
-        let (arrays, conflict) = (contended(func, op), conflict(func, op));
-        if arrays.is_empty() && conflict.is_none() {
-            copier.op(b, &mut Privatiser { in_task: true }, id);
-            return true;
-        }
-        let inside = defined_in(func, op.body());
-        let is_plain = conflict.is_none() && op.extents().len() == 1 && !func.escapes(op.body());
-        let accumulator = |array| Some((array, combiner(func, op.body(), array).filter(|_| !inside.contains(array))?));
-        let Some(found) = arrays.into_iter().map(accumulator).collect::<Option<Vec<_>>>().filter(|_| is_plain) else {
-            let cause = conflict.unwrap_or("its passes read and write the same elements of an array");
-            b.remark(RemarkKind::Race, format!("{cause}, so it runs in order"));
-            copier.reschedule(b, self, op, Schedule::Ordered);
-            return true;
+    fn operands(&self, b: &mut Builder) -> Values {
+        let ty = b.func.array_ty(self.array);
+        let combiner = match self.combiner {
+            Binary::Add => Combiner::Add,
+            Binary::Mul => Combiner::Multiply,
+            Binary::And => Combiner::And,
+            Binary::Or => Combiner::Or,
+            Binary::Xor => Combiner::Xor,
+            Binary::SMin => Combiner::SignedMin,
+            Binary::SMax => Combiner::SignedMax,
+            Binary::UMin => Combiner::UnsignedMin,
+            Binary::UMax => Combiner::UnsignedMax,
+            Binary::FAdd => Combiner::FloatAdd,
+            Binary::FMul => Combiner::FloatMultiply,
+            Binary::FMin => Combiner::FloatMin,
+            Binary::FMax => Combiner::FloatMax,
+            Binary::FMinimum => Combiner::FloatMinimum,
+            Binary::FMaximum => Combiner::FloatMaximum,
+            other => unreachable!("{other:?} combines no partial results"),
         };
-        // The loop around it has the threads, so copies would only cost time.
-        if self.in_task {
-            copier.reschedule(b, self, op, Schedule::Ordered);
-            return true;
-        }
-        let (count, inits) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()));
-        let (sources, mut tasks): (Values, _) =
-            (found.iter().map(|found| found.0).collect(), b.binary_int(Binary::SMin, count, MOST_COPIES));
-        let shared = copier.get_all(b, &sources);
-        b.remark(RemarkKind::Threads, "each thread accumulates into its own copy of an array");
-        for &array in &shared {
-            // Setting up and combining the copies must not outweigh the loop, whose inner loops are taken to be long.
-            let (shape, budget) = (b.shape(array), b.int(MOST_ELEMENTS));
-            let is_flat = !crate::analysis::has_loop(copier.source, op.body());
-            let (size, budget) =
-                (b.product(&shape), if is_flat { b.binary(Binary::SMin, count, budget) } else { budget });
-            let affordable = b.integer_divmod(budget, size, false).0;
-            tasks = b.binary(Binary::SMin, tasks, affordable);
-        }
-        let tasks = b.binary_int(Binary::SMax, tasks, 1);
-        let copies: Values = shared.iter().map(|&array| allocate_copies(b, array, tasks)).collect();
-        let results = b.repeat(Schedule::Threads, &[tasks], &inits, |b, task, carried| {
-            for ((&copies, &(source, combiner)), &array) in copies.iter().zip(&found).zip(&shared) {
-                let own = copy_for(b, copies, task[0]);
-                each_element(b, array, |b, index| {
-                    let parts: Values = b.load(own, index).iter().map(|&part| neutral(b, combiner, part)).collect();
-                    b.store(own, index, &parts);
-                });
-                copier.bind(&[source], &[own]);
-            }
-            let one = b.int(1);
-            let (first, length) = task_range(b, count, tasks, task[0], one);
-            b.repeat(Schedule::Ordered, &[length], carried, |b, step, carried| {
-                let index = b.add(first, step[0]);
-                copier.iteration(b, &mut Privatiser { in_task: true }, op, &[index], carried)
-            })
-        });
-        copier.bind(&sources, &shared);
-        copier.bind(&op.results, &results);
-        for ((&copies, &(_, combiner)), &array) in copies.iter().zip(&found).zip(&shared) {
-            b.repeat(Schedule::Ordered, &[tasks], &[], |b, task, _| {
-                let own = copy_for(b, copies, task[0]);
-                each_element(b, array, |b, index| combine_element(b, combiner, array, own, index));
+        let form = abi::Accumulated {
+            combiner,
+            ndim: ty.ndim,
+            lane_bytes: ty.element.lane.bytes() as u8,
+            parts: ty.element.parts as u8,
+            is_dense: ty.layout != Layout::Any,
+        };
+        [self.array, self.rows, self.started, b.int(form.to_word())][..].into()
+    }
+
+    /// The array that a task is to accumulate into. It has the type of the shared one.
+    pub fn start(&self, b: &mut Builder, task: Value) -> Value {
+        let (shape, ty) = (b.shape(self.array), b.func.array_ty(self.array));
+        let (shared, has_copy) = (b.fields(self.array), b.not(self.is_direct));
+        let row = copy_for(b, self.rows, task);
+        let size = b.product(&shape);
+        b.only_if(has_copy, &[], |b| {
+            let like = b.constant(Ty::Scalar(ty.element.lane), 0);
+            let parts = vec![neutral(b, self.combiner, like); ty.element.parts.into()];
+            b.repeat(Schedule::Independent, &[size], &[], |b, index, _| {
+                b.store(row, index, &parts);
                 Values::new()
             });
+            let yes = b.bool(true);
+            b.store(self.started, &[task], &[yes]);
+            Values::new()
+        });
+        let own = [&b.fields(row)[..2], &shape, &b.contiguous_strides(&shape, ty)].concat();
+        let fields: Values =
+            shared.iter().zip(own).map(|(&shared, own)| b.select(self.is_direct, shared, own)).collect();
+        b.assemble(&fields, ty)
+    }
+
+    pub fn combine(&self, b: &mut Builder) {
+        if let Some(rescue) = self.rescue {
+            b.call(&routines::CALL_OFF, &[rescue]);
         }
-        true
+        let operands = self.operands(b);
+        b.call(&routines::COMBINE, &operands);
     }
 }
 
 /// The value that changes nothing when it is combined with another. Only the type of `like` matters.
-fn neutral(b: &mut Builder, combiner: Binary, like: Value) -> Value {
+pub fn neutral(b: &mut Builder, combiner: Binary, like: Value) -> Value {
     let highest = (b.func.lane(like).mask() >> 1) as i64;
     match combiner {
         Binary::SMin => b.int_like(like, highest),
@@ -159,36 +133,10 @@ fn neutral(b: &mut Builder, combiner: Binary, like: Value) -> Value {
     }
 }
 
-/// Stores nothing where the loop changed nothing: another thread that calls this function may own that element.
-fn combine_element(b: &mut Builder, combiner: Binary, array: Value, copy: Value, index: &[Value]) {
-    let (totals, parts) = (b.load(array, index), b.load(copy, index));
-    let combined: Values = totals.iter().zip(parts).map(|(&total, part)| b.binary(combiner, total, part)).collect();
-    let changes: Values = totals.iter().zip(&combined).map(|(&old, &new)| b.bits_differ(old, new)).collect();
-    let has_changed = changes.into_iter().reduce(|one, other| b.binary(Binary::Or, one, other));
-    b.only_if(has_changed.expect("an element has a part"), &[], |b| {
-        b.store(array, index, &combined);
-        Values::new()
-    });
-}
-
-fn allocate_copies(b: &mut Builder, array: Value, tasks: Value) -> Value {
-    let (shape, ty) = (b.shape(array), b.func.array_ty(array));
-    let ty = ArrayTy { ndim: ty.ndim + 1, layout: Layout::C, ..ty };
-    b.value(OpKind::Alloc { zeroed: false }, &[&[tasks], &shape[..]].concat(), Ty::Array(ty))
-}
-
 /// One slice of an array, along its first axis.
 pub fn copy_for(b: &mut Builder, copies: Value, task: Value) -> Value {
     let shape = b.shape(copies);
     let mut maps = vec![AxisMap { axis: None, start: task, step: b.int(0) }];
     maps.extend((0..shape.len() - 1).map(|axis| b.whole_axis(axis)));
     b.view(copies, &shape[1..], &maps, Layout::C)
-}
-
-fn each_element(b: &mut Builder, array: Value, visit: impl FnOnce(&mut Builder, &[Value])) {
-    let shape = b.shape(array);
-    b.repeat(Schedule::Independent, &shape, &[], |b, index, _| {
-        visit(b, index);
-        Values::new()
-    });
 }

@@ -93,6 +93,10 @@ impl<'a> Copier<'a> {
     /// Copies a region's operations and its end into the current region.
     pub fn region(&mut self, b: &mut Builder, rewrite: &mut impl Rewrite, region: RegionId) {
         self.rest_of_region(b, rewrite, region, 0);
+        if region == self.source.body {
+            let copied = |(value, name): &(Value, _)| Some((self.values[*value]?, std::sync::Arc::clone(name)));
+            b.func.names.extend(self.source.names.iter().filter_map(copied));
+        }
     }
 
     /// Makes copied jumps to a region go to another label.

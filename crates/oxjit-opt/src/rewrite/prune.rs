@@ -27,6 +27,7 @@ pub fn prune(func: &mut Func) {
         live.mark_value(value);
     }
     let Liveness { ops, values, jumps, .. } = live;
+    func.names.retain(|named| values.contains(named.0));
     for region in func.nest(func.body) {
         func.regions[region].ops.retain(|&op| ops.contains(op));
     }

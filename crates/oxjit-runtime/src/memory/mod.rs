@@ -11,7 +11,15 @@ use std::sync::atomic::{AtomicUsize, Ordering, fence};
 
 pub use statistics::{Statistics, statistics};
 
-symbols!(oxjit_allocate, oxjit_hold, oxjit_replace, oxjit_release_slots, oxjit_retain, oxjit_release);
+symbols!(
+    oxjit_allocate,
+    oxjit_hold,
+    oxjit_replace,
+    oxjit_release_slots,
+    oxjit_release_large,
+    oxjit_retain,
+    oxjit_release
+);
 
 /// Releases whatever an object's data refers to, just before its memory is freed.
 pub type Destructor = unsafe extern "C" fn(*mut Object);
@@ -53,6 +61,41 @@ impl Object {
 
     pub fn set_destructor(&mut self, destructor: Destructor) {
         self.destructor = Some(destructor);
+    }
+
+    /// A new object that drops the value when it is freed. If there is no memory, the value is dropped at once and the
+    /// result is null.
+    pub fn holding<T>(value: T) -> *mut Object {
+        unsafe extern "C" fn drop_held<T>(object: *mut Object) {
+            // SAFETY: `holding` wrote the value.
+            unsafe { Object::data(object).cast::<T>().drop_in_place() }
+        }
+        const { assert!(align_of::<T>() <= align_of::<Object>()) };
+        let mut object = ptr::null_mut();
+        // SAFETY: the slot is empty, and a new object has room for the value.
+        unsafe {
+            if !oxjit_allocate(&mut object, size_of::<T>() as i64, 0).is_null() {
+                Object::data(object).cast::<T>().write(value);
+                (*object).set_destructor(drop_held::<T>);
+            }
+        }
+        object
+    }
+
+    /// # Safety
+    /// `object` must be what [`Object::holding`] gave for a `T`, and nothing else may use it while the result lives.
+    pub unsafe fn held<'a, T>(object: *mut Object) -> Option<&'a mut T> {
+        // SAFETY: the caller vouches for the object.
+        (!object.is_null()).then(|| unsafe { &mut *Object::data(object).cast() })
+    }
+
+    /// Drops what an object holds, ahead of its memory.
+    ///
+    /// # Safety
+    /// The object must be alive, and its data must not be used again.
+    pub unsafe fn empty(object: *mut Object) {
+        // SAFETY: the caller vouches for the object, and the destructor runs only once.
+        unsafe { (*object).destructor.take().into_iter().for_each(|destructor| destructor(object)) }
     }
 
     /// Writes a header with one reference at `address`.
@@ -160,6 +203,24 @@ pub unsafe extern "C" fn oxjit_release_slots(slots: *mut *mut Object, count: usi
     for index in 0..count {
         // SAFETY: the slot owns this reference.
         unsafe { oxjit_release(slots.add(index).replace(ptr::null_mut())) };
+    }
+}
+
+/// As [`oxjit_release_slots`], but leaves the small buffers that their slots could reuse.
+///
+/// # Safety
+/// As for [`oxjit_release_slots`].
+unsafe extern "C" fn oxjit_release_large(slots: *mut *mut Object, count: usize) {
+    for index in 0..count {
+        // SAFETY: the caller vouches for the slots.
+        unsafe {
+            let object = *slots.add(index);
+            if is_counted(object)
+                && ((*object).capacity >= oxjit_abi::LARGE_BUFFER as usize || (*object).destructor.is_some())
+            {
+                oxjit_release(slots.add(index).replace(ptr::null_mut()));
+            }
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Finds the tests such as `if i < n` with which kernels keep their last threads idle. One test before a loop over
 //! threads shows that none is, and then the loop needs no branch, so that its index checks can be hoisted too.
 
-use crate::analysis::{Affine, Growth, has_loop};
+use crate::analysis::{Evolution, Growth, has_loop};
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
 use oxjit_ir::*;
 
@@ -21,8 +21,8 @@ impl Rewrite for Versioner {
         if op.kind != (OpKind::For { rank: 1, schedule: Schedule::Independent }) || !is_flat(op.body()) {
             return false;
         }
-        let (affine, mut assumed) = (Affine::of(func, op), Assumed(Vec::new()));
-        assumed.survey(func, &affine, op.body());
+        let (evolution, mut assumed) = (Evolution::of(func, op), Assumed(Vec::new()));
+        assumed.survey(func, &evolution, op.body());
         if assumed.0.is_empty() {
             return false;
         }
@@ -30,7 +30,7 @@ impl Rewrite for Versioner {
         let (ends, mut holds) = ([b.int(0), b.binary_int(Binary::Sub, count, 1)], b.bool(true));
         for &(test, answer) in &assumed.0 {
             for end in ends {
-                let found = affine.at(b, copier, test, &[end]);
+                let found = evolution.at(b, copier, test, &[end]);
                 let agrees = if answer { found } else { b.not(found) };
                 holds = b.and(holds, agrees);
             }
@@ -48,29 +48,31 @@ impl Rewrite for Versioner {
 }
 
 impl Assumed {
-    fn survey(&mut self, func: &Func, affine: &Affine, region: RegionId) {
+    fn survey(&mut self, func: &Func, evolution: &Evolution, region: RegionId) {
         let ops = &func.regions[region].ops;
         let touches = |op: &Op| op.kind.effect() != Effect::Pure && op.region.is_none();
         let does_work = |op: &Op| touches(op) || op.region.is_some_and(|body| func.any_op(body, touches));
         for (at, op) in ops.iter().map(|&id| &func.ops[id]).enumerate() {
             let rest_works = || ops[at + 1..].iter().any(|&later| does_work(&func.ops[later]));
             match op.kind {
-                OpKind::If if !does_work(op) => self.assume(func, affine, op.args[0], false),
-                OpKind::If if !rest_works() => self.assume(func, affine, op.args[0], true),
+                OpKind::If if !does_work(op) => self.assume(func, evolution, op.args[0], false),
+                OpKind::If if !rest_works() => self.assume(func, evolution, op.args[0], true),
                 _ => {}
             }
-            op.region.into_iter().for_each(|body| self.survey(func, affine, body));
+            op.region.into_iter().for_each(|body| self.survey(func, evolution, body));
         }
     }
 
-    fn assume(&mut self, func: &Func, affine: &Affine, condition: Value, answer: bool) {
-        let Some(op) = func.def_op(condition).filter(|_| affine.growth(condition) == Growth::Computed) else { return };
+    fn assume(&mut self, func: &Func, evolution: &Evolution, condition: Value, answer: bool) {
+        let Some(op) = func.def_op(condition).filter(|_| evolution.growth(condition) == Growth::Computed) else {
+            return;
+        };
         match op.kind {
-            OpKind::Compare(Compare::SLt | Compare::SLe) if op.args.iter().all(|&arg| affine.is_affine(arg)) => {
+            OpKind::Compare(Compare::SLt | Compare::SLe) if op.args.iter().all(|&arg| evolution.is_affine(arg)) => {
                 self.0.push((condition, answer))
             }
             OpKind::Binary(both, _) if both == if answer { Binary::And } else { Binary::Or } => {
-                op.args.iter().for_each(|&arg| self.assume(func, affine, arg, answer))
+                op.args.iter().for_each(|&arg| self.assume(func, evolution, arg, answer))
             }
             _ => {}
         }

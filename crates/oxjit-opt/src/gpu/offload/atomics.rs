@@ -1,62 +1,79 @@
-//! Additions to elements that a kernel's passes share, as in `bins[label[i]] += 1`, become atomic. A copy of the array
-//! for each thread, as on a CPU, would leave room for only a few threads.
+//! Updates of elements that a kernel's iterations share, as in `bins[label[i]] += 1`, become atomic. A copy of the
+//! array for each thread, as on a CPU, would leave room for only a few threads.
+//!
+//! A load gives the neutral value, so what is stored is the amount to combine with the element.
 
-use super::EachKernel;
-use crate::parallel::privatise::{combiner, contended};
-use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use crate::analysis::Accumulation;
+use crate::parallel::privatise::neutral;
+use crate::rewrite::copy::{Copier, Rewrite};
 use oxjit_ir::*;
 
-pub fn add_atomically(func: &Func) -> Func {
-    rebuild(func, &mut EachKernel(replace))
+pub fn can_be_atomic(func: &Func, accumulation: &Accumulation) -> bool {
+    accumulation.is_paired && func.lane(accumulation.array).bits() >= 32
 }
 
-fn replace(b: &mut Builder, copier: &mut Copier, kernel: &Op) -> bool {
-    let (func, arrays) = (copier.source, contended(copier.source, kernel));
-    let only_adds = |&array: &Value| {
-        func.array_ty(array).element.lane.bits() >= 32
-            && matches!(combiner(func, kernel.body(), array), Some(Binary::Add | Binary::FAdd))
-            && is_paired(func, kernel.body(), array)
+/// For a `Load`, a `Store` or a `Fill` of the accumulation.
+pub fn replace(b: &mut Builder, copier: &mut Copier, rewrite: &mut impl Rewrite, op: &Op, combiner: Binary) {
+    let func = copier.source;
+    let array = copier.get(b, op.array());
+    match op.kind {
+        OpKind::Load => {
+            let like = b.constant(func.ty(op.result()), 0);
+            copier.bind(&op.results, &vec![neutral(b, combiner, like); op.results.len()]);
+        }
+        OpKind::Store => {
+            let (index, amounts) =
+                (copier.get_all(b, func.element_index(op)), copier.get_all(b, func.stored_parts(op)));
+            update(b, array, &index, &amounts, combiner);
+        }
+        _ => {
+            let extents = copier.get_all(b, op.extents());
+            b.repeat(Schedule::Ordered, &extents, &[], |b, index, _| {
+                let amounts = copier.inline(b, rewrite, op.body(), index).unwrap_or_default();
+                update(b, array, index, &amounts, combiner);
+                Values::new()
+            });
+        }
+    }
+}
+
+fn update(b: &mut Builder, array: Value, index: &[Value], amounts: &[Value], combiner: Binary) {
+    let lane = b.func.lane(array);
+    let (data, start) = (b.data(array), b.element_offset(array, index));
+    let instruction = match combiner {
+        Binary::Add => Some(Atomic::Add),
+        Binary::FAdd => Some(Atomic::FAdd),
+        Binary::And => Some(Atomic::And),
+        Binary::Or => Some(Atomic::Or),
+        Binary::Xor => Some(Atomic::Xor),
+        Binary::SMin => Some(Atomic::SMin),
+        Binary::SMax => Some(Atomic::SMax),
+        Binary::UMin => Some(Atomic::UMin),
+        Binary::UMax => Some(Atomic::UMax),
+        _ => None,
     };
-    if arrays.is_empty() || func.escapes(kernel.body()) || !arrays.iter().all(only_adds) {
-        return false;
+    for (part, &amount) in (0..).zip(amounts) {
+        let offset = b.binary_int(Binary::Add, start, part * i64::from(lane.bytes()));
+        match instruction {
+            Some(atomic) => _ = b.value(OpKind::Atomic(atomic), &[data, offset, amount], Ty::Scalar(lane)),
+            None => swap_until_done(b, [data, offset], amount, combiner),
+        }
     }
-    copier.reschedule(b, &mut Atomics(&arrays), kernel, Schedule::Threads);
-    true
 }
 
-/// Whether each load of the array has one store after it, so that no amount is added twice.
-fn is_paired(func: &Func, region: RegionId, array: Value) -> bool {
-    let mut is_open = false;
-    let fits = func.regions[region].ops.iter().map(|&id| &func.ops[id]).all(|op| match op.kind {
-        OpKind::Load | OpKind::Store if op.args[0] == array => {
-            is_open = !is_open;
-            is_open == (op.kind == OpKind::Load)
-        }
-        _ => op.region.is_none_or(|body| is_paired(func, body, array)),
-    });
-    fits && !is_open
-}
-
-/// A load gives zero, so what is stored is the amount to add.
-struct Atomics<'a>(&'a [Value]);
-
-impl Rewrite for Atomics<'_> {
-    fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
-        let op = &copier.source.ops[id];
-        if !matches!(op.kind, OpKind::Load | OpKind::Store) || !self.0.contains(&op.args[0]) {
-            return false;
-        }
-        let ArrayTy { element: Element { lane, .. }, ndim, .. } = copier.source.array_ty(op.args[0]);
-        let args = copier.get_all(b, &op.args);
-        let (index, amounts) = args[1..].split_at(ndim.into());
-        let (data, offset) = (b.data(args[0]), b.element_offset(args[0], index));
-        for (part, &amount) in (0..).zip(amounts) {
-            let offset = b.binary_int(Binary::Add, offset, part * i64::from(lane.bytes()));
-            let add = if lane.is_float() { Atomic::FAdd } else { Atomic::Add };
-            b.value(OpKind::Atomic(add), &[data, offset, amount], Ty::Scalar(lane));
-        }
-        let zeros: Values = op.results.iter().map(|_| b.constant(Ty::Scalar(lane), 0)).collect();
-        copier.bind(&op.results, &zeros);
-        true
-    }
+fn swap_until_done(b: &mut Builder, [data, offset]: [Value; 2], amount: Value, combiner: Binary) {
+    let (lane, bits) = (b.func.lane(amount), b.integer_bits(amount));
+    let word = b.ty(bits);
+    let guess = b.read(data, offset, word);
+    let done = b.open_scope();
+    let (again, _, expected) = b.open_loop(&[], &[word]);
+    let old = b.cast(Cast::Bits, expected[0], lane);
+    let new = b.binary(combiner, old, amount);
+    let new = b.integer_bits(new);
+    let found = b.value(OpKind::Atomic(Atomic::CompareAndSwap), &[data, offset, new, expected[0]], word);
+    let is_swapped = b.compare(Compare::Eq, found, expected[0]);
+    b.jump_if(is_swapped, done, &[]);
+    b.jump(again, &[found]);
+    b.close_loop(&[guess]);
+    b.close_scope();
 }

@@ -1,7 +1,7 @@
 //! Whole functions on a GPU. Every array is in device memory, each outermost parallel loop becomes a kernel, and all
 //! else stays on the host.
 
-mod atomics;
+pub mod atomics;
 mod counting;
 mod grid;
 mod host;
@@ -9,7 +9,6 @@ mod rules;
 mod scratch;
 mod split;
 
-pub use atomics::add_atomically;
 pub use counting::share_out_counting;
 pub use grid::spread_over_grids;
 pub use host::{reach_device_memory, require};

@@ -1,25 +1,26 @@
 //! A kernel has no heap. An array that each of its passes makes, of one shape, becomes a slice of one made before it.
 
 use super::EachKernel;
-use crate::analysis::defined_in;
-use crate::array::stack::Lifetimes;
+use crate::analysis::{Provenance, Summaries, defined_in};
 use crate::parallel::privatise::copy_for;
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
-use std::cell::LazyCell;
 
-pub fn hoist_scratch(func: &Func) -> Func {
-    rebuild(func, &mut EachKernel(hoist))
+pub fn hoist_scratch(func: &Func, summaries: &Summaries) -> Func {
+    let provenance = Provenance::of(func, summaries);
+    rebuild(
+        func,
+        &mut EachKernel(|b: &mut Builder, copier: &mut Copier, kernel: &Op| hoist(b, copier, kernel, &provenance)),
+    )
 }
 
-fn hoist(b: &mut Builder, copier: &mut Copier, kernel: &Op) -> bool {
+fn hoist(b: &mut Builder, copier: &mut Copier, kernel: &Op, provenance: &Provenance) -> bool {
     let (func, inside, mut slices) = (copier.source, defined_in(copier.source, kernel.body()), Vec::new());
     let (extents, inits) = (copier.get_all(b, kernel.extents()), copier.get_all(b, kernel.inits()));
-    let lifetimes = LazyCell::new(|| Lifetimes::of(func));
     func.walk(kernel.body(), &mut |id, op| {
         let is_fixed = op.args.iter().all(|&extent| func.bits(extent).is_some());
         let is_shared = !op.args.iter().any(|&extent| inside.contains(extent));
-        if matches!(op.kind, OpKind::Alloc { .. }) && is_shared && !is_fixed && !lifetimes.outlives(op) {
+        if matches!(op.kind, OpKind::Alloc { .. }) && is_shared && !is_fixed && !provenance.outlives(id) {
             let (ty, mut shape) = (func.array_ty(op.results[0]), vec![b.product(&extents)]);
             // The check of the extents stays in the kernel.
             shape.extend(copier.get_all(b, &op.args).into_iter().map(|extent| b.binary_int(Binary::SMax, extent, 0)));

@@ -2,8 +2,7 @@
 //! kernel of their own reduces. The number of parts depends on the extents alone, and they are combined in order.
 
 use super::EachKernel;
-use crate::analysis::{defined_in, reductions};
-use crate::loops::interchange::gain_from;
+use crate::analysis::{defined_in, locality_gain, reductions};
 use crate::parallel::partials;
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
@@ -105,7 +104,7 @@ fn split(b: &mut Builder, copier: &mut Copier, kernel: &Op) -> bool {
 fn reads_across(func: &Func, kernel: &Op, inner: &Op) -> bool {
     let [outer_index, inner_index] = [kernel, inner].map(|op| func.regions[op.body()].params[op.extents().len() - 1]);
     let mut gain = 0;
-    func.walk(inner.body(), &mut |_, op| gain += gain_from(func, op, outer_index, inner_index));
+    func.walk(inner.body(), &mut |_, op| gain += locality_gain(func, op, outer_index, inner_index));
     gain > 0
 }
 

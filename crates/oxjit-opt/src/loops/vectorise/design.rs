@@ -5,7 +5,7 @@ use super::mask::MOST_CONDITIONS;
 use super::memory::{Access, Pattern};
 use super::reciprocal::spare_instructions;
 use crate::Target;
-use crate::analysis::{Affine, Growth, Reduction, reductions};
+use crate::analysis::{Evolution, Growth, Reduction, reductions};
 use crate::rewrite::copy::Copier;
 use oxjit_ir::*;
 
@@ -56,7 +56,7 @@ impl Design {
         b: &mut Builder,
         copier: &Copier,
         op: &Op,
-        affine: &Affine,
+        evolution: &Evolution,
         independent: bool,
         target: Target,
     ) -> Result<Design, &'static str> {
@@ -90,7 +90,7 @@ impl Design {
                 OpKind::Read | OpKind::Write => {
                     let is_conditional = inner.parent != op.body() || continues_before(func, op.body(), id);
                     let is_nested = design.nested.contains(id);
-                    let access = Access::new(b, copier, affine, id, &design.varying, is_conditional, is_nested);
+                    let access = Access::new(b, copier, evolution, id, &design.varying, is_conditional, is_nested);
                     let access = access
                         .ok_or("its passes may store to the same place, or it changes arrays from pass to pass")?;
                     if is_nested && access.is_lane_by_lane(target) {
@@ -123,8 +123,8 @@ impl Design {
                 return Err("it handles a different array or list on each pass");
             }
         }
-        let cost = design.cost(func, op, &ops, affine, target);
-        design.spare_the_divider(func, &ops, affine, &cost, target);
+        let cost = design.cost(func, op, &ops, evolution, target);
+        design.spare_the_divider(func, &ops, evolution, &cost, target);
         // Wide registers move memory no faster, and on some processors they slow the clock for the code that follows.
         let is_narrowed = !cost.computes && target.vector_bits > 256;
         let native = if is_narrowed { 256 } else { target.vector_bits } / cost.widest_bits.max(8);
@@ -157,11 +157,11 @@ impl Design {
         }
     }
 
-    fn spare_the_divider(&mut self, func: &Func, ops: &[OpId], affine: &Affine, cost: &Cost, target: Target) {
+    fn spare_the_divider(&mut self, func: &Func, ops: &[OpId], evolution: &Evolution, cost: &Cost, target: Target) {
         for op in ops.iter().map(|&id| &func.ops[id]) {
             if let OpKind::Binary(Binary::FDiv, Relax { reciprocal: false, .. }) = op.kind
                 && self.varying.contains(op.args[0])
-                && affine.growth(op.args[1]) == Growth::Invariant
+                && evolution.growth(op.args[1]) == Growth::Invariant
             {
                 let each = op.kind.cost() + spare_instructions(func.lane(op.args[0]), target);
                 let is_waiting = cost.shared / 10 + cost.per_lane < each * cost.divisions;
@@ -178,7 +178,7 @@ impl Design {
         self.accumulators.iter().any(|accumulator| accumulator.counts && accumulator.reduction.chain.contains(&value))
     }
 
-    fn cost(&self, func: &Func, op: &Op, ops: &[OpId], affine: &Affine, target: Target) -> Cost {
+    fn cost(&self, func: &Func, op: &Op, ops: &[OpId], evolution: &Evolution, target: Target) -> Cost {
         let mut cost = Cost { scalar: 10, ..Cost::default() };
         // Address arithmetic stays scalar, so only what is needed as a vector is counted.
         let mut needed: EntitySet<Value> = EntitySet::new();
@@ -214,7 +214,7 @@ impl Design {
             cost.divisions += u32::from(bits.is_some() && matches!(inner.kind, OpKind::Binary(Binary::FDiv, _)));
             let own = 10 * if inner.kind == OpKind::If || inner.kind.is_loop() { 3 } else { inner.kind.cost() };
             let is_index_arithmetic =
-                inner.results.first().is_some_and(|&result| affine.growth(result) == Growth::Affine);
+                inner.results.first().is_some_and(|&result| evolution.growth(result) == Growth::Affine);
             cost.scalar += if is_index_arithmetic { 0 } else { own };
             match (bits, access) {
                 (_, Some(access)) if access.is_lane_by_lane(target) => {

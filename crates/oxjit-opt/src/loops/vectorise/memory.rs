@@ -1,9 +1,9 @@
 //! How a loop's accesses move through memory, and the test that makes it safe to do them a step at a time.
 
 use super::design::Design;
-use super::linear::Positions;
 use crate::Target;
-use crate::analysis::{Affine, accessed_ty, constant_difference, may_alias};
+use crate::analysis::overlap::{Accesses, are_interleaved};
+use crate::analysis::{Evolution, accessed_ty, may_alias};
 use crate::rewrite::copy::Copier;
 use oxjit_ir::*;
 
@@ -35,7 +35,7 @@ impl Access {
     pub fn new(
         b: &mut Builder,
         copier: &Copier,
-        affine: &Affine,
+        evolution: &Evolution,
         id: OpId,
         varying: &EntitySet<Value>,
         is_conditional: bool,
@@ -44,9 +44,10 @@ impl Access {
         let (func, op) = (copier.source, &copier.source.ops[id]);
         let is_write = op.kind == OpKind::Write;
         let bytes = i64::from(accessed_ty(func, op).lane().bytes());
-        let (is_affine, varies) = (affine.is_affine(op.args[1]), varying.contains(op.args[1]));
-        let stride =
-            (is_affine || is_nested).then(|| Positions { copier, affine }.stride(b, varying, op.args[1])).flatten();
+        let (is_affine, varies) = (evolution.is_affine(op.args[1]), varying.contains(op.args[1]));
+        let stride = (is_affine || is_nested)
+            .then(|| evolution.stride_among(b, copier, op.offset(), 0, &|value| varying.contains(value)))
+            .flatten();
         let pattern = match stride.map(|stride| (b.func.as_int(stride), is_row_stride(&b.func, stride))) {
             _ if !varies => Pattern::Uniform,
             Some((Some(known), _)) if known != bytes => Pattern::Strided,
@@ -55,7 +56,7 @@ impl Access {
             None => Pattern::Scattered,
         };
         let is_apart = matches!(pattern, Pattern::Contiguous | Pattern::Strided);
-        (!affine.is_inside(op.args[0]) && (is_apart || !is_write)).then_some(Access {
+        (!evolution.is_inside(op.args[0]) && (is_apart || !is_write)).then_some(Access {
             op: id,
             pattern,
             is_conditional,
@@ -108,7 +109,7 @@ impl Design {
     }
 
     /// The condition under which the vector loop gives the scalar loop's results; none if it never would.
-    pub fn guard(&self, b: &mut Builder, copier: &Copier, op: &Op, affine: &Affine, count: Value) -> Option<Value> {
+    pub fn guard(&self, b: &mut Builder, copier: &Copier, evolution: &Evolution, count: Value) -> Option<Value> {
         let lanes = b.int(self.fewest_lanes.into());
         let mut conditions = vec![b.compare(Compare::SLe, lanes, count)];
         if self.accumulators.iter().any(|accumulator| accumulator.counts) {
@@ -120,12 +121,14 @@ impl Design {
                     conditions.push(b.compare_int(Compare::Eq, stride, access.bytes))
                 }
                 (Pattern::Strided, Some(stride)) if access.is_write => {
-                    conditions.push(b.compare_int(Compare::Ne, stride, 0))
+                    let shifted = b.binary_int(Binary::Add, stride, access.bytes - 1);
+                    let overlapping = b.int(2 * access.bytes - 1);
+                    conditions.push(b.compare(Compare::ULe, overlapping, shifted))
                 }
                 _ => {}
             }
             for earlier in self.accesses[..at].iter().filter(|earlier| earlier.is_write || access.is_write) {
-                conditions.push(self.keeps_order(b, &Positions { copier, affine }, op, [earlier, access], count)?);
+                conditions.push(self.keeps_order(b, Accesses { copier, evolution }, [earlier, access], count)?);
             }
         }
         let all = conditions.into_iter().reduce(|all, condition| b.and(all, condition))?;
@@ -144,72 +147,39 @@ impl Design {
     }
 
     /// Whether two accesses, in program order, see the same values when a step does all its reads before its writes.
-    fn keeps_order(
-        &self,
-        b: &mut Builder,
-        positions: &Positions,
-        op: &Op,
-        pair: [&Access; 2],
-        count: Value,
-    ) -> Option<Value> {
-        let (&Positions { copier, affine }, func, [first, second]) = (positions, positions.copier.source, pair);
+    fn keeps_order(&self, b: &mut Builder, accesses: Accesses, pair: [&Access; 2], count: Value) -> Option<Value> {
+        let (func, [first, second]) = (accesses.copier.source, pair);
         let ops = pair.map(|access| &func.ops[access.op]);
-        let [x, y] = ops.map(|op| &op.args);
-        let is_same_place = x[..2] == y[..2] && first.bytes == second.bytes;
+        let is_same_base = ops[0].base() == ops[1].base();
         let is_read_back = first.is_write && !second.is_write;
         let is_watched = self.watches(func, first, second) || self.watches(func, second, first);
-        if is_same_place || is_watched || !may_alias(func, x[0], y[0]) || (self.independent && !is_read_back) {
+        let is_free = self.independent && !is_read_back;
+        if is_same_place(func, ops) || is_watched || is_free || !may_alias(func, ops[0].base(), ops[1].base()) {
             return Some(b.bool(true));
         }
         if !(first.is_affine && second.is_affine) {
             // One array indexed by data is likely to overlap itself.
-            return are_apart(b, copier, affine, op, ops, count).filter(|_| x[0] != y[0]);
+            return accesses.are_apart(b, ops, count).filter(|_| !is_same_base);
         }
-        let (strides, zero) = ([first.stride?, second.stride?], b.int(0));
-        let starts = [x, y].map(|args| {
-            let (base, offset) = (copier.get(b, args[0]), affine.at(b, copier, args[1], &[zero]));
-            let base = b.cast(Cast::Bits, base, Lane::I64);
-            b.add(base, offset)
-        });
+        let strides = [first.stride?, second.stride?];
         if pair.iter().all(|access| access.pattern == Pattern::Contiguous && access.bytes == first.bytes) {
-            let known = constant_difference(func, y[1], x[1]).filter(|_| x[0] == y[0]);
-            let ahead = known.map(|known| b.int(known)).unwrap_or_else(|| b.sub(starts[1], starts[0]));
+            let ahead = accesses.distance(b, ops);
             // The distances of the second from the first at which a step would change the order of the two.
             let span = first.bytes * i64::from(self.lanes);
             let (least, most) = if is_read_back { (1 - span, first.bytes - 1) } else { (1, span - 1) };
             let (shifted, width) = (b.binary_int(Binary::Sub, ahead, least), b.int(most - least));
             return Some(b.compare(Compare::ULt, width, shifted));
         }
-        if x[0] == y[0] && strides[0] == strides[1] && pair.iter().all(|access| access.pattern == Pattern::Strided) {
-            // Interleaved fields, such as the halves of complex numbers, never meet.
-            let (apart, stride) = (constant_difference(func, y[1], x[1])?.abs(), b.func.as_int(strides[0])?.abs());
-            return Some(
-                b.bool(apart >= first.bytes.max(second.bytes) && apart + first.bytes.max(second.bytes) <= stride),
-            );
+        if is_same_base && strides[0] == strides[1] && pair.iter().all(|access| access.pattern == Pattern::Strided) {
+            let stride = b.func.as_int(strides[0])?;
+            return Some(b.bool(are_interleaved(func, ops, stride)));
         }
-        are_apart(b, copier, affine, op, ops, count)
+        accesses.are_apart(b, ops, count)
     }
 }
 
-/// Whether all the memory that one access can touch lies to one side of all that the other can.
-pub fn are_apart(
-    b: &mut Builder,
-    copier: &Copier,
-    affine: &Affine,
-    op: &Op,
-    pair: [&Op; 2],
-    count: Value,
-) -> Option<Value> {
-    let (func, positions, mut loops) = (copier.source, Positions { copier, affine }, Vec::new());
-    func.walk(op.body(), &mut |_, inner| loops.extend(inner.kind.is_loop().then_some(inner)));
-    let [one, other] = pair.map(|access| {
-        let base = Some(access.args[0]).filter(|&base| !affine.is_inside(base))?;
-        let (base, [least, greatest]) = (copier.get(b, base), positions.bounds(b, &loops, access.args[1], count)?);
-        let bytes = accessed_ty(func, access).lane().bytes().into();
-        let (base, end) = (b.cast(Cast::Bits, base, Lane::I64), b.binary_int(Binary::Add, greatest, bytes));
-        Some((b.add(base, least), b.add(base, end)))
-    });
-    let ((low, high), (other_low, other_high)) = (one?, other?);
-    let (before, after) = (b.compare(Compare::SLe, high, other_low), b.compare(Compare::SLe, other_high, low));
-    Some(b.or(before, after))
+/// Whether two accesses are of the very same bytes, which one can hand to the other in a register.
+pub fn is_same_place(func: &Func, [one, other]: [&Op; 2]) -> bool {
+    let [lane, other_lane] = [one, other].map(|access| accessed_ty(func, access).lane());
+    (one.base(), one.offset()) == (other.base(), other.offset()) && lane.bits() == other_lane.bits()
 }

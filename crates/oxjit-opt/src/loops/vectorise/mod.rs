@@ -6,21 +6,19 @@
 mod design;
 
 mod inner;
-mod linear;
 mod mask;
 mod memory;
 mod reciprocal;
 mod widen;
 
 use crate::Target;
-use crate::analysis::{Affine, Reduction, has_loop};
+use crate::analysis::{Evolution, Reduction, has_loop};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use design::{Accumulator, Design};
 use oxjit_ir::*;
 use widen::Widener;
 
 pub use inner::suits_outer;
-pub use memory::are_apart;
 
 pub fn vectorise(func: &Func, target: Target) -> Option<Func> {
     let is_head = |op: &Op| matches!(op.kind, OpKind::For { schedule: Schedule::Head { .. }, .. });
@@ -35,13 +33,13 @@ impl Rewrite for Vectoriser {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let (func, op) = (copier.source, &copier.source.ops[id]);
         let OpKind::For { schedule: Schedule::Head { independent }, .. } = op.kind else { return false };
-        let affine = Affine::of(func, op);
+        let evolution = Evolution::of(func, op);
         let (count, inits) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()));
         let nothing_done = [&[b.int(0)], &inits[..]].concat();
-        let design = Design::new(b, copier, op, &affine, independent, self.target);
+        let design = Design::new(b, copier, op, &evolution, independent, self.target);
         let guard = |design: Design| {
             Ok((
-                design.guard(b, copier, op, &affine, count).ok_or("a pass may read what an earlier one stores")?,
+                design.guard(b, copier, &evolution, count).ok_or("a pass may read what an earlier one stores")?,
                 design,
             ))
         };
@@ -57,14 +55,14 @@ impl Rewrite for Vectoriser {
         };
         b.remark(RemarkKind::Vectorised, format!("{} elements at a time", design.lanes));
         let results = b.only_if(is_safe, &nothing_done, |b| {
-            let wide = self.vector_loop(b, copier, op, &affine, &design, &nothing_done);
+            let wide = self.vector_loop(b, copier, op, &evolution, &design, &nothing_done);
             if design.lanes == design.fewest_lanes {
                 return wide;
             }
             design.lanes = design.fewest_lanes;
             let (left, lanes) = (b.sub(count, wide[0]), b.int(design.lanes.into()));
             let has_more = b.compare(Compare::SLe, lanes, left);
-            b.only_if(has_more, &wide, |b| self.vector_loop(b, copier, op, &affine, &design, &wide))
+            b.only_if(has_more, &wide, |b| self.vector_loop(b, copier, op, &evolution, &design, &wide))
         });
         copier.bind(&op.results, &results);
         true
@@ -78,7 +76,7 @@ impl Vectoriser {
         b: &mut Builder,
         copier: &Copier,
         op: &Op,
-        affine: &Affine,
+        evolution: &Evolution,
         design: &Design,
         so_far: &[Value],
     ) -> Values {
@@ -107,7 +105,7 @@ impl Vectoriser {
             let along = within(b, along, last_start);
             let first = b.add(along, start);
             let stopped = [&[first], carried].concat();
-            Widener::new(b, copier, affine, design, self.target, first, (stop, &stopped)).step(op, carried)
+            Widener::new(b, copier, evolution, design, self.target, first, (stop, &stopped)).step(op, carried)
         });
         let more = b.binary_int(Binary::Mul, steps, lanes.into());
         let more = within(b, more, count);

@@ -1,11 +1,11 @@
 //! Emits one vector step.
 
 use super::design::{Design, leaves};
-use super::linear::Positions;
 use super::mask::Mask;
-use super::memory::{Access, Pattern};
+use super::memory::{Access, Pattern, is_same_place};
 use crate::Target;
-use crate::analysis::{Affine, Reduction};
+use crate::analysis::overlap::may_share_bytes;
+use crate::analysis::{Evolution, Reduction};
 use crate::lower::elementary;
 use crate::rewrite::copy::Copier;
 use oxjit_ir::*;
@@ -21,7 +21,7 @@ struct Deferred<'a> {
 pub struct Widener<'a> {
     pub(super) b: &'a mut Builder,
     pub(super) copier: &'a Copier<'a>,
-    affine: &'a Affine<'a>,
+    evolution: &'a Evolution<'a>,
     pub(super) design: &'a Design,
     target: Target,
     /// The index in the first lane.
@@ -44,7 +44,7 @@ impl<'a> Widener<'a> {
     pub fn new(
         b: &'a mut Builder,
         copier: &'a Copier,
-        affine: &'a Affine,
+        evolution: &'a Evolution,
         design: &'a Design,
         target: Target,
         first: Value,
@@ -55,7 +55,7 @@ impl<'a> Widener<'a> {
         Widener {
             b,
             copier,
-            affine,
+            evolution,
             design,
             target,
             first,
@@ -264,16 +264,17 @@ impl<'a> Widener<'a> {
     }
 
     fn is_linear(&mut self, value: Value) -> bool {
-        let positions = Positions { copier: self.copier, affine: self.affine };
-        self.design.varying.contains(value) && positions.stride(self.b, &self.design.varying, value).is_some()
+        self.design.varying.contains(value) && self.lane_stride(value).is_some()
+    }
+
+    fn lane_stride(&mut self, value: Value) -> Option<Value> {
+        self.evolution.stride_among(self.b, self.copier, value, 0, &|value| self.design.varying.contains(value))
     }
 
     /// An index whose lanes are a fixed distance apart. They stay so, since one that is negative is left to the tail.
     fn linear_index(&mut self, op: &Op) -> Value {
         let (at, extent) = (self.vector(op.args[0]), self.get(op.args[1]));
-        let positions = Positions { copier: self.copier, affine: self.affine };
-        let stride =
-            positions.stride(self.b, &self.design.varying, op.args[0]).and_then(|stride| self.b.func.as_int(stride));
+        let stride = self.lane_stride(op.position()).and_then(|stride| self.b.func.as_int(stride));
         if let (Some(stride @ -0xffff..=0xffff), true) = (stride, self.mask.is_full()) {
             let first = self.in_first_lane(op.args[0]);
             let last = self.b.binary_int(Binary::Add, first, stride * (i64::from(self.design.lanes) - 1));
@@ -291,7 +292,7 @@ impl<'a> Widener<'a> {
     /// Of a value whose lanes are a fixed distance apart.
     fn in_first_lane(&mut self, value: Value) -> Value {
         match self.copier.source.def_op(value) {
-            _ if self.affine.is_affine(value) => self.affine.at(self.b, self.copier, value, &[self.first]),
+            _ if self.evolution.is_affine(value) => self.evolution.at(self.b, self.copier, value, &[self.first]),
             Some(op) if self.design.varying.contains(value) => {
                 let [x, y] = [0, 1].map(|at| self.in_first_lane(op.args[at]));
                 if let OpKind::Binary(binary, _) = op.kind { self.b.binary(binary, x, y) } else { x }
@@ -308,7 +309,7 @@ impl<'a> Widener<'a> {
             (Pattern::Strided, Some(stride)) => {
                 // The lanes' distances from the first do not change, so they are worked out before the loop.
                 let (start, stride) =
-                    (self.affine.at(self.b, self.copier, args[1], &[self.first]), self.spread(stride));
+                    (self.evolution.at(self.b, self.copier, args[1], &[self.first]), self.spread(stride));
                 let (base, iota) = (self.get(args[0]), self.b.value(OpKind::Iota, &[], self.b.ty(stride)));
                 return (self.b.offset(base, start), self.b.mul(iota, stride));
             }
@@ -317,11 +318,22 @@ impl<'a> Widener<'a> {
         (self.get(args[0]), offset)
     }
 
-    fn waiting(&self, access: &Access, lane: Lane) -> Option<usize> {
-        let place = |access: &Access| &self.copier.source.ops[access.op].args[..2];
-        self.stores
-            .iter()
-            .position(|store| place(store.access) == place(access) && self.b.func.lane(store.value) == lane)
+    fn pair(&self, one: &Access, other: &Access) -> [&'a Op; 2] {
+        [one, other].map(|access| &self.copier.source.ops[access.op])
+    }
+
+    /// What the stores that wait have put in the place of an access, and in which lanes.
+    fn waiting(&mut self, access: &Access, lane: Lane) -> Option<(Value, Mask)> {
+        let mut found: Option<(Value, Mask)> = None;
+        for at in 0..self.stores.len() {
+            let Deferred { access: store, value, mask } = self.stores[at];
+            if is_same_place(self.copier.source, self.pair(store, access)) {
+                let value = self.b.cast(Cast::Bits, value, lane);
+                let cover = |(old, lanes)| (self.b.select(mask.value, value, old), mask.or(self.b, lanes));
+                found = Some(found.map_or((value, mask), cover));
+            }
+        }
+        found
     }
 
     fn defer(&mut self, access: &'a Access, value: Value) {
@@ -331,8 +343,12 @@ impl<'a> Widener<'a> {
             self.stop_where(meets);
         }
         let (mut value, mut mask) = (self.vector(value), self.mask);
-        if let Some(earlier) = self.waiting(access, self.b.func.lane(value)).map(|at| self.stores.remove(at)) {
-            (value, mask) = (self.b.select(mask.value, value, earlier.value), mask.or(self.b, earlier.mask));
+        // An earlier store to this place can become part of this one, unless that would move it past another.
+        let last_to_meet = self.stores.iter().rposition(|store| may_share_bytes(func, self.pair(store.access, access)));
+        if let Some(at) = last_to_meet.filter(|&at| is_same_place(func, self.pair(self.stores[at].access, access))) {
+            let earlier = self.stores.remove(at);
+            let old = self.b.cast(Cast::Bits, earlier.value, self.b.func.lane(value));
+            (value, mask) = (self.b.select(mask.value, value, old), mask.or(self.b, earlier.mask));
         }
         self.stores.push(Deferred { access, value, mask });
     }
@@ -350,7 +366,7 @@ impl<'a> Widener<'a> {
     }
 
     fn read(&mut self, access: &Access, lane: Lane) -> Value {
-        let stored = self.waiting(access, lane).map(|at| (self.stores[at].value, self.stores[at].mask));
+        let stored = self.waiting(access, lane);
         if let Some((value, _)) = stored.filter(|stored| stored.1.covers(self.mask)) {
             return value;
         }

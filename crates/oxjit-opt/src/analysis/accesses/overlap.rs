@@ -1,0 +1,179 @@
+//! Makes the tests at run time that show accesses to keep apart. They are in bytes, so they hold whatever the arrays'
+//! dtypes, and whether or not the arrays are known to be views of each other.
+
+use super::{bounds, may_alias};
+use crate::analysis::{Evolution, Growth, accessed_ty, constant_difference, region_owners};
+use crate::rewrite::copy::Copier;
+use oxjit_ir::*;
+use smallvec::smallvec;
+
+/// The addresses from the first up to the second.
+pub type Span = [Value; 2];
+
+pub fn spans_meet(b: &mut Builder, one: Span, other: Span) -> Value {
+    let starts_before = b.compare(Compare::SLt, other[0], one[1]);
+    let ends_after = b.compare(Compare::SLt, one[0], other[1]);
+    b.and(starts_before, ends_after)
+}
+
+pub fn array_span(b: &mut Builder, array: Value) -> Span {
+    Sweep::whole(b, array).span(b)
+}
+
+/// The memory that a loop touches through one array: where it starts, and how each index moves it.
+struct Sweep {
+    start: Value,
+    strides: Values,
+    extents: Values,
+    itemsize: i64,
+}
+
+impl Sweep {
+    fn whole(b: &mut Builder, array: Value) -> Sweep {
+        let data = b.data(array);
+        Sweep {
+            start: b.cast(Cast::Bits, data, Lane::I64),
+            strides: b.strides(array),
+            extents: b.shape(array),
+            itemsize: b.func.array_ty(array).element.bytes(),
+        }
+    }
+
+    fn span(&self, b: &mut Builder) -> Span {
+        let (mut low, mut high) = (self.start, b.binary_int(Binary::Add, self.start, self.itemsize));
+        for (&stride, &extent) in self.strides.iter().zip(&self.extents) {
+            let last = b.binary_int(Binary::Sub, extent, 1);
+            let reach = b.mul(last, stride);
+            let (back, forth) = (b.binary_int(Binary::SMin, reach, 0), b.binary_int(Binary::SMax, reach, 0));
+            (low, high) = (b.add(low, back), b.add(high, forth));
+        }
+        [low, high]
+    }
+
+    fn is_same(&self, b: &mut Builder, other: &Sweep) -> Value {
+        let comparable = b.bool(self.itemsize == other.itemsize && self.extents == other.extents);
+        let pairs = self.strides.iter().zip(&other.strides).chain([(&self.start, &other.start)]);
+        pairs.fold(comparable, |all, (&x, &y)| {
+            let equal = b.compare(Compare::Eq, x, y);
+            b.and(all, equal)
+        })
+    }
+}
+
+/// The accesses of one counted loop, while it is being copied.
+#[derive(Clone, Copy)]
+pub struct Accesses<'a> {
+    pub copier: &'a Copier<'a>,
+    pub evolution: &'a Evolution<'a>,
+}
+
+impl Accesses<'_> {
+    /// For a `Load` in a `Fill` of `target`: whether one iteration may read what another stores.
+    pub fn is_overwritten(self, b: &mut Builder, load: &Op, target: Value) -> Value {
+        let Accesses { copier, evolution } = self;
+        if evolution.is_inside(load.array()) {
+            return b.bool(true);
+        }
+        let (written, array) = (Sweep::whole(b, target), copier.get(b, load.array()));
+        let index = copier.source.element_index(load);
+        let mut read = Sweep::whole(b, array);
+        let mut in_step = b.bool(false);
+        if index.iter().all(|&position| evolution.is_affine(position)) {
+            let origin: Values = smallvec![b.int(0); written.extents.len()];
+            let first: Values = index.iter().map(|&position| evolution.at(b, copier, position, &origin)).collect();
+            let mut stride = |axis: usize| {
+                let steps: Values = index.iter().map(|&position| evolution.stride(b, copier, position, axis)).collect();
+                b.element_offset(array, &steps)
+            };
+            let strides = (0..origin.len()).map(&mut stride).collect();
+            let offset = b.element_offset(array, &first);
+            read = Sweep { start: b.add(read.start, offset), strides, extents: written.extents.clone(), ..read };
+            in_step = if self.is_same_element(b, target, load) { b.bool(true) } else { read.is_same(b, &written) };
+        }
+        let (written, read) = (written.span(b), read.span(b));
+        let (meet, out_of_step) = (spans_meet(b, written, read), b.not(in_step));
+        b.and(meet, out_of_step)
+    }
+
+    /// Whether a load plainly reads the very element that the assignment is about to store.
+    fn is_same_element(self, b: &mut Builder, target: Value, load: &Op) -> bool {
+        let Accesses { copier, evolution } = self;
+        let (mark, extents, array) = (b.mark(), b.shape(target), copier.get(b, load.array()));
+        let (_, index, _) = b.open_loop(&extents, &[]);
+        let position = copier.source.element_index(load).iter();
+        let position: Values = position.map(|&position| evolution.at(b, copier, position, &index)).collect();
+        // The builder makes equal loads once.
+        let is_same = b.load(target, &index) == b.load(array, &position);
+        b.abandon(mark);
+        is_same
+    }
+
+    /// For two of `Read` and `Write`: whether all that one can touch in the first `count` iterations lies to one side
+    /// of all that the other can, once their checks have passed. None if that cannot be told before the loop.
+    pub fn are_apart(self, b: &mut Builder, pair: [&Op; 2], count: Value) -> Option<Value> {
+        let Accesses { copier, evolution } = self;
+        let func = copier.source;
+        let are_affine = pair.iter().all(|access| evolution.is_affine(access.offset()));
+        let owners = if are_affine { SecondaryMap::new() } else { region_owners(func) };
+        let mut leaf = |b: &mut Builder, value: Value| {
+            let zero = b.int(0);
+            if evolution.is_affine(value) {
+                let last = b.binary_int(Binary::Sub, count, 1);
+                let [one, other] = [zero, last].map(|index| evolution.at(b, copier, value, &[index]));
+                return Some([b.binary(Binary::SMin, one, other), b.binary(Binary::SMax, one, other)]);
+            }
+            let checked = func.def_op(value).filter(|op| matches!(op.kind, OpKind::Index { check: Some(_), .. }))?;
+            let extent = Some(checked.axis_extent()).filter(|&extent| evolution.growth(extent) == Growth::Invariant)?;
+            let extent = evolution.at(b, copier, extent, &[]);
+            Some([zero, b.binary_int(Binary::Sub, extent, 1)])
+        };
+        let [one, other] = pair.map(|access| {
+            let base = Some(access.base()).filter(|&base| !evolution.is_inside(base))?;
+            let [least, greatest] = bounds(b, func, &owners, access.offset(), &mut leaf)?;
+            let base = copier.get(b, base);
+            let base = b.cast(Cast::Bits, base, Lane::I64);
+            let end = b.binary_int(Binary::Add, greatest, size(func, access));
+            Some([b.add(base, least), b.add(base, end)])
+        });
+        let (one, other) = (one?, other?);
+        let (before, after) = (b.compare(Compare::SLe, one[1], other[0]), b.compare(Compare::SLe, other[1], one[0]));
+        Some(b.or(before, after))
+    }
+
+    /// For two affine accesses with one stride: how many bytes the second is ahead of the first, in any iteration.
+    pub fn distance(self, b: &mut Builder, pair: [&Op; 2]) -> Value {
+        let Accesses { copier, evolution } = self;
+        if let Some(known) = known_distance(copier.source, pair) {
+            return b.int(known);
+        }
+        let zero = b.int(0);
+        let [first, second] = pair.map(|access| {
+            let (base, offset) = (copier.get(b, access.base()), evolution.at(b, copier, access.offset(), &[zero]));
+            let base = b.cast(Cast::Bits, base, Lane::I64);
+            b.add(base, offset)
+        });
+        b.sub(second, first)
+    }
+}
+
+fn size(func: &Func, access: &Op) -> i64 {
+    accessed_ty(func, access).lane().bytes().into()
+}
+
+/// How many bytes the second of two accesses is ahead of the first, if that is a constant.
+pub fn known_distance(func: &Func, [first, second]: [&Op; 2]) -> Option<i64> {
+    constant_difference(func, second.offset(), first.offset()).filter(|_| first.base() == second.base())
+}
+
+/// Whether two scalar accesses may share a byte, within one iteration of any loop.
+pub fn may_share_bytes(func: &Func, pair: [&Op; 2]) -> bool {
+    let is_clear = |distance: i64| distance >= size(func, pair[0]) || distance <= -size(func, pair[1]);
+    may_alias(func, pair[0].base(), pair[1].base()) && !known_distance(func, pair).is_some_and(is_clear)
+}
+
+/// Whether two accesses that move by this stride never meet, as with the halves of complex numbers.
+pub fn are_interleaved(func: &Func, pair: [&Op; 2], stride: i64) -> bool {
+    let widest = size(func, pair[0]).max(size(func, pair[1])).unsigned_abs();
+    let apart = known_distance(func, pair).map(i64::unsigned_abs);
+    apart.is_some_and(|apart| apart >= widest && apart.saturating_add(widest) <= stride.unsigned_abs())
+}
