@@ -63,7 +63,7 @@ pub fn dependence(ranges: &Ranges, iteration: &Iteration, pair: [&Access; 2], in
     let axes = pair[0].subscripts.len().min(pair[1].subscripts.len());
     let one_by_one = (0..axes).map(|axis| axis..axis + 1).filter(|_| axes > 1);
     let mut last = unassumed;
-    for tried in one_by_one.chain([0..axes]) {
+    for tried in one_by_one.chain(std::iter::once(0..axes)) {
         let test = Test { ranges, iteration, pair, indices };
         let subscripts = pair.map(|access| &access.subscripts[tried.clone()]);
         let found = test.assuming(subscripts, plain.clone());
