@@ -1,4 +1,4 @@
-"""Runs the Python in the README and the manual. docs/errors.md, whose programs fail, has tests of its own."""
+"""Runs the Python in the README and the manual, and follows their links. The page of errors has tests of its own."""
 
 import re
 import subprocess
@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```$", re.DOTALL | re.MULTILINE)
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if page.name != "errors.md"]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("crates/*/README.md")])
+FENCED = re.compile(r"^( *)```.*?^\1```$", re.DOTALL | re.MULTILINE)
 
 USUAL_IMPORTS = "import numpy as np\nfrom oxjit import *\n"
 # What a page takes for granted.
@@ -51,7 +52,33 @@ def compact(text):
     return "".join(text.split())
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def title(page):
+    return str(page.relative_to(ROOT))
+
+
+def links(page):
+    """Each link to a file of the project, as that file and the anchor in it."""
+    prose = re.sub(r"`[^`\n]*`", "", FENCED.sub("", page.read_text()))
+    targets = [target.partition("#") for target in re.findall(r"\]\((?!https?:)([^)]+)\)", prose)]
+    return [((page.parent / path).resolve() if path else page, anchor) for path, _, anchor in targets]
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", FENCED.sub("", page.read_text()))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=title)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    broken = [(to, anchor) for to, anchor in links(page) if not to.exists() or (anchor and anchor not in anchors(to))]
+    assert not broken
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(ROOT.glob("docs/**/*.md")) <= {to for to, _ in links(ROOT / "README.md")}
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page) and page.name != "errors.md"], ids=title)
 def test_the_code_on_a_page_runs_and_prints_what_it_says(page, tmp_path):
     code = "\n".join(blocks(page))
     # A block that starts its page with imports is a whole program, and gets no help.

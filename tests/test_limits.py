@@ -1,4 +1,4 @@
-"""docs/limits.md: what is past a limit is refused, and very long functions still give the right answers."""
+"""docs/reference/limits.md: what is past a limit is refused, and very long functions still give the right answers."""
 
 import numpy as np
 import pytest

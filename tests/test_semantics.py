@@ -1,4 +1,4 @@
-"""Every row and rule of docs/semantics.md."""
+"""Every row and rule of docs/reference/semantics.md."""
 
 import math
 import random

@@ -1,4 +1,4 @@
-"""Writes the lists in docs/numpy.md: what compiled code can call, and what Numba supports that it cannot.
+"""Writes the lists in docs/reference/numpy.md: what compiled code can call, and what Numba supports that it cannot.
 
 usage: supported.py [--check]
 """
@@ -14,7 +14,7 @@ import numpy as np
 from oxjit import TypingError, _registry, _struct, typeof, types
 from oxjit.lib.times import TimeArray
 
-PAGE = Path(__file__).parent.parent / "docs" / "numpy.md"
+PAGE = Path(__file__).parent.parent / "docs" / "reference" / "numpy.md"
 MARKER = "<!-- tools/supported.py writes the rest of this page. -->"
 
 ARRAY, GENERATOR = "numpy.ndarray", "numpy.random.Generator"

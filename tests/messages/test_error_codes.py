@@ -1,4 +1,4 @@
-"""docs/errors.md has every code, and its programs fail and work as it says."""
+"""docs/reference/errors.md has every code, and its programs fail and work as it says."""
 
 import ast
 import re
@@ -12,7 +12,7 @@ import pytest
 from oxjit import NumbaWarning, TypingError
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/errors.md").read_text()
+PAGE = (ROOT / "docs/reference/errors.md").read_text()
 IMPORTS = re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1]
 PROGRAMS = dict(re.findall(r"^### `([\w-]+)`\n.*?```diff\n(.*?)```", PAGE, re.DOTALL | re.MULTILINE))
 WARNINGS = re.findall(r"^### `([\w-]+)`", PAGE.partition("## Warnings")[2], re.MULTILINE)

@@ -178,7 +178,7 @@ def test_inspect_types_annotates_each_version():
 
 
 def test_the_manuals_example_is_current(tmp_path, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / "docs/explain.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/guide/explain.md").read_text()
     program, listing = re.search(r"```python\n(.*?)```\n\n```text\n(.*?)```", page, re.DOTALL).groups()
     monkeypatch.chdir(tmp_path)
     Path("example.py").write_text(program)

@@ -1,4 +1,4 @@
-//! Finds LLVM, fetching it if need be, and links it statically. `docs/building.md` describes the search.
+//! Finds LLVM, fetching it if need be, and links it statically. `docs/reference/building.md` describes the search.
 
 use std::env;
 use std::path::{Path, PathBuf};

@@ -47,7 +47,7 @@ pub use oxjit_opt::Plan;
 pub use oxjit_runtime::{ThreadCountError, max_threads, set_max_threads};
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/rust.md")]
+#[doc = include_str!("../../../docs/reference/rust.md")]
 struct Manual;
 
 // For the Python binding, which makes its own IR.

@@ -1,5 +1,5 @@
-//! The text form, for people and for tests. It holds all that a [`Module`](crate::Module) does, and `docs/ir.md`
-//! describes it.
+//! The text form, for people and for tests. It holds all that a [`Module`](crate::Module) does, and
+//! `docs/internals/ir.md` describes it.
 
 mod names;
 mod parse;

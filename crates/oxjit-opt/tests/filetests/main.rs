@@ -1,4 +1,4 @@
-//! Runs each `filetests/PASS/*.ir` through its pass. `docs/ir.md` describes the directives.
+//! Runs each `filetests/PASS/*.ir` through its pass. `docs/internals/ir.md` describes the directives.
 
 mod run;
 
