@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds oxjit for AArch64 on an x86-64 Debian machine, and runs Python with it under qemu-user.
 #
-# usage: tools/aarch64.sh -m pytest tests/test_fusion.py
+# usage: tools/aarch64.sh -m pytest tests/optimiser/test_fusion.py
 #
 # It needs `apt install qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross`, and either rustup's target
 # aarch64-unknown-linux-gnu or, in RUST_SRC_PATH, the `library` folder of this Rust's source.

@@ -1,4 +1,4 @@
-"""What a layer does with device arrays. tests/test_nn.py has the mathematics."""
+"""What a layer does with device arrays. tests/library/test_nn.py has the mathematics."""
 
 import gc
 import os

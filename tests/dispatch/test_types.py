@@ -25,7 +25,7 @@ def test_every_public_name_exists():
 
 
 def test_the_version_is_the_workspaces():
-    manifest = tomllib.loads((Path(__file__).parents[1] / "Cargo.toml").read_text())
+    manifest = tomllib.loads((Path(__file__).parents[2] / "Cargo.toml").read_text())
     assert oxjit.__version__ == manifest["workspace"]["package"]["version"]
 
 

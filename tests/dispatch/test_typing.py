@@ -41,7 +41,7 @@ Spring().force("far")  # incompatible type "str"
 
 def test_decorators_keep_the_parameters():
     command = [sys.executable, "-m", "mypy", "--config-file=", "--follow-imports=silent", "-c", PROGRAM]
-    report = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[1]).stdout
+    report = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2]).stdout
     messages = dict(reversed(re.findall(r"<string>:(\d+): (?:error|note(?=: Revealed)): (.*)", report)))
     wanted = {str(at): line.split("# ")[1] for at, line in enumerate(PROGRAM.split("\n"), 1) if "# " in line}
     assert messages.keys() == wanted.keys(), report

@@ -170,7 +170,7 @@ def test_index_keys_name_no_private_module(function, key):
 
 
 def test_the_librarys_index_is_current():
-    tool = Path(__file__).parents[1] / "tools" / "library_index.py"
+    tool = Path(__file__).parents[2] / "tools" / "library_index.py"
     done = subprocess.run([sys.executable, tool, "--check"], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
 

@@ -8,7 +8,7 @@ from table import Row
 
 from samples import sample
 
-#: test_containers.py, test_lists.py, test_strings.py, test_records_and_times.py and tests/language have these.
+#: test_strings.py, test_records_and_times.py, tests/containers and tests/language have these.
 TESTED_ELSEWHERE = """
     builtins.chr builtins.dict builtins.filter builtins.format builtins.hash builtins.iter builtins.map builtins.ord
     builtins.print builtins.repr builtins.set builtins.sorted builtins.str class:builtins.frozenset class:builtins.set

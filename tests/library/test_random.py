@@ -1,4 +1,4 @@
-"""Whose state a draw uses. The streams themselves are checked in library/rows_random.py."""
+"""Whose state a draw uses. The streams themselves are checked in rows_random.py."""
 
 import os
 import random

@@ -1,6 +1,6 @@
 """Makes many calls from 8 threads, a tenth of which raise, while other threads fork and compile.
 
-python tests/soak.py 1000000
+python tests/runtime/soak.py 1000000
 
 It fails unless every result is right, memory is flat after the first rounds, and no allocation is left alive.
 """
