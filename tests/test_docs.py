@@ -89,5 +89,5 @@ def test_the_code_on_a_page_runs_and_prints_what_it_says(page, tmp_path):
     script.write_text(f"{prelude}\n{code}\n{CHECK.format(calls=CALLS, defined=called)}")
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, cwd=tmp_path, timeout=300)
     assert done.returncode == 0, done.stderr
-    for promised in re.findall(r"(?m)^ *print\(.*\)  # ([-\[(\d].*)$", code):
+    for promised in re.findall(r"(?m)^ *print\(.*\)  # ((?:[-\[(\d]|True|False).*)$", code):
         assert compact(promised) in compact(done.stdout)
