@@ -26,7 +26,7 @@ IN_KERNEL = ContextVar("IN_KERNEL", default=False)
 class Registration:
     """`function` is either the body itself, or an overload that looks at the types and returns a body."""
 
-    __slots__ = ("for_kernels", "function", "is_body", "on", "options", "topic", "when")
+    __slots__ = ("for_kernels", "function", "is_body", "on", "options", "priority", "topic", "when")
 
     def __init__(
         self,
@@ -36,8 +36,9 @@ class Registration:
         when: Callable[..., object] | None = None,
         options: dict[str, Any] | None = None,
         for_kernels: bool = False,
+        priority: int = 0,
     ) -> None:
-        self.for_kernels = for_kernels
+        self.for_kernels, self.priority = for_kernels, priority
         self.function, self.is_body, self.on, self.when, self.options = function, is_body, on, when, options
         #: The library's module whose import made this registration. Empty for a user's.
         self.topic = _topic_being_imported()
@@ -69,7 +70,15 @@ jitable: dict[FunctionType, dict[str, Any]] = {}
 
 
 def register(target: Any, registration: Registration) -> None:
-    registrations.setdefault(target, []).append(registration)
+    known = registrations.setdefault(target, [])
+    for other in known if registration.topic else ():
+        # Topics are imported in any order, so that must never be what decides between them.
+        if other.topic not in ("", registration.topic) and other.priority == registration.priority:
+            raise ValueError(
+                f"{other.topic} and {registration.topic} both implement {index_key(target)}: "
+                "give the body to try first a higher `priority`"
+            )
+    known.append(registration)
 
 
 def index_key(target: Any) -> str:
@@ -91,7 +100,7 @@ def index_key(target: Any) -> str:
 
 
 def candidates(target: Any, library: bool = True) -> list[Registration]:
-    """Users' registrations, the latest first, and then the library's in the order written."""
+    """Users' registrations, the latest first, and then the library's, by priority and then as written."""
     if library:
         from oxjit.lib._index import TOPICS
 
@@ -105,9 +114,7 @@ def candidates(target: Any, library: bool = True) -> list[Registration]:
     users.sort(key=lambda each: not each.for_kernels)
     if not library:
         return users
-    # Which topic was imported first must not decide between them.
-    ours = sorted((each for each in found if each.topic), key=lambda each: each.topic)
-    return users + ours
+    return users + sorted((each for each in found if each.topic), key=lambda each: -each.priority)
 
 
 def select(found: list[Registration], args: Types, keywords: Keywords) -> tuple[Any, Registration] | None:

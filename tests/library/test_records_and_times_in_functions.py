@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from test_records_and_times import same
 
 from oxjit import TypingError, from_dtype, guvectorize, njit, types, vectorize
-from test_records_and_times import same
 
 DATES = np.array([["2020-01-31", "NaT", "1969-12-31"], ["2024-02-29", "2001-01-01", "2020-01-31"]], "M8[D]")
 SPANS = np.array([5, -3, 40], "m8[h]")

@@ -41,7 +41,7 @@ TOPICS: dict[str, tuple[str, ...]] = {
     "builtins.sorted": ("list_sorting",),
     "builtins.str": ("formatting",),
     "builtins.sum": ("builtin_iteration",),
-    "builtins.type": ("dtypes", "introspection"),
+    "builtins.type": ("introspection",),
     "class:builtins.frozenset": ("sets",),
     "class:builtins.set": ("sets",),
     "class:numpy.Polynomial": ("polynomial_class",),

@@ -60,7 +60,7 @@ def all_true(iterable):
     return True
 
 
-@implements(operator.contains, when=lambda numbers: isinstance(numbers, types.RangeType))
+@implements(operator.contains, when=lambda numbers: isinstance(numbers, types.RangeType), priority=1)
 def in_range(numbers, value):
     start, stop, step = numbers.start, numbers.stop, numbers.step
     if not (start <= value < stop if step > 0 else stop < value <= start):

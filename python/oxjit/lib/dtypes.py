@@ -5,7 +5,7 @@ import numpy as np
 from oxjit import types
 from oxjit._primitives import constant
 from oxjit.errors import TypingError
-from oxjit.lib._arguments import SCALARS, as_dtype, kind_of, promoted
+from oxjit.lib._arguments import as_dtype, kind_of, promoted
 from oxjit.lib._register import implements
 
 
@@ -71,8 +71,3 @@ def _is_scalar(value: object) -> bool:
 @implements(np.isscalar)
 def isscalar(element):
     return constant(_is_scalar, element)
-
-
-@implements(type, when=lambda value: isinstance(value, SCALARS))
-def scalar_type(value):
-    return value.dtype

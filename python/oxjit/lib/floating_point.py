@@ -186,6 +186,6 @@ def dist(p, q):
     return distance
 
 
-@implements(math.hypot, when=lambda *coordinates: len(coordinates) != 2)
+@implements(math.hypot, when=lambda *coordinates: len(coordinates) != 2, priority=1)
 def hypot(*coordinates):
     return math.hypot(hypot(*coordinates[:-1]), float(coordinates[-1])) if coordinates else 0.0

@@ -40,26 +40,26 @@ def _parts(key):
     return mapped(lambda part: at_least_1d(np.asarray(part, dtype)), parts)
 
 
-@implements(operator.getitem, when=_is(np.r_))
+@implements(operator.getitem, when=_is(np.r_), priority=1)
 def joined_rows(_, key):
     return np.concatenate(_parts(key))
 
 
-@implements(operator.getitem, when=_is(np.c_))
+@implements(operator.getitem, when=_is(np.c_), priority=1)
 def joined_columns(_, key):
     return np.concatenate(mapped(lambda part: part[:, None] if part.ndim == 1 else part, _parts(key)), -1)
 
 
-@implements(operator.getitem, when=_is(np.mgrid))
+@implements(operator.getitem, when=_is(np.mgrid), priority=1)
 def dense_grid(_, key):
     return _numbers(key) if isinstance(key, slice) else np.stack(np.meshgrid(*_parts(key), indexing="ij", copy=False))
 
 
-@implements(operator.getitem, when=_is(np.ogrid))
+@implements(operator.getitem, when=_is(np.ogrid), priority=1)
 def open_grid(_, key):
     return _numbers(key) if isinstance(key, slice) else np.meshgrid(*_parts(key), indexing="ij", sparse=True)
 
 
-@implements(operator.getitem, when=_is(np.s_))
+@implements(operator.getitem, when=_is(np.s_), priority=1)
 def index_expression(_, key):
     return key

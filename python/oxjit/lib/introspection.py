@@ -75,6 +75,11 @@ def is_callable(value):
     return constant(_is_callable, value)
 
 
-@implements(type, when=lambda value: not isinstance(value, SCALARS))
+@implements(type, when=lambda value: isinstance(value, SCALARS))
+def scalar_type(value):
+    return value.dtype
+
+
+@implements(type)
 def class_of(value):
     return list if isinstance(value, list) else constant(python_class, value)

@@ -43,7 +43,7 @@ def _merged_order(keys, reverse):
     return orders[source : source + count]
 
 
-@implements(method="sort", on=types.List)
+@implements(method="sort", on=types.List, priority=1)
 def sort(items, key=None, reverse=False):
     keys = items
     if key is not None:

@@ -113,7 +113,7 @@ def _fill_coordinates(mask, columns):
     _pack(mask, len(columns[0]), keep)
 
 
-@implements(np.nonzero, np.where, method="nonzero", on=NUMERIC)
+@implements(np.nonzero, np.where, method="nonzero", on=NUMERIC, priority=1)
 def nonzero(a, /):
     a = np.asarray(a)
     if a.ndim == 0:
