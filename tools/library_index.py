@@ -16,8 +16,8 @@ HEADER = '"""The topics that implement each function, method and attribute. Writ
 
 
 def current_text() -> str:
-    for module in pkgutil.iter_modules(oxjit.lib.__path__):
-        importlib.import_module(f"oxjit.lib.{module.name}")
+    for module in pkgutil.walk_packages(oxjit.lib.__path__, "oxjit.lib."):
+        importlib.import_module(module.name)
     topics: dict[str, set[str]] = {}
     for target, registrations in _registry.registrations.items():
         for registration in registrations:

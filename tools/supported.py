@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from oxjit import TypingError, _registry, _struct, typeof, types
-from oxjit.lib.times import TimeArray
+from oxjit.lib.numpy.dtypes.times import TimeArray
 
 PAGE = Path(__file__).parent.parent / "docs" / "reference" / "numpy.md"
 MARKER = "<!-- tools/supported.py writes the rest of this page. -->"

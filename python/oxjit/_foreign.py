@@ -18,7 +18,7 @@ from oxjit._signatures import parse
 from oxjit._struct import Struct
 from oxjit._typeof import as_dtype
 from oxjit.errors import TypingError, _Fault
-from oxjit.lib.attributes import Ctypes
+from oxjit.lib.numpy.attributes import Ctypes
 
 
 class _Prototype(types.Type):

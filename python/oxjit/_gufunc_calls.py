@@ -15,7 +15,7 @@ from oxjit._signatures import spell, spell_signature
 from oxjit._typeof import as_dtype
 from oxjit._universal import converts_safely, element_of, generated, is_wrapped, with_functions
 from oxjit.errors import TypingError
-from oxjit.lib import _stand_ins
+from oxjit.lib.api import _stand_ins
 
 
 def body(gufunc: GUFunc, args: list[types.Type], out: types.Type | None) -> FunctionType:

@@ -37,7 +37,7 @@ def simplify(value: Any) -> Any:
     if isinstance(value, Unavailable):
         raise value._refusal()
     if isinstance(value, enum.Enum):
-        from oxjit.lib.enums import struct_for
+        from oxjit.lib.stdlib.enum import struct_for
 
         return _struct.taken_apart(value, _structs.setdefault(type(value), struct_for(type(value))))
     if isinstance(value, types._Indexable):
@@ -55,7 +55,7 @@ def simplify(value: Any) -> Any:
     elif isinstance(value, (type, ModuleType, Universal, types.Type, np.finfo, np.iinfo, MethodType)):
         return value
     elif isinstance(value, (bytes, bytearray, memoryview)) or type(value).__module__ == "array":
-        from oxjit.lib.buffers import Buffer
+        from oxjit.lib.builtins.buffers import Buffer
 
         vet_subclass(type(value))
         return _struct.taken_apart(value, _structs.setdefault(type(value), Buffer))

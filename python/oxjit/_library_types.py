@@ -23,7 +23,7 @@ class ListType(_Library):
     """A `typed.List`."""
 
     def __init__(self, itemty: types.Type) -> None:
-        from oxjit.lib.typed_lists import TypedList
+        from oxjit.lib.containers.typed_lists import TypedList
 
         super().__init__(TypedList, (items := types.List(itemty),))
         self.dtype = self.item_type = items.dtype
@@ -37,7 +37,7 @@ class DictType(_Library):
     """A `typed.Dict`, or a dict made in compiled code."""
 
     def __init__(self, keyty: types.Type, valty: types.Type) -> None:
-        from oxjit.lib.dicts import Dict
+        from oxjit.lib.containers.dicts import Dict
 
         super().__init__(Dict, (_COUNTS, _COUNTS, keys := types.List(keyty), values := types.List(valty)))
         self._arguments = self.key_type, self.value_type = keys.dtype, values.dtype
@@ -48,7 +48,7 @@ class Set(_Library):
     """A set."""
 
     def __init__(self, dtype: types.Type, reflected: bool = False) -> None:
-        from oxjit.lib import sets
+        from oxjit.lib.containers import sets
 
         super().__init__(sets.Set, (_COUNTS, _COUNTS, items := types.List(dtype), types.none))
         self.dtype = items.dtype
@@ -59,7 +59,7 @@ class EnumMember(_Library):
     """A member of the enum `instance_class`, whose values are of type `dtype`."""
 
     def __init__(self, cls: type[enum.Enum], dtype: types.Type) -> None:
-        from oxjit.lib.enums import Member, struct_for
+        from oxjit.lib.stdlib.enum import Member, struct_for
 
         struct = struct_for(cls)
         key = types.int64 if struct is Member else dtype
@@ -102,7 +102,7 @@ class Record(_Element):
     """An element of a structured array, whose NumPy dtype is `dtype`. Make one with `from_dtype`."""
 
     def __init__(self, dtype: np.dtype[Any], _readonly: bool = False) -> None:
-        from oxjit.lib import records
+        from oxjit.lib.numpy.dtypes import records
 
         dtype = np.dtype((np.void, dtype))
         self._describe(dtype, records.Record, records.RecordArray, self._storage(0, "C", _readonly), f"Record({dtype})")
@@ -126,7 +126,7 @@ class _Time(_Element):
     _class_name: str
 
     def __init__(self, unit: str = "") -> None:
-        from oxjit.lib import times
+        from oxjit.lib.numpy.dtypes import times
 
         dtype = np.dtype(f"{self._class_name}[{unit}]" if unit else self._class_name)
         self._describe(dtype, times.Time, times.TimeArray, types.int64, dtype.name)

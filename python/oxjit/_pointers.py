@@ -13,7 +13,7 @@ from oxjit._struct import Struct
 from oxjit._typeof import as_dtype, from_dtype
 from oxjit.errors import TypingError
 from oxjit.lib._register import implements
-from oxjit.lib.attributes import Ctypes
+from oxjit.lib.numpy.attributes import Ctypes
 
 #: Stands as the owner of memory that C owns.
 _ANCHOR = np.zeros(1, np.uint8)

@@ -137,7 +137,7 @@ def _resolve_object(target: Any, args: list[Code], keywords: list[tuple[str, Cod
     if isinstance(target, Universal):
         return _function(target._body_for([decode(arg) for arg in args], {k: decode(v) for k, v in keywords}))
     if isinstance(target, MethodType) and isinstance(target.__self__, Universal):
-        from oxjit.lib.ufunc_methods import method_of
+        from oxjit.lib.numpy.ufuncs.methods import method_of
 
         return _function(method_of(target.__self__, target.__name__))
     is_operator = isinstance(target, BuiltinFunctionType) and target.__module__ == "_operator"
@@ -159,11 +159,11 @@ def _resolve_object(target: Any, args: list[Code], keywords: list[tuple[str, Cod
     if isinstance(target, type) and issubclass(target, BaseException):
         return ("exception",)
     if isinstance(target, type) and issubclass(target, types.Type):
-        from oxjit.lib.type_objects import constructor
+        from oxjit.lib.api.type_objects import constructor
 
         return _function(constructor(target))
     if isinstance(target, enum.EnumType):
-        from oxjit.lib.enums import member_with_value
+        from oxjit.lib.stdlib.enum import member_with_value
 
         if _overrides.defines(target, "_missing_"):
             raise _overrides.cannot_follow(target, "_missing_", "look the member up in Python, and pass it in")

@@ -105,7 +105,7 @@ class StencilFunc(Universal):
 
 
 def _body(kernel: Dispatcher, neighborhood: Any, cval: Any, standard: tuple[int, ...]) -> Any:
-    from oxjit.lib.stencils import swept
+    from oxjit.lib.api.stencils import swept
 
     def stencil(*args, out=None):
         return swept(kernel, args, out, neighborhood, cval, standard)

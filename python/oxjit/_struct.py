@@ -132,7 +132,7 @@ def class_of(typ: types.Type) -> Any:
     """The class that has the methods of a type's values, if there is one."""
     cls = typ._methods
     if isinstance(cls, str):
-        topic, _, name = cls.partition(".")
+        topic, _, name = cls.rpartition(".")
         return getattr(importlib.import_module(f"oxjit.lib.{topic}"), name)
     return cls
 

@@ -288,7 +288,7 @@ class Ufunc(UniversalFunction):
         return self._bodies[signature, stores]
 
     def _wrapped_mapping(self, signature: ox.Signature) -> Any:
-        from oxjit.lib._wrapped_ufuncs import mapping
+        from oxjit.lib.numpy.dtypes._wrapped_ufuncs import mapping
 
         result = signature.return_type or decode(self._kernel._version(*signature_codes(signature)).signature()[1])
         if not isinstance(result, ox._Indexable):

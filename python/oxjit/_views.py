@@ -49,11 +49,11 @@ class SetView(MutableSet[Any]):
     """What Python derives from it is a plain set."""
 
     def __init__(self, columns: tuple[Any, ...]) -> None:
-        #: As `lib/_table.py` describes them.
+        #: As `lib/containers/_table.py` describes them.
         self._columns = columns
 
     def _viewed(self) -> _native.Fields:
-        from oxjit.lib.sets import Set
+        from oxjit.lib.containers.sets import Set
 
         return _native.Fields(Set, self._columns)
 
@@ -70,19 +70,19 @@ class SetView(MutableSet[Any]):
 
     def __contains__(self, item: object) -> bool:
         single = typed._as_key(self._columns[2], item)
-        return single is not None and bool(typed._compiled("has", "sets")(self, single))
+        return single is not None and bool(typed._compiled("has", "containers.sets")(self, single))
 
     def add(self, value: Any) -> None:
-        typed._compiled("add", "sets")(self, typed._like(self._columns[2], value))
+        typed._compiled("add", "containers.sets")(self, typed._like(self._columns[2], value))
 
     def discard(self, value: Any) -> None:
         if (single := typed._as_key(self._columns[2], value)) is not None:
-            typed._compiled("discard", "sets")(self, single)
+            typed._compiled("discard", "containers.sets")(self, single)
 
     def pop(self) -> Any:
         found = _native.SharedList(self._columns[2].item)
         if self:
-            typed._compiled("take", "sets")(self, found)
+            typed._compiled("take", "containers.sets")(self, found)
         if not len(found):
             raise KeyError("pop from an empty set")
         return found[0]

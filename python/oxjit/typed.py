@@ -197,7 +197,7 @@ class List(_abc.MutableSequence[_Any]):
 
 
 @_functools.cache
-def _compiled(name: str, topic: str = "dicts") -> _Any:
+def _compiled(name: str, topic: str = "containers.dicts") -> _Any:
     """Unlike `njit`, this holds when DISABLE_JIT is set: the bodies exist only in compiled code."""
     from oxjit._dispatcher import Dispatcher
 
@@ -205,7 +205,7 @@ def _compiled(name: str, topic: str = "dicts") -> _Any:
 
 
 def _empty_table(keys: _native.SharedList, values: _native.SharedList) -> tuple[_native.SharedList, ...]:
-    """The columns that `lib/_table.py` describes."""
+    """The columns that `lib/containers/_table.py` describes."""
     return _column(_types.int64, [0, 0, 0, 7, *[-1] * 8]), _column(_types.int64), keys, values
 
 

@@ -185,7 +185,7 @@ class FloatLiteral(_ScalarLiteral, Float):
 class UnicodeType(Type):
     """A string. A parameter declared with it is compiled for constant strings too."""
 
-    _methods = "strings.StringMethods"
+    _methods = "builtins.strings.StringMethods"
 
     def __init__(self, name: str) -> None:
         self.name, self._code, self._open = name, ("unicode",), True
@@ -416,7 +416,7 @@ class _Inner(Type):
 class DTypeSpec(Type):
     """The base of the types of dtypes. `dtype` is the scalar type that the value stands for."""
 
-    _methods = "type_objects.DTypeMethods"
+    _methods = "api.type_objects.DTypeMethods"
 
     def __init__(self, dtype: Type) -> None:
         self.dtype = self.instance_type = dtype
@@ -491,7 +491,7 @@ class FunctionType(Callable):
 class List(Type):
     """A list whose items are of type `dtype`."""
 
-    _methods = "lists.ListMethods"
+    _methods = "containers.lists.ListMethods"
 
     def __init__(self, dtype: Type, reflected: _Bool = False) -> None:
         self.dtype = self.item_type = _checked(dtype)

@@ -84,8 +84,8 @@ def questions_about_the_target(source):
 
 
 def test_the_library_never_asks_for_its_target():
-    sources = {path.name: path.read_text() for path in Path(oxjit.lib.__path__[0]).rglob("*.py")}
-    assert "products.py" in sources
+    sources = {str(path): path.read_text() for path in Path(oxjit.lib.__path__[0]).rglob("*.py")}
+    assert any(name.endswith("products.py") for name in sources)
     assert {name: lines for name, text in sources.items() if (lines := questions_about_the_target(text))} == {}
 
 
@@ -97,7 +97,7 @@ def test_a_question_about_the_target_would_be_found(source):
 
 
 def test_a_name_has_one_operation_and_a_placement_one_form():
-    from oxjit.lib.products import matrix_product
+    from oxjit.lib.numpy.linalg.products import matrix_product
 
     with pytest.raises(ValueError, match="already an operation called 'matrix_product'"):
         operation("matrix_product")(lambda: None)

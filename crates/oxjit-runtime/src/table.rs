@@ -1,4 +1,4 @@
-//! Growing the hash table behind a dict or a set. `lib/_table.py` describes it, and does everything else.
+//! Growing the hash table behind a dict or a set. `lib/containers/_table.py` describes it, and does everything else.
 
 use crate::{List, Object};
 

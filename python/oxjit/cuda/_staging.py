@@ -72,7 +72,7 @@ class Staging:
         value = mark.value
         if isinstance(value, np.void) and value.dtype.names:
             from oxjit._struct import taken_apart
-            from oxjit.lib.records import Record
+            from oxjit.lib.numpy.dtypes.records import Record
 
             # `np.asarray` gives a view of the array that the record is in.
             whole = value._on_device if isinstance(value, DeviceRecord) else np.asarray(value)

@@ -6,7 +6,7 @@ from oxjit._operations import Placement, operation
 from oxjit._primitives import indices, restride
 from oxjit.lib._arguments import layout_of
 from oxjit.lib._shapes import may_overlap
-from oxjit.lib._wrapped import is_wrapped
+from oxjit.lib.numpy.dtypes._wrapped import is_wrapped
 
 
 def overlap(a, b):

@@ -9,7 +9,7 @@ from oxjit.errors import NumbaValueError
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import along, mapped, tuple_of
-from oxjit.lib._stand_ins import copy_of_output, overlap
+from oxjit.lib.api._stand_ins import copy_of_output, overlap
 
 
 class Neighbours(Struct):

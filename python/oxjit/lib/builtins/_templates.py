@@ -8,7 +8,7 @@ from oxjit import literal_unroll
 from oxjit._primitives import constant, refuse
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import kind_of
-from oxjit.lib._text import concatenated
+from oxjit.lib.builtins._text import concatenated
 
 #: The text before a field, its argument's position (None if there is no field), its conversion and its specification.
 _Part = tuple[str, int | None, str | None, str]

@@ -9,7 +9,7 @@ from oxjit import _struct, literal_unroll, types
 from oxjit._primitives import allocate, at, bitcast, code_points, constant, put, refuse, text
 from oxjit.lib._arguments import is_constant, kind_of
 from oxjit.lib._register import implements
-from oxjit.lib._text import concatenated, converted, points_of, written
+from oxjit.lib.builtins._text import concatenated, converted, points_of, written
 
 implements(method="__concatenated__")(concatenated)
 

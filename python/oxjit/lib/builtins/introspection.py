@@ -9,7 +9,7 @@ from oxjit._primitives import constant
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import SCALARS
 from oxjit.lib._register import implements
-from oxjit.lib.classes import python_class
+from oxjit.lib.builtins.classes import python_class
 
 
 def _checked(name: Any) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from oxjit import literal_unroll
 from oxjit._primitives import allocate, at, code_points, runtime, text
-from oxjit.lib._text import concatenated, converted, copy_into, points_of
+from oxjit.lib.builtins._text import concatenated, converted, copy_into, points_of
 
 Body = Callable[..., Any]
 
@@ -157,12 +157,12 @@ class StringMethods(str):
     __rmul__ = __mul__
 
     def __mod__(self, values):
-        from oxjit.lib._templates import with_percents
+        from oxjit.lib.builtins._templates import with_percents
 
         return with_percents(self, values)
 
     def format(self, /, *args, **named):
-        from oxjit.lib._templates import with_braces
+        from oxjit.lib.builtins._templates import with_braces
 
         return with_braces(self, args, named._pairs)
 

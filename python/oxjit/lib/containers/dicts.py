@@ -6,7 +6,7 @@ from oxjit import literal_unroll, typed, types
 from oxjit._primitives import at, list_of
 from oxjit._struct import Struct
 from oxjit.lib._register import implements
-from oxjit.lib._table import Table, new_table
+from oxjit.lib.containers._table import Table, new_table
 
 
 class Dict(Table, stands_for=typed.Dict):

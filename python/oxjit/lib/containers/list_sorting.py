@@ -5,7 +5,7 @@ import numpy as np
 from oxjit import types
 from oxjit._primitives import allocate, at, bitcast, constant, list_append, put, runtime, select
 from oxjit.lib._register import implements
-from oxjit.lib.lists import listed
+from oxjit.lib.containers.lists import listed
 
 
 def _holds_reals(items: types.List) -> bool:

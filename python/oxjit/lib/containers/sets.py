@@ -6,7 +6,7 @@ from typing import Any
 from oxjit import _native, typed, types
 from oxjit._primitives import at, list_like, put
 from oxjit.lib._register import implements
-from oxjit.lib._table import FINGER, FIRST_SLOT, MASK, Table, new_table
+from oxjit.lib.containers._table import FINGER, FIRST_SLOT, MASK, Table, new_table
 
 
 def _operator(method):
@@ -32,7 +32,7 @@ class Set(Table, stands_for=(set, frozenset)):
     @classmethod
     def _from_python(cls, value: Iterable[Any]) -> tuple[Any, ...]:
         items = list(value)
-        table = typed._compiled("table_of", "sets")(items)
+        table = typed._compiled("table_of", "containers.sets")(items)
         # An empty Python list lets the compiled code decide the items' type.
         return table._slots, table._hashes, table._keys if items else [], None
 

@@ -10,7 +10,7 @@ from oxjit._struct import Struct
 from oxjit.lib._arguments import NUMERIC, kind_of, layout_of
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import flat_index, is_contiguous
-from oxjit.lib.reshaping import flattened
+from oxjit.lib.numpy.shape.reshaping import flattened
 
 
 def _elements(a):

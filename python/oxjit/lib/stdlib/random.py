@@ -5,8 +5,8 @@ import random as standard
 import numpy as np
 
 from oxjit._primitives import apply, refuse, runtime
-from oxjit.lib import _sampling
 from oxjit.lib._register import implements
+from oxjit.lib.numpy.random import _sampling
 
 
 def _float(routine, *args):

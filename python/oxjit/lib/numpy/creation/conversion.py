@@ -8,7 +8,7 @@ from oxjit.errors import TypingError
 from oxjit.lib._arguments import SCALARS, as_dtype, kind_of, layout_of
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import axis_position, flat_index, spread
-from oxjit.lib.creation import converted
+from oxjit.lib.numpy.creation.filled import converted
 
 
 def _content(value: object) -> tuple[np.dtype, int]:

@@ -10,8 +10,8 @@ from oxjit.lib._arguments import as_dtype, kind_of
 from oxjit.lib._index_loops import for_each
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import check_order, checked_shape
-from oxjit.lib.reshaping import flattened
-from oxjit.lib.views import last_diagonal
+from oxjit.lib.numpy.shape.reshaping import flattened
+from oxjit.lib.numpy.shape.views import last_diagonal
 
 
 def _by_diagonal(shape, dtype, holds):

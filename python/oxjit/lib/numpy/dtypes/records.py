@@ -10,8 +10,8 @@ from oxjit._struct import Struct
 from oxjit._typeof import dtype_name, is_described
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import kind_of
-from oxjit.lib._wrapped import WrappedArray, is_wrapped, take_elements_as_arrays
-from oxjit.lib.times import TimeArray
+from oxjit.lib.numpy.dtypes._wrapped import WrappedArray, is_wrapped, take_elements_as_arrays
+from oxjit.lib.numpy.dtypes.times import TimeArray
 
 
 def _field(dtype: Any, key: Any) -> tuple[Any, ...]:

@@ -10,9 +10,9 @@ from oxjit._primitives import apply, constant, map_elements, refuse, select
 from oxjit._struct import Struct
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import is_constant, kind_of
-from oxjit.lib._calendar import NOT_A_TIME, converted
 from oxjit.lib._register import implements
-from oxjit.lib._wrapped import WrappedArray, take_elements_as_arrays
+from oxjit.lib.numpy.dtypes._calendar import NOT_A_TIME, converted
+from oxjit.lib.numpy.dtypes._wrapped import WrappedArray, take_elements_as_arrays
 
 Body = Callable[..., Any]
 

@@ -9,10 +9,17 @@ from oxjit import literal_unroll, types
 from oxjit._primitives import broadcast_to, constant, permuted, slice_positions
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import SCALARS, kind_of
-from oxjit.lib._positions import as_index_array, check_positions, common_shape, detached, gathered, scatter
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped, product
-from oxjit.lib.masks import compacted, nonzero, store_where
+from oxjit.lib.numpy.indexing._positions import (
+    as_index_array,
+    check_positions,
+    common_shape,
+    detached,
+    gathered,
+    scatter,
+)
+from oxjit.lib.numpy.indexing.masks import compacted, nonzero, store_where
 
 _SEQUENCES = (tuple, types.BaseTuple, types.List, types.RangeType)
 _ALL = "an index is made of integers, slices, `None`, `...`, and arrays or lists of integers or booleans"

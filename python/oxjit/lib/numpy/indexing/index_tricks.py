@@ -10,7 +10,7 @@ from oxjit._primitives import common_dtype, refuse
 from oxjit.lib._arguments import as_operand, kind_of
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped
-from oxjit.lib.reshaping import at_least_1d
+from oxjit.lib.numpy.shape.reshaping import at_least_1d
 
 
 def _is(target: object) -> Callable[[types.Type], bool]:

@@ -6,10 +6,10 @@ from oxjit import literal_unroll, types
 from oxjit._operations import Placement, operation
 from oxjit._primitives import allocate, at, common_dtype, constant, independent, indices, put, refuse, select
 from oxjit.lib._arguments import NUMERIC, kind_of
-from oxjit.lib._positions import detached, element, stretched
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import position_of, tuple_of, unravelled
-from oxjit.lib.reshaping import at_least_1d, flattened
+from oxjit.lib.numpy.indexing._positions import detached, element, stretched
+from oxjit.lib.numpy.shape.reshaping import at_least_1d, flattened
 
 #: How many elements one thread packs.
 _RUN = 32

@@ -7,10 +7,18 @@ from oxjit._primitives import at, broadcast_to, common_dtype, map_elements, refu
 from oxjit.lib._arguments import as_operand, deliver, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._index_loops import store_each
-from oxjit.lib._positions import as_index_array, check_positions, common_shape, detached, from_start, gathered, span
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped, replaced, tuple_of, unravelled
-from oxjit.lib.reshaping import at_least_1d, flattened
+from oxjit.lib.numpy.indexing._positions import (
+    as_index_array,
+    check_positions,
+    common_shape,
+    detached,
+    from_start,
+    gathered,
+    span,
+)
+from oxjit.lib.numpy.shape.reshaping import at_least_1d, flattened
 
 
 def in_range(positions, extent, mode, axis=0):

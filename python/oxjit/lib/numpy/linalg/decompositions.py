@@ -6,7 +6,8 @@ import numpy as np
 
 from oxjit._operations import operation
 from oxjit._primitives import allocate, refuse
-from oxjit.lib._precompiled import (
+from oxjit.lib._register import implements
+from oxjit.lib.numpy._precompiled import (
     COMPLEX_EIGENVALUES,
     NO_CONVERGENCE,
     NOT_FINITE,
@@ -18,8 +19,7 @@ from oxjit.lib._precompiled import (
     on_stacks,
     square_matrices,
 )
-from oxjit.lib._register import implements
-from oxjit.lib._versions import numpy_function
+from oxjit.lib.numpy._versions import numpy_function
 
 _ITERATIVE = (NOT_FINITE, NO_CONVERGENCE)
 

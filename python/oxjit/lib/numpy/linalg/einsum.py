@@ -7,8 +7,8 @@ from oxjit._primitives import apply, at, broadcast_to, common_dtype, constant, i
 from oxjit.lib._arguments import as_dtype, deliver
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped, tuple_of
-from oxjit.lib._subscripts import as_matrix_product, distinct, first_pair, parse, places, positions
-from oxjit.lib.products import matrix_product
+from oxjit.lib.numpy.linalg._subscripts import as_matrix_product, distinct, first_pair, parse, places, positions
+from oxjit.lib.numpy.linalg.products import matrix_product
 
 
 def _extent(operands, axes):

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from oxjit._primitives import allocate, refuse
-from oxjit.lib._precompiled import (
+from oxjit.lib._register import implements
+from oxjit.lib.numpy._precompiled import (
     adjoint,
     as_promised,
     in_double,
@@ -16,8 +17,7 @@ from oxjit.lib._precompiled import (
     real_dtype,
     result_dtype,
 )
-from oxjit.lib._register import implements
-from oxjit.lib.decompositions import singular_factors
+from oxjit.lib.numpy.linalg.decompositions import singular_factors
 
 _EPSILON = 2.0**-52
 

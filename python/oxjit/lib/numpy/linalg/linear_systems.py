@@ -6,7 +6,8 @@ import numpy as np
 
 from oxjit._operations import operation
 from oxjit._primitives import allocate, broadcast_shapes, broadcast_to, map_elements, refuse
-from oxjit.lib._precompiled import (
+from oxjit.lib._register import implements
+from oxjit.lib.numpy._precompiled import (
     NOT_POSITIVE_DEFINITE,
     SINGULAR,
     in_double,
@@ -15,7 +16,6 @@ from oxjit.lib._precompiled import (
     result_dtype,
     square_matrices,
 )
-from oxjit.lib._register import implements
 
 
 class SlogdetResult(NamedTuple):

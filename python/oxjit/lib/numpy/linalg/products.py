@@ -18,10 +18,10 @@ from oxjit._primitives import (
     tabulate,
 )
 from oxjit.lib._arguments import as_dtype, as_operand, axes_last, deliver, kind_of
-from oxjit.lib._precompiled import conjugated, precompiled_product
 from oxjit.lib._register import implements
-from oxjit.lib._tiled import fills_tiles, tiled_product
-from oxjit.lib._versions import numpy_function
+from oxjit.lib.numpy._precompiled import conjugated, precompiled_product
+from oxjit.lib.numpy._versions import numpy_function
+from oxjit.lib.numpy.linalg._tiled import fills_tiles, tiled_product
 
 #: Up to this many multiplications for each matrix, a product is done before the precompiled routine has begun.
 _SMALL_PRODUCT = 100

@@ -5,7 +5,7 @@ from numpy.polynomial import Polynomial, polynomial
 
 from oxjit._struct import Struct
 from oxjit.lib._register import implements
-from oxjit.lib.polynomials import _series, _shared_type
+from oxjit.lib.numpy.polynomials.coefficients import _series, _shared_type
 
 
 class Series(Struct, stands_for=Polynomial):

@@ -7,7 +7,7 @@ from oxjit._primitives import allocate, apply, at, constant, indices, put, refus
 from oxjit.lib._arguments import as_dtype, as_operand, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._shapes import checked_shape, product, replaced
-from oxjit.lib._variates import call, draw, is_single, sampled
+from oxjit.lib.numpy.random._variates import call, draw, is_single, sampled
 
 
 def up_to(source, most):

@@ -6,9 +6,9 @@ import numpy as np
 
 from oxjit._primitives import refuse
 from oxjit._struct import Struct
-from oxjit.lib import _sampling, _variates
 from oxjit.lib._arguments import as_dtype, deliver
-from oxjit.lib._variates import variates
+from oxjit.lib.numpy.random import _sampling, _variates
+from oxjit.lib.numpy.random._variates import variates
 
 
 class _Owner(bytearray):

@@ -3,10 +3,10 @@
 import numpy as np
 
 from oxjit._primitives import refuse, runtime
-from oxjit.lib import _sampling, _variates
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
-from oxjit.lib._variates import variates
+from oxjit.lib.numpy.random import _sampling, _variates
+from oxjit.lib.numpy.random._variates import variates
 
 
 def _seed_word(value):

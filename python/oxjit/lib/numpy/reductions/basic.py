@@ -16,10 +16,10 @@ from oxjit._primitives import (
 )
 from oxjit.lib._arguments import NUMERIC, as_dtype, as_operand, deliver, in_memory_order, takes_all
 from oxjit.lib._axes import reduce_along
-from oxjit.lib._blocked_scan import fold_by_scan
 from oxjit.lib._index_loops import first_where
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import position_of
+from oxjit.lib.numpy.reductions._blocked_scan import fold_by_scan
 
 #: A search for an extreme goes by blocks of this size, through rows at least this long.
 _BLOCK, _LONG_ROW = 1024, 96

@@ -9,7 +9,7 @@ from oxjit.lib._arguments import as_operand, as_vector, is_constant, kind_of, pr
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import along, integers, replaced, tuple_of
-from oxjit.lib._versions import numpy_function
+from oxjit.lib.numpy._versions import numpy_function
 
 
 def _on_one_axis(name, a, axis, action):

@@ -16,7 +16,7 @@ from oxjit._primitives import (
 from oxjit.lib._arguments import NUMERIC, as_dtype, deliver, promoted, takes_all
 from oxjit.lib._axes import reduce_along, with_axes
 from oxjit.lib._register import implements
-from oxjit.lib.reductions import count_where, fold, mean_type
+from oxjit.lib.numpy.reductions.basic import count_where, fold, mean_type
 
 
 def double_type(a):

@@ -7,9 +7,9 @@ from oxjit._primitives import apply, at, constant, independent, indices, select
 from oxjit.lib._arguments import deliver, in_memory_order, takes_all
 from oxjit.lib._axes import reduce_along
 from oxjit.lib._register import implements
-from oxjit.lib.moments import double_type, root, spread_type, squared_size
-from oxjit.lib.reductions import _bound, fold, masked, mean_type
-from oxjit.lib.scans import without_nan
+from oxjit.lib.numpy.reductions.basic import _bound, fold, masked, mean_type
+from oxjit.lib.numpy.reductions.moments import double_type, root, spread_type, squared_size
+from oxjit.lib.numpy.reductions.scans import without_nan
 
 
 @implements(np.nansum)

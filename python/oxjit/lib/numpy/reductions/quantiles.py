@@ -7,9 +7,9 @@ from oxjit._primitives import allocate, at, bitcast, common_dtype, constant, ind
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import as_operand, axes_last, deliver
 from oxjit.lib._axes import _kept, reduce_along, with_axes
-from oxjit.lib._ordering import ordering, require_memory
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import product
+from oxjit.lib.numpy.sorting._ordering import ordering, require_memory
 
 #: In the order of `Method` in `oxjit-sort`. Those before "linear" give one of the elements.
 _METHODS = (

@@ -6,9 +6,9 @@ from oxjit._operations import Placement, operation
 from oxjit._primitives import allocate, apply, at, independent, map_elements, put, refuse, select
 from oxjit.lib._arguments import NUMERIC, as_vector, axes_last, deliver
 from oxjit.lib._axes import with_axes
-from oxjit.lib._blocked_scan import scan_blocks
 from oxjit.lib._register import implements
-from oxjit.lib.reductions import total_type
+from oxjit.lib.numpy.reductions._blocked_scan import scan_blocks
+from oxjit.lib.numpy.reductions.basic import total_type
 
 
 def _scan_rows(source, target, step):

@@ -8,11 +8,11 @@ from oxjit._primitives import allocate, at, broadcast_to, constant, indices, put
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import NUMERIC, kind_of
 from oxjit.lib._axes import with_axes
-from oxjit.lib._positions import as_index_array, check_positions, from_start, gathered, scatter, span
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import along, checked_shape, integers, replaced, tuple_of
-from oxjit.lib.joining import place
-from oxjit.lib.reshaping import at_least_1d, flattened
+from oxjit.lib.numpy.indexing._positions import as_index_array, check_positions, from_start, gathered, scatter, span
+from oxjit.lib.numpy.shape.joining import place
+from oxjit.lib.numpy.shape.reshaping import at_least_1d, flattened
 
 
 def _on_axis(a, axis, action):

@@ -9,9 +9,9 @@ from oxjit.lib._arguments import as_dtype, deliver, is_constant, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped, removed, replaced
-from oxjit.lib._versions import numpy_function
-from oxjit.lib.conversion import _content
-from oxjit.lib.reshaping import at_least_1d, at_least_2d, at_least_3d, expand_dims, flattened
+from oxjit.lib.numpy._versions import numpy_function
+from oxjit.lib.numpy.creation.conversion import _content
+from oxjit.lib.numpy.shape.reshaping import at_least_1d, at_least_2d, at_least_3d, expand_dims, flattened
 
 
 def _first(arrays, prepare):

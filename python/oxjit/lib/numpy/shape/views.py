@@ -21,7 +21,7 @@ from oxjit.lib._shapes import (
     spread,
     tuple_of,
 )
-from oxjit.lib._versions import numpy_function
+from oxjit.lib.numpy._versions import numpy_function
 
 
 def _positions(axes, ndim):

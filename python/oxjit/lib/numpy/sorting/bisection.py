@@ -7,8 +7,8 @@ from oxjit._operations import Placement, operation
 from oxjit._primitives import allocate, at, common_dtype, refuse, select
 from oxjit.lib._arguments import as_operand, kind_of
 from oxjit.lib._index_loops import map_lookups
-from oxjit.lib._ordering import ordering, precedes
 from oxjit.lib._register import implements
+from oxjit.lib.numpy.sorting._ordering import ordering, precedes
 
 
 def _insertion_point(length, element, value, after_equals):

@@ -7,8 +7,8 @@ from oxjit.lib._arguments import always_array, as_dtype, is_constant, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import product, replaced
-from oxjit.lib._versions import numpy_function
-from oxjit.lib.reshaping import flattened
+from oxjit.lib.numpy._versions import numpy_function
+from oxjit.lib.numpy.shape.reshaping import flattened
 
 
 def _where(items, keeps):

@@ -8,9 +8,9 @@ from oxjit._primitives import allocate, at, constant, permuted, put, refuse, tab
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import axes_last, kind_of
 from oxjit.lib._axes import with_axes
-from oxjit.lib._ordering import ordering, require_memory
 from oxjit.lib._register import implements
-from oxjit.lib.reshaping import flattened
+from oxjit.lib.numpy.shape.reshaping import flattened
+from oxjit.lib.numpy.sorting._ordering import ordering, require_memory
 
 
 def _is_stable(kind: object, stable: object, order: object) -> bool:

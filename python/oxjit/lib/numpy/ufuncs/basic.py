@@ -6,7 +6,7 @@ import numpy as np
 
 from oxjit._primitives import apply, bitcast, constant, select
 from oxjit.lib._arguments import inexact
-from oxjit.lib._elementwise import Kernel, both_floats, elementwise, make_complex, real_float, strong
+from oxjit.lib.numpy.ufuncs._elementwise import Kernel, both_floats, elementwise, make_complex, real_float, strong
 
 
 def _operator(name: str) -> Kernel:

@@ -7,9 +7,9 @@ import numpy as np
 from oxjit import types
 from oxjit._primitives import allocate, apply, constant, map_elements, read_only, restride
 from oxjit.lib._arguments import NUMERIC, as_operand, kind_of
-from oxjit.lib._elementwise import make_complex, real_float
 from oxjit.lib._register import implements
-from oxjit.lib.ufuncs import _complex_function
+from oxjit.lib.numpy.ufuncs._elementwise import make_complex, real_float
+from oxjit.lib.numpy.ufuncs.basic import _complex_function
 
 
 def _part(a, position):

@@ -7,9 +7,9 @@ import numpy as np
 from oxjit import literal_unroll
 from oxjit._primitives import apply, bitcast, common_dtype, refuse, select
 from oxjit.lib._arguments import kind_of, promoted
-from oxjit.lib._elementwise import both_floats, elementwise, elementwise_pair, real_float
 from oxjit.lib._register import implements
-from oxjit.lib.math_module import as_float, as_floats
+from oxjit.lib.numpy.ufuncs._elementwise import both_floats, elementwise, elementwise_pair, real_float
+from oxjit.lib.stdlib.math import as_float, as_floats
 
 _BIAS, _FRACTION_BITS = 1023, 52
 

@@ -10,13 +10,13 @@ from oxjit._primitives import at, constant, independent, indices, put, refuse, t
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import as_operand, deliver, kind_of, takes_all
 from oxjit.lib._axes import reduce_along, with_axes
-from oxjit.lib._blocked_scan import fold_by_scan
 from oxjit.lib._index_loops import update_each
-from oxjit.lib._positions import check_positions, span
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped, tuple_of
-from oxjit.lib.reductions import masked, total_type
-from oxjit.lib.scans import scan_along
+from oxjit.lib.numpy.indexing._positions import check_positions, span
+from oxjit.lib.numpy.reductions._blocked_scan import fold_by_scan
+from oxjit.lib.numpy.reductions.basic import masked, total_type
+from oxjit.lib.numpy.reductions.scans import scan_along
 
 #: These have an identity or can be taken in any order, so they reduce several axes at once.
 _REORDERABLE = (

@@ -8,10 +8,10 @@ import numpy as np
 from oxjit import literal_unroll
 from oxjit._primitives import apply, common_dtype, refuse, select
 from oxjit.lib._arguments import kind_of
-from oxjit.lib._elementwise import both_floats, elementwise, elementwise_pair, strong
 from oxjit.lib._register import implements
-from oxjit.lib._versions import numpy_function
-from oxjit.lib.builtin_numbers import magnitude
+from oxjit.lib.builtins.numbers import magnitude
+from oxjit.lib.numpy._versions import numpy_function
+from oxjit.lib.numpy.ufuncs._elementwise import both_floats, elementwise, elementwise_pair, strong
 
 elementwise_pair(np.divmod, lambda a, b: strong(apply("floordiv", a, b)), lambda a, b: strong(apply("mod", a, b)))
 

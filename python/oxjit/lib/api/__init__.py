@@ -1,0 +1,1 @@
+"""oxjit's own functions and types, as compiled code sees them."""

@@ -1,0 +1,1 @@
+"""Python's builtin functions, strings and buffers."""

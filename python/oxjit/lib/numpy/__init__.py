@@ -1,0 +1,1 @@
+"""NumPy's functions, and the methods and attributes of its arrays."""

@@ -1,0 +1,1 @@
+"""Questions about dtypes, and arrays of records and times."""

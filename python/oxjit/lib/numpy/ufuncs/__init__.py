@@ -1,0 +1,1 @@
+"""Elementwise functions, and the methods of ufuncs."""
