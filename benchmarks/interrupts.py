@@ -42,11 +42,11 @@ def slowdown(name: str) -> float:
     return statistics.median(ratios)
 
 
-def spin(passes):
+def spin(iterations):
     total = 0.0
     for i in prange(64):
         x = 0.3 + i / 1000
-        for _ in range(passes):
+        for _ in range(iterations):
             x = 3.9 * x * (1.0 - x)
         total += x
     return total

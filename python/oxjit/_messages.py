@@ -22,7 +22,7 @@ from oxjit.errors import InternalError, NumbaError, TypingError, _Fault
 Place = tuple[str, str, int, tuple[int, int] | None]
 
 _TO_THE_END = 2**32 - 1
-_MOST_DECORATOR_LINES = 30
+_MAX_DECORATOR_LINES = 30
 
 
 def source_line(file: str, line: int) -> str:
@@ -38,7 +38,7 @@ def heading_line(file: str, first: int) -> int:
     """The line of the `def`, for a function whose first line may be that of a decorator."""
     if not source_line(file, first).lstrip().startswith("@"):
         return first
-    following = range(first, first + _MOST_DECORATOR_LINES)
+    following = range(first, first + _MAX_DECORATOR_LINES)
     return next((line for line in following if source_line(file, line).lstrip().startswith("def ")), first)
 
 

@@ -207,7 +207,7 @@ def test_a_loop_that_only_counts_is_a_kernel_and_shared_floats_are_added_atomica
     assert DEVICE == "cpu" or compiled._plan(*args).kernels == 2
 
 
-def test_loops_of_one_pass():
+def test_loops_of_one_iteration():
     def single(a):
         out = np.zeros((1, 1))
         for i in prange(1):

@@ -160,7 +160,7 @@ class Statements(Expressions):
         return self.statement(f"for {index} in range({bounds}):\n{{}}", body)
 
     def row_sums(self):
-        """A sum for each pass, of what all passes read and what each reads for itself."""
+        """A sum for each iteration, of what all iterations read and what each reads for itself."""
         choose, self.loops = self.rng.choice, [("i", "r")]
         outer, inner = choose(["len(m)", "len(m)", "r"]), choose(["m.shape[1]", "r", "d"])
         term = f"{choose(['a[j]', 'b[j - 1]', 'z[0, j]'])} {choose('*-')} {choose(['m[i, j]', 'm[j, i]', 'c[i + j]'])}"

@@ -134,16 +134,16 @@ def test_slices_and_ranges_with_extreme_bounds():
         return a[start:stop], a[start:-5], a[5:stop], a[start:stop:-1], a[start:stop:2]
 
     def walked(start, stop):
-        passes = 0
+        iterations = 0
         for _ in range(start, stop):
-            passes += 1
-            if passes == 3:
+            iterations += 1
+            if iterations == 3:
                 break
         for _ in range(start, stop, -1):
-            passes += 10
-            if passes >= 30:
+            iterations += 10
+            if iterations >= 30:
                 break
-        return passes
+        return iterations
 
     slices, ranges = njit(sliced), njit(walked)
     for start in EXTREMES:

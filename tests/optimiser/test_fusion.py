@@ -105,7 +105,7 @@ def test_small_arrays_of_constant_extent_are_not_on_the_heap():
     assert allocations_made(njit(path_length), M) == 0
 
 
-def test_small_temporaries_take_no_allocation_on_each_pass():
+def test_small_temporaries_take_no_allocation_on_each_iteration():
     def energy(p):
         total = 0.0
         for i in range(len(p)):
@@ -174,7 +174,7 @@ def test_nested_loops_vectorise_with_no_check_inside():
     assert (counts.loops, counts.vector_loops, counts.checks) == (2, 1, 0)
 
 
-def test_only_an_index_read_from_memory_is_checked_on_each_pass():
+def test_only_an_index_read_from_memory_is_checked_on_each_iteration():
     def gathered(a, order):
         total = 0.0
         for i in range(order.size):
@@ -215,7 +215,7 @@ def capped_by_an_element(a, at, margin):
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i4"])
 @pytest.mark.parametrize("margin", [0, -1])
 def test_a_conditional_store_may_sweep_over_an_element_that_every_pass_reads(dtype, margin):
-    """With a negative margin the element itself changes, and the later passes must see that."""
+    """With a negative margin the element itself changes, and the later iterations must see that."""
     compiled, a = njit(capped_by_an_element), (A * 10).astype(dtype)
     for at in range(len(a)):
         assert agrees(capped_by_an_element, a, at, margin, compiled=compiled)

@@ -1,4 +1,4 @@
-"""Inner reductions that several passes of a loop run as one. Results, errors and stores stay the interpreter's."""
+"""Inner reductions that several iterations of a loop run as one. Results, errors and stores stay the interpreter's."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from oracle import agrees
 from oxjit import _native, njit, prange
 
 RNG = np.random.default_rng(0)
-TOGETHER = "4 passes run as one"
+TOGETHER = "4 iterations run as one"
 
 
 def distances(a, b):

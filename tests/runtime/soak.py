@@ -22,7 +22,7 @@ THREADS, ROUNDS, WARM_ROUNDS = 8, 10, 3
 #: Disturbances in each round: one fork and one compile, and one more of each for this many calls.
 CALLS_PER_DISTURBANCE = 10_000
 #: What the allocator's arenas may drift by. At a million calls it is 12 bytes a call.
-MOST_GROWTH = 8 << 20
+MAX_GROWTH = 8 << 20
 SIZE = 200
 
 
@@ -119,7 +119,7 @@ def main(calls):
     print(f"{each * THREADS * ROUNDS} calls, {raised} raised; {ROUNDS * disturbances} forks, and as many compiles")
     print("resident MiB after each round:", *(f"{size / 2**20:.1f}" for size in sizes))
     print(f"{left} allocations alive")
-    return 0 if growth <= MOST_GROWTH and left == 0 else 1
+    return 0 if growth <= MAX_GROWTH and left == 0 else 1
 
 
 if __name__ == "__main__":

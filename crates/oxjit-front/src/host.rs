@@ -1,7 +1,7 @@
 //! What the front end asks of the Python process that it compiles for.
 
 use crate::{ArrayType, Group, Static, StructClass, Type};
-use oxjit_ir::{DType, Diagnostic, Relax};
+use oxjit_ir::{DType, Diagnostic, FastMath};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -34,7 +34,7 @@ pub enum Constant {
     /// A list with items of this type, at this address, that the host keeps alive as long as the compiled code.
     List(Type, usize),
     /// The body of a nested function, among a code object's constants.
-    Code(Rc<Code>),
+    Code(Rc<CodeObject>),
     /// `cuda.threadIdx.x` and its kin, which stand for a value that each thread has.
     Register(oxjit_ir::Register),
 }
@@ -58,7 +58,7 @@ pub type Position = [Option<u32>; 4];
 
 /// A CPython code object.
 #[derive(Debug)]
-pub struct Code {
+pub struct CodeObject {
     /// One code object always has the same handle.
     pub handle: Handle,
     pub name: Arc<str>,
@@ -99,7 +99,7 @@ pub struct Options {
     pub zero_division_raises: bool,
     /// Set by the front end for a plain function that a `prange` body calls, which divides as that body does.
     pub is_in_prange: bool,
-    pub relax: Relax,
+    pub fast_math: FastMath,
     pub always_inline: bool,
     /// `locals=`: variables whose type is declared.
     pub locals: Vec<(Arc<str>, Type)>,
@@ -107,14 +107,14 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Options {
-        let (relax, locals) = (Relax::default(), Vec::new());
+        let (fast_math, locals) = (FastMath::default(), Vec::new());
         Options {
             parallel: false,
             allows_races: false,
             boundscheck: true,
             zero_division_raises: true,
             is_in_prange: false,
-            relax,
+            fast_math,
             always_inline: false,
             locals,
         }
@@ -135,7 +135,7 @@ pub struct Function {
     pub identity: Handle,
     /// The plain function, whose globals and closure the code reads.
     pub scope: Handle,
-    pub code: Rc<Code>,
+    pub code: Rc<CodeObject>,
     pub defaults: Vec<Constant>,
     pub keyword_defaults: Vec<(Arc<str>, Constant)>,
     /// `None` for an undecorated function, which follows its caller.
@@ -148,7 +148,7 @@ pub struct Function {
 
 /// What is being called.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Target {
+pub enum CallTarget {
     Object(Handle),
     /// A function of the `operator` module, by name, on operands that the front end has no rule for.
     Operator(&'static str),
@@ -203,7 +203,7 @@ pub trait Host {
     /// An error, with a way out, for an attribute that is missing or of any other object.
     fn attribute(&mut self, object: &Static, name: &str) -> Result<Constant>;
 
-    fn resolve(&mut self, target: &Target, args: &[Known], keywords: &[(Arc<str>, Known)]) -> Result<Resolution>;
+    fn resolve(&mut self, target: &CallTarget, args: &[Known], keywords: &[(Arc<str>, Known)]) -> Result<Resolution>;
 
     /// Whether the receiver's class has this method, or `overload_method` has registered it.
     fn has_method(&mut self, receiver: &Type, name: &str) -> Result<bool>;

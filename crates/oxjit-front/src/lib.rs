@@ -11,8 +11,8 @@ mod types;
 mod value;
 
 pub use host::{
-    Callback, Code, Constant, Dialect, Function, Handle, Host, Known, Options, Position, Resolution, Result, Signature,
-    Target,
+    CallTarget, Callback, CodeObject, Constant, Dialect, Function, Handle, Host, Known, Options, Position, Resolution,
+    Result, Signature,
 };
 pub use trace::{Entry, Lowered, lower, variable_types};
 pub use types::{ArrayType, Group, Static, StructClass, Type};

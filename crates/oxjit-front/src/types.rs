@@ -29,7 +29,7 @@ pub struct StructClass {
 }
 
 /// Up to this many constant strings stay constants where paths join. More become one run-time string.
-const MOST_STRING_VARIANTS: usize = 4;
+const MAX_STRING_VARIANTS: usize = 4;
 
 /// What a fixed group of values stands for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -233,7 +233,7 @@ impl Type {
         }
         let is_constant = |ty: &&Type| matches!(ty, Type::Static(Static::Str(_)));
         let constants = variants.iter().filter(is_constant).count();
-        if constants > MOST_STRING_VARIANTS || (constants > 0 && variants.contains(&Type::text())) {
+        if constants > MAX_STRING_VARIANTS || (constants > 0 && variants.contains(&Type::text())) {
             variants.retain(|ty| !is_constant(&ty) && *ty != Type::text());
             variants.push(Type::text());
         }
@@ -380,7 +380,7 @@ mod tests {
     fn many_constant_strings_become_one_run_time_string() {
         let joined =
             |count| (0..count).map(|n| Type::Static(Static::Str(format!("{n}").into()))).reduce(|a, b| a.join(&b));
-        assert_eq!(joined(MOST_STRING_VARIANTS).unwrap().variants().len(), MOST_STRING_VARIANTS);
-        assert_eq!(joined(MOST_STRING_VARIANTS + 1), Some(Type::text()));
+        assert_eq!(joined(MAX_STRING_VARIANTS).unwrap().variants().len(), MAX_STRING_VARIANTS);
+        assert_eq!(joined(MAX_STRING_VARIANTS + 1), Some(Type::text()));
     }
 }

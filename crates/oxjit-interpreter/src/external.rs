@@ -132,5 +132,5 @@ impl Machine<'_> {
 }
 
 pub fn address_of(frame: &Frame, id: OpId) -> Outcome<usize> {
-    frame.code.addresses[id].map_or_else(|| unsupported(format!("`{}` has no address", frame.func.ops[id].kind)), Ok)
+    frame.layout.addresses[id].map_or_else(|| unsupported(format!("`{}` has no address", frame.func.ops[id].kind)), Ok)
 }

@@ -56,7 +56,7 @@ pub fn width(ty: Ty) -> usize {
 }
 
 /// What is worked out once for all the calls of a function.
-pub struct Code {
+pub struct FrameLayout {
     places: PrimaryMap<Value, Range<u32>>,
     /// A new frame's words, with the constants among them.
     template: Vec<Word>,
@@ -65,33 +65,33 @@ pub struct Code {
     pub addresses: SecondaryMap<OpId, Option<usize>>,
 }
 
-impl Code {
-    pub fn new(func: &Func, resolve: &dyn Fn(&str) -> Option<usize>) -> Code {
-        let mut code =
-            Code { places: PrimaryMap::new(), template: Vec::new(), slots: 0, addresses: SecondaryMap::new() };
+impl FrameLayout {
+    pub fn new(func: &Func, resolve: &dyn Fn(&str) -> Option<usize>) -> FrameLayout {
+        let mut layout =
+            FrameLayout { places: PrimaryMap::new(), template: Vec::new(), slots: 0, addresses: SecondaryMap::new() };
         for &(ty, def) in func.values.values() {
             let bits = match def {
                 Def::Const(bits) => bits,
                 Def::Param(_) | Def::Result(_) => 0,
             };
-            let start = code.template.len();
-            code.template.resize(start + width(ty), Word::new(bits));
-            code.places.push(start as u32..code.template.len() as u32);
+            let start = layout.template.len();
+            layout.template.resize(start + width(ty), Word::new(bits));
+            layout.places.push(start as u32..layout.template.len() as u32);
         }
         func.walk(func.body, &mut |id, op| match &op.kind {
-            OpKind::Slot(slot) | OpKind::Allocate { slot, .. } => code.slots = code.slots.max(*slot as usize + 1),
-            OpKind::Symbol(name) => code.addresses[id] = resolve(name),
-            OpKind::Extern(callee) => code.addresses[id] = callee.symbol().and_then(resolve),
+            OpKind::Slot(slot) | OpKind::Allocate { slot, .. } => layout.slots = layout.slots.max(*slot as usize + 1),
+            OpKind::Symbol(name) => layout.addresses[id] = resolve(name),
+            OpKind::Extern(callee) => layout.addresses[id] = callee.symbol().and_then(resolve),
             _ => {}
         });
-        code
+        layout
     }
 }
 
 pub struct Frame<'a> {
     pub id: FuncId,
     pub func: &'a Func,
-    pub code: &'a Code,
+    pub layout: &'a FrameLayout,
     words: Vec<Word>,
     /// The address of the reference slots, if the function has any.
     pub slots: Option<Word>,
@@ -100,13 +100,13 @@ pub struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    pub fn new(id: FuncId, func: &'a Func, code: &'a Code) -> Frame<'a> {
-        Frame { id, func, code, words: code.template.clone(), slots: None, scratch: Vec::new() }
+    pub fn new(id: FuncId, func: &'a Func, layout: &'a FrameLayout) -> Frame<'a> {
+        Frame { id, func, layout, words: layout.template.clone(), slots: None, scratch: Vec::new() }
     }
 
     #[inline]
     fn place(&self, value: Value) -> Range<usize> {
-        let place = &self.code.places[value];
+        let place = &self.layout.places[value];
         place.start as usize..place.end as usize
     }
 

@@ -31,7 +31,7 @@ mod stop;
 
 pub use stop::{Fault, FaultKind, Stop};
 
-use frame::Code;
+use frame::FrameLayout;
 use machine::Machine;
 use oxjit_ir::{FuncId, Module, PrimaryMap, Ty};
 
@@ -62,15 +62,15 @@ impl Options {
 pub struct Interpreter {
     module: Module,
     options: Options,
-    code: PrimaryMap<FuncId, Code>,
+    layouts: PrimaryMap<FuncId, FrameLayout>,
 }
 
 impl Interpreter {
     /// The module must pass the verifier. `resolve` gives the addresses of its constants and of the routines that it
     /// calls.
     pub fn new(module: Module, options: Options, resolve: &dyn Fn(&str) -> Option<usize>) -> Interpreter {
-        let code = module.funcs.values().map(|func| Code::new(func, resolve)).collect();
-        Interpreter { module, options, code }
+        let layouts = module.funcs.values().map(|func| FrameLayout::new(func, resolve)).collect();
+        Interpreter { module, options, layouts }
     }
 
     pub fn module(&self) -> &Module {

@@ -10,8 +10,8 @@ use oxjit_ir::{FuncId, Op, RegionId, Schedule, Value};
 fn is_independent(schedule: Schedule) -> bool {
     match schedule {
         Schedule::Independent | Schedule::Threads | Schedule::Tasks | Schedule::Grid => true,
-        Schedule::Head { independent } => independent,
-        Schedule::Ordered | Schedule::Requested(_) | Schedule::Tail => false,
+        Schedule::Fast { independent } => independent,
+        Schedule::Ordered | Schedule::Requested(_) | Schedule::Epilogue => false,
     }
 }
 
@@ -68,7 +68,7 @@ impl<'a> Machine<'a> {
             self.memory.conflicts.leave_loop();
         }
         if flow.is_none() {
-            if let Schedule::Head { .. } = schedule {
+            if let Schedule::Fast { .. } = schedule {
                 self.passed.insert(0, frame.scalar(op.count()));
             }
             frame.scatter(&op.results, &self.passed);

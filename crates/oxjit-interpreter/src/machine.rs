@@ -103,13 +103,13 @@ impl<'a> Machine<'a> {
             return raise(&Site::plain("RecursionError", "maximum recursion depth exceeded"), span, Vec::new());
         }
         let func = &self.interpreter.module.funcs[id];
-        let mut frame = Frame::new(id, func, &self.interpreter.code[id]);
+        let mut frame = Frame::new(id, func, &self.interpreter.layouts[id]);
         frame.scatter(func.params(), &self.passed);
         for &array in func.params().iter().filter(|&&param| func.ty(param).as_array().is_some()) {
             arrays::define(&mut frame, array, []);
         }
-        if frame.code.slots > 0 && !self.memory.keeps_objects {
-            frame.slots = Some(self.memory.frame_area(Kind::Slots, frame.code.slots * size_of::<usize>())?);
+        if frame.layout.slots > 0 && !self.memory.keeps_objects {
+            frame.slots = Some(self.memory.frame_area(Kind::Slots, frame.layout.slots * size_of::<usize>())?);
         }
         self.depth += 1;
         let outcome = stacker::maybe_grow(STACK_NEEDED, 16 * STACK_NEEDED, || self.region(&mut frame, func.body));
@@ -130,7 +130,7 @@ impl<'a> Machine<'a> {
             }
         }
         if let Some(slots) = frame.slots {
-            self.memory.release_slots(slots, frame.code.slots as i64)?;
+            self.memory.release_slots(slots, frame.layout.slots as i64)?;
         }
         for pointer in frame.scratch.iter().chain(&frame.slots) {
             self.memory.area_mut(pointer.origin.area).is_dead = true;

@@ -47,7 +47,7 @@ impl<'a> Machine<'a> {
             OpKind::Cast(cast) => arithmetic::cast(frame, op, cast),
             OpKind::Select => arithmetic::select(frame, op),
             OpKind::Fma => each_lane(frame, op, scalar::fma),
-            OpKind::Rarely => each_lane(frame, op, |_, [condition]| condition),
+            OpKind::Unlikely => each_lane(frame, op, |_, [condition]| condition),
             OpKind::Math(function) => {
                 let math = |lane, operands| scalar::math(function, lane, operands, self.interpreter.options.fma);
                 match function.arity() {
@@ -134,7 +134,7 @@ impl<'a> Machine<'a> {
             OpKind::Library(ref operation) => self.call_op(frame, op, operation.forms[0].func)?,
             OpKind::Extern(ref callee) => self.external(frame, id, op, callee)?,
             OpKind::Launch(task) => self.launch(frame, op, task)?,
-            OpKind::Spend | OpKind::Device(Device::Fence(_) | Device::Sleep) => {}
+            OpKind::Poll | OpKind::Device(Device::Fence(_) | Device::Sleep) => {}
             OpKind::Kernel(_) | OpKind::Device(_) | OpKind::For { schedule: Schedule::Grid, .. } => {
                 return unsupported(format!("`{}` needs a device", op.kind));
             }

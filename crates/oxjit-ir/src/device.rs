@@ -13,9 +13,10 @@ pub enum Register {
     DynamicSharedBytes,
 }
 
-/// A place where threads wait for each other. All operands and the result are 64-bit integers.
+/// A barrier, or a warp's collective operation: threads wait there for each other. All operands and the result
+/// are 64-bit integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Meeting {
+pub enum Collective {
     /// Of the block's live threads.
     Barrier,
     /// A flag. Gives how many threads set it.
@@ -33,7 +34,7 @@ pub enum Meeting {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Reach {
+pub enum FenceScope {
     Block,
     Device,
     System,
@@ -46,8 +47,8 @@ pub enum Device {
     Shared(usize, u32),
     /// The address of the memory whose size the launch gives.
     DynamicShared,
-    Meet(Meeting),
-    Fence(Reach),
+    Collective(Collective),
+    Fence(FenceScope),
     /// Nanoseconds.
     Sleep,
     /// The 64-bit values for this `printf` format.
@@ -76,14 +77,14 @@ pub enum Atomic {
 }
 
 impl Register {
-    pub const MOST_THREADS: i64 = 1024;
+    pub const MAX_THREADS: i64 = 1024;
     pub const WARP_SIZE: i64 = 32;
 
     /// The least and greatest value that any launch gives it.
     pub fn range(self) -> (i64, i64) {
         match self {
-            Register::Thread(_) => (0, Register::MOST_THREADS - 1),
-            Register::BlockSize(_) => (1, Register::MOST_THREADS),
+            Register::Thread(_) => (0, Register::MAX_THREADS - 1),
+            Register::BlockSize(_) => (1, Register::MAX_THREADS),
             Register::Lane => (0, Register::WARP_SIZE - 1),
             Register::GridSize(_) => (1, i32::MAX.into()),
             Register::Block(_) | Register::DynamicSharedBytes => (0, i32::MAX.into()),
@@ -93,7 +94,7 @@ impl Register {
 
 impl Device {
     /// What every GPU allows a kernel to declare.
-    pub const MOST_SHARED_BYTES: u32 = 48 << 10;
+    pub const MAX_SHARED_BYTES: u32 = 48 << 10;
 
     pub fn effect(&self) -> Effect {
         match self {

@@ -1,9 +1,9 @@
 //! The one intermediate representation that every target shares.
 //!
 //! It is SSA with structured control flow: a [`Region`] is a list of operations that ends in a jump, and an
-//! operation owns at most one region. [`Builder`] makes it, and folds, numbers and hoists as it goes, so copying a
-//! function through a builder also simplifies it. [`numeric`] adds NumPy's types and rules. A [`Module`] prints as
-//! text, and parses from it.
+//! operation owns at most one region. [`Builder`] makes it, with constant folding, value numbering and
+//! loop-invariant code motion (LICM) as it goes, so copying a function through a builder also simplifies it.
+//! [`numeric`] adds NumPy's types and rules. A [`Module`] prints as text, and parses from it.
 
 mod builder;
 mod callee;
@@ -27,12 +27,12 @@ mod verify;
 pub use builder::{AxisMap, Builder, Catcher, Mark};
 pub use callee::Callee;
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
-pub use device::{Atomic, Device, Meeting, Reach, Register};
+pub use device::{Atomic, Collective, Device, FenceScope, Register};
 pub use diagnostic::{Diagnostic, Fault, Location, Mismatch, SourceMap, Span};
 pub use dtype::{DType, Kind};
 pub use func::{Def, End, Func, FuncId, Module, Op, OpId, Region, RegionId, Value, Values};
 pub use library::{Form, LibraryOp, Placement};
-pub use op::{Binary, Cast, Compare, Effect, OpKind, Races, Relax, Schedule, Unary};
+pub use op::{Binary, Cast, Compare, Effect, FastMath, OpKind, Races, Schedule, Unary};
 pub use oxjit_abi::{self as abi, routines};
 pub use oxjit_math::Function as Math;
 pub use remark::{Remark, RemarkKind};

@@ -94,7 +94,7 @@ pub enum Cast {
 
 /// Liberties that `fastmath` grants a float operation. None of them assumes away NaN or infinity.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Relax {
+pub struct FastMath {
     pub reassociate: bool,
     pub contract: bool,
     pub reciprocal: bool,
@@ -129,11 +129,11 @@ pub enum Schedule {
     /// A kernel's grid and then its block, three extents each. The region is what one thread runs, and reads its
     /// place from [`crate::Register`]s.
     Grid,
-    /// The unchecked copy of a loop, which may stop before any iteration: a checked copy follows and does the rest.
-    /// Its first result is the number of iterations done.
-    Head { independent: bool },
-    /// The checked copy, or any other loop that is not worth more code.
-    Tail,
+    /// The fast version of a loop, without its checks, which may stop before any iteration: an epilogue follows and does the
+    /// rest. Its first result is the number of iterations done.
+    Fast { independent: bool },
+    /// The scalar epilogue of a fast loop, which keeps the checks; or any other loop that is not worth more code.
+    Epilogue,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -149,14 +149,14 @@ pub enum Effect {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum OpKind {
     Unary(Unary),
-    Binary(Binary, Relax),
+    Binary(Binary, FastMath),
     Compare(Compare),
     Cast(Cast),
     /// Condition, value if true, value if false.
     Select,
     Fma,
     /// A condition, marked as hardly ever true.
-    Rarely,
+    Unlikely,
     Math(Math),
     /// Index, extent. Adds the extent to a negative index if `wraps`, and raises unless the result is in range.
     Index {
@@ -237,7 +237,7 @@ pub enum OpKind {
     Atomic(Atomic),
 
     /// An amount of work, which is taken from the thread's budget. If that has run out, the host may interrupt.
-    Spend,
+    Poll,
     /// Runs its region. A jump to the region leaves it, giving the results.
     Scope,
     /// Condition. Runs its region if true; that region always jumps elsewhere.
@@ -260,14 +260,14 @@ impl OpKind {
     pub fn effect(&self) -> Effect {
         use OpKind::*;
         match self {
-            Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Rarely | Math(_) => Effect::Pure,
+            Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Unlikely | Math(_) => Effect::Pure,
             Index { check: None, .. } | Splat | Iota | Reduce(_) => Effect::Pure,
             Assemble | Field(_) | View(_) | Restride | Offset | Slot(_) | Symbol(_) => Effect::Pure,
             Index { check: Some(_), .. } | Check(_) => Effect::Raises,
             Alloc { .. } | Allocate { .. } | Stack(_) | Load | Read | Map { .. } | Scope | If | Loop | For { .. } => {
                 Effect::Reads
             }
-            Store | Write | Fill { .. } | Call(_) | Library(_) | Launch(_) | Kernel(_) | Atomic(_) | Spend | Keep => {
+            Store | Write | Fill { .. } | Call(_) | Library(_) | Launch(_) | Kernel(_) | Atomic(_) | Poll | Keep => {
                 Effect::Writes
             }
             Device(device) => device.effect(),

@@ -24,7 +24,7 @@ impl Op {
         self.args[1]
     }
 
-    /// `If`, `Check`, `Select`, `Rarely`.
+    /// `If`, `Check`, `Select`, `Unlikely`.
     pub fn condition(&self) -> Value {
         self.args[0]
     }

@@ -4,12 +4,12 @@ use crate::{Diagnostic, Location};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 /// With the line that Python adds to a warning, this fits a terminal of 25.
-const MOST_LINES: usize = 24;
+const MAX_LINES: usize = 24;
 /// The place, the source line, the caret and two rules.
 const SNIPPET_LINES: usize = 5;
-const MOST_NOTES: usize = 4;
-const MOST_CALLERS: usize = 4;
-const MOST_QUOTED_CHARS: usize = 100;
+const MAX_NOTES: usize = 4;
+const MAX_CALLERS: usize = 4;
+const MAX_QUOTED_CHARS: usize = 100;
 
 type SourceLine<'a> = &'a dyn Fn(&str, u32) -> Option<String>;
 
@@ -25,7 +25,7 @@ impl Diagnostic {
 
     fn render_at(&self, level: Level<'static>, source_line: SourceLine) -> String {
         let notes = self.all_notes(source_line);
-        let title = shortened(&self.message, MOST_LINES - SNIPPET_LINES - notes.len() - 1);
+        let title = shortened(&self.message, MAX_LINES - SNIPPET_LINES - notes.len() - 1);
         let mut group = Group::with_title(level.primary_title(title).id(self.code));
         let source = self.trace.first().and_then(|at| source_line(&at.file, at.line));
         let source = source.as_deref().map(str::trim_end).filter(|line| !line.is_empty());
@@ -50,23 +50,23 @@ impl Diagnostic {
     fn all_notes(&self, source_line: SourceLine) -> Vec<String> {
         let quoted = |at: &Location| {
             let line = source_line(&at.file, at.line).unwrap_or_default();
-            let mut shown: String = line.trim().chars().take(MOST_QUOTED_CHARS).collect();
+            let mut shown: String = line.trim().chars().take(MAX_QUOTED_CHARS).collect();
             shown += if shown.len() < line.trim().len() { "..." } else { "" };
             if shown.is_empty() { shown } else { format!(": {shown}") }
         };
-        let origins = self.origins.iter().take(MOST_NOTES);
+        let origins = self.origins.iter().take(MAX_NOTES);
         let mut notes: Vec<_> =
             origins.map(|(text, at)| format!("{text}{}", at.as_ref().map(quoted).unwrap_or_default())).collect();
         let callers = self.trace.get(1..).unwrap_or_default();
         let call = |at: &Location| format!("called from `{}` at {}:{}{}", at.function, at.file, at.line, quoted(at));
         match callers {
-            [.., outermost] if callers.len() > MOST_CALLERS + 1 => {
-                notes.extend(callers[..MOST_CALLERS - 1].iter().map(call));
-                notes.extend([format!("through {} more calls", callers.len() - MOST_CALLERS), call(outermost)]);
+            [.., outermost] if callers.len() > MAX_CALLERS + 1 => {
+                notes.extend(callers[..MAX_CALLERS - 1].iter().map(call));
+                notes.extend([format!("through {} more calls", callers.len() - MAX_CALLERS), call(outermost)]);
             }
             _ => notes.extend(callers.iter().map(call)),
         }
-        notes.extend(self.notes.iter().take(MOST_NOTES).cloned());
+        notes.extend(self.notes.iter().take(MAX_NOTES).cloned());
         notes
     }
 }

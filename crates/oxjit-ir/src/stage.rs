@@ -34,25 +34,25 @@ impl Stage {
     pub fn allows(self, kind: &OpKind) -> bool {
         use OpKind::*;
         match *kind {
-            Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Rarely | Math(_) => true,
+            Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Unlikely | Math(_) => true,
             Index { .. } | Check(_) | Offset | Read | Write | Stack(_) | Symbol(_) | Atomic(_) => true,
             Call(_) | Extern(..) | Keep | Device(_) | Scope | If | Loop => true,
             Alloc { .. } | Assemble | Field(_) | View(_) | Restride => self == Stage::Array,
             Load | Store | Map { .. } | Fill { .. } | Library(_) => self == Stage::Array,
             Allocate { .. } | Kernel(_) => self >= Stage::Address,
-            Splat | Iota | Reduce(_) | Slot(_) | Launch(_) | Spend => self == Stage::Vector,
+            Splat | Iota | Reduce(_) | Slot(_) | Launch(_) | Poll => self == Stage::Vector,
             For { rank, schedule } => self.allows_schedule(schedule) && (rank == 1 || self != Stage::Vector),
         }
     }
 
     fn allows_schedule(self, schedule: Schedule) -> bool {
         match schedule {
-            Schedule::Ordered | Schedule::Independent | Schedule::Tail => true,
+            Schedule::Ordered | Schedule::Independent | Schedule::Epilogue => true,
             Schedule::Requested(_) => self == Stage::Array,
             // Device code is never placed, and runs such a loop in order.
             Schedule::Threads => true,
             Schedule::Grid => self <= Stage::Address,
-            Schedule::Tasks | Schedule::Head { .. } => self >= Stage::Address,
+            Schedule::Tasks | Schedule::Fast { .. } => self >= Stage::Address,
         }
     }
 }

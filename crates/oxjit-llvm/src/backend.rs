@@ -13,7 +13,7 @@ pub(crate) fn register_host() {
 
 #[cfg(target_arch = "x86_64")]
 fn register_x86() {
-    /// These decode a loop anew on each pass if one of its jumps touches a 32-byte boundary.
+    /// These decode a loop anew on each iteration if one of its jumps touches a 32-byte boundary.
     const WITH_JUMP_ERRATUM: &[&str] = &["skylake", "skylake-avx512", "cascadelake", "cooperlake"];
     // SAFETY: these only fill LLVM's registry, which nothing reads yet.
     unsafe {

@@ -1,8 +1,8 @@
 //! Polynomials, and sums and products that keep their rounding error.
 
-use crate::number::{Float, Operand, PerKind, Target};
+use crate::number::{Evaluator, Float, Operand, PerKind};
 
-impl<T: Target> Float<T> {
+impl<T: Evaluator> Float<T> {
     /// `self * b + c` for finite values, where the product must not be rounded. Emulated if there is no FMA.
     #[inline(always)]
     pub fn fma(self, b: impl Operand<T, Self>, c: impl Operand<T, Self>) -> Self {
@@ -95,7 +95,7 @@ impl<T: Target> Float<T> {
 // One function a level, because neither recursion nor a loop is sure to be flattened.
 macro_rules! estrin_levels {
     ($($name:ident $half:ident $level:literal),*) => {
-        impl<T: Target> Float<T> {
+        impl<T: Evaluator> Float<T> {
             $(#[inline(always)]
             fn $name(self, coefficients: &[f64], powers: [Self; 5]) -> Self {
                 let (low, high) = coefficients.split_at(coefficients.len().min(1 << $level));

@@ -3,7 +3,7 @@
 use std::hint::{cold_path, select_unpredictable};
 
 use crate::machine::{Binary, Compare, Kind, Unary};
-use crate::number::Target;
+use crate::number::Evaluator;
 
 #[derive(Clone, Copy)]
 pub struct Direct<const SINGLE: bool, const FMA: bool>;
@@ -58,7 +58,7 @@ fn holds<V: PartialOrd>(op: Compare, a: V, b: V) -> bool {
     }
 }
 
-impl<const SINGLE: bool, const FMA: bool> Target for Direct<SINGLE, FMA> {
+impl<const SINGLE: bool, const FMA: bool> Evaluator for Direct<SINGLE, FMA> {
     type Value = u64;
     type Wide = Direct<false, FMA>;
     const SINGLE: bool = SINGLE;

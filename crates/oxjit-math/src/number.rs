@@ -7,10 +7,10 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Shl, Shr, Sub};
 use crate::machine::{Binary, Compare, Kind, Unary};
 
 /// Runs or records operations at one float precision. A `kind` is that of the operands.
-pub trait Target: Copy {
+pub trait Evaluator: Copy {
     type Value: Copy;
-    /// The same target in float64.
-    type Wide: Target<Value = Self::Value>;
+    /// The same evaluator in float64.
+    type Wide: Evaluator<Value = Self::Value>;
 
     const SINGLE: bool;
     const FLOAT: Kind = if Self::SINGLE { Kind::F32 } else { Kind::F64 };
@@ -58,34 +58,34 @@ pub struct PerKind {
 
 impl PerKind {
     #[inline(always)]
-    pub fn of<T: Target>(self) -> &'static [f64] {
+    pub fn of<T: Evaluator>(self) -> &'static [f64] {
         if T::SINGLE { self.single } else { self.double }
     }
 }
 
 #[derive(Clone, Copy)]
-pub struct Float<T: Target>(pub T, pub T::Value);
+pub struct Float<T: Evaluator>(pub T, pub T::Value);
 
 /// An integer as wide as the target's float. `>>` shifts in zeros.
 #[derive(Clone, Copy)]
-pub struct Int<T: Target>(pub T, pub T::Value);
+pub struct Int<T: Evaluator>(pub T, pub T::Value);
 
 #[derive(Clone, Copy)]
-pub struct Mask<T: Target>(pub T, pub T::Value);
+pub struct Mask<T: Evaluator>(pub T, pub T::Value);
 
 /// A value of type `V`, or a literal that becomes one.
-pub trait Operand<T: Target, V>: Copy {
+pub trait Operand<T: Evaluator, V>: Copy {
     fn on(self, target: T) -> T::Value;
 }
 
-impl<T: Target> Operand<T, Float<T>> for f64 {
+impl<T: Evaluator> Operand<T, Float<T>> for f64 {
     #[inline(always)]
     fn on(self, target: T) -> T::Value {
         target.constant(T::FLOAT, T::bits_of(self) as u64)
     }
 }
 
-impl<T: Target> Operand<T, Int<T>> for i64 {
+impl<T: Evaluator> Operand<T, Int<T>> for i64 {
     #[inline(always)]
     fn on(self, target: T) -> T::Value {
         target.constant(T::INT, if T::SINGLE { u64::from(self as u32) } else { self as u64 })
@@ -94,13 +94,13 @@ impl<T: Target> Operand<T, Int<T>> for i64 {
 
 macro_rules! operators {
     ($type:ident, $kind:expr, $($trait:ident $method:ident $op:ident),*) => {
-        impl<T: Target> Operand<T, $type<T>> for $type<T> {
+        impl<T: Evaluator> Operand<T, $type<T>> for $type<T> {
             #[inline(always)]
             fn on(self, _: T) -> T::Value {
                 self.1
             }
         }
-        $(impl<T: Target, R: Operand<T, Self>> $trait<R> for $type<T> {
+        $(impl<T: Evaluator, R: Operand<T, Self>> $trait<R> for $type<T> {
             type Output = Self;
             #[inline(always)]
             fn $method(self, other: R) -> Self {
@@ -117,7 +117,7 @@ operators!(Mask, Kind::Bool, BitAnd bitand And, BitOr bitor Or);
 
 macro_rules! literal_on_the_left {
     ($($literal:ident $trait:ident $method:ident $type:ident),*) => {
-        $(impl<T: Target> $trait<$type<T>> for $literal {
+        $(impl<T: Evaluator> $trait<$type<T>> for $literal {
             type Output = $type<T>;
             #[inline(always)]
             fn $method(self, other: $type<T>) -> $type<T> {
@@ -129,7 +129,7 @@ macro_rules! literal_on_the_left {
 
 literal_on_the_left!(f64 Sub sub Float, f64 Div div Float, i64 Sub sub Int);
 
-impl<T: Target> Neg for Float<T> {
+impl<T: Evaluator> Neg for Float<T> {
     type Output = Self;
     #[inline(always)]
     fn neg(self) -> Self {
@@ -137,7 +137,7 @@ impl<T: Target> Neg for Float<T> {
     }
 }
 
-impl<T: Target> Not for Mask<T> {
+impl<T: Evaluator> Not for Mask<T> {
     type Output = Self;
     #[inline(always)]
     fn not(self) -> Self {
@@ -145,7 +145,7 @@ impl<T: Target> Not for Mask<T> {
     }
 }
 
-impl<T: Target> Mask<T> {
+impl<T: Evaluator> Mask<T> {
     #[inline(always)]
     pub fn select(self, then: impl Operand<T, Float<T>>, otherwise: impl Operand<T, Float<T>>) -> Float<T> {
         Float(self.0, self.0.select(T::FLOAT, self.1, then.on(self.0), otherwise.on(self.0)))
@@ -157,7 +157,7 @@ impl<T: Target> Mask<T> {
     }
 }
 
-impl<T: Target> Int<T> {
+impl<T: Evaluator> Int<T> {
     #[inline(always)]
     pub fn lt(self, other: impl Operand<T, Self>) -> Mask<T> {
         Mask(self.0, self.0.compare(T::INT, Compare::Lt, self.1, other.on(self.0)))
@@ -191,7 +191,7 @@ impl<T: Target> Int<T> {
     }
 }
 
-impl<T: Target> Float<T> {
+impl<T: Evaluator> Float<T> {
     #[inline(always)]
     fn unary(self, op: Unary) -> Self {
         Self(self.0, self.0.unary(op, self.1))

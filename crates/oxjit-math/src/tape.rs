@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 
 use crate::machine::{Binary, Compare, Kind, Machine, Unary};
-use crate::number::Target;
+use crate::number::Evaluator;
 
 /// The position of a step on the tape.
 pub type Slot = usize;
@@ -124,7 +124,7 @@ impl<const SINGLE: bool> Recorder<'_, SINGLE> {
 }
 
 // The algorithms are inlined by force, so these stay out of line to keep this crate quick to compile.
-impl<'a, const SINGLE: bool> Target for Recorder<'a, SINGLE> {
+impl<'a, const SINGLE: bool> Evaluator for Recorder<'a, SINGLE> {
     type Value = Slot;
     type Wide = Recorder<'a, false>;
     const SINGLE: bool = SINGLE;

@@ -1,7 +1,7 @@
 //! The optimiser: from the front end's IR to a form that maps straight onto machine code.
 //!
 //! Most passes copy a function through a fresh builder and intercept the operations that they care about, so each
-//! also folds, numbers and hoists what it leaves behind.
+//! also gets constant folding, value numbering and loop-invariant code motion (LICM).
 
 mod analysis;
 mod array;
@@ -14,6 +14,7 @@ mod pipeline;
 mod plan;
 mod rewrite;
 mod runner;
+mod tuning;
 
 pub use array::unwritten::check_unwritten;
 pub use passes::PASS_NAMES;

@@ -4,10 +4,14 @@ use crate::Outcome;
 use crate::analysis::{Summaries, is_requested};
 use crate::array::{fuse, inline, materialise, merge, select_forms, stack};
 use crate::gpu::{device, offload};
-use crate::loops::{bounds, interchange, interior, jam, nest, promote, ranges, recurrence, unroll, vectorise};
-use crate::lower::{buffers, divide, flatten, interrupt};
+use crate::loops::{
+    bounds, interchange, nest, partition, predictive_commoning, ranges, scalar_promotion, unroll, unroll_and_jam,
+    vectorise,
+};
+use crate::lower::{buffers, flatten, interrupt, split_functions};
 use crate::parallel::{independence, outline, place};
 use crate::runner::{Entry, Runner};
+use crate::tuning;
 use oxjit_ir::{Module, Schedule};
 
 /// When a pass may be left out.
@@ -52,33 +56,28 @@ passes! {
     PLACE = "place", Always, |run| run.each(place::place);
     NEST = "nest", Always, |run| run.each(nest::nest);
     UNROLL = "unroll", ForSpeed, |run| run.each(unroll::unroll);
-    PROMOTE = "promote", ForSpeed, |run| run.each(promote::promote_private);
-    JAM = "jam", ForSpeed, |run| run.each(jam::jam);
-    INTERIOR = "interior", ForSpeed, |run| run.each(interior::separate_interiors);
+    SCALAR_PROMOTION = "scalar_promotion", ForSpeed, |run| run.each(scalar_promotion::promote_private);
+    UNROLL_AND_JAM = "unroll_and_jam", ForSpeed, |run| run.each(unroll_and_jam::unroll_and_jam);
+    PARTITION = "partition", ForSpeed, |run| run.each(partition::partition_loops);
     BOUNDS = "bounds", ForSpeed, |run| run.each(bounds::hoist_checks);
-    PROMOTE_SHARED = "promote_shared", ForSpeed, |run| run.each(promote::promote_in_heads);
+    SCALAR_PROMOTION_SHARED = "scalar_promotion_shared", ForSpeed, |run| run.each(scalar_promotion::promote_in_fast_loops);
     VECTORISE = "vectorise", ForSpeed, vectorise_loops;
-    RECURRENCE = "recurrence", Always, |run| run.each(recurrence::carry_stores);
+    PREDICTIVE_COMMONING = "predictive_commoning", Always, |run| run.each(predictive_commoning::carry_stores);
     RANGES = "ranges", ForSpeed, |run| run.each(ranges::remove_checks);
     OUTLINE = "outline", Always, |run| run.splitting(|module, _| outline::outline(module, Schedule::Tasks));
-    INTERRUPT = "interrupt", ByDefault, |run| run.each(interrupt::poll);
-    DIVIDE = "divide", Always, |run| run.splitting(divide::divide);
+    INTERRUPT = "interrupt", ByDefault, |run| run.each(interrupt::insert_polls);
+    SPLIT_FUNCTIONS = "split_functions", Always, |run| run.splitting(split_functions::split_functions);
     BUFFERS = "buffers", Always, |run| run.each(buffers::hold_references);
 
     BLOCKS = "blocks", Always, loop_over_blocks;
     GPU = "gpu", Always, expand_for_gpu;
     COUNTING = "counting", Always, |run| run.each(|func| Some(offload::share_out_counting(func)));
     SCRATCH = "scratch", Always, hoist_scratch;
-    SPLIT = "split", Always, |run| run.each(|func| Some(offload::split_reductions(func)));
+    SPLIT_REDUCTIONS = "split_reductions", Always, |run| run.each(|func| Some(offload::split_reductions(func)));
     HOST = "host", Always, |run| run.each(|func| Some(offload::reach_device_memory(func)));
     GRID = "grid", Always, |run| run.each(|func| Some(offload::spread_over_grids(func)));
     KERNELS = "kernels", Always, |run| run.splitting(|module, _| outline::outline(module, Schedule::Grid));
 }
-
-/// Larger arrays would crowd the frames of recursive functions.
-const MAX_STACKED_BYTES: i64 = 1 << 10;
-/// The local memory that a GPU allows one thread.
-const MAX_LOCAL_BYTES: i64 = 512 << 10;
 
 fn inline_calls(run: &mut Runner) -> Outcome<bool> {
     let inlines_all = run.entry != Entry::Host;
@@ -120,7 +119,7 @@ fn materialise_maps(run: &mut Runner) -> Outcome<bool> {
 }
 
 fn stack_arrays(run: &mut Runner) -> Outcome<bool> {
-    let max_bytes = if run.entry == Entry::Host { MAX_STACKED_BYTES } else { MAX_LOCAL_BYTES };
+    let max_bytes = if run.entry == Entry::Host { tuning::MAX_STACKED_BYTES } else { tuning::MAX_LOCAL_BYTES };
     let summaries = Summaries::of(run.module);
     run.each(|func| stack::stack_arrays(func, &summaries, max_bytes))
 }

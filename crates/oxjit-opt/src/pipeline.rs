@@ -78,7 +78,7 @@ pub fn optimise_offloaded(module: &mut Module, target: Target) -> Outcome<Report
     run.pass(&COUNTING)?;
     offload::check(run.module)?;
     run.pass(&SCRATCH)?;
-    run.pass(&SPLIT)?;
+    run.pass(&SPLIT_REDUCTIONS)?;
     run.pass(&HOST)?; // after all that make arrays
     run.pass(&STACK)?; // only those in kernels are left
     run.pass(&FLATTEN)?;
@@ -120,18 +120,18 @@ fn for_cpu(run: &mut Runner) -> Outcome {
     run.pass(&PLACE)?;
     run.pass(&NEST)?;
     run.pass(&UNROLL)?;
-    run.pass(&PROMOTE)?; // so that a loop around one that only sums can be widened
-    run.pass(&JAM)?;
-    run.pass(&INTERIOR)?;
+    run.pass(&SCALAR_PROMOTION)?; // so that a loop around one that only sums can be widened
+    run.pass(&UNROLL_AND_JAM)?;
+    run.pass(&PARTITION)?;
     run.pass(&BOUNDS)?;
-    run.pass(&PROMOTE_SHARED)?;
+    run.pass(&SCALAR_PROMOTION_SHARED)?;
     run.pass(&VECTORISE)?;
-    run.pass(&RECURRENCE)?; // takes the loops that the vectoriser declined
+    run.pass(&PREDICTIVE_COMMONING)?; // takes the loops that the vectoriser declined
     run.pass(&RANGES)?; // after the vectoriser, which runs ahead of the tests that these proofs rest on
     run.report.plan.count_placed(run.module, &mut run.report.remarks);
     run.pass(&OUTLINE)?; // late, so that a task's loops still know which arrays are distinct
     run.pass(&INTERRUPT)?; // after all that a loop's shape matters to
-    run.pass(&DIVIDE)?;
+    run.pass(&SPLIT_FUNCTIONS)?;
     run.pass(&BUFFERS)
 }
 

@@ -13,7 +13,7 @@ pub struct Plan {
     pub kernels: usize,
     /// Places that allocate an array after fusion.
     pub allocations: usize,
-    /// Index checks made on each pass of an innermost loop's fast copy.
+    /// Index checks made on each iteration of an innermost loop's fast copy.
     pub checks: usize,
 }
 
@@ -32,13 +32,17 @@ impl Plan {
             let has_vector = |op: &Op| op.results.iter().chain(&op.args).any(|&value| func.ty(value).is_vector());
             func.walk(func.body, &mut |_, op| match op.kind {
                 OpKind::For { schedule: Schedule::Tasks, .. } => self.parallel_loops += 1,
-                OpKind::For { schedule: Schedule::Tail, .. } => {}
+                OpKind::For { schedule: Schedule::Epilogue, .. } => {}
                 _ if op.kind.is_loop() && !has_loop(func, op.body()) => {
                     self.vector_loops += usize::from(func.any_op(op.body(), has_vector));
                     func.walk(op.body(), &mut |_, op| {
                         if matches!(op.kind, OpKind::Index { check: Some(_), .. }) {
                             self.checks += 1;
-                            remarks.push(Remark::new(op.span, RemarkKind::Checks, "an index is checked on each pass"));
+                            remarks.push(Remark::new(
+                                op.span,
+                                RemarkKind::Checks,
+                                "an index is checked on each iteration",
+                            ));
                         }
                     });
                 }

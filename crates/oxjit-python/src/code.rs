@@ -2,7 +2,7 @@
 
 use crate::kept::{Kept, intern};
 use crate::objects::{Objects, names, text};
-use oxjit_front::{Code, Constant, Dialect, Position};
+use oxjit_front::{CodeObject, Constant, Dialect, Position};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use std::rc::Rc;
@@ -21,7 +21,7 @@ pub fn is_generator(function: &Bound<'_, PyAny>) -> PyResult<bool> {
     Ok(function.getattr(intern!(py, "__code__"))?.getattr(intern!(py, "co_flags"))?.extract::<u32>()? & GENERATOR != 0)
 }
 
-pub fn read(objects: &mut Objects, code: &Bound<'_, PyAny>) -> PyResult<Rc<Code>> {
+pub fn read(objects: &mut Objects, code: &Bound<'_, PyAny>) -> PyResult<Rc<CodeObject>> {
     let py = code.py();
     let bytes = |name| PyResult::Ok(code.getattr(name)?.cast::<PyBytes>()?.as_bytes().to_vec());
     let mut constants = Vec::new();
@@ -34,7 +34,7 @@ pub fn read(objects: &mut Objects, code: &Bound<'_, PyAny>) -> PyResult<Rc<Code>
         let (line, end_line, column, end_column) = position?.extract()?;
         Ok([line, end_line, column, end_column])
     });
-    Ok(Rc::new(Code {
+    Ok(Rc::new(CodeObject {
         handle: objects.handle(code),
         name: text(&code.getattr(intern!(py, "co_name"))?)?,
         file: text(&code.getattr(intern!(py, "co_filename"))?)?,

@@ -72,7 +72,7 @@ struct State {
 }
 
 /// A string that picks an option has a few values, and compiles best as a constant. One with more is data.
-const MOST_CONSTANT_STRINGS: usize = 8;
+const MAX_CONSTANT_STRINGS: usize = 8;
 
 /// The base of `oxjit._dispatcher.Dispatcher`, whose `_missed`, `_rebound` and `_truncated` it calls.
 #[pyclass(frozen, subclass, module = "oxjit._native")]
@@ -159,7 +159,7 @@ impl Dispatcher {
             let state = &mut *slf.get().state.borrow_mut();
             if strings.is_empty() || state.needs_constant_strings || state.constant_strings.contains(&strings) {
                 return Ok(None);
-            } else if state.constant_strings.len() < MOST_CONSTANT_STRINGS {
+            } else if state.constant_strings.len() < MAX_CONSTANT_STRINGS {
                 state.constant_strings.push(strings);
                 return Ok(None);
             }

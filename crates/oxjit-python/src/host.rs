@@ -4,10 +4,10 @@ use crate::kept::{Kept, intern};
 use crate::objects::{Objects, names, text};
 use crate::{callback, code, errors};
 use oxjit_front::{
-    Callback, Code, Constant, Dialect, Function, Handle, Host, Known, Options, Resolution, Result, Signature, Static,
-    Target, Type,
+    CallTarget, Callback, CodeObject, Constant, Dialect, Function, Handle, Host, Known, Options, Resolution, Result,
+    Signature, Static, Type,
 };
-use oxjit_ir::{Diagnostic, Fault, Relax};
+use oxjit_ir::{Diagnostic, FastMath, Fault};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
@@ -22,7 +22,7 @@ pub fn python_host(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
 }
 
 type Any<'py> = Bound<'py, PyAny>;
-type Call = (Target, Vec<Known>, Vec<(Arc<str>, Known)>);
+type Call = (CallTarget, Vec<Known>, Vec<(Arc<str>, Known)>);
 
 /// Serves one compilation. It remembers its answers, so the front end may ask again and hears the same.
 pub struct PythonHost<'py> {
@@ -39,7 +39,7 @@ pub struct PythonHost<'py> {
     root: Any<'py>,
     bindings_to_come: Bound<'py, PyDict>,
     variables: FxHashMap<(usize, String), Option<Constant>>,
-    codes: FxHashMap<Handle, Rc<Code>>,
+    codes: FxHashMap<Handle, Rc<CodeObject>>,
     functions: FxHashMap<(Handle, bool), Rc<Function>>,
     callbacks: FxHashMap<(Handle, Type, Type), Callback>,
     evaluations: FxHashMap<(Handle, Vec<Known>), Constant>,
@@ -107,7 +107,7 @@ impl<'py> PythonHost<'py> {
         Ok(self.functions.entry((identity, specialise)).or_insert(Rc::new(function)).clone())
     }
 
-    fn code(&mut self, object: &Any<'py>) -> PyResult<Rc<Code>> {
+    fn code(&mut self, object: &Any<'py>) -> PyResult<Rc<CodeObject>> {
         let handle = self.objects.handle(object);
         if !self.codes.contains_key(&handle) {
             self.codes.insert(handle, code::read(&mut self.objects, object)?);
@@ -125,14 +125,14 @@ impl<'py> PythonHost<'py> {
             declared,
         ) = options.extract::<((_, _), _, _, (_, _, _, _), _, Vec<(Any, Any)>)>()?;
         let locals = declared.iter().map(|(name, code)| Ok((text(name)?, self.objects.decode(code)?)));
-        let (relax, locals) =
-            (Relax { reassociate, contract, reciprocal, either_zero }, locals.collect::<PyResult<_>>()?);
+        let (fast_math, locals) =
+            (FastMath { reassociate, contract, reciprocal, either_zero }, locals.collect::<PyResult<_>>()?);
         Ok(Options {
             parallel,
             allows_races,
             boundscheck,
             zero_division_raises,
-            relax,
+            fast_math,
             always_inline,
             locals,
             ..Options::default()
@@ -204,10 +204,10 @@ impl<'py> PythonHost<'py> {
     fn ask_resolution(&mut self, (target, args, keywords): &Call) -> PyResult<Resolution> {
         let py = self.py;
         let (kind, target) = match target {
-            Target::Object(handle) => ("object", self.objects.get(py, *handle)),
-            Target::Operator(name) => ("operator", name.into_bound_py_any(py)?),
-            Target::Method(name) => ("method", (&**name).into_bound_py_any(py)?),
-            Target::Attribute(name) => ("attribute", (&**name).into_bound_py_any(py)?),
+            CallTarget::Object(handle) => ("object", self.objects.get(py, *handle)),
+            CallTarget::Operator(name) => ("operator", name.into_bound_py_any(py)?),
+            CallTarget::Method(name) => ("method", (&**name).into_bound_py_any(py)?),
+            CallTarget::Attribute(name) => ("attribute", (&**name).into_bound_py_any(py)?),
         };
         let keywords = keywords.iter().map(|(name, known)| Ok((&**name, self.objects.encode_known(py, known)?)));
         let question = (kind, target, self.encode_all(args)?, keywords.collect::<PyResult<Vec<_>>>()?);
@@ -265,7 +265,7 @@ impl Host for PythonHost<'_> {
         })
     }
 
-    fn resolve(&mut self, target: &Target, args: &[Known], keywords: &[(Arc<str>, Known)]) -> Result<Resolution> {
+    fn resolve(&mut self, target: &CallTarget, args: &[Known], keywords: &[(Arc<str>, Known)]) -> Result<Resolution> {
         let call = (target.clone(), args.to_vec(), keywords.to_vec());
         self.attempt(|host| host.ask_resolution(&call))
     }

@@ -5,14 +5,14 @@ use std::ffi::{c_char, c_int};
 symbols!(oxjit_schedule, oxjit_poison, oxjit_print_format);
 
 const WARP: usize = 32;
-/// The state of a thread that waits at the first meeting. An ended thread's is 0, and a released one's is negative.
-const FIRST_MEETING: i32 = 2;
+/// The state of a thread that waits at the first collective. An ended thread's is 0, and a released one's is negative.
+const FIRST_COLLECTIVE: i32 = 2;
 
-/// The compiler's kinds of meeting, in its order.
+/// The compiler's kinds of collective, in its order.
 #[repr(u64)]
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 #[expect(dead_code, reason = "compiled code makes them")]
-enum Meeting {
+enum Collective {
     Barrier,
     BarrierCount,
     Warp,
@@ -24,22 +24,22 @@ enum Meeting {
 
 struct Block<'a> {
     states: &'a mut [i32],
-    /// The operands of each thread's meeting, and its result.
+    /// The operands of each thread's collective, and its result.
     operands: [&'a [u64]; 3],
     results: &'a mut [u64],
-    kinds: *const Meeting,
+    kinds: *const Collective,
 }
 
-/// Gives a meeting whose released threads are to run, or 0 if all have ended. If none can go on, it gives a meeting
+/// Gives a collective whose released threads are to run, or 0 if all have ended. If none can go on, it gives a collective
 /// negated, and puts a thread that is missing there at the start of `exchange`.
 ///
 /// # Safety
-/// `states` must have an element for each thread and `exchange` four, and `kinds` one for each meeting.
+/// `states` must have an element for each thread and `exchange` four, and `kinds` one for each collective.
 unsafe extern "C" fn oxjit_schedule(
     states: *mut i32,
     exchange: *mut u64,
     threads: usize,
-    kinds: *const Meeting,
+    kinds: *const Collective,
 ) -> i64 {
     // SAFETY: the caller vouches for the arrays, and these parts of them are disjoint.
     let mut block = unsafe {
@@ -50,17 +50,17 @@ unsafe extern "C" fn oxjit_schedule(
             kinds,
         }
     };
-    block.next().map(i64::from).unwrap_or_else(|(meeting, absent)| {
+    block.next().map(i64::from).unwrap_or_else(|(collective, absent)| {
         // SAFETY: a block has a thread, and `block` is no longer used.
         unsafe { exchange.write(absent as u64) };
-        (-meeting).into()
+        (-collective).into()
     })
 }
 
 impl Block<'_> {
-    fn kind(&self, state: i32) -> Meeting {
-        // SAFETY: a waiting thread's state names a meeting, and each has its kind.
-        unsafe { *self.kinds.add((state - FIRST_MEETING) as usize) }
+    fn kind(&self, state: i32) -> Collective {
+        // SAFETY: a waiting thread's state names a collective, and each has its kind.
+        unsafe { *self.kinds.add((state - FIRST_COLLECTIVE) as usize) }
     }
 
     fn next(&mut self) -> Result<i32, (i32, usize)> {
@@ -70,8 +70,8 @@ impl Block<'_> {
             return Ok(-least);
         }
         let all_there = self.states.iter().fold(true, |all, &state| all & (state == latest || state == 0));
-        if all_there && self.kind(latest) <= Meeting::BarrierCount {
-            if self.kind(latest) == Meeting::BarrierCount {
+        if all_there && self.kind(latest) <= Collective::BarrierCount {
+            if self.kind(latest) == Collective::BarrierCount {
                 let flags = self.states.iter().zip(self.operands[0]);
                 self.results.fill(flags.filter(|&(&state, &flag)| state != 0 && flag != 0).count() as u64);
             }
@@ -82,13 +82,13 @@ impl Block<'_> {
         self.states.iter().find(|&&state| state < 0).map(|state| -state).ok_or_else(|| self.stuck())
     }
 
-    /// The first meeting that is waited at, and a live thread that is elsewhere.
+    /// The first collective that is waited at, and a live thread that is elsewhere.
     fn stuck(&self) -> (i32, usize) {
-        let meeting = self.states.iter().copied().filter(|&state| state > 0).min().unwrap_or(FIRST_MEETING);
-        (meeting, self.states.iter().position(|&state| state != 0 && state != meeting).unwrap_or(0))
+        let collective = self.states.iter().copied().filter(|&state| state > 0).min().unwrap_or(FIRST_COLLECTIVE);
+        (collective, self.states.iter().position(|&state| state != 0 && state != collective).unwrap_or(0))
     }
 
-    /// Completes the meetings of one warp at which all the live lanes of the mask have arrived.
+    /// Completes the collectives of one warp at which all the live lanes of the mask have arrived.
     fn release_lanes(&mut self, first: usize) {
         let count = WARP.min(self.states.len() - first);
         let [masks, values, sources] = self.operands.map(|operand| &operand[first..first + count]);
@@ -96,13 +96,13 @@ impl Block<'_> {
             |test: &dyn Fn(usize) -> bool| (0..count).fold(0u32, |set, lane| set | u32::from(test(lane)) << lane);
         let live = lanes(&|lane| self.states[first + lane] != 0);
         let mut waiting =
-            lanes(&|lane| self.states[first + lane] > 0 && self.kind(self.states[first + lane]) >= Meeting::Warp);
+            lanes(&|lane| self.states[first + lane] > 0 && self.kind(self.states[first + lane]) >= Collective::Warp);
         while waiting != 0 {
             let (leader, states) = (waiting.trailing_zeros() as usize, &self.states[first..]);
             let kind = self.kind(states[leader]);
             let group = waiting
                 & lanes(&|lane| match kind {
-                    Meeting::Active => states[lane] == states[leader],
+                    Collective::Active => states[lane] == states[leader],
                     _ => {
                         states[lane] > 0
                             && self.kind(states[lane]) == kind
@@ -110,17 +110,17 @@ impl Block<'_> {
                     }
                 });
             waiting &= !group;
-            if kind != Meeting::Active && masks[leader] as u32 & live & !group != 0 {
+            if kind != Collective::Active && masks[leader] as u32 & live & !group != 0 {
                 continue;
             }
             let ballot = group & lanes(&|lane| values[lane] != 0);
             for lane in (0..count).filter(|lane| group >> lane & 1 == 1) {
                 self.results[first + lane] = match kind {
-                    Meeting::Ballot => ballot.into(),
-                    Meeting::Shuffle => {
+                    Collective::Ballot => ballot.into(),
+                    Collective::Shuffle => {
                         *values.get(sources[lane] as usize % WARP).unwrap_or(&values[lane]) & 0xffff_ffff
                     }
-                    Meeting::Match => (group & lanes(&|other| values[other] == values[lane])).into(),
+                    Collective::Match => (group & lanes(&|other| values[other] == values[lane])).into(),
                     _ => group.into(),
                 };
                 self.states[first + lane] *= -1;

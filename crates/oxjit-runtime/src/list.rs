@@ -6,7 +6,7 @@ use std::ptr;
 
 symbols!(oxjit_list_new, oxjit_list_resize, oxjit_list_shift, oxjit_list_permute, oxjit_list_sort);
 
-const LEAST_CAPACITY: usize = 16;
+const MIN_CAPACITY: usize = 16;
 
 /// The data of a list object. Beyond the length, every word that is a reference is null.
 #[repr(C)]
@@ -60,7 +60,7 @@ impl List {
     /// Dropped items are released, and new ones are unspecified but for their null references. False if there is no
     /// memory, which changes nothing.
     pub fn resize(&mut self, length: usize) -> bool {
-        if length > self.capacity && !self.reserve(length.max(2 * self.capacity).max(LEAST_CAPACITY)) {
+        if length > self.capacity && !self.reserve(length.max(2 * self.capacity).max(MIN_CAPACITY)) {
             return false;
         }
         let dropped = if self.references == 0 { 0..0 } else { length * self.words..self.length * self.words };

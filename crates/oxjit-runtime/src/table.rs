@@ -8,7 +8,7 @@ symbols!(oxjit_table_rebuild);
 const HEADER: usize = 4;
 const EMPTY: u64 = -1i64 as u64;
 const REMOVED_HASH: u64 = -1i64 as u64;
-const FEWEST_SLOTS: usize = 8;
+const MIN_SLOTS: usize = 8;
 /// Up to this many entries a table grows fourfold, as CPython's sets do, and so goes through them in a like order.
 const SMALL: usize = 50_000;
 
@@ -34,7 +34,7 @@ unsafe extern "C" fn oxjit_table_rebuild(
     // SAFETY: the caller vouches for the lists, which are distinct.
     let (slots, hashes) = unsafe { (List::of(slots), List::of(hashes)) };
     let live = hashes.all_words().iter().filter(|&&hash| hash != REMOVED_HASH).count();
-    let count = (live * if live > SMALL { 2 } else { 4 } + 1).next_power_of_two().max(FEWEST_SLOTS);
+    let count = (live * if live > SMALL { 2 } else { 4 } + 1).next_power_of_two().max(MIN_SLOTS);
     if !slots.resize(HEADER + count) {
         return 0;
     }

@@ -171,10 +171,10 @@ fn threads_share_objects_and_caches() {
         std::thread::scope(|scope| {
             for thread in 1..=4u8 {
                 scope.spawn(move || {
-                    for pass in 0..300 {
+                    for round in 0..300 {
                         let mut frame = Frame::<2>::new();
                         frame.hold([ptr::with_exposed_provenance_mut(shared), null_mut()]);
-                        let data = frame.buffer(1, SIZES[pass % 7], false);
+                        let data = frame.buffer(1, SIZES[round % 7], false);
                         data.fill(thread);
                         std::thread::yield_now();
                         assert!(data.iter().step_by(61).all(|&byte| byte == thread));

@@ -11,7 +11,7 @@ use oxjit_runtime::ArrayFields;
 oxjit_runtime::symbols!(oxjit_argsort, oxjit_argpartition);
 
 /// Each rank costs a pass that looks for ties, so past this many it is faster to sort.
-const MOST_RANKS: usize = 16;
+const MAX_RANKS: usize = 16;
 
 /// # Safety
 /// The array must have this number of dimensions and this dtype. `out` must be a new int64 array of its shape.
@@ -106,7 +106,7 @@ impl<T: Element> Packing<T> {
 
     /// Fails if the leading bits cannot tell the element at a rank from another that differs from it.
     fn partition(&self, order: &mut [u64], ranks: &[usize]) -> bool {
-        if T::WORDS > 1 || ranks.len() > MOST_RANKS {
+        if T::WORDS > 1 || ranks.len() > MAX_RANKS {
             return false;
         }
         let is_exact = self.pack(order, 0);

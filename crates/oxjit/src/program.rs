@@ -34,7 +34,7 @@ thread_local! {
     /// share their machine code.
     static RECENT: RefCell<Vec<Weak<Code>>> = const { RefCell::new(Vec::new()) };
 }
-const MOST_RECENT: usize = 256;
+const MAX_RECENT: usize = 256;
 
 /// The crates whose entry points compiled code calls.
 const PRECOMPILED: [fn(&str) -> Option<usize>; 5] = [
@@ -191,7 +191,7 @@ impl Code {
         }
         let code = Arc::new(Code { llvm, symbols: symbols.to_vec(), linked });
         RECENT.with_borrow_mut(|recent| {
-            recent.drain(..recent.len().saturating_sub(MOST_RECENT));
+            recent.drain(..recent.len().saturating_sub(MAX_RECENT));
             recent.push(Arc::downgrade(&code));
         });
         Ok((code, reused))

@@ -4,17 +4,17 @@ use crate::{Error, Result};
 
 pub(crate) type Shape = smallvec::SmallVec<[usize; 4]>;
 
-const MOST_AXES: usize = 32;
+const MAX_AXES: usize = 32;
 /// No machine has this many, and byte offsets stay far from overflowing.
-const MOST_ELEMENTS: usize = 1 << 56;
+const MAX_ELEMENTS: usize = 1 << 56;
 
 /// The number of elements, if an array can have this shape.
 pub(crate) fn checked_size(shape: &[usize]) -> Result<usize> {
-    if shape.len() > MOST_AXES {
-        return Err(Error::Shape(format!("an array has at most {MOST_AXES} axes, not {}", shape.len())));
+    if shape.len() > MAX_AXES {
+        return Err(Error::Shape(format!("an array has at most {MAX_AXES} axes, not {}", shape.len())));
     }
     match shape.iter().try_fold(1usize, |size, &extent| size.checked_mul(extent.max(1))) {
-        Some(..=MOST_ELEMENTS) => Ok(shape.iter().product()),
+        Some(..=MAX_ELEMENTS) => Ok(shape.iter().product()),
         _ => Err(Error::Shape(format!("an array of shape {shape:?} is too large"))),
     }
 }

@@ -10,7 +10,7 @@ _LN2, _LN10 = math.log(2), math.log(10)
 # Squares of numbers between these neither overflow nor lose bits.
 _TINY, _HUGE = 1e-150, 1e150
 _LARGEST_EXPONENT = 700.0
-_MOST_MULTIPLIED = 100
+_MAX_MULTIPLIED = 100
 
 
 def _times_i(z):
@@ -202,7 +202,7 @@ def power(base, exponent):
         return 1 + 0j
     if base == 0:
         return 0j if exponent.real > 0 else complex(nan, nan)
-    if exponent.imag != 0 or not abs(exponent.real) < _MOST_MULTIPLIED or exponent.real != int(exponent.real):
+    if exponent.imag != 0 or not abs(exponent.real) < _MAX_MULTIPLIED or exponent.real != int(exponent.real):
         return exp(exponent * log(base))
     product, bits = base, int(abs(exponent.real)) - 1
     while bits:

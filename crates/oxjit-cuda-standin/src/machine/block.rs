@@ -4,10 +4,10 @@ use super::spaces::Tracked;
 use super::thread::{State, Surroundings, Thread};
 use super::{Launch, Machine, coordinates, volume, warp};
 use crate::error::{Error, Fault, Outcome, fault};
-use crate::ptx::{Collective, Meeting, SHARED_SHIFT};
+use crate::ptx::{Collective, CollectiveKind, SHARED_SHIFT};
 
 /// A turn lasts a random number of operations up to this.
-const LONGEST_TURN: u64 = 256;
+const MAX_TURN: u64 = 256;
 /// Rounds for which `activemask` waits for the rest of a warp to catch up.
 const PATIENCE: u64 = 64;
 const BARRIERS: usize = 16;
@@ -23,7 +23,7 @@ pub struct Block {
 
 /// The number of the barrier at which a thread waits.
 fn barrier(thread: &Thread) -> Option<u64> {
-    if let State::Waiting(Meeting::Barrier { id, .. }) = thread.state { Some(thread.get(id)) } else { None }
+    if let State::Waiting(Collective::Barrier { id, .. }) = thread.state { Some(thread.get(id)) } else { None }
 }
 
 fn is_live(thread: &Thread) -> bool {
@@ -76,7 +76,7 @@ impl Block {
         let (launch, before, mut stopped) = (machine.launch, machine.instructions, false);
         for turn in (0..self.ready.len()).rev() {
             self.ready.swap(turn, machine.random.below(turn as u64 + 1) as usize);
-            let (index, budget) = (self.ready[turn], 1 + machine.random.below(LONGEST_TURN));
+            let (index, budget) = (self.ready[turn], 1 + machine.random.below(MAX_TURN));
             let ran = self.threads[index].run(machine, &mut self.surroundings, budget);
             ran.map_err(|fault| self.locate(launch, index, fault))?;
             if !matches!(self.threads[index].state, State::Ready) {
@@ -96,7 +96,7 @@ impl Block {
         Ok(!self.ready.is_empty())
     }
 
-    /// Lets go the threads whose meetings are complete.
+    /// Lets go the threads whose collectives are complete.
     fn release(&mut self, launch: &Launch, impatient: bool) -> Outcome {
         for first in (0..self.threads.len()).step_by(32) {
             let end = self.threads.len().min(first + 32);
@@ -140,7 +140,7 @@ impl Block {
             let members = (0..self.threads.len())
                 .filter(|&index| warps >> (index / 32) & 1 == 1 && is_live(&self.threads[index]));
             let Some(first) = members.clone().next() else { continue };
-            if let State::Waiting(Meeting::Barrier { threads, .. }) = self.threads[first].state {
+            if let State::Waiting(Collective::Barrier { threads, .. }) = self.threads[first].state {
                 let named = self.threads[first].get(threads) as u32;
                 if warps.count_ones() >= if named == 0 { live_warps } else { named.div_ceil(32) } {
                     self.pass_barrier(launch, &members.collect::<Vec<_>>(), named == 0)?;
@@ -155,8 +155,10 @@ impl Block {
         for (&index, &before) in members.iter().zip(members[..1].iter().chain(members)) {
             let (thread, neighbour) = (&self.threads[index], &self.threads[before]);
             let (State::Waiting(mine), State::Waiting(theirs)) = (thread.state, neighbour.state) else { continue };
-            if let (Meeting::Barrier { kind, aligned, from, .. }, Meeting::Barrier { kind: other, aligned: also, .. }) =
-                (mine, theirs)
+            if let (
+                Collective::Barrier { kind, aligned, from, .. },
+                Collective::Barrier { kind: other, aligned: also, .. },
+            ) = (mine, theirs)
             {
                 let together = (aligned || also) && (whole_block || index / 32 == before / 32);
                 if kind != other || together && thread.next != neighbour.next {
@@ -167,12 +169,12 @@ impl Block {
         }
         for &index in members {
             let thread = &mut self.threads[index];
-            if let State::Waiting(Meeting::Barrier { kind, to, .. }) =
+            if let State::Waiting(Collective::Barrier { kind, to, .. }) =
                 std::mem::replace(&mut thread.state, State::Ready)
             {
                 let result = match kind {
-                    Collective::All => (votes == members.len() as u64).into(),
-                    Collective::Any => (votes > 0).into(),
+                    CollectiveKind::All => (votes == members.len() as u64).into(),
+                    CollectiveKind::Any => (votes > 0).into(),
                     _ => votes,
                 };
                 thread.set(to, result);

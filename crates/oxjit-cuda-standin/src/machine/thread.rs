@@ -4,7 +4,7 @@ use super::spaces::{LOCAL_START, Spaces, Tracked, read, write};
 use super::{Launch, Machine, coordinates, print};
 use crate::error::{Error, Outcome, fault};
 use crate::memory::POISON;
-use crate::ptx::{Call, FRAME, Function, Meeting, Module, Op, Reg, Slot, Space, Special, signed};
+use crate::ptx::{Call, Collective, FRAME, Function, Module, Op, Reg, Slot, Space, Special, signed};
 use crate::settings::MAX_LOCAL;
 
 const MAX_CALL_DEPTH: usize = 1024;
@@ -12,7 +12,7 @@ const MAX_CALL_DEPTH: usize = 1024;
 #[derive(Clone, Copy)]
 pub enum State {
     Ready,
-    Waiting(Meeting),
+    Waiting(Collective),
     Exited,
 }
 
@@ -203,7 +203,7 @@ impl Thread {
         match last? {
             Op::Call(call) => self.call(module, call)?,
             Op::Return => self.leave(module),
-            Op::Meet(meeting) => self.state = State::Waiting(*meeting),
+            Op::Collective(collective) => self.state = State::Waiting(*collective),
             Op::Exit => self.state = State::Exited,
             Op::Trap => return fault(Error::LaunchFailed, "trap"),
             _ => {}

@@ -3,7 +3,7 @@
 use super::access::SCOPES;
 use super::scope::{Builder, SINK, Symbol};
 use super::syntax::{Instruction, Operand, PRED, Parsed, U32};
-use super::{Call, Collective, Meeting, Op, Slot, Space, ZERO};
+use super::{Call, Collective, CollectiveKind, Op, Slot, Space, ZERO};
 
 impl<'a> Builder<'a> {
     pub fn control(&mut self, it: &mut Instruction<'a>) -> Parsed {
@@ -70,30 +70,30 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    pub fn meeting(&mut self, it: &mut Instruction) -> Parsed {
-        let meeting = match it.name {
+    pub fn collective(&mut self, it: &mut Instruction) -> Parsed {
+        let collective = match it.name {
             "activemask" => {
                 let ty = it.ty("b32")?;
-                Meeting::ActiveMask { to: self.signature(it, ty, &[])?.0 }
+                Collective::ActiveMask { to: self.signature(it, ty, &[])?.0 }
             }
             "bar" | "barrier" if !it.modifiers.contains(&"warp") => self.barrier(it)?,
             _ => self.warp_operation(it)?,
         };
-        self.emit(Op::Meet(meeting));
+        self.emit(Op::Collective(collective));
         Ok(())
     }
 
-    fn barrier(&mut self, it: &mut Instruction) -> Parsed<Meeting> {
+    fn barrier(&mut self, it: &mut Instruction) -> Parsed<Collective> {
         it.flag("cta");
         let aligned = it.name == "bar" || it.flag("aligned");
         let (mut kind, mut to, mut from, mut operands) =
-            (Collective::Sync, SINK, ZERO, std::mem::take(&mut it.operands));
+            (CollectiveKind::Sync, SINK, ZERO, std::mem::take(&mut it.operands));
         if it.need("sync red")? == "red" {
             let ty;
             (kind, ty) = match it.need("popc and or")? {
-                "popc" => (Collective::Count, it.ty("u32")?),
-                "and" => (Collective::All, it.ty("pred")?),
-                _ => (Collective::Any, it.ty("pred")?),
+                "popc" => (CollectiveKind::Count, it.ty("u32")?),
+                "and" => (CollectiveKind::All, it.ty("pred")?),
+                _ => (CollectiveKind::Any, it.ty("pred")?),
             };
             let [result, middle @ .., predicate] = &operands[..] else { return Err("too few operands".into()) };
             (to, from, operands) = (self.target(result, ty)?, self.source(predicate, PRED)?, middle.to_vec());
@@ -103,10 +103,10 @@ impl<'a> Builder<'a> {
             [id, threads] => (self.source(id, U32)?, self.source(threads, U32)?),
             _ => return Err("a barrier takes its number, and perhaps a count".into()),
         };
-        Ok(Meeting::Barrier { kind, aligned, id, threads, from, to })
+        Ok(Collective::Barrier { kind, aligned, id, threads, from, to })
     }
 
-    fn warp_operation(&mut self, it: &mut Instruction) -> Parsed<Meeting> {
+    fn warp_operation(&mut self, it: &mut Instruction) -> Parsed<Collective> {
         it.need("sync")?;
         let mask = self.source(&it.operands.pop().ok_or("too few operands")?, U32)?;
         let mode = it.need(match it.name {
@@ -116,17 +116,17 @@ impl<'a> Builder<'a> {
             _ => "warp",
         })?;
         let kind = match (it.name, mode) {
-            ("match", "any") => Collective::MatchAny,
-            ("match", _) => Collective::MatchAll,
-            (_, "up") => Collective::Up,
-            (_, "down") => Collective::Down,
-            (_, "bfly") => Collective::Butterfly,
-            (_, "idx") => Collective::Index,
-            (_, "all") => Collective::All,
-            (_, "any") => Collective::Any,
-            (_, "uni") => Collective::Uniform,
-            (_, "ballot") => Collective::Ballot,
-            _ => Collective::Sync,
+            ("match", "any") => CollectiveKind::MatchAny,
+            ("match", _) => CollectiveKind::MatchAll,
+            (_, "up") => CollectiveKind::Up,
+            (_, "down") => CollectiveKind::Down,
+            (_, "bfly") => CollectiveKind::Butterfly,
+            (_, "idx") => CollectiveKind::Index,
+            (_, "all") => CollectiveKind::All,
+            (_, "any") => CollectiveKind::Any,
+            (_, "uni") => CollectiveKind::Uniform,
+            (_, "ballot") => CollectiveKind::Ballot,
+            _ => CollectiveKind::Sync,
         };
         let (mut from, mut results) = ([ZERO; 3], (SINK, SINK));
         match it.name {
@@ -145,6 +145,6 @@ impl<'a> Builder<'a> {
             }
             _ => [] = it.operands()?,
         }
-        Ok(Meeting::Warp { kind, mask, from, to: results.0, flag: results.1 })
+        Ok(Collective::Warp { kind, mask, from, to: results.0, flag: results.1 })
     }
 }

@@ -53,7 +53,7 @@ pub struct Address {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Collective {
+pub enum CollectiveKind {
     Sync,
     Up,
     Down,
@@ -80,9 +80,9 @@ pub enum Special {
 
 /// Where a thread waits for others.
 #[derive(Clone, Copy)]
-pub enum Meeting {
-    Barrier { kind: Collective, aligned: bool, id: Reg, threads: Reg, from: Reg, to: Reg },
-    Warp { kind: Collective, mask: Reg, from: [Reg; 3], to: Reg, flag: Reg },
+pub enum Collective {
+    Barrier { kind: CollectiveKind, aligned: bool, id: Reg, threads: Reg, from: Reg, to: Reg },
+    Warp { kind: CollectiveKind, mask: Reg, from: [Reg; 3], to: Reg, flag: Reg },
     ActiveMask { to: Reg },
 }
 
@@ -129,7 +129,7 @@ pub enum Op {
     },
     Call(Box<Call>),
     Print(Box<Call>),
-    Meet(Meeting),
+    Collective(Collective),
     Yield,
     Return,
     Exit,

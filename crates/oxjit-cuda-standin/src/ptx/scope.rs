@@ -284,7 +284,7 @@ impl<'a> Builder<'a> {
             "bra" | "brx" | "call" | "ret" | "exit" | "trap" | "nanosleep" | "membar" | "fence" => {
                 self.control(&mut it)
             }
-            "bar" | "barrier" | "shfl" | "vote" | "match" | "activemask" => self.meeting(&mut it),
+            "bar" | "barrier" | "shfl" | "vote" | "match" | "activemask" => self.collective(&mut it),
             _ if it.is_float() => self.float(&mut it),
             _ => self.integer(&mut it),
         }?;

@@ -17,7 +17,7 @@ pub struct Block {
     pub successors: Vec<BlockId>,
     /// Where an exception raised here goes.
     pub handler: Option<BlockId>,
-    /// For the head of a loop, the loop's blocks.
+    /// For the header of a loop, the loop's blocks.
     pub loop_blocks: Option<Vec<BlockId>>,
     /// Followers inside this block's loop, if it heads one. The last to run comes first.
     pub followers: Vec<BlockId>,
@@ -58,24 +58,27 @@ pub fn analyse(instrs: &[(Instr, usize)], handlers: &[Option<Handler>]) -> Vec<B
 
     // Inner loops come later in the order, so each block ends up with the innermost that contains it.
     let (mut innermost, mut enclosing) = (vec![None; blocks.len()], vec![None; blocks.len()]);
-    for &head in &order {
-        let exit = matches!(instrs[blocks[head].instrs.start].0, Instr::ForNext(_)).then(|| blocks[head].successors[1]);
-        if exit.is_none() && latches[head].is_empty() {
+    for &header in &order {
+        let exit =
+            matches!(instrs[blocks[header].instrs.start].0, Instr::ForNext(_)).then(|| blocks[header].successors[1]);
+        if exit.is_none() && latches[header].is_empty() {
             continue;
         }
-        let in_line = |&latch: &BlockId| latch < first_handler || head >= first_handler;
-        let end = exit.or(latches[head].iter().copied().filter(in_line).max()).unwrap_or(head);
-        let may_belong =
-            |block| (head < block && block < end) || (head < first_handler && first_handler <= block && raises[block]);
-        let members = loop_members(head, may_belong, &latches, &entries, &order[rank[head]..]);
-        enclosing[head] = innermost[head];
-        members.iter().for_each(|&member| innermost[member] = Some(head));
-        blocks[head].loop_blocks = Some(members);
+        let in_line = |&latch: &BlockId| latch < first_handler || header >= first_handler;
+        let end = exit.or(latches[header].iter().copied().filter(in_line).max()).unwrap_or(header);
+        let may_belong = |block| {
+            (header < block && block < end) || (header < first_handler && first_handler <= block && raises[block])
+        };
+        let members = loop_members(header, may_belong, &latches, &entries, &order[rank[header]..]);
+        enclosing[header] = innermost[header];
+        members.iter().for_each(|&member| innermost[member] = Some(header));
+        blocks[header].loop_blocks = Some(members);
     }
 
     for &block in order[1..].iter().rev() {
-        let loops_around = |block: BlockId| std::iter::successors(innermost[block], |&head| enclosing[head]);
-        let left = loops_around(dominator[block]).take_while(|&head| loops_around(block).all(|own| own != head)).last();
+        let loops_around = |block: BlockId| std::iter::successors(innermost[block], |&header| enclosing[header]);
+        let left =
+            loops_around(dominator[block]).take_while(|&header| loops_around(block).all(|own| own != header)).last();
         blocks[block].weight += if raises[block] { 0 } else { blocks[block].instrs.len() };
         let parent = left.unwrap_or(dominator[block]);
         blocks[parent].weight += blocks[block].weight;
@@ -142,17 +145,17 @@ fn dominators(order: &[BlockId], rank: &[usize], entries: &[Vec<BlockId>]) -> Ve
     dominator
 }
 
-/// The blocks that lead back to the head, and those written inside the loop that only it leads to, such as a `raise`.
+/// The blocks that lead back to the header, and those written inside the loop that only it leads to, such as a `raise`.
 fn loop_members(
-    head: BlockId,
+    header: BlockId,
     may_belong: impl Fn(BlockId) -> bool,
     latches: &[Vec<BlockId>],
     entries: &[Vec<BlockId>],
     order: &[BlockId],
 ) -> Vec<BlockId> {
     let mut inside = vec![false; entries.len()];
-    inside[head] = true;
-    let mut pending = latches[head].clone();
+    inside[header] = true;
+    let mut pending = latches[header].clone();
     while let Some(block) = pending.pop() {
         if !std::mem::replace(&mut inside[block], true) {
             pending.extend(entries[block].iter().chain(&latches[block]));

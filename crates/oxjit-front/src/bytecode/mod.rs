@@ -12,7 +12,7 @@ mod with;
 pub use flow::{Block, BlockId};
 pub use with::With;
 
-use crate::{Code, Dialect, Result};
+use crate::{CodeObject, Dialect, Result};
 use oxjit_ir::numeric::{Operator, Relation};
 use oxjit_ir::{Diagnostic, Location};
 use std::rc::Rc;
@@ -218,7 +218,7 @@ pub struct Handler {
 }
 
 pub struct Program {
-    pub code: Rc<Code>,
+    pub code: Rc<CodeObject>,
     /// Each with its byte offset.
     pub instrs: Vec<(Instr, usize)>,
     /// Locals, then cells that are not parameters, then those of inlined comprehensions, then free variables.
@@ -232,7 +232,7 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn decode(code: Rc<Code>, dialect: &Dialect) -> Result<Program> {
+    pub fn decode(code: Rc<CodeObject>, dialect: &Dialect) -> Result<Program> {
         let mut variables = code.varnames.clone();
         variables.extend(code.cellvars.iter().filter(|name| !code.varnames.contains(name)).cloned());
         variables.extend(code.freevars.iter().cloned());
@@ -249,7 +249,7 @@ impl Program {
     }
 
     fn analyse(
-        code: Rc<Code>,
+        code: Rc<CodeObject>,
         instrs: Vec<(Instr, usize)>,
         variables: Vec<Arc<str>>,
         handlers: Vec<Option<Handler>>,
@@ -278,8 +278,8 @@ impl Program {
     }
 
     /// The instructions of the loop that a block heads.
-    pub fn loop_instrs(&self, head: BlockId) -> impl Iterator<Item = Instr> {
-        let blocks = self.blocks[head].loop_blocks.iter().flatten();
+    pub fn loop_instrs(&self, header: BlockId) -> impl Iterator<Item = Instr> {
+        let blocks = self.blocks[header].loop_blocks.iter().flatten();
         blocks.flat_map(|&block| &self.instrs[self.blocks[block].instrs.clone()]).map(|instr| instr.0)
     }
 
@@ -296,7 +296,7 @@ impl Program {
     }
 }
 
-impl Code {
+impl CodeObject {
     /// Where the instruction at a byte offset came from.
     pub(crate) fn location(&self, offset: usize) -> Location {
         let [line, end_line, column, end_column] = self.positions.get(offset / 2).copied().unwrap_or_default();

@@ -1,7 +1,7 @@
 //! Rewrites a generator as a function that runs to its next `yield`, giving that item in a tuple, or None at the end.
 //!
 //! It starts by going to the *point* at which it was suspended. A jump into the middle of a loop has no structured
-//! form, so a loop that yields is suspended at its head too, and at once resumed from there.
+//! form, so a loop that yields is suspended at its header too, and at once resumed from there.
 
 use super::{BlockId, Handler, Instr, Program, YIELD_IN_TRY};
 
@@ -34,18 +34,18 @@ impl Rewriter {
         self.instrs[at].0 = Instr::Jump(self.append(at, code));
     }
 
-    fn cut_loop(&mut self, head: usize) {
+    fn cut_loop(&mut self, header: usize) {
         use Instr::*;
-        let (start, code): (&[_], &[_]) = match self.instrs[head].0 {
+        let (start, code): (&[_], &[_]) = match self.instrs[header].0 {
             ForNext(exit) => {
-                let target = self.append(head, &[Pop, Pop, Jump(exit)]);
+                let target = self.append(header, &[Pop, Pop, Jump(exit)]);
                 let is_done = Branch { target, when: true };
                 (&[Iterate], &[Copy(1), Advance, Copy(1), PushNone, Is, is_done, Unpack { count: 1, rest: None }])
             }
             first => (&[], &[first]),
         };
-        let point = self.point(head, code);
-        self.replace(head, &[start, &[PushNone, Suspend(point), Pop, Jump(0)]].concat());
+        let point = self.point(header, code);
+        self.replace(header, &[start, &[PushNone, Suspend(point), Pop, Jump(0)]].concat());
     }
 }
 
@@ -76,8 +76,8 @@ impl Program {
                 _ => {}
             }
         }
-        for head in (0..self.blocks.len()).filter(|&head| self.loop_yields(head)) {
-            new.cut_loop(self.blocks[head].instrs.start);
+        for header in (0..self.blocks.len()).filter(|&header| self.loop_yields(header)) {
+            new.cut_loop(self.blocks[header].instrs.start);
         }
         let tests = new.points.iter().flat_map(|&target| [IsAt(target), Branch { target, when: true }]);
         new.replace(0, &tests.chain([PushNone, Return]).collect::<Vec<_>>());
@@ -86,8 +86,8 @@ impl Program {
         Program { is_resumable: true, ..program }
     }
 
-    fn loop_yields(&self, head: BlockId) -> bool {
-        let mut inner = self.blocks[head].loop_blocks.iter().flatten().filter(|&&block| block != head);
-        self.loop_instrs(head).any(|instr| instr == Instr::Yield) || inner.any(|&block| self.loop_yields(block))
+    fn loop_yields(&self, header: BlockId) -> bool {
+        let mut inner = self.blocks[header].loop_blocks.iter().flatten().filter(|&&block| block != header);
+        self.loop_instrs(header).any(|instr| instr == Instr::Yield) || inner.any(|&block| self.loop_yields(block))
     }
 }

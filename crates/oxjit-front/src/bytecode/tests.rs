@@ -6,7 +6,7 @@ use crate::Handle;
 /// Each opcode has its argument and its column. Opcodes are matched by name, so any numbers will do.
 fn decode(version: u8, variables: &[&str], opcodes: &[(&str, u8, u32)]) -> Result<Program> {
     let opnames: Vec<_> = opcodes.iter().map(|opcode| opcode.0.to_owned()).collect();
-    let code = Code {
+    let code = CodeObject {
         handle: Handle(0),
         name: "f".into(),
         file: "f.py".into(),
@@ -54,9 +54,9 @@ fn jumps_name_instructions() {
 #[test]
 fn a_loop_has_its_body_and_is_followed_by_its_exit() {
     let program = last_item();
-    let head = &program.blocks[1];
-    assert_eq!(head.loop_blocks, Some(vec![1, 2]));
-    assert_eq!(head.after_loop, [3]);
+    let header = &program.blocks[1];
+    assert_eq!(header.loop_blocks, Some(vec![1, 2]));
+    assert_eq!(header.after_loop, [3]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The function that the host calls.
 
-use super::specialise::{cannot_return, is_internal};
+use super::calls::specialise::{cannot_return, is_internal};
 use super::{Closure, Memory, State, Stop, Traced, Tracer, Unit};
 use crate::value::Val;
 use crate::{Function, Host, Result, Signature, Type};
@@ -12,7 +12,7 @@ use oxjit_ir::{
 use std::rc::Rc;
 
 /// Each restart settles the item type of one more list.
-const MOST_RESTARTS: usize = 1000;
+const MAX_RESTARTS: usize = 1000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Entry {
@@ -69,7 +69,7 @@ fn trace(host: &mut dyn Host, function: &Function, signature: &Signature, mut me
     let entry = memory.entry;
     // Types that outlast a restart refer to closures by number.
     let mut closures = Vec::new();
-    for _ in 0..MOST_RESTARTS {
+    for _ in 0..MAX_RESTARTS {
         let mut tracer = Tracer {
             host,
             memory: &mut memory,

@@ -1,53 +1,25 @@
 //! Runs instructions on types instead of values, and emits IR as it goes.
 
-mod attribute;
-mod blame;
 mod builtins;
-mod call;
-mod catch;
-mod closures;
-mod coerce;
-mod control;
-mod debug;
-mod device;
-mod display;
-mod elementwise;
+mod calls;
+mod diagnostics;
 mod entry;
-mod findings;
-mod generator;
-mod index;
-mod iterate;
-mod iterators;
-mod join;
-mod lengths;
-mod library;
-mod limits;
-mod list;
-mod loops;
-mod members;
-mod objects;
-mod operators;
-mod overrides;
-mod primitives;
-mod raise;
-mod ranges;
-mod report;
-mod specialise;
+mod flow;
 mod step;
-mod strings;
-mod support;
-mod text;
-mod with;
+mod values;
 
 pub use entry::{Entry, Lowered, lower, variable_types};
 
 use crate::bytecode::{BlockId, Program};
 use crate::value::{Cell, Val};
-use crate::{Code, Handle, Host, Known, Options, Resolution, Static, Target, Type};
+use crate::{CallTarget, CodeObject, Handle, Host, Known, Options, Resolution, Static, Type};
+use calls::{closures, specialise};
+use flow::{catch, generator, loops};
 use oxjit_ir::{Builder, Diagnostic, Module, RegionId, SourceMap, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 use std::sync::Arc;
+use values::lengths;
 
 /// Why tracing did not give a value.
 enum Stop {
@@ -124,7 +96,7 @@ struct Memory {
     sources: SourceMap,
     /// The instructions traced so far.
     steps: usize,
-    codes: FxHashMap<Handle, Rc<Code>>,
+    codes: FxHashMap<Handle, Rc<CodeObject>>,
     programs: FxHashMap<Handle, Rc<Program>>,
     resolutions: FxHashMap<CallKey, Resolution>,
     /// The item type of the lists made at each origin.
@@ -236,4 +208,4 @@ impl Tracer<'_> {
 }
 
 /// What is called, with its positional and keyword arguments.
-type CallKey = (Target, Vec<Known>, Vec<(Arc<str>, Known)>);
+type CallKey = (CallTarget, Vec<Known>, Vec<(Arc<str>, Known)>);

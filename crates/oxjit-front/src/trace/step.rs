@@ -1,8 +1,8 @@
 //! One instruction at a time: the stack, variables and constants.
 
-use super::closures::Outliving;
-use super::display::keywords;
-use super::join::without_variant;
+use super::calls::closures::Outliving;
+use super::flow::join::without_variant;
+use super::values::display::keywords;
 use super::{Stop, Traced, Tracer};
 use crate::bytecode::{Container, Instr, unsupported, unsupported_assignment};
 use crate::value::{Cell, Inner, Val};
@@ -21,7 +21,7 @@ impl Tracer<'_> {
         frame.operands.clear();
         let (closure, caller) = (&frame.closure, frame.caller);
         let location = (!closure.library).then(|| closure.program.code.location(closure.program.instrs[at].1));
-        self.b.relax = closure.options.relax;
+        self.b.fast_math = closure.options.fast_math;
         let span = location.map_or(caller, |location| self.memory.sources.span(location, caller));
         self.b.span = span;
         self.count_step()?;

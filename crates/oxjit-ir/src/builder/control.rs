@@ -295,7 +295,7 @@ impl Builder {
     pub fn close_for(&mut self, schedule: Schedule, extents: &[Value], inits: &[Value]) -> Values {
         let body = self.leave();
         let ends = self.take_jumps(body);
-        let counts = matches!(schedule, Schedule::Head { .. });
+        let counts = matches!(schedule, Schedule::Fast { .. });
         let tys: Vec<Ty> = counts.then_some(Ty::I64).into_iter().chain(self.types(inits)).collect();
         let kind = OpKind::For { rank: extents.len() as u8, schedule };
         let mut results = self.insert(self.current(), kind, &[extents, inits].concat(), &tys, Some(body));

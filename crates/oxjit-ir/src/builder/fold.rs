@@ -14,7 +14,9 @@ impl Builder {
             return Some(smallvec![self.constant(*ty, bits)]);
         }
         let single = match *kind {
-            OpKind::Binary(op, relax) if results[0].lane().is_float() => self.fold_float(op, relax, args[0], args[1]),
+            OpKind::Binary(op, fast_math) if results[0].lane().is_float() => {
+                self.fold_float(op, fast_math, args[0], args[1])
+            }
             OpKind::Binary(op, _) => self.fold_integer(op, args[0], args[1]),
             OpKind::Compare(op) => self.fold_compare(op, args[0], args[1]),
             OpKind::Cast(cast) => self.fold_cast(cast, args[0], results[0]),
@@ -116,19 +118,19 @@ impl Builder {
         Some(self.compare(opposite, op.rhs(), op.lhs()))
     }
 
-    fn fold_float(&mut self, op: Binary, relax: Relax, a: Value, b: Value) -> Option<Value> {
+    fn fold_float(&mut self, op: Binary, fast_math: FastMath, a: Value, b: Value) -> Option<Value> {
         let ty = self.ty(a);
         if op.is_commutative() && self.func.bits(a).is_some() {
-            return Some(self.value(OpKind::Binary(op, relax), &[b, a], ty));
+            return Some(self.value(OpKind::Binary(op, fast_math), &[b, a], ty));
         }
         let constant = self.func.as_float(b)?;
         let is_normal = |x: f64| if ty.lane() == Lane::F32 { (x as f32).is_normal() } else { x.is_normal() };
         let power_of_two = constant.to_bits() << 12 == 0;
         match op {
             Binary::FMul if constant == 1.0 => Some(a),
-            Binary::FDiv if is_normal(1.0 / constant) && (power_of_two || relax.reciprocal) => {
+            Binary::FDiv if is_normal(1.0 / constant) && (power_of_two || fast_math.reciprocal) => {
                 let reciprocal = self.float(ty, 1.0 / constant);
-                Some(self.value(OpKind::Binary(Binary::FMul, relax), &[a, reciprocal], ty))
+                Some(self.value(OpKind::Binary(Binary::FMul, fast_math), &[a, reciprocal], ty))
             }
             _ => None,
         }

@@ -38,7 +38,7 @@ pub struct Builder {
     /// Given to each operation made.
     pub span: Span,
     /// Given to each float operation made by [`Builder::binary`].
-    pub relax: Relax,
+    pub fast_math: FastMath,
     /// Takes the checks that are made while it is set.
     pub catcher: Option<Catcher>,
     pub caught: Vec<(Arc<Site>, Span)>,
@@ -63,7 +63,7 @@ impl Builder {
         let mut builder = Builder {
             func,
             span: Span::default(),
-            relax: Relax::default(),
+            fast_math: FastMath::default(),
             catcher: None,
             caught: Vec::new(),
             open: Vec::new(),
@@ -233,8 +233,8 @@ impl Builder {
 
     pub fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
         let ty = self.ty(a);
-        let relax = if ty.lane().is_float() { self.relax } else { Relax::default() };
-        self.value(OpKind::Binary(op, relax), &[a, b], ty)
+        let fast_math = if ty.lane().is_float() { self.fast_math } else { FastMath::default() };
+        self.value(OpKind::Binary(op, fast_math), &[a, b], ty)
     }
 
     /// An integer operation with a constant.
@@ -354,8 +354,8 @@ impl Builder {
         self.value(OpKind::Device(Device::Register(register)), &[], Ty::I64)
     }
 
-    pub fn meet(&mut self, meeting: Meeting, args: &[Value]) -> Value {
-        self.value(OpKind::Device(Device::Meet(meeting)), args, Ty::I64)
+    pub fn collective(&mut self, collective: Collective, args: &[Value]) -> Value {
+        self.value(OpKind::Device(Device::Collective(collective)), args, Ty::I64)
     }
 
     pub fn call(&mut self, routine: &'static abi::Routine, args: &[Value]) -> Values {

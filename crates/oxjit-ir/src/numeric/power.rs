@@ -5,7 +5,7 @@ use crate::{Binary, Builder, Compare, DType, Kind, Math, Site, Unary, Value};
 use smallvec::smallvec;
 
 /// Beyond this, repeated multiplication of floats loses more than a few bits.
-const MOST_MULTIPLIED: u32 = 15;
+const MAX_MULTIPLIED: u32 = 15;
 
 impl Builder {
     /// None for a complex power other than a small whole one.
@@ -18,7 +18,7 @@ impl Builder {
         let x = self.convert(base, dtype);
         match whole {
             Some(n) if dtype.is_integral() && n >= 0 => return self.multiply_out(x, n as u64),
-            Some(n) if !dtype.is_integral() && n.unsigned_abs() <= MOST_MULTIPLIED.into() => {
+            Some(n) if !dtype.is_integral() && n.unsigned_abs() <= MAX_MULTIPLIED.into() => {
                 let (magnitude, one) = (self.multiply_out(x, n.unsigned_abs() as u64)?, self.number(dtype, 1));
                 return if n < 0 {
                     self.arithmetic(Operator::Div, one, magnitude, Rules::Element)
@@ -63,7 +63,7 @@ impl Builder {
                 self.binary(Binary::FMul, square, root)
             }
             -0.5 => self.binary(Binary::FDiv, one, root),
-            -1.5 if self.relax.reassociate => {
+            -1.5 if self.fast_math.reassociate => {
                 let product = self.binary(Binary::FMul, size, root);
                 self.binary(Binary::FDiv, one, product)
             }
@@ -80,12 +80,12 @@ impl Builder {
     fn whole_power(&mut self, x: Scalar, exponent: Scalar) -> Value {
         let n = self.convert(exponent, DType::Int64).re;
         let (mut product, mut square) = (self.float_like(x.re, 1.0), x.re);
-        for bit in 0..=MOST_MULTIPLIED.ilog2() {
+        for bit in 0..=MAX_MULTIPLIED.ilog2() {
             let (digit, more) = (self.binary_int(Binary::And, n, 1 << bit), self.binary(Binary::FMul, product, square));
             let is_set = self.compare_int(Compare::Ne, digit, 0);
             (product, square) = (self.select(is_set, more, product), self.binary(Binary::FMul, square, square));
         }
-        let is_small = self.compare_int(Compare::ULe, n, MOST_MULTIPLIED.into());
+        let is_small = self.compare_int(Compare::ULe, n, MAX_MULTIPLIED.into());
         let is_other = self.not(is_small);
         self.only_if(is_other, &[product], |b| smallvec![b.float_power(x, exponent, None)])[0]
     }

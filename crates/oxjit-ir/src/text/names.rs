@@ -43,11 +43,11 @@ named! {
         SignedToFloat "stof", UnsignedToFloat "utof", FloatToSigned "ftos", Bits "bits",
     }
     Races { Avoided "avoided", Reported "reported", Allowed "allowed" }
-    Meeting {
+    Collective {
         Barrier "barrier", BarrierCount "count", Warp "warp", Ballot "ballot", Shuffle "shuffle", Match "match",
         Active "active",
     }
-    Reach { Block "block", Device "device", System "system" }
+    FenceScope { Block "block", Device "device", System "system" }
     Atomic {
         Add "add", FAdd "fadd", And "and", Or "or", Xor "xor", SMin "smin", SMax "smax", UMin "umin", UMax "umax",
         Increment "inc", Decrement "dec", Exchange "exchange", CompareAndSwap "cas",
@@ -95,9 +95,9 @@ impl Display for Schedule {
             Schedule::Threads => "threads",
             Schedule::Tasks => "tasks",
             Schedule::Grid => "grid",
-            Schedule::Head { independent: false } => "fast",
-            Schedule::Head { independent: true } => "fast.independent",
-            Schedule::Tail => "epilogue",
+            Schedule::Fast { independent: false } => "fast",
+            Schedule::Fast { independent: true } => "fast.independent",
+            Schedule::Epilogue => "epilogue",
         })
     }
 }
@@ -111,24 +111,24 @@ fn schedule(words: &[&str]) -> Option<Schedule> {
         ["threads"] => Schedule::Threads,
         ["tasks"] => Schedule::Tasks,
         ["grid"] => Schedule::Grid,
-        ["fast"] => Schedule::Head { independent: false },
-        ["fast", "independent"] => Schedule::Head { independent: true },
-        ["epilogue"] => Schedule::Tail,
+        ["fast"] => Schedule::Fast { independent: false },
+        ["fast", "independent"] => Schedule::Fast { independent: true },
+        ["epilogue"] => Schedule::Epilogue,
         _ => return None,
     })
 }
 
-fn liberties(relax: &mut Relax) -> [(&'static str, &mut bool); 4] {
-    let Relax { reassociate, contract, reciprocal, either_zero } = relax;
+fn liberties(fast_math: &mut FastMath) -> [(&'static str, &mut bool); 4] {
+    let FastMath { reassociate, contract, reciprocal, either_zero } = fast_math;
     [("reassociate", reassociate), ("contract", contract), ("reciprocal", reciprocal), ("either_zero", either_zero)]
 }
 
-fn relax(words: &[&str]) -> Option<Relax> {
-    let mut relax = Relax::default();
+fn fast_math(words: &[&str]) -> Option<FastMath> {
+    let mut fast_math = FastMath::default();
     for word in words {
-        *liberties(&mut relax).into_iter().find(|liberty| liberty.0 == *word)?.1 = true;
+        *liberties(&mut fast_math).into_iter().find(|liberty| liberty.0 == *word)?.1 = true;
     }
-    Some(relax)
+    Some(fast_math)
 }
 
 fn flag(is_set: bool, word: &str) -> &str {
@@ -140,15 +140,18 @@ impl Display for OpKind {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         match self {
             OpKind::Unary(op) => f.write_str(op.word()),
-            &OpKind::Binary(op, mut relax) => {
+            &OpKind::Binary(op, mut fast_math) => {
                 f.write_str(op.word())?;
-                liberties(&mut relax).iter().filter(|liberty| *liberty.1).try_for_each(|(word, _)| write!(f, ".{word}"))
+                liberties(&mut fast_math)
+                    .iter()
+                    .filter(|liberty| *liberty.1)
+                    .try_for_each(|(word, _)| write!(f, ".{word}"))
             }
             OpKind::Compare(op) => f.write_str(op.word()),
             OpKind::Cast(cast) => f.write_str(cast.word()),
             OpKind::Select => f.write_str("select"),
             OpKind::Fma => f.write_str("fma"),
-            OpKind::Rarely => f.write_str("unlikely"),
+            OpKind::Unlikely => f.write_str("unlikely"),
             OpKind::Math(function) => f.write_str(function.name()),
             OpKind::Index { wraps, check } => {
                 write!(f, "index{}{}", flag(*wraps, ".wrap"), flag(check.is_some(), ".checked"))
@@ -196,7 +199,7 @@ impl Display for OpKind {
             OpKind::Kernel(_) => f.write_str("kernel"),
             OpKind::Device(device) => device.fmt(f),
             OpKind::Atomic(atomic) => write!(f, "atomic.{}", atomic.word()),
-            OpKind::Spend => f.write_str("poll"),
+            OpKind::Poll => f.write_str("poll"),
             OpKind::Scope => f.write_str("scope"),
             OpKind::If => f.write_str("if"),
             OpKind::Loop => f.write_str("loop"),
@@ -216,8 +219,8 @@ impl Display for Device {
             Device::Register(Register::DynamicSharedBytes) => f.write_str("register.shared_bytes"),
             Device::Shared(number, bytes) => write!(f, "shared.{number}.{bytes}"),
             Device::DynamicShared => f.write_str("shared.dynamic"),
-            Device::Meet(meeting) => write!(f, "collective.{}", meeting.word()),
-            Device::Fence(reach) => write!(f, "fence.{}", reach.word()),
+            Device::Collective(collective) => write!(f, "collective.{}", collective.word()),
+            Device::Fence(scope) => write!(f, "fence.{}", scope.word()),
             Device::Sleep => f.write_str("sleep"),
             Device::Print(format) => write!(f, "print {format:?}"),
         }
@@ -251,13 +254,13 @@ pub(super) fn operation(name: &str, details: &mut Details) -> Option<OpKind> {
     let mut site = |exception, message| details.site.take().unwrap_or_else(|| Site::plain(exception, message));
     Some(match words[..] {
         [word] if let Some(op) = Unary::from_word(word) => OpKind::Unary(op),
-        [word, ref rest @ ..] if let Some(op) = Binary::from_word(word) => OpKind::Binary(op, relax(rest)?),
+        [word, ref rest @ ..] if let Some(op) = Binary::from_word(word) => OpKind::Binary(op, fast_math(rest)?),
         [word] if let Some(op) = Compare::from_word(word) => OpKind::Compare(op),
         [word] if let Some(cast) = Cast::from_word(word) => OpKind::Cast(cast),
         [word] if let Some(function) = Math::from_name(word) => OpKind::Math(function),
         ["select"] => OpKind::Select,
         ["fma"] => OpKind::Fma,
-        ["unlikely"] => OpKind::Rarely,
+        ["unlikely"] => OpKind::Unlikely,
         ["index"] | ["index", "wrap"] => OpKind::Index { wraps: words.len() == 2, check: None },
         ["index", "checked"] | ["index", "wrap", "checked"] => {
             OpKind::Index { wraps: words.len() == 3, check: Some(site("IndexError", "index out of range")) }
@@ -315,7 +318,7 @@ pub(super) fn operation(name: &str, details: &mut Details) -> Option<OpKind> {
         ["launch"] => OpKind::Launch(details.callees.next()?),
         ["kernel"] => OpKind::Kernel(details.callees.next()?),
         ["atomic", atomic] => OpKind::Atomic(Atomic::from_word(atomic)?),
-        ["poll"] => OpKind::Spend,
+        ["poll"] => OpKind::Poll,
         ["scope"] => OpKind::Scope,
         ["if"] => OpKind::If,
         ["loop"] => OpKind::Loop,
@@ -334,8 +337,8 @@ fn device(words: &[&str], details: &mut Details) -> Option<Device> {
         ["register", "shared_bytes"] => Device::Register(Register::DynamicSharedBytes),
         ["shared", "dynamic"] => Device::DynamicShared,
         ["shared", number, bytes] => Device::Shared(number.parse().ok()?, bytes.parse().ok()?),
-        ["collective", meeting] => Device::Meet(Meeting::from_word(meeting)?),
-        ["fence", reach] => Device::Fence(Reach::from_word(reach)?),
+        ["collective", collective] => Device::Collective(Collective::from_word(collective)?),
+        ["fence", scope] => Device::Fence(FenceScope::from_word(scope)?),
         ["sleep"] => Device::Sleep,
         ["print"] => Device::Print(details.string.take()?),
         _ => return None,

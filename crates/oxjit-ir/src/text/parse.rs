@@ -418,13 +418,13 @@ impl<'a, 'd> Body<'a, 'd> {
     fn implied(&self, kind: &OpKind, args: &[Value], at: usize) -> Option<Ty> {
         let arg = |at: usize| args.get(at).map(|&arg| self.func.ty(arg));
         match *kind {
-            OpKind::Unary(_) | OpKind::Binary(..) | OpKind::Fma | OpKind::Math(_) | OpKind::Rarely => arg(0),
+            OpKind::Unary(_) | OpKind::Binary(..) | OpKind::Fma | OpKind::Math(_) | OpKind::Unlikely => arg(0),
             OpKind::Compare(_) => Some(arg(0)?.with_lane(Lane::Bool)),
             OpKind::Select => arg(1),
             OpKind::Atomic(_) => arg(2),
             OpKind::Reduce(_) | OpKind::Load => Some(Ty::Scalar(arg(0)?.lane())),
             OpKind::Field(field) => arg(0)?.as_array()?.fields().nth(field.into()),
-            OpKind::Index { .. } | OpKind::Kernel(_) | OpKind::Device(Device::Register(_) | Device::Meet(_)) => {
+            OpKind::Index { .. } | OpKind::Kernel(_) | OpKind::Device(Device::Register(_) | Device::Collective(_)) => {
                 Some(Ty::I64)
             }
             OpKind::Offset | OpKind::Stack(_) | OpKind::Slot(_) => Some(Ty::PTR),
@@ -432,7 +432,7 @@ impl<'a, 'd> Body<'a, 'd> {
             OpKind::Allocate { .. } => [Ty::OBJECT, Ty::PTR].get(at).copied(),
             OpKind::Call(callee) => self.declared.results[callee].get(at).copied(),
             OpKind::Library(ref operation) => self.declared.results[operation.funcs().next()?].get(at).copied(),
-            OpKind::For { schedule: Schedule::Head { .. }, .. } => arg(at),
+            OpKind::For { schedule: Schedule::Fast { .. }, .. } => arg(at),
             OpKind::For { rank, .. } => arg(usize::from(rank) + at),
             _ => None,
         }

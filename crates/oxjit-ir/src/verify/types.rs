@@ -148,12 +148,12 @@ fn is_device_typed(device: &Device, args: &[Ty], results: &[Ty]) -> bool {
         }
         Device::Register(Lane | DynamicSharedBytes) => args.is_empty() && results == [Ty::I64],
         Device::Shared(..) | Device::DynamicShared => args.is_empty() && results == [Ty::PTR],
-        Device::Meet(meeting) => {
-            let count = match meeting {
-                Meeting::Barrier | Meeting::Active => 0,
-                Meeting::BarrierCount | Meeting::Warp => 1,
-                Meeting::Ballot | Meeting::Match => 2,
-                Meeting::Shuffle => 3,
+        Device::Collective(collective) => {
+            let count = match collective {
+                Collective::Barrier | Collective::Active => 0,
+                Collective::BarrierCount | Collective::Warp => 1,
+                Collective::Ballot | Collective::Match => 2,
+                Collective::Shuffle => 3,
             };
             are_integers(args, count) && results == [Ty::I64]
         }
@@ -167,11 +167,11 @@ fn is_loop_typed(schedule: Schedule, rank: usize, args: &[Ty], results: &[Ty]) -
     let Some((extents, inits)) = args.split_at_checked(rank) else { return false };
     are_integers(extents, rank)
         && match schedule {
-            Schedule::Ordered | Schedule::Independent | Schedule::Threads | Schedule::Tail => results == inits,
+            Schedule::Ordered | Schedule::Independent | Schedule::Threads | Schedule::Epilogue => results == inits,
             Schedule::Requested(_) => rank == 1 && results == inits,
             Schedule::Tasks => rank == 1 && inits.is_empty() && results.is_empty(),
             Schedule::Grid => rank == 6 && inits.is_empty() && results.is_empty(),
-            Schedule::Head { .. } => rank == 1 && results == args,
+            Schedule::Fast { .. } => rank == 1 && results == args,
         }
 }
 
@@ -184,8 +184,8 @@ pub(super) fn is_well_typed(module: &Module, kind: &OpKind, args: &[Ty], results
     let rank = |array: ArrayTy| usize::from(array.ndim);
     match *kind {
         OpKind::Unary(op) => alike(1).is_some_and(|lane| unary_suits(op, lane)),
-        OpKind::Binary(op, relax) => {
-            alike(2).is_some_and(|lane| binary_suits(op, lane) && (lane.is_float() || relax == Relax::default()))
+        OpKind::Binary(op, fast_math) => {
+            alike(2).is_some_and(|lane| binary_suits(op, lane) && (lane.is_float() || fast_math == FastMath::default()))
         }
         OpKind::Compare(op) => matches!((args, results), (&[a, b], &[result])
             if a == b && is_plain(a) && compare_suits(op, a.lane()) && result == a.with_lane(Lane::Bool)),
@@ -194,7 +194,7 @@ pub(super) fn is_well_typed(module: &Module, kind: &OpKind, args: &[Ty], results
         OpKind::Select => matches!((args, results), (&[condition, a, b], &[result])
             if a == b && a == result && is_plain(a) && [Ty::BOOL, a.with_lane(Lane::Bool)].contains(&condition)),
         OpKind::Fma => alike(3).is_some_and(Lane::is_float),
-        OpKind::Rarely => args == [Ty::BOOL] && results == args,
+        OpKind::Unlikely => args == [Ty::BOOL] && results == args,
         OpKind::Math(function) => alike(function.arity()).is_some_and(Lane::is_float) && results.iter().all(is_scalar),
         OpKind::Index { .. } => are_integers(args, 2) && results == [Ty::I64],
         OpKind::Check(_) => matches!((args, results), ([Ty::BOOL, shown @ ..], [])
@@ -259,7 +259,7 @@ pub(super) fn is_well_typed(module: &Module, kind: &OpKind, args: &[Ty], results
             if is_base(base) && atomic_suits(atomic, operands, cell)),
 
         OpKind::Keep => args == [Ty::OBJECT] && results.is_empty(),
-        OpKind::Spend => args == [Ty::I64] && results.is_empty(),
+        OpKind::Poll => args == [Ty::I64] && results.is_empty(),
         OpKind::Scope => args.is_empty(),
         OpKind::If => args == [Ty::BOOL] && results.is_empty(),
         OpKind::Loop => results.is_empty(),

@@ -1,7 +1,7 @@
 //! Pure operations, alike for scalars and vectors. Each gives its last instruction, after writing any before it.
 
 use super::{Writer, mangled, ty};
-use oxjit_ir::{Binary, Cast, Compare, Lane, Op, Relax, Ty, Unary};
+use oxjit_ir::{Binary, Cast, Compare, FastMath, Lane, Op, Ty, Unary};
 
 impl Writer<'_> {
     /// A call of the intrinsic for the type of the first operand.
@@ -63,7 +63,7 @@ impl Writer<'_> {
         }
     }
 
-    pub(super) fn binary(&mut self, op: Binary, relax: Relax, of: Ty, a: &str, b: &str) -> String {
+    pub(super) fn binary(&mut self, op: Binary, fast_math: FastMath, of: Ty, a: &str, b: &str) -> String {
         use Binary::*;
         let (name, t, mask) = (format!("{op:?}").to_lowercase(), ty(of), ty(of.with_lane(Lane::Bool)));
         match op {
@@ -95,10 +95,10 @@ impl Writer<'_> {
             }
             FAdd | FSub | FMul | FDiv => {
                 let flags = [
-                    (relax.reassociate, " reassoc"),
-                    (relax.either_zero, " nsz"),
-                    (relax.contract, " contract"),
-                    (relax.reciprocal, " arcp"),
+                    (fast_math.reassociate, " reassoc"),
+                    (fast_math.either_zero, " nsz"),
+                    (fast_math.contract, " contract"),
+                    (fast_math.reciprocal, " arcp"),
                 ];
                 let flags: String = flags.iter().filter(|flag| flag.0).map(|flag| flag.1).collect();
                 format!("{name}{flags} {t} {a}, {b}")
@@ -116,7 +116,7 @@ impl Writer<'_> {
                 ))
             });
             of = Ty::Vector(lane, half);
-            let combined = self.binary(op, Relax::default(), of, &low, &high);
+            let combined = self.binary(op, FastMath::default(), of, &low, &high);
             vector = self.temporary(format_args!("{combined}"));
         }
         format!("extractelement {} {vector}, i64 0", ty(of))

@@ -44,7 +44,7 @@ impl Writer<'_> {
 
     pub(super) fn branch(&mut self, op: &Op) {
         let (then, rest, condition) = (self.fresh(), self.fresh(), self.operand(op.condition()));
-        let is_rare = self.func.def_op(op.condition()).is_some_and(|test| test.kind == OpKind::Rarely);
+        let is_rare = self.func.def_op(op.condition()).is_some_and(|test| test.kind == OpKind::Unlikely);
         self.line(format_args!("br i1 {condition}, label {then}, label {rest}{}", if is_rare { UNLIKELY } else { "" }));
         self.start_block(then);
         self.region(op.body());
@@ -72,10 +72,10 @@ impl Writer<'_> {
         if let Some(index) = index {
             self.line(format_args!("%{index} = phi i64 [0, {}], [%{index}.next, %{body}]", edges[0].0));
         }
-        let is_tail = matches!(op.kind, OpKind::For { schedule: Schedule::Tail, .. });
-        let was_in_tail = std::mem::replace(&mut self.in_tail, is_tail);
+        let is_epilogue = matches!(op.kind, OpKind::For { schedule: Schedule::Epilogue, .. });
+        let was_in_epilogue = std::mem::replace(&mut self.in_epilogue, is_epilogue);
         self.region(body);
-        self.in_tail = was_in_tail;
+        self.in_epilogue = was_in_epilogue;
         self.land(body, &next);
         let Some((index, count)) = index.zip(count) else {
             self.line(format_args!("br label {top}"));
@@ -84,7 +84,7 @@ impl Writer<'_> {
         self.line(format_args!("%{index}.next = add nuw nsw i64 %{index}, 1"));
         let again = self.temporary(format_args!("icmp ne i64 %{index}.next, {count}"));
         // Registers go first to the loops that run longest.
-        let weights = if is_tail { BRIEF } else { "" };
+        let weights = if is_epilogue { BRIEF } else { "" };
         self.line(format_args!("br i1 {again}, label {top}, label {after}{weights}"));
         self.start_block(after);
         self.phis(&self.names_of(&op.results), &edges);

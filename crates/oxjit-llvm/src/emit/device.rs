@@ -1,7 +1,7 @@
 //! What kernels do: on a GPU all of it, and on the host what is left once they have become loops.
 
 use super::{Writer, ty};
-use oxjit_ir::{Atomic, Device, EntityRef, FuncId, Lane, Meeting, Op, Reach, Register, Site, Ty, Value};
+use oxjit_ir::{Atomic, Collective, Device, EntityRef, FenceScope, FuncId, Lane, Op, Register, Site, Ty, Value};
 
 /// The words of a context that a failure fills in: the site, an unused one, and the values.
 pub(super) const FAILURE_WORDS: usize = 2 + Site::MAX_VALUES;
@@ -17,13 +17,13 @@ impl Writer<'_> {
         let narrow = match device {
             Device::Register(register) => format!("call i32 @llvm.nvvm.read.ptx.sreg.{}()", register_name(*register)),
             Device::Shared(..) | Device::DynamicShared => return self.shared_memory(op.result(), device),
-            Device::Meet(meeting) => self.meet(*meeting, &op.args),
+            Device::Collective(collective) => self.collective(*collective, &op.args),
             Device::Fence(_) if !self.shared.gpu => return self.line(format_args!("fence seq_cst")),
-            Device::Fence(reach) => {
-                let level = match reach {
-                    Reach::Block => "cta",
-                    Reach::Device => "gl",
-                    Reach::System => "sys",
+            Device::Fence(scope) => {
+                let level = match scope {
+                    FenceScope::Block => "cta",
+                    FenceScope::Device => "gl",
+                    FenceScope::System => "sys",
                 };
                 return self.line(format_args!("call void @llvm.nvvm.membar.{level}()"));
             }
@@ -48,28 +48,35 @@ impl Writer<'_> {
         format!("i1 {}", self.temporary(format_args!("icmp ne {typed}, 0")))
     }
 
-    /// The instruction that gives the meeting's 32-bit result.
-    fn meet(&mut self, meeting: Meeting, args: &[Value]) -> String {
-        let call = match (meeting, args) {
-            (Meeting::Barrier, _) => "barrier.cta.sync.all(i32 0)".to_owned(),
-            (Meeting::BarrierCount, &[flag]) => format!("barrier.cta.red.popc.all(i32 0, {})", self.flag(flag)),
-            (Meeting::Warp, &[mask]) => format!("bar.warp.sync({})", self.narrowed(mask)),
-            (Meeting::Ballot, &[mask, flag]) => {
+    /// The instruction that gives the collective's 32-bit result.
+    fn collective(&mut self, collective: Collective, args: &[Value]) -> String {
+        let call = match (collective, args) {
+            (Collective::Barrier, _) => "barrier.cta.sync.all(i32 0)".to_owned(),
+            (Collective::BarrierCount, &[flag]) => format!("barrier.cta.red.popc.all(i32 0, {})", self.flag(flag)),
+            (Collective::Warp, &[mask]) => format!("bar.warp.sync({})", self.narrowed(mask)),
+            (Collective::Ballot, &[mask, flag]) => {
                 format!("vote.ballot.sync({}, {})", self.narrowed(mask), self.flag(flag))
             }
-            (Meeting::Shuffle, &[mask, value, lane]) => {
+            (Collective::Shuffle, &[mask, value, lane]) => {
                 let [mask, value, lane] = [mask, value, lane].map(|operand| self.narrowed(operand));
                 format!("shfl.sync.idx.i32({mask}, {value}, {lane}, i32 31)")
             }
-            (Meeting::Match, &[mask, value]) => {
+            (Collective::Match, &[mask, value]) => {
                 format!("match.any.sync.i64({}, {})", self.narrowed(mask), self.typed(value))
             }
-            (Meeting::Active, _) => "activemask()".to_owned(),
-            (Meeting::BarrierCount | Meeting::Warp | Meeting::Ballot | Meeting::Shuffle | Meeting::Match, _) => {
+            (Collective::Active, _) => "activemask()".to_owned(),
+            (
+                Collective::BarrierCount
+                | Collective::Warp
+                | Collective::Ballot
+                | Collective::Shuffle
+                | Collective::Match,
+                _,
+            ) => {
                 unreachable!("the verifier counts the operands")
             }
         };
-        if !matches!(meeting, Meeting::Barrier | Meeting::Warp) {
+        if !matches!(collective, Collective::Barrier | Collective::Warp) {
             return format!("call i32 @llvm.nvvm.{call}");
         }
         self.line(format_args!("call void @llvm.nvvm.{call}"));

@@ -68,7 +68,7 @@ struct Writer<'a> {
     failures: Edges,
     unwinds: bool,
     slots: u32,
-    in_tail: bool,
+    in_epilogue: bool,
 }
 
 /// The contents of a constant array, which a GPU needs in its module.
@@ -124,7 +124,7 @@ fn emit_all(module: &Module, funcs: Vec<FuncId>, roles: &[(FuncId, Role)], mut s
             failures,
             unwinds: false,
             slots: 0,
-            in_tail: false,
+            in_epilogue: false,
         };
         text += &writer.function(&if is_named { format!("@{}", kernel_name(module, id)) } else { symbol(id) });
     }

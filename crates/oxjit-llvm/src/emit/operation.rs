@@ -9,15 +9,15 @@ impl Writer<'_> {
         // Those that do not return here are one instruction, after any that it needs first.
         let instruction = match op.kind {
             Unary(unary) => self.unary(op, unary),
-            Binary(binary, relax) => {
+            Binary(binary, fast_math) => {
                 let [a, b] = [op.lhs(), op.rhs()].map(|value| self.operand(value));
-                self.binary(binary, relax, self.func.ty(op.result()), &a, &b)
+                self.binary(binary, fast_math, self.func.ty(op.result()), &a, &b)
             }
             Compare(compare) => self.compare(op, compare),
             Cast(cast) => self.cast(op, cast),
             Select => format!("select {}", self.typed_list(&op.args)),
             Fma => self.intrinsic(op, "fma", ""),
-            Rarely => format!("or {}, false", self.typed(op.condition())),
+            Unlikely => format!("or {}, false", self.typed(op.condition())),
             Splat => self.splat(op),
             Iota => self.iota(op),
             Reduce(binary) => self.reduce(op, binary),
@@ -44,7 +44,7 @@ impl Writer<'_> {
             Kernel(kernel) => return self.queue_kernel(op, kernel),
             Device(ref device) => return self.device(op, device),
             Atomic(atomic) => return self.atomic(op, atomic),
-            Spend => return self.spend(op.operand()),
+            Poll => return self.poll(op.operand()),
             Scope => {
                 self.region(op.body());
                 return self.land(op.body(), &self.names_of(&op.results));
@@ -68,9 +68,9 @@ impl Writer<'_> {
 /// Whether a plain loop is all that the schedule still asks for.
 fn runs_in_order(schedule: Schedule) -> bool {
     match schedule {
-        Schedule::Ordered | Schedule::Independent | Schedule::Tail => true,
+        Schedule::Ordered | Schedule::Independent | Schedule::Epilogue => true,
         // Inside a kernel.
         Schedule::Threads => true,
-        Schedule::Requested(_) | Schedule::Tasks | Schedule::Grid | Schedule::Head { .. } => false,
+        Schedule::Requested(_) | Schedule::Tasks | Schedule::Grid | Schedule::Fast { .. } => false,
     }
 }

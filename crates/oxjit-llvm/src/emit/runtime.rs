@@ -71,7 +71,7 @@ impl Writer<'_> {
         let [at, extent] = &values;
         // Where speed matters, an index that is in range costs one comparison.
         let fast_path = check
-            .filter(|_| wraps && !self.in_tail && !self.shared.gpu)
+            .filter(|_| wraps && !self.in_epilogue && !self.shared.gpu)
             .map(|_| (self.block.clone(), self.fresh(), self.fresh()));
         if let Some((_, slow, after)) = &fast_path {
             let fits = self.temporary(format_args!("icmp ult i64 {at}, {extent}"));
@@ -104,7 +104,7 @@ impl Writer<'_> {
         self.require(&has_room, &Site::plain("RecursionError", "maximum recursion depth exceeded"), span, &[]);
     }
 
-    pub(super) fn spend(&mut self, work: Value) {
+    pub(super) fn poll(&mut self, work: Value) {
         let (address, budget, work) = (self.word("%context", BUDGET), self.fresh(), self.operand(work));
         self.load(&budget, Ty::I64, &address);
         let left = self.temporary(format_args!("sub i64 {budget}, {work}"));

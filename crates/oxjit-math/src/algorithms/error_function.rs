@@ -5,14 +5,14 @@ use std::f64::consts::{LN_2, LOG2_E};
 use super::exponential::Exponent;
 use super::{Algorithm, Outcome};
 use crate::coefficients::{ERF, ERF_DENOMINATOR, ERF_EXPONENT, ERF_LEAD, ERFC, ERFC_DENOMINATOR, EXPM1, SQRT_PI};
-use crate::number::{Float, Target};
+use crate::number::{Evaluator, Float};
 
 pub struct Erf;
 
 impl Algorithm<1> for Erf {
     /// `-expm1(-a - a p)`. The two terms of the exponent stay apart, which keeps small results accurate.
     #[inline(always)]
-    fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+    fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
         let a = x.abs().at_most(T::pick(4.0, 6.0));
         let rest = if T::SINGLE { a.polynomial(ERF) } else { a.polynomial(ERF) / a.polynomial(ERF_DENOMINATOR) };
         let p = (a * a).mul_add(rest, a.polynomial(ERF_LEAD));
@@ -31,7 +31,7 @@ pub struct Erfc;
 impl Algorithm<1> for Erfc {
     /// `exp(-a^2) / (1 + a slope)`, with both sides of the quotient carried as sums of two.
     #[inline(always)]
-    fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+    fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
         let a = x.abs().at_most(T::pick(10.25, 27.5));
         let (power, power_low) = (-a).exact_product(a);
         let exponent = Exponent::nearest_product(power, LOG2_E, 2 * T::BIAS);

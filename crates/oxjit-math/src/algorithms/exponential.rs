@@ -4,16 +4,16 @@ use std::f64::consts::LOG2_E;
 
 use super::{Algorithm, Outcome};
 use crate::coefficients::{EXP, EXP2, EXPM1, LN_2};
-use crate::number::{Float, Int, Operand, Target};
+use crate::number::{Evaluator, Float, Int, Operand};
 
 /// An integer `n`, also held with an offset in the low bits of `biased`.
 #[derive(Clone, Copy)]
-pub struct Exponent<T: Target> {
+pub struct Exponent<T: Evaluator> {
     pub n: Float<T>,
     biased: Int<T>,
 }
 
-impl<T: Target> Exponent<T> {
+impl<T: Evaluator> Exponent<T> {
     /// The integer nearest to `x`.
     #[inline(always)]
     pub fn nearest(x: Float<T>, offset: i64) -> Self {
@@ -73,7 +73,7 @@ impl<T: Target> Exponent<T> {
 
 /// `exp(x) * 2^shift`.
 #[inline(always)]
-pub fn shifted_exp<T: Target>(x: Float<T>, shift: i64) -> Float<T> {
+pub fn shifted_exp<T: Evaluator>(x: Float<T>, shift: i64) -> Float<T> {
     // At the lower limit a factor is zero, which spares the slow multiplication that underflows.
     let x = x.at_least(T::pick(-176.0, -1418.0)).at_most(T::pick(90.0, 712.0));
     let exponent = Exponent::nearest_product(x, LOG2_E, 2 * T::BIAS + shift);
@@ -86,7 +86,7 @@ pub struct Exp;
 
 impl Algorithm<1> for Exp {
     #[inline(always)]
-    fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+    fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
         (shifted_exp(x, 0), None)
     }
 }
@@ -95,7 +95,7 @@ pub struct Exp2;
 
 impl Algorithm<1> for Exp2 {
     #[inline(always)]
-    fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+    fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
         let x = x.at_least(-2.0 * T::BIAS as f64).at_most(T::BIAS as f64 + 2.0);
         let exponent = Exponent::nearest(x, 2 * T::BIAS);
         let (first, second) = exponent.factors();
@@ -107,7 +107,7 @@ pub struct Expm1;
 
 impl Algorithm<1> for Expm1 {
     #[inline(always)]
-    fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+    fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
         let clamped = x.at_least(T::pick(-20.0, -40.0));
         let exponent = Exponent::nearest_product(clamped, LOG2_E, T::BIAS);
         let (high, low) = (exponent.leading_remainder(clamped), exponent.trailing_remainder());
@@ -120,7 +120,7 @@ impl Algorithm<1> for Expm1 {
     }
 
     #[inline(always)]
-    fn rare<T: Target>([x]: [Float<T>; 1]) -> Float<T> {
+    fn rare<T: Evaluator>([x]: [Float<T>; 1]) -> Float<T> {
         shifted_exp(x, 0)
     }
 }

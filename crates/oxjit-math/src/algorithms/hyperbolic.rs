@@ -6,11 +6,11 @@ use super::exponential::{Exponent, shifted_exp};
 use super::logarithm::{Decomposed, log1p, with_special_values};
 use super::{Algorithm, Outcome};
 use crate::coefficients::{COSH, SINH, TANH};
-use crate::number::{Float, Target};
+use crate::number::{Evaluator, Float};
 
 /// `sinh(a)` or `cosh(a)` for `a >= 0`, by the addition formula on `a = n log(2) + r`, with no division.
 #[inline(always)]
-fn sinh_or_cosh<T: Target>(a: Float<T>, sinh: bool) -> Outcome<T> {
+fn sinh_or_cosh<T: Evaluator>(a: Float<T>, sinh: bool) -> Outcome<T> {
     let exponent = Exponent::nearest_product(a, LOG2_E, T::BIAS - 1);
     let (high, low) = (exponent.leading_remainder(a), exponent.trailing_remainder());
     let r = high + low;
@@ -29,13 +29,13 @@ pub struct Sinh;
 
 impl Algorithm<1> for Sinh {
     #[inline(always)]
-    fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+    fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
         let (value, rare) = sinh_or_cosh(x.abs(), true);
         (value.flip(x.sign_bit()), rare)
     }
 
     #[inline(always)]
-    fn rare<T: Target>([x]: [Float<T>; 1]) -> Float<T> {
+    fn rare<T: Evaluator>([x]: [Float<T>; 1]) -> Float<T> {
         Cosh::rare([x]).flip(x.sign_bit())
     }
 }
@@ -44,12 +44,12 @@ pub struct Cosh;
 
 impl Algorithm<1> for Cosh {
     #[inline(always)]
-    fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+    fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
         sinh_or_cosh(x.abs(), false)
     }
 
     #[inline(always)]
-    fn rare<T: Target>([x]: [Float<T>; 1]) -> Float<T> {
+    fn rare<T: Evaluator>([x]: [Float<T>; 1]) -> Float<T> {
         shifted_exp(x.abs(), -1)
     }
 }
@@ -59,7 +59,7 @@ pub struct Tanh;
 impl Algorithm<1> for Tanh {
     /// With `a = n log(2) + r` and `t = tanh(r)`, `tanh(a) = 1 - 2 (1 - t) / (4^n (1 + t) + 1 - t)`.
     #[inline(always)]
-    fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+    fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
         // Up to here n is 0 and t is the answer. Beyond, the quotient is small enough for its errors to fade.
         const DIRECT_LIMIT: f64 = 0.625;
         let a = x.abs().at_most(T::pick(10.0, 20.0));
@@ -74,14 +74,14 @@ impl Algorithm<1> for Tanh {
 
 /// `sqrt(square + low)` as a sum of two.
 #[inline(always)]
-fn root_and_error<T: Target>(square: Float<T>, low: Float<T>) -> (Float<T>, Float<T>) {
+fn root_and_error<T: Evaluator>(square: Float<T>, low: Float<T>) -> (Float<T>, Float<T>) {
     let root = square.sqrt();
     (root, ((-root).fma(root, square) + low) / (root + root))
 }
 
 /// `log(2 a)`, which both `asinh` and `acosh` are for huge `a`.
 #[inline(always)]
-fn log_of_twice<T: Target>(a: Float<T>) -> Float<T> {
+fn log_of_twice<T: Evaluator>(a: Float<T>) -> Float<T> {
     let parts = Decomposed::normal(a);
     with_special_values(a, Decomposed { k: parts.k + 1.0, ..parts }.log())
 }
@@ -90,7 +90,7 @@ pub struct Asinh;
 
 impl Algorithm<1> for Asinh {
     #[inline(always)]
-    fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+    fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
         let a = x.abs();
         let (square, square_low) = a.exact_product(a);
         let (sum, sum_low) = square.exact_sum(a.lift(1.0));
@@ -101,7 +101,7 @@ impl Algorithm<1> for Asinh {
     }
 
     #[inline(always)]
-    fn rare<T: Target>([x]: [Float<T>; 1]) -> Float<T> {
+    fn rare<T: Evaluator>([x]: [Float<T>; 1]) -> Float<T> {
         log_of_twice(x.abs()).flip(x.sign_bit())
     }
 }
@@ -110,7 +110,7 @@ pub struct Acosh;
 
 impl Algorithm<1> for Acosh {
     #[inline(always)]
-    fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+    fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
         let (square, square_low) = x.exact_product(x);
         let (difference, low) = square.ordered_sum(x.lift(-1.0));
         let (difference, low) = difference.ordered_sum(low + square_low);
@@ -120,7 +120,7 @@ impl Algorithm<1> for Acosh {
     }
 
     #[inline(always)]
-    fn rare<T: Target>([x]: [Float<T>; 1]) -> Float<T> {
+    fn rare<T: Evaluator>([x]: [Float<T>; 1]) -> Float<T> {
         x.gt(1.0).select(log_of_twice(x), x.eq(1.0).select(0.0, f64::NAN))
     }
 }
@@ -130,7 +130,7 @@ pub struct Atanh;
 impl Algorithm<1> for Atanh {
     /// `log1p(2 a / (1 - a)) / 2`.
     #[inline(always)]
-    fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+    fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
         let a = x.abs();
         let (gap, gap_low) = a.lift(1.0).ordered_sum(-a);
         let inverse = 1.0 / gap;
@@ -140,7 +140,7 @@ impl Algorithm<1> for Atanh {
     }
 
     #[inline(always)]
-    fn rare<T: Target>([x]: [Float<T>; 1]) -> Float<T> {
+    fn rare<T: Evaluator>([x]: [Float<T>; 1]) -> Float<T> {
         x.abs().eq(1.0).select(x * f64::INFINITY, f64::NAN)
     }
 }

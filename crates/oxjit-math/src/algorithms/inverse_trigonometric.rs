@@ -4,11 +4,11 @@ use std::f64::consts::{FRAC_PI_2, PI};
 
 use super::{Algorithm, Outcome};
 use crate::coefficients::{ASIN, ATAN, HALF_PI};
-use crate::number::{Float, Mask, Target};
+use crate::number::{Evaluator, Float, Mask};
 
 /// `y` and `w` such that `asin(a) = pi/2 - 2 (y + y w)` beyond 1/2. Up to 1/2, `asin(a) = a + a w`.
 #[inline(always)]
-fn arcsine_series<T: Target>(a: Float<T>) -> (Float<T>, Float<T>) {
+fn arcsine_series<T: Evaluator>(a: Float<T>) -> (Float<T>, Float<T>) {
     let half_gap = a.mul_add(-0.5, 0.5);
     let z = (a * a).at_most(half_gap);
     (half_gap.sqrt(), z * z.polynomial(ASIN))
@@ -18,7 +18,7 @@ pub struct Asin;
 
 impl Algorithm<1> for Asin {
     #[inline(always)]
-    fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+    fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
         let half_pi = HALF_PI.of::<T>();
         let a = x.abs();
         let (y, w) = arcsine_series(a);
@@ -32,7 +32,7 @@ pub struct Acos;
 
 impl Algorithm<1> for Acos {
     #[inline(always)]
-    fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+    fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
         let a = x.abs();
         let (y, w) = arcsine_series(a);
         let far = a.gt(0.5);
@@ -43,7 +43,7 @@ impl Algorithm<1> for Acos {
 
 /// The angle of the point `(run, rise)`, neither negative, mirrored to the left where `mirrored` holds.
 #[inline(always)]
-fn angle<T: Target>(rise: Float<T>, run: Float<T>, mirrored: Option<Mask<T>>) -> Float<T> {
+fn angle<T: Evaluator>(rise: Float<T>, run: Float<T>, mirrored: Option<Mask<T>>) -> Float<T> {
     // The angle is `turns * pi/2 + atan(t)`, measured from the nearest axis or the diagonal.
     let steep = rise.gt(run + run);
     let sloped = (rise + rise).gt(run);
@@ -64,7 +64,7 @@ pub struct Atan;
 
 impl Algorithm<1> for Atan {
     #[inline(always)]
-    fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+    fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
         (angle(x.abs(), x.lift(1.0), None).flip(x.sign_bit()), None)
     }
 }
@@ -73,7 +73,7 @@ pub struct Atan2;
 
 impl Algorithm<2> for Atan2 {
     #[inline(always)]
-    fn common<T: Target>([y, x]: [Float<T>; 2]) -> Outcome<T> {
+    fn common<T: Evaluator>([y, x]: [Float<T>; 2]) -> Outcome<T> {
         let (rise, run) = (y.abs(), x.abs());
         // The origin counts as a point on the horizontal axis.
         let value = angle(rise, (rise + run).eq(0.0).select(1.0, run), Some(x.bits().lt(0)));
@@ -81,7 +81,7 @@ impl Algorithm<2> for Atan2 {
     }
 
     #[inline(always)]
-    fn rare<T: Target>([y, x]: [Float<T>; 2]) -> Float<T> {
+    fn rare<T: Evaluator>([y, x]: [Float<T>; 2]) -> Float<T> {
         let (rise, run) = (y.abs(), x.abs());
         let diagonal = rise.eq(run);
         angle(diagonal.select(1.0, rise * 0.25), diagonal.select(1.0, run * 0.25), Some(x.bits().lt(0)))

@@ -4,11 +4,11 @@ use std::f64::consts::FRAC_1_SQRT_2;
 
 use super::{Algorithm, Outcome};
 use crate::coefficients::{LN_2, LOG, LOG1P, LOG2_E, LOG10_2, LOG10_E};
-use crate::number::{Float, Int, Mask, PerKind, Target};
+use crate::number::{Evaluator, Float, Int, Mask, PerKind};
 
 /// `2^k (1 + f)`, with `1 + f` between the square roots of 1/2 and 2.
 #[derive(Clone, Copy)]
-pub struct Decomposed<T: Target> {
+pub struct Decomposed<T: Evaluator> {
     pub k: Float<T>,
     pub f: Float<T>,
     /// `2 + f`, which need not wait for `f`.
@@ -17,7 +17,7 @@ pub struct Decomposed<T: Target> {
 
 /// The power of two that brings `x` into `[start, 2 start)`: as a number, and as a difference of bit patterns.
 #[inline(always)]
-fn binade<T: Target>(x: Float<T>, start: f64) -> (Float<T>, Int<T>) {
+fn binade<T: Evaluator>(x: Float<T>, start: f64) -> (Float<T>, Int<T>) {
     let distance = x.bits() - T::bits_of(start);
     let k = if T::SINGLE {
         distance.signed_shr(T::FRACTION_BITS).convert()
@@ -29,7 +29,7 @@ fn binade<T: Target>(x: Float<T>, start: f64) -> (Float<T>, Int<T>) {
     (k, distance & (-1_i64 << T::FRACTION_BITS))
 }
 
-impl<T: Target> Decomposed<T> {
+impl<T: Evaluator> Decomposed<T> {
     /// For positive normal numbers.
     #[inline(always)]
     pub fn normal(x: Float<T>) -> Self {
@@ -86,7 +86,7 @@ impl<T: Target> Decomposed<T> {
 
 /// Whether `x` is anything but a positive normal number.
 #[inline(always)]
-pub fn is_abnormal<T: Target>(x: Float<T>) -> Mask<T> {
+pub fn is_abnormal<T: Evaluator>(x: Float<T>) -> Mask<T> {
     // The sum is negative for infinity, NaN and negative numbers, but for -inf and -NaN, which wrap to small values.
     let smallest = 1_i64 << T::FRACTION_BITS;
     (x.bits() + smallest).lt(2 * smallest)
@@ -94,7 +94,7 @@ pub fn is_abnormal<T: Target>(x: Float<T>) -> Mask<T> {
 
 /// `value` where `x` is positive and finite, and elsewhere what every logarithm gives.
 #[inline(always)]
-pub fn with_special_values<T: Target>(x: Float<T>, value: Float<T>) -> Float<T> {
+pub fn with_special_values<T: Evaluator>(x: Float<T>, value: Float<T>) -> Float<T> {
     let outside = x.eq(0.0).select(f64::NEG_INFINITY, f64::NAN);
     x.le(0.0).select(outside, x.lt(f64::INFINITY).select(value, x))
 }
@@ -105,12 +105,12 @@ macro_rules! logarithms {
 
         impl Algorithm<1> for $name {
             #[inline(always)]
-            fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+            fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
                 (Decomposed::normal(x).$method(), Some(is_abnormal(x)))
             }
 
             #[inline(always)]
-            fn rare<T: Target>([x]: [Float<T>; 1]) -> Float<T> {
+            fn rare<T: Evaluator>([x]: [Float<T>; 1]) -> Float<T> {
                 with_special_values(x, Decomposed::positive(x).$method())
             }
         })*
@@ -121,7 +121,7 @@ logarithms!(Log log, Log2 log2, Log10 log10);
 
 /// `log(1 + x + low)` for `x` above -1 and well short of overflow.
 #[inline(always)]
-pub fn log1p<T: Target>(x: Float<T>, low: Option<Float<T>>) -> Float<T> {
+pub fn log1p<T: Evaluator>(x: Float<T>, low: Option<Float<T>>) -> Float<T> {
     // With binades that start at 3/4, `f` comes from `x` without rounding.
     let (k, shift) = binade(x + 1.0, 0.75);
     let scale = (T::bits_of(1.0) - shift).reinterpret();
@@ -140,14 +140,14 @@ pub struct Log1p;
 
 impl Algorithm<1> for Log1p {
     #[inline(always)]
-    fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+    fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
         // Only the sign of -0 is missing.
         let value = (log1p(x, None).bits() | x.sign_bit()).reinterpret();
         (value, Some(x.le(-1.0) | x.gt(T::pick(1e37, 1e307))))
     }
 
     #[inline(always)]
-    fn rare<T: Target>([x]: [Float<T>; 1]) -> Float<T> {
+    fn rare<T: Evaluator>([x]: [Float<T>; 1]) -> Float<T> {
         Log::rare([x + 1.0])
     }
 }

@@ -18,7 +18,7 @@ pub use power::Pow;
 pub use roots::{Cbrt, Hypot};
 pub use trigonometric::{Cos, Sin, Tan};
 
-use crate::number::{Float, Mask, Target};
+use crate::number::{Evaluator, Float, Mask};
 
 /// A result, and the lanes in which it is not to be trusted.
 pub type Outcome<T> = (Float<T>, Option<Mask<T>>);
@@ -26,17 +26,17 @@ pub type Outcome<T> = (Float<T>, Option<Mask<T>>);
 /// A function of `N` arguments.
 pub trait Algorithm<const N: usize> {
     /// The branch-free path. In float32 it may count on FMA.
-    fn common<T: Target>(arguments: [Float<T>; N]) -> Outcome<T>;
+    fn common<T: Evaluator>(arguments: [Float<T>; N]) -> Outcome<T>;
 
     /// The result where `common` sets its mask. Used in float64 only.
     #[inline(always)]
-    fn rare<T: Target>(arguments: [Float<T>; N]) -> Float<T> {
+    fn rare<T: Evaluator>(arguments: [Float<T>; N]) -> Float<T> {
         Self::common(arguments).0
     }
 }
 
 #[inline(always)]
-fn widen<T: Target, const N: usize>(arguments: [Float<T>; N]) -> [Float<T::Wide>; N] {
+fn widen<T: Evaluator, const N: usize>(arguments: [Float<T>; N]) -> [Float<T::Wide>; N] {
     let mut wide = [arguments[0].widen(); N];
     for i in 1..N {
         wide[i] = arguments[i].widen();
@@ -46,7 +46,7 @@ fn widen<T: Target, const N: usize>(arguments: [Float<T>; N]) -> [Float<T::Wide>
 
 /// The common path. Without FMA, float32 goes through float64.
 #[inline(always)]
-pub fn common<A: Algorithm<N>, T: Target, const N: usize>(arguments: [Float<T>; N]) -> Outcome<T> {
+pub fn common<A: Algorithm<N>, T: Evaluator, const N: usize>(arguments: [Float<T>; N]) -> Outcome<T> {
     let target = arguments[0].0;
     if T::SINGLE && !target.has_fma() {
         let (value, rare) = A::common(widen(arguments));
@@ -57,7 +57,7 @@ pub fn common<A: Algorithm<N>, T: Target, const N: usize>(arguments: [Float<T>; 
 
 /// The function for every argument. The rare path of float32 is the whole float64 function.
 #[inline(always)]
-pub fn whole<A: Algorithm<N>, T: Target, const N: usize>(arguments: [Float<T>; N]) -> Float<T> {
+pub fn whole<A: Algorithm<N>, T: Evaluator, const N: usize>(arguments: [Float<T>; N]) -> Float<T> {
     let target = arguments[0].0;
     if !T::SINGLE || !target.has_fma() {
         return Float::narrowed(target, whole_double::<A, _, N>(widen(arguments)));
@@ -72,7 +72,7 @@ pub fn whole<A: Algorithm<N>, T: Target, const N: usize>(arguments: [Float<T>; N
 }
 
 #[inline(always)]
-fn whole_double<A: Algorithm<N>, T: Target, const N: usize>(arguments: [Float<T>; N]) -> Float<T> {
+fn whole_double<A: Algorithm<N>, T: Evaluator, const N: usize>(arguments: [Float<T>; N]) -> Float<T> {
     let target = arguments[0].0;
     match A::common(arguments) {
         (value, Some(rare)) if target.begin_branch(rare.1) => {

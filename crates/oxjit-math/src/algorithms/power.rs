@@ -8,11 +8,11 @@ use super::exponential::Exponent;
 use super::logarithm::{Decomposed, is_abnormal};
 use super::{Algorithm, Outcome};
 use crate::coefficients::{LN_2, POW_LOG, SINGLE_POW_EXP2, SINGLE_POW_LOG2, TWELFTH};
-use crate::number::{Float, Int, Mask, Target};
+use crate::number::{Evaluator, Float, Int, Mask};
 
 /// `y log(x)` as a sum of two.
 #[inline(always)]
-fn scaled_log<T: Target>(Decomposed { k, f, two_plus_f }: Decomposed<T>, y: Float<T>) -> (Float<T>, Float<T>) {
+fn scaled_log<T: Evaluator>(Decomposed { k, f, two_plus_f }: Decomposed<T>, y: Float<T>) -> (Float<T>, Float<T>) {
     // log(1 + f) = s + s^3 / 12 + s^5 P(s^2), where s = f / (1 + f/2).
     let inverse = 2.0 / two_plus_f;
     let s = f * inverse;
@@ -36,7 +36,7 @@ fn scaled_log<T: Target>(Decomposed { k, f, two_plus_f }: Decomposed<T>, y: Floa
 
 /// The power for float32, worked out in float64, where it can neither overflow nor underflow.
 #[inline(always)]
-fn single_power<T: Target>(x: Decomposed<T>, y: Float<T>) -> Float<T> {
+fn single_power<T: Evaluator>(x: Decomposed<T>, y: Float<T>) -> Float<T> {
     let f = x.f.widen();
     let s = f / (f + 2.0);
     let log2 = s.mul_add((s * s).estrin(SINGLE_POW_LOG2), x.k.widen());
@@ -47,7 +47,7 @@ fn single_power<T: Target>(x: Decomposed<T>, y: Float<T>) -> Float<T> {
 
 /// The sign of the result, and whether it has none because `x` is negative and `y` is not an integer.
 #[inline(always)]
-fn sign_of_power<T: Target>(x: Float<T>, y: Float<T>) -> (Int<T>, Mask<T>) {
+fn sign_of_power<T: Evaluator>(x: Float<T>, y: Float<T>) -> (Int<T>, Mask<T>) {
     // Only the last step of each depends on x, so the rest leaves a loop in which y is fixed.
     let odd = (y * 0.5).floor().lt(y * 0.5) & y.floor().eq(y);
     (x.bits() & odd.select_int(T::bits_of(-0.0), 0), x.lt(0.0) & y.floor().lt(y))
@@ -57,7 +57,7 @@ pub struct Pow;
 
 impl Algorithm<2> for Pow {
     #[inline(always)]
-    fn common<T: Target>([x, y]: [Float<T>; 2]) -> Outcome<T> {
+    fn common<T: Evaluator>([x, y]: [Float<T>; 2]) -> Outcome<T> {
         let a = x.abs();
         let (magnitude, in_range) = if T::SINGLE {
             (single_power(Decomposed::normal(a), y), y.abs().lt(f64::INFINITY))
@@ -76,7 +76,7 @@ impl Algorithm<2> for Pow {
     }
 
     #[inline(always)]
-    fn rare<T: Target>([x, y]: [Float<T>; 2]) -> Float<T> {
+    fn rare<T: Evaluator>([x, y]: [Float<T>; 2]) -> Float<T> {
         let a = x.abs();
         let finite = a.lt(f64::INFINITY);
         let (high, low) = scaled_log(Decomposed::positive(a), y);

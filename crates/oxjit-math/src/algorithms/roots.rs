@@ -4,10 +4,10 @@ use super::exponential::Exponent;
 use super::logarithm::{Decomposed, is_abnormal};
 use super::{Algorithm, Outcome};
 use crate::coefficients::CBRT;
-use crate::number::{Float, Target};
+use crate::number::{Evaluator, Float};
 
 #[inline(always)]
-fn cube_root<T: Target>(Decomposed { k, f, .. }: Decomposed<T>) -> Float<T> {
+fn cube_root<T: Evaluator>(Decomposed { k, f, .. }: Decomposed<T>) -> Float<T> {
     const UP: f64 = 1.259_921_049_894_873_2;
     const DOWN: f64 = 1.0 / UP;
     let third = Exponent::nearest_product(k, 1.0 / 3.0, T::BIAS);
@@ -26,21 +26,21 @@ pub struct Cbrt;
 
 impl Algorithm<1> for Cbrt {
     #[inline(always)]
-    fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+    fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
         let zero = x.eq(0.0);
         let value = cube_root(Decomposed::normal(x.abs())).flip(x.sign_bit());
         (zero.select(x, value), Some(is_abnormal(x.abs()) & !zero))
     }
 
     #[inline(always)]
-    fn rare<T: Target>([x]: [Float<T>; 1]) -> Float<T> {
+    fn rare<T: Evaluator>([x]: [Float<T>; 1]) -> Float<T> {
         x.abs().lt(f64::INFINITY).select(cube_root(Decomposed::positive(x.abs())).flip(x.sign_bit()), x)
     }
 }
 
 /// The length of `(a, b)`, neither negative, where the larger square is far from overflow and underflow or is zero.
 #[inline(always)]
-fn length<T: Target>(a: Float<T>, b: Float<T>) -> Float<T> {
+fn length<T: Evaluator>(a: Float<T>, b: Float<T>) -> Float<T> {
     let (long, short) = (a.at_least(b), b.at_most(a));
     let (square, square_low) = long.exact_product(long);
     let root = short.mul_add(short, square).sqrt();
@@ -53,7 +53,7 @@ pub struct Hypot;
 
 impl Algorithm<2> for Hypot {
     #[inline(always)]
-    fn common<T: Target>([x, y]: [Float<T>; 2]) -> Outcome<T> {
+    fn common<T: Evaluator>([x, y]: [Float<T>; 2]) -> Outcome<T> {
         let size = x.abs() + y.abs();
         if T::SINGLE {
             let (a, b) = (x.widen(), y.widen());
@@ -63,7 +63,7 @@ impl Algorithm<2> for Hypot {
     }
 
     #[inline(always)]
-    fn rare<T: Target>([x, y]: [Float<T>; 2]) -> Float<T> {
+    fn rare<T: Evaluator>([x, y]: [Float<T>; 2]) -> Float<T> {
         const SCALE: f64 = f64::from_bits((1023 + 700) << 52);
         let (a, b) = (x.abs(), y.abs());
         let scale = (a + b).lt(1.0).select(SCALE, 1.0 / SCALE);

@@ -7,10 +7,10 @@ use std::f64::consts::FRAC_2_PI;
 
 use super::{Algorithm, Outcome};
 use crate::coefficients::{COS, COT, HALF_PI, HALF_PI_POSITIVE, SIN, TWO_OVER_PI};
-use crate::number::{Float, Int, Mask, Target};
+use crate::number::{Evaluator, Float, Int, Mask};
 
 #[derive(Clone, Copy)]
-struct Reduced<T: Target> {
+struct Reduced<T: Evaluator> {
     /// `n`, of which the two lowest bits count.
     quadrant: Int<T>,
     r: Float<T>,
@@ -19,13 +19,13 @@ struct Reduced<T: Target> {
 }
 
 #[inline(always)]
-fn is_huge<T: Target>(x: Float<T>) -> Mask<T> {
+fn is_huge<T: Evaluator>(x: Float<T>) -> Mask<T> {
     x.abs().gt(T::pick(131_072.0, 4_294_967_296.0))
 }
 
 /// The high word of the product of `a`, below 2^53, and the unsigned `b`.
 #[inline(always)]
-fn high_product<T: Target>(a: Int<T>, b: Int<T>) -> Int<T> {
+fn high_product<T: Evaluator>(a: Int<T>, b: Int<T>) -> Int<T> {
     const LOW: i64 = 0xffff_ffff;
     let (a_high, a_low, b_high, b_low) = (a >> 32, a & LOW, b >> 32, b & LOW);
     let middle = a_low * b_high + ((a_low * b_low) >> 32);
@@ -34,12 +34,12 @@ fn high_product<T: Target>(a: Int<T>, b: Int<T>) -> Int<T> {
 
 /// The 64 bits of 2/pi that start `position` bits into its table.
 #[inline(always)]
-fn bits_of_two_over_pi<T: Target>(position: Int<T>) -> Int<T> {
+fn bits_of_two_over_pi<T: Evaluator>(position: Int<T>) -> Int<T> {
     let (word, shift) = (position >> 6, position & 63);
     (word.look_up(TWO_OVER_PI) << shift) | (((word + 1).look_up(TWO_OVER_PI) >> 1) >> (63 - shift))
 }
 
-impl<T: Target> Reduced<T> {
+impl<T: Evaluator> Reduced<T> {
     #[inline(always)]
     fn moderate(x: Float<T>) -> Self {
         let parts = HALF_PI_POSITIVE.of::<T>();
@@ -128,12 +128,12 @@ macro_rules! circular_functions {
 
         impl Algorithm<1> for $name {
             #[inline(always)]
-            fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+            fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
                 (Reduced::moderate(x).$method(), Some(is_huge(x)))
             }
 
             #[inline(always)]
-            fn rare<T: Target>([x]: [Float<T>; 1]) -> Float<T> {
+            fn rare<T: Evaluator>([x]: [Float<T>; 1]) -> Float<T> {
                 Reduced::huge(x).$method()
             }
         })*
@@ -146,12 +146,12 @@ pub struct Tan;
 
 impl Algorithm<1> for Tan {
     #[inline(always)]
-    fn common<T: Target>([x]: [Float<T>; 1]) -> Outcome<T> {
+    fn common<T: Evaluator>([x]: [Float<T>; 1]) -> Outcome<T> {
         (Reduced::moderate(x.abs()).tan().flip(x.sign_bit()), Some(is_huge(x)))
     }
 
     #[inline(always)]
-    fn rare<T: Target>([x]: [Float<T>; 1]) -> Float<T> {
+    fn rare<T: Evaluator>([x]: [Float<T>; 1]) -> Float<T> {
         Reduced::huge(x).tan()
     }
 }

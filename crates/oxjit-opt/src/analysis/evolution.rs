@@ -9,7 +9,7 @@ use oxjit_ir::*;
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Growth {
+pub enum Evolution {
     /// Can be computed before the loop.
     #[default]
     Invariant,
@@ -21,57 +21,61 @@ pub enum Growth {
     Opaque,
 }
 
-pub struct Evolution<'a> {
+pub struct ScalarEvolution<'a> {
     func: &'a Func,
     indices: &'a [Value],
     /// For the values defined in the loop.
-    growth: FxHashMap<Value, Growth>,
+    classes: FxHashMap<Value, Evolution>,
 }
 
-impl<'a> Evolution<'a> {
+impl<'a> ScalarEvolution<'a> {
     /// `assume_in_range` picks the `Index` operations to look through, which the caller must then prove or test.
-    pub fn new(func: &'a Func, op: &'a Op, mut assume_in_range: impl FnMut(&Evolution, OpId) -> bool) -> Evolution<'a> {
+    pub fn new(
+        func: &'a Func,
+        op: &'a Op,
+        mut assume_in_range: impl FnMut(&ScalarEvolution, OpId) -> bool,
+    ) -> ScalarEvolution<'a> {
         let indices = &func.regions[op.body()].params[..op.extents().len()];
-        let mut evolution = Evolution { func, indices, growth: FxHashMap::default() };
+        let mut evolution = ScalarEvolution { func, indices, classes: FxHashMap::default() };
         let params = func.nest(op.body()).into_iter().flat_map(|region| &func.regions[region].params);
-        evolution.growth.extend(
-            params.map(|&param| (param, if indices.contains(&param) { Growth::Affine } else { Growth::Opaque })),
+        evolution.classes.extend(
+            params.map(|&param| (param, if indices.contains(&param) { Evolution::Affine } else { Evolution::Opaque })),
         );
         func.walk(op.body(), &mut |id, op| {
-            let most = op.args.iter().map(|&arg| evolution.growth(arg)).max().unwrap_or_default();
-            let is_invariant = |at: usize| evolution.growth(op.args[at]) == Growth::Invariant;
+            let most = op.args.iter().map(|&arg| evolution.classify(arg)).max().unwrap_or_default();
+            let is_invariant = |at: usize| evolution.classify(op.args[at]) == Evolution::Invariant;
             let is_wide = || func.ty(op.args[0]) == Ty::I64;
-            let growth = match op.kind {
+            let class = match op.kind {
                 OpKind::Index { .. }
-                    if most <= Growth::Affine && is_invariant(1) && assume_in_range(&evolution, id) =>
+                    if most <= Evolution::Affine && is_invariant(1) && assume_in_range(&evolution, id) =>
                 {
                     most
                 }
                 OpKind::Binary(Binary::Add | Binary::Sub, _) if is_wide() => most,
                 OpKind::Binary(Binary::Mul, _) if is_wide() && (is_invariant(0) || is_invariant(1)) => most,
-                ref kind if kind.effect() != Effect::Pure => Growth::Opaque,
-                _ if most == Growth::Affine => Growth::Computed,
+                ref kind if kind.effect() != Effect::Pure => Evolution::Opaque,
+                _ if most == Evolution::Affine => Evolution::Computed,
                 _ => most,
             };
-            evolution.growth.extend(op.results.iter().map(|&result| (result, growth)));
+            evolution.classes.extend(op.results.iter().map(|&result| (result, class)));
         });
         evolution
     }
 
-    pub fn of(func: &'a Func, op: &'a Op) -> Evolution<'a> {
-        Evolution::new(func, op, |_, _| false)
+    pub fn of(func: &'a Func, op: &'a Op) -> ScalarEvolution<'a> {
+        ScalarEvolution::new(func, op, |_, _| false)
     }
 
-    pub fn growth(&self, value: Value) -> Growth {
-        self.growth.get(&value).copied().unwrap_or_default()
+    pub fn classify(&self, value: Value) -> Evolution {
+        self.classes.get(&value).copied().unwrap_or_default()
     }
 
     pub fn is_affine(&self, value: Value) -> bool {
-        self.growth(value) <= Growth::Affine
+        self.classify(value) <= Evolution::Affine
     }
 
     pub fn is_inside(&self, value: Value) -> bool {
-        self.growth.contains_key(&value)
+        self.classes.contains_key(&value)
     }
 
     /// Computes a value that is not opaque, for the given indices.
@@ -106,7 +110,7 @@ impl<'a> Evolution<'a> {
     /// An `Index` that is assumed to be in range. An invariant one may still count from the end.
     pub fn without_check(&self, b: &mut Builder, op: &Op, args: &[Value]) -> Value {
         match op.kind {
-            OpKind::Index { wraps, .. } if self.growth(op.results[0]) != Growth::Affine => {
+            OpKind::Index { wraps, .. } if self.classify(op.results[0]) != Evolution::Affine => {
                 b.value(OpKind::Index { wraps, check: None }, args, Ty::I64)
             }
             _ => args[0],
@@ -115,7 +119,7 @@ impl<'a> Evolution<'a> {
 
     /// How much an affine value grows when one index grows by one.
     pub fn stride(&self, b: &mut Builder, copier: &Copier, value: Value, axis: usize) -> Value {
-        let moves = |value| self.growth(value) == Growth::Affine;
+        let moves = |value| self.classify(value) == Evolution::Affine;
         self.stride_among(b, copier, value, axis, &moves).expect("an affine value has a stride")
     }
 
@@ -130,7 +134,7 @@ impl<'a> Evolution<'a> {
         axis: usize,
         moves: &impl Fn(Value) -> bool,
     ) -> Option<Value> {
-        if !moves(value) || self.growth(value) == Growth::Invariant || self.indices.contains(&value) {
+        if !moves(value) || self.classify(value) == Evolution::Invariant || self.indices.contains(&value) {
             return Some(b.int((value == self.indices[axis]).into()));
         }
         let op = self.func.def_op(value)?;
@@ -142,7 +146,8 @@ impl<'a> Evolution<'a> {
             }
             OpKind::Binary(Binary::Mul, _) => {
                 let orders = [(op.lhs(), op.rhs()), (op.rhs(), op.lhs())];
-                let (moving, factor) = orders.into_iter().find(|order| self.growth(order.1) == Growth::Invariant)?;
+                let (moving, factor) =
+                    orders.into_iter().find(|order| self.classify(order.1) == Evolution::Invariant)?;
                 let stride = self.stride_among(b, copier, moving, axis, moves)?;
                 let factor = self.at(b, copier, factor, &[]);
                 Some(b.mul(stride, factor))

@@ -27,7 +27,8 @@ impl Reduction {
 
     /// Whether regrouping cannot change the result, or the user has allowed it to.
     pub fn may_regroup(&self, func: &Func) -> bool {
-        let is_relaxed = |&step: &OpId| matches!(func.ops[step].kind, OpKind::Binary(_, relax) if relax.reassociate);
+        let is_relaxed =
+            |&step: &OpId| matches!(func.ops[step].kind, OpKind::Binary(_, fast_math) if fast_math.reassociate);
         !func.lane(self.chain[0]).is_float() || self.steps.iter().all(is_relaxed)
     }
 

@@ -2,17 +2,13 @@
 
 use crate::analysis::{indices_in, may_alias, root};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use crate::tuning;
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
 
-/// An element that costs no more than this is computed again rather than stored.
-const CHEAP: u32 = 8;
-/// Fusing two readers into one loop can leave a temporary with a single read, so fusion repeats.
-const MOST_ROUNDS: usize = 12;
-
 pub fn fuse(func: &Func) -> Option<Func> {
     let mut latest = None;
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..tuning::MAX_FUSION_ROUNDS {
         let current = latest.as_ref().unwrap_or(func);
         let fused = Survey::of(current).choose();
         if fused.is_empty() {
@@ -140,12 +136,18 @@ impl<'a> Survey<'a> {
         require(self.func.effect(map.body()) <= Effect::Reads, "computing an element may raise or store")?;
         let (recipe, loads) =
             (self.recipe(map.body(), fused), self.loads.get(&map.results[0]).map_or(&[][..], |loads| loads));
-        require(recipe.cost <= CHEAP || loads.len() == 1, "it is read more than once, and is dear to compute again")?;
+        require(
+            recipe.cost <= tuning::MAX_RECOMPUTED_COST || loads.len() == 1,
+            "it is read more than once, and is expensive to compute again",
+        )?;
         for (load, loops) in loads {
             let entered = &loops[loops.partition_point(|&other| self.times[other].0 < self.times[id].0)..];
             let last_read = self.times[*entered.first().unwrap_or(load)].1;
             require(self.visits_each_once(*load, entered), "a loop reads its elements many times")?;
-            require(recipe.cost <= CHEAP || self.keeps_threads(map, entered), "its reader does not use threads")?;
+            require(
+                recipe.cost <= tuning::MAX_RECOMPUTED_COST || self.keeps_threads(map, entered),
+                "its reader does not use threads",
+            )?;
             let is_current = self.stays_unchanged(&recipe.reads, self.times[id].1, last_read);
             require(is_current, "what it is made from may change before it is read")?;
         }

@@ -2,16 +2,8 @@
 
 use crate::analysis::is_requested;
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
+use crate::tuning;
 use oxjit_ir::*;
-
-/// The largest function, with its own callees, that is copied into more than one caller.
-const MOST_DUPLICATED: u32 = 400;
-
-/// The same for a call in a `prange`, whose iterations can be told apart only where their stores are in sight.
-const MAX_IN_PRANGE: u32 = 20_000;
-
-/// A module with more operations than this once inlined is refused.
-const MOST_INLINED: u32 = 1_000_000;
 
 #[derive(Clone, Default)]
 struct Facts {
@@ -24,7 +16,7 @@ struct Facts {
 
 impl Facts {
     fn is_inlined(&self, func: &Func, all: bool) -> bool {
-        let limit = if self.is_in_prange { MAX_IN_PRANGE } else { MOST_DUPLICATED };
+        let limit = if self.is_in_prange { tuning::MAX_INLINED_COST_IN_PRANGE } else { tuning::MAX_INLINED_COST };
         !self.is_recursive && (all || func.always_inline || self.calls == 1 || self.cost <= limit)
     }
 }
@@ -71,8 +63,12 @@ pub fn check_size(module: &Module, all: bool) -> Result<(), Box<Diagnostic>> {
             };
             sizes[id] = sizes[id].saturating_add(size);
         });
-        if sizes[id] > MOST_INLINED {
-            let message = format!("`{}` has more than {MOST_INLINED} operations once its calls are inlined", func.name);
+        if sizes[id] > tuning::MAX_INLINED_OPS {
+            let message = format!(
+                "`{}` has more than {} operations once its calls are inlined",
+                func.name,
+                tuning::MAX_INLINED_OPS
+            );
             return Err(Diagnostic::new("too-large", message)
                 .help("call its helpers from a loop, or leave out `inline=\"always\"`"));
         }

@@ -4,7 +4,7 @@
 //! same loop's stores to a temporary, which is then copied over.
 
 use crate::analysis::overlap::Accesses;
-use crate::analysis::{Evolution, Origin, Provenance, Source, Summaries, Touch, may_alias, root, source};
+use crate::analysis::{Origin, Provenance, ScalarEvolution, Source, Summaries, Touch, may_alias, root, source};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 use std::cell::OnceCell;
@@ -36,7 +36,7 @@ impl Materialiser<'_> {
 
     /// Whether an iteration may read what another one stores.
     fn overlaps(&self, b: &mut Builder, copier: &Copier, fill: &Op, target: Value) -> Value {
-        let evolution = Evolution::of(self.func, fill);
+        let evolution = ScalarEvolution::of(self.func, fill);
         let mut any = b.bool(false);
         self.func.walk(fill.body(), &mut |_, op| {
             self.summaries.touches(self.func, op, &mut |touch, _| {

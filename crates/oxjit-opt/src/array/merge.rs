@@ -1,13 +1,10 @@
-//! Lets reductions over the same extents share one pass, as in `a.min(), a.max()`.
+//! Lets reductions over the same extents share one loop, as in `a.min(), a.max()`.
 
 use crate::analysis::each_use;
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use crate::tuning;
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
-
-/// More accumulators than this would not stay in registers.
-const MOST_CARRIED: usize = 6;
-const MOST_OPS_APART: usize = 64;
 
 pub fn merge(func: &Func) -> Option<Func> {
     let mut count = 0;
@@ -52,7 +49,7 @@ fn gather(func: &Func, ops: &mut [OpId], start: usize) -> std::ops::Range<usize>
     let (mut before, mut group, mut after) = (Vec::new(), vec![ops[start]], Vec::new());
     let (mut produced, mut carried): (Vec<Value>, _) = (first.results.to_vec(), first.inits().len());
     let mut best = (0, 0);
-    for &id in ops[start + 1..].iter().take(MOST_OPS_APART) {
+    for &id in ops[start + 1..].iter().take(tuning::MAX_MERGE_DISTANCE) {
         let op = &func.ops[id];
         let mut depends = false;
         each_use(func, op, &mut |value| depends |= produced.contains(&value));
@@ -64,7 +61,7 @@ fn gather(func: &Func, ops: &mut [OpId], start: usize) -> std::ops::Range<usize>
         let joins = is_reduction(func, op) && op.kind == first.kind && op.extents() == first.extents();
         if depends {
             after.push(id);
-        } else if joins && carried + op.inits().len() <= MOST_CARRIED {
+        } else if joins && carried + op.inits().len() <= tuning::MAX_MERGED_ACCUMULATORS {
             group.push(id);
             (carried, best) = (carried + op.inits().len(), (before.len(), after.len()));
         } else {
@@ -88,7 +85,7 @@ impl Rewrite for Merger {
         let Some(group) = self.groups.get(&id) else { return false };
         let members: Vec<&Op> = group.iter().map(|&member| &copier.source.ops[member]).collect();
         let Some(&first @ &Op { kind: OpKind::For { schedule, .. }, .. }) = members.first() else { return true };
-        b.remark(RemarkKind::Fused, format!("{} reductions share one pass", members.len()));
+        b.remark(RemarkKind::Fused, format!("{} reductions share one loop", members.len()));
         let extents = copier.get_all(b, first.extents());
         let inits: Values = members.iter().flat_map(|member| copier.get_all(b, member.inits())).collect();
         let results = b.repeat(schedule, &extents, &inits, |b, index, mut carried| {

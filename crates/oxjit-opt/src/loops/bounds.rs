@@ -1,93 +1,94 @@
 //! Takes index checks out of innermost counted loops.
 //!
-//! A loop becomes a *head* without them, which runs if one test before it shows that they would all pass, and a *tail*
-//! with them, which does whatever the head left. The tail is also the remainder loop once the head is vectorised.
+//! A loop becomes a *fast loop* without them, which runs if one test before it shows that they would all pass, and a *scalar epilogue*
+//! with them, which does whatever the fast loop left. The epilogue is also the remainder loop once the fast loop is vectorised.
 
-use crate::analysis::{Evolution, Growth, has_loop};
-use crate::loops::vectorise::suits_outer;
+use crate::analysis::{Evolution, ScalarEvolution, has_loop};
+use crate::loops::vectorise::prefers_outer_loop;
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use crate::tuning;
 use oxjit_ir::*;
 use std::ops::Range;
 
-/// In a body that costs more, checks hardly show, and a second copy would slow the compile.
-const MOST_DUPLICATED: u32 = 2500;
-
 pub fn hoist_checks(func: &Func) -> Option<Func> {
-    func.any_op(func.body, |op| matches!(op.kind, OpKind::For { .. })).then(|| rebuild(func, &mut Splitter))
+    func.any_op(func.body, |op| matches!(op.kind, OpKind::For { .. })).then(|| rebuild(func, &mut Versioner))
 }
 
-pub fn is_worth_splitting(func: &Func, op: &Op) -> bool {
+pub fn is_worth_versioning(func: &Func, op: &Op) -> bool {
     let known = func.as_int(op.args[0]);
-    let suits = !has_loop(func, op.body()) || (known.is_none_or(|count| count >= 8) && suits_outer(func, op));
-    suits && func.cost(op.body()) <= MOST_DUPLICATED && known != Some(i64::MAX)
+    let suits = !has_loop(func, op.body())
+        || (known.is_none_or(|count| count >= tuning::MIN_OUTER_ITERATIONS) && prefers_outer_loop(func, op));
+    suits && func.cost(op.body()) <= tuning::MAX_VERSIONED_COST && known != Some(i64::MAX)
 }
 
-/// The passes that a head is to do, if it runs at all.
-pub struct Stretch {
+/// The iterations that a fast loop is to do, if it runs at all.
+pub struct FastRange {
     pub runs: Value,
     pub first: Value,
     pub count: Value,
 }
 
-/// The results of a head for a loop, the first of which is the number of passes done.
-fn head(
+/// The results of a fast loop for a loop, the first of which is the number of iterations done.
+fn fast_loop(
     b: &mut Builder,
     copier: &mut Copier,
     op: &Op,
     rewrite: &mut impl Rewrite,
-    stretch: Stretch,
+    range: FastRange,
     carried: &[Value],
 ) -> Values {
     let independent =
-        matches!(op.kind, OpKind::For { schedule: Schedule::Independent | Schedule::Head { independent: true }, .. });
+        matches!(op.kind, OpKind::For { schedule: Schedule::Independent | Schedule::Fast { independent: true }, .. });
     let nothing_done = [&[b.int(0)], carried].concat();
-    b.only_if(stretch.runs, &nothing_done, |b| {
-        b.repeat(Schedule::Head { independent }, &[stretch.count], carried, |b, step, carried| {
-            let index = b.add(stretch.first, step[0]);
+    b.only_if(range.runs, &nothing_done, |b| {
+        b.repeat(Schedule::Fast { independent }, &[range.count], carried, |b, step, carried| {
+            let index = b.add(range.first, step[0]);
             copier.iteration(b, rewrite, op, &[index], carried)
         })
     })
 }
 
-/// Does a range of a loop's passes. The head's stretch, if it runs, starts that range.
-pub fn head_and_tail(
+/// Does a range of a loop's iterations. The fast loop's range, if it runs, starts that range.
+pub fn fast_loop_and_epilogue(
     b: &mut Builder,
     copier: &mut Copier,
     op: &Op,
     rewrites: (&mut impl Rewrite, &mut impl Rewrite),
-    stretch: Stretch,
-    passes: Range<Value>,
+    range: FastRange,
+    iterations: Range<Value>,
     carried: &[Value],
 ) -> Values {
-    let results = head(b, copier, op, rewrites.0, stretch, carried);
-    let done = b.add(passes.start, results[0]);
-    let left = b.sub(passes.end, done);
-    let schedule = if has_loop(copier.source, op.body()) { Schedule::Ordered } else { Schedule::Tail };
+    let results = fast_loop(b, copier, op, rewrites.0, range, carried);
+    let done = b.add(iterations.start, results[0]);
+    let left = b.sub(iterations.end, done);
+    let schedule = if has_loop(copier.source, op.body()) { Schedule::Ordered } else { Schedule::Epilogue };
     b.repeat(schedule, &[left], &results[1..], |b, step, carried| {
         let index = b.add(done, step[0]);
         copier.iteration(b, rewrites.1, op, &[index], carried)
     })
 }
 
-struct Splitter;
+struct Versioner;
 
-impl Rewrite for Splitter {
+impl Rewrite for Versioner {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let (func, op) = (copier.source, &copier.source.ops[id]);
-        let has_tail = match op.kind {
-            OpKind::For { schedule: Schedule::Head { .. }, .. } => true,
-            OpKind::For { schedule: Schedule::Ordered | Schedule::Independent, .. } if is_worth_splitting(func, op) => {
+        let has_epilogue = match op.kind {
+            OpKind::For { schedule: Schedule::Fast { .. }, .. } => true,
+            OpKind::For { schedule: Schedule::Ordered | Schedule::Independent, .. }
+                if is_worth_versioning(func, op) =>
+            {
                 false
             }
             _ => return false,
         };
         let (count, carried, first) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()), b.int(0));
         let unchecked = Unchecked::of(func, op);
-        let stretch = Stretch { runs: unchecked.all_in_range(b, copier, count), first, count };
-        let results = if has_tail {
-            head(b, copier, op, &mut &unchecked, stretch, &carried)
+        let range = FastRange { runs: unchecked.all_in_range(b, copier, count), first, count };
+        let results = if has_epilogue {
+            fast_loop(b, copier, op, &mut &unchecked, range, &carried)
         } else {
-            head_and_tail(b, copier, op, (&mut &unchecked, self), stretch, first..count, &carried)
+            fast_loop_and_epilogue(b, copier, op, (&mut &unchecked, self), range, first..count, &carried)
         };
         copier.bind(&op.results, &results);
         true
@@ -95,30 +96,30 @@ impl Rewrite for Splitter {
 }
 
 struct Unchecked<'a> {
-    evolution: Evolution<'a>,
+    evolution: ScalarEvolution<'a>,
     hoisted: Vec<OpId>,
 }
 
 impl<'a> Unchecked<'a> {
     fn of(func: &'a Func, op: &'a Op) -> Unchecked<'a> {
         // A check behind a test such as `if i > 0` is likely to fail where it is not reached, so it stays.
-        let (all_assumed, body, mut candidates) = (Evolution::new(func, op, |_, _| true), op.body(), Vec::new());
+        let (all_assumed, body, mut candidates) = (ScalarEvolution::new(func, op, |_, _| true), op.body(), Vec::new());
         let mut guarded = EntitySet::<RegionId>::new();
         func.walk(op.body(), &mut |id, op| match op.kind {
-            OpKind::If if all_assumed.growth(op.args[0]) == Growth::Computed && !skips_one(func, op) => {
+            OpKind::If if all_assumed.classify(op.args[0]) == Evolution::Computed && !skips_one(func, op) => {
                 // The test decides what runs until the two sides meet again.
-                let meeting = func.jumps(op.body()).map(|jump| jump.0).filter(|&label| label < op.body()).min();
-                guarded.extend(func.nest(meeting.map_or(body, |label| label.max(body))));
+                let join = func.jumps(op.body()).map(|jump| jump.0).filter(|&label| label < op.body()).min();
+                guarded.extend(func.nest(join.map_or(body, |label| label.max(body))));
             }
             OpKind::Index { .. }
-                if !guarded.contains(op.parent) || all_assumed.growth(op.results[0]) == Growth::Invariant =>
+                if !guarded.contains(op.parent) || all_assumed.classify(op.results[0]) == Evolution::Invariant =>
             {
                 candidates.push(id)
             }
             _ => {}
         });
         let mut hoisted = Vec::new();
-        let evolution = Evolution::new(func, op, |_, id| {
+        let evolution = ScalarEvolution::new(func, op, |_, id| {
             hoisted.extend(candidates.contains(&id).then_some(id));
             hoisted.last() == Some(&id)
         });

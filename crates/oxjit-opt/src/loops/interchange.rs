@@ -2,19 +2,14 @@
 //! `a.sum(axis=0)` and `vector @ matrix`.
 //!
 //! The outer loop is cut into tiles. Each stage of its body then runs for a whole tile, and hands its values to the
-//! next in small arrays. That alone pays where dear arithmetic follows an inner loop, as in `np.exp(matrix @ vector)`,
+//! next in small arrays. That alone pays where expensive arithmetic follows an inner loop, as in `np.exp(matrix @ vector)`,
 //! since a stage with no loop in it can be vectorised. Every result comes from the same operations in the same order as before.
 
 use crate::analysis::{defined_in, each_use, has_call, has_loop, is_addressing, locality_gain};
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
+use crate::tuning;
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
-
-/// A few arrays of this many values stay in the first-level cache. Threads need more and so narrower tiles.
-const TILE: i64 = 1024;
-const THREADED_TILE: i64 = 256;
-/// Inner iterations done for each trip of the carried values through their arrays, if they cost no more than this.
-const JAMMED: (i64, u32) = (4, 24);
 
 pub fn interchange(func: &Func) -> Option<Func> {
     func.any_op(func.body, |op| choose(func, op).is_some()).then(|| rebuild(func, &mut Interchanger))
@@ -36,26 +31,28 @@ fn choose(func: &Func, outer: &Op) -> Option<Change> {
         return None;
     }
     let (inside, index) = (defined_in(func, body), func.regions[body].params[outer.extents().len() - 1]);
-    let is_short = func.as_int(outer.extents()[outer.extents().len() - 1]).is_some_and(|extent| extent < 8);
-    let (mut gain, mut is_even, mut ends_dearly) = (0, true, false);
+    let is_short = func
+        .as_int(outer.extents()[outer.extents().len() - 1])
+        .is_some_and(|extent| extent < tuning::MIN_OUTER_ITERATIONS);
+    let (mut gain, mut is_even, mut ends_expensively) = (0, true, false);
     for op in func.regions[body].ops.iter().map(|&id| &func.ops[id]) {
         if op.results.iter().any(|&result| func.ty(result).as_array().is_some() || func.lane(result).is_pointer()) {
             return None;
         }
         let Some(inner) = op.region.filter(|_| is_stage(func, op)) else {
-            ends_dearly |= matches!(op.kind, OpKind::Math(_));
+            ends_expensively |= matches!(op.kind, OpKind::Math(_));
             continue;
         };
         is_even &= !op.extents().iter().any(|&extent| inside.contains(extent));
         let fastest = func.regions[inner].params[op.extents().len() - 1];
         func.walk(inner, &mut |_, op| gain += locality_gain(func, op, index, fastest));
-        ends_dearly = false;
+        ends_expensively = false;
     }
     match () {
         _ if is_short || has_call(func, body) => None,
         _ if gain > 0 && is_even => Some(Change::Interchange),
-        // Tiles would leave a few long passes to one thread.
-        _ => (ends_dearly && schedule != Schedule::Threads).then_some(Change::Distribute),
+        // Tiles would leave a few long iterations to one thread.
+        _ => (ends_expensively && schedule != Schedule::Threads).then_some(Change::Distribute),
     }
 }
 
@@ -69,7 +66,8 @@ impl Rewrite for Interchanger {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let (func, outer) = (copier.source, &copier.source.ops[id]);
         let (OpKind::For { schedule, .. }, Some(change)) = (&outer.kind, choose(func, outer)) else { return false };
-        let (width, mut extents) = (if *schedule == Schedule::Threads { THREADED_TILE } else { TILE }, Vec::new());
+        let (width, mut extents) =
+            (if *schedule == Schedule::Threads { tuning::THREADED_TILE_WIDTH } else { tuning::TILE_WIDTH }, Vec::new());
         extents.extend(copier.get_all(b, outer.extents()));
         b.remark(
             RemarkKind::Reordered,
@@ -194,7 +192,11 @@ impl Tile<'_> {
     fn loop_stage(&self, b: &mut Builder, copier: &mut Copier, inner: &Op) {
         let (extents, zero) = (copier.get_all(b, inner.extents()), b.int(0));
         let (&count, leading) = extents.split_last().expect("a stage has an extent");
-        let jammed = if self.func.cost(inner.body()) <= JAMMED.1 && !inner.inits().is_empty() { JAMMED.0 } else { 1 };
+        let jammed = if self.func.cost(inner.body()) <= tuning::MAX_TILE_UNROLLED_COST && !inner.inits().is_empty() {
+            tuning::TILE_UNROLL_FACTOR
+        } else {
+            1
+        };
         let groups = b.binary_int(Binary::LShr, count, jammed.ilog2().into());
         let (done, left) = (b.binary_int(Binary::Mul, groups, jammed), b.binary_int(Binary::And, count, jammed - 1));
         b.repeat(Schedule::Ordered, leading, &[], |b, leading, _| {

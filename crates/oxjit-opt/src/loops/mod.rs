@@ -2,11 +2,11 @@
 
 pub mod bounds;
 pub mod interchange;
-pub mod interior;
-pub mod jam;
 pub mod nest;
-pub mod promote;
+pub mod partition;
+pub mod predictive_commoning;
 pub mod ranges;
-pub mod recurrence;
+pub mod scalar_promotion;
 pub mod unroll;
+pub mod unroll_and_jam;
 pub mod vectorise;

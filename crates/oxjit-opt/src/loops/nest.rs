@@ -1,7 +1,7 @@
 //! Turns loops over several axes into loops over one. Where memory runs on unbroken from row to row, one long loop
 //! does the work of many short ones.
 
-use crate::analysis::{Evolution, Growth};
+use crate::analysis::{Evolution, ScalarEvolution};
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
 use oxjit_ir::*;
 use smallvec::smallvec;
@@ -30,7 +30,7 @@ impl Rewrite for Nester {
         }
         let (mut extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
         let (is_unbroken, size, one) = (is_unbroken(b, copier, op, &extents), b.product(&extents), b.int(1));
-        // A loop of one pass would vanish, and on a GPU its work would then be the host's.
+        // A loop of one iteration would vanish, and on a GPU its work would then be the host's.
         if self.only_threads && (b.func.as_bool(is_unbroken) != Some(true) || b.func.as_int(size) == Some(1)) {
             return false;
         }
@@ -77,8 +77,8 @@ impl Nester {
 
 /// Whether the indices serve only to make addresses, each of which moves on at the end of a row as it does within one.
 fn is_unbroken(b: &mut Builder, copier: &Copier, op: &Op, extents: &[Value]) -> Value {
-    let (func, evolution) = (copier.source, Evolution::of(copier.source, op));
-    let moves = |value: &Value| evolution.growth(*value) == Growth::Affine;
+    let (func, evolution) = (copier.source, ScalarEvolution::of(copier.source, op));
+    let moves = |value: &Value| evolution.classify(*value) == Evolution::Affine;
     let (mut offsets, mut only_addresses) = (Vec::new(), !func.jumps(op.body()).any(|jump| jump.1.iter().any(moves)));
     func.walk(op.body(), &mut |_, op| match op.kind {
         OpKind::Read | OpKind::Write => {

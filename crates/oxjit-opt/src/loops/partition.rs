@@ -1,28 +1,27 @@
-//! Separates the interior of a loop's range from its borders.
+//! Separates the steady state of a loop's range from its borders.
 //!
-//! Code such as `if j > 0`, `max(j - 1, 0)` and `(j + 1) % n` does something special only near the ends. The passes
-//! between get a head loop that has none of it. The tail runs twice: for the passes before the head, and those after.
+//! Code such as `if j > 0`, `max(j - 1, 0)` and `(j + 1) % n` does something special only near the ends. The iterations
+//! between get a fast loop that has none of it. The epilogue runs twice: for the iterations before the fast loop, and those after.
 
-use crate::analysis::{Evolution, Growth, Linear, as_division, has_loop};
-use crate::loops::bounds::{Stretch, head_and_tail, is_worth_splitting};
+use crate::analysis::{Evolution, Linear, ScalarEvolution, as_division, has_loop};
+use crate::loops::bounds::{FastRange, fast_loop_and_epilogue, is_worth_versioning};
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
+use crate::tuning;
 use oxjit_ir::*;
 
-/// How far from an end a test still counts as a border's.
-const MOST_BORDER: u64 = 256;
 /// Sums of three numbers below this cannot overflow.
 const MODEST: i64 = 1 << 61;
 
-pub fn separate_interiors(func: &Func) -> Option<Func> {
-    func.any_op(func.body, |op| Interior::of(func, op).is_some()).then(|| rebuild(func, &mut Separator))
+pub fn partition_loops(func: &Func) -> Option<Func> {
+    func.any_op(func.body, |op| SteadyState::of(func, op).is_some()).then(|| rebuild(func, &mut Partitioner))
 }
 
-fn can_split(func: &Func, op: &Op) -> bool {
+fn can_partition(func: &Func, op: &Op) -> bool {
     matches!(op.kind, OpKind::For { schedule: Schedule::Ordered | Schedule::Independent, .. })
-        && is_worth_splitting(func, op)
+        && is_worth_versioning(func, op)
 }
 
-/// In the interior, `low + gap <= high`. One of the two moves by one on each pass; none stands for 0.
+/// In the steady state, `low + gap <= high`. One of the two moves by one on each iteration; none stands for 0.
 #[derive(Clone, Copy)]
 struct Limit {
     low: Option<Value>,
@@ -38,48 +37,48 @@ enum Known {
     Same(Value),
 }
 
-struct Interior<'a> {
+struct SteadyState<'a> {
     func: &'a Func,
-    evolution: Evolution<'a>,
+    evolution: ScalarEvolution<'a>,
     index: Value,
     /// Positions that move with the index, each with the extent of its axis. The first is the index itself.
     positions: Vec<(Value, Value)>,
     limits: Vec<Limit>,
-    /// What these operations give in the interior.
+    /// What these operations give in the steady state.
     known: Vec<(OpId, Known)>,
 }
 
-impl<'a> Interior<'a> {
-    fn of(func: &'a Func, op: &'a Op) -> Option<Interior<'a>> {
-        if !can_split(func, op) || has_loop(func, op.body()) {
+impl<'a> SteadyState<'a> {
+    fn of(func: &'a Func, op: &'a Op) -> Option<SteadyState<'a>> {
+        if !can_partition(func, op) || has_loop(func, op.body()) {
             return None;
         }
-        let (evolution, index) = (Evolution::of(func, op), func.regions[op.body()].params[0]);
+        let (evolution, index) = (ScalarEvolution::of(func, op), func.regions[op.body()].params[0]);
         let positions = vec![(index, op.args[0])];
-        let mut interior = Interior { func, evolution, index, positions, limits: Vec::new(), known: Vec::new() };
+        let mut steady = SteadyState { func, evolution, index, positions, limits: Vec::new(), known: Vec::new() };
         func.walk(op.body(), &mut |_, inner| {
             if let OpKind::Index { .. } = inner.kind {
-                interior.note_position(inner.args[0], inner.args[1]);
+                steady.note_position(inner.args[0], inner.args[1]);
             }
         });
         func.walk(op.body(), &mut |id, inner| {
-            let known = interior.settle(inner);
-            interior.known.extend(known.map(|known| (id, known)));
+            let known = steady.settle(inner);
+            steady.known.extend(known.map(|known| (id, known)));
         });
-        (!interior.limits.is_empty()).then_some(interior)
+        (!steady.limits.is_empty()).then_some(steady)
     }
 
     fn note_position(&mut self, position: Value, extent: Value) {
         match self.func.as_binary(position) {
-            Some((Binary::SMin | Binary::SMax, x, y)) if self.evolution.growth(position) == Growth::Computed => {
-                let moving = if self.evolution.growth(x) == Growth::Invariant { y } else { x };
+            Some((Binary::SMin | Binary::SMax, x, y)) if self.evolution.classify(position) == Evolution::Computed => {
+                let moving = if self.evolution.classify(x) == Evolution::Invariant { y } else { x };
                 self.note_position(moving, extent)
             }
             _ => self.positions.extend(self.slope(position).map(|_| (position, extent))),
         }
     }
 
-    /// A value as it is in the interior.
+    /// A value as it is in the steady state.
     fn resolved(&self, value: Value) -> Value {
         let same = self.known.iter().find_map(|&(id, known)| match known {
             Known::Same(same) if self.func.ops[id].results[0] == value => Some(same),
@@ -88,7 +87,7 @@ impl<'a> Interior<'a> {
         same.unwrap_or(value)
     }
 
-    /// 1 or -1, for a value that moves by that much on each pass.
+    /// 1 or -1, for a value that moves by that much on each iteration.
     fn slope(&self, value: Value) -> Option<i64> {
         self.evolution.constant_stride(value).filter(|slope| slope.unsigned_abs() == 1)
     }
@@ -107,7 +106,7 @@ impl<'a> Interior<'a> {
         let sum: Vec<_> = sum.into_iter().map(|(term, factor)| (term, factor.into())).collect();
         Linear::expand(self.func, &sum)
             .and_then(again)
-            .is_some_and(|constant| constant.unsigned_abs() <= MOST_BORDER.into())
+            .is_some_and(|constant| constant.unsigned_abs() <= tuning::MAX_BORDER.into())
     }
 
     /// If two values cross near an end of an axis, requires the order that they have elsewhere, and tells whether `x`
@@ -144,7 +143,7 @@ impl<'a> Interior<'a> {
                 let takes_x = self.order(x, y, [0, 0])? == (extreme == Binary::SMin);
                 Some(Known::Same(if takes_x { x } else { y }))
             }
-            // `a[j - 1]` wraps round in the first pass.
+            // `a[j - 1]` wraps round in the first iteration.
             OpKind::Index { wraps: true, .. } => {
                 let (position, slope) = (op.args[0], self.slope(op.args[0])?);
                 let starts_negative = Linear::expand(self.func, &[(position, 1)]).is_some_and(|sum| sum.constant < 0);
@@ -170,7 +169,7 @@ impl<'a> Interior<'a> {
         }
     }
 
-    /// The first pass of the interior, and how many it has.
+    /// The first iteration of the steady state, and how many it has.
     fn range(&self, b: &mut Builder, copier: &Copier, count: Value) -> (Value, Value) {
         let (zero, mut all_modest) = (b.int(0), b.bool(true));
         let (mut first, mut end, mut operands) = (zero, count, vec![count]);
@@ -203,7 +202,7 @@ impl<'a> Interior<'a> {
     }
 }
 
-impl Rewrite for &Interior<'_> {
+impl Rewrite for &SteadyState<'_> {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let value = match self.known.iter().find(|known| known.0 == id) {
             Some(&(_, Known::Truth(truth))) => b.bool(truth),
@@ -215,26 +214,26 @@ impl Rewrite for &Interior<'_> {
     }
 }
 
-struct Separator;
+struct Partitioner;
 
-impl Rewrite for Separator {
+impl Rewrite for Partitioner {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let op = &copier.source.ops[id];
         // A loop that will be widened whole needs its inner loops plain.
-        if can_split(copier.source, op) && has_loop(copier.source, op.body()) {
+        if can_partition(copier.source, op) && has_loop(copier.source, op.body()) {
             copier.op(b, &mut Plain, id);
             return true;
         }
-        let Some(interior) = Interior::of(copier.source, op) else { return false };
+        let Some(steady) = SteadyState::of(copier.source, op) else { return false };
         let (count, inits, zero) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()), b.int(0));
-        let (first, length) = interior.range(b, copier, count);
+        let (first, length) = steady.range(b, copier, count);
         let last_round = b.binary_int(Binary::SMin, first, 1);
         let rounds = b.binary_int(Binary::Add, last_round, 1);
-        let results = b.repeat(Schedule::Tail, &[rounds], &inits, |b, round, carried| {
+        let results = b.repeat(Schedule::Epilogue, &[rounds], &inits, |b, round, carried| {
             let is_last = b.compare(Compare::Eq, round[0], last_round);
             let (start, end) = (b.select(is_last, first, zero), b.select(is_last, count, first));
-            let head = Stretch { runs: is_last, first, count: length };
-            head_and_tail(b, copier, op, (&mut &interior, &mut Plain), head, start..end, carried)
+            let range = FastRange { runs: is_last, first, count: length };
+            fast_loop_and_epilogue(b, copier, op, (&mut &steady, &mut Plain), range, start..end, carried)
         });
         copier.bind(&op.results, &results);
         true

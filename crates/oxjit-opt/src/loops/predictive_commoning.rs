@@ -1,23 +1,23 @@
-//! Finishes the head loops that stay scalar. A value that one iteration stores and the next loads, as in
+//! Finishes the fast loops that stay scalar. A value that one iteration stores and the next loads, as in
 //! `y[row] += x` or `c[j + 1] = f(c[j])`, is handed on in a register, which takes memory off the critical path.
 
-use crate::analysis::{Evolution, constant_difference, has_call, may_alias};
+use crate::analysis::{ScalarEvolution, constant_difference, has_call, may_alias};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 
 pub fn carry_stores(func: &Func) -> Option<Func> {
-    let is_head = |op: &Op| matches!(op.kind, OpKind::For { schedule: Schedule::Head { .. }, .. });
-    func.any_op(func.body, is_head).then(|| rebuild(func, &mut Finisher))
+    let is_fast = |op: &Op| matches!(op.kind, OpKind::For { schedule: Schedule::Fast { .. }, .. });
+    func.any_op(func.body, is_fast).then(|| rebuild(func, &mut Commoner))
 }
 
-struct Finisher;
+struct Commoner;
 
-impl Rewrite for Finisher {
+impl Rewrite for Commoner {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let (func, op) = (copier.source, &copier.source.ops[id]);
-        let OpKind::For { schedule: Schedule::Head { .. }, .. } = op.kind else { return false };
+        let OpKind::For { schedule: Schedule::Fast { .. }, .. } = op.kind else { return false };
         let (count, inits, evolution) =
-            (copier.get(b, op.args[0]), copier.get_all(b, op.inits()), Evolution::of(func, op));
+            (copier.get(b, op.args[0]), copier.get_all(b, op.inits()), ScalarEvolution::of(func, op));
         let pairs = recurrences(b, copier, op, &evolution);
         let runs = if pairs.is_empty() { b.bool(true) } else { b.compare_int(Compare::Ne, count, 0) };
         let results = b.only_if(runs, &inits, |b| {
@@ -40,7 +40,7 @@ impl Rewrite for Finisher {
 }
 
 /// Each read that gets what a write stored one iteration earlier, with that write.
-fn recurrences(b: &mut Builder, copier: &Copier, op: &Op, evolution: &Evolution) -> Vec<(OpId, OpId)> {
+fn recurrences(b: &mut Builder, copier: &Copier, op: &Op, evolution: &ScalarEvolution) -> Vec<(OpId, OpId)> {
     let (func, body) = (copier.source, op.body());
     let (ops, mut writes) = (&func.regions[body].ops, Vec::new());
     let continues_early = func.jumps(body).skip(1).any(|jump| jump.0 == body);

@@ -15,11 +15,9 @@
 
 use crate::analysis::{Given, Ranges};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use crate::tuning;
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
-
-/// In a longer function the rest keep their checks, which bounds the time spent on proofs.
-const MAX_PROOFS: usize = 200;
 
 enum Proof {
     InRange,
@@ -41,7 +39,7 @@ pub fn remove_checks(func: &Func) -> Option<Func> {
         }
         matches!(op.kind, OpKind::Index { wraps: true, .. }).then_some((id, Proof::NotNegative))
     };
-    let proofs: FxHashMap<_, _> = indices.iter().take(MAX_PROOFS).filter_map(prove).collect();
+    let proofs: FxHashMap<_, _> = indices.iter().take(tuning::MAX_RANGE_PROOFS).filter_map(prove).collect();
     (!proofs.is_empty()).then(|| rebuild(func, &mut Remover { proofs }))
 }
 
@@ -52,7 +50,7 @@ fn checks_in_loops(func: &Func, region: RegionId, is_hot: bool, found: &mut Vec<
         match (&op.kind, op.region) {
             (OpKind::Index { check: Some(_), .. }, _) if is_hot => found.push(id),
             (kind, Some(body)) if kind.is_loop() => {
-                let is_epilogue = matches!(kind, OpKind::For { schedule: Schedule::Tail, .. });
+                let is_epilogue = matches!(kind, OpKind::For { schedule: Schedule::Epilogue, .. });
                 checks_in_loops(func, body, !is_epilogue && !crate::analysis::has_loop(func, body), found)
             }
             (_, Some(body)) => checks_in_loops(func, body, is_hot, found),

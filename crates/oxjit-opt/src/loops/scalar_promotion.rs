@@ -2,7 +2,7 @@
 //! reduction, which the vectoriser knows.
 
 use crate::analysis::overlap::Accesses;
-use crate::analysis::{Evolution, Growth, accessed_ty, constant_difference, may_alias, may_release};
+use crate::analysis::{Evolution, ScalarEvolution, accessed_ty, constant_difference, may_alias, may_release};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
@@ -12,9 +12,9 @@ pub fn promote_private(func: &Func) -> Option<Func> {
     (!may_release(func)).then(|| promote(func, Schedule::Ordered)).flatten()
 }
 
-/// For elements of any array, in head loops that cannot raise. If the arrays overlap, the tail does the work.
-pub fn promote_in_heads(func: &Func) -> Option<Func> {
-    promote(func, Schedule::Head { independent: false })
+/// For elements of any array, in fast loops that cannot raise. If the arrays overlap, the epilogue does the work.
+pub fn promote_in_fast_loops(func: &Func) -> Option<Func> {
+    promote(func, Schedule::Fast { independent: false })
 }
 
 fn promote(func: &Func, schedule: Schedule) -> Option<Func> {
@@ -52,22 +52,22 @@ fn allocated_bytes(func: &Func, base: Value) -> Option<Value> {
 }
 
 impl Promoter {
-    fn is_in_heads(&self) -> bool {
+    fn is_in_fast_loops(&self) -> bool {
         self.schedule != Schedule::Ordered
     }
 
     /// A suitable loop's stores to places that do not change, if it has any.
-    fn fixed_stores<'a>(&self, func: &'a Func, op: &'a Op) -> Option<(Evolution<'a>, Vec<&'a Op>)> {
+    fn fixed_stores<'a>(&self, func: &'a Func, op: &'a Op) -> Option<(ScalarEvolution<'a>, Vec<&'a Op>)> {
         if op.kind != (OpKind::For { rank: 1, schedule: self.schedule }) {
             return None;
         }
         let (mut stores, mut suits) = (Vec::new(), !func.escapes(op.body()));
         func.walk(op.body(), &mut |_, inner| match inner.kind {
-            // Only a store on every pass shows that the address is valid, unless the buffer's size is known.
-            OpKind::Write if self.is_in_heads() => stores.extend((inner.parent == op.body()).then_some(inner)),
+            // Only a store on every iteration shows that the address is valid, unless the buffer's size is known.
+            OpKind::Write if self.is_in_fast_loops() => stores.extend((inner.parent == op.body()).then_some(inner)),
             OpKind::Write => stores.extend(allocated_bytes(func, inner.args[0]).map(|_| inner)),
             OpKind::Index { check: Some(_), .. } | OpKind::Check(_) | OpKind::Allocate { .. } => {
-                suits &= !self.is_in_heads()
+                suits &= !self.is_in_fast_loops()
             }
             // What such a loop carries may be regrouped.
             OpKind::For { schedule: Schedule::Tasks | Schedule::Independent, .. } => {
@@ -77,10 +77,10 @@ impl Promoter {
             ref kind => suits &= inner.region.is_some() || kind.effect() == Effect::Pure,
         });
         let continues_early = || func.jumps(op.body()).skip(1).any(|jump| jump.0 == op.body());
-        if !suits || stores.is_empty() || (self.is_in_heads() && continues_early()) {
+        if !suits || stores.is_empty() || (self.is_in_fast_loops() && continues_early()) {
             return None;
         }
-        let evolution = Evolution::new(func, op, |_, _| true);
+        let evolution = ScalarEvolution::new(func, op, |_, _| true);
         stores.retain(|store| is_fixed(&evolution, store) && !accessed_ty(func, store).lane().is_pointer());
         (!stores.is_empty()).then_some((evolution, stores))
     }
@@ -108,7 +108,7 @@ impl Promoter {
             let is_taken = |place: &Place| place.accesses.iter().any(|id| own.contains(id));
             if places.iter().chain(self.held.iter().map(|held| &held.0)).any(is_taken)
                 || own.iter().all(|&id| func.ops[id].kind == OpKind::Write)
-                || !(others.is_empty() || self.is_in_heads())
+                || !(others.is_empty() || self.is_in_fast_loops())
             {
                 continue;
             }
@@ -160,7 +160,7 @@ impl Promoter {
         for place in places {
             let (base, unused) = (copier.get(b, place.base), b.constant(place.ty, 0));
             // An index out of range raises in the loop, if it is reached.
-            let exists = match allocated_bytes(copier.source, place.base).filter(|_| !self.is_in_heads()) {
+            let exists = match allocated_bytes(copier.source, place.base).filter(|_| !self.is_in_fast_loops()) {
                 Some(bytes) => {
                     let bytes = copier.get(b, bytes);
                     let end = b.binary_int(Binary::Sub, bytes, i64::from(place.ty.lane().bytes()) - 1);
@@ -174,7 +174,7 @@ impl Promoter {
             self.held.push((place, start));
         }
         let results = self.carry(b, copier, op);
-        let may_be_shared = self.has_threads && !self.is_in_heads();
+        let may_be_shared = self.has_threads && !self.is_in_fast_loops();
         for ((place, value), (base, exists, start)) in self.held.drain(outer..).zip(starts) {
             // An element that the loop never reached may be another thread's.
             let is_due = if may_be_shared { b.bits_differ(value, start) } else { exists };
@@ -184,8 +184,8 @@ impl Promoter {
     }
 }
 
-fn is_fixed(evolution: &Evolution, access: &Op) -> bool {
-    !evolution.is_inside(access.args[0]) && evolution.growth(access.args[1]) == Growth::Invariant
+fn is_fixed(evolution: &ScalarEvolution, access: &Op) -> bool {
+    !evolution.is_inside(access.args[0]) && evolution.classify(access.args[1]) == Evolution::Invariant
 }
 
 impl Rewrite for Promoter {
@@ -199,7 +199,7 @@ impl Rewrite for Promoter {
             return true;
         }
         let results = match self.choose(b, copier, op) {
-            Some((places, are_apart)) if self.is_in_heads() => {
+            Some((places, are_apart)) if self.is_in_fast_loops() => {
                 let (count, inits) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()));
                 let (runs, nothing_done) = (b.compare_int(Compare::Ne, count, 0), [&[b.int(0)], &inits[..]].concat());
                 let suits = b.and(runs, are_apart);

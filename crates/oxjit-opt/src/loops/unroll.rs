@@ -1,11 +1,9 @@
-//! Writes out loops of a few passes, as over colours, coordinates or a small window. The loop around them is then an
+//! Writes out loops of a few iterations, as over colours, coordinates or a small window. The loop around them is then an
 //! innermost one, whose checks can be hoisted and which can be widened.
 
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use crate::tuning;
 use oxjit_ir::*;
-
-const MOST_PASSES: i64 = 5;
-const MOST_COST: u32 = 320;
 
 pub fn unroll(func: &Func) -> Option<Func> {
     func.any_op(func.body, |op| unrolled_cost(func, op).is_some()).then(|| rebuild(func, &mut Unroller))
@@ -14,8 +12,8 @@ pub fn unroll(func: &Func) -> Option<Func> {
 /// None unless the loop and all those inside it are short enough.
 fn unrolled_cost(func: &Func, op: &Op) -> Option<u32> {
     let OpKind::For { schedule: Schedule::Ordered | Schedule::Independent, .. } = op.kind else { return None };
-    let passes = func.as_int(op.args[0]).filter(|&passes| passes <= MOST_PASSES)?;
-    Some(passes as u32 * region_cost(func, op.body())?).filter(|&cost| cost <= MOST_COST)
+    let iterations = func.as_int(op.args[0]).filter(|&iterations| iterations <= tuning::MAX_UNROLLED_ITERATIONS)?;
+    Some(iterations as u32 * region_cost(func, op.body())?).filter(|&cost| cost <= tuning::MAX_UNROLLED_COST)
 }
 
 fn region_cost(func: &Func, region: RegionId) -> Option<u32> {
@@ -32,6 +30,6 @@ struct Unroller;
 impl Rewrite for Unroller {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let (func, op) = (copier.source, &copier.source.ops[id]);
-        unrolled_cost(func, op).is_some() && copier.unroll(b, self, op, (MOST_PASSES, u32::MAX))
+        unrolled_cost(func, op).is_some() && copier.unroll(b, self, op, tuning::MAX_UNROLLED_ITERATIONS, u32::MAX)
     }
 }

@@ -1,21 +1,17 @@
-//! Runs the inner reductions of several passes of a loop as one loop, as for the distances from one row to many. What
+//! Runs the inner reductions of several iterations of a loop as one loop, as for the distances from one row to many. What
 //! they all read is then loaded once, and sums that must be added in order wait side by side.
 //!
-//! Passes beyond the end repeat the last one, and are dropped. So every pass is computed by the same instructions,
+//! Iterations beyond the end repeat the last one, and are dropped. So every iteration is computed by the same instructions,
 //! and equal rows give equal bits.
 
 use crate::analysis::{defined_in, element_step, may_alias, reductions};
-use crate::loops::vectorise::suits_outer;
+use crate::loops::vectorise::prefers_outer_loop;
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
+use crate::tuning::{self, JAM_FACTOR};
 use oxjit_ir::*;
 
-const PASSES: usize = 4;
-/// A dearer inner loop has work enough to overlap by itself.
-const MOST_INNER_COST: u32 = 24;
-const MOST_COST: u32 = 120;
-
-pub fn jam(func: &Func) -> Option<Func> {
-    // A task may have a single pass to do.
+pub fn unroll_and_jam(func: &Func) -> Option<Func> {
+    // A task may have a single iteration to do.
     let mut tasks = EntitySet::new();
     func.walk(func.body, &mut |_, op| {
         tasks.extend(op.region.filter(|_| matches!(op.kind, OpKind::For { schedule: Schedule::Tasks, .. })))
@@ -40,9 +36,9 @@ impl Jammer {
         let position = ops.iter().position(|&id| func.ops[id].region.is_some())?;
         let (before, inner) = (&ops[..position], &func.ops[ops[position]]);
         let suits = is_plain_loop(inner)
-            && func.as_int(op.args[0]).is_none_or(|count| count >= PASSES as i64)
-            && func.cost(inner.body()) <= MOST_INNER_COST
-            && func.cost(op.body()) <= MOST_COST
+            && func.as_int(op.args[0]).is_none_or(|count| count >= JAM_FACTOR as i64)
+            && func.cost(inner.body()) <= tuning::MAX_JAMMED_INNER_COST
+            && func.cost(op.body()) <= tuning::MAX_JAMMED_COST
             && !defined_in(func, op.body()).contains(inner.args[0])
             && !func.escapes(op.body())
             && !func.escapes(inner.body())
@@ -50,15 +46,15 @@ impl Jammer {
         let varying = suits.then(|| may_run_early(func, op, before, inner))??;
         let reads = func.regions[inner.body()].ops.iter().map(|&id| &func.ops[id]).filter(|op| op.kind == OpKind::Read);
         let (own, shared): (Vec<_>, Vec<_>) = reads.partition(|read| varying.contains(read.results[0]));
-        // Passes that read neighbours of each other's elements gain more as the lanes of a vector.
+        // Iterations that read neighbours of each other's elements gain more as the lanes of a vector.
         let reads_a_row =
             |read: &&Op| element_step(func, inner, read) == Some(1) && element_step(func, op, read) != Some(1);
-        let is_best = !suits_outer(func, op) || own.iter().any(reads_a_row);
+        let is_best = !prefers_outer_loop(func, op) || own.iter().any(reads_a_row);
         (is_best && !own.is_empty() && !shared.is_empty()).then_some((before, ops[position]))
     }
 }
 
-/// If a pass may get to the end of its inner loop before earlier passes finish, the values that depend on the pass.
+/// If an iteration may get to the end of its inner loop before earlier iterations finish, the values that depend on the iteration.
 fn may_run_early(func: &Func, op: &Op, before: &[OpId], inner: &Op) -> Option<EntitySet<Value>> {
     let (mut loops, mut stores, mut is_simple) = (0, Vec::new(), true);
     func.walk(op.body(), &mut |_, op| match op.kind {
@@ -78,7 +74,7 @@ fn may_run_early(func: &Func, op: &Op, before: &[OpId], inner: &Op) -> Option<En
         let varies = early.args.iter().any(|&arg| varying.contains(arg));
         let is_allowed = match early.kind.effect() {
             _ if early.kind == OpKind::Read => stores.iter().all(|&stored| !may_alias(func, stored, early.args[0])),
-            // A check that is the same on every pass fails on the first, or never.
+            // A check that is the same on every iteration fails on the first, or never.
             Effect::Raises => !varies,
             effect => effect == Effect::Pure,
         };
@@ -93,16 +89,20 @@ impl Rewrite for Jammer {
         let (func, op) = (copier.source, &copier.source.ops[id]);
         let Some((before, inner)) = self.plan(func, op) else { return false };
         let (count, inits) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()));
-        let (last, padded) = (b.binary_int(Binary::Sub, count, 1), b.binary_int(Binary::Add, count, PASSES as i64 - 1));
-        let groups = b.binary_int(Binary::LShr, padded, PASSES.ilog2().into());
-        b.remark(RemarkKind::Reordered, format!("the inner loops of {PASSES} passes run as one"));
+        let (last, padded) =
+            (b.binary_int(Binary::Sub, count, 1), b.binary_int(Binary::Add, count, JAM_FACTOR as i64 - 1));
+        let groups = b.binary_int(Binary::LShr, padded, JAM_FACTOR.ilog2().into());
+        b.remark(RemarkKind::Reordered, format!("the inner loops of {JAM_FACTOR} iterations run as one"));
         let results = b.repeat(Schedule::Ordered, &[groups], &inits, |b, group, carried| {
-            let first = b.binary_int(Binary::Mul, group[0], PASSES as i64);
-            let wanted: [Value; PASSES] = std::array::from_fn(|pass| b.binary_int(Binary::Add, first, pass as i64));
+            let first = b.binary_int(Binary::Mul, group[0], JAM_FACTOR as i64);
+            let wanted: [Value; JAM_FACTOR] =
+                std::array::from_fn(|iteration| b.binary_int(Binary::Add, first, iteration as i64));
             let indices = wanted.map(|index| if index == first { first } else { b.binary(Binary::SMin, index, last) });
             let totals = reduce_together(b, copier, op, before, &func.ops[inner], indices);
             let mut carried = Values::from(carried);
-            for ((wanted, index), totals) in wanted.into_iter().zip(indices).zip(totals.chunks(totals.len() / PASSES)) {
+            for ((wanted, index), totals) in
+                wanted.into_iter().zip(indices).zip(totals.chunks(totals.len() / JAM_FACTOR))
+            {
                 let exists = if wanted == first { b.bool(true) } else { b.compare(Compare::SLe, wanted, last) };
                 let mut reduced = Reduced { inner, totals };
                 carried = b.only_if(exists, &carried, |b| copier.iteration(b, &mut reduced, op, &[index], &carried));
@@ -114,20 +114,20 @@ impl Rewrite for Jammer {
     }
 }
 
-/// The inner loop's results for each of these passes, one after another.
+/// The inner loop's results for each of these iterations, one after another.
 fn reduce_together(
     b: &mut Builder,
     copier: &mut Copier,
     op: &Op,
     before: &[OpId],
     inner: &Op,
-    indices: [Value; PASSES],
+    indices: [Value; JAM_FACTOR],
 ) -> Values {
     let (func, span, mut inits) = (copier.source, b.span, Values::new());
     let index = &func.regions[op.body()].params[..1];
     let defined: Vec<_> = index.iter().chain(before.iter().flat_map(|&id| &func.ops[id].results)).copied().collect();
-    let copies = indices.map(|pass| {
-        copier.bind(index, &[pass]);
+    let copies = indices.map(|iteration| {
+        copier.bind(index, &[iteration]);
         for &id in before {
             b.span = func.ops[id].span;
             copier.op(b, &mut Plain, id);
@@ -150,7 +150,7 @@ fn reduce_together(
     totals
 }
 
-/// Copies a pass whose inner loop has already run.
+/// Copies an iteration whose inner loop has already run.
 struct Reduced<'a> {
     inner: OpId,
     totals: &'a [Value],

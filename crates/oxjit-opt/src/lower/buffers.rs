@@ -17,12 +17,10 @@
 
 use crate::analysis::{arrivals, each_use, incoming, may_release, region_owners};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use crate::tuning;
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
-
-/// An iteration that allocates no more often than this keeps all its buffers.
-const MAX_KEPT_IN_LOOP: usize = 3;
 
 pub fn hold_references(func: &Func) -> Option<Func> {
     let has_object = |op: &Op| {
@@ -76,7 +74,7 @@ impl Planner<'_> {
         for op in ops.iter().map(|&id| &func.ops[id]).filter(|op| op.region.is_some()) {
             let inner = match repetition {
                 _ if !op.kind.is_loop() => repetition,
-                _ if allocations(func, op) > MAX_KEPT_IN_LOOP => Repetition::Releasing,
+                _ if allocations(func, op) > tuning::MAX_BUFFERS_KEPT_IN_LOOP => Repetition::Releasing,
                 _ => Repetition::Reusing,
             };
             self.region(op.body(), inner);

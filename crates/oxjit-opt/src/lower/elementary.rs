@@ -11,7 +11,7 @@ pub fn expand(b: &mut Builder, function: Math, args: &[Value], active: Value, fm
         Some((value, Some(rare))) => {
             let rare = b.and(rare, active);
             let any = b.value(OpKind::Reduce(Binary::Or), &[rare], Ty::BOOL);
-            let any = b.value(OpKind::Rarely, &[any], Ty::BOOL);
+            let any = b.value(OpKind::Unlikely, &[any], Ty::BOOL);
             b.only_if(any, &[value], |b| [lane_by_lane(b, function, args)][..].into())[0]
         }
         None => lane_by_lane(b, function, args),

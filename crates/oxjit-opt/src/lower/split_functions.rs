@@ -3,32 +3,27 @@
 
 use crate::analysis::each_use;
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
+use crate::tuning;
 use oxjit_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// In the units of [`Func::cost`]. Hand-written functions stay whole.
-const LONGEST_WHOLE: u32 = 15_000;
-/// What a region adds to that, as the register allocator's work grows with the branches that a value lives across.
-const BRANCH_COST: u32 = 4;
-const LONGEST_PIECE: u32 = 1500;
-/// Anything shorter is not worth a call.
-const SHORTEST_PIECE: u32 = 40;
-
-pub fn divide(module: &mut Module, skipped: &[FuncId]) {
+pub fn split_functions(module: &mut Module, skipped: &[FuncId]) {
     for id in module.funcs.keys().filter(|id| !skipped.contains(id)) {
         let func = &module.funcs[id];
-        if func.cost(func.body) + BRANCH_COST * func.nest(func.body).len() as u32 > LONGEST_WHOLE {
-            let mut divider = Divider { first: module.funcs.len(), ..Divider::default() };
-            func.each_use(func.body, &mut |value| divider.uses[value] += 1);
-            divider.plan(func, func.body);
-            module.funcs[id] = rebuild(func, &mut divider);
-            divider.made.into_iter().for_each(|piece| _ = module.funcs.push(piece));
+        if func.cost(func.body) + tuning::REGION_COST * func.nest(func.body).len() as u32
+            > tuning::MAX_WHOLE_FUNCTION_COST
+        {
+            let mut splitter = Splitter { first: module.funcs.len(), ..Splitter::default() };
+            func.each_use(func.body, &mut |value| splitter.uses[value] += 1);
+            splitter.plan(func, func.body);
+            module.funcs[id] = rebuild(func, &mut splitter);
+            splitter.made.into_iter().for_each(|piece| _ = module.funcs.push(piece));
         }
     }
 }
 
 #[derive(Default)]
-struct Divider {
+struct Splitter {
     uses: SecondaryMap<Value, u32>,
     /// The operations of each piece under its last, and nothing under the others.
     pieces: FxHashMap<OpId, Vec<OpId>>,
@@ -44,7 +39,7 @@ struct Piece {
     cost: u32,
 }
 
-impl Divider {
+impl Splitter {
     fn plan(&mut self, func: &Func, region: RegionId) {
         let mut piece = Piece::default();
         for &id in &func.regions[region].ops {
@@ -53,8 +48,8 @@ impl Divider {
             // A pointer is good only while the function that holds its owner runs.
             let gives_numbers =
                 op.results.iter().all(|&v| matches!(func.ty(v), Ty::Scalar(lane) if !lane.is_pointer()));
-            if gives_numbers && cost <= LONGEST_PIECE && !op.region.is_some_and(|body| func.escapes(body)) {
-                if piece.cost + cost > LONGEST_PIECE {
+            if gives_numbers && cost <= tuning::MAX_PIECE_COST && !op.region.is_some_and(|body| func.escapes(body)) {
+                if piece.cost + cost > tuning::MAX_PIECE_COST {
                     self.finish(&mut piece);
                 }
                 piece.ops.push(id);
@@ -67,7 +62,7 @@ impl Divider {
             if !is_inert || op.args.iter().any(|arg| piece.results.contains(arg)) {
                 self.finish(&mut piece);
             }
-            if let Some(body) = op.region.filter(|_| cost > LONGEST_PIECE) {
+            if let Some(body) = op.region.filter(|_| cost > tuning::MAX_PIECE_COST) {
                 self.plan(func, body);
             }
         }
@@ -76,7 +71,7 @@ impl Divider {
 
     fn finish(&mut self, piece: &mut Piece) {
         let Piece { ops, cost, .. } = std::mem::take(piece);
-        if let Some(&last) = ops.last().filter(|_| cost >= SHORTEST_PIECE) {
+        if let Some(&last) = ops.last().filter(|_| cost >= tuning::MIN_PIECE_COST) {
             self.pieces.extend(ops.iter().map(|&id| (id, Vec::new())));
             self.pieces.insert(last, ops);
         }
@@ -101,7 +96,7 @@ impl Divider {
     }
 }
 
-impl Rewrite for Divider {
+impl Rewrite for Splitter {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let (func, Some(ops)) = (copier.source, self.pieces.get(&id)) else { return false };
         if ops.is_empty() {

@@ -21,16 +21,13 @@
 
 use super::guard::{claim, guard, watch};
 use super::place::task_range;
-use super::privatise::{self, Copies, MAX_COPIES};
+use super::privatise::{self, Copies};
 use super::verdict::{Judge, Verdict};
 use crate::analysis::*;
 use crate::gpu::offload::atomics;
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use crate::tuning;
 use oxjit_ir::*;
-
-const MAX_TASKS: i64 = 128;
-/// A task of a loop with nothing heavy in it has at least 2 to this power of iterations.
-const MIN_TASK_LOG: i64 = 12;
 
 /// Where a function's threaded loops will run.
 #[derive(Clone, Copy, PartialEq)]
@@ -175,7 +172,7 @@ impl<'a> Body<'a> {
         });
         if !b.is_ended() {
             self.watched.clear();
-            let results = self.run(b, copier, Schedule::Tail, all, inits);
+            let results = self.run(b, copier, Schedule::Epilogue, all, inits);
             b.jump(done, &results);
         }
         b.close_scope().unwrap_or_else(|| inits.into())
@@ -188,7 +185,7 @@ impl<'a> Body<'a> {
             return self.run(b, copier, Schedule::Threads, [zero, self.count], inits);
         }
         let (rounds, each) = (b.select(is_safe, one, self.count), b.select(is_safe, self.count, one));
-        b.repeat(Schedule::Tail, &[rounds], inits, |b, round, carried| {
+        b.repeat(Schedule::Epilogue, &[rounds], inits, |b, round, carried| {
             self.run(b, copier, Schedule::Threads, [round[0], each], carried)
         })
     }
@@ -198,17 +195,18 @@ impl<'a> Body<'a> {
     fn in_tasks(&mut self, b: &mut Builder, copier: &mut Copier, is_safe: Value, inits: &[Value]) -> Values {
         let (verdict, iteration, count) = (self.verdict, self.iteration, self.count);
         let (zero, one) = (b.int(0), b.int(1));
-        let is_cheap =
-            self.is_light() && verdict.accumulations.is_empty() && iteration.func.cost(iteration.op.body()) < 200;
-        let units = if is_cheap { b.binary_int(Binary::LShr, count, MIN_TASK_LOG) } else { count };
-        let mut tasks = b.binary_int(Binary::SMin, units, MAX_TASKS);
+        let is_cheap = self.is_light()
+            && verdict.accumulations.is_empty()
+            && iteration.func.cost(iteration.op.body()) < tuning::MIN_COST_FOR_OWN_TASK;
+        let units = if is_cheap { b.binary_int(Binary::LShr, count, tuning::MIN_CHEAP_TASK_LOG) } else { count };
+        let mut tasks = b.binary_int(Binary::SMin, units, tuning::MAX_TASKS);
         let mut arrays = Vec::new();
         for (accumulation, inspection) in &verdict.accumulations {
             let array = iteration.evaluate(b, copier, accumulation.array, zero);
             let keeps_apart =
                 inspection.as_ref().map(|test| test.test(b, copier, iteration, false)).unwrap_or_else(|| b.bool(false));
             let affordable = privatise::affordable(b, array, self.is_light().then_some(count));
-            let affordable = b.binary_int(Binary::SMin, affordable, MAX_COPIES);
+            let affordable = b.binary_int(Binary::SMin, affordable, tuning::MAX_PRIVATE_COPIES);
             let limit = b.select(keeps_apart, tasks, affordable);
             tasks = b.binary(Binary::SMin, tasks, limit);
             arrays.push((accumulation, array, keeps_apart));

@@ -6,11 +6,10 @@
 
 use crate::analysis::{Access, Iteration, Subscript, Variation, as_division, bounds, has_call, has_loop, incoming};
 use crate::rewrite::copy::Copier;
+use crate::tuning;
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
 
-/// In a cheaper iteration with no loop, listing the stretches would cost more than threads could save.
-const MIN_COST_TO_LIST: u32 = 40;
 /// Whether each is a store is a bit of a word.
 const MAX_LISTED: usize = 32;
 
@@ -61,7 +60,7 @@ impl<'a> Inspection<'a> {
             return Some(Inspection { pairs: pairs.to_vec(), accesses, axes: axis..axis + 1, slides: true });
         }
         let body = iteration.op.body();
-        let pays = has_loop(func, body) || has_call(func, body) || func.cost(body) >= MIN_COST_TO_LIST;
+        let pays = has_loop(func, body) || has_call(func, body) || func.cost(body) >= tuning::MIN_COST_TO_INSPECT;
         let first = *usable.first().filter(|_| pays && accesses.len() <= MAX_LISTED)?;
         let has_extents = |access: &&Access| {
             let rank = func.ty(access.via).as_array().map(|ty| usize::from(ty.ndim));
@@ -175,7 +174,7 @@ impl<'a> Inspection<'a> {
         let ty = ArrayTy { element: Element { lane: Lane::I64, parts: 2 }, ndim: 2, layout: Layout::C };
         let width = b.int(self.accesses.len() as i64);
         let table = b.value(OpKind::Alloc { zeroed: false }, &[count, width], Ty::Array(ty));
-        b.repeat(Schedule::Tail, &[count], &[], |b, index, _| {
+        b.repeat(Schedule::Epilogue, &[count], &[], |b, index, _| {
             for (column, access) in (0..).zip(&self.accesses) {
                 let (stretch, column) = (self.stretch(b, ends, access, index[0]), b.int(column));
                 b.store(table, &[index[0], column], &stretch);

@@ -102,7 +102,7 @@ pub fn read_row(b: &mut Builder, rows: Value, row: Value, like: &[Value]) -> Val
 
 /// Combines `starts` with the first `count` rows, in order.
 pub fn combine_rows(b: &mut Builder, combiners: &[Binary], rows: Value, count: Value, starts: &[Value]) -> Values {
-    b.repeat(Schedule::Tail, &[count], starts, |b, row, totals| {
+    b.repeat(Schedule::Epilogue, &[count], starts, |b, row, totals| {
         let partials = read_row(b, rows, row[0], totals);
         combiners
             .iter()

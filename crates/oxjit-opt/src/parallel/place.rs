@@ -2,17 +2,11 @@
 //! order, so the answer is the same for any number of threads.
 
 use crate::analysis::{has_call, has_loop, is_threaded};
-use crate::loops::vectorise::suits_outer;
+use crate::loops::vectorise::prefers_outer_loop;
 use crate::parallel::partials::{Combination, read_row, write_row};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use crate::tuning;
 use oxjit_ir::*;
-
-const MOST_TASKS: i64 = 128;
-/// The least work, in the units of [`OpKind::cost`], that is worth waking a thread for.
-const GRAIN: i64 = 1 << 17;
-/// Tasks of a simple loop start on whole vectors and cache lines.
-const ALIGNMENT: i64 = 64;
-const WIDENED_ALIGNMENT: i64 = 16;
 
 pub fn place(func: &Func) -> Option<Func> {
     func.any_op(func.body, is_threaded).then(|| rebuild(func, &mut Placer { in_task: false }))
@@ -54,7 +48,7 @@ impl Rewrite for Placer {
                 if found.is_none() {
                     b.remark(
                         RemarkKind::Declined,
-                        "no threads: a pass may leave the loop, or hands more than a reduction to the next",
+                        "no threads: an iteration may leave the loop, or hands more than a reduction to the next",
                     );
                 }
                 let schedule = if found.is_some() { Schedule::Independent } else { Schedule::Ordered };
@@ -77,24 +71,23 @@ impl Placer {
     ) -> Values {
         let func = copier.source;
         let is_simple = !has_loop(func, op.body()) && !has_call(func, op.body());
-        let mut tasks = b.binary_int(Binary::SMin, extents[0], MOST_TASKS);
+        let mut tasks = b.binary_int(Binary::SMin, extents[0], tuning::MAX_TASKS);
         if is_simple {
-            let per_task = (GRAIN / i64::from(func.cost(op.body()).max(1))).max(ALIGNMENT);
+            let per_task = (tuning::MIN_TASK_COST / i64::from(func.cost(op.body()).max(1))).max(tuning::TASK_ALIGNMENT);
             let size = b.product(extents);
             let worthwhile = b.binary_int(Binary::LShr, size, per_task.ilog2().into());
             tasks = b.binary(Binary::SMin, tasks, worthwhile);
         }
         let alignment = match extents.len() {
-            1 if is_simple => ALIGNMENT,
-            1 if suits_outer(func, op) => WIDENED_ALIGNMENT,
+            1 if is_simple => tuning::TASK_ALIGNMENT,
+            1 if prefers_outer_loop(func, op) => tuning::OUTER_TASK_ALIGNMENT,
             _ => 1,
         };
         let tasks = b.binary_int(Binary::SMax, tasks, 1);
-        // A few passes may be long ones, which need threads more than they need lanes.
-        let are_few = b.compare_int(Compare::SLe, extents[0], 16 * alignment);
+        let are_few = b.compare_int(Compare::SLe, extents[0], tuning::MAX_UNALIGNED_SHARES * alignment);
         let (alignment, one) = (b.int(alignment), b.int(1));
         let alignment = if is_simple { alignment } else { b.select(are_few, one, alignment) };
-        let rows = b.value(OpKind::Stack((MOST_TASKS * 8 * inits.len() as i64) as u32), &[], Ty::PTR);
+        let rows = b.value(OpKind::Stack((tuning::MAX_TASKS * 8 * inits.len() as i64) as u32), &[], Ty::PTR);
         b.repeat(Schedule::Tasks, &[tasks], &[], |b, task, _| {
             let (first, length) = task_range(b, extents[0], tasks, task[0], alignment);
             let starts = combination.starts(b, inits);
@@ -106,7 +99,7 @@ impl Placer {
             write_row(b, rows, task[0], &results);
             Values::new()
         });
-        b.repeat(Schedule::Tail, &[tasks], inits, |b, task, totals| {
+        b.repeat(Schedule::Epilogue, &[tasks], inits, |b, task, totals| {
             let partials = read_row(b, rows, task[0], totals);
             combination.combine(b, totals, &partials)
         })

@@ -3,14 +3,9 @@
 //! on the extents alone, so the bits are the same at any thread count.
 
 use crate::analysis::{Accumulation, Reduction};
+use crate::tuning;
 use oxjit_ir::abi::Combiner;
 use oxjit_ir::*;
-
-pub const MAX_COPIES: i64 = 32;
-/// The copies of one array together hold no more elements than this.
-const MAX_ELEMENTS: i64 = 1 << 23;
-/// Copies start this many bytes apart or more, so that they share no cache line.
-const SPACING: i64 = 128;
 
 pub struct Copies {
     array: Value,
@@ -27,7 +22,7 @@ pub struct Copies {
 /// How many copies are worth their making. `work` is about how many updates the loop makes, if that is known.
 pub fn affordable(b: &mut Builder, array: Value, work: Option<Value>) -> Value {
     let shape = b.shape(array);
-    let (size, limit) = (b.product(&shape), b.int(MAX_ELEMENTS));
+    let (size, limit) = (b.product(&shape), b.int(tuning::MAX_PRIVATE_ELEMENTS));
     let budget = work.map_or(limit, |work| b.binary(Binary::SMin, work, limit));
     b.integer_divmod(budget, size, false).0
 }
@@ -43,7 +38,7 @@ impl Copies {
     ) -> Copies {
         let (shape, element) = (b.shape(array), b.func.array_ty(array).element);
         let (size, zero) = (b.product(&shape), b.int(0));
-        let padded = b.binary_int(Binary::Add, size, SPACING / element.bytes() + 1);
+        let padded = b.binary_int(Binary::Add, size, tuning::PRIVATE_COPY_SPACING / element.bytes() + 1);
         let count = b.select(is_direct, zero, tasks);
         let table = |element, ndim| Ty::Array(ArrayTy { element, ndim, layout: Layout::C });
         let rows = b.value(OpKind::Alloc { zeroed: false }, &[count, padded], table(element, 2));

@@ -89,7 +89,7 @@ impl<'a> Judge<'a> {
         let mut verdict = Verdict { draws, ..Verdict::default() };
         let writes: Vec<_> = self.accesses.iter().filter(|access| access.is_write).collect();
         if let Some(&write) = writes.iter().find(|write| self.place(write).is_none() && !self.is_excused(write)) {
-            return Err(if write.target == Target::Anything { Race::Calls } else { Race::Unknown(write) });
+            return Err(if write.referent == Referent::Anything { Race::Calls } else { Race::Unknown(write) });
         }
         for (at, &write) in writes.iter().enumerate() {
             let is_first = !writes[..at].iter().any(|earlier| are_in_one_group(earlier, write));
@@ -105,7 +105,7 @@ impl<'a> Judge<'a> {
 
     /// Whether the user has allowed a race on it, and no more than numbers are at stake.
     fn is_excused(&self, write: &Access) -> bool {
-        self.races == Races::Allowed && (write.target == Target::Anything || self.is_of_numbers(write))
+        self.races == Races::Allowed && (write.referent == Referent::Anything || self.is_of_numbers(write))
     }
 
     fn is_of_numbers(&self, write: &Access) -> bool {
@@ -276,7 +276,7 @@ impl<'a> Judge<'a> {
 
     /// Settles a store against an access of another place.
     fn across_places(&self, write: &'a Access, other: &'a Access, verdict: &mut Verdict<'a>) -> Result<(), Race<'a>> {
-        let is_anywhere = matches!(other.target, Target::Region | Target::Anything);
+        let is_anywhere = matches!(other.referent, Referent::Region | Referent::Anything);
         let are_other_members = write.part == Part::Items
             && matches!((write.subscripts.last(), other.subscripts.last()),
                 (Some(Subscript::Bytes(x, _)), Some(Subscript::Bytes(y, _))) if x != y);
@@ -341,5 +341,5 @@ impl<'a> Judge<'a> {
 }
 
 fn are_in_one_group(one: &Access, other: &Access) -> bool {
-    one.place().is_some() && one.target == other.target && one.part == other.part
+    one.place().is_some() && one.referent == other.referent && one.part == other.part
 }

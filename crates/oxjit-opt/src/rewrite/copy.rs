@@ -146,7 +146,7 @@ impl<'a> Copier<'a> {
         b.close_scope()
     }
 
-    /// One pass of a loop's body, for use inside [`Builder::repeat`].
+    /// One iteration of a loop's body, for use inside [`Builder::repeat`].
     pub fn iteration(
         &mut self,
         b: &mut Builder,
@@ -166,10 +166,18 @@ impl<'a> Copier<'a> {
         self.bind(&op.results, &results);
     }
 
-    /// Writes out a counted loop, unless it has more iterations or more cost in all than `most`.
-    pub fn unroll(&mut self, b: &mut Builder, rewrite: &mut impl Rewrite, op: &Op, most: (i64, u32)) -> bool {
+    /// Writes out a counted loop, unless it has more iterations, or more cost in all, than these.
+    pub fn unroll(
+        &mut self,
+        b: &mut Builder,
+        rewrite: &mut impl Rewrite,
+        op: &Op,
+        max_count: i64,
+        max_cost: u32,
+    ) -> bool {
         let (count, cost) = (self.get(b, op.args[0]), self.source.cost(op.body()));
-        let Some(count) = b.func.as_int(count).filter(|&count| count <= most.0 && cost * count as u32 <= most.1) else {
+        let Some(count) = b.func.as_int(count).filter(|&count| count <= max_count && cost * count as u32 <= max_cost)
+        else {
             return false;
         };
         let mut carried = self.get_all(b, op.inits());

@@ -25,7 +25,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 /// NumPy's limit, and the width of the masks that have a bit for each operand.
-const MOST_OPERANDS: usize = 64;
+const MAX_OPERANDS: usize = 64;
 
 /// The kernel for one set of dtypes.
 #[pyclass(frozen, module = "oxjit._native")]
@@ -231,10 +231,10 @@ pub fn make_ufunc<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = name.py();
     let operands = loops.first().map_or(0, |first| first.get().dtypes.len());
-    if !(inputs.max(1)..=MOST_OPERANDS).contains(&operands)
+    if !(inputs.max(1)..=MAX_OPERANDS).contains(&operands)
         || loops.iter().any(|each| each.get().dtypes.len() != operands)
     {
-        return Err(PyValueError::new_err(format!("a ufunc has from 1 to {MOST_OPERANDS} inputs and outputs")));
+        return Err(PyValueError::new_err(format!("a ufunc has from 1 to {MAX_OPERANDS} inputs and outputs")));
     }
     let types = loops.iter().flat_map(|each| &each.get().dtypes).map(|&dtype| type_number(dtype) as c_char).collect();
     let written = (inputs..operands).fold(writable, |mask, output| mask | 1 << output);

@@ -71,7 +71,7 @@ unsafe fn run(context: &mut Context, body: Body, env: *const u8, origin: usize, 
     let threads = thread_count();
     let (mut first, is_compiled) = (0, origin == body as usize);
     while first < chunks {
-        let count = (chunks - first).min(ranges::MOST_CHUNKS);
+        let count = (chunks - first).min(ranges::MAX_CHUNKS);
         let lease = if count > 1 && threads > 1 { Team::lease() } else { None };
         // SAFETY: the caller vouches for the body.
         let (status, ran) = unsafe {

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::Padded;
 
-pub(super) const MOST_THREADS: usize = 256;
-pub(super) const MOST_CHUNKS: usize = 2048;
+pub(super) const MAX_THREADS: usize = 256;
+pub(super) const MAX_CHUNKS: usize = 2048;
 
 const FIELD_BITS: u32 = 12;
 const FIELD_MASK: u64 = (1 << FIELD_BITS) - 1;
@@ -32,7 +32,7 @@ pub(super) struct Ranges(Box<[Padded<AtomicU64>]>);
 
 impl Default for Ranges {
     fn default() -> Self {
-        Self((0..MOST_THREADS).map(|_| Padded::default()).collect())
+        Self((0..MAX_THREADS).map(|_| Padded::default()).collect())
     }
 }
 
@@ -79,8 +79,8 @@ mod tests {
     #[test]
     fn an_old_ticket_claims_nothing() {
         let ranges = Ranges::default();
-        ranges.deal(Ticket::new(8, 2), MOST_CHUNKS);
+        ranges.deal(Ticket::new(8, 2), MAX_CHUNKS);
         assert_eq!(ranges.claims(Ticket::new(7, 2), 1).count(), 0);
-        assert_eq!(ranges.claims(Ticket::new(8, 2), 1).count(), MOST_CHUNKS);
+        assert_eq!(ranges.claims(Ticket::new(8, 2), 1).count(), MAX_CHUNKS);
     }
 }

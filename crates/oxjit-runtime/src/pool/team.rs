@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering}
 use std::time::{Duration, Instant};
 
 use super::job::{Job, Progress};
-use super::ranges::{MOST_THREADS, Ranges, Ticket};
+use super::ranges::{MAX_THREADS, Ranges, Ticket};
 use super::worker::{WATCHER, Worker};
 use crate::{Context, Padded};
 
@@ -64,7 +64,7 @@ impl Team {
             }
             FORK_HANDLER_IS_SET.store(true, Ordering::Release);
         }
-        let workers = (0..MOST_THREADS).map(|_| Worker::default()).collect();
+        let workers = (0..MAX_THREADS).map(|_| Worker::default()).collect();
         let team = Box::into_raw(Box::new(Team { workers, ..Team::default() }));
         // SAFETY: ours is freed only if it was never published, and the one that was is never freed.
         unsafe {
@@ -121,7 +121,7 @@ impl Lease {
         let team = self.0;
         let serial = team.jobs_started.load(Ordering::Relaxed).wrapping_add(1);
         team.jobs_started.store(serial, Ordering::Relaxed);
-        let ticket = Ticket::new(serial, job.threads.min(job.count).min(MOST_THREADS));
+        let ticket = Ticket::new(serial, job.threads.min(job.count).min(MAX_THREADS));
         // SAFETY: we hold the lease, and its last holder waited for every chunk.
         unsafe { team.progress.start(job) };
         team.ranges.deal(ticket, job.count);

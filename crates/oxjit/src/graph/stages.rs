@@ -7,7 +7,7 @@
 use super::{Node, Op};
 
 /// More accumulators or output streams than this in one loop would not stay in registers.
-const MOST_PER_LOOP: usize = 8;
+const MAX_PER_LOOP: usize = 8;
 
 /// The extent of each axis that a loop runs over, and whether it is reduced.
 pub(super) type Pass = Vec<(usize, bool)>;
@@ -65,7 +65,7 @@ fn after_operands(node: &Node, stage: impl Fn(usize) -> usize) -> usize {
 }
 
 fn join(groups: &mut Vec<Group>, pass: &Pass, member: usize) {
-    match groups.iter_mut().find(|group| group.pass == *pass && group.members.len() < MOST_PER_LOOP) {
+    match groups.iter_mut().find(|group| group.pass == *pass && group.members.len() < MAX_PER_LOOP) {
         Some(group) => group.members.push(member),
         None => groups.push(Group { pass: pass.clone(), members: vec![member] }),
     }

@@ -5,7 +5,7 @@ use std::any::Any;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// A program whose shapes keep changing must not keep the code for all of them.
-const MOST_KEPT: usize = 256;
+const MAX_KEPT: usize = 256;
 
 /// The name of a function, its device and its shape. The type of its results tells the number types apart.
 pub(super) type Key = (&'static str, Device, [usize; 3]);
@@ -30,7 +30,7 @@ pub(super) fn cached<R: 'static>(key: Key, compile: impl FnOnce() -> Result<Func
         return Ok(function);
     }
     let (function, mut entries) = (Arc::new(compile()?), entries());
-    if entries.len() == MOST_KEPT {
+    if entries.len() == MAX_KEPT {
         entries.remove(0);
     }
     entries.push((key, function.clone()));

@@ -11,7 +11,7 @@ from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
 
 #: The driver's `printf` takes no more values in one call.
-_MOST_PRINTED = 32
+_MAX_PRINTED = 32
 
 
 def _write(values: tuple[Any, ...], sep: str | None, end: str | None, flush: bool) -> None:
@@ -51,7 +51,7 @@ def _printf(template, words, items):
     """Moves the items one by one into a constant format and its values, so that the line is printed in one piece."""
     if len(items) == 0:
         return device("print", template, *words)
-    if len(words) == _MOST_PRINTED:
+    if len(words) == _MAX_PRINTED:
         device("print", template, *words)
         return _printf("", (), items)
     item, rest = items[0], items[1:]

@@ -12,7 +12,7 @@ mod v315;
 pub use handlers::ExceptionTable;
 
 use super::Instr;
-use crate::{Code, Dialect, Result};
+use crate::{CodeObject, Dialect, Result};
 use oxjit_ir::Diagnostic;
 
 const OLDEST_VERSION: u8 = 11;
@@ -78,7 +78,7 @@ impl Dialect {
 }
 
 /// Each instruction with its byte offset.
-pub fn decode(code: &Code, dialect: &Dialect) -> Result<Vec<(Instr, usize)>> {
+pub fn decode(code: &CodeObject, dialect: &Dialect) -> Result<Vec<(Instr, usize)>> {
     let (translate, raws) = (dialect.translator()?, opcodes(code, dialect));
     let mut decoder = Decoder { rest: &raws, offset: 0, instrs: Vec::new(), keywords: None };
     while let Some(&raw) = decoder.rest.split_off_first() {
@@ -95,7 +95,7 @@ pub fn decode(code: &Code, dialect: &Dialect) -> Result<Vec<(Instr, usize)>> {
     Ok(instrs)
 }
 
-fn opcodes<'a>(code: &Code, dialect: &'a Dialect) -> Vec<Raw<'a>> {
+fn opcodes<'a>(code: &CodeObject, dialect: &'a Dialect) -> Vec<Raw<'a>> {
     let (mut raws, mut extension) = (Vec::<Raw>::new(), 0);
     for (unit, bytes) in code.bytes.chunks_exact(2).enumerate() {
         let name = dialect.opnames.get(usize::from(bytes[0])).map_or("", String::as_str);

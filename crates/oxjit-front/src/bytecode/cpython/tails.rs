@@ -1,14 +1,14 @@
 //! From 3.12 on, CPython copies the short end of a function onto each path that leads to it. Each copy would be typed
 //! apart, so a variable's type, and then a result, could depend on the version. This joins the paths again.
 
-use crate::Code;
+use crate::CodeObject;
 use crate::bytecode::{Handler, Instr};
 
 /// CPython copies a block of at most this many opcodes.
 const MAX_COPIED_OPCODES: usize = 4;
 
 /// Makes each copy jump to the last one. The copies of an instruction have its place in the source.
-pub fn merge(instrs: &mut [(Instr, usize)], handlers: &[Option<Handler>], code: &Code) {
+pub fn merge(instrs: &mut [(Instr, usize)], handlers: &[Option<Handler>], code: &CodeObject) {
     let position = |instr: (Instr, usize)| code.positions.get(instr.1 / 2).filter(|position| position[2].is_some());
     let returns: Vec<_> = (0..instrs.len()).filter(|&at| instrs[at].0 == Instr::Return).collect();
     for &copy in &returns {

@@ -1,43 +1,44 @@
 //! The `device` primitive, on which `oxjit.cuda` builds what kernels can do. `oxjit._primitives` documents it.
 
-use super::{Traced, Tracer};
 use crate::Static;
+use crate::trace::{Traced, Tracer};
 use crate::value::Val;
 use oxjit_ir::numeric::{Array, Scalar};
 use oxjit_ir::{
-    ArrayTy, Atomic, Binary, DType, Device, Diagnostic, Fault, Kind, Layout, Meeting, OpKind, Reach, Register,
+    ArrayTy, Atomic, Binary, Collective, DType, Device, Diagnostic, Fault, FenceScope, Kind, Layout, OpKind, Register,
     Schedule, Ty, Value, Values,
 };
 
-const MEETINGS: [(&str, Meeting); 7] = [
-    ("barrier", Meeting::Barrier),
-    ("barrier_count", Meeting::BarrierCount),
-    ("warp", Meeting::Warp),
-    ("ballot", Meeting::Ballot),
-    ("shuffle", Meeting::Shuffle),
-    ("match", Meeting::Match),
-    ("active", Meeting::Active),
+const COLLECTIVES: [(&str, Collective); 7] = [
+    ("barrier", Collective::Barrier),
+    ("barrier_count", Collective::BarrierCount),
+    ("warp", Collective::Warp),
+    ("ballot", Collective::Ballot),
+    ("shuffle", Collective::Shuffle),
+    ("match", Collective::Match),
+    ("active", Collective::Active),
 ];
-const REACHES: [(&str, Reach); 3] = [("block", Reach::Block), ("device", Reach::Device), ("system", Reach::System)];
+const FENCE_SCOPES: [(&str, FenceScope); 3] =
+    [("block", FenceScope::Block), ("device", FenceScope::Device), ("system", FenceScope::System)];
 
 impl Tracer<'_> {
-    pub(super) fn device(&mut self, name: &str, args: &[Val]) -> Traced<Option<Val>> {
+    pub fn device(&mut self, name: &str, args: &[Val]) -> Traced<Option<Val>> {
         let (device, operands) = match (name, args) {
             ("shared", [shape, Val::Static(Static::DType(dtype))]) => {
                 return self.shared_array(shape, *dtype).map(Some);
             }
             ("atomic", [name, Val::Array(cell), operands @ ..]) => return self.atomic(name, *cell, operands),
             ("launch", [grid, block, kernel]) => return self.launch(grid, block, kernel).map(|()| Some(Val::NONE)),
-            ("fence", [reach]) if let Some(row) = REACHES.iter().find(|row| is(reach, row.0)) => {
+            ("fence", [reach]) if let Some(row) = FENCE_SCOPES.iter().find(|row| is(reach, row.0)) => {
                 (Device::Fence(row.1), Values::new())
             }
             ("sleep", [time]) => (Device::Sleep, self.integers(time, "a time")?),
             ("print", [Val::Static(Static::Str(format)), values @ ..]) => {
                 (Device::Print(format.clone()), values.iter().flat_map(Val::leaves).collect())
             }
-            _ if let Some(row) = MEETINGS.iter().find(|row| row.0 == name) => {
+            _ if let Some(row) = COLLECTIVES.iter().find(|row| row.0 == name) => {
                 let operands = self.integers(&Val::tuple(args.to_vec()), "a mask, flag or lane")?;
-                return Ok(Some(Val::int(self.b.meet(row.1, &operands))));
+                return Ok(Some(Val::int(self.b.collective(row.1, &operands))));
             }
             _ => return Ok(None),
         };

@@ -1,7 +1,7 @@
 //! The functions of `oxjit._primitives`, on which the library is written. Each is documented there.
 
-use super::operators::INFIX;
-use super::{Keywords, Traced, Tracer};
+use crate::trace::values::operators::INFIX;
+use crate::trace::{Keywords, Traced, Tracer};
 use crate::value::{Inner, Val};
 use crate::{Group, Static};
 use oxjit_ir::abi::{Param, Routine};
@@ -27,7 +27,7 @@ const EXTREMA: [(&str, Operator); 4] =
     [("min", Operator::Min), ("max", Operator::Max), ("minimum", Operator::Minimum), ("maximum", Operator::Maximum)];
 
 impl Tracer<'_> {
-    pub(super) fn primitive(&mut self, name: &str, args: &[Val], keywords: &Keywords) -> Traced {
+    pub fn primitive(&mut self, name: &str, args: &[Val], keywords: &Keywords) -> Traced {
         if let Some(result) = self.builtin(name, args, keywords)? {
             return Ok(result);
         }
@@ -50,7 +50,7 @@ impl Tracer<'_> {
     }
 
     /// An integer or a tuple of them.
-    pub(super) fn integers(&mut self, val: &Val, role: &str) -> Traced<Values> {
+    pub fn integers(&mut self, val: &Val, role: &str) -> Traced<Values> {
         val.items()
             .map_or(std::slice::from_ref(val), |items| items)
             .iter()
@@ -127,7 +127,7 @@ impl Tracer<'_> {
                 return Ok(Some(Val::NONE));
             }
             ("is_expression", [Val::Array(array)]) => {
-                let is_map = super::library::is_expression(&self.module, &self.b.func, array.value);
+                let is_map = crate::trace::calls::library::is_expression(&self.module, &self.b.func, array.value);
                 return Ok(Some(self.bool(is_map)));
             }
             ("array_at", [address, Val::Array(anchor)]) if anchor.ndim == 1 => {

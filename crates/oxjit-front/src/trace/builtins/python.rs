@@ -1,17 +1,17 @@
 //! The builtins that shape loops and types, and the `operator` module. The library has the other builtins.
 
-use super::iterators::is_description;
-use super::operators::{INFIX, PREFIX};
-use super::{Keywords, Traced, Tracer};
 use crate::bytecode::Infix;
+use crate::trace::flow::iterators::is_description;
+use crate::trace::values::operators::{INFIX, PREFIX};
+use crate::trace::{Keywords, Traced, Tracer};
 use crate::value::{Inner, Val};
-use crate::{Group, Static, Target, Type};
+use crate::{CallTarget, Group, Static, Type};
 use oxjit_ir::numeric::{Operator, Rules, Scalar};
 use oxjit_ir::{Binary, DType, Diagnostic, Fault, Kind, Mismatch};
 
 impl Tracer<'_> {
     /// None if the name is no builtin, or the builtin does not take such arguments.
-    pub(super) fn builtin(&mut self, name: &str, args: &[Val], keywords: &Keywords) -> Traced<Option<Val>> {
+    pub fn builtin(&mut self, name: &str, args: &[Val], keywords: &Keywords) -> Traced<Option<Val>> {
         let named = match (name, keywords) {
             (_, []) => None,
             ("enumerate", [(keyword, start)]) if &**keyword == "start" => Some(start.clone()),
@@ -73,7 +73,7 @@ impl Tracer<'_> {
             ("isinstance", [Val::Group(Group::Inner(Inner::ListLiteral(_)), _), classes]) => {
                 // The library sees a display as a tuple, and any list answers for it.
                 let list = Val::placeholder(&Type::List(Box::new(Type::NONE)), &mut self.b);
-                self.call_target(&Target::Method("__isinstance__".into()), &[list, classes.clone()], &[])?
+                self.call_target(&CallTarget::Method("__isinstance__".into()), &[list, classes.clone()], &[])?
             }
             ("isinstance", [caught @ Val::Group(Group::Inner(Inner::Raised(_)), _), classes]) => {
                 Val::bool(self.is_raised_instance(caught, classes)?)
@@ -85,7 +85,7 @@ impl Tracer<'_> {
                 };
                 self.evaluate_support("is_subclass", &[classes.clone(), class])?
             }
-            ("isinstance", [_, _]) => self.call_target(&Target::Method("__isinstance__".into()), args, &[])?,
+            ("isinstance", [_, _]) => self.call_target(&CallTarget::Method("__isinstance__".into()), args, &[])?,
             ("operator.getitem", [container, index]) => self.get_item(container, index)?,
             ("operator.setitem", [container, index, val]) => {
                 self.set_item(container, index, val).map(|()| Val::NONE)?
@@ -109,9 +109,9 @@ impl Tracer<'_> {
         }
     }
 
-    pub(super) fn as_tuple(&mut self, iterable: &Val) -> Traced {
+    pub fn as_tuple(&mut self, iterable: &Val) -> Traced {
         if iterable.is_generator() || iterable.is_generator_state() {
-            return self.call_target(&Target::Method("__tuple__".into()), std::slice::from_ref(iterable), &[]);
+            return self.call_target(&CallTarget::Method("__tuple__".into()), std::slice::from_ref(iterable), &[]);
         }
         if let Some(items) = self.expected_items(iterable)? {
             return Ok(Val::tuple(items));
@@ -146,7 +146,7 @@ impl Tracer<'_> {
                 return self.python_number(dtype, &[number]);
             }
             [Val::Array(_)] => {
-                let element = self.call_target(&Target::Method("item".into()), args, &[])?;
+                let element = self.call_target(&CallTarget::Method("item".into()), args, &[])?;
                 return self.python_number(dtype, &[element]);
             }
             _ => {
@@ -172,7 +172,7 @@ impl Tracer<'_> {
     }
 
     /// `np.float32(x)` and its kin.
-    pub(super) fn cast(&mut self, dtype: DType, args: &[Val]) -> Traced {
+    pub fn cast(&mut self, dtype: DType, args: &[Val]) -> Traced {
         match args {
             [Val::Scalar(x)] => Ok(Val::Scalar(self.b.convert(*x, dtype))),
             [Val::Array(array)] if array.ndim > 0 => Ok(Val::Array(self.copy_as(*array, dtype, array.layout))),
@@ -181,7 +181,7 @@ impl Tracer<'_> {
                 self.method("astype", &[val.clone(), Val::Static(Static::DType(dtype))])
             }
             [val @ (Val::Group(..) | Val::List(_))] if !matches!(val, Val::Group(Group::Text, _)) => self.call_target(
-                &Target::Method("__array__".into()),
+                &CallTarget::Method("__array__".into()),
                 &[val.clone(), Val::Static(Static::DType(dtype))],
                 &[],
             ),

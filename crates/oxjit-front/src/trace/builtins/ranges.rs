@@ -1,7 +1,7 @@
 //! `range`. Its items are int64s, unless they may pass 2**63 because its bounds are uint64s.
 
-use super::{Traced, Tracer};
 use crate::Group;
+use crate::trace::{Traced, Tracer};
 use crate::value::Val;
 use oxjit_ir::numeric::Scalar;
 use oxjit_ir::{Binary, Compare, DType, Kind, Site, Value};
@@ -17,7 +17,7 @@ fn scalars(bounds: &[Val]) -> [Scalar; 3] {
 }
 
 impl Tracer<'_> {
-    pub(super) fn range(&mut self, args: &[Val], parallel: bool) -> Traced {
+    pub fn range(&mut self, args: &[Val], parallel: bool) -> Traced {
         let mut bounds = Vec::new();
         for arg in args {
             bounds.push(match *arg {
@@ -54,7 +54,7 @@ impl Tracer<'_> {
         }
     }
 
-    pub(super) fn range_length(&mut self, bounds: &[Val]) -> Value {
+    pub fn range_length(&mut self, bounds: &[Val]) -> Value {
         let bounds @ [start, stop, step] = scalars(bounds);
         self.require_int64(step);
         if self.has_unsigned_items(bounds) {
@@ -94,7 +94,7 @@ impl Tracer<'_> {
         }
     }
 
-    pub(super) fn range_item(&mut self, bounds: &[Val], at: Value) -> Val {
+    pub fn range_item(&mut self, bounds: &[Val], at: Value) -> Val {
         let bounds @ [start, _, step] = scalars(bounds);
         let dtype = if self.has_unsigned_items(bounds) { DType::UInt64 } else { DType::Int64 };
         let along = self.b.mul(at, step.re);

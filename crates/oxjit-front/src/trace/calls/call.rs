@@ -1,22 +1,22 @@
 //! Calls: finding what is meant, binding its arguments, and tracing it in place.
 
-use super::display;
-use super::loops::Consumer;
-use super::strings::has_f_string;
-use super::{Closure, Frame, Keywords, Stop, Traced, Tracer};
 use crate::bytecode::Program;
+use crate::trace::flow::loops::Consumer;
+use crate::trace::values::display;
+use crate::trace::values::strings::has_f_string;
+use crate::trace::{Closure, Frame, Keywords, Stop, Traced, Tracer};
 use crate::value::{Cell, Inner, Val};
-use crate::{Code, Constant, Function, Group, Options, Resolution, Signature, Static, Target, Type};
+use crate::{CallTarget, CodeObject, Constant, Function, Group, Options, Resolution, Signature, Static, Type};
 use oxjit_ir::{Diagnostic, Fault, Mismatch};
 use std::hash::BuildHasher;
 use std::rc::Rc;
 use std::sync::Arc;
 
-const MOST_NESTED_CALLS: usize = 100;
+const MAX_NESTED_CALLS: usize = 100;
 
 impl Tracer<'_> {
     /// `vals` are the callable, perhaps with a filler, and the arguments; `keywords` names the last of those.
-    pub(super) fn call_on_stack(&mut self, mut vals: Vec<Val>, keywords: Option<&Constant>) -> Traced {
+    pub fn call_on_stack(&mut self, mut vals: Vec<Val>, keywords: Option<&Constant>) -> Traced {
         vals.retain(|val| !matches!(val, Val::Group(Group::Inner(Inner::Null), _)));
         let names = keywords.map(|names| self.constant(names));
         let names: Vec<_> =
@@ -25,7 +25,7 @@ impl Tracer<'_> {
         self.call(&vals[0], &vals[1..], &named)
     }
 
-    pub(super) fn call(&mut self, callee: &Val, args: &[Val], keywords: &Keywords) -> Traced {
+    pub fn call(&mut self, callee: &Val, args: &[Val], keywords: &Keywords) -> Traced {
         match callee {
             Val::Union(..) => {
                 self.split(std::slice::from_ref(callee), &mut |tracer, vals| tracer.call(&vals[0], args, keywords))
@@ -33,12 +33,12 @@ impl Tracer<'_> {
             &Val::Static(Static::DType(dtype)) if keywords.is_empty() => {
                 self.split(args, &mut |tracer, args| tracer.cast(dtype, args))
             }
-            &Val::Static(Static::Object(object)) => self.call_target(&Target::Object(object), args, keywords),
+            &Val::Static(Static::Object(object)) => self.call_target(&CallTarget::Object(object), args, keywords),
             Val::Group(Group::Inner(Inner::Method(name)), receiver) => {
-                self.call_target(&Target::Method(name.clone()), &[receiver, args].concat(), keywords)
+                self.call_target(&CallTarget::Method(name.clone()), &[receiver, args].concat(), keywords)
             }
             Val::Group(Group::Struct(..), _) if self.host.has_method(&callee.ty(), "__call__")? => self.call_target(
-                &Target::Method("__call__".into()),
+                &CallTarget::Method("__call__".into()),
                 &[std::slice::from_ref(callee), args].concat(),
                 keywords,
             ),
@@ -58,11 +58,11 @@ impl Tracer<'_> {
     }
 
     /// Calls what the library has for one of the `operator` module's functions.
-    pub(super) fn library_operator(&mut self, name: &'static str, args: &[Val]) -> Traced {
-        self.call_target(&Target::Operator(name), args, &[])
+    pub fn library_operator(&mut self, name: &'static str, args: &[Val]) -> Traced {
+        self.call_target(&CallTarget::Operator(name), args, &[])
     }
 
-    pub(super) fn resolve(&mut self, target: &Target, args: &[Val], keywords: &Keywords) -> Traced<Resolution> {
+    pub fn resolve(&mut self, target: &CallTarget, args: &[Val], keywords: &Keywords) -> Traced<Resolution> {
         let known = |val: &Val| val.known(&self.b);
         let named = keywords.iter().map(|(name, val)| (name.clone(), known(val))).collect();
         let key = (target.clone(), args.iter().map(known).collect(), named);
@@ -74,9 +74,9 @@ impl Tracer<'_> {
         Ok(resolution)
     }
 
-    pub(super) fn call_target(&mut self, target: &Target, args: &[Val], keywords: &Keywords) -> Traced {
+    pub fn call_target(&mut self, target: &CallTarget, args: &[Val], keywords: &Keywords) -> Traced {
         // A container may keep or give back what it is given, so a list display must be a list by then.
-        let is_method = !matches!(target, Target::Object(_)) && args.first().is_some_and(Val::is_struct);
+        let is_method = !matches!(target, CallTarget::Object(_)) && args.first().is_some_and(Val::is_struct);
         if is_method && args.iter().any(Val::has_display) {
             let args = self.materialise(Val::tuple(args.to_vec()))?;
             return self.call_target(target, args.items().map_or(&[], |args| args), keywords);
@@ -107,7 +107,7 @@ impl Tracer<'_> {
             Ok(Resolution::Function(function, _)) => function.library,
             other => matches!(other, Err(_) | Ok(Resolution::Unsupported { .. })),
         };
-        let is_container = !matches!(target, Target::Object(_)) && !matches!(args.first(), Some(Val::Array(_)));
+        let is_container = !matches!(target, CallTarget::Object(_)) && !matches!(args.first(), Some(Val::Array(_)));
         // The library hands messages to its own helpers, which only raise them.
         let needs_strings =
             is_for_library || matches!(resolution, Ok(Resolution::Primitive(_) | Resolution::Struct(..)));
@@ -127,15 +127,15 @@ impl Tracer<'_> {
                 self.call_function(&function, signature.as_ref(), args, keywords)
             }
             (Resolution::Primitive(name), _) => self.primitive(&name, args, keywords),
-            (Resolution::Exception, Target::Object(class)) => Ok(Val::inner(Inner::Exception(Some(*class)), all)),
-            (Resolution::NamedTuple(fields, defaults), Target::Object(class)) => {
+            (Resolution::Exception, CallTarget::Object(class)) => Ok(Val::inner(Inner::Exception(Some(*class)), all)),
+            (Resolution::NamedTuple(fields, defaults), CallTarget::Object(class)) => {
                 let defaults: Vec<_> = defaults.iter().map(|default| self.constant(default)).collect();
                 let parameters =
                     Parameters { callee: "this namedtuple", names: &fields, positional: fields.len(), rest: false };
                 let members = parameters.bind(&defaults, &[], args, keywords)?;
                 Ok(Val::Group(Group::Named(*class, fields), members.into()))
             }
-            (Resolution::Struct(class, defaults), Target::Object(handle)) => {
+            (Resolution::Struct(class, defaults), CallTarget::Object(handle)) => {
                 let defaults: Vec<_> = defaults.iter().map(|default| self.constant(default)).collect();
                 let (callee, names) = (&*class.noun, &class.fields[..]);
                 let parameters = Parameters { callee, names, positional: names.len(), rest: false };
@@ -151,17 +151,17 @@ impl Tracer<'_> {
 
     fn unsupported_target(
         &mut self,
-        target: &Target,
+        target: &CallTarget,
         args: &[Val],
         known: bool,
         advice: Option<String>,
     ) -> Box<Diagnostic> {
         let (code, message, help) = match target {
-            Target::Object(object) if !known => {
+            CallTarget::Object(object) if !known => {
                 let message = format!("{} is not supported in compiled code", self.host.describe(*object));
                 ("unsupported-function", message, "call it outside the compiled function, and pass its result in")
             }
-            Target::Attribute(name) => {
+            CallTarget::Attribute(name) => {
                 let message = format!("{}, which has no attribute `{name}` in compiled code", self.subject(&args[0]));
                 let help = match args[0] {
                     Val::Scalar(_) => "this is a single element, not an array; pass the whole array instead",
@@ -169,27 +169,27 @@ impl Tracer<'_> {
                 };
                 ("unknown-attribute", message, help)
             }
-            Target::Operator(name) => return self.unsupported_operator(name, args),
-            Target::Object(object) => {
+            CallTarget::Operator(name) => return self.unsupported_operator(name, args),
+            CallTarget::Object(object) => {
                 let message = format!("{} cannot take {}", self.host.describe(*object), self.describe_all(args));
                 ("argument-types", message, "check the arguments' order and types")
             }
-            Target::Method(name) => {
+            CallTarget::Method(name) => {
                 let message = format!("the method `{name}` cannot take {}", self.describe_all(&args[1..]));
                 ("argument-types", message, "check the arguments' order and types")
             }
         };
         let fault = match target {
             // What the library cannot call is what its caller gave it.
-            Target::Object(_) if !known && !self.in_library() => Fault::Unsupported,
-            Target::Object(_) if !known => Fault::TypeMismatch(Mismatch::Operand),
-            Target::Attribute(_) => Fault::TypeMismatch(Mismatch::Operand),
+            CallTarget::Object(_) if !known && !self.in_library() => Fault::Unsupported,
+            CallTarget::Object(_) if !known => Fault::TypeMismatch(Mismatch::Operand),
+            CallTarget::Attribute(_) => Fault::TypeMismatch(Mismatch::Operand),
             _ => Fault::TypeMismatch(Mismatch::Explained),
         };
         Diagnostic::new(code, message).fault(fault).help(advice.unwrap_or(help.to_owned()))
     }
 
-    pub(super) fn decode(&mut self, code: &Rc<Code>) -> Traced<Rc<Program>> {
+    pub fn decode(&mut self, code: &Rc<CodeObject>) -> Traced<Rc<Program>> {
         if let Some(program) = self.memory.programs.get(&code.handle) {
             return Ok(program.clone());
         }
@@ -199,7 +199,7 @@ impl Tracer<'_> {
         Ok(program)
     }
 
-    pub(super) fn closure_of(&mut self, function: &Function) -> Traced<Closure> {
+    pub fn closure_of(&mut self, function: &Function) -> Traced<Closure> {
         let caller = self.options();
         let inherited = Options { locals: Vec::new(), always_inline: false, ..(*caller).clone() };
         let options = match &function.options {
@@ -214,7 +214,7 @@ impl Tracer<'_> {
         Ok(Closure { program, scope: function.scope, free, options: Rc::new(options), library: function.library })
     }
 
-    pub(super) fn call_function(
+    pub fn call_function(
         &mut self,
         function: &Function,
         signature: Option<&Signature>,
@@ -302,20 +302,20 @@ impl Tracer<'_> {
     }
 
     /// Traces a body into the current region. A generator borrows its `consumer` meanwhile.
-    pub(super) fn trace_frame(
+    pub fn trace_frame(
         &mut self,
         closure: Closure,
         args: Vec<Val>,
         declared: Option<Type>,
         consumer: &mut Option<Box<Consumer>>,
     ) -> Traced {
-        if self.frames.len() >= MOST_NESTED_CALLS {
-            return Err(Diagnostic::new("too-deep", format!("calls are nested more than {MOST_NESTED_CALLS} deep"))
+        if self.frames.len() >= MAX_NESTED_CALLS {
+            return Err(Diagnostic::new("too-deep", format!("calls are nested more than {MAX_NESTED_CALLS} deep"))
                 .help("an inner function cannot call itself; move it to the top level of the module")
                 .into());
         }
         let (program, outer_cells) = (closure.program.clone(), self.state.cells.len());
-        let (caller, relax) = (self.b.span, self.b.relax);
+        let (caller, fast_math) = (self.b.span, self.b.fast_math);
         let cells = self.new_cells(&closure);
         let types: Vec<_> = args.iter().map(Val::ty).collect();
         let outer = self.frames.last().map(|frame| (frame.fingerprint, frame.instr));
@@ -345,13 +345,13 @@ impl Tracer<'_> {
             *consumer = tracer.frames.pop().and_then(|frame| frame.consumer);
             outcome
         });
-        (self.b.span, self.b.relax) = (caller, relax);
+        (self.b.span, self.b.fast_math) = (caller, fast_math);
         self.state.cells.truncate(outer_cells);
         outcome
     }
 
     /// Starts the current call. Any cells that its closure has captured follow the arguments.
-    pub(super) fn take_arguments(&mut self, mut args: Vec<Val>) -> Traced<()> {
+    pub fn take_arguments(&mut self, mut args: Vec<Val>) -> Traced<()> {
         args.iter().try_for_each(|arg| self.limit_value(arg))?;
         self.make_boxes(&args)?;
         let variables = self.frame().closure.captured_variables();

@@ -5,8 +5,8 @@
 //! variable could still change, a copy would be wrong. It is then *boxed*: its value is kept in a list of one item,
 //! and the cell holds that list.
 
-use super::{Closure, Stop, Traced, Tracer};
 use crate::bytecode::{Instr, Program, unsupported};
+use crate::trace::{Closure, Stop, Traced, Tracer};
 use crate::value::{Cell, Inner, List, Val};
 use crate::{Constant, Group, Handle, Options, Type};
 use oxjit_ir::{Compare, Diagnostic, Value};
@@ -14,11 +14,11 @@ use std::hash::BuildHasher;
 use std::rc::Rc;
 
 /// A variable, by its code and its number there.
-pub(super) type Variable = (Handle, usize);
+pub type Variable = (Handle, usize);
 
 /// Which cells a value must stop referring to.
 #[derive(Clone, Copy)]
-pub(super) enum Outliving {
+pub enum Outliving {
     /// Those of the call that is returning it.
     Return,
     /// Those from this one on, whose calls are still running.
@@ -27,19 +27,19 @@ pub(super) enum Outliving {
 
 impl Closure {
     /// How many of a value's members, or of a call's arguments, are copies of cells. They come last.
-    pub(super) fn captures(&self) -> usize {
+    pub fn captures(&self) -> usize {
         self.free.iter().filter(|&&cell| cell == Cell::Captured).count()
     }
 
     /// The variables that those copies are for.
-    pub(super) fn captured_variables(&self) -> Vec<usize> {
+    pub fn captured_variables(&self) -> Vec<usize> {
         let first_free = self.program.variables.len() - self.free.len();
         (0..self.free.len()).filter(|&free| self.free[free] == Cell::Captured).map(|free| first_free + free).collect()
     }
 }
 
 impl Tracer<'_> {
-    pub(super) fn make_closure(&mut self, body: &Val, cells: Option<Val>, defaults: Option<Val>) -> Traced {
+    pub fn make_closure(&mut self, body: &Val, cells: Option<Val>, defaults: Option<Val>) -> Traced {
         let Val::Group(Group::Inner(Inner::Code(code)), _) = body else {
             return Err(unsupported("this function").into());
         };
@@ -54,7 +54,7 @@ impl Tracer<'_> {
     }
 
     /// Equal closures get one number, so that tracing a loop again gives the same types.
-    pub(super) fn number_closure(&mut self, closure: Closure) -> usize {
+    pub fn number_closure(&mut self, closure: Closure) -> usize {
         let key = |c: &Closure| (c.program.code.handle, c.scope, c.free.clone(), c.options.clone());
         let wanted = key(&closure);
         self.closures.iter().position(|old| old.program.code.handle == wanted.0 && key(old) == wanted).unwrap_or_else(
@@ -66,7 +66,7 @@ impl Tracer<'_> {
     }
 
     /// The cell of each variable of a new call that has one.
-    pub(super) fn new_cells(&mut self, closure: &Closure) -> Vec<Option<Cell>> {
+    pub fn new_cells(&mut self, closure: &Closure) -> Vec<Option<Cell>> {
         let program = &closure.program;
         let first_free = program.variables.len() - closure.free.len();
         let mut cells = Vec::new();
@@ -90,12 +90,12 @@ impl Tracer<'_> {
     }
 
     /// The first cell after those of the call that has this one.
-    pub(super) fn end_of_call_with(&self, cell: usize) -> usize {
+    pub fn end_of_call_with(&self, cell: usize) -> usize {
         self.frames.iter().map(|frame| frame.first_cell).filter(|&first| first > cell).min().unwrap_or(cell + 1)
     }
 
     /// The value with its closures and generators closed over the cells that it outlives.
-    pub(super) fn closed(&mut self, val: &Val, outliving: Outliving) -> Traced {
+    pub fn closed(&mut self, val: &Val, outliving: Outliving) -> Traced {
         self.closed_within(val, outliving, &mut Vec::new())
     }
 
@@ -187,7 +187,7 @@ impl Tracer<'_> {
     }
 
     /// Gives the boxed variables of a call that is starting their boxes.
-    pub(super) fn make_boxes(&mut self, args: &[Val]) -> Traced<()> {
+    pub fn make_boxes(&mut self, args: &[Val]) -> Traced<()> {
         let program = self.program();
         for variable in 0..program.variables.len() {
             if self.memory.boxed.contains(&(program.code.handle, variable)) {
@@ -202,7 +202,7 @@ impl Tracer<'_> {
     }
 
     /// Each run of a comprehension has variables of its own.
-    pub(super) fn renew_box(&mut self, variable: usize) -> Traced<()> {
+    pub fn renew_box(&mut self, variable: usize) -> Traced<()> {
         match self.box_of(variable).and_then(|list| list.origin) {
             Some(origin) => self.give_box(variable, origin),
             None => Ok(()),
@@ -217,7 +217,7 @@ impl Tracer<'_> {
     }
 
     /// The list that holds a variable, if it is boxed.
-    pub(super) fn box_of(&self, variable: usize) -> Option<List> {
+    pub fn box_of(&self, variable: usize) -> Option<List> {
         let Some(Cell::Traced(cell)) = self.frame().cells[variable] else { return None };
         let held @ &Val::Group(Group::Inner(Inner::Boxed(origin)), _) = self.state.cells.get(cell)? else {
             return None;
@@ -226,12 +226,12 @@ impl Tracer<'_> {
         Some(List { object: held.leaves()[0], item, origin: Some(origin) })
     }
 
-    pub(super) fn is_filled(&mut self, boxed: &List) -> Value {
+    pub fn is_filled(&mut self, boxed: &List) -> Value {
         let length = self.list_length(boxed);
         self.b.compare_int(Compare::Ne, length, 0)
     }
 
-    pub(super) fn set_boxed(&mut self, boxed: &List, val: &Val) -> Traced<()> {
+    pub fn set_boxed(&mut self, boxed: &List, val: &Val) -> Traced<()> {
         let is_bound = *val != Val::Unbound;
         let length = self.b.int(is_bound.into());
         self.resize_list(boxed, length);

@@ -3,8 +3,8 @@
 //! A form is specialised as any library body is: types and constants are built into it. Its parameters are the
 //! run-time values among the arguments, and then those that the closures among them have captured.
 
-use super::{State, Stop, Traced, Tracer, Unit};
 use crate::bytecode::Instr;
+use crate::trace::{State, Stop, Traced, Tracer, Unit};
 use crate::value::{Cell, Inner, Val};
 use crate::{Entry, Group, Handle, Known, Static, Type};
 use oxjit_ir::{
@@ -27,7 +27,7 @@ struct OpenForm {
 
 impl Tracer<'_> {
     /// `body_for` gives the Python body for the name of a placement.
-    pub(super) fn library_operation(&mut self, name: &Arc<str>, body_for: Handle, args: &[Val]) -> Traced {
+    pub fn library_operation(&mut self, name: &Arc<str>, body_for: Handle, args: &[Val]) -> Traced {
         let mut captured = Vec::new();
         args.iter().try_for_each(|arg| self.find_captured(arg, &mut captured))?;
         let inputs = args.iter().chain(captured.iter().map(|&cell| &self.state.cells[cell]));
@@ -228,7 +228,7 @@ fn recompute(b: &mut Builder, form: &Func, value: Value, operands: &[Value], dep
 }
 
 /// Whether an array is a map or a view of one, or will be once the operation that makes it has its form.
-pub(super) fn is_expression(module: &Module, func: &Func, array: Value) -> bool {
+pub fn is_expression(module: &Module, func: &Func, array: Value) -> bool {
     let Some(op) = func.def_op(array) else { return false };
     match &op.kind {
         OpKind::Map { .. } => true,

@@ -1,12 +1,12 @@
 //! What the class of a named tuple or an enum defines for itself, which comes before what is built in.
 
-use super::{Keywords, Traced, Tracer};
 use crate::bytecode::unsupported;
+use crate::trace::{Keywords, Traced, Tracer};
 use crate::value::Val;
-use crate::{Group, Handle, Resolution, Static, Target};
+use crate::{CallTarget, Group, Handle, Resolution, Static};
 
 /// The class that the user wrote, for a value whose behaviour is otherwise built in.
-pub(super) fn users_class(val: &Val) -> Option<Handle> {
+pub fn users_class(val: &Val) -> Option<Handle> {
     match val {
         Val::Group(Group::Named(class, _), _) => Some(*class),
         Val::Group(Group::Struct(_, class), fields) => {
@@ -33,9 +33,9 @@ impl Tracer<'_> {
     }
 
     /// An ordinary call would give a body of the library's the number that a member of an `IntEnum` stands for.
-    pub(super) fn call_override(&mut self, body: &Val, args: &[Val], keywords: &Keywords) -> Traced {
+    pub fn call_override(&mut self, body: &Val, args: &[Val], keywords: &Keywords) -> Traced {
         if let &Val::Static(Static::Object(body)) = body
-            && let Resolution::Function(function, None) = self.resolve(&Target::Object(body), args, keywords)?
+            && let Resolution::Function(function, None) = self.resolve(&CallTarget::Object(body), args, keywords)?
             && function.library
         {
             return self.call_function(&function, None, args, keywords);
@@ -44,7 +44,7 @@ impl Tracer<'_> {
     }
 
     /// Calls a special method of the first argument, if its class has its own.
-    pub(super) fn call_own(&mut self, name: &str, args: &[Val]) -> Traced<Option<Val>> {
+    pub fn call_own(&mut self, name: &str, args: &[Val]) -> Traced<Option<Val>> {
         if users_class(&args[0]).is_none() {
             return Ok(None);
         }
@@ -52,7 +52,7 @@ impl Tracer<'_> {
         body.map(|body| self.call_override(&body, args, &[])).transpose()
     }
 
-    pub(super) fn own_attribute(&mut self, owner: &Val, name: &str) -> Traced<Option<Val>> {
+    pub fn own_attribute(&mut self, owner: &Val, name: &str) -> Traced<Option<Val>> {
         if users_class(owner).is_none() {
             return Ok(None);
         }
@@ -61,15 +61,15 @@ impl Tracer<'_> {
     }
 
     /// The body that the first argument's class has for a builtin such as `abs`.
-    pub(super) fn own_builtin(&mut self, target: &Target, args: &[Val]) -> Traced<Option<Val>> {
-        let (Target::Object(function), Some(first)) = (target, args.first()) else { return Ok(None) };
+    pub fn own_builtin(&mut self, target: &CallTarget, args: &[Val]) -> Traced<Option<Val>> {
+        let (CallTarget::Object(function), Some(first)) = (target, args.first()) else { return Ok(None) };
         // The library takes a tuple's `len` to count its items.
         let question = if self.in_library() { "own_conversion" } else { "own_builtin" };
         self.own(question, first, Static::Object(*function))
     }
 
     /// `name` is the operator's in the `operator` module.
-    pub(super) fn own_infix(&mut self, name: &'static str, in_place: bool, vals: &[Val]) -> Traced<Option<Val>> {
+    pub fn own_infix(&mut self, name: &'static str, in_place: bool, vals: &[Val]) -> Traced<Option<Val>> {
         if vals.iter().all(|val| users_class(val).is_none()) {
             return Ok(None);
         }
@@ -93,7 +93,7 @@ impl Tracer<'_> {
         for (method, args) in attempts {
             let Some(body) = self.own("own_method", &args[0], Static::Str(method.into()))? else { continue };
             // An overload says how to compile what the method does.
-            if matches!(self.resolve(&Target::Operator(name), vals, &[]), Ok(Resolution::Function(f, _)) if !f.library)
+            if matches!(self.resolve(&CallTarget::Operator(name), vals, &[]), Ok(Resolution::Function(f, _)) if !f.library)
             {
                 return self.library_operator(name, vals).map(Some);
             }

@@ -1,13 +1,13 @@
 //! Compiles a function once for each set of argument types, as an IR function of its own.
 
-use super::{Closure, Stop, Traced, Tracer, Unit};
+use crate::trace::{Closure, Stop, Traced, Tracer, Unit};
 use crate::value::{Inner, Val};
 use crate::{Group, Handle, Options, Type};
 use oxjit_ir::{Builder, Diagnostic, Fault, Func, FuncId, OpKind, Values};
 use std::rc::Rc;
 
-const MOST_NESTED_SPECIALISATIONS: usize = 100;
-const MOST_PASSES: usize = 16;
+const MAX_NESTED_SPECIALISATIONS: usize = 100;
+const MAX_ROUNDS: usize = 16;
 
 #[derive(PartialEq)]
 struct Key {
@@ -19,7 +19,7 @@ struct Key {
     catches: bool,
 }
 
-pub(super) struct Specialisation {
+pub struct Specialisation {
     key: Key,
     id: FuncId,
     /// None if it never returns, or while it is being traced and no `return` has been seen.
@@ -29,7 +29,7 @@ pub(super) struct Specialisation {
 }
 
 impl Tracer<'_> {
-    pub(super) fn call_specialisation(
+    pub fn call_specialisation(
         &mut self,
         function: Handle,
         closure: &Closure,
@@ -59,24 +59,24 @@ impl Tracer<'_> {
     }
 
     /// Whether this is a function that the entry's own calls.
-    pub(super) fn in_helper(&self) -> bool {
+    pub fn in_helper(&self) -> bool {
         self.specialisations.iter().filter(|each| !each.is_done).count() > 1
     }
 
-    /// A recursive call sees the result type of the pass before, until that stops changing.
+    /// A recursive call sees the result type of the round before, until that stops changing.
     fn specialise(&mut self, key: Key, closure: &Closure) -> Traced<usize> {
         let name = &closure.program.code.name;
         let unstable = |what: &str| {
             Diagnostic::new("unstable-type", format!("`{name}` {what}"))
                 .help("a tuple's length and an array's number of dimensions are part of its type; keep them fixed")
         };
-        if self.specialisations.iter().filter(|old| !old.is_done).count() >= MOST_NESTED_SPECIALISATIONS {
+        if self.specialisations.iter().filter(|old| !old.is_done).count() >= MAX_NESTED_SPECIALISATIONS {
             return Err(unstable("is reached through too many calls with new argument types").into());
         }
         let (at, id, result) =
             (self.specialisations.len(), self.module.funcs.push(Func::new(name)), key.declared.clone());
         self.specialisations.push(Specialisation { key, id, result, is_done: false, is_recursive: false });
-        for _ in 0..MOST_PASSES {
+        for _ in 0..MAX_ROUNDS {
             let (func, result) = self.trace_function(at, closure).inspect_err(|_| self.specialisations.truncate(at))?;
             let own = &mut self.specialisations[at];
             if !own.is_recursive || (result == own.result && result.is_some()) {
@@ -133,11 +133,11 @@ impl Tracer<'_> {
     }
 }
 
-pub(super) fn is_internal(val: &Val) -> bool {
+pub fn is_internal(val: &Val) -> bool {
     val.ty().contains(&|ty| matches!(ty, Type::Group(Group::Inner(inner), _) if !matches!(inner, Inner::Undecided(_))))
 }
 
-pub(super) fn cannot_return(val: &Val, closure: &Closure) -> Box<Diagnostic> {
+pub fn cannot_return(val: &Val, closure: &Closure) -> Box<Diagnostic> {
     let code = &closure.program.code;
     let mut error = Diagnostic::new(
         "cannot-return",

@@ -1,14 +1,14 @@
 //! Says where the types in an error came from, and moves an error inside the library to the user's call.
 
-use super::operators::INFIX;
-use super::{Frame, Tracer};
 use crate::bytecode::{Instr, Program};
+use crate::trace::values::operators::INFIX;
+use crate::trace::{Frame, Tracer};
 use crate::value::{Inner, Val};
 use crate::{Group, Static};
 use oxjit_ir::{Diagnostic, Fault, Mismatch};
 
 impl Tracer<'_> {
-    pub(super) fn users_frame(&self) -> Option<&Frame> {
+    pub fn users_frame(&self) -> Option<&Frame> {
         self.frames.iter().rfind(|frame| !frame.closure.library)
     }
 
@@ -19,7 +19,7 @@ impl Tracer<'_> {
     }
 
     /// Rewords an error that has just arisen in terms of the user's instruction.
-    pub(super) fn blame_instruction(&mut self, error: &mut Diagnostic) {
+    pub fn blame_instruction(&mut self, error: &mut Diagnostic) {
         let Some(instr) = self.users_frame().map(|frame| frame.closure.program.instrs[frame.instr].0) else { return };
         let Fault::TypeMismatch(mismatch) = error.fault.clone() else { return self.note_origins(error) };
         let operands = self.users_operands();
@@ -67,7 +67,7 @@ impl Tracer<'_> {
     }
 
     /// Says where each variable among the operands got its type. In a caller, only those that a callee has blamed.
-    pub(super) fn note_origins(&mut self, error: &mut Diagnostic) {
+    pub fn note_origins(&mut self, error: &mut Diagnostic) {
         let Some(frame) = self.users_frame().filter(|_| error.fault != Fault::Fatal) else { return };
         let (program, at, recent) = (frame.closure.program.clone(), frame.instr, frame.recent.clone());
         let blamed = error.blamed_arguments.replace(Vec::new());

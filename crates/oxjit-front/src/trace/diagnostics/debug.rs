@@ -1,8 +1,8 @@
 //! What `OXJIT_DEBUG=1` adds to the user's own code: checks for signed overflow, and marks in `np.empty` memory.
 
-use super::Tracer;
-use super::operators::INFIX;
 use crate::bytecode::Infix;
+use crate::trace::Tracer;
+use crate::trace::values::operators::INFIX;
 use oxjit_ir::numeric::{Array, Operand, Operator, Relation, Rules, Scalar};
 use oxjit_ir::{Compare, DType, Kind, Piece, Site, Ty, Value};
 
@@ -12,7 +12,7 @@ impl Tracer<'_> {
     }
 
     /// Marks each element of a new array, if it is the user who has asked for one with no contents.
-    pub(super) fn mark_unwritten(&mut self, array: Array) {
+    pub fn mark_unwritten(&mut self, array: Array) {
         let called = self.frames.iter().rev().take_while(|frame| frame.closure.library).last();
         let is_empty = called.is_some_and(|frame| matches!(&*frame.closure.program.code.name, "empty" | "empty_like"));
         let element = array.dtype.element();
@@ -23,7 +23,7 @@ impl Tracer<'_> {
     }
 
     /// A result that has wrapped is off by a multiple of 2 ** bits, which is far more than floats lose by rounding.
-    pub(super) fn check_overflow(&mut self, op: Operator, a: Scalar, b: Scalar, result: Scalar) {
+    pub fn check_overflow(&mut self, op: Operator, a: Scalar, b: Scalar, result: Scalar) {
         use Operator::{Add, Div, FloorDiv, Mul, Pow, Sub};
         let can_wrap = result.kind() == Kind::Signed && matches!(op, Add | Sub | Mul | FloorDiv | Pow);
         if !can_wrap || self.in_library() || !self.is_debugging() {
@@ -49,7 +49,7 @@ impl Tracer<'_> {
     }
 
     /// Scalar arithmetic is done in 64 bits, so a narrower integer overflows when it is stored.
-    pub(super) fn check_narrowing(&mut self, element: Scalar, dtype: DType) {
+    pub fn check_narrowing(&mut self, element: Scalar, dtype: DType) {
         let narrows = element.kind() == Kind::Signed && element.dtype.itemsize() > dtype.itemsize();
         if narrows && dtype.kind() == Kind::Signed && !self.in_library() && self.is_debugging() {
             let stored = self.b.convert(element, dtype).weak_if(false);

@@ -1,6 +1,6 @@
 //! What the tracer has to say of a program that it can compile: its types, and its likely slips.
 
-use super::{Entry, Tracer};
+use crate::trace::{Entry, Tracer};
 use crate::value::Val;
 use crate::{Function, Group, Static, Type};
 use oxjit_ir::{Kind, Layout, Location, OpKind, RemarkKind};
@@ -16,7 +16,7 @@ impl Tracer<'_> {
         self.memory.notes_types && !self.in_library()
     }
 
-    pub(super) fn note_type(&mut self, name: &str, val: &Val) {
+    pub fn note_type(&mut self, name: &str, val: &Val) {
         if self.wants_types() && !name.starts_with('.') {
             let ty = match val {
                 Val::Static(Static::Object(_)) => self.describe(val),
@@ -27,7 +27,7 @@ impl Tracer<'_> {
     }
 
     /// At the function's first line.
-    pub(super) fn note_parameter(&mut self, variable: usize, val: &Val) {
+    pub fn note_parameter(&mut self, variable: usize, val: &Val) {
         if self.wants_types() {
             let program = self.program();
             let first = Location { line: program.code.first_line, columns: None, ..program.code.location(0) };
@@ -39,7 +39,7 @@ impl Tracer<'_> {
     }
 
     /// NumPy lets `np.mean(x)` take one number, but in a `vectorize` kernel its author was thinking of the array.
-    pub(super) fn note_element_as_array(&mut self, function: &Function, args: &[Val]) {
+    pub fn note_element_as_array(&mut self, function: &Function, args: &[Val]) {
         let in_kernel = self.memory.entry == Entry::Elementwise && self.frames.len() == 1 && !self.in_helper();
         if !in_kernel || !function.library || args.iter().any(|arg| matches!(arg, Val::Array(_))) {
             return;
@@ -56,7 +56,7 @@ impl Tracer<'_> {
     }
 
     /// So that a warning of a race can name the variable. A value keeps the first name that it is read by.
-    pub(super) fn name_values(&mut self, name: &Arc<str>, val: &Val) {
+    pub fn name_values(&mut self, name: &Arc<str>, val: &Val) {
         let func = &mut self.b.func;
         for leaf in val.leaves() {
             let viewed = func.def_op(leaf).filter(|op| matches!(op.kind, OpKind::View(_))).map(|view| view.array());

@@ -1,6 +1,6 @@
 //! Puts errors in the user's own names.
 
-use super::Tracer;
+use crate::trace::Tracer;
 use crate::value::{Inner, Val};
 use crate::{Group, Static, Type};
 use oxjit_ir::{Diagnostic, Mismatch};
@@ -8,13 +8,13 @@ use std::sync::Arc;
 
 impl Tracer<'_> {
     /// The variable that the user's code has just read this value from.
-    pub(super) fn name_of(&self, val: &Val) -> Option<Arc<str>> {
+    pub fn name_of(&self, val: &Val) -> Option<Arc<str>> {
         let frame = self.frames.iter().rfind(|frame| !frame.closure.library)?;
         frame.recent.iter().rfind(|recent| recent.1 == *val).map(|recent| recent.0.clone())
     }
 
     /// What a value is, to follow "is".
-    pub(super) fn describe(&mut self, val: &Val) -> String {
+    pub fn describe(&mut self, val: &Val) -> String {
         match val {
             Val::Static(Static::Object(object)) => self.host.describe(*object),
             _ => val.ty().to_string(),
@@ -22,12 +22,12 @@ impl Tracer<'_> {
     }
 
     /// "`x` is a float", or "this is a float".
-    pub(super) fn subject(&mut self, val: &Val) -> String {
+    pub fn subject(&mut self, val: &Val) -> String {
         let name = self.name_of(val).map_or("this".to_owned(), |name| format!("`{name}`"));
         format!("{name} is {}", self.describe(val))
     }
 
-    pub(super) fn describe_all(&mut self, vals: &[Val]) -> String {
+    pub fn describe_all(&mut self, vals: &[Val]) -> String {
         let mut described: Vec<_> = vals.iter().map(|val| self.describe(val)).collect();
         match described.pop() {
             None => "no arguments".to_owned(),
@@ -36,7 +36,7 @@ impl Tracer<'_> {
         }
     }
 
-    pub(super) fn not_callable(&mut self, callee: &Val, args: &[Val]) -> Box<Diagnostic> {
+    pub fn not_callable(&mut self, callee: &Val, args: &[Val]) -> Box<Diagnostic> {
         let is_attribute = self.name_of(callee).is_some_and(|name| name.contains('.'));
         let help = match callee {
             _ if args.is_empty() => "it is a value, not a function, so remove the `()`",
@@ -51,7 +51,7 @@ impl Tracer<'_> {
             .help(help)
     }
 
-    pub(super) fn wrong_result(&mut self, val: &Val, declared: &Type) -> Box<Diagnostic> {
+    pub fn wrong_result(&mut self, val: &Val, declared: &Type) -> Box<Diagnostic> {
         let name = self.program().code.name.clone();
         let (promise, help) = match declared {
             &Type::NONE => {
@@ -65,7 +65,7 @@ impl Tracer<'_> {
 }
 
 /// What to do about an operator that cannot take these operands.
-pub(super) fn operator_help(name: &str, operands: &[Val]) -> &'static str {
+pub fn operator_help(name: &str, operands: &[Val]) -> &'static str {
     let has = |test: fn(&Val) -> bool| operands.iter().any(test);
     match name {
         _ if operands.contains(&Val::NONE) => "test it with `is None` first, or give it a value",
@@ -88,7 +88,7 @@ pub(super) fn operator_help(name: &str, operands: &[Val]) -> &'static str {
     }
 }
 
-pub(super) fn mismatch(val: &Val, wanted: &Type) -> Box<Diagnostic> {
+pub fn mismatch(val: &Val, wanted: &Type) -> Box<Diagnostic> {
     Diagnostic::new("type-mismatch", format!("{wanted} is needed here, but this is {}", val.ty()))
         .mismatch(Mismatch::Conversion)
         .help("change the declared type, or leave out the signature and let the types be inferred")

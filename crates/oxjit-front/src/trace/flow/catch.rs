@@ -2,8 +2,8 @@
 //! value. A function that is called there is compiled again, to return its exceptions. Other code pays nothing.
 
 use super::join::without_variant;
-use super::{State, Stop, Traced, Tracer};
 use crate::bytecode::{BlockId, unsupported};
+use crate::trace::{State, Stop, Traced, Tracer};
 use crate::value::{Inner, Val};
 use crate::{Group, Handle, Static};
 use oxjit_ir::numeric::Scalar;
@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 /// The handler in force, and how to make the state that it starts with.
 #[derive(Clone)]
-pub(super) struct Guard {
+pub struct Guard {
     label: RegionId,
     /// The live locals and the stack of the handler's frame, as they were when its instruction began. Each check keeps
     /// a copy until the handler is traced, so the other locals are left out.
@@ -46,7 +46,7 @@ fn is_raised(val: &Val) -> bool {
 
 impl Tracer<'_> {
     /// The guard for an instruction of the current frame.
-    pub(super) fn guard_at(&self, at: usize) -> Option<Rc<Guard>> {
+    pub fn guard_at(&self, at: usize) -> Option<Rc<Guard>> {
         let (frame, state) = (self.frame(), &self.state);
         let program = &frame.closure.program;
         let own = program.handlers[at].and_then(|handler| {
@@ -62,7 +62,7 @@ impl Tracer<'_> {
     }
 
     /// Puts the live locals that have reached a handler back among the others.
-    pub(super) fn start_handler(&mut self, block: BlockId) {
+    pub fn start_handler(&mut self, block: BlockId) {
         let program = self.program();
         let arrived = std::mem::replace(&mut self.state.locals, vec![Val::Unbound; program.variables.len()]);
         for (variable, val) in program.blocks[block].live_variables().into_iter().zip(arrived) {
@@ -71,7 +71,7 @@ impl Tracer<'_> {
     }
 
     /// Runs `trace` with its failures going to the guard's handler.
-    pub(super) fn under<T>(&mut self, guard: Option<Rc<Guard>>, trace: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn under<T>(&mut self, guard: Option<Rc<Guard>>, trace: impl FnOnce(&mut Self) -> T) -> T {
         let catcher = guard.as_ref().map(|guard| {
             self.departures.push(guard.state(&self.state.cells));
             Catcher { label: guard.label, ticket: self.b.int(self.departures.len() as i64 - 1) }
@@ -83,14 +83,14 @@ impl Tracer<'_> {
     }
 
     /// The guard for a generator that the current frame is about to loop over.
-    pub(super) fn generator_guard(&self, parked_at: usize) -> Option<Rc<Guard>> {
+    pub fn generator_guard(&self, parked_at: usize) -> Option<Rc<Guard>> {
         let guard = self.unit.guard.as_ref()?;
         let is_own = self.frame().guard.as_ref().is_none_or(|inherited| !Rc::ptr_eq(inherited, guard));
         Some(if is_own { Rc::new(Guard { parked_at: Some(parked_at), ..(**guard).clone() }) } else { guard.clone() })
     }
 
     /// The exception of a check that has jumped with its number and its values.
-    pub(super) fn caught(&mut self, number: Value, values: &[Value]) -> Val {
+    pub fn caught(&mut self, number: Value, values: &[Value]) -> Val {
         let (site, span) = self.b.caught[self.b.func.as_int(number).unwrap_or(0) as usize].clone();
         let span = self.memory.sources.called_from(span, self.unit.called_at);
         let origins = self.memory.origins.entry(site.clone()).or_default();
@@ -103,7 +103,7 @@ impl Tracer<'_> {
     }
 
     /// Raises a caught exception again, from where it first came. Does nothing to any other value.
-    pub(super) fn raise_again(&mut self, val: &Val) -> Traced<()> {
+    pub fn raise_again(&mut self, val: &Val) -> Traced<()> {
         if let Some(guard) = self.unit.guard.clone().filter(|_| is_raised(val)) {
             let mut state = guard.state(&self.state.cells);
             state.stack.push(val.clone());
@@ -128,17 +128,17 @@ impl Tracer<'_> {
     }
 
     /// The exception of the innermost handler that is running.
-    pub(super) fn handled(&mut self) -> Traced {
+    pub fn handled(&mut self) -> Traced {
         let handled = self.state.stack.iter().rfind(|val| is_raised(val)).cloned();
         Ok(handled.ok_or_else(|| unsupported("a bare `raise` outside an `except` block"))?)
     }
 
     /// Whether `except classes` takes a caught exception.
-    pub(super) fn matches(&mut self, exception: &Val, classes: &Val) -> Traced<Value> {
+    pub fn matches(&mut self, exception: &Val, classes: &Val) -> Traced<Value> {
         self.test_class(exception, classes, "catches")
     }
 
-    pub(super) fn is_raised_instance(&mut self, exception: &Val, classes: &Val) -> Traced<Value> {
+    pub fn is_raised_instance(&mut self, exception: &Val, classes: &Val) -> Traced<Value> {
         self.test_class(exception, classes, "is_subclass")
     }
 
@@ -169,7 +169,7 @@ impl Tracer<'_> {
     }
 
     /// What Python raised has arguments that compiled code has not seen.
-    pub(super) fn require_own_arguments(&mut self, site: &Site) -> Traced<()> {
+    pub fn require_own_arguments(&mut self, site: &Site) -> Traced<()> {
         if let Exception::Host(class) = &site.exception {
             let operands = [self.support("BaseException")?, Val::Static(Static::Object(Handle(*class)))];
             if !matches!(self.evaluate_support("catches", &operands)?, Val::Scalar(_)) {
@@ -180,7 +180,7 @@ impl Tracer<'_> {
     }
 
     /// A caught exception's `args`, from the bits of its site's values.
-    pub(super) fn exception_args(&mut self, site: &Site, bits: &[Val]) -> Traced {
+    pub fn exception_args(&mut self, site: &Site, bits: &[Val]) -> Traced {
         self.require_own_arguments(site)?;
         let mut bits = bits.iter().flat_map(Val::leaves);
         let mut args = Vec::new();
@@ -215,7 +215,7 @@ impl Tracer<'_> {
     }
 
     /// Traces a whole function. If it `catches`, the result may also be any exception that it raises.
-    pub(super) fn returning_exceptions(&mut self, catches: bool, body: impl FnOnce(&mut Self) -> Traced) -> Traced {
+    pub fn returning_exceptions(&mut self, catches: bool, body: impl FnOnce(&mut Self) -> Traced) -> Traced {
         if !catches {
             return body(self);
         }
@@ -234,7 +234,7 @@ impl Tracer<'_> {
     }
 
     /// What a function has returned, once any exception among its results has been raised.
-    pub(super) fn unless_raised(&mut self, mut result: Val) -> Traced {
+    pub fn unless_raised(&mut self, mut result: Val) -> Traced {
         while let Val::Union(tag, variants) = &result
             && let Some(at) = variants.iter().rposition(is_raised)
         {

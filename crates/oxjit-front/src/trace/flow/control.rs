@@ -1,13 +1,13 @@
 //! Walks a function's blocks, turning its jumps into scopes and branches.
 
-use super::{Stop, Traced, Tracer};
 use crate::bytecode::{BlockId, Instr};
+use crate::trace::{Stop, Traced, Tracer};
 use crate::value::Val;
 use oxjit_ir::{Compare, Fault, OpKind, Value};
 
 impl Tracer<'_> {
     /// Traces from `start` until control has left everything that was opened on the way.
-    pub(super) fn run(&mut self, start: impl FnOnce(&mut Self) -> Traced<Option<BlockId>>) -> Traced<()> {
+    pub fn run(&mut self, start: impl FnOnce(&mut Self) -> Traced<Option<BlockId>>) -> Traced<()> {
         stacker::maybe_grow(256 << 10, 8 << 20, || {
             let open = self.frame().labels.len();
             // Only instructions know which handler is theirs.
@@ -51,7 +51,7 @@ impl Tracer<'_> {
     }
 
     /// Traces a block's instructions, giving the block to go on with in the same region, if any.
-    pub(super) fn block_body(&mut self, id: BlockId) -> Traced<Option<BlockId>> {
+    pub fn block_body(&mut self, id: BlockId) -> Traced<Option<BlockId>> {
         let program = self.program();
         let block = &program.blocks[id];
         self.open_followers(&block.followers);
@@ -94,7 +94,7 @@ impl Tracer<'_> {
     }
 
     /// Jumps to a block that has a label, or else gives the block to be traced right here.
-    pub(super) fn goto(&mut self, target: BlockId) -> Option<BlockId> {
+    pub fn goto(&mut self, target: BlockId) -> Option<BlockId> {
         let Some(&(_, label)) = self.frame().labels.iter().rfind(|label| label.0 == target) else {
             return Some(target);
         };
@@ -103,7 +103,7 @@ impl Tracer<'_> {
         None
     }
 
-    pub(super) fn forget_dead(&mut self, block: BlockId) {
+    pub fn forget_dead(&mut self, block: BlockId) {
         let program = self.program();
         let dead = self.state.locals.iter_mut().zip(&program.blocks[block].live).filter(|pair| !pair.1);
         dead.for_each(|(local, _)| *local = Val::Unbound);

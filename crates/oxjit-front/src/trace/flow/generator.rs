@@ -1,10 +1,10 @@
 //! Generators that keep their place. Most are used by one loop, which runs them in place. One that is used again, or
 //! goes to Python, keeps its variables in a list between items, and is traced in its resumable form at each use.
 
-use super::closures::Outliving;
-use super::members::storage_item;
-use super::{Closure, Stop, Traced, Tracer};
 use crate::bytecode::{Instr, Program};
+use crate::trace::calls::closures::Outliving;
+use crate::trace::values::members::storage_item;
+use crate::trace::{Closure, Stop, Traced, Tracer};
 use crate::value::{Cell, Inner, List, Val};
 use crate::{Group, Type};
 use oxjit_ir::{Compare, Diagnostic, Ty, Value, Values};
@@ -14,10 +14,10 @@ use std::rc::Rc;
 /// The point of a generator that has ended or is running.
 const NOWHERE: i64 = -1;
 /// Types only widen, so a generator that needs more than this builds ever larger tuples.
-const MOST_WORDS: usize = 512;
+const MAX_WORDS: usize = 512;
 
 /// What is known of one generator function called with some types. Learning more restarts the trace.
-pub(super) struct Resumable {
+pub struct Resumable {
     closure: usize,
     args: Vec<Type>,
     program: Rc<Program>,
@@ -36,14 +36,14 @@ struct Saved {
 /// A generator and its storage. Each item of that has room for a reference and for any other word. The first holds
 /// the point.
 #[derive(Clone)]
-pub(super) struct Running {
+pub struct Running {
     resumable: usize,
     storage: List,
 }
 
 impl Tracer<'_> {
     /// The state of a generator that goes through an iterable.
-    pub(super) fn generator_state(&mut self, iterable: &Val) -> Traced {
+    pub fn generator_state(&mut self, iterable: &Val) -> Traced {
         if iterable.is_generator_state() {
             return Ok(iterable.clone());
         }
@@ -79,7 +79,7 @@ impl Tracer<'_> {
     }
 
     /// Runs a generator to its next `yield`. Gives the item in a tuple, or None.
-    pub(super) fn advance(&mut self, state: &Val) -> Traced {
+    pub fn advance(&mut self, state: &Val) -> Traced {
         let (Val::Group(Group::Inner(Inner::Resumable(resumable)), _), &[object]) = (state, &state.leaves()[..]) else {
             return Err(Diagnostic::internal("this is not the state of a generator").into());
         };
@@ -94,7 +94,7 @@ impl Tracer<'_> {
     }
 
     /// What Python calls: with empty storage it keeps the arguments there, and after that it ignores them and advances.
-    pub(super) fn generator_entry(&mut self, closure: usize, args: &[Val]) -> Traced {
+    pub fn generator_entry(&mut self, closure: usize, args: &[Val]) -> Traced {
         let storage = List { object: self.b.param(Ty::OBJECT), item: Rc::new(storage_item()), origin: None };
         let running = self.running_in(storage.clone(), closure, args);
         let length = self.list_length(&storage);
@@ -111,7 +111,7 @@ impl Tracer<'_> {
     }
 
     /// Traces one of the instructions that only the resumable form has.
-    pub(super) fn resumable_step(&mut self, instr: Instr) -> Traced<()> {
+    pub fn resumable_step(&mut self, instr: Instr) -> Traced<()> {
         let running = self.unit.running.clone().ok_or_else(|| Diagnostic::internal("no generator is running"))?;
         let pushed = match instr {
             Instr::IsAt(point) if self.memory.resumables[running.resumable].saved.contains_key(&point) => {
@@ -161,7 +161,7 @@ impl Tracer<'_> {
     fn save(&mut self, running: &Running, point: usize, slots: &Val) -> Traced<()> {
         let old = self.memory.resumables[running.resumable].saved.get(&point).cloned();
         let ty = old.as_ref().map_or(slots.ty(), |old| self.learnt(&old.ty).join(&slots.ty()));
-        if ty.words().len() > MOST_WORDS {
+        if ty.words().len() > MAX_WORDS {
             return Err(Diagnostic::new("unstable-type", "the types of this generator's variables never settle")
                 .help("a tuple's length and an array's number of dimensions are part of its type; keep them fixed")
                 .into());

@@ -1,15 +1,15 @@
 //! Iterables, each seen as a length and a way to get its n-th item.
 
-use super::{Stop, Traced, Tracer};
 use crate::bytecode::unsupported;
+use crate::trace::{Stop, Traced, Tracer};
 use crate::value::{Inner, Val};
 use crate::{Group, Static};
 use oxjit_ir::numeric::{Scalar, Subscript};
 use oxjit_ir::{Binary, Compare, DType, Diagnostic, Mismatch, Piece, Site, Value, Values};
 
 /// Writing out more iterations than this would take too long to compile.
-const MOST_UNROLLED: i64 = 1024;
-const MOST_LETTERS_UNROLLED: usize = 2;
+const MAX_UNROLLED: i64 = 1024;
+const MAX_LETTERS_UNROLLED: usize = 2;
 
 fn int_member(members: &[Val], at: usize) -> Value {
     members[at].leaves()[0]
@@ -17,7 +17,7 @@ fn int_member(members: &[Val], at: usize) -> Value {
 
 impl Tracer<'_> {
     /// Resolves a union to the one type that a loop can walk, raising if it holds another.
-    pub(super) fn sole_iterable(&mut self, val: &Val) -> Traced {
+    pub fn sole_iterable(&mut self, val: &Val) -> Traced {
         let val = self.split(std::slice::from_ref(val), &mut |tracer, vals| match tracer.iterable(&vals[0])? {
             generator if generator.is_generator() => Ok(generator),
             val => tracer.length(&val).map(|_| val),
@@ -31,7 +31,7 @@ impl Tracer<'_> {
     }
 
     /// What a loop over the value walks: a generator, or something with a length and items.
-    pub(super) fn iterable(&mut self, val: &Val) -> Traced {
+    pub fn iterable(&mut self, val: &Val) -> Traced {
         if val.is_generator_state() {
             return self.method("__resumed__", &[Val::tuple([val.clone()])]);
         }
@@ -43,7 +43,7 @@ impl Tracer<'_> {
             };
         }
         let val = &if val.items().is_some() || val.is_generator() { val.clone() } else { self.with_strings(val)? };
-        if val.as_str().is_some_and(|text| text.len() > MOST_LETTERS_UNROLLED) && !self.in_library() {
+        if val.as_str().is_some_and(|text| text.len() > MAX_LETTERS_UNROLLED) && !self.in_library() {
             return self.run_time_text(val);
         }
         match self.special_method(val, "__iter__")? {
@@ -53,12 +53,12 @@ impl Tracer<'_> {
     }
 
     /// The same, with a generator's items collected in a list.
-    pub(super) fn sequence(&mut self, val: &Val) -> Traced {
+    pub fn sequence(&mut self, val: &Val) -> Traced {
         let iterable = self.iterable(val)?;
         if iterable.is_generator() { self.method("__list__", &[iterable]) } else { Ok(iterable) }
     }
 
-    pub(super) fn length(&mut self, val: &Val) -> Traced<Value> {
+    pub fn length(&mut self, val: &Val) -> Traced<Value> {
         Ok(match val {
             _ if let Some(items) = val.items() => self.b.int(items.len() as i64),
             Val::Array(array) if array.ndim > 0 => self.b.dim(array.value, 0),
@@ -91,7 +91,7 @@ impl Tracer<'_> {
     }
 
     /// Whether there is no item at a position, now that the lists in an iterable may have grown or shrunk.
-    pub(super) fn is_exhausted(&mut self, val: &Val, at: Value) -> Traced<Value> {
+    pub fn is_exhausted(&mut self, val: &Val, at: Value) -> Traced<Value> {
         match val {
             Val::Group(Group::Inner(Inner::Enumerate), members) => self.is_exhausted(&members[0], at),
             Val::Group(Group::Inner(Inner::Reversed), members) => {
@@ -110,7 +110,7 @@ impl Tracer<'_> {
     }
 
     /// The extents of the loop that walks an iterable.
-    pub(super) fn extents(&mut self, val: &Val) -> Traced<Values> {
+    pub fn extents(&mut self, val: &Val) -> Traced<Values> {
         match val {
             Val::Group(Group::Inner(Inner::Indices { .. }), _) => Ok(val.leaves()),
             _ => Ok([self.length(val)?][..].into()),
@@ -118,7 +118,7 @@ impl Tracer<'_> {
     }
 
     /// The item at an index within [`Tracer::extents`].
-    pub(super) fn item_at(&mut self, val: &Val, index: &[Value]) -> Traced {
+    pub fn item_at(&mut self, val: &Val, index: &[Value]) -> Traced {
         match val {
             Val::Group(Group::Inner(Inner::Indices { .. }), _) => Ok(Val::ints(index)),
             _ => self.item(val, index[0]),
@@ -126,7 +126,7 @@ impl Tracer<'_> {
     }
 
     /// The item at a position below [`Tracer::length`].
-    pub(super) fn item(&mut self, val: &Val, at: Value) -> Traced {
+    pub fn item(&mut self, val: &Val, at: Value) -> Traced {
         Ok(match val {
             _ if let Some(items) = val.items() => self.pick(items, at)?,
             &Val::Array(array) if array.ndim == 1 => Val::Scalar(self.b.element(array, &[at])),
@@ -162,7 +162,7 @@ impl Tracer<'_> {
     }
 
     /// One of several values, by a position in range.
-    pub(super) fn pick(&mut self, items: &[Val], at: Value) -> Traced {
+    pub fn pick(&mut self, items: &[Val], at: Value) -> Traced {
         if let Some(item) = self.b.func.as_int(at).and_then(|at| items.get(at as usize)) {
             return Ok(item.clone());
         }
@@ -191,7 +191,7 @@ impl Tracer<'_> {
     }
 
     /// One of two values, without a branch.
-    pub(super) fn choose(&mut self, condition: Value, then: &Val, otherwise: &Val) -> Traced {
+    pub fn choose(&mut self, condition: Value, then: &Val, otherwise: &Val) -> Traced {
         let ty = then.ty().join(&otherwise.ty());
         let (then, otherwise) = (self.widen(then, &ty)?.leaves(), self.widen(otherwise, &ty)?.leaves());
         let pairs = self.b.flatten(&then).into_iter().zip(self.b.flatten(&otherwise));
@@ -200,7 +200,7 @@ impl Tracer<'_> {
     }
 
     /// The items, if the loop over them must be written out because their types differ or it was asked for.
-    pub(super) fn unrolled_items(&mut self, val: &Val) -> Traced<Option<Vec<Val>>> {
+    pub fn unrolled_items(&mut self, val: &Val) -> Traced<Option<Vec<Val>>> {
         fn differs(val: &Val) -> bool {
             match val {
                 _ if let Some(items) = val.items() => {
@@ -216,20 +216,20 @@ impl Tracer<'_> {
     }
 
     /// The items, if their number is a constant.
-    pub(super) fn constant_items(&mut self, val: &Val) -> Traced<Option<Vec<Val>>> {
+    pub fn constant_items(&mut self, val: &Val) -> Traced<Option<Vec<Val>>> {
         let val =
             &if val.as_str().is_some() || matches!(val, Val::Union(..)) { val.clone() } else { self.iterable(val)? };
         if val.is_generator() {
             return Ok(None);
         }
         let length = self.length(val)?;
-        let Some(length) = self.b.func.as_int(length).filter(|&length| length <= MOST_UNROLLED) else {
+        let Some(length) = self.b.func.as_int(length).filter(|&length| length <= MAX_UNROLLED) else {
             return Ok(None);
         };
         self.first_items(val, length as usize).map(Some)
     }
 
-    pub(super) fn first_items(&mut self, val: &Val, count: usize) -> Traced<Vec<Val>> {
+    pub fn first_items(&mut self, val: &Val, count: usize) -> Traced<Vec<Val>> {
         let mut item = |at: usize| {
             let at = self.b.int(at as i64);
             self.item(val, at)
@@ -238,7 +238,7 @@ impl Tracer<'_> {
     }
 
     /// The items of something that must have exactly `count`.
-    pub(super) fn unpack(&mut self, val: &Val, count: usize) -> Traced<Vec<Val>> {
+    pub fn unpack(&mut self, val: &Val, count: usize) -> Traced<Vec<Val>> {
         let val = &if val.as_str().is_some() { val.clone() } else { self.iterable(val)? };
         // One item too many is enough to know, and a generator may be endless.
         let enough = self.int(count as i64 + 1);
@@ -256,7 +256,7 @@ impl Tracer<'_> {
     }
 
     /// An integer that counts or indexes, as an int64.
-    pub(super) fn integer(&mut self, val: &Val, role: &str) -> Traced<Value> {
+    pub fn integer(&mut self, val: &Val, role: &str) -> Traced<Value> {
         let scalar: Option<Scalar> = match *val.as_number() {
             Val::Scalar(scalar) => Some(scalar),
             Val::Array(array) if array.ndim == 0 => Some(self.b.element(array, &[])),

@@ -5,13 +5,13 @@
 //! memory, just before it could be copied: when it is put in a variable that may be read twice, in a container, or on
 //! the stack a second time. The library uses each iterator that it is given once.
 
-use super::closures::Outliving;
-use super::{Traced, Tracer};
 use crate::Group;
 use crate::bytecode::{Instr, Program};
+use crate::trace::calls::closures::Outliving;
+use crate::trace::{Traced, Tracer};
 use crate::value::{Inner, Val};
 
-pub(super) fn is_description(val: &Val) -> bool {
+pub fn is_description(val: &Val) -> bool {
     use Inner::{Enumerate, Generator, Indices, Reversed, Zip};
     matches!(val, Val::Group(Group::Inner(Zip | Enumerate | Reversed | Indices { .. } | Generator(_)), _))
 }
@@ -33,7 +33,7 @@ fn has_description(val: &Val) -> bool {
 
 impl Tracer<'_> {
     /// The value in a form whose copies share each iterator's position.
-    pub(super) fn positioned(&mut self, val: &Val) -> Traced {
+    pub fn positioned(&mut self, val: &Val) -> Traced {
         match val {
             _ if !has_description(val) => Ok(val.clone()),
             _ if val.is_generator() => self.generator_state(val),
@@ -48,7 +48,7 @@ impl Tracer<'_> {
     }
 
     /// What to put in a variable.
-    pub(super) fn positioned_for(&mut self, variable: usize, val: Val) -> Traced {
+    pub fn positioned_for(&mut self, variable: usize, val: Val) -> Traced {
         let frame = self.frame();
         let program = &frame.closure.program;
         let is_use = |load| !(lacks_position(&val) && program.is_subscripted(load));
@@ -57,14 +57,14 @@ impl Tracer<'_> {
     }
 
     /// The value as memory can keep it, for any number of reads and beyond any call.
-    pub(super) fn storable(&mut self, val: &Val) -> Traced {
+    pub fn storable(&mut self, val: &Val) -> Traced {
         let val = self.with_strings(val)?;
         let val = self.positioned(&val)?;
         self.closed(&val, Outliving::From(0))
     }
 
     /// Without a generator, this is a sequence. Otherwise the first generator runs in place, and the others are stepped.
-    pub(super) fn zip(&mut self, args: &[Val]) -> Traced {
+    pub fn zip(&mut self, args: &[Val]) -> Traced {
         let mut members = Vec::new();
         let mut first_generator = None;
         for (at, arg) in args.iter().enumerate() {

@@ -1,21 +1,21 @@
 //! Brings together the states of paths that meet, and splits a path on what a union holds.
 
-use super::{State, Stop, Traced, Tracer};
+use crate::trace::{State, Stop, Traced, Tracer};
 use crate::value::Val;
 use crate::{Static, Type};
 use oxjit_ir::{Builder, Compare, Fault, RegionId, Site, Values};
 
 impl State {
-    pub(super) fn slots(&self) -> impl Iterator<Item = &Val> {
+    pub fn slots(&self) -> impl Iterator<Item = &Val> {
         self.locals.iter().chain(&self.stack).chain(&self.cells)
     }
 
-    pub(super) fn slots_mut(&mut self) -> impl Iterator<Item = &mut Val> {
+    pub fn slots_mut(&mut self) -> impl Iterator<Item = &mut Val> {
         self.locals.iter_mut().chain(&mut self.stack).chain(&mut self.cells)
     }
 
     /// Takes new values for the slots that have a type.
-    pub(super) fn load(&mut self, types: &[Option<Type>], leaves: Values) {
+    pub fn load(&mut self, types: &[Option<Type>], leaves: Values) {
         let mut leaves = leaves.into_iter();
         for (slot, ty) in self.slots_mut().zip(types) {
             let Some(ty) = ty else { continue };
@@ -25,25 +25,25 @@ impl State {
 }
 
 /// The jumps to one label, each with its state.
-pub(super) type Arrivals = Vec<(RegionId, State)>;
+pub type Arrivals = Vec<(RegionId, State)>;
 
 type Join = fn(&Type, &Type) -> Type;
 
 impl Tracer<'_> {
     /// Jumps with the current state. Its values are filled in once every path to the label is known.
-    pub(super) fn depart(&mut self, label: RegionId) {
+    pub fn depart(&mut self, label: RegionId) {
         let ticket = self.b.int(self.departures.len() as i64);
         self.departures.push(std::mem::take(&mut self.state));
         self.b.jump(label, &[ticket]);
     }
 
     /// Jumps with one value and the cells.
-    pub(super) fn depart_with(&mut self, label: RegionId, val: Val) {
+    pub fn depart_with(&mut self, label: RegionId, val: Val) {
         (self.state.locals, self.state.stack) = (Vec::new(), vec![val]);
         self.depart(label);
     }
 
-    pub(super) fn arrivals(&mut self, label: RegionId) -> Arrivals {
+    pub fn arrivals(&mut self, label: RegionId) -> Arrivals {
         let regions = self.b.jumps_to(label);
         let mut state_of = |region| {
             let values = Values::from(self.b.jump_values(region));
@@ -58,7 +58,7 @@ impl Tracer<'_> {
     }
 
     /// The leaves of the slots that have a type, converted to it.
-    pub(super) fn pack(&mut self, state: &State, types: &[Option<Type>]) -> Traced<Values> {
+    pub fn pack(&mut self, state: &State, types: &[Option<Type>]) -> Traced<Values> {
         let mut leaves = Values::new();
         for (val, ty) in state.slots().zip(types) {
             if let Some(ty) = ty {
@@ -69,7 +69,7 @@ impl Tracer<'_> {
     }
 
     /// Gives each jump its values.
-    pub(super) fn settle(&mut self, label: RegionId, arrivals: &Arrivals, types: &[Option<Type>]) -> Traced<()> {
+    pub fn settle(&mut self, label: RegionId, arrivals: &Arrivals, types: &[Option<Type>]) -> Traced<()> {
         for (region, state) in arrivals {
             self.b.resume(*region);
             let leaves = self.pack(state, types)?;
@@ -79,7 +79,7 @@ impl Tracer<'_> {
     }
 
     /// Closes the current scope and takes on the join of the states that jumped to it; false if none did.
-    pub(super) fn arrive(&mut self) -> Traced<bool> {
+    pub fn arrive(&mut self) -> Traced<bool> {
         self.arrive_by(Type::join)
     }
 
@@ -114,7 +114,7 @@ impl Tracer<'_> {
     }
 
     /// Traces paths that each end in [`Tracer::depart_with`] to the label, and gives their joined value.
-    pub(super) fn gather(&mut self, paths: impl FnOnce(&mut Self, RegionId) -> Traced<()>) -> Traced {
+    pub fn gather(&mut self, paths: impl FnOnce(&mut Self, RegionId) -> Traced<()>) -> Traced {
         self.gather_by(Type::join, paths)
     }
 
@@ -128,7 +128,7 @@ impl Tracer<'_> {
     }
 
     /// Runs something whose errors are to be handled by the caller, even inside a loop.
-    pub(super) fn attempt<T>(&mut self, trace: impl FnOnce(&mut Self) -> Traced<T>) -> Traced<T> {
+    pub fn attempt<T>(&mut self, trace: impl FnOnce(&mut Self) -> Traced<T>) -> Traced<T> {
         let (mark, state) = (self.b.mark(), self.state.clone());
         let (loops, deferred) = (std::mem::take(&mut self.unit.open_loops), self.unit.deferred.take());
         let outcome = trace(self);
@@ -142,7 +142,7 @@ impl Tracer<'_> {
 
     /// Applies an operation to operands that are not unions, branching on any that are. A variant that it cannot
     /// take raises `TypeError` if it turns up; it is a compile error only if no variant fits.
-    pub(super) fn split(&mut self, vals: &[Val], apply: &mut dyn FnMut(&mut Self, &[Val]) -> Traced) -> Traced {
+    pub fn split(&mut self, vals: &[Val], apply: &mut dyn FnMut(&mut Self, &[Val]) -> Traced) -> Traced {
         let union = vals.iter().enumerate().find_map(|(at, val)| match val {
             Val::Union(tag, variants) => Some((at, *tag, variants)),
             _ => None,
@@ -185,7 +185,7 @@ impl Tracer<'_> {
 }
 
 /// A union without one of its variants, which it is known not to hold.
-pub(super) fn without_variant(b: &mut Builder, tag: oxjit_ir::Value, variants: &[Val], gone: usize) -> Val {
+pub fn without_variant(b: &mut Builder, tag: oxjit_ir::Value, variants: &[Val], gone: usize) -> Val {
     let mut rest = variants.to_vec();
     rest.remove(gone);
     if let [only] = &rest[..] {

@@ -1,19 +1,19 @@
 //! Loops. A body is traced again until the types of the variables that it carries stop changing.
 
-use super::closures::Outliving;
-use super::{Frame, State, Stop, Traced, Tracer};
 use crate::bytecode::{BlockId, Container, Instr, YIELD_IN_TRY, unsupported};
+use crate::trace::calls::closures::Outliving;
+use crate::trace::{Frame, State, Stop, Traced, Tracer};
 use crate::value::{Cell, Inner, Val};
 use crate::{Group, Type};
 use oxjit_ir::{Builder, DType, Diagnostic, Races, RemarkKind, Schedule, Value};
 
-/// Types only widen, so a loop that needs more passes than this builds ever larger tuples.
-const MOST_PASSES: usize = 24;
+/// Types only widen, so a loop that needs more rounds than this builds ever larger tuples.
+const MAX_ROUNDS: usize = 24;
 
 /// A `for` loop over a generator. Its body is traced at each `yield`.
-pub(super) struct Consumer {
+pub struct Consumer {
     frame: Frame,
-    head: BlockId,
+    header: BlockId,
     /// While the generator runs, the loop's locals and stack are kept from here on among the cells.
     parked_at: usize,
     locals: usize,
@@ -24,66 +24,66 @@ pub(super) struct Consumer {
 type Iteration<'a, T> = dyn FnMut(&mut T, &[Value]) -> Traced<Option<BlockId>> + 'a;
 
 impl Tracer<'_> {
-    pub(super) fn trace_loop(&mut self, head: BlockId) -> Traced<Option<BlockId>> {
+    pub fn trace_loop(&mut self, header: BlockId) -> Traced<Option<BlockId>> {
         let program = self.program();
-        let block = &program.blocks[head];
-        self.forget_dead(head);
+        let block = &program.blocks[header];
+        self.forget_dead(header);
         if !matches!(program.instrs[block.instrs.start].0, Instr::ForNext(_)) {
-            self.repeat(head, None, &mut |tracer, _| tracer.block_body(head))?;
+            self.repeat(header, None, &mut |tracer, _| tracer.block_body(header))?;
             return Ok(None);
         }
         let iterable = self.pop();
-        self.start_comprehension(head)?;
+        self.start_comprehension(header)?;
         let iterable = self.sole_iterable(&iterable)?;
         // Only a marker stays on the stack, for `break` to pop.
         self.state.stack.push(Val::NONE);
         match &iterable {
-            Val::Group(Group::Inner(Inner::Generator(closure)), args) => self.consume(head, *closure, args)?,
+            Val::Group(Group::Inner(Inner::Generator(closure)), args) => self.consume(header, *closure, args)?,
             _ if let Some(items) = self.unrolled_items(&iterable)? => {
                 for item in items {
-                    self.run_body_once(head, item)?;
+                    self.run_body_once(header, item)?;
                 }
             }
-            _ => self.counted_loop(head, &iterable)?,
+            _ => self.counted_loop(header, &iterable)?,
         }
-        Ok(self.exhausted(head))
+        Ok(self.exhausted(header))
     }
 
     /// Makes a real list of the one that a comprehension fills, which lies below its iterable.
-    fn start_comprehension(&mut self, head: BlockId) -> Traced<()> {
+    fn start_comprehension(&mut self, header: BlockId) -> Traced<()> {
         let is_filler = |val: &Val| matches!(val, Val::Group(Group::Inner(Inner::Null), _));
         let Some(at) = self.state.stack.iter().rposition(|val| !is_filler(val)) else { return Ok(()) };
-        if self.program().loop_instrs(head).any(|instr| matches!(instr, Instr::Add(Container::List, _))) {
+        if self.program().loop_instrs(header).any(|instr| matches!(instr, Instr::Add(Container::List, _))) {
             self.state.stack[at] = self.materialise(self.state.stack[at].clone())?;
         }
         Ok(())
     }
 
-    fn exhausted(&mut self, head: BlockId) -> Option<BlockId> {
+    fn exhausted(&mut self, header: BlockId) -> Option<BlockId> {
         self.state.stack.pop();
-        self.goto(self.program().blocks[head].successors[1])
+        self.goto(self.program().blocks[header].successors[1])
     }
 
-    fn run_body_once(&mut self, head: BlockId, item: Val) -> Traced<()> {
+    fn run_body_once(&mut self, header: BlockId, item: Val) -> Traced<()> {
         let label = self.b.open_scope();
         self.state.stack.push(item);
-        self.with_label(head, label, |tracer| tracer.block_body(head))?;
+        self.with_label(header, label, |tracer| tracer.block_body(header))?;
         if self.arrive()? { Ok(()) } else { Err(Stop::Diverges) }
     }
 
     fn with_label(
         &mut self,
-        head: BlockId,
+        header: BlockId,
         label: oxjit_ir::RegionId,
         body: impl FnOnce(&mut Self) -> Traced<Option<BlockId>>,
     ) -> Traced<()> {
-        self.frame_mut().labels.push((head, label));
+        self.frame_mut().labels.push((header, label));
         let outcome = self.run(body);
         self.frame_mut().labels.pop();
         outcome
     }
 
-    fn counted_loop(&mut self, head: BlockId, iterable: &Val) -> Traced<()> {
+    fn counted_loop(&mut self, header: BlockId, iterable: &Val) -> Traced<()> {
         let schedule = match iterable {
             Val::Group(Group::Range { parallel: true }, _) if self.is_parallel() => Schedule::Requested(self.races()),
             Val::Group(Group::Range { parallel: true }, _) if !self.in_library() => {
@@ -96,15 +96,15 @@ impl Tracer<'_> {
             Val::Group(Group::Inner(Inner::Indices { independent: true }), _) => Schedule::Independent,
             _ => Schedule::Ordered,
         };
-        // A list can grow or shrink under its loop, so its length is read on every pass.
+        // A list can grow or shrink under its loop, so its length is read on every iteration.
         let is_open_ended = iterable.contains(&|val| matches!(val, Val::List(_)));
         let extents = if is_open_ended { [self.b.int(i64::MAX)][..].into() } else { self.extents(iterable)? };
-        let start = self.program().blocks[head].instrs.start;
-        self.repeat(head, Some((&extents, schedule)), &mut |tracer, index| {
+        let start = self.program().blocks[header].instrs.start;
+        self.repeat(header, Some((&extents, schedule)), &mut |tracer, index| {
             if is_open_ended {
                 let (is_done, state) = (tracer.is_exhausted(iterable, index[0])?, tracer.state.clone());
                 tracer.b.open_if();
-                tracer.exhausted(head);
+                tracer.exhausted(header);
                 tracer.b.close_if(is_done);
                 tracer.state = state;
             }
@@ -113,22 +113,22 @@ impl Tracer<'_> {
                 item => item?,
             };
             tracer.state.stack.push(item);
-            tracer.block_body(head)
+            tracer.block_body(header)
         })?;
         if is_open_ended { Err(Stop::Diverges) } else { Ok(()) }
     }
 
     /// The types of the live variables that the loop assigns. Any other that changes is found by tracing.
-    fn first_guess(&self, head: BlockId) -> Vec<Option<Type>> {
+    fn first_guess(&self, header: BlockId) -> Vec<Option<Type>> {
         let (program, state) = (self.program(), &self.state);
         let mut types = vec![None; state.slots().count()];
-        for instr in program.loop_instrs(head) {
+        for instr in program.loop_instrs(header) {
             let Instr::Store(variable) = instr else { continue };
             match self.frame().cells[variable] {
                 Some(Cell::Traced(cell)) if let Some(val) = state.cells.get(cell) => {
                     types[state.locals.len() + state.stack.len() + cell] = Some(val.ty());
                 }
-                None if program.blocks[head].live[variable] => types[variable] = Some(state.locals[variable].ty()),
+                None if program.blocks[header].live[variable] => types[variable] = Some(state.locals[variable].ty()),
                 _ => {}
             }
         }
@@ -138,20 +138,20 @@ impl Tracer<'_> {
     /// Makes a `For` if there are extents, else a `Loop`, and leaves the state as it is after the last iteration.
     fn repeat(
         &mut self,
-        head: BlockId,
+        header: BlockId,
         counted: Option<(&[Value], Schedule)>,
         body: &mut Iteration<'_, Self>,
     ) -> Traced<()> {
         let (extents, mut schedule) = counted.unwrap_or((&[], Schedule::Ordered));
         let (entry, span, deferred) = (self.state.clone(), self.b.span, self.unit.deferred.clone());
-        let mut types = self.first_guess(head);
-        for _ in 0..MOST_PASSES {
+        let mut types = self.first_guess(header);
+        for _ in 0..MAX_ROUNDS {
             let (inits, mark) = (self.pack(&entry, &types)?, self.b.mark());
             let (label, index, carried) = self.b.open_loop(extents, &self.b.types(&inits));
             (self.state, self.unit.deferred) = (entry.clone(), deferred.clone());
             self.state.load(&types, carried);
             let is_threaded = matches!(schedule, Schedule::Threads | Schedule::Requested(_));
-            self.in_loop(is_threaded, |tracer| tracer.with_label(head, label, |tracer| body(tracer, &index)))?;
+            self.in_loop(is_threaded, |tracer| tracer.with_label(header, label, |tracer| body(tracer, &index)))?;
             self.b.span = span;
             self.b.leave();
             let mut arrivals = self.arrivals(label);
@@ -181,7 +181,7 @@ impl Tracer<'_> {
         let size = |variable: &usize| types[*variable].as_ref().map_or(0, |ty| ty.variants().len() + ty.leaves().len());
         let name =
             (0..names.len()).max_by_key(size).map_or("a variable".into(), |variable| format!("`{}`", names[variable]));
-        Err(Diagnostic::new("unstable-type", format!("{name} has a different type on every pass of this loop"))
+        Err(Diagnostic::new("unstable-type", format!("{name} has a different type on every iteration of this loop"))
             .help("a tuple's length and an array's number of dimensions are part of its type; collect into a list or an array")
             .into())
     }
@@ -205,12 +205,12 @@ impl Tracer<'_> {
     }
 
     /// Runs a generator in place, with the loop's body at each `yield`.
-    fn consume(&mut self, head: BlockId, closure: usize, args: &[Val]) -> Traced<()> {
+    fn consume(&mut self, header: BlockId, closure: usize, args: &[Val]) -> Traced<()> {
         let guard = self.generator_guard(self.state.cells.len());
         let Some(frame) = self.frames.pop() else { return Ok(()) };
         let (locals, stack) = (self.state.locals.len(), self.state.stack.len());
         let parked_at = self.state.cells.len();
-        let mut consumer = Some(Box::new(Consumer { frame, head, parked_at, locals, stack }));
+        let mut consumer = Some(Box::new(Consumer { frame, header, parked_at, locals, stack }));
         let parked = std::mem::take(&mut self.state.locals).into_iter().chain(std::mem::take(&mut self.state.stack));
         self.state.cells.extend(parked);
         let outcome = self.under(guard, |tracer| {
@@ -226,7 +226,7 @@ impl Tracer<'_> {
         outcome.map(|_| ())
     }
 
-    pub(super) fn yield_value(&mut self, item: Val) -> Traced<()> {
+    pub fn yield_value(&mut self, item: Val) -> Traced<()> {
         if self.program().handlers[self.frame().instr].is_some() {
             return Err(unsupported(YIELD_IN_TRY).into());
         }
@@ -236,10 +236,10 @@ impl Tracer<'_> {
         };
         let (locals, stack) = (std::mem::take(&mut self.state.locals), std::mem::take(&mut self.state.stack));
         consumer.unpark(&mut self.state);
-        let (Consumer { frame, head, parked_at, .. }, sizes) =
+        let (Consumer { frame, header, parked_at, .. }, sizes) =
             (*consumer, (self.state.locals.len(), self.state.stack.len()));
         self.frames.push(frame);
-        let outcome = self.run_body_once(head, item);
+        let outcome = self.run_body_once(header, item);
         if outcome.is_ok() {
             let parked = std::mem::replace(&mut self.state.locals, locals)
                 .into_iter()
@@ -248,7 +248,7 @@ impl Tracer<'_> {
         }
         let frame = self.frames.pop();
         self.frame_mut().consumer =
-            frame.map(|frame| Box::new(Consumer { frame, head, parked_at, locals: sizes.0, stack: sizes.1 }));
+            frame.map(|frame| Box::new(Consumer { frame, header, parked_at, locals: sizes.0, stack: sizes.1 }));
         outcome
     }
 }

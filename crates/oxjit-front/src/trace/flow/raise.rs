@@ -1,13 +1,13 @@
 //! `raise`.
 
-use super::{Stop, Traced, Tracer};
+use crate::trace::{Stop, Traced, Tracer};
 use crate::value::{Inner, Val};
 use crate::{Group, Handle, Static};
 use oxjit_ir::{Argument, Diagnostic, Exception, Mismatch, Site, Values};
 use std::sync::Arc;
 
 impl Tracer<'_> {
-    pub(super) fn raise(&mut self, val: &Val) -> Traced<()> {
+    pub fn raise(&mut self, val: &Val) -> Traced<()> {
         self.raise_again(val)?;
         if let Some(union) = first_union(val) {
             let mut raise = |tracer: &mut Self, variant: &[Val]| {

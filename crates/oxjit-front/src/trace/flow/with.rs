@@ -1,17 +1,17 @@
 //! `with`. The library's context managers have a method `__with__`, which gives the function to call at the end, or
 //! for `objmode` the types of the variables that the interpreter hands back.
 
-use super::display::as_keywords;
-use super::{Traced, Tracer};
 use crate::Static;
 use crate::bytecode::{Instr, unsupported};
+use crate::trace::values::display::as_keywords;
+use crate::trace::{Traced, Tracer};
 use crate::value::{Cell, Inner, Val};
 use oxjit_ir::Diagnostic;
 use std::sync::Arc;
 
 impl Tracer<'_> {
     /// True if the block has been run.
-    pub(super) fn enter(&mut self, manager: &Val, fillers: usize, start: usize) -> Traced<bool> {
+    pub fn enter(&mut self, manager: &Val, fillers: usize, start: usize) -> Traced<bool> {
         let made = match manager {
             Val::Static(Static::Object(_)) => self.call(manager, &[], &[])?,
             _ => manager.clone(),

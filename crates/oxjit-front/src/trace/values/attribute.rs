@@ -1,15 +1,15 @@
 //! The dot. An array's geometry and a number's parts are read here, and anything else by the library or the host.
 
-use super::{Traced, Tracer};
 use crate::bytecode::unsupported_assignment;
+use crate::trace::{Traced, Tracer};
 use crate::value::{Inner, Val};
-use crate::{Group, Static, Target};
+use crate::{CallTarget, Group, Static};
 use oxjit_ir::Mismatch;
 use oxjit_ir::numeric::Scalar;
 use std::sync::Arc;
 
 impl Tracer<'_> {
-    pub(super) fn attribute(&mut self, owner: &Val, name: &Arc<str>) -> Traced {
+    pub fn attribute(&mut self, owner: &Val, name: &Arc<str>) -> Traced {
         let owner = &self.with_strings(owner)?;
         self.split(std::slice::from_ref(owner), &mut |tracer, vals| {
             if !tracer.in_library()
@@ -31,7 +31,7 @@ impl Tracer<'_> {
             if tracer.host.has_method(&owner.ty(), name)? {
                 return Ok(Val::inner(Inner::Method(name.clone()), [owner]));
             }
-            tracer.call_target(&Target::Attribute(name.clone()), &[owner], &[])
+            tracer.call_target(&CallTarget::Attribute(name.clone()), &[owner], &[])
         })
     }
 
@@ -72,7 +72,7 @@ impl Tracer<'_> {
     }
 
     /// Only a struct's property, or an attribute that is a view such as `.real`, can be assigned.
-    pub(super) fn set_attribute(&mut self, owner: &Val, name: &Arc<str>, val: Val) -> Traced<()> {
+    pub fn set_attribute(&mut self, owner: &Val, name: &Arc<str>, val: Val) -> Traced<()> {
         if let Val::Union(..) = owner {
             let mut set =
                 |tracer: &mut Self, vals: &[Val]| tracer.set_attribute(&vals[0], name, val.clone()).map(|()| Val::NONE);

@@ -1,7 +1,7 @@
 //! Conversions between types: where paths join, and where a signature or `locals=` declares one.
 
-use super::report::mismatch;
-use super::{Traced, Tracer};
+use crate::trace::diagnostics::report::mismatch;
+use crate::trace::{Traced, Tracer};
 use crate::value::{List, Val};
 use crate::{ArrayType, Group, Static, Type};
 use oxjit_ir::numeric::Array;
@@ -9,7 +9,7 @@ use oxjit_ir::{Compare, DType, Diagnostic, Kind, Layout, Mismatch, Site};
 use std::rc::Rc;
 
 /// The first parts of two types, taken in step, that fail a test.
-pub(super) fn first_misfit(given: &Type, wanted: &Type, fails: &impl Fn(&Type, &Type) -> bool) -> Option<(Type, Type)> {
+pub fn first_misfit(given: &Type, wanted: &Type, fails: &impl Fn(&Type, &Type) -> bool) -> Option<(Type, Type)> {
     match (given, wanted) {
         (Type::Union(variants), _) => variants.iter().find_map(|variant| first_misfit(variant, wanted, fails)),
         (_, Type::Union(variants)) => {
@@ -23,7 +23,7 @@ pub(super) fn first_misfit(given: &Type, wanted: &Type, fails: &impl Fn(&Type, &
     }
 }
 
-pub(super) fn loses_fraction(given: &Type, wanted: &Type) -> bool {
+pub fn loses_fraction(given: &Type, wanted: &Type) -> bool {
     matches!((given, wanted), (Type::Scalar { dtype: given, .. }, Type::Scalar { dtype: wanted, .. })
         if given.kind() == Kind::Float && wanted.is_integral())
 }
@@ -38,7 +38,7 @@ fn is_copied(given: &Type, wanted: &Type) -> bool {
 
 impl Tracer<'_> {
     /// As [`Tracer::coerce`], for a value that is kept or passed on. A copy of an array would not see stores to it.
-    pub(super) fn coerce_uncopied(&mut self, val: &Val, ty: &Type) -> Traced {
+    pub fn coerce_uncopied(&mut self, val: &Val, ty: &Type) -> Traced {
         let Some((Type::Array(given), Type::Array(wanted))) = first_misfit(&val.ty(), ty, &is_copied) else {
             return self.coerce(val, ty);
         };
@@ -57,7 +57,7 @@ impl Tracer<'_> {
     }
 
     /// Converts to a type that [`Type::join`] gave for the value's own. Makes no branches.
-    pub(super) fn widen(&mut self, val: &Val, ty: &Type) -> Traced {
+    pub fn widen(&mut self, val: &Val, ty: &Type) -> Traced {
         Ok(match (val, ty) {
             _ if val.ty() == *ty => val.clone(),
             (Val::Scalar(x), &Type::Scalar { dtype, weak }) => Val::Scalar(self.b.convert(*x, dtype).weak_if(weak)),
@@ -105,7 +105,7 @@ impl Tracer<'_> {
     }
 
     /// One of several numbers as the single type that an array's element must have. Anything else stays as it is.
-    pub(super) fn one_number(&mut self, val: Val) -> Traced {
+    pub fn one_number(&mut self, val: Val) -> Traced {
         let Val::Union(_, variants) = &val else { return Ok(val) };
         let dtypes = variants.iter().map(|variant| if let Val::Scalar(x) = variant { Some(x.dtype) } else { None });
         let Some(dtype) = dtypes.reduce(|a, b| Some(a?.join(b?))).flatten() else { return Ok(val) };
@@ -123,7 +123,7 @@ impl Tracer<'_> {
     }
 
     /// Converts to a declared type, casting numbers and copying arrays if need be.
-    pub(super) fn coerce(&mut self, val: &Val, ty: &Type) -> Traced {
+    pub fn coerce(&mut self, val: &Val, ty: &Type) -> Traced {
         if val.ty() == *ty {
             return Ok(val.clone());
         }

@@ -1,21 +1,21 @@
 //! Displays, comprehensions, starred targets, and the keyword arguments that the bytecode passes as dicts.
 
-use super::{Traced, Tracer};
 use crate::bytecode::Container;
+use crate::trace::{Traced, Tracer};
 use crate::value::{Inner, List, Val};
-use crate::{Group, Target, Type};
+use crate::{CallTarget, Group, Type};
 use oxjit_ir::{Binary, Compare, Diagnostic, Fault, Piece, Site};
 use std::sync::Arc;
 
 type Named = Vec<(Arc<str>, Val)>;
 
-pub(super) fn keywords(named: Named) -> Val {
+pub fn keywords(named: Named) -> Val {
     let (names, vals): (Vec<_>, Vec<_>) = named.into_iter().unzip();
     Val::inner(Inner::Keywords(names.into()), vals)
 }
 
 /// The inverse of [`keywords`].
-pub(super) fn as_keywords(val: &Val) -> Option<Named> {
+pub fn as_keywords(val: &Val) -> Option<Named> {
     let Val::Group(Group::Inner(Inner::Keywords(names)), vals) = val else { return None };
     Some(names.iter().cloned().zip(vals.iter().cloned()).collect())
 }
@@ -29,7 +29,7 @@ fn values_of(dict: &Val) -> Option<&List> {
 
 impl Tracer<'_> {
     /// `items` are each a key and a value.
-    pub(super) fn build_dict(&mut self, items: Vec<[Val; 2]>, is_keywords: bool) -> Traced {
+    pub fn build_dict(&mut self, items: Vec<[Val; 2]>, is_keywords: bool) -> Traced {
         let named = items.iter().map(|[key, val]| Some((key.as_str()?.clone(), val.clone())));
         if let Some(named) = named.collect::<Option<_>>().filter(|_| is_keywords) {
             return Ok(keywords(named));
@@ -38,13 +38,13 @@ impl Tracer<'_> {
         items.iter().try_fold(dict, |dict, item| self.add_to(Container::Dict, dict, item))
     }
 
-    pub(super) fn build_set(&mut self, items: Vec<Val>) -> Traced {
+    pub fn build_set(&mut self, items: Vec<Val>) -> Traced {
         let set = self.call_support("set", &[])?;
         items.into_iter().try_fold(set, |set, item| self.add_to(Container::Set, set, &[item]))
     }
 
     /// Adds an item, or a key and its value, to a display that is being built.
-    pub(super) fn add_to(&mut self, kind: Container, display: Val, item: &[Val]) -> Traced {
+    pub fn add_to(&mut self, kind: Container, display: Val, item: &[Val]) -> Traced {
         match kind {
             Container::List => self.grow_display(display, item[0].clone(), false),
             Container::Set => self.change_by_method(display, "add", &item[0]),
@@ -62,7 +62,7 @@ impl Tracer<'_> {
         }
     }
 
-    pub(super) fn extend_display(&mut self, kind: Container, display: Val, items: Val) -> Traced {
+    pub fn extend_display(&mut self, kind: Container, display: Val, items: Val) -> Traced {
         match kind {
             Container::List => self.grow_display(display, items, true),
             Container::Set => self.change_by_method(display, "update", &items),
@@ -88,11 +88,11 @@ impl Tracer<'_> {
     }
 
     fn change_by_method(&mut self, display: Val, method: &str, arg: &Val) -> Traced {
-        self.call_target(&Target::Method(method.into()), &[display.clone(), arg.clone()], &[]).map(|_| display)
+        self.call_target(&CallTarget::Method(method.into()), &[display.clone(), arg.clone()], &[]).map(|_| display)
     }
 
     /// The items for `count` targets, and in their midst at `at` a list of the rest.
-    pub(super) fn unpack_with_rest(&mut self, val: &Val, count: usize, at: usize) -> Traced {
+    pub fn unpack_with_rest(&mut self, val: &Val, count: usize, at: usize) -> Traced {
         let val = self.sequence(val)?;
         if let Some(mut items) = self.constant_items(&val)?.filter(|items| items.len() >= count) {
             let rest: Vec<_> = items.drain(at..at + items.len() - count).collect();
@@ -114,7 +114,7 @@ impl Tracer<'_> {
     }
 
     /// The arguments that `**val` stands for.
-    pub(super) fn keyword_arguments(&mut self, val: &Val) -> Traced<Named> {
+    pub fn keyword_arguments(&mut self, val: &Val) -> Traced<Named> {
         as_keywords(val).ok_or_else(|| {
             let message = format!("the names after `**` must be known when compiling, but {}", self.subject(val));
             Diagnostic::new("needs-constant", message)

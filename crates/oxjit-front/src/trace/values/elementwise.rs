@@ -1,6 +1,6 @@
 //! Whole-array operations: maps over broadcast operands, copies and assignments.
 
-use super::{Stop, Traced, Tracer};
+use crate::trace::{Stop, Traced, Tracer};
 use crate::value::Val;
 use oxjit_ir::numeric::{Array, Operand};
 use oxjit_ir::{DType, Diagnostic, Kind, Layout, Mismatch, Value};
@@ -8,11 +8,7 @@ use oxjit_ir::{DType, Diagnostic, Kind, Layout, Mismatch, Value};
 impl Tracer<'_> {
     /// Applies `kernel` to each element of the arrays among the operands, broadcast together. Other operands are
     /// passed as they are. With no array of one or more dimensions, the result is the kernel's own.
-    pub(super) fn map_elements(
-        &mut self,
-        operands: &[Val],
-        kernel: &mut dyn FnMut(&mut Self, &[Val]) -> Traced,
-    ) -> Traced {
+    pub fn map_elements(&mut self, operands: &[Val], kernel: &mut dyn FnMut(&mut Self, &[Val]) -> Traced) -> Traced {
         let arrays: Vec<Array> = operands.iter().filter_map(|val| val.as_operand()?.array()).collect();
         let shapes: Vec<_> = arrays.iter().map(|array| self.b.shape(array.value)).collect();
         let mut shape = self.b.broadcast_shapes(&shapes);
@@ -44,7 +40,7 @@ impl Tracer<'_> {
     }
 
     /// A new array whose elements are computed from their indices, in any order.
-    pub(super) fn tabulate(
+    pub fn tabulate(
         &mut self,
         shape: &[Value],
         element: &mut dyn FnMut(&mut Self, &[Value]) -> Traced,
@@ -71,7 +67,7 @@ impl Tracer<'_> {
     }
 
     /// A kernel's result. A 0-d array, such as `np.where` gives for numbers, stands for its element.
-    pub(super) fn as_element(&mut self, result: &Val) -> Traced {
+    pub fn as_element(&mut self, result: &Val) -> Traced {
         if matches!(result, Val::Scalar(_)) {
             return Ok(result.clone());
         }
@@ -81,7 +77,7 @@ impl Tracer<'_> {
         })
     }
 
-    pub(super) fn copy_as(&mut self, array: Array, dtype: DType, layout: Layout) -> Array {
+    pub fn copy_as(&mut self, array: Array, dtype: DType, layout: Layout) -> Array {
         let flips = layout == Layout::F;
         let source = if flips { self.b.transposed(array) } else { array };
         let shape = self.b.shape(source.value);
@@ -93,7 +89,7 @@ impl Tracer<'_> {
     }
 
     /// Fails unless values of `dtype` can be stored in the array.
-    pub(super) fn check_store(&mut self, array: Array, dtype: DType) -> Traced<()> {
+    pub fn check_store(&mut self, array: Array, dtype: DType) -> Traced<()> {
         let (problem, help) = match () {
             _ if !array.writable => (
                 "so it cannot be changed",
@@ -111,7 +107,7 @@ impl Tracer<'_> {
     }
 
     /// `array[...] = source`
-    pub(super) fn assign(&mut self, array: Array, source: Operand) -> Traced<()> {
+    pub fn assign(&mut self, array: Array, source: Operand) -> Traced<()> {
         self.check_store(array, source.dtype())?;
         self.b.assign(array, source, self.wants_threads());
         Ok(())

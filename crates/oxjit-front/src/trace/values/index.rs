@@ -1,6 +1,6 @@
 //! Square brackets with integers, slices, `None` and `...`. The library has the rest.
 
-use super::{Traced, Tracer};
+use crate::trace::{Traced, Tracer};
 use crate::value::{Inner, Val};
 use crate::{Group, Static};
 use oxjit_ir::numeric::{Array, Operand, Subscript};
@@ -21,7 +21,7 @@ fn is_position(val: &Val) -> bool {
 }
 
 impl Tracer<'_> {
-    pub(super) fn get_item(&mut self, container: &Val, index: &Val) -> Traced {
+    pub fn get_item(&mut self, container: &Val, index: &Val) -> Traced {
         self.split(&[container.clone(), index.clone()], &mut |tracer, vals| tracer.get_variant(vals))
     }
 
@@ -55,7 +55,7 @@ impl Tracer<'_> {
         }
     }
 
-    pub(super) fn set_item(&mut self, container: &Val, index: &Val, val: &Val) -> Traced<()> {
+    pub fn set_item(&mut self, container: &Val, index: &Val, val: &Val) -> Traced<()> {
         self.split(&[container.clone(), index.clone(), val.clone()], &mut |tracer, vals| {
             match (&vals[0], vals[1].as_number(), vals[2].as_number().as_operand()) {
                 (&Val::Array(array), index, Some(source)) if let Some(selection) = tracer.select(array, index)? => {
@@ -130,7 +130,7 @@ impl Tracer<'_> {
         }))
     }
 
-    pub(super) fn slice_bounds(&mut self, bounds: &[Val]) -> Traced<Subscript> {
+    pub fn slice_bounds(&mut self, bounds: &[Val]) -> Traced<Subscript> {
         let mut bound = |at: usize| match &bounds[at] {
             Val::Static(Static::None) => Ok(None),
             given => self.integer(given, "a slice's bound").map(|bound| match given {

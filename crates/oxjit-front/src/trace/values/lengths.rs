@@ -3,7 +3,7 @@
 //! Changes are followed in the order of the trace, which can miss one made through another name or on one path only.
 //! So an expectation is used for nothing else, and is checked at run time.
 
-use super::{Traced, Tracer};
+use crate::trace::{Traced, Tracer};
 use crate::value::{List, Val};
 use oxjit_ir::{Binary, Compare, Piece, Site, Value};
 use rustc_hash::FxHashMap;
@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 const LONGEST: i64 = 64;
 
 #[derive(Default)]
-pub(super) struct Lengths {
+pub struct Lengths {
     /// By a list's object: its length, and how many loops it was made in.
     of_lists: FxHashMap<Value, (i64, usize)>,
     /// By the value that a length was read into.
@@ -20,11 +20,11 @@ pub(super) struct Lengths {
 }
 
 impl Tracer<'_> {
-    pub(super) fn expect_empty(&mut self, object: Value) {
+    pub fn expect_empty(&mut self, object: Value) {
         self.unit.lengths.of_lists.insert(object, (0, self.unit.open_loops));
     }
 
-    pub(super) fn note_length_read(&mut self, list: &List, read: Value) {
+    pub fn note_length_read(&mut self, list: &List, read: Value) {
         let lengths = &mut self.unit.lengths;
         match lengths.of_lists.get(&list.object) {
             Some(&(length, _)) => lengths.of_reads.insert(read, length),
@@ -33,7 +33,7 @@ impl Tracer<'_> {
     }
 
     /// Notes that a list's length becomes `amount`, or if `is_added` grows by it.
-    pub(super) fn note_length(&mut self, list: &List, amount: Value, is_added: bool) {
+    pub fn note_length(&mut self, list: &List, amount: Value, is_added: bool) {
         if let Some((old, loops)) = self.unit.lengths.of_lists.remove(&list.object)
             && loops == self.unit.open_loops
             && let Some(new) = self.expected(amount).map(|amount| amount.wrapping_add(if is_added { old } else { 0 }))
@@ -54,7 +54,7 @@ impl Tracer<'_> {
     }
 
     /// The items of a list whose length is expected.
-    pub(super) fn expected_items(&mut self, val: &Val) -> Traced<Option<Vec<Val>>> {
+    pub fn expected_items(&mut self, val: &Val) -> Traced<Option<Vec<Val>>> {
         let Val::List(list) = val else { return Ok(None) };
         let Some(&(count, _)) = self.unit.lengths.of_lists.get(&list.object) else { return Ok(None) };
         let length = self.list_length(list);

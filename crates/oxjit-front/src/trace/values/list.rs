@@ -2,7 +2,7 @@
 //! may be seen only after the list has been used, so learning one restarts the trace.
 
 use super::coerce::{first_misfit, loses_fraction};
-use super::{Stop, Traced, Tracer};
+use crate::trace::{Stop, Traced, Tracer};
 use crate::value::{Inner, List, Val};
 use crate::{Group, Type};
 use oxjit_ir::{Cast, Compare, Diagnostic, Lane, Mismatch, Site, Ty, Value, Values, abi, routines};
@@ -12,7 +12,7 @@ use std::rc::Rc;
 impl Tracer<'_> {
     /// The value as a variable keeps it. The library leaves its callers' list displays as they are, so that
     /// `np.array([x, y])` makes no list.
-    pub(super) fn settled(&mut self, val: Val) -> Traced {
+    pub fn settled(&mut self, val: Val) -> Traced {
         let val = if self.unit.open_loops > 0 && !self.in_library() { self.with_strings(&val)? } else { val };
         let depth = self.frames.len();
         let is_own = |val: &Val| matches!(val, Val::Group(Group::Inner(Inner::ListLiteral(made)), _) if *made >= depth);
@@ -20,7 +20,7 @@ impl Tracer<'_> {
     }
 
     /// Makes real lists of the list displays in a value.
-    pub(super) fn materialise(&mut self, val: Val) -> Traced {
+    pub fn materialise(&mut self, val: Val) -> Traced {
         self.materialise_from(val, self.origin_here())
     }
 
@@ -50,7 +50,7 @@ impl Tracer<'_> {
     }
 
     /// An empty list for the same items, which learns wider ones apart from the other.
-    pub(super) fn list_like(&mut self, other: &List) -> Traced<List> {
+    pub fn list_like(&mut self, other: &List) -> Traced<List> {
         self.learning_list((*other.item).clone(), self.origin_here()).map(|list| match other.item.as_undecided() {
             // Its own origin, so that what is put in it says nothing about the other.
             Some(_) if list.item.as_undecided().is_some() => {
@@ -71,11 +71,11 @@ impl Tracer<'_> {
     }
 
     /// The type with what has been learnt in place of its undecided items.
-    pub(super) fn learnt(&self, ty: &Type) -> Type {
+    pub fn learnt(&self, ty: &Type) -> Type {
         ty.replaced(&mut |ty| self.memory.list_items.get(&ty.as_undecided()?).map(|item| self.learnt(item)))
     }
 
-    pub(super) fn new_list(&mut self, item: Type, origin: Option<u64>) -> Traced<List> {
+    pub fn new_list(&mut self, item: Type, origin: Option<u64>) -> Traced<List> {
         let Some(references) = item.reference_mask() else {
             return Err(Diagnostic::new("list-item", format!("a list cannot hold {item}"))
                 .mismatch(Mismatch::Explained)
@@ -118,7 +118,7 @@ impl Tracer<'_> {
     }
 
     /// Records that a list must hold items of a wider type.
-    pub(super) fn widen_items(&mut self, list: &List, item: &Type) -> Stop {
+    pub fn widen_items(&mut self, list: &List, item: &Type) -> Stop {
         if self.decide(&list.item, item) || list.origin.is_some_and(|origin| self.learn(origin, item)) {
             return Stop::Restart;
         }
@@ -130,7 +130,7 @@ impl Tracer<'_> {
     }
 
     /// Adds an item or several to a list display that is being built.
-    pub(super) fn grow_display(&mut self, list: Val, val: Val, extends: bool) -> Traced {
+    pub fn grow_display(&mut self, list: Val, val: Val, extends: bool) -> Traced {
         if let Val::Group(group, items) = &list {
             let added = if extends { self.constant_items(&val)? } else { Some(vec![val.clone()]) };
             if let Some(added) = added {
@@ -148,7 +148,7 @@ impl Tracer<'_> {
         self.b.read(base, offset, ty)
     }
 
-    pub(super) fn list_length(&mut self, list: &List) -> Value {
+    pub fn list_length(&mut self, list: &List) -> Value {
         let length = self.field(list, abi::LIST_LENGTH, Ty::I64);
         self.b.assume_extent(length);
         self.note_length_read(list, length);
@@ -156,7 +156,7 @@ impl Tracer<'_> {
     }
 
     /// The base and the byte offset of each word of an item.
-    pub(super) fn item_words(&mut self, list: &List, at: Value) -> (Value, Vec<(Value, Ty)>) {
+    pub fn item_words(&mut self, list: &List, at: Value) -> (Value, Vec<(Value, Ty)>) {
         let words = list.item.words();
         let first = self.b.binary_int(oxjit_ir::Binary::Mul, at, 8 * words.len() as i64);
         let mut place =
@@ -165,7 +165,7 @@ impl Tracer<'_> {
         (self.field(list, abi::LIST_ITEMS, Ty::PTR), places)
     }
 
-    pub(super) fn list_item(&mut self, list: &List, at: Value) -> Traced {
+    pub fn list_item(&mut self, list: &List, at: Value) -> Traced {
         if list.item.as_undecided().is_some() || *list.item == Type::Unbound {
             // Nothing is ever put in it, so no position is in range.
             self.b.seal();
@@ -179,7 +179,7 @@ impl Tracer<'_> {
 
     /// A list may let go of an array that is still in use, so its data is reached through its owner, which the frame
     /// then holds.
-    pub(super) fn through_owners(&mut self, mut words: Values) -> Values {
+    pub fn through_owners(&mut self, mut words: Values) -> Values {
         for at in 1..words.len() {
             if self.b.ty(words[at]) == Ty::PTR {
                 let [owner, data] = [words[at - 1], words[at]].map(|word| self.b.cast(Cast::Bits, word, Lane::I64));
@@ -201,7 +201,7 @@ impl Tracer<'_> {
     }
 
     /// The value cast to the list's item type, unless that type can still be learnt from it.
-    pub(super) fn fitted(&mut self, list: &List, val: &Val) -> Traced {
+    pub fn fitted(&mut self, list: &List, val: &Val) -> Traced {
         let val = self.materialise(val.clone())?;
         if list.origin.is_some() || list.item.contains(&|part| part.as_undecided().is_some()) {
             return Ok(val);
@@ -214,7 +214,7 @@ impl Tracer<'_> {
         self.coerce_uncopied(&val, &list.item)
     }
 
-    pub(super) fn set_list_item(&mut self, list: &List, at: Value, val: &Val) -> Traced<()> {
+    pub fn set_list_item(&mut self, list: &List, at: Value, val: &Val) -> Traced<()> {
         let leaves = self.as_item(list, val)?.leaves();
         self.note_change(list);
         let (words, (base, places)) = (self.b.flatten(&leaves), self.item_words(list, at));
@@ -229,7 +229,7 @@ impl Tracer<'_> {
         Ok(())
     }
 
-    pub(super) fn append(&mut self, list: &List, val: &Val) -> Traced<()> {
+    pub fn append(&mut self, list: &List, val: &Val) -> Traced<()> {
         let val = self.as_item(list, val)?;
         let (length, capacity) = (self.list_length(list), self.field(list, abi::LIST_CAPACITY, Ty::I64));
         let (is_full, longer) =
@@ -247,7 +247,7 @@ impl Tracer<'_> {
     }
 
     /// New items must be set before they are read.
-    pub(super) fn resize_list(&mut self, list: &List, length: Value) {
+    pub fn resize_list(&mut self, list: &List, length: Value) {
         let needs_runtime = if list.item.reference_mask() == Some(0) {
             let capacity = self.field(list, abi::LIST_CAPACITY, Ty::I64);
             self.b.compare(Compare::ULt, capacity, length)
@@ -258,13 +258,13 @@ impl Tracer<'_> {
     }
 
     /// Opens a gap at a position, or for a negative distance removes that many items from there on.
-    pub(super) fn shift_list(&mut self, list: &List, at: Value, distance: Value) {
+    pub fn shift_list(&mut self, list: &List, at: Value, distance: Value) {
         change(&mut self.b, &routines::LIST_SHIFT, &[list.object, at, distance]);
         self.note_change(list);
         self.note_length(list, distance, true);
     }
 
-    pub(super) fn note_change(&mut self, list: &List) {
+    pub fn note_change(&mut self, list: &List) {
         if !self.b.func.def_op(list.object).is_some_and(|op| matches!(op.kind, oxjit_ir::OpKind::Extern(..))) {
             self.host.note_change(&list.item);
         }

@@ -1,18 +1,18 @@
 //! Mutable objects. One is a list whose rows each have room for a reference and for any other word, so its type says
 //! nothing of its members, and a member may be of the object's own type.
 
-use super::{Traced, Tracer};
+use crate::trace::{Traced, Tracer};
 use crate::value::{List, Val};
 use crate::{Group, Type};
 use oxjit_ir::{DType, Ty, Value, routines};
 
-pub(super) fn storage_item() -> Type {
+pub fn storage_item() -> Type {
     let word = Type::Scalar { dtype: DType::Int64, weak: true };
     Type::Group(Group::Tuple, vec![Type::List(Box::new(word.clone())), word])
 }
 
 impl Tracer<'_> {
-    pub(super) fn member_primitive(&mut self, name: &str, args: &[Val]) -> Traced<Option<Val>> {
+    pub fn member_primitive(&mut self, name: &str, args: &[Val]) -> Traced<Option<Val>> {
         let ("new_object" | "member" | "set_member", [Val::Static(layout), args @ ..]) = (name, args) else {
             return Ok(None);
         };
@@ -45,12 +45,12 @@ impl Tracer<'_> {
         (base, places[usize::from(ty != Ty::OBJECT)].0)
     }
 
-    pub(super) fn read_word(&mut self, storage: &List, row: usize, ty: Ty) -> Value {
+    pub fn read_word(&mut self, storage: &List, row: usize, ty: Ty) -> Value {
         let (base, offset) = self.word_place(storage, row, ty);
         self.b.read(base, offset, ty)
     }
 
-    pub(super) fn write_word(&mut self, storage: &List, row: usize, word: Value) {
+    pub fn write_word(&mut self, storage: &List, row: usize, word: Value) {
         let (base, offset) = self.word_place(storage, row, self.b.ty(word));
         if self.b.ty(word) == Ty::OBJECT {
             let slot = self.b.offset(base, offset);

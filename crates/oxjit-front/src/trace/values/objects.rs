@@ -1,8 +1,8 @@
 //! Values whose behaviour is written in Python: structs and strings. Also the calls back into the interpreter.
 
-use super::{Keywords, Traced, Tracer};
+use crate::trace::{Keywords, Traced, Tracer};
 use crate::value::{List, Val};
-use crate::{Group, Handle, Static, Target, Type};
+use crate::{CallTarget, Group, Handle, Static, Type};
 use oxjit_ir::{
     Argument, Binary, Callee, Cast, Compare, Diagnostic, Exception, Lane, Mismatch, OpKind, Piece, Site, Ty, Values,
 };
@@ -10,12 +10,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 impl Tracer<'_> {
-    pub(super) fn method(&mut self, name: &str, args: &[Val]) -> Traced {
-        self.call_target(&Target::Method(name.into()), args, &[])
+    pub fn method(&mut self, name: &str, args: &[Val]) -> Traced {
+        self.call_target(&CallTarget::Method(name.into()), args, &[])
     }
 
     /// Calls a method that takes no arguments, if the value is a struct or a string and has it.
-    pub(super) fn special_method(&mut self, val: &Val, name: &str) -> Traced<Option<Val>> {
+    pub fn special_method(&mut self, val: &Val, name: &str) -> Traced<Option<Val>> {
         if !(val.has_class() && self.host.has_method(&val.ty(), name)?) {
             return Ok(None);
         }
@@ -23,13 +23,13 @@ impl Tracer<'_> {
     }
 
     /// A constant string as a run-time one, and anything else as it is.
-    pub(super) fn run_time_text(&mut self, val: &Val) -> Traced {
+    pub fn run_time_text(&mut self, val: &Val) -> Traced {
         let Some(text) = val.as_str() else { return Ok(val.clone()) };
         let points = self.host.code_points(text)?;
         Ok(Val::Group(Group::Text, [self.constant(&points)].into()))
     }
 
-    pub(super) fn object_primitive(&mut self, name: &str, args: &[Val], keywords: &Keywords) -> Traced<Option<Val>> {
+    pub fn object_primitive(&mut self, name: &str, args: &[Val], keywords: &Keywords) -> Traced<Option<Val>> {
         Ok(Some(match (name, args) {
             _ if !keywords.is_empty() => return Ok(None),
             ("at", [sequence, at]) if !matches!(sequence, Val::Array(_)) => {
@@ -88,8 +88,11 @@ impl Tracer<'_> {
 
     fn call_python(&mut self, function: Handle, result: Type, args: &[Val], confined: bool) -> Traced {
         let args = self.materialise(Val::tuple(args.to_vec()))?;
-        if let Some(arg) =
-            args.items().into_iter().flat_map(|args| args.iter()).find(|arg| super::specialise::is_internal(arg))
+        if let Some(arg) = args
+            .items()
+            .into_iter()
+            .flat_map(|args| args.iter())
+            .find(|arg| crate::trace::calls::specialise::is_internal(arg))
         {
             let message = format!("{}, which cannot leave compiled code", self.subject(arg));
             Err(Diagnostic::new("argument-types", message)

@@ -1,15 +1,15 @@
 //! Python's operators. Numbers, arrays and tuples are handled here, and anything else by the library.
 
-use super::iterators::is_description;
-use super::{Traced, Tracer};
 use crate::bytecode::{Infix, Prefix};
+use crate::trace::flow::iterators::is_description;
+use crate::trace::{Traced, Tracer};
 use crate::value::{Inner, Val};
 use crate::{Entry, Group, Static};
 use oxjit_ir::numeric::{Operator, Relation, Rules, Scalar};
 use oxjit_ir::{Compare, DType, Diagnostic, Kind, Mismatch, Site, Value};
 
 /// Each operator's name in the `operator` module, its in-place name, and its symbol.
-pub(super) const INFIX: [(Infix, &str, &str, &str); 19] = {
+pub const INFIX: [(Infix, &str, &str, &str); 19] = {
     use Infix::{Arithmetic as A, Compare as C};
     [
         (A(Operator::Add), "add", "iadd", "+"),
@@ -34,7 +34,7 @@ pub(super) const INFIX: [(Infix, &str, &str, &str); 19] = {
     ]
 };
 
-pub(super) const PREFIX: [(Prefix, &str, &str); 4] = [
+pub const PREFIX: [(Prefix, &str, &str); 4] = [
     (Prefix::Plus, "pos", "+"),
     (Prefix::Minus, "neg", "-"),
     (Prefix::Invert, "invert", "~"),
@@ -46,7 +46,7 @@ fn names(op: Infix) -> (&'static str, &'static str) {
 }
 
 impl Tracer<'_> {
-    pub(super) fn is_in_prange(&self) -> bool {
+    pub fn is_in_prange(&self) -> bool {
         self.options().is_in_prange || self.unit.threaded_loops > 0
     }
 
@@ -58,7 +58,7 @@ impl Tracer<'_> {
         Rules::Scalar { zero_division_raises: self.options().zero_division_raises && !is_exempt }
     }
 
-    pub(super) fn infix(&mut self, op: Infix, in_place: bool, a: &Val, b: &Val) -> Traced {
+    pub fn infix(&mut self, op: Infix, in_place: bool, a: &Val, b: &Val) -> Traced {
         let vals = [self.with_strings(a)?, self.with_strings(b)?];
         self.split(&vals, &mut |tracer, vals| tracer.infix_variants(op, in_place, vals))
     }
@@ -123,7 +123,7 @@ impl Tracer<'_> {
         }
     }
 
-    pub(super) fn scalar_infix(&mut self, op: Infix, a: Scalar, b: Scalar, rules: Rules) -> Traced {
+    pub fn scalar_infix(&mut self, op: Infix, a: Scalar, b: Scalar, rules: Rules) -> Traced {
         let result = match op {
             Infix::Arithmetic(op) => {
                 self.b.arithmetic(op, a, b, rules).inspect(|&result| self.check_overflow(op, a, b, result))
@@ -207,7 +207,7 @@ impl Tracer<'_> {
         self.truth(&equal)
     }
 
-    pub(super) fn contains(&mut self, container: &Val, item: &Val) -> Traced {
+    pub fn contains(&mut self, container: &Val, item: &Val) -> Traced {
         self.split(&[container.clone(), item.clone()], &mut |tracer, vals| {
             if let (Some(text), Some(part)) = (vals[0].as_str(), vals[1].as_str()) {
                 return Ok(tracer.bool(text.contains(&**part)));
@@ -228,7 +228,7 @@ impl Tracer<'_> {
         })
     }
 
-    pub(super) fn prefix(&mut self, op: Prefix, val: &Val) -> Traced {
+    pub fn prefix(&mut self, op: Prefix, val: &Val) -> Traced {
         if op == Prefix::Not {
             let truth = self.truth(val)?;
             return Ok(Val::bool(self.b.not(truth)));
@@ -259,7 +259,7 @@ impl Tracer<'_> {
         })
     }
 
-    pub(super) fn truth(&mut self, val: &Val) -> Traced<Value> {
+    pub fn truth(&mut self, val: &Val) -> Traced<Value> {
         Ok(match val {
             Val::Scalar(scalar) => self.b.truth(*scalar),
             Val::Static(Static::None) => self.b.bool(false),
@@ -309,7 +309,7 @@ impl Tracer<'_> {
     }
 
     /// `a is b`. Numbers and arrays have no identity here, so equal ones and identical views count as the same.
-    pub(super) fn is_same(&mut self, a: &Val, b: &Val) -> Value {
+    pub fn is_same(&mut self, a: &Val, b: &Val) -> Value {
         let mut same = self.b.bool(false);
         match (a, b) {
             (Val::Union(tag, variants), other) | (other, Val::Union(tag, variants)) => {
@@ -343,7 +343,7 @@ impl Tracer<'_> {
         same
     }
 
-    pub(super) fn unsupported_operator(&mut self, name: &str, operands: &[Val]) -> Box<Diagnostic> {
+    pub fn unsupported_operator(&mut self, name: &str, operands: &[Val]) -> Box<Diagnostic> {
         let infix = INFIX.iter().find(|row| row.1 == name || row.2 == name).map(|row| row.3);
         let symbol = infix.or(PREFIX.iter().find(|row| row.1 == name).map(|row| row.2));
         let (message, help) = match (name, symbol) {
@@ -367,7 +367,7 @@ impl Tracer<'_> {
             }
             _ => {
                 let symbol = symbol.unwrap_or(if name == "contains" { "in" } else { name });
-                let help = super::report::operator_help(name, operands);
+                let help = crate::trace::diagnostics::report::operator_help(name, operands);
                 (format!("`{symbol}` cannot take {}", self.describe_all(operands)), help)
             }
         };

@@ -1,7 +1,7 @@
 //! Turns f-strings, which are kept as their parts for as long as possible, into run-time strings.
 
-use super::{Traced, Tracer};
 use crate::Group;
+use crate::trace::{Traced, Tracer};
 use crate::value::{Inner, Val};
 
 /// An f-string made from the one before, in a loop or by recursion, would otherwise have a new type each time.
@@ -12,7 +12,7 @@ fn is_f_string(val: &Val) -> bool {
 }
 
 /// Whether it holds an f-string, other than among an exception's arguments.
-pub(super) fn has_f_string(val: &Val) -> bool {
+pub fn has_f_string(val: &Val) -> bool {
     match val {
         Val::Group(Group::Inner(Inner::Exception(_)), _) => false,
         Val::Group(_, members) | Val::Union(_, members) => is_f_string(val) || members.iter().any(has_f_string),
@@ -21,7 +21,7 @@ pub(super) fn has_f_string(val: &Val) -> bool {
 }
 
 /// Whether an f-string must be written now, because a part of it can change or it has grown too deep.
-pub(super) fn cannot_wait(val: &Val) -> bool {
+pub fn cannot_wait(val: &Val) -> bool {
     fn within(val: &Val, depth: usize) -> bool {
         let (Val::Group(_, parts) | Val::Union(_, parts)) = val else { return matches!(val, Val::List(_)) };
         let depth = depth + usize::from(is_f_string(val));
@@ -32,7 +32,7 @@ pub(super) fn cannot_wait(val: &Val) -> bool {
 
 impl Tracer<'_> {
     /// The value with run-time strings in place of its f-strings.
-    pub(super) fn with_strings(&mut self, val: &Val) -> Traced {
+    pub fn with_strings(&mut self, val: &Val) -> Traced {
         let (Val::Group(group, members), true) = (val, has_f_string(val)) else {
             if !has_f_string(val) {
                 return Ok(val.clone());

@@ -1,14 +1,14 @@
 //! f-strings. One with run-time parts is kept as those parts, so that a `raise` builds no string.
 
-use super::{Traced, Tracer};
 use crate::bytecode::Conversion;
+use crate::trace::{Traced, Tracer};
 use crate::value::{Inner, Val};
 use crate::{Group, Static};
 use oxjit_ir::{Argument, DType, Diagnostic, Kind, Piece, Site, Values};
 
 impl Tracer<'_> {
     /// `{val!conversion:spec}`
-    pub(super) fn format_part(&mut self, val: Val, conversion: Option<Conversion>, spec: Option<Val>) -> Traced {
+    pub fn format_part(&mut self, val: Val, conversion: Option<Conversion>, spec: Option<Val>) -> Traced {
         let val = match conversion {
             Some(conversion) if val.as_str().is_some() => self.evaluate_support(conversion.builtin(), &[val])?,
             Some(Conversion::Str) => self.text(&[val])?,
@@ -27,7 +27,7 @@ impl Tracer<'_> {
     }
 
     /// The parts of an f-string, joined. The result is a plain string if they are all constants.
-    pub(super) fn text(&mut self, parts: &[Val]) -> Traced {
+    pub fn text(&mut self, parts: &[Val]) -> Traced {
         let text = Val::inner(Inner::Text, parts.to_vec());
         if super::strings::cannot_wait(&text) {
             return self.with_strings(&text);
@@ -43,7 +43,7 @@ impl Tracer<'_> {
         Ok(known.map_or(text, |known| Val::Static(Static::Str(Piece::format(&pieces, &mut known.into_iter()).into()))))
     }
 
-    pub(super) fn pieces(&mut self, val: &Val, pieces: &mut Vec<Piece>, values: &mut Values) -> Traced<()> {
+    pub fn pieces(&mut self, val: &Val, pieces: &mut Vec<Piece>, values: &mut Values) -> Traced<()> {
         let piece = match val {
             Val::Static(Static::Str(text)) => Piece::text(&**text),
             Val::Static(Static::DType(dtype)) => Piece::text(dtype.name()),

@@ -135,10 +135,10 @@ impl Summaries {
         let all_of =
             |value| if func.ty(value).as_array().is_some() { Touch::Whole(value) } else { Touch::Reachable(value) };
         match &op.kind {
-            Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Rarely | Math(_) | Index { .. } => {}
+            Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Unlikely | Math(_) | Index { .. } => {}
             Check(_) | Splat | Iota | Reduce(_) | Assemble | Field(_) | View(_) | Restride | Offset => {}
             Alloc { .. } | Map { .. } | Allocate { .. } | Stack(_) | Slot(_) | Symbol(_) | Keep => {}
-            Spend | Scope | If | Loop | For { .. } | Device(_) => {}
+            Poll | Scope | If | Loop | For { .. } | Device(_) => {}
             Load | Store => visit(Touch::One(op.array()), op.kind == Store),
             Read | Write | Atomic(_) => visit(Touch::One(op.base()), op.kind != Read),
             Fill { .. } => visit(Touch::Whole(op.array()), true),

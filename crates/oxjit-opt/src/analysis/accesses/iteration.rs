@@ -209,7 +209,7 @@ fn may_change(write: &Access, read: &Access) -> bool {
     let are_other_members = write.part == Part::Items
         && matches!((write.subscripts.last(), read.subscripts.last()),
             (Some(Subscript::Bytes(one, _)), Some(Subscript::Bytes(other, _))) if one != other);
-    write.place().is_some() && write.target == read.target && write.part == read.part && !are_other_members
+    write.place().is_some() && write.referent == read.referent && write.part == read.part && !are_other_members
 }
 
 fn has_element(b: &mut Builder, array: Value, index: &[Value]) -> Value {

@@ -27,5 +27,5 @@ pub use bounds::bounds;
 pub use dependence::{Assumption, Dependence, dependence};
 pub use effects::{Summaries, Touch};
 pub use iteration::{Iteration, Variation};
-pub use places::{Access, Leaf, Part, Place, Step, Subscript, Target, accesses_in};
+pub use places::{Access, Leaf, Part, Place, Referent, Step, Subscript, accesses_in};
 pub use provenance::{Origin, Provenance};

@@ -2,7 +2,7 @@
 //! dtypes, and whether or not the arrays are known to be views of each other.
 
 use super::{bounds, may_alias};
-use crate::analysis::{Evolution, Growth, accessed_ty, constant_difference, region_owners};
+use crate::analysis::{Evolution, ScalarEvolution, accessed_ty, constant_difference, region_owners};
 use crate::rewrite::copy::Copier;
 use oxjit_ir::*;
 use smallvec::smallvec;
@@ -64,7 +64,7 @@ impl Sweep {
 #[derive(Clone, Copy)]
 pub struct Accesses<'a> {
     pub copier: &'a Copier<'a>,
-    pub evolution: &'a Evolution<'a>,
+    pub evolution: &'a ScalarEvolution<'a>,
 }
 
 impl Accesses<'_> {
@@ -123,7 +123,8 @@ impl Accesses<'_> {
                 return Some([b.binary(Binary::SMin, one, other), b.binary(Binary::SMax, one, other)]);
             }
             let checked = func.def_op(value).filter(|op| matches!(op.kind, OpKind::Index { check: Some(_), .. }))?;
-            let extent = Some(checked.axis_extent()).filter(|&extent| evolution.growth(extent) == Growth::Invariant)?;
+            let extent =
+                Some(checked.axis_extent()).filter(|&extent| evolution.classify(extent) == Evolution::Invariant)?;
             let extent = evolution.at(b, copier, extent, &[]);
             Some([zero, b.binary_int(Binary::Sub, extent, 1)])
         };

@@ -51,7 +51,7 @@ pub enum Part {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Target {
+pub enum Referent {
     Place(Place),
     /// Some array or object that no path describes.
     Unknown,
@@ -77,7 +77,7 @@ pub enum Subscript {
 #[derive(Clone, Debug)]
 pub struct Access {
     pub op: OpId,
-    pub target: Target,
+    pub referent: Referent,
     pub part: Part,
     /// The array or object as the operation names it, but never a view.
     pub via: Value,
@@ -95,7 +95,7 @@ impl Place {
 
 impl Access {
     pub fn place(&self) -> Option<&Place> {
-        if let Target::Place(place) = &self.target { Some(place) } else { None }
+        if let Referent::Place(place) = &self.referent { Some(place) } else { None }
     }
 }
 
@@ -160,7 +160,7 @@ impl Finder<'_> {
 
     fn touch(&mut self, id: OpId, touch: Touch, is_write: bool) {
         let (func, op) = (self.func, &self.func.ops[id]);
-        let (target, via, origins) = match touch {
+        let (referent, via, origins) = match touch {
             Touch::One(array) if matches!(op.kind, OpKind::Load | OpKind::Store) => {
                 let index = func.element_index(op).iter().map(|&position| Subscript::At(position)).collect();
                 return self.add(id, array, Part::Elements, Some(index), is_write);
@@ -179,14 +179,16 @@ impl Finder<'_> {
                 return self.add(id, list, Part::Items, Some(smallvec![at]), is_write);
             }
             Touch::Generator(address) => return self.add(id, address, Part::Generator, Some(smallvec![]), is_write),
-            Touch::One(address) | Touch::Whole(address) => (Target::Region, address, self.provenance.origins(address)),
-            Touch::Reachable(value) => (Target::Region, value, self.provenance.reach(self.provenance.origins(value))),
-            Touch::Outside => (Target::Region, self.index(), smallvec![Origin::Outside]),
-            Touch::Anything => (Target::Anything, self.index(), smallvec![Origin::Anywhere]),
+            Touch::One(address) | Touch::Whole(address) => {
+                (Referent::Region, address, self.provenance.origins(address))
+            }
+            Touch::Reachable(value) => (Referent::Region, value, self.provenance.reach(self.provenance.origins(value))),
+            Touch::Outside => (Referent::Region, self.index(), smallvec![Origin::Outside]),
+            Touch::Anything => (Referent::Anything, self.index(), smallvec![Origin::Anywhere]),
         };
         if !self.is_private(&origins) {
             let subscripts = SmallVec::new();
-            self.found.push(Access { op: id, target, part: Part::Elements, via, origins, subscripts, is_write });
+            self.found.push(Access { op: id, referent, part: Part::Elements, via, origins, subscripts, is_write });
         }
     }
 
@@ -216,10 +218,11 @@ impl Finder<'_> {
         while let Some(view) = self.func.def_op(via).filter(|op| self.is_followed_view(op)) {
             via = view.array();
         }
-        let mut access = Access { op, target: Target::Unknown, part, via, origins, subscripts: smallvec![], is_write };
+        let mut access =
+            Access { op, referent: Referent::Unknown, part, via, origins, subscripts: smallvec![], is_write };
         let Some(candidates) = self.resolve(value, own, &mut Vec::new()) else { return self.found.push(access) };
         for candidate in candidates {
-            (access.target, access.subscripts) = (Target::Place(candidate.place), candidate.subscripts);
+            (access.referent, access.subscripts) = (Referent::Place(candidate.place), candidate.subscripts);
             self.found.push(access.clone());
         }
     }

@@ -231,7 +231,7 @@ impl Point<'_> {
         };
         self.conditions.push((condition, holds));
         match op.kind {
-            OpKind::Rarely => self.learn(op.condition(), holds),
+            OpKind::Unlikely => self.learn(op.condition(), holds),
             OpKind::Binary(Binary::Xor, _) if self.func.as_bool(op.rhs()) == Some(true) => self.learn(op.lhs(), !holds),
             OpKind::Binary(both, _) if both == if holds { Binary::And } else { Binary::Or } => {
                 self.learn(op.lhs(), holds);

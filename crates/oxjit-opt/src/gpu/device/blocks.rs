@@ -1,8 +1,8 @@
 //! Runs a kernel on the CPU: its blocks over the pool's threads, and each block's threads in loops.
 //!
-//! A kernel whose threads meet has one such loop for each stretch of code that starts at a meeting. Each thread's
-//! state is a number, and the values that it keeps across meetings are in arrays with an element for each thread.
-//! The runtime's scheduler lets threads through their meetings and says which stretch to run next.
+//! A kernel with barriers or collectives has one such loop for each stretch of code that starts at one. Each thread's
+//! state is a number, and the values that it keeps across collectives are in arrays with an element for each thread.
+//! The runtime's scheduler lets threads through their collectives and says which stretch to run next.
 
 use super::resume::{self, Cut};
 use super::{guards, rules};
@@ -10,7 +10,7 @@ use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
 
-/// The operands of a meeting, and then its result.
+/// The operands of a collective, and then its result.
 const EXCHANGED: usize = 4;
 
 /// The result takes the grid's extents, the block's and the size of dynamic shared memory, before the arguments.
@@ -98,8 +98,8 @@ impl<'a> Block<'a> {
         if self.cuts.is_empty() {
             return;
         }
-        let kind = |cut: &Cut| match func.ops[cut.meeting].kind {
-            OpKind::Device(Device::Meet(meeting)) => b.int(meeting as i64),
+        let kind = |cut: &Cut| match func.ops[cut.collective].kind {
+            OpKind::Device(Device::Collective(collective)) => b.int(collective as i64),
             _ => b.int(0),
         };
         let kinds: Values = self.cuts.iter().map(kind).collect();
@@ -112,7 +112,7 @@ impl<'a> Block<'a> {
         for (number, cut) in (2..).zip(self.cuts) {
             let is_next = b.compare_int(Compare::Eq, stretch, number);
             b.when(is_next, |b| {
-                b.span = func.ops[cut.meeting].span;
+                b.span = func.ops[cut.collective].span;
                 self.check_progress(b, next);
                 self.each_thread(b, copier, |block, b, copier| block.resume(b, copier, cut, number));
                 b.jump(again, &[]);
@@ -185,7 +185,7 @@ impl<'a> Block<'a> {
             }
         }
         let results = self.exchanged(b, EXCHANGED - 1);
-        copier.bind(&func.ops[cut.meeting].results, &[self.read(b, results, Ty::I64)]);
+        copier.bind(&func.ops[cut.collective].results, &[self.read(b, results, Ty::I64)]);
         cut.resume(b, copier, self);
     }
 
@@ -237,7 +237,7 @@ impl Rewrite for Block<'_> {
                 let own = b.binary_int(Binary::Mul, self.thread, bytes.into());
                 b.offset(array, own)
             }
-            _ if let Some(number) = self.cuts.iter().position(|cut| cut.meeting == id) => {
+            _ if let Some(number) = self.cuts.iter().position(|cut| cut.collective == id) => {
                 let operands = copier.get_all(b, &op.args);
                 self.suspend(b, copier, number, &operands);
                 return true;

@@ -1,7 +1,7 @@
 //! Finds the tests such as `if i < n` with which kernels keep their last threads idle. One test before a loop over
 //! threads shows that none is, and then the loop needs no branch, so that its index checks can be hoisted too.
 
-use crate::analysis::{Evolution, Growth, has_loop};
+use crate::analysis::{Evolution, ScalarEvolution, has_loop};
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
 use oxjit_ir::*;
 
@@ -21,7 +21,7 @@ impl Rewrite for Versioner {
         if op.kind != (OpKind::For { rank: 1, schedule: Schedule::Independent }) || !is_flat(op.body()) {
             return false;
         }
-        let (evolution, mut assumed) = (Evolution::of(func, op), Assumed(Vec::new()));
+        let (evolution, mut assumed) = (ScalarEvolution::of(func, op), Assumed(Vec::new()));
         assumed.survey(func, &evolution, op.body());
         if assumed.0.is_empty() {
             return false;
@@ -40,7 +40,7 @@ impl Rewrite for Versioner {
             b.repeat(Schedule::Independent, &[count], &[], |b, at, _| copier.iteration(b, &mut assumed, op, at, &[]));
             b.jump(done, &[]);
         });
-        b.repeat(Schedule::Tail, &[count], &[], |b, at, _| copier.iteration(b, &mut Plain, op, at, &[]));
+        b.repeat(Schedule::Epilogue, &[count], &[], |b, at, _| copier.iteration(b, &mut Plain, op, at, &[]));
         b.jump(done, &[]);
         b.close_scope();
         true
@@ -48,7 +48,7 @@ impl Rewrite for Versioner {
 }
 
 impl Assumed {
-    fn survey(&mut self, func: &Func, evolution: &Evolution, region: RegionId) {
+    fn survey(&mut self, func: &Func, evolution: &ScalarEvolution, region: RegionId) {
         let ops = &func.regions[region].ops;
         let touches = |op: &Op| op.kind.effect() != Effect::Pure && op.region.is_none();
         let does_work = |op: &Op| touches(op) || op.region.is_some_and(|body| func.any_op(body, touches));
@@ -63,8 +63,8 @@ impl Assumed {
         }
     }
 
-    fn assume(&mut self, func: &Func, evolution: &Evolution, condition: Value, answer: bool) {
-        let Some(op) = func.def_op(condition).filter(|_| evolution.growth(condition) == Growth::Computed) else {
+    fn assume(&mut self, func: &Func, evolution: &ScalarEvolution, condition: Value, answer: bool) {
+        let Some(op) = func.def_op(condition).filter(|_| evolution.classify(condition) == Evolution::Computed) else {
             return;
         };
         match op.kind {

@@ -13,6 +13,6 @@ pub use scalar::for_gpu;
 
 use oxjit_ir::{Device, Op, OpKind};
 
-fn is_meeting(op: &Op) -> bool {
-    matches!(op.kind, OpKind::Device(Device::Meet(_)))
+fn is_collective(op: &Op) -> bool {
+    matches!(op.kind, OpKind::Device(Device::Collective(_)))
 }

@@ -1,20 +1,20 @@
-//! Cuts a kernel where its threads meet, so that one thread's code can stop there and be resumed later.
+//! Cuts a kernel at its barriers and collectives, so that one thread's code can stop there and be resumed later.
 
-use super::is_meeting;
+use super::is_collective;
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 
 /// A place where a thread stops.
 pub struct Cut {
-    /// The position of each operation that leads to the meeting, in its region, from the body inwards.
+    /// The position of each operation that leads to the collective, in its region, from the body inwards.
     path: Vec<(RegionId, usize)>,
-    pub meeting: OpId,
+    pub collective: OpId,
     /// What the code after it needs from the code before: values to keep, and operations to repeat instead.
     pub kept: Vec<Value>,
     pub repeated: Vec<OpId>,
 }
 
-/// A counted loop cannot be entered in the middle, so one with a meeting in it gets its counter as a carried value.
+/// A counted loop cannot be entered in the middle, so one with a collective in it gets its counter as a carried value.
 pub fn uncount(func: &Func) -> Func {
     rebuild(func, &mut Uncounter)
 }
@@ -24,7 +24,7 @@ struct Uncounter;
 impl Rewrite for Uncounter {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let op = &copier.source.ops[id];
-        if !matches!(op.kind, OpKind::For { .. }) || !copier.source.any_op(op.body(), is_meeting) {
+        if !matches!(op.kind, OpKind::For { .. }) || !copier.source.any_op(op.body(), is_collective) {
             return false;
         }
         let (count, inits) = (copier.get(b, op.args[0]), [&[b.int(0)], &copier.get_all(b, op.inits())[..]].concat());
@@ -52,7 +52,7 @@ fn find(func: &Func, region: RegionId, path: &mut Vec<(RegionId, usize)>, cuts: 
         path.push((region, at));
         match func.ops[id].region {
             Some(body) => find(func, body, path, cuts),
-            None if is_meeting(&func.ops[id]) => cuts.push(Cut::new(func, path.clone(), id)),
+            None if is_collective(&func.ops[id]) => cuts.push(Cut::new(func, path.clone(), id)),
             None => {}
         }
         path.pop();
@@ -73,9 +73,10 @@ fn is_repeatable(func: &Func, value: Value, depth: u32) -> bool {
 }
 
 impl Cut {
-    fn new(func: &Func, path: Vec<(RegionId, usize)>, meeting: OpId) -> Cut {
-        let (mut needed, mut cut) = (EntitySet::new(), Cut { path, meeting, kept: Vec::new(), repeated: Vec::new() });
-        // From the meeting outwards, each region's earlier values are needed if anything seen so far uses them.
+    fn new(func: &Func, path: Vec<(RegionId, usize)>, collective: OpId) -> Cut {
+        let (mut needed, mut cut) =
+            (EntitySet::new(), Cut { path, collective, kept: Vec::new(), repeated: Vec::new() });
+        // From the collective outwards, each region's earlier values are needed if anything seen so far uses them.
         for &(region, at) in cut.path.iter().rev() {
             let Region { params, ops, end } = &func.regions[region];
             let inner = &func.ops[ops[at]];
@@ -104,7 +105,7 @@ impl Cut {
         cut
     }
 
-    /// Copies all that runs after the meeting, whose result and needs must have been bound.
+    /// Copies all that runs after the collective, whose result and needs must have been bound.
     pub fn resume(&self, b: &mut Builder, copier: &mut Copier, rewrite: &mut impl Rewrite) {
         resume_in(b, copier, rewrite, &self.path);
     }

@@ -49,8 +49,8 @@ pub fn check_kernels(module: &Module, kernels: &[FuncId]) -> Outcome {
                 Diagnostic::new("no-device-form", "a recursive device function cannot use this")
                     .help("do it in the kernel, and pass the result in"),
             ),
-            OpKind::Device(Device::Shared(..)) if shared > Device::MOST_SHARED_BYTES.into() => {
-                let most = Device::MOST_SHARED_BYTES;
+            OpKind::Device(Device::Shared(..)) if shared > Device::MAX_SHARED_BYTES.into() => {
+                let most = Device::MAX_SHARED_BYTES;
                 let message = format!("the kernel declares {shared} bytes of shared memory, but the limit is {most}");
                 let help = "use smaller arrays, or `cuda.shared.array(0, dtype)` with a size at the launch";
                 Some(Diagnostic::new("too-much-shared-memory", message).help(help))

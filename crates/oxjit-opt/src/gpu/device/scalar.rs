@@ -3,10 +3,8 @@
 use super::special;
 use crate::lower::elementary;
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use crate::tuning::gpu;
 use oxjit_ir::*;
-
-/// Unrolling a longer loop would cost more compile time than the driver's own unrolling leaves to gain.
-const MOST_UNROLLED: (i64, u32) = (16, 256);
 
 pub fn for_gpu(func: &Func, checks_indices: bool) -> Func {
     rebuild(func, &mut Expander { checks_indices })
@@ -29,7 +27,9 @@ impl Rewrite for Expander {
                 elementary::whole(b, function, &args).unwrap_or_else(|| special::expand(b, function, &args))
             }
             // Local arrays stay in registers only if every index is a constant.
-            OpKind::For { .. } => return copier.unroll(b, self, op, MOST_UNROLLED),
+            OpKind::For { .. } => {
+                return copier.unroll(b, self, op, gpu::MAX_UNROLLED_ITERATIONS, gpu::MAX_UNROLLED_COST);
+            }
             _ => return false,
         };
         copier.bind(&op.results, &[result]);

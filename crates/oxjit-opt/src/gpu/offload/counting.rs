@@ -1,5 +1,5 @@
 //! A plain loop that only reads arrays and counts gives the same result in any order, so it may be a kernel too.
-//! A parallel loop of one pass gives way to the parallel loops inside it.
+//! A parallel loop of one iteration gives way to the parallel loops inside it.
 
 use super::is_kernel;
 use super::rules::is_long;

@@ -1,19 +1,15 @@
 //! Spreads a parallel loop over a grid. Its reductions are combined across each warp, then across each block, and
 //! then on the host. The grid depends on the extents alone, so the order is the same on every GPU.
 
-use super::split::every_nth;
+use super::split_reductions::every_nth;
 use super::{EachKernel, host};
 use crate::analysis::{has_loop, reductions};
 use crate::parallel::partials::{combine_rows, identities, row_bytes, write_row};
 use crate::rewrite::copy::{Copier, rebuild};
+use crate::tuning::gpu;
 use oxjit_ir::*;
 
-const THREADS: i64 = 256;
-const WARPS: i64 = THREADS / Register::WARP_SIZE;
-/// Several passes to a thread keep more loads in flight, and share the cost of its start and of a reduction's end.
-const PASSES_PER_THREAD: i64 = 4;
-const MOST_BLOCKS: i64 = 1 << 20;
-const MOST_REDUCING_BLOCKS: i64 = 1024;
+const WARPS: i64 = gpu::BLOCK_THREADS / Register::WARP_SIZE;
 
 pub fn spread_over_grids(func: &Func) -> Func {
     rebuild(func, &mut EachKernel(spread))
@@ -22,19 +18,21 @@ pub fn spread_over_grids(func: &Func) -> Func {
 fn spread(b: &mut Builder, copier: &mut Copier, op: &Op) -> bool {
     let (extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
     let combiners: Vec<_> = reductions(copier.source, op).into_iter().flatten().map(|each| each.op).collect();
-    let per_block = THREADS * if has_loop(copier.source, op.body()) { 1 } else { PASSES_PER_THREAD };
+    let per_block =
+        gpu::BLOCK_THREADS * if has_loop(copier.source, op.body()) { 1 } else { gpu::ITERATIONS_PER_THREAD };
     b.remark(RemarkKind::Gpu, "runs as a kernel");
     let size = b.product(&extents);
     let padded = b.binary_int(Binary::Add, size, per_block - 1);
     let needed = b.binary_int(Binary::LShr, padded, per_block.ilog2().into());
-    let blocks = b.binary_int(Binary::SMin, needed, if inits.is_empty() { MOST_BLOCKS } else { MOST_REDUCING_BLOCKS });
+    let blocks =
+        b.binary_int(Binary::SMin, needed, if inits.is_empty() { gpu::MAX_BLOCKS } else { gpu::MAX_REDUCING_BLOCKS });
     let row = row_bytes(&combiners);
     let bytes = b.binary_int(Binary::Mul, blocks, row);
     let partials = (row > 0).then(|| host::allocate(b, bytes, false)[1]);
-    let shape = [blocks, b.int(1), b.int(1), b.int(THREADS), b.int(1), b.int(1)];
+    let shape = [blocks, b.int(1), b.int(1), b.int(gpu::BLOCK_THREADS), b.int(1), b.int(1)];
     b.repeat(Schedule::Grid, &shape, &[], |b, _, _| {
         let [block, thread] = [Register::Block(0), Register::Thread(0)].map(|register| b.register(register));
-        let [before, step] = [block, blocks].map(|count| b.binary_int(Binary::Mul, count, THREADS));
+        let [before, step] = [block, blocks].map(|count| b.binary_int(Binary::Mul, count, gpu::BLOCK_THREADS));
         let starts = identities(b, &combiners, &inits);
         let first = b.add(before, thread);
         let own = every_nth(b, copier, op, [first, step], &starts);
@@ -44,7 +42,7 @@ fn spread(b: &mut Builder, copier: &mut Copier, op: &Op) -> bool {
         Values::new()
     });
     if let Some(partials) = partials {
-        let fetched = b.value(OpKind::Stack((row * MOST_REDUCING_BLOCKS) as u32), &[], Ty::PTR);
+        let fetched = b.value(OpKind::Stack((row * gpu::MAX_REDUCING_BLOCKS) as u32), &[], Ty::PTR);
         host::call(b, &routines::DEVICE_READ, &[fetched, partials, bytes]);
         let totals = combine_rows(b, &combiners, fetched, blocks, &inits);
         copier.bind(&op.results, &totals);
@@ -74,7 +72,7 @@ fn reduce_block(
         write_row(b, shared, warp, &values);
         Values::new()
     });
-    b.meet(Meeting::Barrier, &[]);
+    b.collective(Collective::Barrier, &[]);
     let leads_block = b.compare_int(Compare::Eq, thread, 0);
     b.only_if(leads_block, &[], |b| {
         let (second, others) = (b.int(row), b.int(WARPS - 1));
@@ -90,10 +88,10 @@ fn shuffle(b: &mut Builder, value: Value, lane: Value) -> Value {
     let (own, all) = (b.func.lane(value), b.int(u32::MAX.into()));
     let bits = b.integer_bits(value);
     let wide = b.resize(bits, Lane::I64, false);
-    let mut moved = b.meet(Meeting::Shuffle, &[all, wide, lane]);
+    let mut moved = b.collective(Collective::Shuffle, &[all, wide, lane]);
     if own.bits() > 32 {
         let high = b.binary_int(Binary::LShr, wide, 32);
-        let high = b.meet(Meeting::Shuffle, &[all, high, lane]);
+        let high = b.collective(Collective::Shuffle, &[all, high, lane]);
         let high = b.binary_int(Binary::Shl, high, 32);
         moved = b.or(moved, high);
     }

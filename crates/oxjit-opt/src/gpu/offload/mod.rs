@@ -7,14 +7,14 @@ mod grid;
 mod host;
 mod rules;
 mod scratch;
-mod split;
+mod split_reductions;
 
 pub use counting::share_out_counting;
 pub use grid::spread_over_grids;
 pub use host::{reach_device_memory, require};
 pub use rules::{check, written_parameters};
 pub use scratch::hoist_scratch;
-pub use split::split_reductions;
+pub use split_reductions::split_reductions;
 
 use crate::rewrite::copy::{Copier, Plain, Rewrite};
 use oxjit_ir::{Builder, Op, OpId, OpKind, Schedule};

@@ -2,10 +2,8 @@
 
 use super::is_kernel;
 use crate::analysis::{Source, reductions, root, source};
+use crate::tuning::gpu;
 use oxjit_ir::*;
-
-/// A loop this short may fetch an element on each pass.
-const MOST_TRANSFERS: i64 = 16;
 
 pub fn check(module: &Module) -> Result<(), Box<Diagnostic>> {
     module.reachable(&[Module::ENTRY]).into_iter().try_for_each(|id| {
@@ -17,7 +15,7 @@ pub fn check(module: &Module) -> Result<(), Box<Diagnostic>> {
 }
 
 pub fn is_long(func: &Func, op: &Op) -> bool {
-    let is_short = |extent: &Value| func.as_int(*extent).is_some_and(|count| count <= MOST_TRANSFERS);
+    let is_short = |extent: &Value| func.as_int(*extent).is_some_and(|count| count <= gpu::MAX_TRANSFERS);
     op.kind == OpKind::Loop || !op.extents().iter().all(is_short)
 }
 
@@ -26,15 +24,15 @@ fn check_region(func: &Func, region: RegionId, per_element: bool) -> Result<(), 
         let takes_array = op.args.iter().any(|&arg| func.ty(arg).as_array().is_some());
         let error = match op.kind {
             _ if is_kernel(op) && (reductions(func, op).is_none() || func.escapes(op.body())) => {
-                Diagnostic::new("no-device-form", "this loop's passes depend on each other, so it cannot be a kernel")
-                    .note("a kernel's passes may only add to, multiply, or take the least or greatest of a variable")
-                    .help("remove any `break` or `return`, and store what each pass computes in an array")
+                Diagnostic::new("no-device-form", "this loop's iterations depend on each other, so it cannot be a kernel")
+                    .note("a kernel's iterations may only add to, multiply, or take the least or greatest of a variable")
+                    .help("remove any `break` or `return`, and store what each iteration computes in an array")
             }
             _ if is_kernel(op) => continue,
             OpKind::Load | OpKind::Store if per_element => {
-                Diagnostic::new("transfer-per-element", "this would move one element to or from the GPU on each pass")
+                Diagnostic::new("transfer-per-element", "this would move one element to or from the GPU on each iteration")
                     .note("with `target=\"cuda\"` arrays are on the GPU, and a loop that runs in order is on the host")
-                    .help("use `prange` if the passes are independent, or an array expression; or do this part in an `njit` function outside")
+                    .help("use `prange` if the iterations are independent, or an array expression; or do this part in an `njit` function outside")
             }
             OpKind::Extern(..) | OpKind::Atomic(_) if takes_array || matches!(op.kind, OpKind::Atomic(_)) => {
                 Diagnostic::new("no-device-form", "this runs only on the host, but its arrays are on the GPU")

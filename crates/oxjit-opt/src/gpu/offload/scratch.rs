@@ -1,4 +1,4 @@
-//! A kernel has no heap. An array that each of its passes makes, of one shape, becomes a slice of one made before it.
+//! A kernel has no heap. An array that each of its iterations makes, of one shape, becomes a slice of one made before it.
 
 use super::EachKernel;
 use crate::analysis::{Provenance, Summaries, defined_in};
@@ -32,8 +32,8 @@ fn hoist(b: &mut Builder, copier: &mut Copier, kernel: &Op, provenance: &Provena
         return false;
     }
     let results = b.repeat(Schedule::Threads, &extents, &inits, |b, index, carried| {
-        let pass = b.ravel(index, &extents);
-        copier.iteration(b, &mut Slicer { slices, pass }, kernel, index, carried)
+        let iteration = b.ravel(index, &extents);
+        copier.iteration(b, &mut Slicer { slices, iteration }, kernel, index, carried)
     });
     copier.bind(&kernel.results, &results);
     true
@@ -41,13 +41,13 @@ fn hoist(b: &mut Builder, copier: &mut Copier, kernel: &Op, provenance: &Provena
 
 struct Slicer {
     slices: Vec<(OpId, Value)>,
-    pass: Value,
+    iteration: Value,
 }
 
 impl Rewrite for Slicer {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let Some(&(_, all)) = self.slices.iter().find(|slice| slice.0 == id) else { return false };
-        let (op, own) = (&copier.source.ops[id], copy_for(b, all, self.pass));
+        let (op, own) = (&copier.source.ops[id], copy_for(b, all, self.iteration));
         crate::array::stack::clear_if_asked(b, op, own);
         copier.bind(&op.results, &[own]);
         true

@@ -5,12 +5,8 @@ use super::EachKernel;
 use crate::analysis::{defined_in, locality_gain, reductions};
 use crate::parallel::partials;
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
+use crate::tuning::gpu;
 use oxjit_ir::*;
-
-/// About as many as a large GPU runs at once.
-const THREADS_WANTED: i64 = 1 << 17;
-const MOST_PARTS: i64 = 1024;
-const LEAST_PER_PART: i64 = 16;
 
 pub fn split_reductions(func: &Func) -> Func {
     rebuild(func, &mut EachKernel(split))
@@ -37,11 +33,11 @@ pub fn every_nth(b: &mut Builder, copier: &mut Copier, op: &Op, [first, step]: [
 struct Stage {
     op: OpId,
     combiners: Vec<Binary>,
-    /// For each carried value, an array with a row for each part and a column for each pass of the kernel.
+    /// For each carried value, an array with a row for each part and a column for each iteration of the kernel.
     partials: Values,
 }
 
-/// The inner reductions that can be done ahead: the same length on each pass, with nothing stored before them.
+/// The inner reductions that can be done ahead: the same length on each iteration, with nothing stored before them.
 fn candidates(func: &Func, kernel: &Op) -> Vec<(OpId, Vec<Binary>)> {
     let inside = defined_in(func, kernel.body());
     let is_harmless = |op: &Op| {
@@ -50,7 +46,10 @@ fn candidates(func: &Func, kernel: &Op) -> Vec<(OpId, Vec<Binary>)> {
     };
     let candidate = |&id: &OpId| {
         let op = Some(&func.ops[id]).filter(|op| super::is_kernel(op) && !op.inits().is_empty())?;
-        let is_short = op.extents().iter().all(|&extent| func.as_int(extent).is_some_and(|n| n < 2 * LEAST_PER_PART));
+        let is_short = op
+            .extents()
+            .iter()
+            .all(|&extent| func.as_int(extent).is_some_and(|n| n < 2 * gpu::MIN_ITERATIONS_PER_PART));
         let is_even = !op.extents().iter().any(|&extent| inside.contains(extent));
         Some((id, reductions(func, op).filter(|_| is_even && !is_short)?.iter().map(|each| each.op).collect()))
     };
@@ -63,40 +62,40 @@ fn split(b: &mut Builder, copier: &mut Copier, kernel: &Op) -> bool {
         return false;
     }
     let extents = copier.get_all(b, kernel.extents());
-    let (passes, mut stages) = (b.product(&extents), Vec::<Stage>::new());
+    let (iterations, mut stages) = (b.product(&extents), Vec::<Stage>::new());
     for (id, combiners) in found {
         // Every part of this stage needs the last one's results, so those are combined once, first.
         if let Some(last) = stages.last_mut() {
-            last.combine_ahead(b, passes);
+            last.combine_ahead(b, iterations);
         }
-        let (inner, wanted) = (&func.ops[id], b.int(THREADS_WANTED));
+        let (inner, wanted) = (&func.ops[id], b.int(gpu::THREADS_WANTED));
         let inner_extents = copier.get_all(b, inner.extents());
-        let (length, spare) = (b.product(&inner_extents), b.integer_divmod(wanted, passes, false).0);
+        let (length, spare) = (b.product(&inner_extents), b.integer_divmod(wanted, iterations, false).0);
         let across = reads_across(func, kernel, inner);
         // Along a row, a warp of parts reads memory side by side.
         let (spare, worthwhile) = (
-            b.binary_int(Binary::SMax, spare, if across { 1 } else { 32 }),
-            b.binary_int(Binary::UDiv, length, LEAST_PER_PART),
+            b.binary_int(Binary::SMax, spare, if across { 1 } else { Register::WARP_SIZE }),
+            b.binary_int(Binary::UDiv, length, gpu::MIN_ITERATIONS_PER_PART),
         );
         let parts = b.binary(Binary::SMin, spare, worthwhile);
-        let parts = b.binary_int(Binary::SMin, parts, MOST_PARTS);
+        let parts = b.binary_int(Binary::SMin, parts, gpu::MAX_PARTS);
         let parts = b.binary_int(Binary::SMax, parts, 1);
-        let partials = inner.inits().iter().map(|&init| table(b, [parts, passes], func.lane(init))).collect();
+        let partials = inner.inits().iter().map(|&init| table(b, [parts, iterations], func.lane(init))).collect();
         let stage = Stage { op: id, combiners, partials };
         let order = if across { [&[parts], &extents[..]].concat() } else { [&extents[..], &[parts]].concat() };
         b.repeat(Schedule::Threads, &order, &[], |b, index, _| {
             let (part, index) =
                 if across { (index[0], &index[1..]) } else { (index[extents.len()], &index[..extents.len()]) };
-            let (pass, done) = (b.ravel(index, &extents), b.open_scope());
-            let mut rewrite = Staged { stages: &stages, pass, current: Some((&stage, [part, parts], done)) };
+            let (iteration, done) = (b.ravel(index, &extents), b.open_scope());
+            let mut rewrite = Staged { stages: &stages, iteration, current: Some((&stage, [part, parts], done)) };
             copier.iteration(b, &mut rewrite, kernel, index, &[]);
             b.close_scope().unwrap_or_default()
         });
         stages.push(stage);
     }
     b.repeat(Schedule::Threads, &extents, &[], |b, index, _| {
-        let pass = b.ravel(index, &extents);
-        copier.iteration(b, &mut Staged { stages: &stages, pass, current: None }, kernel, index, &[])
+        let iteration = b.ravel(index, &extents);
+        copier.iteration(b, &mut Staged { stages: &stages, iteration, current: None }, kernel, index, &[])
     });
     true
 }
@@ -114,28 +113,29 @@ fn table(b: &mut Builder, shape: [Value; 2], lane: Lane) -> Value {
 }
 
 impl Stage {
-    /// All the parts of one pass, combined.
-    fn total(&self, b: &mut Builder, pass: Value) -> Values {
+    /// All the parts of one iteration, combined.
+    fn total(&self, b: &mut Builder, iteration: Value) -> Values {
         let (parts, zero) = (b.dim(self.partials[0], 0), b.int(0));
-        let firsts: Values = self.partials.iter().map(|&array| b.load(array, &[zero, pass])[0]).collect();
+        let firsts: Values = self.partials.iter().map(|&array| b.load(array, &[zero, iteration])[0]).collect();
         let others = b.binary_int(Binary::Sub, parts, 1);
         b.repeat(Schedule::Ordered, &[others], &firsts, |b, index, totals| {
             let part = b.binary_int(Binary::Add, index[0], 1);
             let combine = |((&array, &combiner), &total): ((&Value, &Binary), &Value)| {
-                let partial = b.load(array, &[part, pass])[0];
+                let partial = b.load(array, &[part, iteration])[0];
                 b.binary(combiner, total, partial)
             };
             self.partials.iter().zip(&self.combiners).zip(totals).map(combine).collect()
         })
     }
 
-    /// Leaves one part for each pass.
-    fn combine_ahead(&mut self, b: &mut Builder, passes: Value) {
+    /// Leaves one part for each iteration.
+    fn combine_ahead(&mut self, b: &mut Builder, iterations: Value) {
         let (zero, one) = (b.int(0), b.int(1));
-        let combined: Values = self.partials.iter().map(|&array| table(b, [one, passes], b.func.lane(array))).collect();
-        b.repeat(Schedule::Threads, &[passes], &[], |b, pass, _| {
-            for (&array, total) in combined.iter().zip(self.total(b, pass[0])) {
-                b.store(array, &[zero, pass[0]], &[total]);
+        let combined: Values =
+            self.partials.iter().map(|&array| table(b, [one, iterations], b.func.lane(array))).collect();
+        b.repeat(Schedule::Threads, &[iterations], &[], |b, iteration, _| {
+            for (&array, total) in combined.iter().zip(self.total(b, iteration[0])) {
+                b.store(array, &[zero, iteration[0]], &[total]);
             }
             Values::new()
         });
@@ -146,7 +146,7 @@ impl Stage {
 /// Copies a kernel's body with its reductions looked up. It ends at the `current` one, of which it computes a part.
 struct Staged<'a> {
     stages: &'a [Stage],
-    pass: Value,
+    iteration: Value,
     current: Option<(&'a Stage, [Value; 2], RegionId)>,
 }
 
@@ -154,7 +154,7 @@ impl Rewrite for Staged<'_> {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let op = &copier.source.ops[id];
         if let Some(stage) = self.stages.iter().find(|stage| stage.op == id) {
-            let (inits, totals) = (copier.get_all(b, op.inits()), stage.total(b, self.pass));
+            let (inits, totals) = (copier.get_all(b, op.inits()), stage.total(b, self.iteration));
             let results =
                 stage.combiners.iter().zip(inits).zip(totals).map(|((&op, init), total)| b.binary(op, init, total));
             copier.bind(&op.results, &results.collect::<Values>());
@@ -164,7 +164,7 @@ impl Rewrite for Staged<'_> {
         let inits = copier.get_all(b, op.inits());
         let starts = partials::identities(b, &stage.combiners, &inits);
         for (&array, partial) in stage.partials.iter().zip(every_nth(b, copier, op, share, &starts)) {
-            b.store(array, &[share[0], self.pass], &[partial]);
+            b.store(array, &[share[0], self.iteration], &[partial]);
         }
         b.jump(done, &[]);
         true

@@ -3,11 +3,12 @@
 use super::mask::Mask;
 use super::widen::Widener;
 use crate::analysis::{element_step, has_loop, reductions};
+use crate::tuning::vector;
 use oxjit_ir::*;
 
 /// Whether to widen this loop rather than those inside it: they only compute, and one of them cannot be widened well.
-pub fn suits_outer(func: &Func, op: &Op) -> bool {
-    let (mut is_stubborn, mut only_computes) = (false, true);
+pub fn prefers_outer_loop(func: &Func, op: &Op) -> bool {
+    let (mut is_not_vectorisable, mut only_computes) = (false, true);
     func.walk(op.body(), &mut |_, inner| match inner.kind {
         OpKind::Loop | OpKind::For { .. } => {
             only_computes &= func.effect(inner.body()) < Effect::Writes;
@@ -15,7 +16,7 @@ pub fn suits_outer(func: &Func, op: &Op) -> bool {
             let regroups =
                 reductions(func, inner).is_some_and(|all| is_free || all.iter().all(|each| each.may_regroup(func)));
             // A free loop is a library's sum, which is more accurate in lanes of its own.
-            is_stubborn |= !has_loop(func, inner.body())
+            is_not_vectorisable |= !has_loop(func, inner.body())
                 && (inner.kind == OpKind::Loop || !regroups || (!is_free && reads_across(func, op, inner)));
         }
         OpKind::Allocate { .. } | OpKind::Stack(_) | OpKind::Call(_) | OpKind::Extern(..) | OpKind::Atomic(_) => {
@@ -24,10 +25,10 @@ pub fn suits_outer(func: &Func, op: &Op) -> bool {
         _ => {}
     });
     // A lane past a `break` could run for ever on what the program never meant to try.
-    is_stubborn && only_computes && !func.escapes(op.body())
+    is_not_vectorisable && only_computes && !func.escapes(op.body())
 }
 
-/// Whether neighbouring passes of a loop read neighbouring elements in its inner loop, as in a filter or down a column.
+/// Whether neighbouring iterations of a loop read neighbouring elements in its inner loop, as in a filter or down a column.
 fn reads_across(func: &Func, op: &Op, inner: &Op) -> bool {
     let mut steps = Vec::new();
     func.walk(inner.body(), &mut |_, read| {
@@ -48,7 +49,7 @@ pub fn exits(func: &Func, inner: &Op, inside: &[RegionId]) -> Vec<(RegionId, Val
 impl Widener<'_> {
     pub(super) fn inner_loop(&mut self, op: &Op) {
         self.stop_if_needed();
-        let (func, outer, lanes) = (self.copier.source, self.mask, self.design.lanes);
+        let (func, outer, lanes) = (self.copier.source, self.mask, self.plan.lanes);
         let (exits, own) = (exits(func, op, &self.inside), op.inits().len());
         let counts: Values = op.extents().iter().map(|&count| self.get(count)).collect();
         let uneven = counts.first().copied().filter(|&count| self.b.ty(count).is_vector());
@@ -57,7 +58,7 @@ impl Widener<'_> {
         let mut state: Values = op.inits().iter().map(|&init| self.vector(init)).collect();
         state.push(self.wide(outer.value));
         for (_, values) in &exits {
-            let kinds = [self.design.mask_lane].into_iter().chain(values.iter().map(|&value| func.lane(value)));
+            let kinds = [self.plan.mask_lane].into_iter().chain(values.iter().map(|&value| func.lane(value)));
             state.extend(kinds.map(|lane| self.b.constant(Ty::Vector(lane, lanes), 0)));
         }
         let (earlier, conditions) = (std::mem::take(&mut self.arrived), self.conditions);
@@ -71,13 +72,13 @@ impl Widener<'_> {
             let has_more = self.wide(has_more);
             running = self.b.and(running, has_more);
         }
-        let thins_out = uneven.is_some() || !exits.is_empty();
-        if thins_out {
+        let is_divergent = uneven.is_some() || !exits.is_empty();
+        if is_divergent {
             self.mask = self.within(outer, running);
             // Plain arithmetic may as well go on in the lanes that have left.
             let is_plain = |op: &Op| {
                 matches!(op.kind, OpKind::If | OpKind::Scope)
-                    || (op.kind.effect() == Effect::Pure && op.kind.cost() < 20)
+                    || (op.kind.effect() == Effect::Pure && op.kind.cost() < vector::MIN_MASKED)
             };
             if !func.any_op(op.body(), |op| !is_plain(op))
                 && func.nest(op.body()).iter().all(|&region| func.regions[region].end != End::Unreachable)
@@ -108,7 +109,7 @@ impl Widener<'_> {
             }
             at += 1 + sample.len();
         }
-        if thins_out || op.kind == OpKind::Loop {
+        if is_divergent || op.kind == OpKind::Loop {
             let going_on = self.narrow(going_on);
             let any = self.any(going_on);
             let none = self.b.not(any);
@@ -151,12 +152,12 @@ impl Widener<'_> {
         outer.narrowed_to(Mask::condition(self.narrow(wide), self.conditions - 1))
     }
 
-    /// A mask as a loop carries it. Without mask registers, one of single bits would be packed and unpacked on each pass.
+    /// A mask as a loop carries it. Without mask registers, one of single bits would be packed and unpacked on each iteration.
     fn wide(&mut self, mask: Value) -> Value {
-        self.b.cast(Cast::SignExtend, mask, self.design.mask_lane)
+        self.b.cast(Cast::SignExtend, mask, self.plan.mask_lane)
     }
 
     fn narrow(&mut self, wide: Value) -> Value {
-        if self.design.mask_lane == Lane::Bool { wide } else { self.b.compare_int(Compare::SLt, wide, 0) }
+        if self.plan.mask_lane == Lane::Bool { wide } else { self.b.compare_int(Compare::SLt, wide, 0) }
     }
 }

@@ -4,7 +4,7 @@
 use oxjit_ir::{Builder, Value};
 
 /// A `u64` has one bit for each combination of this many.
-pub const MOST_CONDITIONS: usize = 6;
+pub const MAX_CONDITIONS: usize = 6;
 
 #[derive(Clone, Copy)]
 pub struct Mask {

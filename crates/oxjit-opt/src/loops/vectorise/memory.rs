@@ -1,9 +1,9 @@
 //! How a loop's accesses move through memory, and the test that makes it safe to do them a step at a time.
 
-use super::design::Design;
+use super::plan::VectorisationPlan;
 use crate::Target;
 use crate::analysis::overlap::{Accesses, are_interleaved};
-use crate::analysis::{Evolution, accessed_ty, may_alias};
+use crate::analysis::{ScalarEvolution, accessed_ty, may_alias};
 use crate::rewrite::copy::Copier;
 use oxjit_ir::*;
 
@@ -35,7 +35,7 @@ impl Access {
     pub fn new(
         b: &mut Builder,
         copier: &Copier,
-        evolution: &Evolution,
+        evolution: &ScalarEvolution,
         id: OpId,
         varying: &EntitySet<Value>,
         is_conditional: bool,
@@ -87,7 +87,7 @@ fn is_row_stride(func: &Func, stride: Value) -> bool {
     fn is_flag(func: &Func, value: Value) -> bool {
         match func.as_binary(value) {
             Some((Binary::Mul, x, y)) => is_flag(func, x) && is_flag(func, y),
-            _ => super::design::counted_condition(func, value).is_some(),
+            _ => super::plan::counted_condition(func, value).is_some(),
         }
     }
     match func.as_binary(stride) {
@@ -98,7 +98,7 @@ fn is_row_stride(func: &Func, stride: Value) -> bool {
     }
 }
 
-impl Design {
+impl VectorisationPlan {
     /// Whether an iteration that runs again stores the same values.
     pub fn may_repeat(&self, func: &Func) -> bool {
         let bases = |is_write| {
@@ -109,8 +109,8 @@ impl Design {
     }
 
     /// The condition under which the vector loop gives the scalar loop's results; none if it never would.
-    pub fn guard(&self, b: &mut Builder, copier: &Copier, evolution: &Evolution, count: Value) -> Option<Value> {
-        let lanes = b.int(self.fewest_lanes.into());
+    pub fn guard(&self, b: &mut Builder, copier: &Copier, evolution: &ScalarEvolution, count: Value) -> Option<Value> {
+        let lanes = b.int(self.min_lanes.into());
         let mut conditions = vec![b.compare(Compare::SLe, lanes, count)];
         if self.accumulators.iter().any(|accumulator| accumulator.counts) {
             conditions.push(b.compare_int(Compare::SLt, count, 1 << 31));

@@ -1,9 +1,9 @@
-//! Widens head loops to SIMD vectors.
+//! Widens fast loops to SIMD vectors.
 //!
 //! One step does several iterations at once, with branches turned into masks. Its stores wait until its end. So if
-//! any lane would raise or leave the loop, the head can stop before that step, and the tail runs it again in order.
+//! any lane would raise or leave the loop, the fast loop can stop before that step, and the epilogue runs it again in order.
 
-mod design;
+mod plan;
 
 mod inner;
 mod mask;
@@ -12,17 +12,17 @@ mod reciprocal;
 mod widen;
 
 use crate::Target;
-use crate::analysis::{Evolution, Reduction, has_loop};
+use crate::analysis::{Reduction, ScalarEvolution, has_loop};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
-use design::{Accumulator, Design};
 use oxjit_ir::*;
+use plan::{Accumulator, VectorisationPlan};
 use widen::Widener;
 
-pub use inner::suits_outer;
+pub use inner::prefers_outer_loop;
 
 pub fn vectorise(func: &Func, target: Target) -> Option<Func> {
-    let is_head = |op: &Op| matches!(op.kind, OpKind::For { schedule: Schedule::Head { .. }, .. });
-    func.any_op(func.body, is_head).then(|| rebuild(func, &mut Vectoriser { target }))
+    let is_fast = |op: &Op| matches!(op.kind, OpKind::For { schedule: Schedule::Fast { .. }, .. });
+    func.any_op(func.body, is_fast).then(|| rebuild(func, &mut Vectoriser { target }))
 }
 
 struct Vectoriser {
@@ -32,37 +32,37 @@ struct Vectoriser {
 impl Rewrite for Vectoriser {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let (func, op) = (copier.source, &copier.source.ops[id]);
-        let OpKind::For { schedule: Schedule::Head { independent }, .. } = op.kind else { return false };
-        let evolution = Evolution::of(func, op);
+        let OpKind::For { schedule: Schedule::Fast { independent }, .. } = op.kind else { return false };
+        let evolution = ScalarEvolution::of(func, op);
         let (count, inits) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()));
         let nothing_done = [&[b.int(0)], &inits[..]].concat();
-        let design = Design::new(b, copier, op, &evolution, independent, self.target);
-        let guard = |design: Design| {
+        let plan = VectorisationPlan::new(b, copier, op, &evolution, independent, self.target);
+        let guard = |plan: VectorisationPlan| {
             Ok((
-                design.guard(b, copier, &evolution, count).ok_or("a pass may read what an earlier one stores")?,
-                design,
+                plan.guard(b, copier, &evolution, count).ok_or("an iteration may read what an earlier one stores")?,
+                plan,
             ))
         };
         let decline = |why| format!("not vectorised: {why}");
-        let (is_safe, mut design) = match design.and_then(guard).map_err(decline) {
+        let (is_safe, mut plan) = match plan.and_then(guard).map_err(decline) {
             Ok(guarded) => guarded,
             Err(why) => {
                 b.remark(RemarkKind::Declined, why);
-                // An outer loop's head is there only to be widened. Its tail has the better inner loops.
+                // An outer loop's fast loop is there only to be widened. Its epilogue has the better inner loops.
                 copier.bind(&op.results, &nothing_done);
                 return has_loop(func, op.body());
             }
         };
-        b.remark(RemarkKind::Vectorised, format!("{} elements at a time", design.lanes));
+        b.remark(RemarkKind::Vectorised, format!("{} elements at a time", plan.lanes));
         let results = b.only_if(is_safe, &nothing_done, |b| {
-            let wide = self.vector_loop(b, copier, op, &evolution, &design, &nothing_done);
-            if design.lanes == design.fewest_lanes {
+            let wide = self.vector_loop(b, copier, op, &evolution, &plan, &nothing_done);
+            if plan.lanes == plan.min_lanes {
                 return wide;
             }
-            design.lanes = design.fewest_lanes;
-            let (left, lanes) = (b.sub(count, wide[0]), b.int(design.lanes.into()));
+            plan.lanes = plan.min_lanes;
+            let (left, lanes) = (b.sub(count, wide[0]), b.int(plan.lanes.into()));
             let has_more = b.compare(Compare::SLe, lanes, left);
-            b.only_if(has_more, &wide, |b| self.vector_loop(b, copier, op, &evolution, &design, &wide))
+            b.only_if(has_more, &wide, |b| self.vector_loop(b, copier, op, &evolution, &plan, &wide))
         });
         copier.bind(&op.results, &results);
         true
@@ -76,20 +76,16 @@ impl Vectoriser {
         b: &mut Builder,
         copier: &Copier,
         op: &Op,
-        evolution: &Evolution,
-        design: &Design,
+        evolution: &ScalarEvolution,
+        plan: &VectorisationPlan,
         so_far: &[Value],
     ) -> Values {
-        let (lanes, start, inits, all) = (design.lanes, so_far[0], &so_far[1..], copier.get(b, op.args[0]));
+        let (lanes, start, inits, all) = (plan.lanes, so_far[0], &so_far[1..], copier.get(b, op.args[0]));
         let count = b.sub(all, start);
-        let starts: Values = design
-            .accumulators
-            .iter()
-            .zip(inits)
-            .map(|(accumulator, &init)| accumulator.start(b, init, lanes))
-            .collect();
+        let starts: Values =
+            plan.accumulators.iter().zip(inits).map(|(accumulator, &init)| accumulator.start(b, init, lanes)).collect();
         let last_start = b.binary_int(Binary::Sub, count, lanes.into());
-        let covered = if design.overlaps_at_end {
+        let covered = if plan.overlaps_at_end {
             let (is_short, zero) = (b.compare_int(Compare::SLe, last_start, -1), b.int(0));
             let padded = b.binary_int(Binary::Add, count, i64::from(lanes) - 1);
             b.select(is_short, zero, padded)
@@ -98,21 +94,21 @@ impl Vectoriser {
         };
         let (steps, stop) = (b.binary_int(Binary::LShr, covered, lanes.ilog2().into()), b.open_scope());
         let within = |b: &mut Builder, value, most| {
-            if design.overlaps_at_end { b.binary(Binary::SMin, value, most) } else { value }
+            if plan.overlaps_at_end { b.binary(Binary::SMin, value, most) } else { value }
         };
         let finals = b.repeat(Schedule::Ordered, &[steps], &starts, |b, step, carried| {
             let along = b.binary_int(Binary::Mul, step[0], lanes.into());
             let along = within(b, along, last_start);
             let first = b.add(along, start);
             let stopped = [&[first], carried].concat();
-            Widener::new(b, copier, evolution, design, self.target, first, (stop, &stopped)).step(op, carried)
+            Widener::new(b, copier, evolution, plan, self.target, first, (stop, &stopped)).step(op, carried)
         });
         let more = b.binary_int(Binary::Mul, steps, lanes.into());
         let more = within(b, more, count);
         let done = b.add(more, start);
         b.jump(stop, &[&[done], &finals[..]].concat());
         let mut results = b.close_scope().unwrap_or_default();
-        for ((result, accumulator), &init) in results.iter_mut().skip(1).zip(&design.accumulators).zip(inits) {
+        for ((result, accumulator), &init) in results.iter_mut().skip(1).zip(&plan.accumulators).zip(inits) {
             *result = accumulator.finish(b, *result, init);
         }
         results

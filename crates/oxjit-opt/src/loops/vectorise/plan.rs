@@ -1,12 +1,12 @@
 //! Decides whether a loop can be widened, whether that pays, and to how many lanes.
 
 use super::inner::exits;
-use super::mask::MOST_CONDITIONS;
+use super::mask::MAX_CONDITIONS;
 use super::memory::{Access, Pattern};
-use super::reciprocal::spare_instructions;
 use crate::Target;
-use crate::analysis::{Evolution, Growth, Reduction, reductions};
+use crate::analysis::{Evolution, Reduction, ScalarEvolution, reductions};
 use crate::rewrite::copy::Copier;
+use crate::tuning::vector;
 use oxjit_ir::*;
 
 pub struct Accumulator {
@@ -17,10 +17,10 @@ pub struct Accumulator {
     pub in_order: bool,
 }
 
-pub struct Design {
+pub struct VectorisationPlan {
     pub lanes: u8,
     /// If this is less, a second loop of this width does most of what the first leaves.
-    pub fewest_lanes: u8,
+    pub min_lanes: u8,
     /// Whether the last step goes back over some iterations, so as to leave none to the scalar loop.
     pub overlaps_at_end: bool,
     /// What an inner loop carries a mask as.
@@ -51,25 +51,25 @@ struct Cost {
     divisions: u32,
 }
 
-impl Design {
+impl VectorisationPlan {
     pub fn new(
         b: &mut Builder,
         copier: &Copier,
         op: &Op,
-        evolution: &Evolution,
+        evolution: &ScalarEvolution,
         independent: bool,
         target: Target,
-    ) -> Result<Design, &'static str> {
+    ) -> Result<VectorisationPlan, &'static str> {
         let func = copier.source;
         let nested = nested_ops(func, op.body());
         let accumulator = |reduction| accumulator(func, reduction, independent, &nested);
-        let reductions = reductions(func, op).ok_or("each pass needs a value from the one before")?;
+        let reductions = reductions(func, op).ok_or("each iteration needs a value from the one before")?;
         let accumulators = reductions.into_iter().map(accumulator).collect::<Option<_>>();
         let accumulators =
             accumulators.ok_or("its floats must be combined in order; `fastmath=True` would lift that")?;
-        let mut design = Design {
+        let mut plan = VectorisationPlan {
             lanes: 0,
-            fewest_lanes: 0,
+            min_lanes: 0,
             overlaps_at_end: false,
             mask_lane: Lane::Bool,
             independent,
@@ -79,92 +79,99 @@ impl Design {
             nested,
             by_reciprocal: EntitySet::new(),
         };
-        design.varying.extend(func.regions[op.body()].params.iter().copied());
+        plan.varying.extend(func.regions[op.body()].params.iter().copied());
         // The last holds the operations of inner loops that some lanes leave before others.
-        let (mut ops, mut branches, mut thinning) = (Vec::new(), 0, EntitySet::<OpId>::new());
+        let (mut ops, mut branches, mut divergent) = (Vec::new(), 0, EntitySet::<OpId>::new());
         live_ops(func, op.body(), &func.nest(op.body()), &mut ops);
         for &id in &ops {
             let inner = &func.ops[id];
-            let is_varying = inner.args.iter().any(|&arg| design.varying.contains(arg));
+            let is_varying = inner.args.iter().any(|&arg| plan.varying.contains(arg));
             match inner.kind {
                 OpKind::Read | OpKind::Write => {
                     let is_conditional = inner.parent != op.body() || continues_before(func, op.body(), id);
-                    let is_nested = design.nested.contains(id);
-                    let access = Access::new(b, copier, evolution, id, &design.varying, is_conditional, is_nested);
-                    let access = access
-                        .ok_or("its passes may store to the same place, or it changes arrays from pass to pass")?;
+                    let is_nested = plan.nested.contains(id);
+                    let access = Access::new(b, copier, evolution, id, &plan.varying, is_conditional, is_nested);
+                    let access = access.ok_or(
+                        "its iterations may store to the same place, or it changes arrays from iteration to iteration",
+                    )?;
                     if is_nested && access.is_lane_by_lane(target) {
                         return Err("its inner loop reads scattered memory");
                     }
-                    design.accesses.push(access);
+                    plan.accesses.push(access);
                 }
                 OpKind::For { .. } | OpKind::Loop => {
                     let (exits, carried) =
                         (exits(func, inner, &func.nest(op.body())), &func.regions[inner.body()].params);
-                    if !exits.is_empty() || inner.extents().iter().any(|&count| design.varying.contains(count)) {
+                    if !exits.is_empty() || inner.extents().iter().any(|&count| plan.varying.contains(count)) {
                         branches += exits.len() + 1;
-                        func.walk(inner.body(), &mut |id, _| _ = thinning.insert(id));
+                        func.walk(inner.body(), &mut |id, _| _ = divergent.insert(id));
                     }
-                    design.varying.extend(carried[inner.extents().len()..].iter().chain(&inner.results).copied());
+                    plan.varying.extend(carried[inner.extents().len()..].iter().chain(&inner.results).copied());
                 }
                 OpKind::If => branches += usize::from(!leaves(func, inner, &func.nest(op.body()))),
                 OpKind::Scope | OpKind::Check(_) | OpKind::Index { .. } => {}
-                // Every lane would pay in full for the slowest one's passes.
-                _ if is_varying && thinning.contains(id) && is_lane_by_lane(func, inner, target) => {
+                // Every lane would pay in full for the slowest one's iterations.
+                _ if is_varying && divergent.contains(id) && is_lane_by_lane(func, inner, target) => {
                     return Err("its inner loop has arithmetic that is done one lane at a time");
                 }
                 ref kind if kind.effect() == Effect::Pure && !matches!(kind, OpKind::Extern(..)) => {}
                 _ => return Err("it calls a routine or allocates"),
             }
             if is_varying || inner.kind == OpKind::Scope {
-                design.varying.extend(inner.results.iter().copied());
+                plan.varying.extend(inner.results.iter().copied());
             }
             if inner.results.iter().chain(inner.args.get(2)).any(|&value| func.lane(value).is_pointer()) {
-                return Err("it handles a different array or list on each pass");
+                return Err("it handles a different array or list on each iteration");
             }
         }
-        let cost = design.cost(func, op, &ops, evolution, target);
-        design.spare_the_divider(func, &ops, evolution, &cost, target);
-        // Wide registers move memory no faster, and on some processors they slow the clock for the code that follows.
-        let is_narrowed = !cost.computes && target.vector_bits > 256;
-        let native = if is_narrowed { 256 } else { target.vector_bits } / cost.widest_bits.max(8);
+        let cost = plan.cost(func, op, &ops, evolution, target);
+        plan.spare_the_divider(func, &ops, evolution, &cost, target);
+        let is_narrowed = !cost.computes && target.vector_bits > vector::MAX_COPYING_BITS;
+        let native = if is_narrowed { vector::MAX_COPYING_BITS } else { target.vector_bits } / cost.widest_bits.max(8);
         // Several vectors to a step hide the latency of an accumulator or a long polynomial.
         let regroups_floats =
-            design.accumulators.iter().any(|a| !a.in_order && func.lane(a.reduction.chain[0]).is_float());
-        let vectors = match cost.shared / 10 {
+            plan.accumulators.iter().any(|a| !a.in_order && func.lane(a.reduction.chain[0]).is_float());
+        let vectors = match cost.shared / vector::INSTRUCTION {
             _ if is_narrowed => 1,
-            // That many accumulators hide each other's latency.
-            _ if regroups_floats && design.accumulators.len() >= 4 => 1,
-            0..=10 if regroups_floats => 4,
-            0..=250 => 2,
+            _ if regroups_floats && plan.accumulators.len() >= vector::ENOUGH_ACCUMULATORS => 1,
+            0..=vector::MAX_INTERLEAVED_BY_FOUR if regroups_floats => 4,
+            0..=vector::MAX_INTERLEAVED_BY_TWO => 2,
             _ => 1,
         };
-        design.lanes = (native * vectors).min(64) as u8;
-        design.fewest_lanes = if vectors == 4 { native.min(64) as u8 } else { design.lanes };
-        // In a cheaper loop, finding where each step starts costs more than the scalar iterations do.
-        design.overlaps_at_end = cost.shared / 10 >= 16 && design.accumulators.is_empty() && design.may_repeat(func);
+        plan.lanes = (native * vectors).min(64) as u8;
+        plan.min_lanes = if vectors == 4 { native.min(64) as u8 } else { plan.lanes };
+        plan.overlaps_at_end = cost.shared / vector::INSTRUCTION >= vector::MIN_OVERLAPPED
+            && plan.accumulators.is_empty()
+            && plan.may_repeat(func);
         if target.vector_bits < 512 {
-            design.mask_lane = if cost.widest_bits > 32 { Lane::I64 } else { Lane::I32 };
+            plan.mask_lane = if cost.widest_bits > 32 { Lane::I64 } else { Lane::I32 };
         }
-        let pays = cost.shared / native + cost.per_lane < cost.scalar * 4 / 5;
+        let pays = cost.shared / native + cost.per_lane < cost.scalar * vector::MAX_COST_PERCENT / 100;
         let count = copier.get(b, op.args[0]);
-        let is_short = b.range(count).1 < design.fewest_lanes.into();
+        let is_short = b.range(count).1 < plan.min_lanes.into();
         match () {
             _ if is_short => Err("it is too short"),
-            _ if branches > MOST_CONDITIONS => Err("it has too many branches"),
+            _ if branches > MAX_CONDITIONS => Err("it has too many branches"),
             _ if !pays || native < 2 => Err("too much of its work would be done one lane at a time"),
-            _ => Ok(design),
+            _ => Ok(plan),
         }
     }
 
-    fn spare_the_divider(&mut self, func: &Func, ops: &[OpId], evolution: &Evolution, cost: &Cost, target: Target) {
+    fn spare_the_divider(
+        &mut self,
+        func: &Func,
+        ops: &[OpId],
+        evolution: &ScalarEvolution,
+        cost: &Cost,
+        target: Target,
+    ) {
         for op in ops.iter().map(|&id| &func.ops[id]) {
-            if let OpKind::Binary(Binary::FDiv, Relax { reciprocal: false, .. }) = op.kind
+            if let OpKind::Binary(Binary::FDiv, FastMath { reciprocal: false, .. }) = op.kind
                 && self.varying.contains(op.args[0])
-                && evolution.growth(op.args[1]) == Growth::Invariant
+                && evolution.classify(op.args[1]) == Evolution::Invariant
             {
-                let each = op.kind.cost() + spare_instructions(func.lane(op.args[0]), target);
-                let is_waiting = cost.shared / 10 + cost.per_lane < each * cost.divisions;
+                let each = op.kind.cost() + vector::spare_instructions(func.lane(op.args[0]), target);
+                let is_waiting = cost.shared / vector::INSTRUCTION + cost.per_lane < each * cost.divisions;
                 self.by_reciprocal.extend(is_waiting.then_some(op.results[0]));
             }
         }
@@ -178,8 +185,8 @@ impl Design {
         self.accumulators.iter().any(|accumulator| accumulator.counts && accumulator.reduction.chain.contains(&value))
     }
 
-    fn cost(&self, func: &Func, op: &Op, ops: &[OpId], evolution: &Evolution, target: Target) -> Cost {
-        let mut cost = Cost { scalar: 10, ..Cost::default() };
+    fn cost(&self, func: &Func, op: &Op, ops: &[OpId], evolution: &ScalarEvolution, target: Target) -> Cost {
+        let mut cost = Cost { scalar: vector::INSTRUCTION, ..Cost::default() };
         // Address arithmetic stays scalar, so only what is needed as a vector is counted.
         let mut needed: EntitySet<Value> = EntitySet::new();
         needed.extend(func.jumps(op.body()).flat_map(|jump| jump.1).copied());
@@ -212,22 +219,23 @@ impl Design {
             cost.widest_bits = cost.widest_bits.max(bits.unwrap_or(0)).max(access.map_or(0, Access::vector_bits));
             cost.computes |= access.is_none();
             cost.divisions += u32::from(bits.is_some() && matches!(inner.kind, OpKind::Binary(Binary::FDiv, _)));
-            let own = 10 * if inner.kind == OpKind::If || inner.kind.is_loop() { 3 } else { inner.kind.cost() };
+            let branches = inner.kind == OpKind::If || inner.kind.is_loop();
+            let own = if branches { vector::BRANCH } else { vector::INSTRUCTION * inner.kind.cost() };
             let is_index_arithmetic =
-                inner.results.first().is_some_and(|&result| evolution.growth(result) == Growth::Affine);
+                inner.results.first().is_some_and(|&result| evolution.classify(result) == Evolution::Affine);
             cost.scalar += if is_index_arithmetic { 0 } else { own };
             match (bits, access) {
                 (_, Some(access)) if access.is_lane_by_lane(target) => {
-                    cost.per_lane += if access.is_conditional { 60 } else { 22 }
+                    cost.per_lane +=
+                        if access.is_conditional { vector::SCALARISED_MASKED_ACCESS } else { vector::SCALARISED_ACCESS }
                 }
-                (Some(_), None) if is_lane_by_lane(func, inner, target) => cost.per_lane += own + 20,
-                (_, Some(access)) if access.is_conditional => cost.shared += 3 * own,
+                (Some(_), None) if is_lane_by_lane(func, inner, target) => cost.per_lane += own + vector::LANE_MOVES,
+                (_, Some(access)) if access.is_conditional => cost.shared += vector::MASKED_FACTOR * own,
                 _ => cost.shared += own,
             }
         }
-        // Each term of an ordered sum waits for the one before.
         let waits = self.accumulators.iter().filter(|accumulator| accumulator.in_order).count() as u32;
-        cost.per_lane += if waits == 0 { 0 } else { 80 + 20 * waits };
+        cost.per_lane += if waits == 0 { 0 } else { vector::ORDERED_SUM_LATENCY + vector::LANE_MOVES * waits };
         cost
     }
 }
@@ -248,7 +256,7 @@ pub fn leaves(func: &Func, branch: &Op, inside: &[RegionId]) -> bool {
     func.jumps(branch.body()).all(|jump| own.contains(&jump.0) || !inside.contains(&jump.0))
 }
 
-/// The operations that a vector step runs. A branch that leaves the loop is the tail's business.
+/// The operations that a vector step runs. A branch that leaves the loop is the epilogue's business.
 fn live_ops(func: &Func, region: RegionId, inside: &[RegionId], ops: &mut Vec<OpId>) {
     for &id in &func.regions[region].ops {
         let op = &func.ops[id];

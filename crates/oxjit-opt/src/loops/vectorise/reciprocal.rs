@@ -4,19 +4,7 @@
 //! operation and `q + remainder * r` from another give the correctly rounded `x / d`, if nothing overflows or underflows
 //! (Brisebarre, Muller and Raina, IEEE Transactions on Computers 53(8), 2004).
 
-use crate::Target;
 use oxjit_ir::*;
-
-/// How many other instructions a processor runs in the time that it takes to divide a vector, less those that replace
-/// the division. A loop with more than this for each division is not waiting for the divider.
-pub fn spare_instructions(lane: Lane, target: Target) -> u32 {
-    match (target.fma, target.vector_bits, lane) {
-        (true, 512, Lane::F64) => 20,
-        (true, 512, _) => 10,
-        (true, 256, Lane::F64) => 8,
-        _ => 0,
-    }
-}
 
 /// `is_whole` says that the dividends were converted from integers, and so are in range.
 pub fn divide(b: &mut Builder, dividends: Value, divisor: Value, is_whole: bool) -> Value {
@@ -40,7 +28,7 @@ pub fn divide(b: &mut Builder, dividends: Value, divisor: Value, is_whole: bool)
         let any = b.value(OpKind::Reduce(Binary::Or), &[extreme], Ty::BOOL);
         needs_divider = b.or(needs_divider, any);
     }
-    let (needs_divider, done) = (b.value(OpKind::Rarely, &[needs_divider], Ty::BOOL), b.open_scope());
+    let (needs_divider, done) = (b.value(OpKind::Unlikely, &[needs_divider], Ty::BOOL), b.open_scope());
     b.when(needs_divider, |b| {
         let quotient = b.binary(Binary::FDiv, dividends, divisor);
         b.jump(done, &[quotient]);

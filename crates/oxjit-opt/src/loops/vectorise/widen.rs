@@ -1,11 +1,11 @@
 //! Emits one vector step.
 
-use super::design::{Design, leaves};
 use super::mask::Mask;
 use super::memory::{Access, Pattern, is_same_place};
+use super::plan::{VectorisationPlan, leaves};
 use crate::Target;
 use crate::analysis::overlap::may_share_bytes;
-use crate::analysis::{Evolution, Reduction};
+use crate::analysis::{Reduction, ScalarEvolution};
 use crate::lower::elementary;
 use crate::rewrite::copy::Copier;
 use oxjit_ir::*;
@@ -21,8 +21,8 @@ struct Deferred<'a> {
 pub struct Widener<'a> {
     pub(super) b: &'a mut Builder,
     pub(super) copier: &'a Copier<'a>,
-    evolution: &'a Evolution<'a>,
-    pub(super) design: &'a Design,
+    evolution: &'a ScalarEvolution<'a>,
+    pub(super) plan: &'a VectorisationPlan,
     target: Target,
     /// The index in the first lane.
     first: Value,
@@ -35,7 +35,7 @@ pub struct Widener<'a> {
     pub(super) conditions: usize,
     /// For each label, the lanes that have jumped to it and their values.
     pub(super) arrived: FxHashMap<RegionId, (Mask, Values)>,
-    /// The lanes that need the tail, since that was last tested.
+    /// The lanes that need the epilogue, since that was last tested.
     stopping: Option<Value>,
     stores: Vec<Deferred<'a>>,
 }
@@ -44,19 +44,19 @@ impl<'a> Widener<'a> {
     pub fn new(
         b: &'a mut Builder,
         copier: &'a Copier,
-        evolution: &'a Evolution,
-        design: &'a Design,
+        evolution: &'a ScalarEvolution,
+        plan: &'a VectorisationPlan,
         target: Target,
         first: Value,
         stop: (RegionId, &'a [Value]),
     ) -> Widener<'a> {
-        let mask = Mask::constant(b, design.lanes, true);
+        let mask = Mask::constant(b, plan.lanes, true);
         let (inside, values, arrived, stores) = Default::default();
         Widener {
             b,
             copier,
             evolution,
-            design,
+            plan,
             target,
             first,
             stop,
@@ -72,13 +72,13 @@ impl<'a> Widener<'a> {
 
     /// Gives the next carried values.
     pub fn step(mut self, op: &Op, carried: &[Value]) -> Values {
-        let (func, lanes) = (self.copier.source, self.design.lanes);
+        let (func, lanes) = (self.copier.source, self.plan.lanes);
         self.inside = func.nest(op.body());
         let params = &func.regions[op.body()].params;
         let (first, iota) =
             (self.b.splat(self.first, lanes), self.b.value(OpKind::Iota, &[], Ty::Vector(Lane::I64, lanes)));
         self.values.insert(params[0], self.b.add(first, iota));
-        for ((&param, &value), accumulator) in params[1..].iter().zip(carried).zip(&self.design.accumulators) {
+        for ((&param, &value), accumulator) in params[1..].iter().zip(carried).zip(&self.plan.accumulators) {
             let start = if accumulator.in_order { Reduction::identity(Binary::FAdd, self.b, value) } else { value };
             self.values.insert(param, start);
         }
@@ -90,7 +90,7 @@ impl<'a> Widener<'a> {
             self.b.op(OpKind::Write, &args, &[]);
         }
         let mut next = self.arrived.remove(&op.body()).map_or(carried.into(), |arrived| arrived.1);
-        for ((next, &total), accumulator) in next.iter_mut().zip(carried).zip(&self.design.accumulators) {
+        for ((next, &total), accumulator) in next.iter_mut().zip(carried).zip(&self.plan.accumulators) {
             if accumulator.in_order && *next != total {
                 *next = self.b.value(OpKind::Reduce(Binary::FAdd), &[*next, total], self.b.ty(total));
             }
@@ -108,17 +108,17 @@ impl<'a> Widener<'a> {
     }
 
     pub(super) fn spread(&mut self, value: Value) -> Value {
-        if self.b.ty(value).is_vector() { value } else { self.b.splat(value, self.design.lanes) }
+        if self.b.ty(value).is_vector() { value } else { self.b.splat(value, self.plan.lanes) }
     }
 
     pub(super) fn any(&mut self, mask: Value) -> Value {
         self.b.value(OpKind::Reduce(Binary::Or), &[mask], Ty::BOOL)
     }
 
-    /// Leaves the step to the tail if the condition holds in an active lane.
+    /// Leaves the step to the epilogue if the condition holds in an active lane.
     fn stop_where(&mut self, condition: Value) {
         if self.mask.is_full() && self.b.ty(condition) == Ty::BOOL {
-            let condition = self.b.value(OpKind::Rarely, &[condition], Ty::BOOL);
+            let condition = self.b.value(OpKind::Unlikely, &[condition], Ty::BOOL);
             return self.b.jump_if(condition, self.stop.0, self.stop.1);
         }
         let condition = self.spread(condition);
@@ -129,7 +129,7 @@ impl<'a> Widener<'a> {
     pub(super) fn stop_if_needed(&mut self) {
         if let Some(stopping) = self.stopping.take() {
             let any = self.any(stopping);
-            let any = self.b.value(OpKind::Rarely, &[any], Ty::BOOL);
+            let any = self.b.value(OpKind::Unlikely, &[any], Ty::BOOL);
             self.b.jump_if(any, self.stop.0, self.stop.1);
         }
     }
@@ -150,7 +150,7 @@ impl<'a> Widener<'a> {
             }
             _ => self.stop_where(self.mask.value),
         }
-        self.mask = Mask::constant(self.b, self.design.lanes, false);
+        self.mask = Mask::constant(self.b, self.plan.lanes, false);
     }
 
     /// Records that the active lanes have jumped to a label with these vectors.
@@ -190,20 +190,20 @@ impl<'a> Widener<'a> {
                 return;
             }
             OpKind::For { .. } | OpKind::Loop => return self.inner_loop(op),
-            OpKind::Index { .. } if !self.design.nested.is_empty() && self.is_linear(op.results[0]) => {
+            OpKind::Index { .. } if !self.plan.nested.is_empty() && self.is_linear(op.results[0]) => {
                 self.linear_index(op)
             }
             OpKind::Check(_) => {
-                let passes = self.get(op.args[0]);
-                let fails = self.b.not(passes);
+                let holds = self.get(op.args[0]);
+                let fails = self.b.not(holds);
                 return self.stop_where(fails);
             }
             OpKind::Index { wraps, ref check } => {
-                let remark = |_| Remark::new(op.span, RemarkKind::Checks, "an index is checked on each pass");
+                let remark = |_| Remark::new(op.span, RemarkKind::Checks, "an index is checked on each iteration");
                 self.b.func.remarks.extend(check.as_ref().map(remark));
                 self.index(op, wraps, check.is_some())
             }
-            _ if let Some(access) = self.design.access(id) => match op.args.get(2) {
+            _ if let Some(access) = self.plan.access(id) => match op.args.get(2) {
                 Some(&value) => return self.defer(access, value),
                 None => self.read(access, func.lane(op.results[0])),
             },
@@ -215,21 +215,21 @@ impl<'a> Widener<'a> {
     fn pure(&mut self, op: &Op) -> Value {
         let (mut args, result) = (op.args.iter().map(|&arg| self.get(arg)).collect::<Values>(), op.results[0]);
         let mut ty = self.copier.source.ty(result);
-        if self.design.by_reciprocal.contains(result) && !self.b.ty(args[1]).is_vector() {
+        if self.plan.by_reciprocal.contains(result) && !self.b.ty(args[1]).is_vector() {
             let made_by = self.copier.source.def_op(op.args[0]).map(|op| &op.kind);
             let is_whole = matches!(made_by, Some(OpKind::Cast(Cast::SignedToFloat | Cast::UnsignedToFloat)));
             let dividends = self.spread(args[0]);
             return super::reciprocal::divide(self.b, dividends, args[1], is_whole);
         }
-        if self.design.varying.contains(result) {
-            if self.design.is_count(result) {
+        if self.plan.varying.contains(result) {
+            if self.plan.is_count(result) {
                 let is_wide = |arg: &&mut Value| self.b.func.lane(**arg) == Lane::I64;
                 let wide: Vec<_> = args.iter_mut().filter(is_wide).collect();
                 wide.into_iter().for_each(|arg| *arg = self.b.cast(Cast::Truncate, *arg, Lane::I32));
                 ty = Ty::I32;
             }
             args.iter_mut().for_each(|arg| *arg = self.spread(*arg));
-            ty = Ty::Vector(ty.lane(), self.design.lanes);
+            ty = Ty::Vector(ty.lane(), self.plan.lanes);
         }
         match op.kind {
             OpKind::Math(function) if ty.is_vector() => {
@@ -249,7 +249,7 @@ impl<'a> Widener<'a> {
 
     fn index(&mut self, op: &Op, wraps: bool, is_checked: bool) -> Value {
         let (mut at, mut extent) = (self.get(op.args[0]), self.get(op.args[1]));
-        if self.design.varying.contains(op.results[0]) {
+        if self.plan.varying.contains(op.results[0]) {
             (at, extent) = (self.spread(at), self.spread(extent));
         }
         if wraps {
@@ -264,20 +264,20 @@ impl<'a> Widener<'a> {
     }
 
     fn is_linear(&mut self, value: Value) -> bool {
-        self.design.varying.contains(value) && self.lane_stride(value).is_some()
+        self.plan.varying.contains(value) && self.lane_stride(value).is_some()
     }
 
     fn lane_stride(&mut self, value: Value) -> Option<Value> {
-        self.evolution.stride_among(self.b, self.copier, value, 0, &|value| self.design.varying.contains(value))
+        self.evolution.stride_among(self.b, self.copier, value, 0, &|value| self.plan.varying.contains(value))
     }
 
-    /// An index whose lanes are a fixed distance apart. They stay so, since one that is negative is left to the tail.
+    /// An index whose lanes are a fixed distance apart. They stay so, since one that is negative is left to the epilogue.
     fn linear_index(&mut self, op: &Op) -> Value {
         let (at, extent) = (self.vector(op.args[0]), self.get(op.args[1]));
         let stride = self.lane_stride(op.position()).and_then(|stride| self.b.func.as_int(stride));
         if let (Some(stride @ -0xffff..=0xffff), true) = (stride, self.mask.is_full()) {
             let first = self.in_first_lane(op.args[0]);
-            let last = self.b.binary_int(Binary::Add, first, stride * (i64::from(self.design.lanes) - 1));
+            let last = self.b.binary_int(Binary::Add, first, stride * (i64::from(self.plan.lanes) - 1));
             let [first, last] = [first, last].map(|end| self.b.compare(Compare::ULe, extent, end));
             let is_outside = self.b.or(first, last);
             self.stop_where(is_outside);
@@ -293,7 +293,7 @@ impl<'a> Widener<'a> {
     fn in_first_lane(&mut self, value: Value) -> Value {
         match self.copier.source.def_op(value) {
             _ if self.evolution.is_affine(value) => self.evolution.at(self.b, self.copier, value, &[self.first]),
-            Some(op) if self.design.varying.contains(value) => {
+            Some(op) if self.plan.varying.contains(value) => {
                 let [x, y] = [0, 1].map(|at| self.in_first_lane(op.args[at]));
                 if let OpKind::Binary(binary, _) = op.kind { self.b.binary(binary, x, y) } else { x }
             }
@@ -337,8 +337,8 @@ impl<'a> Widener<'a> {
     }
 
     fn defer(&mut self, access: &'a Access, value: Value) {
-        let (func, design) = (self.copier.source, self.design);
-        for read in design.accesses.iter().filter(|read| design.watches(func, read, access)) {
+        let (func, plan) = (self.copier.source, self.plan);
+        for read in plan.accesses.iter().filter(|read| plan.watches(func, read, access)) {
             let meets = self.lanes_that_meet(access, read);
             self.stop_where(meets);
         }
@@ -383,7 +383,7 @@ impl<'a> Widener<'a> {
             }
             (_, mask) => {
                 let args: Values = [base, offset].into_iter().chain(mask).collect();
-                self.b.value(OpKind::Read, &args, Ty::Vector(lane, self.design.lanes))
+                self.b.value(OpKind::Read, &args, Ty::Vector(lane, self.plan.lanes))
             }
         };
         stored.map_or(loaded, |(value, mask)| self.b.select(mask.value, value, loaded))

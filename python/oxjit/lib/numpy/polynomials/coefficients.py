@@ -13,7 +13,7 @@ from oxjit.lib._index_loops import map_lookups
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped
 
-_MOST_UNROLLED = 32
+_MAX_UNROLLED = 32
 
 
 def _vector(coefficients):
@@ -122,7 +122,7 @@ def _value_at(p, x, dtype, places):
 
 def _horner(p, x, dtype):
     """The values at `x`, for a vector with the highest coefficient first."""
-    if is_constant(len(p)) and len(p) <= _MOST_UNROLLED:
+    if is_constant(len(p)) and len(p) <= _MAX_UNROLLED:
         return map_elements(lambda x: _value_at(p, x, dtype, literal_unroll(range(len(p)))), x)
     return _long_horner(p, x, dtype) if x.ndim else _horner_by_elements(p, x, dtype)
 

@@ -1,0 +1,7 @@
+//! Errors, warnings and limits, and the checks of a debug build.
+
+mod blame;
+mod debug;
+mod findings;
+mod limits;
+pub mod report;

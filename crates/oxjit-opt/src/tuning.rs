@@ -1,0 +1,195 @@
+//! The thresholds and cost figures of the passes, in the order of the pipeline.
+//!
+//! They decide what pays, never what is legal. Those for threads and GPUs also fix how a reduction is grouped, so
+//! changing one changes the last bits of float sums. A limit that an algorithm needs in order to be right, or that
+//! bounds an analysis's own work, stays beside that code.
+//!
+//! A *cost* is in the units of [`oxjit_ir::OpKind::cost`], which are roughly machine instructions.
+
+// Inlining
+
+/// The cost of the largest function, with its own callees, that is copied into more than one caller.
+pub const MAX_INLINED_COST: u32 = 400;
+/// The same for a call in a `prange`, whose iterations can be told apart only where their stores are in sight.
+pub const MAX_INLINED_COST_IN_PRANGE: u32 = 20_000;
+/// A function with more operations than this once inlined is refused, since compiling it would seem to hang.
+pub const MAX_INLINED_OPS: u32 = 1_000_000;
+
+// Fusion
+
+/// An element that costs no more than this is computed again rather than stored.
+pub const MAX_RECOMPUTED_COST: u32 = 8;
+/// Fusing two readers into one loop can leave a temporary with a single read, so fusion repeats.
+pub const MAX_FUSION_ROUNDS: usize = 12;
+/// More accumulators than this in a merged loop would not stay in registers.
+pub const MAX_MERGED_ACCUMULATORS: usize = 6;
+/// How many operations after a reduction are searched for another, which keeps the search linear.
+pub const MAX_MERGE_DISTANCE: usize = 64;
+
+// Independence
+
+/// In a cheaper iteration with no loop, listing what each iteration touches would cost more than threads could save.
+pub const MIN_COST_TO_INSPECT: u32 = 40;
+/// An iteration with no loop or call that costs less than this is too little for a task with a random stream.
+pub const MIN_COST_FOR_OWN_TASK: u32 = 200;
+/// A task of such iterations has at least 2 to this power of them, to pay for setting its stream up.
+pub const MIN_CHEAP_TASK_LOG: i64 = 12;
+/// Each private copy of an array must be cleared and combined, which limits how many are worth having.
+pub const MAX_PRIVATE_COPIES: i64 = 32;
+/// The copies of one array together hold no more elements than this, which bounds the memory that they add.
+pub const MAX_PRIVATE_ELEMENTS: i64 = 1 << 23;
+/// Copies start this many bytes apart or more, so that they share no cache line.
+pub const PRIVATE_COPY_SPACING: i64 = 128;
+
+// Arrays on the stack
+
+/// Larger arrays would crowd the frames of recursive functions.
+pub const MAX_STACKED_BYTES: i64 = 1 << 10;
+/// The local memory that a GPU allows one thread.
+pub const MAX_LOCAL_BYTES: i64 = 512 << 10;
+
+// Interchange
+
+/// A few arrays of this many values stay in the first-level cache. A power of two.
+pub const TILE_WIDTH: i64 = 1024;
+/// Threads need more tiles, and so narrower ones. A power of two.
+pub const THREADED_TILE_WIDTH: i64 = 256;
+/// Inner iterations done for each trip of the carried values through their arrays. A power of two.
+pub const TILE_UNROLL_FACTOR: i64 = 4;
+/// Beside an inner iteration that costs more, that trip hardly shows.
+pub const MAX_TILE_UNROLLED_COST: u32 = 24;
+/// An outer loop that is known to be shorter fills no vector, so it is neither interchanged nor vectorised.
+pub const MIN_OUTER_ITERATIONS: i64 = 8;
+
+// Threads
+
+/// Enough to balance the load on a large machine, and few enough for their partial results to lie in the frame.
+pub const MAX_TASKS: i64 = 128;
+/// The least cost that is worth waking a thread for.
+pub const MIN_TASK_COST: i64 = 1 << 17;
+/// Tasks of a loop with no inner loop start at multiples of this, and so on whole vectors and cache lines.
+pub const TASK_ALIGNMENT: i64 = 64;
+/// The same for an outer loop that will be vectorised, whose iterations are too long for coarser shares.
+pub const OUTER_TASK_ALIGNMENT: i64 = 16;
+/// A loop that has no more aligned shares than this may have long iterations, which need threads more than lanes.
+pub const MAX_UNALIGNED_SHARES: i64 = 16;
+
+// Unrolling
+
+/// Enough for colours, coordinates and a window of five.
+pub const MAX_UNROLLED_ITERATIONS: i64 = 5;
+/// The cost of a whole nest once unrolled, which bounds the growth of the code.
+pub const MAX_UNROLLED_COST: u32 = 320;
+/// This many chains of additions hide each other's latency, and leave registers to spare. A power of two.
+pub const JAM_FACTOR: usize = 4;
+/// A more expensive inner loop has work enough to overlap by itself.
+pub const MAX_JAMMED_INNER_COST: u32 = 24;
+/// The outer body is copied for each jammed iteration.
+pub const MAX_JAMMED_COST: u32 = 120;
+
+// Versioning and partitioning
+
+/// In a body that costs more, checks hardly show, and a second copy would slow the compile.
+pub const MAX_VERSIONED_COST: u32 = 2500;
+/// How far from an end a test still counts as a border's. One further in would leave much of the loop scalar.
+pub const MAX_BORDER: u64 = 256;
+/// In a longer function the other indices keep their checks, which bounds the time spent on proofs.
+pub const MAX_RANGE_PROOFS: usize = 200;
+
+/// The vectoriser's cost model. Its costs are for one iteration, in tenths of an instruction.
+pub mod vector {
+    use crate::Target;
+    use oxjit_ir::Lane;
+
+    pub const INSTRUCTION: u32 = 10;
+    /// A branch or an inner loop needs a mask, and a select where its sides join.
+    pub const BRANCH: u32 = 3 * INSTRUCTION;
+    /// A masked access takes this many times as long as a plain one.
+    pub const MASKED_FACTOR: u32 = 3;
+    /// One lane of a gather or a scatter: its address, the access, and the move into or out of the vector.
+    pub const SCALARISED_ACCESS: u32 = 22;
+    /// The same with a branch on that lane of the mask.
+    pub const SCALARISED_MASKED_ACCESS: u32 = 60;
+    /// Moving a lane out of a vector and back, for arithmetic that has no vector instruction.
+    pub const LANE_MOVES: u32 = 2 * INSTRUCTION;
+    /// Each term of a sum that is added in order waits for the one before.
+    pub const ORDERED_SUM_LATENCY: u32 = 80;
+    /// The vector loop must cost less than this share of the scalar one, to pay for its tests and its epilogue.
+    pub const MAX_COST_PERCENT: u32 = 80;
+    /// Wider registers move memory no faster, and on some processors they slow the clock for the code that follows.
+    pub const MAX_COPYING_BITS: u32 = 256;
+    /// A float sum of no more instructions than this waits for its accumulator, so a step takes four vectors.
+    pub const MAX_INTERLEAVED_BY_FOUR: u32 = 10;
+    /// Up to this many instructions a step takes two, which hides the latency of a long polynomial.
+    pub const MAX_INTERLEAVED_BY_TWO: u32 = 250;
+    /// This many accumulators hide each other's latency, with one vector to a step.
+    pub const ENOUGH_ACCUMULATORS: usize = 4;
+    /// With fewer instructions, finding where an overlapping last step starts costs more than scalar iterations do.
+    pub const MIN_OVERLAPPED: u32 = 16;
+    /// An operation of fewer instructions may as well run in the lanes that have left a divergent loop.
+    pub const MIN_MASKED: u32 = 20;
+
+    /// How many other instructions a processor runs in the time that it takes to divide a vector, less those that
+    /// replace the division. A loop with more than this for each division is not waiting for the divider.
+    pub fn spare_instructions(lane: Lane, target: Target) -> u32 {
+        match (target.fma, target.vector_bits, lane) {
+            (true, 512, Lane::F64) => 20,
+            (true, 512, _) => 10,
+            (true, 256, Lane::F64) => 8,
+            _ => 0,
+        }
+    }
+}
+
+// Polls for interrupts
+
+/// The iterations of an innermost loop between polls, which make a poll's cost vanish. A power of two.
+pub const POLL_PERIOD: i64 = 4096;
+/// The same for a loop around short innermost ones. A power of two.
+pub const OUTER_POLL_PERIOD: i64 = 256;
+/// The work charged for an iteration of an outer loop, besides its inner loops.
+pub const OUTER_ITERATION_WORK: i64 = 32;
+/// The work charged for a whole period, or for a routine of the runtime, whose length is not known.
+pub const PERIOD_WORK: i64 = 1 << 15;
+/// An iteration that costs more makes even one walk through a large array slow.
+pub const MAX_UNPOLLED_COST: u32 = 120;
+
+// Function splitting
+
+/// The cost of the longest function that stays whole, which is more than people write by hand.
+pub const MAX_WHOLE_FUNCTION_COST: u32 = 15_000;
+/// What a region adds to that, as the register allocator's work grows with the branches that a value lives across.
+pub const REGION_COST: u32 = 4;
+/// Up to this cost, LLVM's time still grows in proportion.
+pub const MAX_PIECE_COST: u32 = 1500;
+/// Anything cheaper is not worth a call.
+pub const MIN_PIECE_COST: u32 = 40;
+
+// Buffers
+
+/// An iteration that allocates no more often than this keeps all its buffers, for the next to reuse.
+pub const MAX_BUFFERS_KEPT_IN_LOOP: usize = 3;
+
+/// For kernels, and for functions whose arrays are on a GPU.
+pub mod gpu {
+    /// Unrolling a longer loop would cost more compile time than the driver's own unrolling leaves to gain.
+    pub const MAX_UNROLLED_ITERATIONS: i64 = 16;
+    pub const MAX_UNROLLED_COST: u32 = 256;
+    /// Several blocks of this size fit on a multiprocessor at once. A power of two, and whole warps.
+    pub const BLOCK_THREADS: i64 = 256;
+    /// Several keep more loads in flight, and share the cost of a thread's start and of a reduction's end. A power of
+    /// two.
+    pub const ITERATIONS_PER_THREAD: i64 = 4;
+    /// Far more than any GPU runs at once. Past this, each thread does more iterations.
+    pub const MAX_BLOCKS: i64 = 1 << 20;
+    /// The host fetches a partial result from each block into its frame.
+    pub const MAX_REDUCING_BLOCKS: i64 = 1024;
+    /// A loop of the host that is this short may fetch an element on each iteration.
+    pub const MAX_TRANSFERS: i64 = 16;
+    /// About as many as a large GPU runs at once.
+    pub const THREADS_WANTED: i64 = 1 << 17;
+    /// One thread combines the parts of a split reduction, in order.
+    pub const MAX_PARTS: i64 = 1024;
+    /// A part with fewer iterations would spend more on storing its result than on reducing.
+    pub const MIN_ITERATIONS_PER_PART: i64 = 16;
+}
