@@ -2,6 +2,8 @@
 
 import sys as _sys
 
+from oxjit._hooks import HOOKS as _HOOKS  # noqa: F401  (the native module reads it here)
+
 # Names load on first use. `python -m oxjit` runs this file too, and must start neither NumPy nor the compiler.
 TYPE_CHECKING = False
 if TYPE_CHECKING:

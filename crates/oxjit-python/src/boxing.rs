@@ -2,6 +2,7 @@
 
 use crate::census::Census;
 use crate::conversion::Number;
+use crate::hooks::Hook;
 use crate::kept::intern;
 use crate::lists::{SharedList, shared_item};
 use crate::mirror::{Contents, Mirror, frozen};
@@ -229,9 +230,7 @@ impl<'a, 'py> Boxer<'a, 'py> {
         match &mut self.copied_arrays {
             None => view.call_method1(intern!(self.py, "copy"), ("K",)),
             Some(copied) => {
-                let copies = self.py.import("oxjit._copies")?;
-                let entry: CopiedArray =
-                    copies.call_method1(intern!(self.py, "copy"), (view, copied.clone()))?.extract()?;
+                let entry: CopiedArray = Hook::CopyArray.call(self.py, (view, copied.clone()))?.extract()?;
                 copied.push(entry.clone());
                 Ok(entry.1)
             }
@@ -321,7 +320,7 @@ impl<'a, 'py> Boxer<'a, 'py> {
         unsafe {
             if let Type::List(_) = ty {
                 let items = self.borrowed(ty, words, Holder::Struct)?;
-                return self.py.import("oxjit._views")?.call_method1(intern!(self.py, "list_over"), (items,));
+                return Hook::ListView.call(self.py, (items,));
             }
             self.with_fields(ty, words, "_view").map(|[_, view]| view)
         }

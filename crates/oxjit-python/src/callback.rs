@@ -2,7 +2,7 @@
 
 use crate::compiled::Compiled;
 use crate::errors;
-use crate::kept::intern;
+use crate::hooks::Hook;
 use crate::lending::Loan;
 use crate::mirror::Mirrors;
 use crate::objects::Objects;
@@ -57,7 +57,7 @@ pub fn create(
     outer: &mut Objects,
 ) -> PyResult<oxjit_front::Callback> {
     let py = function.py();
-    let is_native = function.is(py.import("oxjit._primitives")?.getattr("call_compiled")?);
+    let is_native = function.is(Hook::CallCompiled.get(py)?);
     let entry = if is_native { enter_compiled as *const () } else { enter as *const () } as usize;
     let mut objects = Objects::default();
     let args = objects.decode(&outer.encode(py, args)?)?;
@@ -166,7 +166,7 @@ impl Callback {
         loan.update_native()?;
         if !copied_arrays.is_empty() {
             let result = outcome.as_ref().ok();
-            py.import("oxjit._copies")?.call_method1(intern!(py, "write_back"), (copied_arrays, result))?;
+            Hook::WriteBackArrays.call(py, (copied_arrays, result))?;
         }
         loan.new_list(&self.result, &[outcome?])
     }

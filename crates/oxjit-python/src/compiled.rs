@@ -1,6 +1,7 @@
 //! Compiles one version of a function, and runs it.
 
 use crate::callback::Callback;
+use crate::hooks::Hook;
 use crate::host::PythonHost;
 use crate::inspect;
 use crate::objects::Objects;
@@ -255,7 +256,7 @@ impl Compiled {
             return Ok(());
         }
         let arguments = ("race-tested", &*remark.text, inspect::places(&trace));
-        py.import("oxjit._slips")?.call_method1("warn_of_slip", arguments).map(drop)
+        Hook::WarnOfSlip.call(py, arguments).map(drop)
     }
 }
 
@@ -300,7 +301,7 @@ impl Compiled {
 
 /// Has this thread compile with the settings that `oxjit.config` has now.
 pub fn apply_cache_settings(py: Python<'_>) -> PyResult<()> {
-    let (folder, megabytes) = py.import("oxjit.config")?.call_method0("_cache_settings")?.extract()?;
+    let (folder, megabytes) = Hook::CacheSettings.call(py, ())?.extract()?;
     CacheSettings { folder, megabytes }.apply();
     Ok(())
 }

@@ -84,7 +84,7 @@ enum Step {
 pub struct Conversion(Vec<Step>);
 
 impl Conversion {
-    /// None where the words need no change. `oxjit._matching` has already found the types compatible.
+    /// None where the words need no change. Python has already found the types compatible.
     pub fn between(actual: &[Type], declared: &[Type]) -> Option<Conversion> {
         let mut conversion = Conversion(Vec::new());
         for (param, (actual, declared)) in actual.iter().zip(declared).enumerate() {

@@ -4,6 +4,7 @@ use crate::binding::{Arguments, Flattened, Keywords, Parameters};
 use crate::compiled::{Compiled, may_keep};
 use crate::conversion::Conversion;
 use crate::generator::Generator;
+use crate::hooks::Hook;
 use crate::kept::intern;
 use crate::lending::Loan;
 use crate::objects::{Objects, text};
@@ -74,7 +75,7 @@ struct State {
 /// A string that picks an option has a few values, and compiles best as a constant. One with more is data.
 const MAX_CONSTANT_STRINGS: usize = 8;
 
-/// The base of `oxjit._dispatcher.Dispatcher`, whose `_missed`, `_rebound` and `_truncated` it calls.
+/// The base of the package's dispatchers, whose `_missed`, `_rebound` and `_truncated` it calls.
 #[pyclass(frozen, subclass, module = "oxjit._native")]
 #[derive(Default)]
 pub struct Dispatcher {
@@ -222,7 +223,7 @@ impl Dispatcher {
             return Err(error);
         }
         let call = (slf, PyTuple::new(py, args)?, error.into_value(py));
-        py.import("oxjit._literally")?.call_method1("call_with_constants", call)
+        Hook::CallWithConstants.call(py, call)
     }
 
     #[inline(never)]

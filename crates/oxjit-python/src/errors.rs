@@ -1,5 +1,6 @@
 //! Exceptions for diagnostics, run-time failures and panics, and diagnostics for exceptions.
 
+use crate::hooks::Hook;
 use crate::objects::Objects;
 use oxjit::{Detail, Failure};
 use oxjit_front::Handle;
@@ -33,13 +34,8 @@ fn last_panic() -> Box<Diagnostic> {
     Diagnostic::internal(LAST_PANIC.take().unwrap_or_else(|| "a panic".into()))
 }
 
-pub fn messages(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
-    py.import("oxjit._messages")
-}
-
 pub fn is_typing_error(py: Python<'_>, error: &PyErr) -> bool {
-    let class = py.import("oxjit.errors").and_then(|errors| errors.getattr("TypingError"));
-    class.is_ok_and(|class| error.is_instance(py, &class))
+    Hook::TypingError.get(py).is_ok_and(|class| error.is_instance(py, class))
 }
 
 /// A diagnostic's code is static. There are only as many as the library and its extensions spell out.
@@ -53,7 +49,7 @@ pub fn static_code(code: String) -> &'static str {
     })
 }
 
-/// The values of `oxjit.errors._Fault`.
+/// The values of an exception's `_fault`.
 static FAULTS: [(&str, Fault); 9] = [
     ("mismatch", Fault::TypeMismatch(Mismatch::Explained)),
     ("operand", Fault::TypeMismatch(Mismatch::Operand)),
@@ -77,7 +73,7 @@ pub fn has_fault(py: Python<'_>, error: &PyErr, fault: Fault) -> bool {
 
 pub fn diagnostic(py: Python<'_>, error: PyErr) -> Box<Diagnostic> {
     let error = error.into_value(py);
-    let parts = messages(py).and_then(|messages| messages.call_method1("diagnostic", (&error,))?.extract());
+    let parts = Hook::Diagnostic.call(py, (&error,)).and_then(|parts| parts.extract());
     match parts {
         Ok::<(String, String, Option<String>), _>((code, message, help)) => {
             // Any other exception is from an overload that was not written for these types.
@@ -96,8 +92,7 @@ fn raised<'py>(make: impl FnOnce() -> PyResult<Bound<'py, PyAny>>) -> PyErr {
 }
 
 pub fn rendered(py: Python<'_>, diagnostic: &Diagnostic, is_warning: bool) -> String {
-    let source_line =
-        |file: &str, line| messages(py).ok()?.call_method1("source_line", (file, line)).ok()?.extract().ok();
+    let source_line = |file: &str, line| Hook::SourceLine.call(py, (file, line)).ok()?.extract().ok();
     let render = if is_warning { Diagnostic::render_as_warning } else { Diagnostic::render };
     without_panic(|| Ok(render(diagnostic, &source_line))).unwrap_or_else(|_| diagnostic.message.clone())
 }
@@ -105,7 +100,7 @@ pub fn rendered(py: Python<'_>, diagnostic: &Diagnostic, is_warning: bool) -> St
 pub fn compile_error(py: Python<'_>, diagnostic: &Diagnostic) -> PyErr {
     let fault = FAULTS.iter().find(|row| row.1 == diagnostic.fault).unwrap_or(&FAULTS[0]).0;
     let parts = (diagnostic.code, rendered(py, diagnostic, false), &diagnostic.message, &diagnostic.help, fault);
-    raised(|| messages(py)?.call_method1("compile_error", parts))
+    raised(|| Hook::CompileError.call(py, parts))
 }
 
 /// The frames between the user's call and the compiler say nothing of a mistake in the program.
@@ -122,7 +117,7 @@ pub fn bad_argument(function: &Bound<'_, PyAny>, name: &Bound<'_, PyAny>, error:
     if !is_typing_error(py, &error) {
         return error;
     }
-    raised(|| messages(py)?.call_method1("bad_argument", (function, name, error.into_value(py))))
+    raised(|| Hook::BadArgument.call(py, (function, name, error.into_value(py))))
 }
 
 #[cold]
@@ -136,7 +131,7 @@ pub fn failure(py: Python<'_>, objects: &Objects, failure: &Failure) -> PyErr {
         let arguments = failure.arguments.iter().map(|detail| argument(py, detail));
         let exception = class.call1(PyTuple::new(py, arguments.collect::<PyResult<Vec<_>>>()?)?)?;
         let trace = crate::inspect::places(&failure.trace);
-        exception.call_method1("with_traceback", (messages(py)?.call_method1("traceback", (trace,))?,))
+        exception.call_method1("with_traceback", (Hook::Traceback.call(py, (trace,))?,))
     })
 }
 

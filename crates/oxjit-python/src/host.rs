@@ -1,6 +1,7 @@
-//! The front end's view of this Python process. `oxjit._host` makes the decisions.
+//! The front end's view of this Python process. The package's hooks make the decisions.
 
-use crate::kept::{Kept, intern};
+use crate::hooks::Hook;
+use crate::kept::intern;
 use crate::objects::{Objects, names, text};
 use crate::{callback, code, errors};
 use oxjit_front::{
@@ -16,18 +17,12 @@ use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-pub fn python_host(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
-    static HOST: Kept<Py<PyAny>> = Kept::new();
-    Ok(HOST.get_or_try_make(py, || PyResult::Ok(py.import("oxjit._host")?.into_any().unbind()))?.bind(py))
-}
-
 type Any<'py> = Bound<'py, PyAny>;
 type Call = (CallTarget, Vec<Known>, Vec<(Arc<str>, Known)>);
 
 /// Serves one compilation. It remembers its answers, so the front end may ask again and hears the same.
 pub struct PythonHost<'py> {
     py: Python<'py>,
-    python: &'py Any<'py>,
     dialect: &'static Dialect,
     is_debugging: bool,
     pub objects: Objects,
@@ -51,9 +46,8 @@ impl<'py> PythonHost<'py> {
         let py = root.py();
         Ok(PythonHost {
             py,
-            python: python_host(py)?,
             dialect: code::dialect(py)?,
-            is_debugging: py.import("oxjit.config")?.getattr("DEBUG_CHECKS")?.is_truthy()?,
+            is_debugging: Hook::Config.get(py)?.getattr("DEBUG_CHECKS")?.is_truthy()?,
             objects: Objects::default(),
             reads: PyList::empty(py),
             interruption: None,
@@ -164,7 +158,7 @@ impl<'py> PythonHost<'py> {
         if let Some((value, watched)) = read()? {
             let module = scope.getattr(intern!(self.py, "__module__"))?;
             if !text(&module).is_ok_and(|module| module.starts_with("oxjit.")) {
-                self.python.call_method1(intern!(self.py, "vet"), (name, &value))?;
+                Hook::VetVariable.call(self.py, (name, &value))?;
                 if watched {
                     self.reads.append((holder, PyString::intern(self.py, name), &value))?;
                 }
@@ -211,7 +205,7 @@ impl<'py> PythonHost<'py> {
         };
         let keywords = keywords.iter().map(|(name, known)| Ok((&**name, self.objects.encode_known(py, known)?)));
         let question = (kind, target, self.encode_all(args)?, keywords.collect::<PyResult<Vec<_>>>()?);
-        let answer = self.python.call_method1(intern!(py, "resolve"), question)?;
+        let answer = Hook::Resolve.call(py, question)?;
         let field = |index: usize| answer.get_item(index);
         Ok(match &*text(&field(0)?)? {
             "function" => {
@@ -248,7 +242,7 @@ impl Host for PythonHost<'_> {
             Some(constant) => Ok(constant),
             None => {
                 let question = (host.objects.get(host.py, scope), name);
-                Err(PyErr::from_value(errors::messages(host.py)?.call_method1("unknown_name", question)?))
+                Err(PyErr::from_value(Hook::UnknownName.call(host.py, question)?))
             }
         })
     }
@@ -260,7 +254,7 @@ impl Host for PythonHost<'_> {
     fn attribute(&mut self, object: &Static, name: &str) -> Result<Constant> {
         self.attempt(|host| {
             let owner = host.objects.static_value(host.py, object)?;
-            let value = host.python.call_method1(intern!(host.py, "attribute"), (owner, name))?;
+            let value = Hook::Attribute.call(host.py, (owner, name))?;
             host.objects.constant(&value)
         })
     }
@@ -273,7 +267,7 @@ impl Host for PythonHost<'_> {
     fn has_method(&mut self, receiver: &Type, name: &str) -> Result<bool> {
         self.attempt(|host| {
             let receiver = host.objects.encode(host.py, receiver)?;
-            host.python.call_method1(intern!(host.py, "has_method"), (receiver, name))?.is_truthy()
+            Hook::HasMethod.call(host.py, (receiver, name))?.is_truthy()
         })
     }
 
@@ -284,20 +278,20 @@ impl Host for PythonHost<'_> {
         }
         let constant = self.attempt(|host| {
             let question = (host.objects.get(host.py, function), host.encode_all(args)?);
-            let value = host.python.call_method1(intern!(host.py, "evaluate"), question)?;
+            let value = Hook::Evaluate.call(host.py, question)?;
             host.objects.constant(&value)
         })?;
         Ok(self.evaluations.entry(call).or_insert(constant).clone())
     }
 
     fn support(&mut self, name: &str) -> Result<Constant> {
-        self.attempt(|host| host.objects.constant(&host.py.import("oxjit._language")?.getattr(name)?))
+        self.attempt(|host| host.objects.constant(&Hook::Language.get(host.py)?.getattr(name)?))
     }
 
     fn declared_type(&mut self, object: &Static) -> Result<Type> {
         self.attempt(|host| {
             let object = host.objects.static_value(host.py, object)?;
-            host.objects.decode(&host.python.call_method1(intern!(host.py, "declared_type"), (object,))?)
+            host.objects.decode(&Hook::DeclaredType.call(host.py, (object,))?)
         })
     }
 
@@ -326,12 +320,12 @@ impl Host for PythonHost<'_> {
 
     fn describe(&mut self, object: Handle) -> String {
         let object = self.objects.get(self.py, object);
-        let words = errors::messages(self.py).and_then(|messages| messages.call_method1("describe", (object,)));
+        let words = Hook::Describe.call(self.py, (object,));
         words.and_then(|words| words.extract()).unwrap_or_else(|_| "a Python object".into())
     }
 
     fn nearest(&mut self, name: &str, known: &[Arc<str>]) -> Option<String> {
         let known: Vec<&str> = known.iter().map(|name| &**name).collect();
-        errors::messages(self.py).ok()?.call_method1("closest", (name, known)).ok()?.extract().ok()
+        Hook::Closest.call(self.py, (name, known)).ok()?.extract().ok()
     }
 }

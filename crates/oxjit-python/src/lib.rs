@@ -15,6 +15,7 @@ mod dispatcher;
 mod errors;
 mod generator;
 mod gil;
+mod hooks;
 mod host;
 mod inspect;
 mod kept;
@@ -99,6 +100,7 @@ mod _native {
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         crate::errors::silence_panics();
+        crate::hooks::paths(module.py())?;
         crate::signals::listen();
         crate::gil::share_with_workers();
         crate::cuda::register(module)?;

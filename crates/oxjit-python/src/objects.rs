@@ -1,6 +1,7 @@
 //! The Python objects that types refer to, and the codes in which types cross to and from Python.
 
 use crate::boxing;
+use crate::hooks::Hook;
 use crate::kept::{Kept, intern};
 use crate::owners::CountedOwner;
 use crate::value::{Array, Fields, Value, classify, plain_number};
@@ -244,7 +245,7 @@ impl Objects {
     fn constant_array(&mut self, array: &Array<'_>) -> PyResult<Constant> {
         let (py, original) = (array.object().py(), self.handle(array.object()));
         if !self.views.contains_key(&original) {
-            let view = crate::host::python_host(py)?.call_method1(intern!(py, "read_only_view"), (array.object(),))?;
+            let view = Hook::ReadOnlyView.call(py, (array.object(),))?;
             let view = self.handle(&view);
             self.views.insert(original, view);
         }

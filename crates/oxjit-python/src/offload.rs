@@ -1,4 +1,4 @@
-//! Compiles and runs one version of a function that has `target="cuda"`. `oxjit.cuda._offload` moves its arrays.
+//! Compiles and runs one version of a function that has `target="cuda"`. Python moves its arrays.
 
 use crate::binding::{Arguments, Flattened};
 use crate::boxing::{self, Boxer, Holder};

@@ -1,6 +1,7 @@
-//! The native half of `oxjit._stages`.
+//! For tests: runs a function in the IR's interpreter, as it is after each pass.
 
 use crate::compiled::Compiled;
+use crate::hooks::Hook;
 use oxjit::Program;
 use oxjit_interpreter::Stop;
 use pyo3::exceptions::PyIndexError;
@@ -29,10 +30,10 @@ pub fn at_stage<'py>(compiled: &Compiled, index: usize, work: &Bound<'py, PyAny>
     let stage = compiled.program.stages().nth(index);
     let (pass, _) = stage.ok_or_else(|| PyIndexError::new_err("there is no such stage"))?;
     compiled.program.at_stage(index, || work.call0()).unwrap_or_else(|stop| {
-        let module = work.py().import("oxjit._stages")?;
+        let py = work.py();
         Err(PyErr::from_value(match *stop {
-            Stop::Fault(fault) => module.call_method1("InterpreterFault", (pass, fault.kind.name(), fault.to_string())),
-            Stop::Unsupported(reason) => module.call_method1("NotInterpretable", (reason,)),
+            Stop::Fault(fault) => Hook::InterpreterFault.call(py, (pass, fault.kind.name(), fault.to_string())),
+            Stop::Unsupported(reason) => Hook::NotInterpretable.call(py, (reason,)),
             Stop::Raised { .. } | Stop::Interrupted => unreachable!("these reach the caller as machine code's do"),
         }?))
     })

@@ -1,6 +1,7 @@
 //! Sorts Python objects into the kinds of value that compiled code has.
 
 use crate::dispatcher::Dispatcher;
+use crate::hooks::Hook;
 use crate::kept::{Kept, intern};
 use crate::lists::SharedList;
 use numpy::npyffi::{
@@ -308,7 +309,7 @@ pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'
     } else if object.is(py.Ellipsis()) {
         return Ok(Value::Ellipsis);
     }
-    let simpler = crate::host::python_host(py)?.call_method1(intern!(py, "simplify"), (object,))?;
+    let simpler = Hook::Simplify.call(py, (object,))?;
     if !simpler.is(object) {
         return classify(&simpler, depth + 1);
     }
@@ -320,7 +321,7 @@ pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'
 #[cold]
 fn vet_subclass(object: &Bound<'_, PyAny>) -> PyResult<()> {
     let py = object.py();
-    crate::host::python_host(py)?.call_method1(intern!(py, "vet_subclass"), (object.get_type(),)).map(drop)
+    Hook::VetSubclass.call(py, (object.get_type(),)).map(drop)
 }
 
 /// Whether an object is a NumPy scalar of a dtype that compiled code has.

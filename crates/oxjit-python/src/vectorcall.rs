@@ -9,6 +9,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyTuple, PyType};
+use std::ffi::CString;
 use std::ptr::{null, null_mut};
 
 const HAVE_VECTORCALL: u32 = 1 << 11;
@@ -72,13 +73,15 @@ pub fn with_vectorcall<'py>(base: &Bound<'py, PyType>) -> PyResult<Bound<'py, Py
     let mut members = [member, ffi::PyMemberDef::default()];
     let members = ffi::PyType_Slot { slot: ffi::Py_tp_members, pfunc: members.as_mut_ptr().cast() };
     let mut slots = [members, ffi::PyType_Slot::default()];
+    let class_name = CString::new(format!("{}.{}", base.module()?, base.name()?))?;
     let mut spec = ffi::PyType_Spec {
-        name: c"oxjit._dispatcher.Dispatcher".as_ptr(),
+        name: class_name.as_ptr(),
         basicsize: 0,
         itemsize: 0,
         flags: (ffi::Py_TPFLAGS_DEFAULT | ffi::Py_TPFLAGS_BASETYPE) as u32 | HAVE_VECTORCALL,
         slots: slots.as_mut_ptr(),
     };
-    // SAFETY: both lists end in an empty entry, and CPython copies them. Every dispatcher has its slot at this offset.
+    // SAFETY: both lists end in an empty entry, and CPython copies them and the name. Every dispatcher has its slot
+    // at this offset.
     unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyType_FromSpecWithBases(&mut spec, base.as_ptr())) }
 }

@@ -11,6 +11,7 @@ pub use device::{CudaDevice, CudaStream};
 pub use memory::DeviceMemory;
 
 use crate::errors;
+use crate::hooks::Hook;
 use crate::kernel::CompiledKernel;
 use crate::objects::Objects;
 use crate::offload::CompiledOffload;
@@ -63,7 +64,7 @@ fn exception(py: Python<'_>, error: Error) -> PyErr {
         }
         _ => ("CudaDriverError", None),
     };
-    let made = py.import("oxjit.cuda._errors").and_then(|errors| match code {
+    let made = Hook::CudaErrors.get(py).and_then(|errors| match code {
         Some(code) => errors.call_method1(class, (code, error.to_string())),
         None => errors.call_method1(class, (error.to_string(),)),
     });
@@ -72,7 +73,7 @@ fn exception(py: Python<'_>, error: Error) -> PyErr {
 
 /// What the kernel with this number raised. A class of the user's is known only while the kernel is alive.
 fn fault(py: Python<'_>, number: u64, mut failure: Failure) -> PyErr {
-    let kernels = py.import("oxjit.cuda._errors").and_then(|errors| errors.getattr("kernels"));
+    let kernels = Hook::KernelsByNumber.get(py);
     if let Ok(code) = kernels.and_then(|kernels| kernels.get_item(number)) {
         if let Ok(kernel) = code.cast::<CompiledKernel>() {
             return errors::failure(py, &kernel.get().objects, &failure);
