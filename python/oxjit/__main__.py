@@ -1,8 +1,9 @@
 """usage: python -m oxjit script.py | -m module | -c code [args ...]
-       python -m oxjit --info | --version
+       python -m oxjit --info | --supported | --version
 
 Runs a program as `python` would, with oxjit answering to `import numba` in it and in the processes that it starts.
-`--info` prints the CPU's features, the threads, the GPUs and the cache.
+`--info` prints the CPU's features, the threads, the GPUs and the cache. `--supported` lists the functions of NumPy
+and the standard library that compiled code can call.
 """
 
 import os
@@ -23,6 +24,11 @@ def main() -> None:
         from oxjit._info import report
 
         print(report())
+        return
+    if arguments == ["--supported"]:
+        from oxjit.lib import _supported
+
+        print(_supported.report())
         return
     if sys.flags.ignore_environment:
         sys.exit("oxjit: -E and -I make Python ignore PYTHONPATH, through which oxjit stands in for numba")

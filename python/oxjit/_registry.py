@@ -89,7 +89,7 @@ def index_key(target: Any) -> str:
     if isinstance(target, np.ufunc):
         return f"numpy.{name}"
     if isinstance(owner, np.ufunc):
-        return f"numpy.{owner.__name__}.{name}"
+        return f"numpy.ufunc.{name}"
     if isinstance(target, (BuiltinMethodType, MethodType)) and not isinstance(owner, (ModuleType, type(None))):
         module = type(owner).__module__
     else:
@@ -102,9 +102,9 @@ def index_key(target: Any) -> str:
 def candidates(target: Any, library: bool = True) -> list[Registration]:
     """Users' registrations, the latest first, and then the library's, by priority and then as written."""
     if library:
-        from oxjit.lib._index import TOPICS
+        from oxjit.lib._index import topics_of
 
-        for topic in TOPICS.get(index_key(target), ()):
+        for topic in topics_of(index_key(target)):
             __import__(f"oxjit.lib.{topic}")
     try:
         found = registrations.get(target, ())
@@ -183,6 +183,6 @@ def _passes(registration: Registration, args: Types, keywords: Keywords) -> bool
 
 def known_names(prefix: str) -> Iterator[str]:
     """The names in the library's index that follow this prefix."""
-    from oxjit.lib._index import TOPICS
+    from oxjit.lib._index import keys
 
-    return (key.removeprefix(prefix) for key in TOPICS if key.startswith(prefix))
+    return (key.removeprefix(prefix) for key in keys() if key.startswith(prefix))

@@ -142,8 +142,9 @@ def _resolve_object(target: Any, args: list[Code], keywords: list[tuple[str, Cod
         return _function(method_of(target.__self__, target.__name__))
     is_operator = isinstance(target, BuiltinFunctionType) and target.__module__ == "_operator"
     is_operator = is_operator and target.__name__ not in ("abs", "delitem")
-    found = _registry.candidates(target, library=not is_operator)
     primitive = f"operator.{target.__name__}" if is_operator else _PRIMITIVES.get(id(target))
+    # The library has bodies for only one of these, so plain loops compile without reading it.
+    found = _registry.candidates(target, library=not primitive or target is divmod)
     try:
         if resolution := _overloaded(found, args, keywords):
             return resolution

@@ -2,7 +2,6 @@
 
 import argparse
 import gc
-import importlib
 import mmap
 import multiprocessing
 import os
@@ -28,7 +27,7 @@ from fuzz_check import difference, quietly
 from fuzz_tree import shrink
 
 from oxjit import config, njit
-from oxjit.lib._index import TOPICS
+from oxjit.lib._index import import_every_topic
 
 #: Each family's generator, and its share of the seeds when no family is named.
 FAMILIES = {
@@ -129,8 +128,7 @@ def shrunk(seed, program, fault):
 
 def warm_up():
     """The children inherit the library and LLVM ready to use, and do not search them for garbage."""
-    for topic in {topic for topics in TOPICS.values() for topic in topics}:
-        importlib.import_module(f"oxjit.lib.{topic}")
+    import_every_topic()
     njit(lambda a: (a + 1).sum())(np.ones(2))
     gc.freeze()
 

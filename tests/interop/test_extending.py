@@ -2,9 +2,6 @@
 
 import math
 import operator
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -149,30 +146,6 @@ def test_the_librarys_shorthand(target):
         return 3
 
     assert njit(lambda: (target(0), target(0, b=1.0), target(0, 1.0, 2), target(0, 1)))() == (1, 2, 2, 3)
-
-
-@pytest.mark.parametrize(
-    ("function", "key"),
-    [
-        (np.sum, "numpy.sum"),
-        (np.abs, "numpy.absolute"),
-        (np.add.reduce, "numpy.add.reduce"),
-        (np.zeros, "numpy.zeros"),
-        (np.linalg.norm, "numpy.norm"),
-        (np.random.rand, "numpy.random.rand"),
-        (math.sqrt, "math.sqrt"),
-        (operator.add, "operator.add"),
-        (abs, "builtins.abs"),
-    ],
-)
-def test_index_keys_name_no_private_module(function, key):
-    assert _registry.index_key(function) == key
-
-
-def test_the_librarys_index_is_current():
-    tool = Path(__file__).parents[2] / "tools" / "library_index.py"
-    done = subprocess.run([sys.executable, tool, "--check"], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_an_overload_sees_a_display_as_a_list(target):

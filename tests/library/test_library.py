@@ -12,7 +12,7 @@ import pytest
 from oracle import agrees
 from oxjit import TypingError, njit
 from oxjit._registry import index_key
-from oxjit.lib._index import TOPICS
+from oxjit.lib import _index
 
 TABLES = {path.stem: importlib.import_module(path.stem) for path in sorted(Path(__file__).parent.glob("rows_*.py"))}
 ROWS = [pytest.param(row, id=f"{name}: {row}") for name, table in TABLES.items() for row in table.ROWS]
@@ -69,15 +69,9 @@ def keys_of(function):
     return keys_in(function.__code__, function.__builtins__ | function.__globals__ | captured)
 
 
-def shared_key(key):
-    """All ufuncs share one body for each of their methods."""
-    owner, _, method = key.removeprefix("numpy.").partition(".")
-    return f"ufunc.{method}" if method and isinstance(getattr(np, owner, None), np.ufunc) else key
-
-
 def test_every_function_has_a_row():
     """A table lists under `TESTED_ELSEWHERE` what has no counterpart in NumPy to compare with."""
     covered = {key for table in TABLES.values() for key in getattr(table, "TESTED_ELSEWHERE", ())}
     for row in (param.values[0] for param in ROWS):
-        covered |= {*map(shared_key, keys_of(row.function)), *row.covers}
-    assert [key for key in TOPICS if shared_key(key) not in covered and ":__" not in key] == []
+        covered |= {*keys_of(row.function), *row.covers}
+    assert [key for key in _index.keys() if key not in covered and ":__" not in key] == []

@@ -117,5 +117,6 @@ def letter_for(point):
     return text(out)
 
 
-for _function, _spec in ((bin, "#b"), (oct, "#o"), (hex, "#x")):
-    implements(_function, when=_is_whole)(_in_base(_spec))
+implements(bin, when=_is_whole)(_in_base("#b"))
+implements(oct, when=_is_whole)(_in_base("#o"))
+implements(hex, when=_is_whole)(_in_base("#x"))

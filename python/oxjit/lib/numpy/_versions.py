@@ -8,7 +8,7 @@ import numpy as np
 
 @functools.cache
 def numpy_function(path: str) -> Any:
-    """`np.<path>`, or a stand-in for it, so that the library and its index are the same under every NumPy."""
+    """`np.<path>`, or a stand-in for it, so that the library is the same under every NumPy."""
     module, _, name = path.rpartition(".")
     found = vars(getattr(np, module) if module else np).get(name)
     if getattr(found, "__name__", None) == name:

@@ -27,8 +27,22 @@ def _of_one(function: Callable[..., Any]) -> Callable[..., Any]:
     return body
 
 
-for _name in "sqrt exp log log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh".split():
-    implements(getattr(cmath, _name))(_of_one(getattr(_complex, _name)))
+implements(cmath.sqrt)(_of_one(_complex.sqrt))
+implements(cmath.exp)(_of_one(_complex.exp))
+implements(cmath.log)(_of_one(_complex.log))
+implements(cmath.log10)(_of_one(_complex.log10))
+implements(cmath.sin)(_of_one(_complex.sin))
+implements(cmath.cos)(_of_one(_complex.cos))
+implements(cmath.tan)(_of_one(_complex.tan))
+implements(cmath.asin)(_of_one(_complex.asin))
+implements(cmath.acos)(_of_one(_complex.acos))
+implements(cmath.atan)(_of_one(_complex.atan))
+implements(cmath.sinh)(_of_one(_complex.sinh))
+implements(cmath.cosh)(_of_one(_complex.cosh))
+implements(cmath.tanh)(_of_one(_complex.tanh))
+implements(cmath.asinh)(_of_one(_complex.asinh))
+implements(cmath.acosh)(_of_one(_complex.acosh))
+implements(cmath.atanh)(_of_one(_complex.atanh))
 
 
 @implements(cmath.log)

@@ -41,15 +41,38 @@ def _to_integer(name: str) -> Callable[..., Any]:
     return body
 
 
-for _name in (
-    "sqrt cbrt exp exp2 expm1 log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh "
-    "erf erfc gamma lgamma"
-).split():
-    implements(getattr(math, _name))(_of_one(_name))
-for _name in ("atan2", "hypot", "copysign", "fmod", "nextafter"):
-    implements(getattr(math, _name))(_of_two(_name))
-for _name in ("floor", "ceil", "trunc"):
-    implements(getattr(math, _name))(_to_integer(_name))
+implements(math.sqrt)(_of_one("sqrt"))
+implements(math.cbrt)(_of_one("cbrt"))
+implements(math.exp)(_of_one("exp"))
+implements(math.exp2)(_of_one("exp2"))
+implements(math.expm1)(_of_one("expm1"))
+implements(math.log2)(_of_one("log2"))
+implements(math.log10)(_of_one("log10"))
+implements(math.log1p)(_of_one("log1p"))
+implements(math.sin)(_of_one("sin"))
+implements(math.cos)(_of_one("cos"))
+implements(math.tan)(_of_one("tan"))
+implements(math.asin)(_of_one("asin"))
+implements(math.acos)(_of_one("acos"))
+implements(math.atan)(_of_one("atan"))
+implements(math.sinh)(_of_one("sinh"))
+implements(math.cosh)(_of_one("cosh"))
+implements(math.tanh)(_of_one("tanh"))
+implements(math.asinh)(_of_one("asinh"))
+implements(math.acosh)(_of_one("acosh"))
+implements(math.atanh)(_of_one("atanh"))
+implements(math.erf)(_of_one("erf"))
+implements(math.erfc)(_of_one("erfc"))
+implements(math.gamma)(_of_one("gamma"))
+implements(math.lgamma)(_of_one("lgamma"))
+implements(math.atan2)(_of_two("atan2"))
+implements(math.hypot)(_of_two("hypot"))
+implements(math.copysign)(_of_two("copysign"))
+implements(math.fmod)(_of_two("fmod"))
+implements(math.nextafter)(_of_two("nextafter"))
+implements(math.floor)(_to_integer("floor"))
+implements(math.ceil)(_to_integer("ceil"))
+implements(math.trunc)(_to_integer("trunc"))
 
 
 @implements(math.log)

@@ -1,6 +1,6 @@
 """The standard library's `random`, with CPython's stream."""
 
-import random as standard
+import random
 
 import numpy as np
 
@@ -23,7 +23,7 @@ def _integer(value):
     return int(value)
 
 
-@implements(standard.seed)
+@implements(random.seed)
 def seed(a=None):
     if a is None:
         runtime("oxjit_random_forget_seed", None, True)
@@ -33,12 +33,12 @@ def seed(a=None):
     runtime("oxjit_python_seed", None, np.uint64(a if a.dtype.kind == "u" else abs(int(a))))
 
 
-@implements(standard.random)
-def random():
+@implements(random.random)
+def unit():
     return _float("oxjit_python_random")
 
 
-@implements(standard.getrandbits)
+@implements(random.getrandbits)
 def getrandbits(k):
     if _integer(k) < 0:
         raise ValueError(f"the number of bits must not be negative, but is {k}")
@@ -47,7 +47,7 @@ def getrandbits(k):
     return runtime("oxjit_python_bits", np.uint64, np.uint64(k))
 
 
-@implements(standard.randrange)
+@implements(random.randrange)
 def randrange(start, stop=None, step=1):
     if stop is None:
         return randrange(0, start, step)
@@ -58,7 +58,7 @@ def randrange(start, stop=None, step=1):
     return start + step * _up_to(distance // np.uint64(abs(step)))
 
 
-@implements(standard.randint)
+@implements(random.randint)
 def randint(a, b):
     a, b = _integer(a), _integer(b)
     if a > b:
@@ -66,26 +66,26 @@ def randint(a, b):
     return a + _up_to(b - a)
 
 
-@implements(standard.choice)
+@implements(random.choice)
 def choice(seq):
     if len(seq) == 0:
         raise IndexError("cannot choose from an empty sequence")
     return seq[_up_to(len(seq) - 1)]
 
 
-@implements(standard.shuffle)
+@implements(random.shuffle)
 def shuffle(x):
     _sampling.shuffle_by(x, _up_to)
 
 
-@implements(standard.uniform)
+@implements(random.uniform)
 def uniform(a, b):
-    return a + (b - a) * random()
+    return a + (b - a) * unit()
 
 
-@implements(standard.triangular)
+@implements(random.triangular)
 def triangular(low=0.0, high=1.0, mode=None):
-    u, low, high = random(), float(low), float(high)
+    u, low, high = unit(), float(low), float(high)
     if mode is not None and low == high:
         return low
     peak = 0.5 if mode is None else (mode - low) / (high - low)
@@ -94,17 +94,17 @@ def triangular(low=0.0, high=1.0, mode=None):
     return float(low + (high - low) * apply("sqrt", np.float64(u * peak)))
 
 
-@implements(standard.gauss)
+@implements(random.gauss)
 def gauss(mu=0.0, sigma=1.0):
     return mu + _float("oxjit_python_gauss") * sigma
 
 
-@implements(standard.normalvariate)
+@implements(random.normalvariate)
 def normalvariate(mu=0.0, sigma=1.0):
     return mu + _float("oxjit_python_normal") * sigma
 
 
-@implements(standard.lognormvariate)
+@implements(random.lognormvariate)
 def lognormvariate(mu, sigma):
     return _float("oxjit_python_lognormal", float(mu), float(sigma))
 
@@ -115,34 +115,34 @@ def _divisor(value):
     return float(value)
 
 
-@implements(standard.expovariate)
+@implements(random.expovariate)
 def expovariate(lambd=1.0):
     return _float("oxjit_python_exponential") / _divisor(lambd)
 
 
-@implements(standard.paretovariate)
+@implements(random.paretovariate)
 def paretovariate(alpha):
     return _float("oxjit_python_pareto", -1.0 / _divisor(alpha))
 
 
-@implements(standard.weibullvariate)
+@implements(random.weibullvariate)
 def weibullvariate(alpha, beta):
     return alpha * _float("oxjit_python_weibull", 1.0 / _divisor(beta))
 
 
-@implements(standard.gammavariate)
+@implements(random.gammavariate)
 def gammavariate(alpha, beta):
     if alpha <= 0 or beta <= 0:
         raise ValueError(f"`alpha` and `beta` must be > 0, not {alpha} and {beta}")
     return _float("oxjit_python_gamma", float(alpha)) * beta
 
 
-@implements(standard.betavariate)
+@implements(random.betavariate)
 def betavariate(alpha, beta):
     first = gammavariate(alpha, 1.0)
     return first / (first + gammavariate(beta, 1.0)) if first else 0.0
 
 
-@implements(standard.vonmisesvariate)
+@implements(random.vonmisesvariate)
 def vonmisesvariate(mu, kappa):
     return _float("oxjit_python_von_mises", float(mu), float(kappa))

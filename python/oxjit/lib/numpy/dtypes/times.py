@@ -358,5 +358,5 @@ def _constructor(cls: type) -> Body:
     return construct
 
 
-for _class in (np.datetime64, np.timedelta64):
-    implements(_class)(_constructor(_class))
+implements(np.datetime64)(_constructor(np.datetime64))
+implements(np.timedelta64)(_constructor(np.timedelta64))

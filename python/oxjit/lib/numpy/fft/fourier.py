@@ -2,11 +2,9 @@
 
 import math
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy import fft
 
 from oxjit import literal_unroll
 from oxjit._operations import operation
@@ -71,7 +69,7 @@ def _over(kind, a, s, axes, norm):
     return result
 
 
-def _register(kind: int, along_one: Callable[..., Any], over_two: Callable[..., Any], over_all: Callable[..., Any]):
+def implements_transforms(along_one: Any, over_two: Any, over_all: Any, *, kind: int) -> None:
     def one(a, n=None, axis=-1, norm=None, out=None):
         a = np.asarray(a)
         return deliver(narrowed(_along(kind, a, n, axis, norm, kind in (_INVERSE, _TO_REAL)), a.dtype), out)
@@ -88,19 +86,19 @@ def _register(kind: int, along_one: Callable[..., Any], over_two: Callable[..., 
         implements(target)(body)
 
 
-_register(_FORWARD, fft.fft, fft.fft2, fft.fftn)
-_register(_INVERSE, fft.ifft, fft.ifft2, fft.ifftn)
-_register(_FROM_REAL, fft.rfft, fft.rfft2, fft.rfftn)
-_register(_TO_REAL, fft.irfft, fft.irfft2, fft.irfftn)
+implements_transforms(np.fft.fft, np.fft.fft2, np.fft.fftn, kind=_FORWARD)
+implements_transforms(np.fft.ifft, np.fft.ifft2, np.fft.ifftn, kind=_INVERSE)
+implements_transforms(np.fft.rfft, np.fft.rfft2, np.fft.rfftn, kind=_FROM_REAL)
+implements_transforms(np.fft.irfft, np.fft.irfft2, np.fft.irfftn, kind=_TO_REAL)
 
 
-@implements(fft.hfft)
+@implements(np.fft.hfft)
 def hfft(a, n=None, axis=-1, norm=None, out=None):
     a = np.asarray(a)
     return deliver(narrowed(_along(_TO_REAL, conjugated(a), n, axis, norm, False), a.dtype), out)
 
 
-@implements(fft.ihfft)
+@implements(np.fft.ihfft)
 def ihfft(a, n=None, axis=-1, norm=None, out=None):
     a = np.asarray(a)
     return deliver(narrowed(conjugated(_along(_FROM_REAL, a, n, axis, norm, True)), a.dtype), out)
@@ -114,13 +112,13 @@ def _spacing(n, d):
     return np.float64(1.0 / (n * d))
 
 
-@implements(fft.fftfreq)
+@implements(np.fft.fftfreq)
 def fftfreq(n, d=1.0):
     spacing, n = _spacing(n, d), operator.index(n)
     return tabulate(n, lambda index: select(2 * index[0] < n, index[0], index[0] - n) * spacing)
 
 
-@implements(fft.rfftfreq)
+@implements(np.fft.rfftfreq)
 def rfftfreq(n, d=1.0):
     spacing = _spacing(n, d)
     return tabulate(operator.index(n) // 2 + 1, lambda index: index[0] * spacing)
@@ -146,11 +144,11 @@ def _rotated(x, axes, start_of):
     return tabulate(x.shape, lambda index: at(x, tuple_of(x.ndim, lambda k: source(index, k))))
 
 
-@implements(fft.fftshift)
+@implements(np.fft.fftshift)
 def fftshift(x, axes=None):
     return _rotated(x, axes, lambda extent: extent - extent // 2)
 
 
-@implements(fft.ifftshift)
+@implements(np.fft.ifftshift)
 def ifftshift(x, axes=None):
     return _rotated(x, axes, lambda extent: extent // 2)

@@ -3,7 +3,6 @@
 import operator
 
 import numpy as np
-from numpy.polynomial import polynomial, polyutils
 
 from oxjit import literal_unroll
 from oxjit._operations import Placement, operation
@@ -32,7 +31,7 @@ def _as_floats(c):
     return np.asarray(c, _float_type(c))
 
 
-@implements(polyutils.trimseq)
+@implements(np.polynomial.polyutils.trimseq)
 def trimseq(seq):
     if kind_of(seq) == "tuple":
         refuse("a tuple's length must be known when compiling, so it cannot be trimmed", "pass an array", seq)
@@ -60,7 +59,7 @@ def _pair(c1, c2):
     return _series(c1, dtype), _series(c2, dtype)
 
 
-@implements(polyutils.as_series)
+@implements(np.polynomial.polyutils.as_series)
 def as_series(alist, trim=True):
     if kind_of(alist) != "tuple":
         return [_series(each, _shared_type((each,)), trim) for each in alist]
@@ -80,22 +79,22 @@ def _termwise(operation, a, b):
     return tabulate(max(len(a), len(b)), lambda index: apply(operation, term(a, index[0]), term(b, index[0])))
 
 
-@implements(polynomial.polyadd)
+@implements(np.polynomial.polynomial.polyadd)
 def polyadd(c1, c2):
     return trimseq(_termwise("add", *_pair(c1, c2)))
 
 
-@implements(polynomial.polysub)
+@implements(np.polynomial.polynomial.polysub)
 def polysub(c1, c2):
     return trimseq(_termwise("sub", *_pair(c1, c2)))
 
 
-@implements(polynomial.polymul)
+@implements(np.polynomial.polynomial.polymul)
 def polymul(c1, c2):
     return trimseq(np.convolve(*_pair(c1, c2)))
 
 
-@implements(polynomial.polydiv)
+@implements(np.polynomial.polynomial.polydiv)
 def polydiv(c1, c2):
     rest, divisor = _pair(c1, c2)
     degree = len(divisor) - 1
@@ -141,7 +140,7 @@ def _horner_by_elements(p, x, dtype):
     return map_lookups(lambda x: _value_at(p, x, dtype, range(len(p))), x, dtype)
 
 
-@implements(polynomial.polyval)
+@implements(np.polynomial.polynomial.polyval)
 def polyval(x, c, tensor=True):
     x, c = as_operand(x), _as_floats(c)
     count, dtype = len(c), promoted(x, c)
@@ -173,7 +172,7 @@ def _differentiated(c, scale):
     )
 
 
-@implements(polynomial.polyder)
+@implements(np.polynomial.polynomial.polyder)
 def polyder(c, m=1, scl=1, axis=0):
     c = _with_powers_first(c, axis)
     for _ in range(min(_order(m), len(c))):
@@ -187,7 +186,7 @@ def _integrated(c, scale):
     return result
 
 
-@implements(polynomial.polyint)
+@implements(np.polynomial.polynomial.polyint)
 def polyint(c, m=1, k=(), lbnd=0, scl=1, axis=0):
     c, constants = _with_powers_first(c, axis), np.atleast_1d(k)
     if len(constants) > _order(m):

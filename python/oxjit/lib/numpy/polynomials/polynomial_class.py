@@ -1,14 +1,13 @@
 """`np.polynomial.Polynomial`, which can be made, passed, read and evaluated."""
 
 import numpy as np
-from numpy.polynomial import Polynomial, polynomial
 
 from oxjit._struct import Struct
 from oxjit.lib._register import implements
 from oxjit.lib.numpy.polynomials.coefficients import _series, _shared_type
 
 
-class Series(Struct, stands_for=Polynomial):
+class Series(Struct, stands_for=np.polynomial.Polynomial):
     coef: np.ndarray
     domain: np.ndarray
     window: np.ndarray
@@ -17,7 +16,7 @@ class Series(Struct, stands_for=Polynomial):
 
     @classmethod
     def _to_python(cls, coef, domain, window):
-        return Polynomial(coef, domain, window)
+        return np.polynomial.Polynomial(coef, domain, window)
 
     def degree(self):
         return len(self.coef) - 1
@@ -29,7 +28,7 @@ class Series(Struct, stands_for=Polynomial):
         old, new = self.domain, self.window
         width = old[1] - old[0]
         offset, scale = (old[1] * new[0] - old[0] * new[1]) / width, (new[1] - new[0]) / width
-        return polynomial.polyval(np.add(offset, np.multiply(scale, arg)), self.coef)
+        return np.polynomial.polynomial.polyval(np.add(offset, np.multiply(scale, arg)), self.coef)
 
 
 def _copied(values):
@@ -43,6 +42,6 @@ def _interval(ends, name):
     return interval
 
 
-@implements(Polynomial)
+@implements(np.polynomial.Polynomial)
 def new_polynomial(coef, domain=None, window=None):
     return Series(_copied(coef), _interval(domain, "domain"), _interval(window, "window"))

@@ -3,7 +3,6 @@
 import operator
 
 import numpy as np
-from numpy.lib import stride_tricks
 
 from oxjit import _primitives, literal_unroll, types
 from oxjit._operations import Placement, operation
@@ -188,7 +187,7 @@ def _allow_any_alignment(view):
     pass
 
 
-@implements(stride_tricks.as_strided)
+@implements(np.lib.stride_tricks.as_strided)
 def as_strided(x, shape=None, strides=None, subok=False, writeable=True):
     x = np.asarray(x)
     shape = x.shape if shape is None else checked_shape(shape)
@@ -199,7 +198,7 @@ def as_strided(x, shape=None, strides=None, subok=False, writeable=True):
     return view if writeable else read_only(view)
 
 
-@implements(stride_tricks.sliding_window_view)
+@implements(np.lib.stride_tricks.sliding_window_view)
 def sliding_window_view(x, window_shape, axis=None, *, subok=False, writeable=False):
     x, window = np.asarray(x), checked_shape(window_shape)
     axes = tuple(range(x.ndim)) if axis is None else mapped(lambda k: axis_position(k, x.ndim), integers(axis))

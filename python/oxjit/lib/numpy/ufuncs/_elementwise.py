@@ -55,7 +55,7 @@ def _register(body: Kernel, targets: tuple[Any, ...]) -> None:
     implements(*targets)(body)
 
 
-def elementwise(*targets: Any) -> Callable[[Kernel], Kernel]:
+def implements_ufunc(*targets: Any) -> Callable[[Kernel], Kernel]:
     """Makes the decorated function of one or two scalars the implementation of these ufuncs."""
 
     def decorate(kernel: Kernel) -> Kernel:
@@ -79,7 +79,7 @@ def elementwise(*targets: Any) -> Callable[[Kernel], Kernel]:
     return decorate
 
 
-def elementwise_pair(target: Any, first: Kernel, second: Kernel) -> None:
+def implements_ufunc_pair(target: Any, *, first: Kernel, second: Kernel) -> None:
     """Implements a ufunc of two results with a function of one or two scalars for each."""
 
     def both(operands, out1, out2, out, where):

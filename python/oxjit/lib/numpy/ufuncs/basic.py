@@ -6,37 +6,33 @@ import numpy as np
 
 from oxjit._primitives import apply, bitcast, constant, select
 from oxjit.lib._arguments import inexact
-from oxjit.lib.numpy.ufuncs._elementwise import Kernel, both_floats, elementwise, make_complex, real_float, strong
+from oxjit.lib.numpy.ufuncs._elementwise import Kernel, both_floats, implements_ufunc, make_complex, real_float, strong
 
 
 def _operator(name: str) -> Kernel:
     return lambda a, b: apply(name, a, b)
 
 
-_ufunc: np.ufunc
-for _ufunc, _name in (
-    (np.add, "add"),
-    (np.subtract, "sub"),
-    (np.multiply, "mul"),
-    (np.divide, "truediv"),
-    (np.floor_divide, "floordiv"),
-    (np.remainder, "mod"),
-    (np.power, "pow"),
-    (np.left_shift, "lshift"),
-    (np.right_shift, "rshift"),
-    (np.bitwise_and, "and_"),
-    (np.bitwise_or, "or_"),
-    (np.bitwise_xor, "xor"),
-    (np.less, "lt"),
-    (np.less_equal, "le"),
-    (np.equal, "eq"),
-    (np.not_equal, "ne"),
-    (np.greater, "gt"),
-    (np.greater_equal, "ge"),
-    (np.minimum, "minimum"),
-    (np.maximum, "maximum"),
-):
-    elementwise(_ufunc)(_operator(_name))
+implements_ufunc(np.add)(_operator("add"))
+implements_ufunc(np.subtract)(_operator("sub"))
+implements_ufunc(np.multiply)(_operator("mul"))
+implements_ufunc(np.divide)(_operator("truediv"))
+implements_ufunc(np.floor_divide)(_operator("floordiv"))
+implements_ufunc(np.remainder)(_operator("mod"))
+implements_ufunc(np.power)(_operator("pow"))
+implements_ufunc(np.left_shift)(_operator("lshift"))
+implements_ufunc(np.right_shift)(_operator("rshift"))
+implements_ufunc(np.bitwise_and)(_operator("and_"))
+implements_ufunc(np.bitwise_or)(_operator("or_"))
+implements_ufunc(np.bitwise_xor)(_operator("xor"))
+implements_ufunc(np.less)(_operator("lt"))
+implements_ufunc(np.less_equal)(_operator("le"))
+implements_ufunc(np.equal)(_operator("eq"))
+implements_ufunc(np.not_equal)(_operator("ne"))
+implements_ufunc(np.greater)(_operator("gt"))
+implements_ufunc(np.greater_equal)(_operator("ge"))
+implements_ufunc(np.minimum)(_operator("minimum"))
+implements_ufunc(np.maximum)(_operator("maximum"))
 
 
 def _complex_function(name: str) -> Any:
@@ -54,10 +50,26 @@ def _elementary(name: str) -> Kernel:
     return kernel
 
 
-for _name in "sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh".split():
-    elementwise(getattr(np, _name))(_elementary(_name))
-for _name in "sin cos tan sinh cosh tanh".split():
-    elementwise(getattr(np, f"arc{_name}"))(_elementary(f"a{_name}"))
+implements_ufunc(np.sqrt)(_elementary("sqrt"))
+implements_ufunc(np.exp)(_elementary("exp"))
+implements_ufunc(np.exp2)(_elementary("exp2"))
+implements_ufunc(np.expm1)(_elementary("expm1"))
+implements_ufunc(np.log)(_elementary("log"))
+implements_ufunc(np.log2)(_elementary("log2"))
+implements_ufunc(np.log10)(_elementary("log10"))
+implements_ufunc(np.log1p)(_elementary("log1p"))
+implements_ufunc(np.sin)(_elementary("sin"))
+implements_ufunc(np.cos)(_elementary("cos"))
+implements_ufunc(np.tan)(_elementary("tan"))
+implements_ufunc(np.sinh)(_elementary("sinh"))
+implements_ufunc(np.cosh)(_elementary("cosh"))
+implements_ufunc(np.tanh)(_elementary("tanh"))
+implements_ufunc(np.arcsin)(_elementary("asin"))
+implements_ufunc(np.arccos)(_elementary("acos"))
+implements_ufunc(np.arctan)(_elementary("atan"))
+implements_ufunc(np.arcsinh)(_elementary("asinh"))
+implements_ufunc(np.arccosh)(_elementary("acosh"))
+implements_ufunc(np.arctanh)(_elementary("atanh"))
 
 
 def _rounding(name: str) -> Kernel:
@@ -68,60 +80,58 @@ def _of_two_floats(name: str) -> Kernel:
     return lambda a, b: apply(name, *both_floats(a, b))
 
 
-for _name in ("floor", "ceil", "trunc"):
-    elementwise(getattr(np, _name))(_rounding(_name))
-for _ufunc, _name in (
-    (np.arctan2, "atan2"),
-    (np.hypot, "hypot"),
-    (np.copysign, "copysign"),
-    (np.nextafter, "nextafter"),
-):
-    elementwise(_ufunc)(_of_two_floats(_name))
+implements_ufunc(np.floor)(_rounding("floor"))
+implements_ufunc(np.ceil)(_rounding("ceil"))
+implements_ufunc(np.trunc)(_rounding("trunc"))
+implements_ufunc(np.arctan2)(_of_two_floats("atan2"))
+implements_ufunc(np.hypot)(_of_two_floats("hypot"))
+implements_ufunc(np.copysign)(_of_two_floats("copysign"))
+implements_ufunc(np.nextafter)(_of_two_floats("nextafter"))
 
 
-@elementwise(np.rint)
+@implements_ufunc(np.rint)
 def rint(x):
     if x.dtype.kind == "c":
         return make_complex(x, apply("rint", x.real), apply("rint", x.imag))
     return apply("rint", inexact(x))
 
 
-@elementwise(np.cbrt)
+@implements_ufunc(np.cbrt)
 def cbrt(x):
     return apply("cbrt", real_float(x))
 
 
-@elementwise(np.absolute)
+@implements_ufunc(np.absolute)
 def absolute(x):
     return apply("abs", x)
 
 
-@elementwise(np.fabs)
+@implements_ufunc(np.fabs)
 def fabs(x):
     return apply("abs", real_float(x))
 
 
-@elementwise(np.negative)
+@implements_ufunc(np.negative)
 def negative(x):
     return apply("neg", x)
 
 
-@elementwise(np.positive)
+@implements_ufunc(np.positive)
 def positive(x):
     return x
 
 
-@elementwise(np.invert)
+@implements_ufunc(np.invert)
 def invert(x):
     return ~x
 
 
-@elementwise(np.square)
+@implements_ufunc(np.square)
 def square(x):
     return np.int8(x) if x.dtype.kind == "b" else apply("mul", x, x)
 
 
-@elementwise(np.reciprocal)
+@implements_ufunc(np.reciprocal)
 def reciprocal(x):
     if x.dtype.kind in "fc":
         return apply("truediv", x.dtype(1), x)
@@ -132,7 +142,7 @@ def _infinite_sign(x):
     return select(x == np.inf, 1.0, select(x == -np.inf, -1.0, 0.0))
 
 
-@elementwise(np.sign)
+@implements_ufunc(np.sign)
 def sign(x):
     if x.dtype.kind == "c":
         if isinf(x.real) != isinf(x.imag):
@@ -142,63 +152,63 @@ def sign(x):
     return select(x > 0, x.dtype(1), select(x < 0, x.dtype(-1), select(x == 0, x.dtype(0), x)))
 
 
-@elementwise(np.signbit)
+@implements_ufunc(np.signbit)
 def signbit(x):
     x = real_float(x)
     return bitcast(x, np.int32 if x.itemsize == 4 else np.int64) < 0
 
 
-@elementwise(np.isnan)
+@implements_ufunc(np.isnan)
 def isnan(x):
     return x != x
 
 
-@elementwise(np.isinf)
+@implements_ufunc(np.isinf)
 def isinf(x):
     if x.dtype.kind == "c":
         return isinf(x.real) | isinf(x.imag)
     return x.dtype.kind == "f" and apply("abs", x) == np.inf
 
 
-@elementwise(np.isfinite)
+@implements_ufunc(np.isfinite)
 def isfinite(x):
     if x.dtype.kind == "c":
         return isfinite(x.real) & isfinite(x.imag)
     return x.dtype.kind != "f" or apply("abs", x) < np.inf
 
 
-@elementwise(np.radians, np.deg2rad)
+@implements_ufunc(np.radians, np.deg2rad)
 def radians(x):
     return apply("mul", strong(real_float(x)), np.pi / 180)
 
 
-@elementwise(np.degrees, np.rad2deg)
+@implements_ufunc(np.degrees, np.rad2deg)
 def degrees(x):
     return apply("mul", strong(real_float(x)), 180 / np.pi)
 
 
-@elementwise(np.conjugate)
+@implements_ufunc(np.conjugate)
 def conjugate(x):
     if x.dtype.kind == "c":
         return make_complex(x, x.real, -x.imag)
     return np.int8(x) if x.dtype.kind == "b" else x
 
 
-@elementwise(np.logical_and)
+@implements_ufunc(np.logical_and)
 def logical_and(a, b):
     return bool(a) & bool(b)
 
 
-@elementwise(np.logical_or)
+@implements_ufunc(np.logical_or)
 def logical_or(a, b):
     return bool(a) | bool(b)
 
 
-@elementwise(np.logical_xor)
+@implements_ufunc(np.logical_xor)
 def logical_xor(a, b):
     return bool(a) ^ bool(b)
 
 
-@elementwise(np.logical_not)
+@implements_ufunc(np.logical_not)
 def logical_not(x):
     return not x

@@ -33,7 +33,8 @@ def imag(val):
     return _part(val, 1) if val.dtype.kind == "c" else read_only(allocate(val.shape, val.dtype, True))
 
 
-@implements(method=("conj", "conjugate"), on=NUMERIC)
+@implements(method="conj", on=NUMERIC)
+@implements(method="conjugate", on=NUMERIC)
 def conjugate(a):
     return map_elements(lambda z: make_complex(z, z.real, -z.imag), a) if a.dtype.kind == "c" else a
 

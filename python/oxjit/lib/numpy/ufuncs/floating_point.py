@@ -8,7 +8,7 @@ from oxjit import literal_unroll
 from oxjit._primitives import apply, bitcast, common_dtype, refuse, select
 from oxjit.lib._arguments import kind_of, promoted
 from oxjit.lib._register import implements
-from oxjit.lib.numpy.ufuncs._elementwise import both_floats, elementwise, elementwise_pair, real_float
+from oxjit.lib.numpy.ufuncs._elementwise import both_floats, implements_ufunc, implements_ufunc_pair, real_float
 from oxjit.lib.stdlib.math import as_float, as_floats
 
 _BIAS, _FRACTION_BITS = 1023, 52
@@ -43,18 +43,18 @@ def _fraction(x):
     return apply("copysign", x.dtype(select(abs(x) == math.inf, 0, x - apply("trunc", x))), x.dtype(x))
 
 
-elementwise_pair(np.frexp, lambda x: _mantissa(real_float(x)), lambda x: _exponent(real_float(x)))
-elementwise_pair(np.modf, lambda x: _fraction(real_float(x)), lambda x: apply("trunc", real_float(x)))
+implements_ufunc_pair(np.frexp, first=lambda x: _mantissa(real_float(x)), second=lambda x: _exponent(real_float(x)))
+implements_ufunc_pair(np.modf, first=lambda x: _fraction(real_float(x)), second=lambda x: apply("trunc", real_float(x)))
 
 
-@elementwise(np.ldexp)
+@implements_ufunc(np.ldexp)
 def ldexp(x, n):
     if n.dtype.kind not in "biu":
         refuse("the exponent of `ldexp` must be an integer", "convert it with `int(...)` or `.astype(int)`")
     return _times_power_of_two(real_float(x), n)
 
 
-@elementwise(np.spacing)
+@implements_ufunc(np.spacing)
 def spacing(x):
     x = real_float(x)
     away = apply("nextafter", x, x.dtype(select(x < 0, -math.inf, math.inf)))
@@ -67,23 +67,23 @@ def _log_of_sum(a, b, exponential, factor):
     return apply("add", apply("maximum", a, b), apply("mul", apply("log1p", ratio), factor))
 
 
-@elementwise(np.logaddexp)
+@implements_ufunc(np.logaddexp)
 def logaddexp(a, b):
     return _log_of_sum(a, b, "exp", 1.0)
 
 
-@elementwise(np.logaddexp2)
+@implements_ufunc(np.logaddexp2)
 def logaddexp2(a, b):
     return _log_of_sum(a, b, "exp2", 1 / math.log(2))
 
 
-@elementwise(np.float_power)
+@implements_ufunc(np.float_power)
 def float_power(a, b):
     dtype = promoted(a, b, np.float64)
     return apply("pow", dtype(a), dtype(b))
 
 
-@elementwise(np.heaviside)
+@implements_ufunc(np.heaviside)
 def heaviside(x, at_zero):
     x, at_zero = both_floats(x, at_zero)
     return select(x == 0, at_zero, select(x > 0, x.dtype(1), select(x < 0, x.dtype(0), x)))
@@ -95,12 +95,12 @@ def _ignoring_nan(operation, a, b):
     return select(b != b, a, select(a != a, b, apply(operation, a, b)))
 
 
-@elementwise(np.fmin)
+@implements_ufunc(np.fmin)
 def fmin(a, b):
     return _ignoring_nan("minimum", a, b)
 
 
-@elementwise(np.fmax)
+@implements_ufunc(np.fmax)
 def fmax(a, b):
     return _ignoring_nan("maximum", a, b)
 

@@ -33,6 +33,22 @@ _UNARY = (
 ).split()
 
 
+#: Takes a ufunc, and gives the body for one of its methods.
+BodyMaker = Callable[[Any], Callable[..., Any]]
+METHODS: dict[str, BodyMaker] = {}
+
+
+def implements_for_every_ufunc(method: Any) -> Callable[[BodyMaker], BodyMaker]:
+    def decorate(body_for: BodyMaker) -> BodyMaker:
+        METHODS[method.__name__] = body_for
+        for name in (*_REORDERABLE, *_ORDERED, *(_UNARY if method is np.ufunc.at else ())):
+            ufunc = getattr(np, name)
+            implements(getattr(ufunc, method.__name__))(body_for(ufunc))
+        return body_for
+
+    return decorate
+
+
 def _is_reorderable(ufunc: Any) -> bool:
     if isinstance(ufunc, np.ufunc):
         return ufunc.__name__ in _REORDERABLE
@@ -108,6 +124,7 @@ def _reduce_in_any_order(ufunc, a, axis, dtype, keepdims, start):
     return _reduce_by(kernel, ufunc, a, axis, keepdims, start)
 
 
+@implements_for_every_ufunc(np.ufunc.reduce)
 def _reduce(ufunc: Any) -> Callable[..., Any]:
     def reduce(array, axis=0, dtype=None, out=None, keepdims=False, initial=None, where=True):
         a = np.asarray(array)
@@ -131,6 +148,7 @@ def _with_an_axis(name, array, axis):
     return a
 
 
+@implements_for_every_ufunc(np.ufunc.accumulate)
 def _accumulate(ufunc: Any) -> Callable[..., Any]:
     def accumulate(array, axis=0, dtype=None, out=None):
         a = _with_an_axis("accumulate", array, axis)
@@ -158,6 +176,7 @@ def _reduce_segments(ufunc, a, starts, axis, dtype):
     return tabulate((*a.shape[:axis], len(starts), *a.shape[axis + 1 :]), segment)
 
 
+@implements_for_every_ufunc(np.ufunc.reduceat)
 def _reduceat(ufunc: Any) -> Callable[..., Any]:
     def reduceat(array, indices, axis=0, dtype=None, out=None):
         a, starts = _with_an_axis("reduceat", array, axis), np.asarray(indices)
@@ -169,6 +188,7 @@ def _reduceat(ufunc: Any) -> Callable[..., Any]:
     return reduceat
 
 
+@implements_for_every_ufunc(np.ufunc.outer)
 def _outer(ufunc: Any) -> Callable[..., Any]:
     def outer(A, B, out=None):
         first, second = np.asarray(A), np.asarray(B)
@@ -212,6 +232,7 @@ def _update_vector(a, positions, values, update):
     update_each(positions.shape, visit)
 
 
+@implements_for_every_ufunc(np.ufunc.at)
 def _at(ufunc: Any) -> Callable[..., Any]:
     def at(a, indices, b=None):
         if (b is None) != (ufunc.nin == 1):
@@ -228,9 +249,6 @@ def _at(ufunc: Any) -> Callable[..., Any]:
     return at
 
 
-METHODS = {"reduce": _reduce, "accumulate": _accumulate, "reduceat": _reduceat, "outer": _outer, "at": _at}
-
-
 def method_of(ufunc: Any, name: str) -> Callable[..., Any]:
     """The body for a method of one of oxjit's own ufuncs."""
     if name not in METHODS or ufunc.signature is not None or ufunc.nin not in ((1, 2) if name == "at" else (2,)):
@@ -238,9 +256,3 @@ def method_of(ufunc: Any, name: str) -> Callable[..., Any]:
         help = "a ufunc of two inputs has reduce, accumulate, reduceat, outer and at"
         raise TypingError(message, code="unsupported-call", fault=_Fault.UNSUPPORTED, help=help)
     return METHODS[name](ufunc)
-
-
-for _name in (*_REORDERABLE, *_ORDERED, *_UNARY):
-    _ufunc = getattr(np, _name)
-    for _method in METHODS if _ufunc.nin == 2 else ("at",):
-        implements(getattr(_ufunc, _method))(METHODS[_method](_ufunc))

@@ -11,9 +11,11 @@ from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
 from oxjit.lib.builtins.numbers import magnitude
 from oxjit.lib.numpy._versions import numpy_function
-from oxjit.lib.numpy.ufuncs._elementwise import both_floats, elementwise, elementwise_pair, strong
+from oxjit.lib.numpy.ufuncs._elementwise import both_floats, implements_ufunc, implements_ufunc_pair, strong
 
-elementwise_pair(np.divmod, lambda a, b: strong(apply("floordiv", a, b)), lambda a, b: strong(apply("mod", a, b)))
+implements_ufunc_pair(
+    np.divmod, first=lambda a, b: strong(apply("floordiv", a, b)), second=lambda a, b: strong(apply("mod", a, b))
+)
 
 
 def _integer_type(name, *operands):
@@ -35,18 +37,18 @@ def _greatest_divisor(a, b):
     return a << twos
 
 
-@elementwise(np.gcd)
+@implements_ufunc(np.gcd)
 def gcd(a, b):
     return _integer_type("gcd", a, b)(_greatest_divisor(magnitude(a), magnitude(b)))
 
 
-@elementwise(np.lcm)
+@implements_ufunc(np.lcm)
 def lcm(a, b):
     first, second = magnitude(a), magnitude(b)
     return _integer_type("lcm", a, b)(first // _greatest_divisor(first, second) * second)
 
 
-@elementwise(np.fmod)
+@implements_ufunc(np.fmod)
 def fmod(a, b):
     dtype = common_dtype(a, b)
     if dtype.kind in "fc":
@@ -55,7 +57,7 @@ def fmod(a, b):
     return (np.int8 if dtype.kind == "b" else dtype)(select(a < 0, -np.int64(rest), np.int64(rest)))
 
 
-@elementwise(numpy_function("bitwise_count"))
+@implements_ufunc(numpy_function("bitwise_count"))
 def bitwise_count(x):
     _integer_type("bitwise_count", x)
     return np.uint8(apply("count_ones", magnitude(x)))

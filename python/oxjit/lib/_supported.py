@@ -1,0 +1,58 @@
+"""What compiled code can call, by the module or class that has it. `python -m oxjit --supported` prints this."""
+
+import importlib
+import textwrap
+
+import numpy as np
+
+from oxjit import _registry, _struct, types
+from oxjit._typeof import typeof
+from oxjit.lib.numpy.dtypes.times import TimeArray
+
+ARRAY, GENERATOR = "numpy.ndarray", "numpy.random.Generator"
+OWNERS = (
+    "numpy",
+    ARRAY,
+    "numpy.linalg",
+    "numpy.fft",
+    "numpy.random",
+    GENERATOR,
+    "numpy.polynomial.polynomial",
+    "numpy.polynomial.polyutils",
+    "numpy.lib.stride_tricks",
+    "math",
+    "cmath",
+    "random",
+)
+#: The front end reads these attributes of an array itself, so they are not in the registry.
+_BUILT_IN = {"T", "dtype", "itemsize", "ndim", "shape", "size", "strides"}
+
+
+def _has_member(receiver: types.Type, name: str) -> bool:
+    if _struct.method(receiver, name) or _struct.attribute(receiver, name):
+        return True
+    found = _registry.candidates(("method", name)) + _registry.candidates(("attribute", name))
+    return any(registration.receives(receiver) for registration in found)
+
+
+def _is_supported(owner: str, name: str, value: object) -> bool:
+    if owner == ARRAY:
+        return name in _BUILT_IN or _has_member(types.float64[:, ::1], name)
+    if owner == GENERATOR:
+        return _has_member(typeof(np.random.default_rng(0)), name)
+    if not callable(value):
+        return False
+    return value in TimeArray._overrides or any(registration.topic for registration in _registry.candidates(value))
+
+
+def supported(owner: str) -> list[str]:
+    holder = {ARRAY: np.ndarray, GENERATOR: np.random.Generator}.get(owner) or importlib.import_module(owner)
+    names = {name for name in getattr(holder, "__all__", None) or dir(holder) if not name.startswith("_")}
+    return sorted((name for name in names if _is_supported(owner, name, getattr(holder, name, None))), key=str.lower)
+
+
+def report() -> str:
+    def section(owner: str) -> str:
+        return f"{owner}\n" + textwrap.indent(textwrap.fill(" ".join(supported(owner)), 76), "    ")
+
+    return "\n\n".join(map(section, OWNERS))
