@@ -2,7 +2,7 @@
 
 import sys as _sys
 
-from oxjit._hooks import HOOKS as _HOOKS  # noqa: F401  (the native module reads it here)
+from oxjit import _hooks
 
 # Names load on first use. `python -m oxjit` runs this file too, and must start neither NumPy nor the compiler.
 TYPE_CHECKING = False
@@ -17,32 +17,32 @@ if TYPE_CHECKING:
     from oxjit import nn as nn
     from oxjit import typed as typed
     from oxjit import types as types
-    from oxjit._cfunc import cfunc as cfunc
-    from oxjit._class_types import deferred_type as deferred_type
-    from oxjit._contexts import get_parallel_chunksize as get_parallel_chunksize
-    from oxjit._contexts import objmode as objmode
-    from oxjit._contexts import parallel_chunksize as parallel_chunksize
-    from oxjit._contexts import set_parallel_chunksize as set_parallel_chunksize
-    from oxjit._decorators import jit as jit
-    from oxjit._decorators import jit_module as jit_module
-    from oxjit._decorators import njit as njit
-    from oxjit._gufunc import guvectorize as guvectorize
-    from oxjit._literally import literally as literally
-    from oxjit._loops import literal_unroll as literal_unroll
-    from oxjit._loops import pndindex as pndindex
-    from oxjit._loops import prange as prange
-    from oxjit._pointers import carray as carray
-    from oxjit._pointers import farray as farray
-    from oxjit._stencil import stencil as stencil
-    from oxjit._threads import get_num_threads as get_num_threads
-    from oxjit._threads import get_thread_id as get_thread_id
-    from oxjit._threads import set_num_threads as set_num_threads
-    from oxjit._threads import threading_layer as threading_layer
-    from oxjit._typeof import from_dtype as from_dtype
-    from oxjit._typeof import typeof as typeof
-    from oxjit._ufunc import vectorize as vectorize
+    from oxjit._dispatch.decorators import jit as jit
+    from oxjit._dispatch.decorators import jit_module as jit_module
+    from oxjit._dispatch.decorators import njit as njit
+    from oxjit._dispatch.literally import literally as literally
+    from oxjit._frontend.contexts import get_parallel_chunksize as get_parallel_chunksize
+    from oxjit._frontend.contexts import objmode as objmode
+    from oxjit._frontend.contexts import parallel_chunksize as parallel_chunksize
+    from oxjit._frontend.contexts import set_parallel_chunksize as set_parallel_chunksize
+    from oxjit._frontend.loops import literal_unroll as literal_unroll
+    from oxjit._frontend.loops import pndindex as pndindex
+    from oxjit._frontend.loops import prange as prange
+    from oxjit._frontend.threads import get_num_threads as get_num_threads
+    from oxjit._frontend.threads import get_thread_id as get_thread_id
+    from oxjit._frontend.threads import set_num_threads as set_num_threads
+    from oxjit._frontend.threads import threading_layer as threading_layer
+    from oxjit._interop.cfunc import cfunc as cfunc
+    from oxjit._interop.pointers import carray as carray
+    from oxjit._interop.pointers import farray as farray
+    from oxjit._ufuncs.gufunc import guvectorize as guvectorize
+    from oxjit._ufuncs.stencil import stencil as stencil
+    from oxjit._ufuncs.ufunc import vectorize as vectorize
     from oxjit.errors import *  # noqa: F403
     from oxjit.types import *  # noqa: F403
+    from oxjit.types._classes import deferred_type as deferred_type
+    from oxjit.types._typeof import from_dtype as from_dtype
+    from oxjit.types._typeof import typeof as typeof
 
 __version__ = "0.1.0"
 
@@ -55,18 +55,18 @@ if _sys.implementation.name != "cpython" or not (3, 11) <= _sys.version_info[:2]
 
 _SUBMODULES = ("config", "cuda", "errors", "experimental", "extending", "nn", "typed", "types")
 _EXPORTS = {
-    "_cfunc": "cfunc",
-    "_class_types": "deferred_type",
-    "_contexts": "get_parallel_chunksize objmode parallel_chunksize set_parallel_chunksize",
-    "_decorators": "jit jit_module njit",
-    "_gufunc": "guvectorize",
-    "_literally": "literally",
-    "_loops": "literal_unroll pndindex prange",
-    "_pointers": "carray farray",
-    "_stencil": "stencil",
-    "_threads": "get_num_threads get_thread_id set_num_threads threading_layer",
-    "_typeof": "from_dtype typeof",
-    "_ufunc": "vectorize",
+    "_dispatch.decorators": "jit jit_module njit",
+    "_dispatch.literally": "literally",
+    "_frontend.contexts": "get_parallel_chunksize objmode parallel_chunksize set_parallel_chunksize",
+    "_frontend.loops": "literal_unroll pndindex prange",
+    "_frontend.threads": "get_num_threads get_thread_id set_num_threads threading_layer",
+    "_interop.cfunc": "cfunc",
+    "_interop.pointers": "carray farray",
+    "_ufuncs.gufunc": "guvectorize",
+    "_ufuncs.stencil": "stencil",
+    "_ufuncs.ufunc": "vectorize",
+    "types._classes": "deferred_type",
+    "types._typeof": "from_dtype typeof",
     "errors": """
         InternalError LoweringError NumbaDeprecationWarning NumbaError NumbaExperimentalFeatureWarning
         NumbaInvalidConfigWarning NumbaNotImplementedError NumbaParallelSafetyWarning NumbaPendingDeprecationWarning
@@ -83,6 +83,74 @@ _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.s
 
 # A star import must not hide the builtin `bool`.
 __all__ = [name for name in _HOMES if name != "bool"]
+
+# Who provides what a lower layer asks of a higher one. Only this file, above every layer, knows both.
+_HOOKS = {
+    # What `_hooks.py` declares.
+    "as_type": "oxjit.types._signatures:as_type",
+    "public_names": "oxjit:__all__",
+    "load_library": "oxjit.lib._index:import_topics_of",
+    "library_keys": "oxjit.lib._index:keys",
+    "dtype_methods": "oxjit.lib.api.type_objects:DTypeMethods",
+    "list_methods": "oxjit.lib.containers.lists:ListMethods",
+    "string_methods": "oxjit.lib.builtins.strings:StringMethods",
+    "buffer_struct": "oxjit.lib.builtins.buffers:Buffer",
+    "dict_struct": "oxjit.lib.containers.dicts:Dict",
+    "pointer_struct": "oxjit._interop.pointers:Pointer",
+    "record_array_struct": "oxjit.lib.numpy.dtypes.records:RecordArray",
+    "record_struct": "oxjit.lib.numpy.dtypes.records:Record",
+    "set_struct": "oxjit.lib.containers.sets:Set",
+    "time_array_struct": "oxjit.lib.numpy.dtypes.times:TimeArray",
+    "time_struct": "oxjit.lib.numpy.dtypes.times:Time",
+    "typed_list_struct": "oxjit.lib.containers.typed_lists:TypedList",
+    "struct_for_enum": "oxjit.lib.stdlib.enum:struct_for",
+    "struct_for_function": "oxjit._interop.function_values:struct_for",
+    "enum_member_with_value": "oxjit.lib.stdlib.enum:member_with_value",
+    "simplify_foreign": "oxjit._interop.foreign:simplified",
+    "is_c_library": "oxjit._interop.foreign:is_c_library",
+    "cffi_body": "oxjit._interop.foreign:caller_of",
+    "dict_routine": "oxjit._interop.containers:dict_routine",
+    "set_routine": "oxjit._interop.containers:set_routine",
+    "cuda_dispatcher": "oxjit.cuda._compile.offload:OffloadDispatcher",
+    "cuda_gufunc": "oxjit.cuda._compile.ufuncs:CudaGUFunc",
+    "cuda_ufunc": "oxjit.cuda._compile.ufuncs:CudaUfunc",
+    # What the native module declares, in `hooks.rs`. First, settings.
+    "config": "oxjit.config",
+    "cache_settings": "oxjit.config:_cache_settings",
+    # The front end's questions.
+    "attribute": "oxjit._frontend.host:attribute",
+    "declared_type": "oxjit._frontend.host:declared_type",
+    "evaluate": "oxjit._frontend.host:evaluate",
+    "has_method": "oxjit._frontend.resolution:has_method",
+    "resolve": "oxjit._frontend.resolution:resolve",
+    "vet_variable": "oxjit._frontend.host:vet",
+    "language": "oxjit._frontend.language",
+    "call_compiled": "oxjit._frontend.primitives:call_compiled",
+    # Values on their way in and out.
+    "simplify": "oxjit._frontend.host:simplify",
+    "vet_subclass": "oxjit._frontend.overrides:vet_subclass",
+    "read_only_view": "oxjit._frontend.host:read_only_view",
+    "copy_array": "oxjit._interop.copies:copy",
+    "write_back_arrays": "oxjit._interop.copies:write_back",
+    "list_view": "oxjit.typed._views:list_over",
+    "call_with_constants": "oxjit._dispatch.literally:call_with_constants",
+    # Errors and warnings.
+    "typing_error": "oxjit.errors:TypingError",
+    "bad_argument": "oxjit._diagnostics.messages:bad_argument",
+    "closest": "oxjit.errors._suggestions:closest",
+    "compile_error": "oxjit._diagnostics.messages:compile_error",
+    "describe": "oxjit._diagnostics.messages:describe",
+    "diagnostic": "oxjit._diagnostics.messages:diagnostic",
+    "source_line": "oxjit._diagnostics.messages:source_line",
+    "traceback": "oxjit._diagnostics.messages:traceback",
+    "unknown_name": "oxjit._diagnostics.advice:unknown_name",
+    "warn_of_slip": "oxjit._diagnostics.warnings:warn_of_slip",
+    "interpreter_fault": "oxjit._dispatch.stages:InterpreterFault",
+    "not_interpretable": "oxjit._dispatch.stages:NotInterpretable",
+    "cuda_errors": "oxjit.cuda._runtime.errors",
+    "kernels_by_number": "oxjit.cuda._runtime.errors:kernels",
+}
+_hooks.provide(_HOOKS)
 
 
 def __getattr__(name: str) -> "typing.Any":

@@ -9,6 +9,8 @@ and the standard library that compiled code can call.
 import os
 import sys
 
+from oxjit import __version__
+
 
 def main() -> None:
     arguments = sys.argv[1:]
@@ -16,14 +18,13 @@ def main() -> None:
         print(__doc__, end="", file=sys.stdout if arguments else sys.stderr)
         sys.exit(0 if arguments else 2)
     if arguments == ["--version"]:
-        from oxjit import __version__
-
         print(f"oxjit {__version__}")
         return
     if arguments == ["--info"]:
-        from oxjit._info import report
+        from oxjit._diagnostics.info import report
+        from oxjit.cuda._runtime.devices import describe_gpus
 
-        print(report())
+        print(report(__version__, describe_gpus))
         return
     if arguments == ["--supported"]:
         from oxjit.lib import _supported
@@ -32,7 +33,7 @@ def main() -> None:
         return
     if sys.flags.ignore_environment:
         sys.exit("oxjit: -E and -I make Python ignore PYTHONPATH, through which oxjit stands in for numba")
-    shim = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_shim")
+    shim = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_numba", "shim")
     inherited = os.environ.get("PYTHONPATH")
     rest = [entry for entry in inherited.split(os.pathsep) if entry != shim] if inherited else []
     os.environ["PYTHONPATH"] = os.pathsep.join([shim, *rest])

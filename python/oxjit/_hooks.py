@@ -1,41 +1,76 @@
-"""Everything that the native module takes from Python by name, as `module` or `module:attribute`.
+"""What a layer needs from one above it, which it may not import. The package's root says who provides each.
 
-It reads this table when it loads, and imports a hook's module when it first needs the hook.
+A provider's module is imported when its hook is first read. Where an object of the higher layer is already at hand, ask
+that object instead, as the front end asks a `Callee`.
 """
 
-HOOKS = {
-    "config": "oxjit.config",
-    "cache_settings": "oxjit.config:_cache_settings",
-    # The front end's questions.
-    "attribute": "oxjit._host:attribute",
-    "declared_type": "oxjit._host:declared_type",
-    "evaluate": "oxjit._host:evaluate",
-    "has_method": "oxjit._host:has_method",
-    "resolve": "oxjit._host:resolve",
-    "vet_variable": "oxjit._host:vet",
-    "language": "oxjit._language",
-    "call_compiled": "oxjit._primitives:call_compiled",
-    # Values on their way in and out.
-    "simplify": "oxjit._host:simplify",
-    "vet_subclass": "oxjit._host:vet_subclass",
-    "read_only_view": "oxjit._host:read_only_view",
-    "copy_array": "oxjit._copies:copy",
-    "write_back_arrays": "oxjit._copies:write_back",
-    "list_view": "oxjit._views:list_over",
-    "call_with_constants": "oxjit._literally:call_with_constants",
-    # Errors and warnings.
-    "typing_error": "oxjit.errors:TypingError",
-    "bad_argument": "oxjit._messages:bad_argument",
-    "closest": "oxjit._messages:closest",
-    "compile_error": "oxjit._messages:compile_error",
-    "describe": "oxjit._messages:describe",
-    "diagnostic": "oxjit._messages:diagnostic",
-    "source_line": "oxjit._messages:source_line",
-    "traceback": "oxjit._messages:traceback",
-    "unknown_name": "oxjit._messages:unknown_name",
-    "warn_of_slip": "oxjit._slips:warn_of_slip",
-    "interpreter_fault": "oxjit._stages:InterpreterFault",
-    "not_interpretable": "oxjit._stages:NotInterpretable",
-    "cuda_errors": "oxjit.cuda._errors",
-    "kernels_by_number": "oxjit.cuda._errors:kernels",
-}
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    #: The type for whatever a user may write for one, such as a string or a dtype.
+    as_type: Callable[[Any], Any]
+    #: What `from oxjit import *` gives.
+    public_names: Sequence[str]
+
+    #: Has the library register what it has for an `index_key`.
+    load_library: Callable[[str], None]
+    #: Every `index_key` for which it has something.
+    library_keys: Callable[[], Sequence[str]]
+
+    # The classes that have the methods of values that the compiler builds in.
+    dtype_methods: type
+    list_methods: type
+    string_methods: type
+
+    # The structs as which values enter compiled code.
+    buffer_struct: type
+    dict_struct: type
+    pointer_struct: type
+    record_array_struct: type
+    record_struct: type
+    set_struct: type
+    time_array_struct: type
+    time_struct: type
+    typed_list_struct: type
+    #: For the members of an enum class.
+    struct_for_enum: Callable[[Any], Any]
+    #: For the functions of a signature.
+    struct_for_function: Callable[[Any], type]
+
+    #: The body for a call of an enum class. It takes the class and the value.
+    enum_member_with_value: Callable[[Any, Any], Any]
+
+    #: What stands for an object of ctypes or cffi, or None.
+    simplify_foreign: Callable[[Any], Any]
+    is_c_library: Callable[[Any], bool]
+    #: The body for a function of a module that cffi has compiled.
+    cffi_body: Callable[[Any], Callable[..., Any]]
+
+    # By name, the compiled functions through which Python uses a hash table.
+    dict_routine: Callable[[str], Any]
+    set_routine: Callable[[str], Any]
+
+    # The classes that the decorators make for `target="cuda"`.
+    cuda_dispatcher: type
+    cuda_gufunc: type
+    cuda_ufunc: type
+
+_providers: dict[str, str] = {}
+
+
+def provide(providers: dict[str, str]) -> None:
+    """Each is given as `module` or `module:attribute`."""
+    _providers.update(providers)
+
+
+if not TYPE_CHECKING:  # A checker would otherwise accept any name.
+
+    def __getattr__(name: str) -> object:
+        if name not in _providers:
+            raise AttributeError(f"nothing provides the hook {name!r}")
+        path, _, attribute = _providers[name].partition(":")
+        module = __import__(path, fromlist=["__name__"])
+        provided = globals()[name] = getattr(module, attribute) if attribute else module
+        return provided

@@ -1,5 +1,5 @@
 """Features that Numba keeps under this name."""
 
-from oxjit._jitclass import jitclass
+from oxjit._interop.jitclass import jitclass
 
 __all__ = ["jitclass"]

@@ -4,7 +4,8 @@ import typing as _typing
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from oxjit import _options, _registry
+from oxjit._dispatch.options import check_options
+from oxjit._frontend import registry
 
 __all__ = [
     "get_cython_function_address",
@@ -37,7 +38,7 @@ def overload(
 
 
 def overload_method(
-    typ: _registry.Receiver,
+    typ: registry.Receiver,
     attr: str,
     jit_options: dict[str, Any] | None = None,
     strict: bool = True,
@@ -50,7 +51,7 @@ def overload_method(
 
 
 def overload_attribute(
-    typ: _registry.Receiver,
+    typ: registry.Receiver,
     attr: str,
     jit_options: dict[str, Any] | None = None,
     strict: bool = True,
@@ -63,16 +64,16 @@ def overload_attribute(
 
 
 def _registrar(
-    decorator: str, key: Any, on: _registry.Receiver, jit_options: dict[str, Any] | None, inline: Any, target: str
+    decorator: str, key: Any, on: registry.Receiver, jit_options: dict[str, Any] | None, inline: Any, target: str
 ) -> Callable[[_F], _F]:
     # `inline` alone must not cut the implementation off from its caller's options.
     options = {"inline": inline, **jit_options} if jit_options else None
-    _options.check(decorator, options or {"inline": inline})
+    check_options(decorator, options or {"inline": inline})
 
     def register(function: _F) -> _F:
         if target in ("cpu", "generic", "cuda", "gpu"):
             for_kernels = target in ("cuda", "gpu")
-            _registry.register(key, _registry.Registration(function, False, on, None, options, for_kernels))
+            registry.register(key, registry.Registration(function, False, on, None, options, for_kernels))
         return function
 
     return register
@@ -87,11 +88,11 @@ def register_jitable(function: Any = None, /, **options: Any) -> Any:
 
     Compiled code can call any plain function, so without options this changes nothing.
     """
-    _options.check("register_jitable", options)
+    check_options("register_jitable", options)
 
     def register(plain: Any) -> Any:
         if options:
-            _registry.jitable[plain] = options
+            registry.jitable[plain] = options
         return plain
 
     return register if function is None else register(function)
@@ -99,13 +100,13 @@ def register_jitable(function: Any = None, /, **options: Any) -> Any:
 
 def is_jitted(function: object) -> bool:
     """Whether `function` was made by `jit` or `njit`."""
-    from oxjit._dispatcher import Dispatcher
+    from oxjit._dispatch.dispatcher import Dispatcher
 
     return isinstance(function, Dispatcher)
 
 
 def get_cython_function_address(module_name: str, function_name: str) -> int:
     """The address of a C function that a Cython module exports, for `ctypes.CFUNCTYPE`."""
-    from oxjit._foreign import cython_address
+    from oxjit._interop.foreign import cython_address
 
     return cython_address(module_name, function_name)

@@ -21,7 +21,7 @@ _OTHERS_NAMES = {"weight": "scale", "gamma": "scale", "beta": "bias", "epsilon":
 def _is_on_device(value: Any) -> bool:
     if isinstance(value, (np.ndarray, list, tuple)):
         return False
-    from oxjit.cuda._exchange import device_view
+    from oxjit.cuda._memory.exchange import device_view
 
     return device_view(value, 0) is not None
 
@@ -57,7 +57,7 @@ class _Cuda:
     """Works on the arrays of the device that was current when it was made, in that device's default stream."""
 
     def __init__(self) -> None:
-        from oxjit.cuda._streams import resolve
+        from oxjit.cuda._runtime.streams import resolve
 
         self._stream = resolve(0)
         self.device = self._stream._device
@@ -66,7 +66,7 @@ class _Cuda:
         return _Cuda, ()
 
     def take(self, value: Any, dtype: np.dtype[Any], name: str) -> Any:
-        from oxjit.cuda._arrays import _on_device
+        from oxjit.cuda._memory.arrays import _on_device
 
         array = _on_device(value, self._stream)
         if array is None:
@@ -76,17 +76,17 @@ class _Cuda:
         return array if array.is_c_contiguous() and array._phantom.flags.aligned else array.copy()
 
     def send(self, array: _HostArray) -> Any:
-        from oxjit.cuda import _pinning
-        from oxjit.cuda._arrays import upload
+        from oxjit.cuda._memory import pinning
+        from oxjit.cuda._memory.arrays import upload
 
         sent = upload(array, self._stream)
-        if _pinning.holding(array):  # Only such memory is read after the copy has been queued.
+        if pinning.holding(array):  # Only such memory is read after the copy has been queued.
             self._stream._synchronize()
         return sent
 
     def adopt(self, address: int, owner: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
-        from oxjit.cuda._arrays import wrap
-        from oxjit.cuda._geometry import Phantom
+        from oxjit.cuda._memory.arrays import wrap
+        from oxjit.cuda._memory.geometry import Phantom
 
         phantom = _native.array_at(Phantom, address, shape, None, dtype, False, True, owner)
         return wrap(phantom, owner if self.device.is_gpu else None, self._stream)

@@ -4,6 +4,7 @@ import collections
 import copy
 import enum
 import gc
+import importlib.util
 import inspect
 import io
 import math
@@ -482,4 +483,6 @@ print(*set(sys.modules) - before)
 """
     imported = set(subprocess.check_output([sys.executable, "-c", probe], text=True).split())
     assert {name for name in imported if not name.startswith("oxjit")} <= {"__future__"}
-    assert not imported & {"oxjit._messages", "oxjit._signatures", "oxjit._ufunc"}
+    lazy = {"oxjit._diagnostics.messages", "oxjit.types._signatures", "oxjit._ufuncs.ufunc"}
+    assert all(map(importlib.util.find_spec, lazy))
+    assert not imported & lazy

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from oxjit import NumbaTypeSafetyWarning, TypingError, f4, f8, i4, i8, njit, types, void
-from oxjit._signatures import parse
+from oxjit.types._signatures import parse
 
 
 def first(x):

@@ -13,7 +13,7 @@ import pytest
 
 import oxjit
 from oxjit import f4, f8, from_dtype, i8, njit, typeof, types
-from oxjit._typeof import as_dtype
+from oxjit.types._typeof import as_dtype
 
 Point = collections.namedtuple("Point", "x y")
 

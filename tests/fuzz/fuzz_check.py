@@ -11,7 +11,7 @@ import numpy as np
 from fuzz_tree import REFERENCE_NAMES, Unspecified, namespace
 
 from oxjit import TypingError, _native, config, set_num_threads, typed
-from oxjit._stages import InterpreterFault, NotInterpretable
+from oxjit._dispatch.stages import InterpreterFault, NotInterpretable
 
 EXPECTED_ERRORS = (IndexError, ZeroDivisionError, KeyError, ValueError, StopIteration)
 LISTS = (list, typed.List)

@@ -7,8 +7,8 @@ import pytest
 from numpy._core import _umath_tests
 
 from oxjit import types
-from oxjit._layout import Layout
-from oxjit._signatures import parse, spell_signature
+from oxjit._ufuncs.layout import Layout
+from oxjit.types._signatures import parse, spell_signature
 
 ROUNDS = 2000
 SCALARS = ["int8", "uint16", "int64", "float32", "float64", "complex128", "boolean"]

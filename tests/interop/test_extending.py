@@ -6,7 +6,8 @@ import operator
 import numpy as np
 import pytest
 
-from oxjit import TypingError, _registry, njit, types
+from oxjit import TypingError, njit, types
+from oxjit._frontend import registry
 from oxjit.extending import is_jitted, overload, overload_attribute, overload_method, register_jitable
 from oxjit.lib._register import implements
 
@@ -116,7 +117,7 @@ def test_methods_and_attributes():
 
 def test_operators_and_builtins(monkeypatch):
     for function in (operator.xor, len):
-        monkeypatch.setitem(_registry.registrations, function, list(_registry.candidates(function)))
+        monkeypatch.setitem(registry.registrations, function, list(registry.candidates(function)))
 
     @overload(operator.xor)
     def swap(a, b):

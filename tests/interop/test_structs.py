@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from oxjit import TypingError, njit, typeof
-from oxjit._struct import Struct
+from oxjit._frontend.structs import Struct
 from oxjit.extending import overload_method
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from oracle import agrees
 from oxjit import TypingError, njit
-from oxjit._registry import index_key
+from oxjit._frontend.registry import index_key
 from oxjit.lib import _index
 
 TABLES = {path.stem: importlib.import_module(path.stem) for path in sorted(Path(__file__).parent.glob("rows_*.py"))}

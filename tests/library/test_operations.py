@@ -11,7 +11,7 @@ import pytest
 import oxjit.lib
 from oracle import assert_same
 from oxjit import TypingError, njit, prange, vectorize
-from oxjit._operations import Placement, operation
+from oxjit._frontend.operations import Placement, operation
 
 VECTOR = np.linspace(2.0, 1.0, 12)
 MATRIX = np.eye(12) * 4 + np.outer(VECTOR, VECTOR)

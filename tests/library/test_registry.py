@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from oxjit import _native, _registry, njit
+from oxjit import _native, njit
+from oxjit._frontend import registry
 from oxjit.lib import _index
 from oxjit.lib._register import implements
 
@@ -26,7 +27,7 @@ def write_topic(name, target, priority):
 def target(monkeypatch):
     def function(): ...
 
-    monkeypatch.setitem(_registry.registrations, function, [])
+    monkeypatch.setitem(registry.registrations, function, [])
     return function
 
 
@@ -59,7 +60,7 @@ def test_two_topics_must_declare_their_order(target):
     ],
 )
 def test_index_keys_name_no_private_module(function, key):
-    assert _registry.index_key(function) == key
+    assert registry.index_key(function) == key
 
 
 def printed(program, **variables):
@@ -70,7 +71,7 @@ def printed(program, **variables):
 
 MISMATCHES = """
 import pkgutil
-from oxjit._registry import index_key, registrations
+from oxjit._frontend.registry import index_key, registrations
 from oxjit.lib import _index
 
 for module in pkgutil.walk_packages(oxjit.lib.__path__, "oxjit.lib."):
@@ -87,7 +88,7 @@ def test_the_index_reads_just_what_the_topics_register():
 
 def test_divmod_is_the_only_builtin_primitive_with_a_body_in_the_library():
     primitives = (range, len, enumerate, zip, reversed, slice, int, float, bool, complex, tuple, isinstance, next)
-    found = [function for function in (*primitives, divmod) if _index.topics_of(_registry.index_key(function))]
+    found = [function for function in (*primitives, divmod) if _index.topics_of(registry.index_key(function))]
     assert found == [divmod]
 
 

@@ -11,7 +11,7 @@ import pytest
 import oxjit
 from oracle import assert_same, clone
 from oxjit import _native, njit, objmode, prange
-from oxjit._stages import InterpreterFault, NotInterpretable
+from oxjit._dispatch.stages import InterpreterFault, NotInterpretable
 from oxjit.experimental import jitclass
 from oxjit.typed import List
 

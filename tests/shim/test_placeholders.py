@@ -79,7 +79,7 @@ from numba import NumbaPedanticWarning, cuda, types
 from numba.cuda.kernels.transpose import transpose
 from numba.np.ufunc import parallel
 
-assert numba.experimental.jitclass is oxjit._jitclass.jitclass
+assert numba.experimental.jitclass is oxjit._interop.jitclass.jitclass
 assert cuda.reduce is cuda.Reduce and issubclass(NumbaPedanticWarning, numba.NumbaWarning)
 parallel.set_num_threads(1)
 assert numba.get_num_threads() == 1 and types.np_float32 == types.float32

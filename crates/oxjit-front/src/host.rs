@@ -161,7 +161,7 @@ pub enum CallTarget {
 #[derive(Clone, Debug)]
 pub enum Resolution {
     Function(Rc<Function>, Option<Signature>),
-    /// Built into the front end under this name: a function of `oxjit._primitives`, or a builtin such as `range`.
+    /// Built into the front end under this name: a function of `oxjit._frontend.primitives`, or a builtin such as `range`.
     Primitive(Arc<str>),
     /// An exception class.
     Exception,
@@ -211,7 +211,7 @@ pub trait Host {
     /// Calls a Python function now. Constants arrive as themselves, and other values as their oxjit types.
     fn evaluate(&mut self, function: Handle, args: &[Known]) -> Result<Constant>;
 
-    /// A name of `oxjit._language`, or else a builtin.
+    /// A name of `oxjit._frontend.language`, or else a builtin.
     fn support(&mut self, name: &str) -> Result<Constant>;
 
     /// The type that a type object or a dtype stands for.

@@ -17,7 +17,7 @@ pub enum Static {
     Object(Handle),
 }
 
-/// A subclass of `oxjit._struct.Struct`.
+/// A subclass of `oxjit._frontend.structs.Struct`.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct StructClass {
     pub fields: Vec<Arc<str>>,

@@ -5,14 +5,19 @@ from __future__ import annotations
 import builtins
 import math
 import sys
+from collections.abc import Callable, Iterable
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from oxjit import _registry, types
-from oxjit._messages import closest, describe, did_you_mean, public_name
+from oxjit import _hooks, types
+from oxjit._diagnostics.messages import describe, public_name
 from oxjit.errors import TypingError, _Fault
+from oxjit.errors._suggestions import closest, did_you_mean
+
+#: Gives the names in the library's index that follow a prefix.
+KnownNames = Callable[[str], Iterable[str]]
 
 _ALIASES = {"np": "numpy", "nb": "numba"}
 _GROWING = ("add", "append", "extend", "insert", "pop", "push", "remove")
@@ -20,8 +25,16 @@ _PANDAS = ("columns", "iloc", "index", "loc", "to_numpy", "values")
 _LENGTH = ("count", "len", "length")
 
 
-def for_name(function: FunctionType, name: str) -> str:
-    """For a global that is not defined."""
+def unknown_name(function: FunctionType, name: str) -> TypingError:
+    return TypingError(
+        f"the name `{name}` is not defined",
+        code="unknown-name",
+        fault=_Fault.UNSUPPORTED,
+        help=_for_name(function, name),
+    )
+
+
+def _for_name(function: FunctionType, name: str) -> str:
     scope, code = function.__globals__, function.__code__
     modules = {value.__name__: key for key, value in list(scope.items()) if isinstance(value, ModuleType)}
     if name in modules:
@@ -30,7 +43,7 @@ def for_name(function: FunctionType, name: str) -> str:
         return f"add `import {_ALIASES[name]} as {name}`"
     if name == "numpy" or name in sys.stdlib_module_names:
         return f"add `import {name}`"
-    if name in vars(sys.modules["oxjit"]).get("__all__", ()):
+    if name in _hooks.public_names:
         return f"add `from oxjit import {name}`"
     for module in (np, math):
         if name in vars(module) and not name.startswith("_"):
@@ -43,9 +56,9 @@ def for_name(function: FunctionType, name: str) -> str:
     )
 
 
-def for_function(target: Any) -> str | None:
-    """For a function that is not supported: one that is, and is spelt much like it."""
-    package, _, name = _registry.index_key(target).partition(".")
+def for_function(target: Any, key: str, known_names: KnownNames) -> str | None:
+    """For a function that is not supported: one that is, and is spelt much like it. `key` is its name in the index."""
+    package, _, name = key.partition(".")
     ours = package in ("numpy", "scipy") or package in sys.stdlib_module_names
     if not ours and not isinstance(target, (FunctionType, BuiltinFunctionType, type)):
         raise TypingError(
@@ -54,16 +67,16 @@ def for_function(target: Any) -> str | None:
             fault=_Fault.UNSUPPORTED,
             help="call a plain function, and pass it the values that it needs as arguments",
         )
-    match = closest(name, _registry.known_names(f"{package}."))
+    match = closest(name, known_names(f"{package}."))
     prefix, dot, _ = public_name(target).rpartition(".")
     home = sys.modules.get("numpy" if prefix == "np" else prefix.replace("np.", "numpy.") or "builtins")
     return f"did you mean `{prefix}{dot}{match}`?" if match and hasattr(home, match) else None
 
 
-def for_member(receiver: types.Type, name: str) -> str | None:
+def for_member(receiver: types.Type, name: str, known_names: KnownNames) -> str | None:
     """For an attribute or method that a value does not have."""
     if isinstance(receiver, types.Array):
-        return _for_array(name)
+        return _for_array(name, known_names)
     kinds = {types.List: list, types.BaseTuple: tuple, types.UnicodeType: str, types.StringLiteral: str}
     plain = next((plain for kind, plain in kinds.items() if isinstance(receiver, kind)), None)
     if plain is None or hasattr(plain, name):
@@ -73,7 +86,7 @@ def for_member(receiver: types.Type, name: str) -> str | None:
     return "use `len(...)`" if name in _LENGTH or closest(name, _LENGTH) else did_you_mean(name, dir(plain))
 
 
-def _for_array(name: str) -> str | None:
+def _for_array(name: str, known_names: KnownNames) -> str | None:
     if name in _GROWING:
         return "an array's size is fixed; make it at its full size and assign to its elements, or collect into a list"
     if name in _PANDAS:
@@ -82,7 +95,7 @@ def _for_array(name: str) -> str | None:
         return "use `len(...)` for the first axis, or `.size` for all the elements"
     if hasattr(np.ndarray, name):
         return None
-    if name in _registry.known_names("numpy."):
+    if name in known_names("numpy."):
         return f"it is a function, not a method: write `np.{name}(...)`"
-    known = [*_registry.known_names("method:"), *_registry.known_names("attribute:"), "shape", "ndim", "size", "dtype"]
+    known = [*known_names("method:"), *known_names("attribute:"), "shape", "ndim", "size", "dtype"]
     return did_you_mean(name, [member for member in known if hasattr(np.ndarray, member)])

@@ -11,8 +11,8 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from oxjit import types
-from oxjit._messages import Place, heading_line, printable, source_line
-from oxjit._signatures import spell
+from oxjit._diagnostics.messages import Place, heading_line, printable, source_line
+from oxjit.types._signatures import spell
 
 #: Its kind, its text, and its place with the calls that led there.
 Remark = tuple[str, str, list[Place]]

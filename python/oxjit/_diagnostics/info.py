@@ -8,19 +8,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oxjit import __version__, _native, config
+from oxjit import _native, config
 
 _WIDTH, _MARGIN = 100, 10
 _MIB = 1 << 20
 
 
-def report() -> str:
+def report(version: str, describe_gpus: Callable[[], str]) -> str:
     topics: dict[str, Callable[[], str]] = {
-        "oxjit": lambda: f"{__version__}, on CPython {platform.python_version()} with NumPy {np.__version__}",
+        "oxjit": lambda: f"{version}, on CPython {platform.python_version()} with NumPy {np.__version__}",
         "CPU": _processor,
         "Features": _features,
         "Threads": lambda: f"{config.NUM_THREADS}, of {config.NUMBA_DEFAULT_NUM_THREADS} processors available",
-        "GPU": _gpus,
+        "GPU": describe_gpus,
         "Cache": _cache,
     }
     lines = []
@@ -41,17 +41,6 @@ def _processor() -> str:
 def _features() -> str:
     present = [feature[1:] for feature in _native.host_target()[1].split(",") if feature.startswith("+")]
     return textwrap.fill(" ".join(present), _WIDTH - _MARGIN, break_on_hyphens=False) or "only the baseline"
-
-
-def _gpus() -> str:
-    from oxjit.cuda._devices import cuda_error, gpus
-
-    if reason := cuda_error():
-        return f"none: {reason}"
-    capability = "{}.{}".format
-    return "\n".join(
-        f"{gpu.id}: {gpu._native.name}, compute capability {capability(*gpu.compute_capability)}" for gpu in gpus
-    )
 
 
 def _cache() -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import difflib
 import functools
 import linecache
 import re
@@ -14,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import _native, _registry, types
-from oxjit._typeof import dtype_name, is_described, is_plain
+from oxjit import _native, types
 from oxjit.errors import InternalError, NumbaError, TypingError, _Fault
+from oxjit.errors._suggestions import did_you_mean
+from oxjit.types._typeof import dtype_name, is_described, is_plain
 
 #: A file, a function, a line, and perhaps the columns in UTF-8 bytes.
 Place = tuple[str, str, int, tuple[int, int] | None]
@@ -66,16 +66,6 @@ def warning_at(trace: Sequence[Place], code: str, message: str, help: str | None
     return _native.render(True, code, printable(message), list(trace), list(notes), help and printable(help))
 
 
-def closest(name: str, known: Iterable[str]) -> str | None:
-    matches = difflib.get_close_matches(name, [other for other in known if other != name], n=1, cutoff=0.75)
-    return matches[0] if matches else None
-
-
-def did_you_mean(name: str, known: Iterable[str]) -> str | None:
-    match = closest(name, known)
-    return match and f"did you mean `{match}`?"
-
-
 def listed(words: Iterable[str]) -> str:
     *rest, last = words
     return f"{', '.join(rest)} and {last}" if rest else last
@@ -96,6 +86,11 @@ def public_name(value: Any) -> str:
     return name
 
 
+def _is_module_function(method: MethodType) -> bool:
+    """Such as `random.gauss`, which is a method of a hidden generator."""
+    return type(method.__self__).__module__.partition(".")[0] in ("numpy", "random")
+
+
 def describe(value: Any) -> str:
     """Words to follow "is"."""
     if isinstance(value, ModuleType):
@@ -104,7 +99,7 @@ def describe(value: Any) -> str:
         return f"the class `{public_name(value)}`"
     if isinstance(value, types.Type):
         return f"the type {value}"
-    if isinstance(value, MethodType) and not _registry.index_key(value).startswith(("numpy.", "random.")):
+    if isinstance(value, MethodType) and not _is_module_function(value):
         return f"the method `{type(value.__self__).__name__}.{value.__name__}`"
     if callable(value) and hasattr(value, "__name__"):
         return f"the function `{public_name(value)}`"
@@ -198,17 +193,6 @@ def no_attribute(owner: Any, name: str, fixed: bool) -> TypingError:
         code="no-attribute",
         fault=_Fault.OPERAND,
         help="pass the value as an argument, or keep such values in a namedtuple",
-    )
-
-
-def unknown_name(function: FunctionType, name: str) -> TypingError:
-    from oxjit._advice import for_name
-
-    return TypingError(
-        f"the name `{name}` is not defined",
-        code="unknown-name",
-        fault=_Fault.UNSUPPORTED,
-        help=for_name(function, name),
     )
 
 

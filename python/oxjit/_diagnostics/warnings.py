@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from oxjit._messages import Place, warning_at
+from oxjit._diagnostics.messages import Place, warning_at
 from oxjit.errors import NumbaParallelSafetyWarning, NumbaWarning
 
 _packages_warned_of: set[str] = set()

@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeAlias, TypeVar, overload
 
 from oxjit import types
-from oxjit._dispatcher import Dispatcher
-from oxjit.cuda._kernel import CUDADispatcher
+from oxjit._dispatch.dispatcher import Dispatcher
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -25,10 +24,3 @@ class Jitted(Dispatcher, Generic[P, _Result_co]):
 
 class JitDecorator(Protocol):
     def __call__(self, function: Callable[P, R], /) -> Jitted[P, R]: ...
-
-class Kernel(CUDADispatcher, Generic[P, _Result_co]):
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> _Result_co: ...
-    def __getitem__(self, configuration: Any) -> Callable[P, None]: ...  # type: ignore[override]
-
-class KernelDecorator(Protocol):
-    def __call__(self, function: Callable[P, R], /) -> Kernel[P, R]: ...

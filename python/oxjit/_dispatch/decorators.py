@@ -7,11 +7,13 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, overload
 
-from oxjit import _options, config
-from oxjit._dispatcher import Dispatcher, Interpreted, plain_function
+from oxjit import _hooks, config
+from oxjit._dispatch.base import plain_function
+from oxjit._dispatch.dispatcher import Dispatcher, Interpreted
+from oxjit._dispatch.options import check_options
 
 if TYPE_CHECKING:
-    from oxjit._decorated import JitDecorator, Jitted, P, R, Signatures
+    from oxjit._dispatch.decorated import JitDecorator, Jitted, P, R, Signatures
 
 
 @overload
@@ -60,19 +62,17 @@ def _dispatcher_class(options: dict[str, Any]) -> type[Dispatcher]:
         raise ValueError(f"target is 'cpu' or 'cuda', not {target!r}; `parallel=True` uses every core of the CPU")
     if options.get("forceobj"):
         raise ValueError("forceobj=True runs the function in the interpreter, which target='cuda' forbids")
-    from oxjit.cuda._offload import OffloadDispatcher
-
-    return OffloadDispatcher
+    return _hooks.cuda_dispatcher
 
 
 def _decorate(decorator: str, first: Any, options: dict[str, Any]) -> Any:
     options.setdefault("nopython", not options.get("forceobj"))
-    _options.check(decorator, options, ("target",))
+    check_options(decorator, options, ("target",))
     kind = _dispatcher_class(options)
     signatures = None
     bare = isinstance(first, FunctionType)
     if not bare and first is not None:
-        from oxjit._signatures import is_signature, parse_all
+        from oxjit.types._signatures import is_signature, parse_all
 
         bare = not is_signature(first)
         signatures = None if bare else parse_all(first)
@@ -87,7 +87,7 @@ def _decorate(decorator: str, first: Any, options: dict[str, Any]) -> Any:
             return Interpreted(plain, dict(options))
         dispatcher = kind(plain, dict(options))
         if signatures:
-            dispatcher._compile_eagerly(signatures)
+            dispatcher._declare(signatures)
         return dispatcher
 
     return decorate(first) if bare else decorate

@@ -2,80 +2,48 @@
 
 from __future__ import annotations
 
-import functools
-import os
-from _thread import RLock
 from collections.abc import Iterable, Sequence
-from contextvars import ContextVar
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any
 
-from oxjit import _forks, _native, _options, config, types
-from oxjit._loops import prange
-from oxjit._unavailable import postponing_numbas_internals
+from oxjit import _native, config, types
+from oxjit._dispatch import forks
+from oxjit._dispatch.base import Decorated, signature_codes
+from oxjit._dispatch.target import CPU, Cpu, Target, Watch
+from oxjit._frontend.callees import Resolution, compiled_options, is_library
+from oxjit._frontend.loops import prange
 from oxjit.errors import NumbaTypeSafetyWarning, NumbaWarning, TypingError, _Fault
 
 if TYPE_CHECKING:
-    from oxjit._explain import Explanation, Remark
+    from oxjit._diagnostics.explain import Explanation, Remark
+    from oxjit.types._typeof import TypeCode
 
 config._start_threads()
-_forks.guard_imports()
-
-Code = tuple[Any, ...]
-#: A globals dict or a closure cell, the variable's name, and the value that compiled code holds.
-Watch = tuple[Any, str, Any]
-
-#: Whether what is being compiled is a function with `target="cuda"`, into which any other such function is inlined.
-FOR_DEVICE = ContextVar("FOR_DEVICE", default=False)
-
-# The lock only saves threads from compiling the same thing. So rather than deadlock, they go ahead.
-_PATIENCE_SECONDS = 10
-_VARARGS = 0x04
-
-
-def plain_function(decorator: str, function: Any) -> FunctionType:
-    """The Python function that a decorator was given, which may have been decorated before."""
-    plain = getattr(function, "py_func", function)
-    if not isinstance(plain, FunctionType):
-        from oxjit._messages import describe
-
-        raise TypeError(f"`{decorator}` takes a function made by `def` or `lambda`, but this is {describe(function)}")
-    return plain
-
-
-def parameter_names(function: FunctionType) -> tuple[str, ...]:
-    """In the compiler's order: positional, keyword-only, then `*args`."""
-    code = function.__code__
-    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + bool(code.co_flags & _VARARGS)]
+forks.guard_imports()
 
 
 @_native.with_vectorcall
-class Dispatcher(_native.Dispatcher):
+class Dispatcher(Decorated, _native.Dispatcher):
     """A function that is compiled for the types of its arguments."""
 
-    __name__: str
-    __qualname__: str
-    _is_offloaded = False
+    _target_class: type[Target] = Cpu
+    #: What each compile error is to add.
+    _notes: Sequence[str] = ()
+    #: By the parameters, the declared result and the target.
+    _compiled: dict[tuple[tuple[TypeCode, ...], TypeCode | None, Target], Any]
 
     def __init__(self, py_func: FunctionType, targetoptions: dict[str, Any]) -> None:
-        functools.update_wrapper(self, py_func, updated=())
-        self.py_func = py_func
-        self.targetoptions = targetoptions
+        super().__init__(py_func, targetoptions)
         self.__code__, self.__defaults__ = py_func.__code__, py_func.__defaults__
-        self._declared: list[types.Signature] = []
-        self._can_compile = True
-        self._compiled: dict[tuple[tuple[Code, ...], Code | None], _native.Compiled] = {}
         self._watches: dict[tuple[int, str], Watch] = {}
         self._reported: set[tuple[int, str]] = set()
         #: For the types of calls that `literally` refused: the arguments that must be constants, and code by value.
-        self._by_constants: dict[tuple[Code, ...], tuple[list[int], dict[Any, Dispatcher]]] = {}
+        self._by_constants: dict[tuple[TypeCode, ...], tuple[list[int], dict[Any, Dispatcher]]] = {}
         #: The slips that have had their one warning.
         self._warned: set[tuple[Any, ...]] = set()
         #: By `id`, the global arrays of which a GPU has copies, with the bytes that were copied.
         self._copied_arrays: dict[int, tuple[Any, bytes]] = {}
         self._own_name: dict[str, Any] = {}
-        #: By process, as a forked child lacks the thread that may hold its parent's.
-        self._locks: dict[int, RLock] = {}
         #: The code through which a container or a field calls it, for each signature.
         self._callers: dict[types.Signature, _native.Compiled] = {}
         for name, value in py_func.__dict__.items():
@@ -89,27 +57,10 @@ class Dispatcher(_native.Dispatcher):
     def __repr__(self) -> str:
         return f"Dispatcher({self.py_func!r})"
 
-    def __reduce__(self) -> Any:
-        from oxjit._pickling import reduce
-
-        return reduce(self)
-
-    def __deepcopy__(self, memo: object = None) -> Any:
-        return self
-
-    __copy__ = __deepcopy__
-
-    def _state(self) -> tuple[Any, ...]:
-        return self.targetoptions, self._declared, self._can_compile
-
-    def _restore(self, py_func: FunctionType, state: tuple[Any, ...]) -> None:
-        type(self).__init__(self, py_func, state[0])
-        self._declared, self._can_compile = state[1:]
-
     @property
     def overloads(self) -> dict[tuple[types.Type, ...], Overload]:
         """What has been compiled so far, by the types of the arguments."""
-        overloads = map(Overload, list(self._compiled.values()))
+        overloads = map(Overload, self._versions().values())
         return {overload.signature.args: overload for overload in overloads}
 
     @property
@@ -129,7 +80,7 @@ class Dispatcher(_native.Dispatcher):
 
     def typeof_pyval(self, val: object) -> types.Type:
         """The type that a value has as an argument."""
-        from oxjit._typeof import typeof
+        from oxjit.types._typeof import typeof
 
         return typeof(val)
 
@@ -143,44 +94,52 @@ class Dispatcher(_native.Dispatcher):
         return self._explanation(self._version_for(*args, **kwargs))
 
     def _explanation(self, compiled: Any, extra: Sequence[Remark] = ()) -> Explanation:
-        from oxjit._explain import Explanation
+        from oxjit._diagnostics.explain import Explanation
 
         signature = Overload(compiled).signature
         remarks = [*self._variable_types(signature), *extra, *compiled.remarks(only_warnings=False)]
         return Explanation(self.py_func, signature, remarks, compiled.plan())
 
-    def _callee(self, function: FunctionType | None = None) -> tuple[Any, ...]:
-        """How the compiler is told of `py_func`, or of a function that calls it under the same options."""
-        function = function or self.py_func
+    def _callee(self) -> tuple[Any, ...]:
+        """How the compiler is told of `py_func`."""
+        library = is_library(self.py_func)
         # A recursive call is converted to a declared signature, so the outermost call may share its code.
-        identity, library = self if function is self.py_func else function, is_library(function)
-        return identity, function, _options.compiled(self.targetoptions), library, library
+        return self, self.py_func, compiled_options(self.targetoptions), library, library
+
+    def _resolve(self, args: list[TypeCode], keywords: list[tuple[str, TypeCode]]) -> Resolution:
+        signature = None
+        # Inlining puts the body in its caller, where it meets the caller's types.
+        if self._declared and self.targetoptions.get("inline") != "always":
+            from oxjit.types._matching import bind
+
+            bound = bind(self.py_func, args, dict(keywords))
+            signature = None if bound is None else self._choose(bound)
+        if signature is None or any(isinstance(param, types._Inner) for param in signature.args):
+            return "function", self._callee(), None
+        params, result = signature_codes(signature)
+        return "function", self._callee(), (list(params), result)
 
     def _variable_types(self, signature: types.Signature) -> list[Remark]:
-        outer = FOR_DEVICE.set(self._is_offloaded)
-        try:
+        with self._target_class.tracing():
             return _native.variable_types(self._callee(), signature_codes(signature)[0])
-        finally:
-            FOR_DEVICE.reset(outer)
 
     def compile(self, sig: Any) -> Dispatcher:
         """Compiles the function for a signature now."""
-        from oxjit._signatures import fitted, parse
-
-        signature = fitted(parse(sig), self.py_func)
-        if not self._can_compile and all(signature.args != known.args for known in self._declared):
+        signature = self._fitted(sig)
+        if self._frozen and all(signature.args != known.args for known in self._declared):
             raise RuntimeError(f"`{self.__name__}` cannot be compiled for {signature}: compilation is disabled")
-        self._compile_declared(signature)
+        self._compile_if_definite(signature)
         if signature not in self._declared:
             self._declared.append(signature)
         return self
 
     def recompile(self) -> None:
         """Compiles every version again, reading globals and captured variables afresh."""
-        versions = list(self._compiled)
+        versions = list(self._versions())
         self._copied_arrays = {}
         self._compiled, self._watches, self._reported, self._by_constants = {}, {}, set(), {}
         self._configure(self.py_func)
+        self._forget_calls()
         for params, result in versions:
             self._version(params, result)
 
@@ -188,10 +147,9 @@ class Dispatcher(_native.Dispatcher):
         """From now on, arguments are converted to one of the signatures compiled so far, or refused."""
         if val:
             known = [signature.args for signature in self._declared]
-            self._declared += [signature for signature in self.nopython_signatures if signature.args not in known]
-            if not self._declared:
-                raise RuntimeError(f"`{self.__name__}` has not been compiled for any signature yet")
-        self._can_compile = not val
+            self._freeze(signature for signature in self.nopython_signatures if signature.args not in known)
+        else:
+            self._frozen = False
         self._forget_calls()
 
     def enable_caching(self) -> None:
@@ -202,7 +160,7 @@ class Dispatcher(_native.Dispatcher):
         self, file: Any = None, signature: Any = None, pretty: bool = False, style: str = "default"
     ) -> Explanation | None:
         """Prints the source of each version with its types. With `pretty`, gives the latest for a notebook to show."""
-        from oxjit._explain import Explanation
+        from oxjit._diagnostics.explain import Explanation
 
         overloads = [self._overload(signature)] if signature else self.overloads.values()
         listings = [
@@ -227,7 +185,7 @@ class Dispatcher(_native.Dispatcher):
         return self._overload(signature)._compiled.assembly()
 
     def _overload(self, signature: Any) -> Overload:
-        from oxjit._signatures import parse
+        from oxjit.types._signatures import parse
 
         args, overloads = parse(signature).args, self.overloads
         if args not in overloads:
@@ -241,31 +199,27 @@ class Dispatcher(_native.Dispatcher):
         return self._version_for(*args, **kwargs).ir()
 
     def _stages(self, *args: Any, **kwargs: Any) -> Sequence[tuple[str, Any]]:
-        from oxjit._stages import stages
+        from oxjit._dispatch.stages import stages
 
         return stages(self, args, kwargs)
 
     def _timings(self, *args: Any, **kwargs: Any) -> list[tuple[str, float]]:
         return self._version_for(*args, **kwargs).timings()
 
-    def _compile_eagerly(self, signatures: Iterable[types.Signature]) -> None:
-        from oxjit._signatures import fitted
-
-        self._declared = [fitted(signature, self.py_func) for signature in signatures]
-        self._can_compile = False
+    def _declare(self, signatures: Iterable[types.Signature]) -> None:
         self._own_name = self._binding_to_come()
         try:
-            for signature in self._declared:
-                with postponing_numbas_internals():
-                    self._compile_declared(signature)
+            super()._declare(signatures)
         finally:
             self._own_name = {}
 
     def _binding_to_come(self) -> dict[str, Any]:
         """While its decorator runs, a recursive function's name is unbound, or names an earlier definition."""
+        from oxjit._dispatch.variables import current_value
+
         name, code = self.__name__, self.py_func.__code__
         if name in code.co_freevars and self.py_func.__closure__:
-            earlier = _current(self.py_func.__closure__[code.co_freevars.index(name)], name, None)
+            earlier = current_value(self.py_func.__closure__[code.co_freevars.index(name)], name, None)
         elif name == self.__qualname__:
             earlier = self.py_func.__globals__.get(name)
         else:
@@ -274,18 +228,17 @@ class Dispatcher(_native.Dispatcher):
         return {name: self} if earlier is None or redefined else {}
 
     def _compile_declared(self, signature: types.Signature) -> None:
-        if not any(declared._open for declared in signature.args):
-            self._version(*signature_codes(signature), declared=True)
+        self._version(*signature_codes(signature), declared=True)
 
-    def _choose(self, args: Sequence[Code]) -> types.Signature | None:
+    def _choose(self, args: Sequence[TypeCode]) -> types.Signature | None:
         """The declared signature to which these arguments are converted, if any."""
         if not self._declared:
             return None
-        from oxjit._matching import choose
+        from oxjit.types._matching import choose
 
-        return choose(self.py_func, self._declared, args, exactly=self._can_compile)
+        return choose(self.py_func, self._declared, args, exactly=not self._frozen)
 
-    def _missed(self, args: tuple[Code, ...]) -> tuple[_native.Compiled, bool]:
+    def _missed(self, args: tuple[TypeCode, ...]) -> tuple[_native.Compiled, bool]:
         """The code for a call with new types, and whether it runs without the GIL. The native base calls this."""
         if args in self._by_constants:
             raise TypingError(
@@ -293,39 +246,53 @@ class Dispatcher(_native.Dispatcher):
                 code="needs-literal",
                 fault=_Fault.NEEDS_LITERAL,
             )
+        return self._version_taking(args), bool(self.targetoptions.get("nogil"))
+
+    def _target(self) -> Target:
+        """Where a call would run now, unless its arguments say otherwise."""
+        return CPU
+
+    def _version_taking(self, args: tuple[TypeCode, ...], target: Target | None = None) -> Any:
+        """The code for arguments of these types."""
         signature = self._choose(args)
-        compiled = self._version(*signature_codes(signature), declared=True) if signature else self._version(args, None)
-        return compiled, bool(self.targetoptions.get("nogil"))
+        params, result = signature_codes(signature) if signature else (args, None)
+        return self._version(params, result, declared=signature is not None, target=target)
 
-    def _version(self, params: tuple[Code, ...], result: Code | None, declared: bool = False) -> _native.Compiled:
-        lock = self._locks.setdefault(os.getpid(), RLock())
-        locked = lock.acquire(timeout=_PATIENCE_SECONDS)
-        try:
-            if (params, result) not in self._compiled:
-                notes = [self._signature_note(params)] if declared and params else []
-                self._compiled[params, result] = self._compile(self.py_func, params, result, notes)
-            return self._compiled[params, result]
-        finally:
-            if locked:
-                lock.release()
+    def _version(
+        self,
+        params: tuple[TypeCode, ...],
+        result: TypeCode | None,
+        declared: bool = False,
+        target: Target | None = None,
+    ) -> Any:
+        where = target or self._target()
 
-    def _signature_note(self, params: tuple[Code, ...]) -> str:
-        from oxjit._signatures import declarations
+        def compile() -> Any:
+            notes = [self._signature_note(params)] if declared and params else []
+            return self._compile(where, params, result, [*self._notes, *notes])
+
+        return self._cached((params, result, where), compile)
+
+    def _versions(self) -> dict[tuple[tuple[TypeCode, ...], TypeCode | None], Any]:
+        """By the parameters and the declared result, the code for the first target that needed it."""
+        versions: dict[tuple[tuple[TypeCode, ...], TypeCode | None], Any] = {}
+        for (params, result, _), compiled in list(self._compiled.items()):
+            versions.setdefault((params, result), compiled)
+        return versions
+
+    def _signature_note(self, params: tuple[TypeCode, ...]) -> str:
+        from oxjit.types._signatures import declarations
 
         return f"the signature declares {declarations(self.py_func, params)}"
 
     def _compile(
-        self,
-        function: FunctionType,
-        params: Sequence[Code],
-        result: Code | None,
-        notes: list[str],
-        elementwise: bool = False,
-    ) -> _native.Compiled:
-        """Compiles `py_func`, or a function that calls it, and watches the variables that were read."""
-        callee = self._callee(function)
-        compiled, reads = _native.compile(callee, list(params), result, elementwise, notes, self._own_name)
+        self, target: Target, params: Sequence[TypeCode], result: TypeCode | None, notes: Sequence[str]
+    ) -> Any:
+        """New code. The variables that went into it are watched from now on."""
+        compiled, reads = target.compile(self, params, result, notes)
         self._adopt(compiled, reads, notes)
+        if target.copies_globals:
+            self._note_copied_arrays(compiled.constant_arrays())
         return compiled
 
     def _adopt(self, compiled: Any, reads: list[Watch], notes: Sequence[str]) -> None:
@@ -338,14 +305,16 @@ class Dispatcher(_native.Dispatcher):
         self._watch(list(self._watches.values()))
         for kind, text, trace in compiled.remarks(only_warnings=True):
             if trace and (slip := (kind, trace[0][0], trace[0][2])) not in self._warned:
-                from oxjit._slips import warn_of_slip
+                from oxjit._diagnostics.warnings import warn_of_slip
 
                 warn_of_slip(kind, text, trace, notes)
                 self._warned.add(slip)
 
     def _note_copied_arrays(self, arrays: Iterable[Any]) -> None:
         """Code for a GPU cannot read a global array in place, so it is compiled again when one has changed."""
-        for array in filter(_can_change, arrays):
+        from oxjit._dispatch.variables import can_change
+
+        for array in filter(can_change, arrays):
             self._copied_arrays.setdefault(id(array), (array, array.tobytes()))
 
     def _check_copied_arrays(self) -> None:
@@ -354,14 +323,17 @@ class Dispatcher(_native.Dispatcher):
 
     def _rebound(self) -> None:
         """A watched variable holds another object than it did. The native base calls this."""
+        from oxjit._dispatch.variables import current_value, is_equivalent
+
         changed = []
+        deleted = object()
         for key, (holder, name, value) in list(self._watches.items()):
-            current = _current(holder, name, _DELETED)
+            current = current_value(holder, name, deleted)
             if current is value:
                 continue
-            if current is _DELETED:
+            if current is deleted:
                 self._watches.pop(key, None)
-            elif _equal(current, value):
+            elif is_equivalent(current, value):
                 self._watches[key] = (holder, name, current)
             else:
                 self._watches.pop(key, None)
@@ -375,6 +347,8 @@ class Dispatcher(_native.Dispatcher):
 
     def _truncated(self, index: int, value: float, declared: str) -> None:
         """A float is about to lose its fraction. The native base calls this."""
+        from oxjit.types._signatures import parameter_names
+
         name = parameter_names(self.py_func)[index]
         if ("truncated", name) in self._warned:
             return
@@ -388,8 +362,8 @@ class Dispatcher(_native.Dispatcher):
     def _warn_at_definition(
         self, category: type[Warning], code: str, message: str, help: str, parameter: str | None = None
     ) -> None:
-        from oxjit._messages import definition, warning_at
-        from oxjit._slips import warn_at_caller
+        from oxjit._diagnostics.messages import definition, warning_at
+        from oxjit._diagnostics.warnings import warn_at_caller
 
         warn_at_caller(warning_at([definition(self.py_func, parameter)], code, message, help), category)
 
@@ -400,63 +374,21 @@ class Interpreted(Dispatcher):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.py_func(*args, **kwargs)
 
+    def _resolve(self, args: list[TypeCode], keywords: list[tuple[str, TypeCode]]) -> Resolution:
+        raise TypingError(
+            f"`{self.__name__}` has forceobj=True, so it needs the interpreter, which compiled code cannot call",
+            code="unsupported-call",
+            fault=_Fault.UNSUPPORTED,
+            help="remove forceobj=True, or call it from Python and pass in the result",
+        )
+
 
 class Overload:
     """One compiled version of a function."""
 
     def __init__(self, compiled: _native.Compiled) -> None:
-        from oxjit._typeof import decode
+        from oxjit.types._typeof import decode
 
         params, result = compiled.signature()
         self.signature = types.Signature(decode(result), map(decode, params))
         self._compiled = compiled
-
-
-def signature_codes(signature: types.Signature) -> tuple[tuple[Code, ...], Code | None]:
-    result = signature.return_type
-    return tuple(param._code for param in signature.args), None if result is None or result._open else result._code
-
-
-def is_library(function: FunctionType) -> bool:
-    """Whether a function is part of oxjit's library, and so is specialised on constants."""
-    return str(function.__module__).startswith("oxjit.")
-
-
-_DELETED = object()
-
-
-def _current(holder: Any, name: str, missing: object) -> Any:
-    if not isinstance(holder, CellType):
-        return holder.get(name, missing)
-    try:
-        return holder.cell_contents
-    except ValueError:
-        return missing
-
-
-def _can_change(array: Any) -> bool:
-    """A read-only view can, through its base."""
-    while hasattr(array, "flags"):
-        if array.flags.writeable:
-            return True
-        array = array.base
-    return array is not None and not isinstance(array, bytes)
-
-
-def _equal(new: Any, old: Any) -> bool:
-    import numpy as np
-
-    if isinstance(old, tuple):
-        return isinstance(new, tuple) and len(new) == len(old) and all(map(_equal, new, old))
-    numbers = (int, float, complex, np.number, np.bool_)
-    if isinstance(old, np.ndarray) and isinstance(new, np.ndarray):
-        if _can_change(new) or _can_change(old):
-            # Equal elements are not enough: a later store to one would not be seen through the other.
-            return bool(new.__array_interface__ == old.__array_interface__)
-        return new.dtype == old.dtype and np.array_equal(new, old, equal_nan=old.dtype.kind in "fc")
-    if isinstance(old, numbers) and isinstance(new, numbers):
-        return bool(new == old or (new != new and old != old))
-    # `f = njit(f)` rebinds the name to the same function.
-    if getattr(new, "py_func", new) is getattr(old, "py_func", old):
-        return True
-    return isinstance(old, (str, slice, range, np.dtype, types.Type)) and type(new) is type(old) and new == old

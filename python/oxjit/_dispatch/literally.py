@@ -6,11 +6,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from oxjit import _native, _registry, types
-from oxjit._dispatcher import Dispatcher, parameter_names
-from oxjit._typeof import is_constant
-from oxjit._universal import generated
+from oxjit import _native, types
+from oxjit._dispatch.dispatcher import Dispatcher
+from oxjit._frontend import registry
+from oxjit._frontend.generated import generated
 from oxjit.errors import TypingError, _Fault
+from oxjit.types._signatures import parameter_names
+from oxjit.types._typeof import is_constant
 
 _T = TypeVar("_T")
 
@@ -32,7 +34,7 @@ def _body(obj: types.Type) -> Any:
     return lambda obj: obj
 
 
-_registry.register(literally, _registry.Registration(_body, False))
+registry.register(literally, registry.Registration(_body, False))
 
 
 def call_with_constants(function: Dispatcher, args: tuple[Any, ...], error: TypingError) -> Any:

@@ -23,6 +23,7 @@ from typing import Any
 import numpy as np
 
 from oxjit import typed
+from oxjit._dispatch.base import Decorated
 
 # A worker that is sent the same function with every task must not compile it for every task.
 _by_token: weakref.WeakValueDictionary[bytes, Any] = weakref.WeakValueDictionary()
@@ -32,7 +33,7 @@ _restoring = [RLock()]
 os.register_at_fork(after_in_child=lambda: _restoring.__setitem__(0, RLock()))
 
 
-def reduce(compiled: Any) -> Any:
+def reduce(compiled: Decorated) -> Any:
     if _is_importable(compiled):
         return compiled.__qualname__
     state = (_Function(compiled.py_func, {}), compiled._state())
@@ -81,7 +82,7 @@ def _ingredients(value: Any, seen: set[int]) -> Iterator[Any]:
         return
     seen.add(id(value))
     parts: Iterable[Any] = ()
-    if hasattr(type(value), "_restore") and hasattr(value, "py_func") and not _is_importable(value):
+    if isinstance(value, Decorated) and "py_func" in vars(value) and not _is_importable(value):
         # `recompile` replaces the dict of versions.
         yield vars(value).get("_compiled")
         parts = [*value._state(), *_references(value.py_func)]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from oxjit import _native
 
 if TYPE_CHECKING:
-    from oxjit._dispatcher import Dispatcher
+    from oxjit._dispatch.dispatcher import Dispatcher
 
 _GENERATOR = 0x20
 

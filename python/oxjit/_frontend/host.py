@@ -8,67 +8,59 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import _registry, _struct, types
-from oxjit._dispatcher import Dispatcher
-from oxjit._overrides import vet_subclass as vet_subclass
-from oxjit._resolution import class_for
-from oxjit._resolution import has_method as has_method
-from oxjit._resolution import resolve as resolve
-from oxjit._typeof import Code, dtype_name, from_dtype, is_described, is_plain, value_or_type
-from oxjit._unavailable import Unavailable
-from oxjit._universal_base import Universal
+from oxjit import _hooks, types
+from oxjit._frontend import registry, structs
+from oxjit._frontend.callees import Callee
+from oxjit._frontend.overrides import vet_subclass
+from oxjit._frontend.resolution import class_for
+from oxjit.types._typeof import TypeCode, dtype_name, from_dtype, is_described, is_plain, value_or_type
 
 # Each access makes a new bound method, but the compiler tells objects apart by identity.
 _bound_methods: dict[Any, Any] = {}
-_structs: dict[type, type[_struct.Struct]] = {}
+_structs: dict[type, type[structs.Struct]] = {}
 
 
 def simplify(value: Any) -> Any:
     """What stands for a value that is not plainly a number, array, tuple or function.
 
     That is the value itself if it is known at compile time or an array, or a struct's fields. Anything else raises.
+    A class of a higher layer answers for itself, with a method `_simplified`.
     """
-    if isinstance(type(value), _struct.OwnStruct):
-        return _struct.taken_apart(value, type(value))
+    if isinstance(type(value), structs.OwnStruct):
+        return structs.taken_apart(value, type(value))
     if struct := _structs.get(type(value)):
-        return _struct.taken_apart(value, struct)
-    if hasattr(type(value), "_viewed"):
-        return value._viewed()
-    if isinstance(value, Unavailable):
-        raise value._refusal()
+        return structs.taken_apart(value, struct)
+    if hasattr(type(value), "_simplified"):
+        return value._simplified()
     if isinstance(value, enum.Enum):
-        from oxjit.lib.stdlib.enum import struct_for
-
-        return _struct.taken_apart(value, _structs.setdefault(type(value), struct_for(type(value))))
+        return structs.taken_apart(value, _structs.setdefault(type(value), _hooks.struct_for_enum(type(value))))
     if isinstance(value, types._Indexable):
         return value.__numpy_dtype__
     if isinstance(value, np.dtype) and is_described(value):
         return from_dtype(value).__numpy_dtype__  # type: ignore[attr-defined]
     if isinstance(value, (np.ndarray, np.generic)) and is_described(value.dtype) and is_plain(value):
-        return _struct.taken_apart(value, class_for(value.dtype, isinstance(value, np.ndarray)))
+        return structs.taken_apart(value, class_for(value.dtype, isinstance(value, np.ndarray)))
     if isinstance(value, type) and issubclass(value, np.generic):
         dtype = _SCALAR_CLASSES.get(value)
         return value if dtype is None else dtype
     if isinstance(value, np.ndarray):
         if dtype_name(value.dtype) and is_plain(value):
             return value
-    elif isinstance(value, (type, ModuleType, Universal, types.Type, np.finfo, np.iinfo, MethodType)):
+    elif isinstance(value, (type, ModuleType, Callee, types.Type, np.finfo, np.iinfo, MethodType)):
         return value
     elif isinstance(value, (bytes, bytearray, memoryview)) or type(value).__module__ == "array":
-        from oxjit.lib.builtins.buffers import Buffer
-
         vet_subclass(type(value))
-        return _struct.taken_apart(value, _structs.setdefault(type(value), Buffer))
-    elif struct := _struct.standing_for(type(value)):
-        return _struct.taken_apart(value, _structs.setdefault(type(value), struct))
-    elif _is_from_c(value) and (simpler := _foreign().simplified(value)) is not None:
+        return structs.taken_apart(value, _structs.setdefault(type(value), _hooks.buffer_struct))
+    elif struct := structs.standing_for(type(value)):
+        return structs.taken_apart(value, _structs.setdefault(type(value), struct))
+    elif _is_from_c(value) and (simpler := _hooks.simplify_foreign(value)) is not None:
         return simpler
     elif callable(value) and _is_known_callable(value):
         return value
     elif isinstance(value, (int, float, complex)) and type(value) is not int and not isinstance(value, np.generic):
         vet_subclass(type(value))
         return int(value) if isinstance(value, int) else float(value) if isinstance(value, float) else complex(value)
-    from oxjit._messages import refusal
+    from oxjit._diagnostics.messages import refusal
 
     raise refusal(value)
 
@@ -81,14 +73,8 @@ def _is_from_c(value: Any) -> bool:
     return hasattr(type(value), "__wrapper_address__") or any(base.__module__ in homes for base in type(value).__mro__)
 
 
-def _foreign() -> ModuleType:
-    from oxjit import _foreign
-
-    return _foreign
-
-
 def _is_known_callable(value: Any) -> bool:
-    return _registry.index_key(value).startswith("numpy.") or bool(_registry.candidates(value))
+    return registry.index_key(value).startswith("numpy.") or bool(registry.candidates(value))
 
 
 def read_only_view(given: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
@@ -98,8 +84,8 @@ def read_only_view(given: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
     return seen
 
 
-def declared_type(spec: Any) -> Code:
-    from oxjit._signatures import as_type
+def declared_type(spec: Any) -> TypeCode:
+    from oxjit.types._signatures import as_type
 
     typ = types.none if spec is None else from_dtype(spec) if isinstance(spec, np.dtype) else as_type(spec)
     return typ._code
@@ -111,24 +97,24 @@ def vet(name: str, value: Any) -> None:
         for index, member in enumerate(value):
             vet(f"{name}[{index}]", member)
     elif isinstance(value, (list, dict, set, np.ndarray, np.generic, int)):
-        from oxjit._messages import vet_variable
+        from oxjit._diagnostics.messages import vet_variable
 
         vet_variable(name, value)
 
 
 def attribute(owner: Any, name: str) -> Any:
-    if _is_from_c(owner) and _foreign().is_library(owner) and hasattr(owner, name):
+    if _is_from_c(owner) and _hooks.is_c_library(owner) and hasattr(owner, name):
         return getattr(owner, name)
-    fixed = (ModuleType, type, np.dtype, np.finfo, np.iinfo, np.ufunc, types.Type, Universal, Dispatcher, str)
+    fixed = (ModuleType, type, np.dtype, np.finfo, np.iinfo, np.ufunc, types.Type, Callee, str)
     if not isinstance(owner, fixed) or not hasattr(owner, name):
-        from oxjit._messages import no_attribute
+        from oxjit._diagnostics.messages import no_attribute
 
         raise no_attribute(owner, name, isinstance(owner, fixed))
     value = getattr(owner, name)
-    if isinstance(value, (BuiltinFunctionType, MethodType)) and isinstance(value.__self__, (np.ufunc, Universal)):
-        return _bound_methods.setdefault(value, value) if isinstance(owner, np.ufunc) else value
+    if isinstance(value, (BuiltinFunctionType, MethodType)) and isinstance(owner, np.ufunc):
+        return _bound_methods.setdefault(value, value)
     return value
 
 
-def evaluate(function: Any, args: list[Code]) -> Any:
+def evaluate(function: Any, args: list[TypeCode]) -> Any:
     return function(*map(value_or_type, args))

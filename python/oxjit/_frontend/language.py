@@ -8,13 +8,13 @@ from typing import Any
 from numpy import dtype
 
 from oxjit import types
+from oxjit._frontend.overrides import own_attribute as own_attribute
+from oxjit._frontend.overrides import own_builtin as own_builtin
+from oxjit._frontend.overrides import own_conversion as own_conversion
+from oxjit._frontend.overrides import own_method as own_method
 from oxjit._native import itself as itself
 from oxjit._native import join as join
 from oxjit._native import throw as throw
-from oxjit._overrides import own_attribute as own_attribute
-from oxjit._overrides import own_builtin as own_builtin
-from oxjit._overrides import own_conversion as own_conversion
-from oxjit._overrides import own_method as own_method
 from oxjit.errors import TypingError, _Fault
 
 
@@ -59,12 +59,12 @@ def do_nothing(*_: object) -> None:
 
 
 def tuple_type(*members: object) -> types.Type:
-    from oxjit._signatures import as_type
+    from oxjit.types._signatures import as_type
 
     return types.Tuple(tuple(map(as_type, members)))
 
 
 def interpreted_block(*description: Any) -> Callable[..., tuple[Any, ...]]:
-    from oxjit import _blocks
+    from oxjit._frontend import blocks
 
-    return _blocks.interpreted_block(*description)
+    return blocks.interpreted_block(*description)

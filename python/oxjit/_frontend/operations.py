@@ -6,7 +6,8 @@ import enum
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from oxjit._primitives import library_operation
+from oxjit._frontend.callees import Callee, Resolution, call_of
+from oxjit._frontend.primitives import library_operation
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -29,7 +30,7 @@ class Placement(enum.Flag):
 operations: dict[str, Operation] = {}
 
 
-class Operation:
+class Operation(Callee):
     """A general body, and other forms for the placements that need one. Compiled code calls it by position.
 
     Every form must give the same types and values, but for the order of rounding. An argument may be an inner function
@@ -50,6 +51,9 @@ class Operation:
 
     def __call__(self, *args: Any) -> Any:
         return self.caller(*args)
+
+    def _resolve(self, args: list[Any], keywords: list[tuple[str, Any]]) -> Resolution:
+        return call_of(self.caller)
 
     def form(self, placements: Placement) -> Callable[[_F], _F]:
         """Makes the decorated body the form for these placements."""

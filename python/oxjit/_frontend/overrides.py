@@ -12,7 +12,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from oxjit import _registry
+from oxjit._frontend import registry
 from oxjit.errors import TypingError, _Fault
 
 Body = Callable[..., Any]
@@ -78,7 +78,7 @@ def own_attribute(cls: type, name: str) -> Body | None:
     if defines(cls, "__getattribute__"):
         raise cannot_follow(cls, "__getattribute__", "use properties instead")
     member = _own(cls, name)
-    is_overloaded = any(_registry.candidates((kind, name), library=False) for kind in ("method", "attribute"))
+    is_overloaded = any(registry.candidates((kind, name), library=False) for kind in ("method", "attribute"))
     is_field = name in getattr(cls, "_fields", ())
     if member is _ABSENT or (is_overloaded and not is_field):
         return None

@@ -147,7 +147,7 @@ def refuse(message: str, help: str, *culprit: Any) -> NoReturn:
 
 
 def library_operation(name: str, body_for: Callable[[str], Any], *args: Any) -> Any:
-    """For `oxjit._operations`: one operation of the IR, whose form for a placement is `body_for(its name)(*args)`."""
+    """For `operations.py`: one operation of the IR, whose form for a placement is `body_for(its name)(*args)`."""
     _only_compiled()
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import types
+from oxjit import _hooks, types
 from oxjit.errors import NumbaError, TypingError, _Fault
 
 Types = Sequence[types.Type]
@@ -102,10 +102,7 @@ def index_key(target: Any) -> str:
 def candidates(target: Any, library: bool = True) -> list[Registration]:
     """Users' registrations, the latest first, and then the library's, by priority and then as written."""
     if library:
-        from oxjit.lib._index import topics_of
-
-        for topic in topics_of(index_key(target)):
-            __import__(f"oxjit.lib.{topic}")
+        _hooks.load_library(index_key(target))
     try:
         found = registrations.get(target, ())
     except TypeError:  # An unhashable object, for which nothing can have been registered.
@@ -183,6 +180,4 @@ def _passes(registration: Registration, args: Types, keywords: Keywords) -> bool
 
 def known_names(prefix: str) -> Iterator[str]:
     """The names in the library's index that follow this prefix."""
-    from oxjit.lib._index import keys
-
-    return (key.removeprefix(prefix) for key in keys() if key.startswith(prefix))
+    return (key.removeprefix(prefix) for key in _hooks.library_keys() if key.startswith(prefix))

@@ -28,13 +28,13 @@ method `_fields_adopted(value)` gives the fields for one in Python.
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable, Hashable, Sequence
 from types import FunctionType
 from typing import Any, TypeVar
 
-from oxjit import _native, _registry, types
-from oxjit._primitives import constant, refuse
+from oxjit import _hooks, _native, types
+from oxjit._frontend import registry
+from oxjit._frontend.primitives import constant, refuse
 from oxjit.errors import TypingError, _Fault
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -63,7 +63,7 @@ class Struct:
         classes = stands_for if isinstance(stands_for, tuple) else (stands_for,)
         cls._python_class = vars(cls).get("_python_class", classes[0] if classes else cls)
         for python_class in classes:
-            _registry.register(("class", python_class), _registry.Registration(cls, True))
+            registry.register(("class", python_class), registry.Registration(cls, True))
 
     def __init__(self, *values: Any, **named: Any) -> None:
         vars(self).update(zip(self._fields, values, strict=False), **named)
@@ -122,7 +122,7 @@ def standing_for(python_class: type) -> type[Struct] | None:
     if issubclass(python_class, Struct) or isinstance(python_class, OwnStruct):
         return python_class  # type: ignore[return-value]
     for base in python_class.__mro__[:-1]:
-        for registration in _registry.candidates(("class", base)):
+        for registration in registry.candidates(("class", base)):
             found: type[Struct] = registration.function
             return found
     return None
@@ -131,10 +131,7 @@ def standing_for(python_class: type) -> type[Struct] | None:
 def class_of(typ: types.Type) -> Any:
     """The class that has the methods of a type's values, if there is one."""
     cls = typ._methods
-    if isinstance(cls, str):
-        topic, _, name = cls.rpartition(".")
-        return getattr(importlib.import_module(f"oxjit.lib.{topic}"), name)
-    return cls
+    return getattr(_hooks, cls) if isinstance(cls, str) else cls
 
 
 def _is_compiled(cls: type) -> bool:

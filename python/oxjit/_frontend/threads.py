@@ -4,6 +4,8 @@ import operator
 
 from oxjit import _native, config
 
+_NEEDS_INTERPRETER = True
+
 config._start_threads()
 
 

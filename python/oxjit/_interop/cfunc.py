@@ -7,11 +7,14 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oxjit import _native, _options, types
-from oxjit._dispatcher import Code, Dispatcher, Overload, plain_function, signature_codes
-from oxjit._foreign import c_prototype, cffi_pointer
-from oxjit._pointers import RawPointer
-from oxjit._signatures import parse
+from oxjit import _native, types
+from oxjit._dispatch.base import plain_function, signature_codes
+from oxjit._dispatch.dispatcher import Dispatcher, Overload
+from oxjit._dispatch.options import check_options
+from oxjit._interop.foreign import c_prototype, cffi_pointer
+from oxjit.types._pointers import RawPointer
+from oxjit.types._signatures import parse
+from oxjit.types._typeof import TypeCode
 
 
 def cfunc(sig: Any, **options: Any) -> Callable[[Any], CFunc]:
@@ -19,7 +22,7 @@ def cfunc(sig: Any, **options: Any) -> Callable[[Any], CFunc]:
 
     An exception cannot pass through C. It goes to `sys.unraisablehook`, and the result is zero.
     """
-    _options.check("cfunc", options)
+    check_options("cfunc", options)
     if options.get("forceobj"):
         raise ValueError("`cfunc` always compiles its function; for the interpreter, use `ctypes.CFUNCTYPE`")
     signature = parse(sig)
@@ -28,7 +31,7 @@ def cfunc(sig: Any, **options: Any) -> Callable[[Any], CFunc]:
 
     def decorate(function: Any) -> CFunc:
         made = CFunc(plain_function("cfunc", function), {"nopython": True, **options})
-        made._compile_eagerly([signature])
+        made._declare([signature])
         return made
 
     return decorate
@@ -91,5 +94,5 @@ class CFunc(Dispatcher):
     def _takes_pointers(self) -> bool:
         return any(isinstance(param, RawPointer) for param in self._c_signature.args)
 
-    def _choose(self, args: Sequence[Code]) -> types.Signature | None:
+    def _choose(self, args: Sequence[TypeCode]) -> types.Signature | None:
         return self._sig if self._takes_pointers else super()._choose(args)

@@ -11,14 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import _native, literal_unroll, types
-from oxjit._pointers import CPointer, Pointer, RawPointer, from_ctypes, pointer_to, to_ctypes, voidptr
-from oxjit._primitives import at, constant, refuse, runtime
-from oxjit._signatures import parse
-from oxjit._struct import Struct
-from oxjit._typeof import as_dtype
+from oxjit import _native, types
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import at, constant, refuse, runtime
+from oxjit._frontend.structs import Struct
+from oxjit._interop.pointers import Pointer, from_ctypes, pointer_to, to_ctypes
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib.numpy.attributes import Ctypes
+from oxjit.types._pointers import CPointer, RawPointer, voidptr
+from oxjit.types._signatures import parse
+from oxjit.types._typeof import as_dtype
 
 
 class _Prototype(types.Type):
@@ -127,7 +129,7 @@ def simplified(value: Any) -> Any:
     if hasattr(type(value), "__wrapper_address__"):
         signature = parse(value.signature())
         return _function(value.__wrapper_address__(), signature.return_type, signature.args, lambda typ: typ)
-    if is_library(value):
+    if is_c_library(value):
         return value
     if "_cffi_backend" not in sys.modules or isinstance(value, ctypes._SimpleCData):
         return None
@@ -143,7 +145,7 @@ def simplified(value: Any) -> Any:
     return _function(start, ctype.result, params if ctype.ellipsis else ctype.args, _from_cffi)
 
 
-def is_library(value: Any) -> bool:
+def is_c_library(value: Any) -> bool:
     return isinstance(value, ctypes.CDLL) or type(value).__name__.startswith(("FFILibrary", "Lib"))
 
 

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from oxjit import _native, types
-from oxjit._dispatcher import Dispatcher, Interpreted, signature_codes
-from oxjit._primitives import call_compiled, call_python, constant, converted
-from oxjit._struct import Struct
-from oxjit._universal import generated
+from oxjit._dispatch.base import signature_codes
+from oxjit._dispatch.dispatcher import Dispatcher, Interpreted
+from oxjit._frontend.generated import generated
+from oxjit._frontend.primitives import call_compiled, call_python, constant, converted
+from oxjit._frontend.structs import Struct
 from oxjit.errors import TypingError
 
 _Vector = np.ndarray[Any, Any]

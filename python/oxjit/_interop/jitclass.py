@@ -14,10 +14,13 @@ from collections.abc import Callable, Mapping
 from types import FunctionType
 from typing import Any
 
-from oxjit import _native, _struct, config, types
-from oxjit._class_types import ClassInstanceType, ClassType, annotated_fields, layout_of
-from oxjit._dispatcher import Dispatcher
-from oxjit._primitives import constant, member, new_object, set_member
+from oxjit import _native, config, types
+from oxjit._dispatch.dispatcher import Dispatcher
+from oxjit._frontend import structs
+from oxjit._frontend.callees import mark_as_users
+from oxjit._frontend.primitives import constant, member, new_object, set_member
+from oxjit._interop.fields import annotated_fields, layout_of
+from oxjit.types._classes import ClassInstanceType, ClassType
 
 _NOT_COPIED = (
     "__dict__",
@@ -130,7 +133,7 @@ def _construct(cls: Any) -> FunctionType:
         return made
 
     # As the library's, it would be given a typed list's items in place of the list.
-    construct.__module__ = cls.__module__
+    mark_as_users(construct)
     return construct  # type: ignore[return-value]
 
 
@@ -150,7 +153,7 @@ _CLASS_ATTRIBUTES: dict[str, Callable[[Any], Any]] = {
 }
 
 
-class JitClass(_struct.OwnStruct):
+class JitClass(structs.OwnStruct):
     def __getattribute__(cls, name: str) -> Any:
         """What a struct's class must have comes first, so that a field may have any name."""
         return _CLASS_ATTRIBUTES[name](cls) if name in _CLASS_ATTRIBUTES else super().__getattribute__(name)

@@ -8,43 +8,16 @@ from typing import Any
 import numpy as np
 
 from oxjit import types
-from oxjit._primitives import address, array_at, at, constant, keep, put, refuse, restride
-from oxjit._struct import Struct
-from oxjit._typeof import as_dtype, from_dtype
+from oxjit._frontend.primitives import address, array_at, at, constant, keep, put, refuse, restride
+from oxjit._frontend.structs import Struct
 from oxjit.errors import TypingError
 from oxjit.lib._register import implements
 from oxjit.lib.numpy.attributes import Ctypes
+from oxjit.types._pointers import CPointer, RawPointer, voidptr
+from oxjit.types._typeof import as_dtype, from_dtype
 
 #: Stands as the owner of memory that C owns.
 _ANCHOR = np.zeros(1, np.uint8)
-_interned: dict[types.Type | None, RawPointer] = {}
-
-
-class RawPointer(types.Type):
-    """The base of the pointer types. `dtype` is None for `voidptr`."""
-
-    dtype: Any
-
-    def __new__(cls, dtype: Any) -> Any:
-        # The compiler tells objects apart by identity.
-        dtype = None if dtype is None else types._checked(dtype)
-        if dtype not in _interned:
-            if dtype is not None and not isinstance(dtype, (types._Indexable, RawPointer)):
-                raise TypeError(f"a pointer points to a scalar, a record or a pointer, not to {dtype}")
-            made = _interned[dtype] = super().__new__(cls)
-            made.dtype, made.name = dtype, "void*" if dtype is None else f"{dtype}*"
-            made._code, made._methods = ("struct", (types.int64._code, ("object", made)), Pointer), Pointer
-        return _interned[dtype]
-
-    def __init__(self, dtype: Any) -> None:
-        pass
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.dtype,)
-
-
-class CPointer(RawPointer):
-    """A pointer to values of the type `dtype`."""
 
 
 def _pointee(pointer: RawPointer) -> types.Type:
@@ -97,9 +70,6 @@ class Pointer(Struct):
 
     def __bool__(self):
         return self._address != 0
-
-
-voidptr = RawPointer(None)
 
 
 def pointer_to(value, kind):

@@ -7,15 +7,14 @@ anything would depend on one: compiled code reaches it, Python uses it as a valu
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import FrameType, FunctionType
 from typing import Any, NoReturn
 
 from oxjit import types
+from oxjit._frontend.callees import Callee
 from oxjit.errors import TypingError, _Fault
 
 # These only prepare Numba's code generator, so a call of one leaves nothing undone.
@@ -39,17 +38,7 @@ def refusal(origin: str, user: str = "") -> TypingError:
     )
 
 
-@contextlib.contextmanager
-def postponing_numbas_internals() -> Iterator[None]:
-    """A declared signature is compiled as its library loads. Left uncompiled, it raises again when it is called."""
-    try:
-        yield
-    except TypingError as error:
-        if error._fault != _Fault.UNAVAILABLE:
-            raise
-
-
-class Unavailable(types.Type):
+class Unavailable(types.Type, Callee):
     """It is a type, so that it can stand in a signature."""
 
     _origin: str
@@ -105,6 +94,9 @@ class Unavailable(types.Type):
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise self._refusal()
 
+    # The front end asks for these.
+    _resolve = _simplified = _refuse
+
     def __instancecheck__(self, instance: object) -> bool:
         return bool(self._includes and self._includes(instance))
 
@@ -135,9 +127,11 @@ def unavailable(
 
 def _is_data(value: Any) -> bool:
     """Whether it is an array or a typed container, which no declaration takes."""
+    from oxjit import typed
+
     cls = type(value)
     is_array = hasattr(cls, "__array_interface__") or hasattr(cls, "__cuda_array_interface__")
-    return is_array or cls.__module__ == "oxjit.typed"
+    return is_array or issubclass(cls, (typed.List, typed.Dict))
 
 
 def _drops_result(caller: FrameType) -> bool:
@@ -146,39 +140,3 @@ def _drops_result(caller: FrameType) -> bool:
 
     later = (each for each in dis.get_instructions(caller.f_code) if each.offset > caller.f_lasti)
     return next(later).opname == "POP_TOP"
-
-
-def _refuse_calls(function: Any, origin: str) -> None:
-    from oxjit.extending import overload
-
-    @overload(function)
-    def refuse(*args: Any, **kwargs: Any) -> None:
-        raise refusal(origin, function.__name__)
-
-
-def intrinsic(function: Any = None, /, **options: Any) -> Any:
-    if function is None:
-        return intrinsic
-
-    @functools.wraps(function)
-    def emitted(*args: Any, **kwargs: Any) -> None:
-        raise refusal("numba.extending.intrinsic", function.__name__)
-
-    _refuse_calls(emitted, "numba.extending.intrinsic")
-    return emitted
-
-
-def _replacing(origin: str) -> Callable[..., Any]:
-    """A decorator that gives a Python function another meaning in compiled code, so its own body must not be used."""
-
-    def decorator(target: Any, *args: Any, **kwargs: Any) -> Callable[[Any], Any]:
-        if isinstance(target, (FunctionType, type)) and target.__module__.partition(".")[0] not in _COMPILED_ANYWAY:
-            _refuse_calls(target, origin)
-        return lambda function: function
-
-    return decorator
-
-
-_COMPILED_ANYWAY = ("builtins", "numpy", "oxjit")
-lower_builtin = _replacing("numba.extending.lower_builtin")
-type_callable = _replacing("numba.extending.type_callable")

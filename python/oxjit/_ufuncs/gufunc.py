@@ -9,14 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import _native
+from oxjit import _hooks, _native
 from oxjit import types as ox
-from oxjit._dispatcher import Dispatcher, parameter_names, plain_function, signature_codes
-from oxjit._gufunc_operands import StandIns, is_usable
-from oxjit._layout import Layout, check_outputs_are_stored
-from oxjit._signatures import declarations, parse_all
-from oxjit._universal import PLAIN, Functions, UniversalFunction, as_outputs, check_options, element_of, with_functions
+from oxjit._dispatch.base import plain_function, signature_codes
+from oxjit._dispatch.dispatcher import Dispatcher
+from oxjit._dispatch.target import CPU
+from oxjit._ufuncs.array_ufunc import as_outputs, offer_call
+from oxjit._ufuncs.elements import PLAIN, element_of, with_functions
+from oxjit._ufuncs.gufunc_operands import StandIns, is_usable
+from oxjit._ufuncs.layout import Layout, check_outputs_are_stored
+from oxjit._ufuncs.options import check_ufunc_options
+from oxjit._ufuncs.universal import Functions, UniversalFunction
 from oxjit.errors import TypingError
+from oxjit.types._signatures import declarations, parameter_names, parse_all
 
 
 def guvectorize(*args: Any, **options: Any) -> Callable[[Callable[..., Any]], GUFunc]:
@@ -31,16 +36,14 @@ def guvectorize(*args: Any, **options: Any) -> Callable[[Callable[..., Any]], GU
     writable_args: the names or positions of inputs that the function stores to, and that must not be read-only.
     The other options are those of `jit`.
     """
-    check_options("guvectorize", options, own=("target", "identity", "writable_args"))
+    check_ufunc_options("guvectorize", options, own=("target", "identity", "writable_args"))
     if len(args) not in (1, 2) or not isinstance(args[-1], str):
         raise TypeError("`guvectorize` takes a layout such as '(n),(n)->()', after the signatures if there are any")
     layout = Layout(args[-1])
     signatures = parse_all(args[0]) if len(args) == 2 else []
 
     def decorate(function: Any) -> GUFunc:
-        kind = GUFunc
-        if options.get("target") == "cuda":
-            from oxjit.cuda._ufuncs import CudaGUFunc as kind
+        kind = _hooks.cuda_gufunc if options.get("target") == "cuda" else GUFunc
         gufunc = kind(plain_function("guvectorize", function), dict(options), layout)
         gufunc._declare(signatures)
         check_outputs_are_stored(gufunc.py_func, layout)
@@ -67,12 +70,8 @@ class GUFunc(UniversalFunction):
                 )
             self._writable.add(inputs.index(each) if isinstance(each, str) else each)
 
-    def _state(self) -> tuple[Any, ...]:
-        return self.targetoptions, self.signature, self._declared, self._frozen
-
-    def _restore(self, py_func: FunctionType, state: tuple[Any, ...]) -> None:
-        GUFunc.__init__(self, py_func, state[0], Layout(state[1]))
-        self._declared, self._frozen = state[2:]
+    def _init_arguments(self) -> tuple[Any, ...]:
+        return self.targetoptions, self._layout
 
     @property
     def is_dynamic(self) -> bool:
@@ -95,7 +94,7 @@ class GUFunc(UniversalFunction):
         key = None if kwargs else tuple([_traits(arg) for arg in args])
         if (known := self._ufuncs.get(key)) and not _any_overlap(args[: self.nin], args[self.nin :]):
             return known(*args)
-        overridden = self._overridden("__call__", args, kwargs, self.nin)
+        overridden = offer_call(self, "__call__", args, kwargs, self.nin)
         if overridden is not NotImplemented:
             return overridden
         functions, data = self._split(args)
@@ -247,24 +246,20 @@ class GUFunc(UniversalFunction):
             )
         return self._ufuncs[key]
 
-    def _checked(self, signature: ox.Signature) -> ox.Signature:
+    def _fitted(self, sig: Any) -> ox.Signature:
+        signature = super()._fitted(sig)
         self._layout.check_signature(self.py_func, signature, self._writable)
         return ox.Signature(ox.none, signature.args)
 
-    def _loop(self, signature: ox.Signature) -> _native.Loop:
-        key = signature_codes(signature)
-        if key not in self._loops:
-            kept = [at for at, param in enumerate(signature.args) if not isinstance(param, ox.Callable)]
-            for at in set(range(self.nargs)).difference(kept):
-                if self._layout.operands[at] or at >= self.nin:
-                    name = parameter_names(self.py_func)[at]
-                    raise TypeError(f"`{name}` is given a function, so it must be an input with the layout `()`")
-            dtypes = [getattr(signature.args[at], "dtype", signature.args[at]).name for at in kept]
-            variant = functools.partial(_compile_variant, self._kernel, signature, self._notes(signature))
-            self._remember(
-                key, _native.Loop(variant(0), dtypes, self._layout.axes(kept), self._parallel, variant), dtypes
-            )
-        return self._loops[key][0]
+    def _compile_loop(self, signature: ox.Signature) -> tuple[Any, list[str]]:
+        kept = [at for at, param in enumerate(signature.args) if not isinstance(param, ox.Callable)]
+        for at in set(range(self.nargs)).difference(kept):
+            if self._layout.operands[at] or at >= self.nin:
+                name = parameter_names(self.py_func)[at]
+                raise TypeError(f"`{name}` is given a function, so it must be an input with the layout `()`")
+        dtypes = [element_of(signature.args[at]).name for at in kept]
+        variant = functools.partial(_compile_variant, self._kernel, signature, self._notes(signature))
+        return _native.Loop(variant(0), dtypes, self._layout.axes(kept), self._parallel, variant), dtypes
 
     def _notes(self, signature: ox.Signature) -> list[str]:
         declared = declarations(self.py_func, signature_codes(signature)[0])
@@ -274,17 +269,16 @@ class GUFunc(UniversalFunction):
         return _compile_variant(self._kernel, signature, self._notes(signature), strided=0)
 
     def _signature_for_call(self, args: tuple[Any, ...]) -> ox.Signature:
-        from oxjit._gufunc_calls import _signature
+        from oxjit._ufuncs.gufunc_calls import signature_for
 
         if not self._frozen and len(args) < self.nargs:
             return self._inferred(args, (len(args),))
         given = [self._explained_type(*each) for each in enumerate(args[: self.nin] if self._frozen else args)]
-        return with_functions(_signature(self, given), given)
+        return with_functions(signature_for(self, given), given)
 
     def _body_for(self, args: list[ox.Type], keywords: dict[str, ox.Type]) -> FunctionType:
-        from oxjit._gufunc_calls import body
+        from oxjit._ufuncs.gufunc_calls import body
 
-        self._refuse_keywords(keywords)
         out = keywords.get("out", ox.none)
         return body(self, args, None if out == ox.none else out)
 
@@ -325,4 +319,4 @@ def _compile_variant(kernel: Dispatcher, signature: ox.Signature, notes: list[st
             param = param.copy(layout="A" if strided & 1 else "F" if param.layout == "F" else "C")
         params.append(param._code)
         strided >>= not isinstance(param, ox.Callable)
-    return kernel._compile(kernel.py_func, params, ox.none._code, notes)
+    return kernel._compile(CPU, params, ox.none._code, notes)

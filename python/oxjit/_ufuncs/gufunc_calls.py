@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from oxjit import types
-from oxjit._dispatcher import parameter_names
-from oxjit._gufunc import GUFunc
-from oxjit._gufunc_operands import lost_store_message
-from oxjit._signatures import spell, spell_signature
-from oxjit._typeof import as_dtype
-from oxjit._universal import converts_safely, element_of, generated, is_wrapped, with_functions
+from oxjit._frontend.generated import generated
+from oxjit._ufuncs.elements import converts_safely, element_of, is_wrapped, with_functions
+from oxjit._ufuncs.gufunc import GUFunc
+from oxjit._ufuncs.gufunc_operands import lost_store_message
 from oxjit.errors import TypingError
 from oxjit.lib.api import _stand_ins
+from oxjit.types._signatures import parameter_names, spell, spell_signature
+from oxjit.types._typeof import as_dtype
 
 
 def body(gufunc: GUFunc, args: list[types.Type], out: types.Type | None) -> FunctionType:
@@ -23,14 +23,14 @@ def body(gufunc: GUFunc, args: list[types.Type], out: types.Type | None) -> Func
     if len(given) not in (gufunc.nin, gufunc.nargs) or (out is not None and gufunc.nout != 1):
         message = f"`{gufunc.__name__}` takes its {gufunc.nin} inputs and then all {gufunc.nout} outputs or none"
         raise TypingError(message, code="argument-count")
-    signature = _signature(gufunc, given)
+    signature = signature_for(gufunc, given)
     writer = _Writer(gufunc, signature, given)
     source = writer.source()
     # Views of an operand have whatever strides it has, so the kernel is typed for what it is passed.
     return generated(gufunc.__name__, source, kernel=gufunc._kernel, stand_ins=_stand_ins, **writer.variables)
 
 
-def _signature(gufunc: GUFunc, given: list[types.Type]) -> types.Signature:
+def signature_for(gufunc: GUFunc, given: list[types.Type]) -> types.Signature:
     elements = [types._SCALARS.get(element_of(typ).name, element_of(typ)) for typ in given]
     if not gufunc._frozen:
         if len(given) < gufunc.nargs:

@@ -8,8 +8,8 @@ from collections.abc import Container, Sequence
 from types import FunctionType
 
 from oxjit import types
-from oxjit._dispatcher import parameter_names
-from oxjit._signatures import mistake, spell
+from oxjit._dispatch.base import mistake
+from oxjit.types._signatures import parameter_names, spell
 
 _OPERAND = r"\((?:\w+(?:,\w+)*,?)?\)"
 _OPERANDS = rf"{_OPERAND}(?:,{_OPERAND})*"
@@ -115,7 +115,7 @@ def check_outputs_are_stored(function: FunctionType, layout: Layout) -> None:
         earlier = [load for load in loads if load[0] < first]
         # `out = out.reshape(...)` may go on to store in the view, and `out = out + x` does not.
         if not earlier or (len(earlier) == len(loads) and all(load[1] == line for load in earlier)):
-            from oxjit._messages import definition, error_at
+            from oxjit._diagnostics.messages import definition, error_at
 
             at = uses[first].positions
             columns = at and at.col_offset is not None and (at.col_offset, at.end_col_offset or at.col_offset)

@@ -10,10 +10,13 @@ from typing import Any, overload
 
 import numpy as np
 
-from oxjit import types
-from oxjit._dispatcher import Dispatcher, parameter_names, plain_function
-from oxjit._universal_base import Universal
+from oxjit._dispatch.base import Decorated, plain_function
+from oxjit._dispatch.dispatcher import Dispatcher
+from oxjit._frontend.callees import Resolution, call_of
 from oxjit.errors import NumbaValueError
+from oxjit.lib._register import implements
+from oxjit.lib.api.stencils import Stencil, swept
+from oxjit.types._signatures import parameter_names
 
 _OPTIONS = ("neighborhood", "cval", "standard_indexing")
 
@@ -55,14 +58,12 @@ def _checked_neighborhood(given: Any) -> tuple[tuple[int, int], ...] | None:
     return tuple((low, high) for low, high in bounds.tolist())
 
 
-class StencilFunc(Universal):
+class StencilFunc(Decorated):
     """What `stencil` makes. Python and compiled code can both call it."""
 
-    __name__: str
-
     def __init__(self, py_func: FunctionType, options: dict[str, Any]) -> None:
-        functools.update_wrapper(self, py_func, updated=())
-        self.py_func, self.options = py_func, options
+        super().__init__(py_func, options)
+        self.options = options
         self._neighborhood = _checked_neighborhood(options.get("neighborhood"))
         names, standard = parameter_names(py_func), options.get("standard_indexing") or ()
         standard = (standard,) if isinstance(standard, str) else standard
@@ -73,7 +74,7 @@ class StencilFunc(Universal):
         self._body = _body(
             Dispatcher(py_func, {}), self.neighborhood, options.get("cval"), tuple(map(names.index, standard))
         )
-        self._compiled = Dispatcher(_caller(self), {})
+        self._caller = Dispatcher(_caller(self), {})
 
     @property
     def neighborhood(self) -> tuple[tuple[int, int], ...] | None:
@@ -81,32 +82,25 @@ class StencilFunc(Universal):
 
     @neighborhood.setter
     def neighborhood(self, given: Any) -> None:
-        self._restore(self.py_func, ({**self.options, "neighborhood": _checked_neighborhood(given)},))
+        self.targetoptions = {**self.options, "neighborhood": _checked_neighborhood(given)}
+        self.recompile()
 
     def __call__(self, *args: Any, out: Any = None, **named: Any) -> Any:
         if named:
             bound = inspect.signature(self.py_func).bind(*args, **named)
             bound.apply_defaults()
             args = bound.args
-        result = self._compiled(out, *args)
+        result = self._caller(out, *args)
         return result if out is None else out
 
     def __repr__(self) -> str:
         return f"<oxjit stencil {self.__name__!r}>"
 
-    def _state(self) -> tuple[Any, ...]:
-        return (self.options,)
-
-    def _restore(self, py_func: FunctionType, state: tuple[Any, ...]) -> None:
-        StencilFunc.__init__(self, py_func, *state)
-
-    def _body_for(self, args: list[types.Type], keywords: dict[str, types.Type]) -> FunctionType:
-        return self._body
+    def _resolve(self, args: list[Any], keywords: list[tuple[str, Any]]) -> Resolution:
+        return call_of(self._body)
 
 
 def _body(kernel: Dispatcher, neighborhood: Any, cval: Any, standard: tuple[int, ...]) -> Any:
-    from oxjit.lib.api.stencils import swept
-
     def stencil(*args, out=None):
         return swept(kernel, args, out, neighborhood, cval, standard)
 
@@ -120,3 +114,8 @@ def _caller(stencil: StencilFunc) -> Any:
     # Messages name the function that is compiled.
     call.__name__ = stencil.__name__
     return call
+
+
+@implements(stencil)
+def make_stencil(func_or_mode, *, neighborhood=None, cval=None):
+    return Stencil(func_or_mode, neighborhood, cval)

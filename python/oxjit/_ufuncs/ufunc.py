@@ -9,27 +9,22 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from oxjit import _native
+from oxjit import _hooks, _native
 from oxjit import types as ox
-from oxjit._dispatcher import Dispatcher, parameter_names, plain_function, signature_codes
-from oxjit._signatures import declarations, is_signature, mistake, parse_all, spell, spell_signature
-from oxjit._typeof import as_dtype, decode, from_dtype, promote
-from oxjit._universal import (
-    PLAIN,
-    Functions,
-    UniversalFunction,
-    check_options,
-    converts_safely,
-    element_of,
-    generated,
-    has_wrapped,
-    is_wrapped,
-    with_functions,
-)
+from oxjit._dispatch.base import mistake, plain_function, signature_codes
+from oxjit._dispatch.dispatcher import Dispatcher
+from oxjit._dispatch.target import UFUNC_LOOP
+from oxjit._frontend.generated import generated
+from oxjit._ufuncs.array_ufunc import offer_call
+from oxjit._ufuncs.elements import PLAIN, converts_safely, element_of, has_wrapped, is_wrapped, with_functions
+from oxjit._ufuncs.options import check_ufunc_options
+from oxjit._ufuncs.universal import Functions, UniversalFunction
 from oxjit.errors import TypingError
+from oxjit.types._signatures import declarations, is_signature, parameter_names, parse_all, spell, spell_signature
+from oxjit.types._typeof import as_dtype, decode, from_dtype, promote
 
 if TYPE_CHECKING:
-    from oxjit._decorated import Signatures
+    from oxjit._dispatch.decorated import Signatures
 
 
 @overload
@@ -45,14 +40,12 @@ def vectorize(ftylist_or_function: Any = (), **options: Any) -> Any:
     identity: 0, 1, -1 or "reorderable", for `reduce`.
     The other options are those of `jit`.
     """
-    check_options("vectorize", options, own=("target", "identity"))
+    check_ufunc_options("vectorize", options, own=("target", "identity"))
     first = () if ftylist_or_function is None else ftylist_or_function
     signatures = parse_all(first) if is_signature(first) and first != () else []
 
     def decorate(function: Any) -> Ufunc:
-        kind = Ufunc
-        if options.get("target") == "cuda":
-            from oxjit.cuda._ufuncs import CudaUfunc as kind
+        kind = _hooks.cuda_ufunc if options.get("target") == "cuda" else Ufunc
         ufunc = kind(plain_function("vectorize", function), dict(options))
         ufunc._declare(signatures)
         return ufunc
@@ -74,13 +67,6 @@ class Ufunc(UniversalFunction):
         self._results: dict[_native.Loop, ox.Type] = {}
         self._bodies: dict[Any, FunctionType] = {}
 
-    def _state(self) -> tuple[Any, ...]:
-        return self.targetoptions, self._declared, self._frozen
-
-    def _restore(self, py_func: FunctionType, state: tuple[Any, ...]) -> None:
-        Ufunc.__init__(self, py_func, state[0])
-        self._declared, self._frozen = state[1:]
-
     def _compile_for_argtys(self, argtys: Sequence[ox.Type], return_type: ox.Type | None = None) -> None:
         """Numba's private form of `add`, which libraries call before they set `_frozen`."""
         self.add(ox.Signature(return_type, argtys))
@@ -90,7 +76,7 @@ class Ufunc(UniversalFunction):
         """A NumPy ufunc with the loops compiled so far."""
         if self._frozen:
             return self._for_declared(())
-        loops = [loop for loop, spelling in self._loops.values() if len(spelling) == self.nin + 3]
+        loops = [loop for loop, spelling in self._compiled.values() if len(spelling) == self.nin + 3]
         if not loops:
             raise AttributeError(f"`{self.__name__}` has not been compiled for any signature yet")
         return _native.make_ufunc(self.__name__, loops, self.nin, self._identity_code)
@@ -106,7 +92,7 @@ class Ufunc(UniversalFunction):
                 except (OverflowError, TypeError):  # An int may be too large for the loop that an earlier one made.
                     if all(type(arg) is not int or abs(arg) < 2**63 for arg in args):
                         raise
-        overridden = self._overridden("__call__", args, kwargs, self.nin)
+        overridden = offer_call(self, "__call__", args, kwargs, self.nin)
         if overridden is not NotImplemented:
             return overridden
         functions, data = self._split(args)
@@ -133,7 +119,7 @@ class Ufunc(UniversalFunction):
     def outer(self, a: Any, b: Any, /, **kwargs: Any) -> Any:
         """As `np.ufunc.outer`."""
         self._require_binary("outer")
-        overridden = self._overridden("outer", (a, b), kwargs, 2)
+        overridden = offer_call(self, "outer", (a, b), kwargs, 2)
         if overridden is not NotImplemented:
             return overridden
         return self._for_inputs((), (a, b), kwargs).outer(a, b, **kwargs)
@@ -144,7 +130,7 @@ class Ufunc(UniversalFunction):
         if len(args) - 1 != self.nin:
             raise ValueError(f"`{self.__name__}.at` needs an operand for each of the ufunc's {self.nin} inputs")
         self._kernel._check_watches()
-        overridden = self._overridden("at", args, {}, len(args))
+        overridden = offer_call(self, "at", args, {}, len(args))
         if overridden is not NotImplemented:
             return overridden
         return self._for_inputs((), (a, b)[: self.nin], {}).at(*args)
@@ -166,7 +152,7 @@ class Ufunc(UniversalFunction):
         if len(rest) > len(names) or not kwargs.keys().isdisjoint(names[: len(rest)]):
             raise TypeError(f"{self.__name__}.{method}() got too many arguments, or one of them twice")
         kwargs |= dict(zip(names, rest, strict=False))
-        overridden = self._overridden(method, inputs, kwargs, len(inputs))
+        overridden = offer_call(self, method, inputs, kwargs, len(inputs))
         if overridden is not NotImplemented:
             return overridden
         if self._frozen:
@@ -212,7 +198,8 @@ class Ufunc(UniversalFunction):
         """Each set of types has a ufunc of its own, so that no call is cast to a loop that an earlier one made."""
         return self._ufuncs.get(signature) or self._ufuncs.setdefault(signature, self._make([signature], functions))
 
-    def _checked(self, signature: ox.Signature) -> ox.Signature:
+    def _fitted(self, sig: Any) -> ox.Signature:
+        signature = super()._fitted(sig)
         declared = [*zip(parameter_names(self.py_func), signature.args, strict=True), ("result", signature.return_type)]
         for name, typ in declared:
             if typ is not None and not isinstance(typ, (ox._Indexable, ox.Callable)):
@@ -228,23 +215,20 @@ class Ufunc(UniversalFunction):
         rows, images = (f"`{','.join([core] * self.nin)}->()`" for core in ("(n)", "(n,m)"))
         return f"whole arrays need `guvectorize`, with a layout such as {rows} for rows or {images} for images"
 
-    def _loop(self, signature: ox.Signature) -> _native.Loop:
-        key = signature_codes(signature)
-        if key not in self._loops:
-            kernel = self._compile_kernel(signature)
-            returned = ox._SCALARS[kernel.signature()[1][1]]
-            dtypes = [typ.name for typ in (*signature.args, returned) if isinstance(typ, ox._Scalar)]
-            callee = self._dispatcher_for(ox.Signature(returned, signature.args))
-            loop = _native.Loop(kernel, dtypes, None, self._parallel, functools.partial(_in_order, callee))
-            self._results[loop] = returned
-            self._remember(key, loop, dtypes)
-        return self._loops[key][0]
+    def _compile_loop(self, signature: ox.Signature) -> tuple[Any, list[str]]:
+        kernel = self._compile_kernel(signature)
+        returned = ox._SCALARS[kernel.signature()[1][1]]
+        dtypes = [typ.name for typ in (*signature.args, returned) if isinstance(typ, ox._Scalar)]
+        callee = self._dispatcher_for(ox.Signature(returned, signature.args))
+        loop = _native.Loop(kernel, dtypes, None, self._parallel, functools.partial(_in_order, callee))
+        self._results[loop] = returned
+        return loop, dtypes
 
     def _compile_kernel(self, signature: ox.Signature) -> Any:
         params, result = signature_codes(signature)
         if has_wrapped(signature):
             return self._kernel._version(params, result)
-        return self._kernel._compile(self.py_func, params, result, self._notes(signature), elementwise=True)
+        return self._kernel._compile(UFUNC_LOOP, params, result, self._notes(signature))
 
     def _signature_for_call(self, args: tuple[Any, ...]) -> ox.Signature:
         given = [self._explained_type(*each) for each in enumerate(args[: self.nin])]
@@ -265,7 +249,6 @@ class Ufunc(UniversalFunction):
         return notes
 
     def _body_for(self, args: list[ox.Type], keywords: dict[str, ox.Type]) -> FunctionType:
-        self._refuse_keywords(keywords)
         if not self.nin <= len(args) <= self.nargs - len(keywords):
             message = f"the ufunc `{self.__name__}` takes {self.nin} arguments and an optional output, not {len(args)}"
             raise TypingError(message, code="argument-count")
@@ -274,7 +257,7 @@ class Ufunc(UniversalFunction):
         if signature is None and any(map(is_wrapped, args[: self.nin])):
             signature = ox.Signature(None, map(element_of, args[: self.nin]))
         if (signature, stores) not in self._bodies:
-            from oxjit._primitives import map_elements
+            from oxjit._frontend.primitives import map_elements
 
             names = ", ".join(f"a{position}" for position in range(self.nin))
             if signature is not None and has_wrapped(signature):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 from collections.abc import Sequence
 from types import FunctionType
@@ -10,89 +9,46 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oxjit import _native, _options
+from oxjit import _native
 from oxjit import types as ox
-from oxjit._dispatcher import Dispatcher, parameter_names, signature_codes
-from oxjit._signatures import fitted, mistake, parse
-from oxjit._typeof import Code, decode, dtype_name, from_dtype, is_described
-from oxjit._unavailable import postponing_numbas_internals
-from oxjit._universal_base import Universal
+from oxjit._dispatch.base import Decorated, mistake, signature_codes
+from oxjit._dispatch.dispatcher import Dispatcher
+from oxjit._dispatch.target import Cpu, Target
+from oxjit._frontend.callees import Resolution, call_of
+from oxjit._frontend.generated import generated
+from oxjit._ufuncs.array_ufunc import as_outputs
+from oxjit._ufuncs.elements import PYTHON_NUMBERS, has_wrapped
+from oxjit._ufuncs.options import IDENTITIES
 from oxjit.errors import TypingError, _Fault
+from oxjit.types._signatures import parameter_names
+from oxjit.types._typeof import TypeCode, decode, dtype_name, from_dtype, is_described
 
 if TYPE_CHECKING:
-    from oxjit._explain import Explanation, Remark
+    from oxjit._diagnostics.explain import Explanation, Remark
 
 #: The functions among a call's arguments, with their positions.
 Functions = tuple[tuple[int, Any], ...]
 
-#: Classes whose instances are data, and never take a call over through `__array_ufunc__`.
-PLAIN = frozenset({np.ndarray, bool, int, float, complex, *(np.dtype(char).type for char in "?bhilqBHILQfdFD")})
 
-PYTHON_NUMBERS = (bool, int, float, complex)
-_TARGETS = ("cpu", "parallel", "cuda")
-# NumPy's numbers for the identities that its C interface knows.
-_IDENTITIES = {None: -1, "reorderable": -2, 0: 0, 1: 1, -1: 2}
-
-
-def check_options(decorator: str, options: dict[str, Any], own: tuple[str, ...]) -> None:
-    _options.check(decorator, options, own)
-    if options.get("target", "cpu") not in _TARGETS:
-        raise ValueError(f"the target of `{decorator}` is 'cpu', 'parallel' or 'cuda', not {options['target']!r}")
-    if options.get("identity") not in list(_IDENTITIES):
-        raise ValueError(f"identity is None, 0, 1, -1 or 'reorderable', not {options['identity']!r}")
-    if options.get("forceobj"):
-        raise ValueError(f"`{decorator}` always compiles its kernel; to run one in the interpreter, use `np.vectorize`")
-
-
-def as_outputs(out: Any) -> tuple[Any, ...]:
-    """What `out=` holds."""
-    return out if isinstance(out, tuple) else () if out is None else (out,)
-
-
-def element_of(typ: ox.Type) -> Any:
-    return typ.dtype if isinstance(typ, ox.Array) else typ
-
-
-def is_wrapped(typ: ox.Type | None) -> bool:
-    """Whether it is a record or a time, or an array of them."""
-    return (
-        typ is not None and isinstance(element_of(typ), ox._Indexable) and not isinstance(element_of(typ), ox._Scalar)
-    )
-
-
-def has_wrapped(signature: ox.Signature) -> bool:
-    return any(map(is_wrapped, (*signature.args, signature.return_type)))
-
-
-def converts_safely(source: Any, target: Any) -> bool:
-    """For elements of which one is a record or a time. A time may be given a finer unit."""
-    given, wanted = source.__numpy_dtype__, target.__numpy_dtype__
-    return bool(given == wanted or (given.kind == wanted.kind != "V" and np.can_cast(given, wanted)))
-
-
-class UniversalFunction(Universal):
+class UniversalFunction(Decorated):
     """Picks or compiles the loop for a call, and hands the call to a real NumPy ufunc that holds that loop."""
 
-    __name__: str
+    _target_class: type[Target] = Cpu
     nin: int
     nout: int
     signature: str | None
+    #: By the parameters and the declared result, each loop and NumPy's spelling of it.
+    _compiled: dict[tuple[tuple[TypeCode, ...], TypeCode | None], tuple[Any, str]]
 
     def __init__(self, py_func: FunctionType, options: dict[str, Any]) -> None:
-        functools.update_wrapper(self, py_func, updated=())  # type: ignore[arg-type]
+        super().__init__(py_func, options)
         if py_func.__code__.co_kwonlyargcount or py_func.__code__.co_flags & inspect.CO_VARARGS:
             message = "a ufunc's kernel cannot have `*args` or keyword-only parameters"
             raise mistake(py_func, message, "bad-kernel", "give it one plain parameter for each operand")
-        self.py_func = py_func
-        self.targetoptions = options
-        self._identity_code = _IDENTITIES[options.get("identity")]
+        self._identity_code = IDENTITIES[options.get("identity")]
         self._parallel = options.get("target") == "parallel"
         self._kernel_options = {"error_model": "numpy", **options}
         self._kernel = Dispatcher(py_func, self._kernel_options)
-        self._declared: list[ox.Signature] = []
-        #: Calls are converted to the declared signatures, and no other loop is compiled.
-        self._frozen = False
-        self._loops: dict[tuple[tuple[Code, ...], Code | None], tuple[_native.Loop, str]] = {}
         self._ufuncs: dict[Any, np.ufunc] = {}
         self._caller: Dispatcher | None = None
 
@@ -111,7 +67,7 @@ class UniversalFunction(Universal):
     @property
     def types(self) -> list[str]:
         """The loops compiled so far, as NumPy spells them."""
-        return list(dict.fromkeys(spelling for _, spelling in list(self._loops.values())))
+        return list(dict.fromkeys(spelling for _, spelling in list(self._compiled.values())))
 
     @property
     def ntypes(self) -> int:
@@ -119,15 +75,16 @@ class UniversalFunction(Universal):
 
     def add(self, sig: Any) -> None:
         """Compiles the loop for a signature now."""
-        signature = self._checked(fitted(parse(sig), self.py_func))
-        if not any(param._open for param in signature.args):
-            with postponing_numbas_internals():
-                if has_wrapped(signature):
-                    self._kernel._version(*signature_codes(signature), declared=True)
-                else:
-                    self._loop(signature)
+        signature = self._fitted(sig)
+        self._compile_if_available(signature)
         self._declared.append(signature)
         self._ufuncs, self._caller = {}, None
+
+    def _compile_declared(self, signature: ox.Signature) -> None:
+        if has_wrapped(signature):
+            self._kernel._compile_declared(signature)
+        else:
+            self._loop(signature)
 
     def explain(self, /, *args: Any) -> Explanation:
         """The kernel's source, with the types and optimisations of each line for these arguments. It does not run."""
@@ -149,7 +106,8 @@ class UniversalFunction(Universal):
 
     def _type_kernel(self, params: Sequence[ox.Type], elementwise: bool) -> tuple[Any, list[Any]]:
         """Runs only the front end."""
-        return _native.type_kernel(self._kernel._callee(), [param._code for param in params], elementwise)
+        with self._target_class.tracing():
+            return _native.type_kernel(self._kernel._callee(), [param._code for param in params], elementwise)
 
     def _operand_type(self, position: int, value: Any) -> ox.Type:
         """For the choice of a loop. A Python number is weak, as in NumPy."""
@@ -161,27 +119,23 @@ class UniversalFunction(Universal):
     def disable_compile(self) -> None:
         """From now on, arguments are converted to one of the loops compiled so far, or refused."""
         compiled = [
-            ox.Signature(decode(result) if result else None, map(decode, params)) for params, result in self._loops
+            ox.Signature(decode(result) if result else None, map(decode, params)) for params, result in self._compiled
         ]
-        self._declared += [signature for signature in compiled if signature not in self._declared]
-        if not self._declared:
-            raise RuntimeError(f"`{self.__name__}` has not been compiled for any signature yet")
-        self._frozen, self._ufuncs = True, {}
+        self._freeze(signature for signature in compiled if signature not in self._declared)
+        self._ufuncs = {}
 
-    def _declare(self, signatures: Sequence[ox.Signature]) -> None:
-        for signature in signatures:
-            self.add(signature)
-        self._frozen = bool(signatures)
+    def _loop(self, signature: ox.Signature) -> Any:
+        def compile() -> tuple[Any, str]:
+            loop, dtypes = self._compile_loop(signature)
+            chars = "".join(np.dtype(name).char for name in dtypes)
+            inputs = len(chars) - self.nout
+            return loop, f"{chars[:inputs]}->{chars[inputs:]}"
 
-    def _checked(self, signature: ox.Signature) -> ox.Signature:
+        return self._cached(signature_codes(signature), compile)[0]
+
+    def _compile_loop(self, signature: ox.Signature) -> tuple[Any, list[str]]:
+        """A new loop, and the dtypes of its operands that are not functions."""
         raise NotImplementedError
-
-    def _loop(self, signature: ox.Signature) -> _native.Loop:
-        raise NotImplementedError
-
-    def _remember(self, key: Any, loop: _native.Loop, dtypes: list[str]) -> None:
-        chars = "".join(np.dtype(name).char for name in dtypes)
-        self._loops.setdefault(key, (loop, f"{chars[: len(chars) - self.nout]}->{chars[len(chars) - self.nout :]}"))
 
     def _make(self, signatures: Sequence[ox.Signature], functions: Functions, **details: Any) -> np.ufunc:
         loops = [self._loop(signature) for signature in signatures]
@@ -247,39 +201,10 @@ class UniversalFunction(Universal):
             return ox._SCALARS[name]
         if is_described(np.asarray(value).dtype):
             raise self._wrapped_refusal()
-        from oxjit._messages import bad_argument, refusal
+        from oxjit._diagnostics.messages import bad_argument, refusal
 
         shown = value if isinstance(value, (int, np.generic, dict, set)) else np.asarray(value)
         raise bad_argument(self.py_func, parameter_names(self.py_func)[position], refusal(shown))
-
-    def _overridden(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any], inputs: int) -> Any:
-        """Offers the call to arguments such as a pandas Series, as NumPy does. NotImplemented if there is none."""
-        outputs = args[inputs:] or as_outputs(kwargs.get("out"))
-        takers: list[Any] = []
-        for value in (*args[:inputs], *outputs, kwargs.get("where")):
-            cls: Any = type(value)
-            if (
-                cls in PLAIN
-                or getattr(cls, "__array_ufunc__", np.ndarray.__array_ufunc__) is np.ndarray.__array_ufunc__
-            ):
-                continue
-            if cls.__array_ufunc__ is None:
-                raise TypeError(f"operand '{cls.__name__}' does not support ufuncs (__array_ufunc__=None)")
-            if not any(type(taker) is cls for taker in takers):
-                parents = [index for index, taker in enumerate(takers) if isinstance(value, type(taker))]
-                takers.insert(parents[0] if parents else len(takers), value)
-        if not takers:
-            return NotImplemented
-        passed = {name: value for name, value in kwargs.items() if name != "out"}
-        if any(output is not None for output in outputs):
-            passed["out"] = (*outputs, *[None] * (self.nout - len(outputs)))
-        offered = _Renamed(self) if _is_standard_name(self.__name__) else self
-        for taker in takers:
-            result = type(taker).__array_ufunc__(taker, offered, method, *args[:inputs], **passed)
-            if result is not NotImplemented:
-                return result
-        names = ", ".join(repr(type(taker).__name__) for taker in takers)
-        raise TypeError(f"operand type(s) all returned NotImplemented from __array_ufunc__ of {self!r}: {names}")
 
     def _split(self, args: tuple[Any, ...]) -> tuple[Functions, tuple[Any, ...]]:
         """The functions among the arguments, and the rest."""
@@ -294,45 +219,21 @@ class UniversalFunction(Universal):
     def _dispatcher_for(self, signature: ox.Signature) -> Dispatcher:
         """The kernel as a function whose callers' arguments are converted to this signature."""
         kernel = Dispatcher(self.py_func, self._kernel_options)
-        kernel._declared, kernel._can_compile = [signature], False
+        kernel._declared, kernel._frozen = [signature], True
         return kernel
 
-    def _refuse_keywords(self, keywords: dict[str, ox.Type]) -> None:
-        for name in keywords.keys() - {"out"}:
-            message = f"in compiled code, the ufunc `{self.__name__}` does not take `{name}=`"
-            raise TypingError(message, code="unsupported-call", fault=_Fault.UNSUPPORTED)
+    def _resolve(self, args: list[TypeCode], keywords: list[tuple[str, TypeCode]]) -> Resolution:
+        for name, _ in keywords:
+            if name != "out":
+                message = f"in compiled code, the ufunc `{self.__name__}` does not take `{name}=`"
+                raise TypingError(message, code="unsupported-call", fault=_Fault.UNSUPPORTED)
+        return call_of(self._body_for(list(map(decode, args)), {name: decode(code) for name, code in keywords}))
 
+    def _resolve_method(self, name: str) -> Resolution:
+        from oxjit.lib.numpy.ufuncs.methods import method_of
 
-def _is_standard_name(name: str) -> bool:
-    return isinstance(vars(np).get(name), np.ufunc) or any(hasattr(int, f"__{side}{name}__") for side in ("", "r"))
+        return call_of(method_of(self, name))
 
-
-class _Renamed:
-    """A ufunc under another name. Containers know NumPy's ufuncs by name, and would take a user's `add` for `+`."""
-
-    def __init__(self, ufunc: UniversalFunction) -> None:
-        self._ufunc, self.__name__ = ufunc, f"{ufunc.__name__}_"
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.__getattr__("__call__")(*args, **kwargs)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._ufunc, name)
-
-    def __reduce__(self) -> Any:
-        return _Renamed, (self._ufunc,)
-
-
-def with_functions(signature: ox.Signature, given: Sequence[ox.Type]) -> ox.Signature:
-    """A declared signature, with the functions that a call passes."""
-    pairs = zip(signature.args, [*given, *signature.args[len(given) :]], strict=True)
-    return ox.Signature(signature.return_type, [mine if isinstance(mine, ox.Callable) else its for its, mine in pairs])
-
-
-def generated(name: str, source: str, **variables: Any) -> FunctionType:
-    """The function `call` that this source defines, as part of the library. The source holds no text of the user's."""
-    scope = {"__name__": "oxjit._generated", "np": np, **variables}
-    exec(compile(source, "<oxjit>", "exec"), scope)
-    function: FunctionType = scope["call"]
-    function.__code__ = function.__code__.replace(co_name=name)
-    return function
+    def _body_for(self, args: list[ox.Type], keywords: dict[str, ox.Type]) -> FunctionType:
+        """The function that stands for a call from compiled code."""
+        raise NotImplementedError

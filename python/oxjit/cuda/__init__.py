@@ -2,37 +2,10 @@
 
 # ruff: noqa: F401
 from oxjit.cuda import cudadrv, random
-from oxjit.cuda._arrays import DeviceNDArray, device_array, device_array_like, to_device
-from oxjit.cuda._atomics import atomic
-from oxjit.cuda._devices import (
-    close,
-    cuda_error,
-    current_context,
-    defer_cleanup,
-    detect,
-    get_current_device,
-    gpus,
-    is_available,
-    list_devices,
-    profile_start,
-    profile_stop,
-    profiling,
-    require_context,
-    select_device,
-    synchronize,
-)
-from oxjit.cuda._errors import CudaAPIError, CudaDriverError, CudaSupportError, LaunchError, OutOfMemoryError
-from oxjit.cuda._exchange import as_cuda_array, from_cuda_array_interface, from_dlpack, is_cuda_array
-from oxjit.cuda._host_arrays import (
-    managed_array,
-    mapped,
-    mapped_array,
-    mapped_array_like,
-    pinned,
-    pinned_array,
-    pinned_array_like,
-)
-from oxjit.cuda._intrinsics import (
+from oxjit.cuda._compile.kernel import CUDADispatcher, compile_ptx, compile_ptx_for_current_device, jit
+from oxjit.cuda._compile.reduce import Reduce
+from oxjit.cuda._device.atomics import atomic
+from oxjit.cuda._device.intrinsics import (
     activemask,
     all_sync,
     any_sync,
@@ -73,10 +46,37 @@ from oxjit.cuda._intrinsics import (
     threadIdx,
     warpsize,
 )
-from oxjit.cuda._kernel import CUDADispatcher, compile_ptx, compile_ptx_for_current_device, jit
-from oxjit.cuda._reduce import Reduce
-from oxjit.cuda._staging import In, InOut, Out
-from oxjit.cuda._streams import (
+from oxjit.cuda._memory.arrays import DeviceNDArray, device_array, device_array_like, to_device
+from oxjit.cuda._memory.exchange import as_cuda_array, from_cuda_array_interface, from_dlpack, is_cuda_array
+from oxjit.cuda._memory.host_arrays import (
+    managed_array,
+    mapped,
+    mapped_array,
+    mapped_array_like,
+    pinned,
+    pinned_array,
+    pinned_array_like,
+)
+from oxjit.cuda._memory.staging import In, InOut, Out
+from oxjit.cuda._runtime.devices import (
+    close,
+    cuda_error,
+    current_context,
+    defer_cleanup,
+    detect,
+    get_current_device,
+    gpus,
+    is_available,
+    list_devices,
+    profile_start,
+    profile_stop,
+    profiling,
+    require_context,
+    select_device,
+    synchronize,
+)
+from oxjit.cuda._runtime.errors import CudaAPIError, CudaDriverError, CudaSupportError, LaunchError, OutOfMemoryError
+from oxjit.cuda._runtime.streams import (
     default_stream,
     event,
     event_elapsed_time,

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from oxjit._dispatcher import Dispatcher
-from oxjit._typeof import from_dtype
-from oxjit.cuda._arrays import DeviceNDArray, device_array
+from oxjit._dispatch.dispatcher import Dispatcher
+from oxjit.cuda._memory.arrays import DeviceNDArray, device_array
+from oxjit.types._typeof import from_dtype
 
 xoroshiro128p_dtype = np.dtype([("s0", np.uint64), ("s1", np.uint64)], align=True)
 xoroshiro128p_type = from_dtype(xoroshiro128p_dtype)

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from oxjit import types
-from oxjit._primitives import constant, permuted, refuse, tabulate
-from oxjit._typeof import promote
+from oxjit._frontend.primitives import constant, permuted, refuse, tabulate
 from oxjit.errors import TypingError
+from oxjit.types._typeof import promote
 
 SCALARS = (types.Number, types.Boolean)
 NUMERIC = (types.Array, *SCALARS)
@@ -25,7 +25,7 @@ def _dtype(spec: object) -> np.dtype:
 
 
 def _not_a_dtype(spec: object) -> TypingError:
-    from oxjit._messages import did_you_mean
+    from oxjit.errors._suggestions import did_you_mean
 
     if _kind(spec) in ("scalar", "array"):
         help = "a shape or several values go in one tuple or list, as in `np.zeros((n, m))` or `np.array([1, 2])`"

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from oxjit import literal_unroll
-from oxjit._primitives import constant, refuse, tabulate
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import constant, refuse, tabulate
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import axes_last, is_constant, kind_of
 

@@ -65,6 +65,11 @@ def topics_of(key: str) -> tuple[str, ...]:
     return tuple(topic for topic, text in _declarations(pattern).items() if name in text and key in _keys(text))
 
 
+def import_topics_of(key: str) -> None:
+    for topic in topics_of(key):
+        __import__(f"oxjit.lib.{topic}")
+
+
 def keys() -> list[str]:
     """The `index_key` of every target."""
     functions = {key for text in _declarations(_FUNCTIONS).values() for key in _keys(text)}

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from oxjit import literal_unroll, prange
-from oxjit._operations import Placement, operation
-from oxjit._primitives import allocate, at, device, independent, indices, map_elements, put, restride, select
+from oxjit._frontend.loops import literal_unroll, prange
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import allocate, at, device, independent, indices, map_elements, put, restride, select
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._shapes import position_of, product, unravelled
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from oxjit._registry import Receiver, Registration, register
+from oxjit._frontend.registry import Receiver, Registration, register
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 

@@ -4,8 +4,8 @@ import operator
 
 import numpy as np
 
-from oxjit import literal_unroll
-from oxjit._primitives import address, constant, refuse, restride
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import address, constant, refuse, restride
 from oxjit.lib._arguments import is_constant, kind_of, layout_of
 from oxjit.lib._axes import _normalised
 

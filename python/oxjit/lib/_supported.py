@@ -5,9 +5,10 @@ import textwrap
 
 import numpy as np
 
-from oxjit import _registry, _struct, types
-from oxjit._typeof import typeof
+from oxjit import types
+from oxjit._frontend import registry, structs
 from oxjit.lib.numpy.dtypes.times import TimeArray
+from oxjit.types._typeof import typeof
 
 ARRAY, GENERATOR = "numpy.ndarray", "numpy.random.Generator"
 OWNERS = (
@@ -29,9 +30,9 @@ _BUILT_IN = {"T", "dtype", "itemsize", "ndim", "shape", "size", "strides"}
 
 
 def _has_member(receiver: types.Type, name: str) -> bool:
-    if _struct.method(receiver, name) or _struct.attribute(receiver, name):
+    if structs.method(receiver, name) or structs.attribute(receiver, name):
         return True
-    found = _registry.candidates(("method", name)) + _registry.candidates(("attribute", name))
+    found = registry.candidates(("method", name)) + registry.candidates(("attribute", name))
     return any(registration.receives(receiver) for registration in found)
 
 
@@ -42,7 +43,7 @@ def _is_supported(owner: str, name: str, value: object) -> bool:
         return _has_member(typeof(np.random.default_rng(0)), name)
     if not callable(value):
         return False
-    return value in TimeArray._overrides or any(registration.topic for registration in _registry.candidates(value))
+    return value in TimeArray._overrides or any(registration.topic for registration in registry.candidates(value))
 
 
 def supported(owner: str) -> list[str]:

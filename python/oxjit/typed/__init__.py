@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import contextlib as _contextlib
 import functools as _functools
-import importlib as _importlib
 import operator as _operator
 import sys as _sys
 import typing as _typing
 from collections import abc as _abc
 
-from oxjit import _native
+from oxjit import _hooks, _native
 from oxjit import types as _types
-from oxjit._typeof import decode as _decode
 from oxjit.errors import TypingError as _TypingError
+from oxjit.types._typeof import decode as _decode
 
 __all__ = ["Dict", "List"]
 
@@ -196,14 +195,6 @@ class List(_abc.MutableSequence[_Any]):
         return List.empty_list, (_decode(self._items.item),), None, iter(self)
 
 
-@_functools.cache
-def _compiled(name: str, topic: str = "containers.dicts") -> _Any:
-    """Unlike `njit`, this holds when DISABLE_JIT is set: the bodies exist only in compiled code."""
-    from oxjit._dispatcher import Dispatcher
-
-    return Dispatcher(getattr(_importlib.import_module(f"oxjit.lib.{topic}"), name), {})
-
-
 def _empty_table(keys: _native.SharedList, values: _native.SharedList) -> tuple[_native.SharedList, ...]:
     """The columns that `lib/containers/_table.py` describes."""
     return _column(_types.int64, [0, 0, 0, 7, *[-1] * 8]), _column(_types.int64), keys, values
@@ -255,7 +246,7 @@ class Dict(_abc.MutableMapping[_Any, _Any]):
     def _look_up(self, routine: str, key: _Any, default: _Any) -> _Any:
         if (single := _as_key(self._columns[2], key)) is not None:
             found = _native.SharedList(self._columns[3].item)
-            _compiled(routine)(self, single, found)
+            _hooks.dict_routine(routine)(self, single, found)
             if len(found):
                 return found[0]
         if default is _MISSING:
@@ -281,10 +272,10 @@ class Dict(_abc.MutableMapping[_Any, _Any]):
 
     def __contains__(self, key: _Any) -> bool:
         single = _as_key(self._columns[2], key)
-        return single is not None and bool(_compiled("has")(self, single))
+        return single is not None and bool(_hooks.dict_routine("has")(self, single))
 
     def __setitem__(self, key: _Any, value: _Any) -> None:
-        _compiled("store")(self, *self._as_entry(key, value))
+        _hooks.dict_routine("store")(self, *self._as_entry(key, value))
 
     def __delitem__(self, key: _Any) -> None:
         self.pop(key)
@@ -296,7 +287,7 @@ class Dict(_abc.MutableMapping[_Any, _Any]):
         with _contextlib.suppress(KeyError):
             return self[key]
         single, value = self._as_entry(key, default)
-        _compiled("store_if_new")(self, single, value)
+        _hooks.dict_routine("store_if_new")(self, single, value)
         return value[0]
 
     def __iter__(self) -> _abc.Iterator[_Any]:
@@ -311,17 +302,17 @@ class Dict(_abc.MutableMapping[_Any, _Any]):
     def popitem(self) -> tuple[_Any, _Any]:
         keys, values = (_native.SharedList(column.item) for column in self._columns[2:])
         if self:
-            _compiled("take_last")(self, keys, values)
+            _hooks.dict_routine("take_last")(self, keys, values)
         if not len(keys):
             raise KeyError("popitem(): dictionary is empty")
         return keys[0], values[0]
 
     def clear(self) -> None:
         if self:
-            _compiled("clear")(self)
+            _hooks.dict_routine("clear")(self)
 
     def copy(self) -> Dict:
-        made: Dict = _compiled("copy")(self) if self._is_typed() else Dict()
+        made: Dict = _hooks.dict_routine("copy")(self) if self._is_typed() else Dict()
         return made
 
     def __str__(self) -> str:

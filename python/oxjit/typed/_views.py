@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, MutableSet
 from typing import Any
 
-from oxjit import _native, typed
+from oxjit import _hooks, _native, typed
 
 
 class ListView(typed.List):
     """To compiled code it is a plain list, and what Python derives from it is one too."""
 
-    def _viewed(self) -> _native.SharedList:
+    def _simplified(self) -> _native.SharedList:
         return self._items
 
     def _with(self, values: Iterable[Any]) -> Any:
@@ -52,10 +52,8 @@ class SetView(MutableSet[Any]):
         #: As `lib/containers/_table.py` describes them.
         self._columns = columns
 
-    def _viewed(self) -> _native.Fields:
-        from oxjit.lib.containers.sets import Set
-
-        return _native.Fields(Set, self._columns)
+    def _simplified(self) -> _native.Fields:
+        return _native.Fields(_hooks.set_struct, self._columns)
 
     @classmethod
     def _from_iterable(cls, items: Iterable[Any]) -> set[Any]:
@@ -70,19 +68,19 @@ class SetView(MutableSet[Any]):
 
     def __contains__(self, item: object) -> bool:
         single = typed._as_key(self._columns[2], item)
-        return single is not None and bool(typed._compiled("has", "containers.sets")(self, single))
+        return single is not None and bool(_hooks.set_routine("has")(self, single))
 
     def add(self, value: Any) -> None:
-        typed._compiled("add", "containers.sets")(self, typed._like(self._columns[2], value))
+        _hooks.set_routine("add")(self, typed._like(self._columns[2], value))
 
     def discard(self, value: Any) -> None:
         if (single := typed._as_key(self._columns[2], value)) is not None:
-            typed._compiled("discard", "containers.sets")(self, single)
+            _hooks.set_routine("discard")(self, single)
 
     def pop(self) -> Any:
         found = _native.SharedList(self._columns[2].item)
         if self:
-            typed._compiled("take", "containers.sets")(self, found)
+            _hooks.set_routine("take")(self, found)
         if not len(found):
             raise KeyError("pop from an empty set")
         return found[0]

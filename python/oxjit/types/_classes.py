@@ -1,19 +1,15 @@
-"""The types of jitclasses, and where an instance keeps its fields."""
+"""The types of jitclasses."""
 
 from __future__ import annotations
 
-import typing
-from collections.abc import Container
-from types import NoneType, UnionType
 from typing import Any
 
-from oxjit import _struct, types
-from oxjit.errors import TypingError
+from oxjit.types import _core as core
 
-_STORAGE = types.List(types.Tuple([types.List(types.int64), types.int64]))
+_STORAGE = core.List(core.Tuple([core.List(core.int64), core.int64]))
 
 
-class ClassInstanceType(types._Struct):
+class ClassInstanceType(core._Struct):
     """An instance of the jitclass `instance_class`."""
 
     def __init__(self, cls: Any) -> None:
@@ -28,12 +24,12 @@ class ClassInstanceType(types._Struct):
         return ClassType(self.instance_class)
 
     @property
-    def struct(self) -> dict[str, types.Type]:
+    def struct(self) -> dict[str, core.Type]:
         """The fields' types."""
         return dict(self.instance_class._jitclass_fields)
 
 
-class ClassType(types.Function):
+class ClassType(core.Function):
     """A jitclass."""
 
     @property
@@ -41,17 +37,17 @@ class ClassType(types.Function):
         return ClassInstanceType(self.value)
 
 
-class DeferredType(types.Type):
+class DeferredType(core.Type):
     """Stands for a type that `define` gives later, so that a jitclass can have a field of its own type."""
 
     def __init__(self) -> None:
         self.name, self._code = "deferred", ("deferred", self)
-        self._defined: types.Type | None = None
+        self._defined: core.Type | None = None
 
-    def define(self, typ: types.Type) -> None:
+    def define(self, typ: core.Type) -> None:
         if self._defined is not None:
             raise TypeError(f"this deferred type is already defined, as {self._defined}")
-        self._defined = typ = types._checked(typ)
+        self._defined = typ = core._checked(typ)
         self.name, self._code = typ.name, typ._code
 
     def _identity(self) -> object:
@@ -59,73 +55,3 @@ class DeferredType(types.Type):
 
 
 deferred_type = DeferredType
-
-
-def _resolved(code: Any, field: str) -> Any:
-    if not isinstance(code, tuple):
-        return code
-    if code[:1] == ("open",):
-        raise TypingError(f"{field} is declared as {code[1]}, but needs one definite type")
-    if code[:1] != ("deferred",):
-        return tuple(_resolved(part, field) for part in code)
-    if code[1]._defined is None:
-        raise TypingError(f"{field} has a deferred type that is not defined yet", help="call its `define` first")
-    return _resolved(code[1]._code, field)
-
-
-class _Layout(types.Type):
-    """The members of an instance's storage, which starts as zeros."""
-
-    def __init__(self, cls: Any) -> None:
-        codes: list[Any] = []
-        #: For each field, its position, and that of the flag that says it was assigned unless zeros are a value.
-        self.places: dict[str, tuple[int, int | None]] = {}
-        for name, typ in cls._jitclass_fields.items():
-            code = _resolved(typ._code, f"the field `{name}` of `{cls.__name__}`")
-            if isinstance(typ, types.Optional):
-                code = ("union", (types.none._code, *(each for each in code[1] if each != types.none._code)))
-            needs_flag = not isinstance(typ, (types.Optional, types._Scalar))
-            self.places[name] = len(codes), len(codes) + 1 if needs_flag else None
-            codes += [code, types.boolean._code] if needs_flag else [code]
-        self.name, self._code = f"layout({cls.__name__})", ("tuple", tuple(codes))
-
-
-def layout_of(cls: Any) -> _Layout:
-    """The class keeps it, so that nothing else keeps the class."""
-    if "_jitclass_layout" not in vars(cls):
-        cls._jitclass_layout = _Layout(cls)
-    layout: _Layout = cls._jitclass_layout
-    return layout
-
-
-def annotated_fields(source: type, made: type, besides: Container[str]) -> dict[str, types.Type]:
-    """The fields that a class and its bases annotate. An annotation may name the class itself."""
-    fields = {}
-    for base in reversed(source.__mro__):
-        wanted = {name: hint for name, hint in getattr(base, "__annotations__", {}).items() if name not in besides}
-        holder = type("holder", (), {"__annotations__": wanted, "__module__": base.__module__})
-        for name, hint in typing.get_type_hints(holder, localns={source.__name__: made}).items():
-            if typing.ClassVar not in (hint, typing.get_origin(hint)):
-                try:
-                    fields[name] = as_numba_type(hint)
-                except TypeError as error:
-                    message = f"the field `{name}` of `{source.__name__}`: {error}"
-                    raise TypingError(message, help=f"give its type in the spec, as `[({name!r}, ...)]`") from None
-    return fields
-
-
-def as_numba_type(py_type: Any) -> types.Type:
-    """The type for an annotation such as `int` or `list[float]`."""
-    origin, args = typing.get_origin(py_type), typing.get_args(py_type)
-    if isinstance(py_type, _struct.OwnStruct):
-        return ClassInstanceType(py_type)
-    if origin in (typing.Union, UnionType) and len(args) == 2 and NoneType in args:
-        return types.Optional(as_numba_type(args[args[0] is NoneType]))
-    if origin is tuple and ... not in args:
-        return types.Tuple(map(as_numba_type, args))
-    if origin in (list, dict, set) and args:
-        made: types.Type = {list: types.ListType, dict: types.DictType, set: types.Set}[origin](
-            *map(as_numba_type, args)
-        )
-        return made
-    return types._checked(None if py_type is NoneType else py_type)

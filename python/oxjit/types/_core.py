@@ -1,18 +1,15 @@
-"""The types of values in compiled code: what signatures are made of, and what overloads receive.
-
-A type crosses to and from the compiler as its *code*, a nested tuple. Codes also tell apart what `==` does not: a
-Python number from a NumPy scalar, and one constant from another.
-"""
+"""The classes of types that are always needed, and their instances."""
 
 from __future__ import annotations
 
 import builtins as _builtins
 import typing as _typing
 
+from oxjit import _hooks
 from oxjit.errors import TypingError as _TypingError
 from oxjit.errors import _Fault
 
-_Code = tuple[_typing.Any, ...]
+_TypeCode = tuple[_typing.Any, ...]
 _Bool = _builtins.bool
 
 
@@ -20,10 +17,10 @@ class Type:
     """The base of all types. Calling one with types makes a signature, and slicing one makes an array type."""
 
     name: str
-    _code: _Code
+    _code: _TypeCode
     #: Stands for many types. A parameter declared with it is compiled for each one that arrives.
     _open = False
-    #: The class that has its values' methods and operators, or where the library keeps that class.
+    #: The class that has its values' methods and operators, or the name of the hook that gives that class.
     _methods: type | str | None = None
 
     def __init__(self, name: str) -> None:
@@ -66,11 +63,7 @@ class Signature:
 
 
 def _checked(value: object) -> Type:
-    if isinstance(value, Type):
-        return value
-    from oxjit._signatures import as_type
-
-    return as_type(value)
+    return value if isinstance(value, Type) else _hooks.as_type(value)
 
 
 class Literal(Type):
@@ -185,7 +178,7 @@ class FloatLiteral(_ScalarLiteral, Float):
 class UnicodeType(Type):
     """A string. A parameter declared with it is compiled for constant strings too."""
 
-    _methods = "builtins.strings.StringMethods"
+    _methods = "string_methods"
 
     def __init__(self, name: str) -> None:
         self.name, self._code, self._open = name, ("unicode",), True
@@ -358,7 +351,7 @@ class NamedUniTuple(BaseNamedTuple):
 
 
 class _Struct(Type):
-    """An instance of `instance_class`, a subclass of `oxjit._struct.Struct`. `members` has its fields' types."""
+    """An instance of `instance_class`, a subclass of `Struct`. `members` has its fields' types."""
 
     def __init__(self, cls: _typing.Any, members: tuple[Type, ...]) -> None:
         self.instance_class = self._methods = cls
@@ -416,7 +409,7 @@ class _Inner(Type):
 class DTypeSpec(Type):
     """The base of the types of dtypes. `dtype` is the scalar type that the value stands for."""
 
-    _methods = "api.type_objects.DTypeMethods"
+    _methods = "dtype_methods"
 
     def __init__(self, dtype: Type) -> None:
         self.dtype = self.instance_type = dtype
@@ -477,12 +470,10 @@ class FunctionType(Callable):
 
     @property
     def _methods(self) -> type:  # type: ignore[override]
-        from oxjit._function_values import struct_for
-
-        return struct_for(self.signature)
+        return _hooks.struct_for_function(self.signature)
 
     @property
-    def _code(self) -> _Code:  # type: ignore[override]
+    def _code(self) -> _TypeCode:  # type: ignore[override]
         if self.signature.return_type is None:
             return "open", self.name
         return "struct", (("array", "int64", 1, "C", False),), self._methods
@@ -491,7 +482,7 @@ class FunctionType(Callable):
 class List(Type):
     """A list whose items are of type `dtype`."""
 
-    _methods = "containers.lists.ListMethods"
+    _methods = "list_methods"
 
     def __init__(self, dtype: Type, reflected: _Bool = False) -> None:
         self.dtype = self.item_type = _checked(dtype)
@@ -554,31 +545,3 @@ complex_domain = frozenset([complex64, complex128])
 number_domain = integer_domain | real_domain | complex_domain
 
 _SCALARS: dict[str, _Scalar] = {scalar.name: scalar for scalar in (boolean, *number_domain)}
-
-_LAZY: tuple[str, ...] = (
-    "DictType",
-    "EnumMember",
-    "IntEnumMember",
-    "ListType",
-    "NPDatetime",
-    "NPTimedelta",
-    "Record",
-    "Set",
-    "npy_rng",
-)
-_HOMES = dict.fromkeys(("CPointer", "RawPointer", "voidptr"), "_pointers")
-_HOMES |= dict.fromkeys(("ClassInstanceType", "ClassType", "DeferredType"), "_class_types")
-_HOMES |= {"deferred_type": "_class_types"}
-_LAZY += tuple(_HOMES)
-
-
-def __getattr__(name: str) -> _typing.Any:
-    if name == "npy_rng":
-        import numpy as np
-
-        from oxjit._typeof import typeof
-
-        return typeof(np.random.default_rng(0))
-    if name not in _LAZY:
-        raise AttributeError(f"module 'oxjit.types' has no attribute {name!r}")
-    return getattr(__import__(f"oxjit.{_HOMES.get(name, '_library_types')}", fromlist=["__name__"]), name)

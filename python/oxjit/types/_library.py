@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import types
+from oxjit import _hooks
+from oxjit.types import _core as core
 
 
-class _Library(types._Struct):
+class _Library(core._Struct):
     """Rebuilt from `_arguments` when it is unpickled."""
 
     _arguments: tuple[Any, ...]
@@ -22,24 +23,20 @@ class _Library(types._Struct):
 class ListType(_Library):
     """A `typed.List`."""
 
-    def __init__(self, itemty: types.Type) -> None:
-        from oxjit.lib.containers.typed_lists import TypedList
-
-        super().__init__(TypedList, (items := types.List(itemty),))
+    def __init__(self, itemty: core.Type) -> None:
+        super().__init__(_hooks.typed_list_struct, (items := core.List(itemty),))
         self.dtype = self.item_type = items.dtype
         self.name, self._arguments = f"ListType[{self.dtype}]", (self.dtype,)
 
 
-_COUNTS = types.List(types.int64)
+_COUNTS = core.List(core.int64)
 
 
 class DictType(_Library):
     """A `typed.Dict`, or a dict made in compiled code."""
 
-    def __init__(self, keyty: types.Type, valty: types.Type) -> None:
-        from oxjit.lib.containers.dicts import Dict
-
-        super().__init__(Dict, (_COUNTS, _COUNTS, keys := types.List(keyty), values := types.List(valty)))
+    def __init__(self, keyty: core.Type, valty: core.Type) -> None:
+        super().__init__(_hooks.dict_struct, (_COUNTS, _COUNTS, keys := core.List(keyty), values := core.List(valty)))
         self._arguments = self.key_type, self.value_type = keys.dtype, values.dtype
         self.name = f"DictType[{self.key_type}, {self.value_type}]"
 
@@ -47,10 +44,8 @@ class DictType(_Library):
 class Set(_Library):
     """A set."""
 
-    def __init__(self, dtype: types.Type, reflected: bool = False) -> None:
-        from oxjit.lib.containers import sets
-
-        super().__init__(sets.Set, (_COUNTS, _COUNTS, items := types.List(dtype), types.none))
+    def __init__(self, dtype: core.Type, reflected: bool = False) -> None:
+        super().__init__(_hooks.set_struct, (_COUNTS, _COUNTS, items := core.List(dtype), core.none))
         self.dtype = items.dtype
         self.name, self._arguments = f"set({self.dtype})", (self.dtype,)
 
@@ -58,12 +53,10 @@ class Set(_Library):
 class EnumMember(_Library):
     """A member of the enum `instance_class`, whose values are of type `dtype`."""
 
-    def __init__(self, cls: type[enum.Enum], dtype: types.Type) -> None:
-        from oxjit.lib.stdlib.enum import Member, struct_for
-
-        struct = struct_for(cls)
-        key = types.int64 if struct is Member else dtype
-        super().__init__(struct, (type(key)(key.name, True), types.Function(cls)))  # type: ignore[call-arg]
+    def __init__(self, cls: type[enum.Enum], dtype: core.Type) -> None:
+        struct = _hooks.struct_for_enum(cls)
+        key = dtype if struct._key_is_value else core.int64
+        super().__init__(struct, (type(key)(key.name, True), core.Function(cls)))  # type: ignore[call-arg]
         self.instance_class, self.dtype = self._arguments = cls, dtype
         self.name = f"Enum<{dtype}>({cls.__name__})"
 
@@ -80,15 +73,15 @@ def interned(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return _dtypes.setdefault(dtype, dtype)
 
 
-class _Element(_Library, types._Indexable):
+class _Element(_Library, core._Indexable):
     """The type of an element of an array whose dtype is not a number."""
 
-    def _describe(self, dtype: np.dtype[Any], scalar: type, array: type, storage: types.Type, name: str) -> None:
+    def _describe(self, dtype: np.dtype[Any], scalar: type, array: type, storage: core.Type, name: str) -> None:
         self.__numpy_dtype__, self._array_class = interned(dtype), array
-        types._Struct.__init__(self, scalar, (storage, types.Opaque(self.__numpy_dtype__)))
+        core._Struct.__init__(self, scalar, (storage, core.Opaque(self.__numpy_dtype__)))
         self.name = name
 
-    def _storage(self, ndim: int, layout: str, readonly: bool) -> types.Array:
+    def _storage(self, ndim: int, layout: str, readonly: bool) -> core.Array:
         raise NotImplementedError
 
     def _array_code(self, ndim: int, layout: str, readonly: bool) -> tuple[Any, ...]:
@@ -102,38 +95,40 @@ class Record(_Element):
     """An element of a structured array, whose NumPy dtype is `dtype`. Make one with `from_dtype`."""
 
     def __init__(self, dtype: np.dtype[Any], _readonly: bool = False) -> None:
-        from oxjit.lib.numpy.dtypes import records
-
         dtype = np.dtype((np.void, dtype))
-        self._describe(dtype, records.Record, records.RecordArray, self._storage(0, "C", _readonly), f"Record({dtype})")
+        self._describe(
+            dtype,
+            _hooks.record_struct,
+            _hooks.record_array_struct,
+            self._storage(0, "C", _readonly),
+            f"Record({dtype})",
+        )
         self.dtype, self.size, self.aligned = self.__numpy_dtype__, dtype.itemsize, dtype.isalignedstruct
         self.fields, self._arguments = dict(dtype.fields or {}), (dtype,)
 
-    def _storage(self, ndim: int, layout: str, readonly: bool) -> types.Array:
-        return types.Array(types.uint8, ndim + 1, "C" if layout == "C" else "A", readonly)
+    def _storage(self, ndim: int, layout: str, readonly: bool) -> core.Array:
+        return core.Array(core.uint8, ndim + 1, "C" if layout == "C" else "A", readonly)
 
     def offset(self, key: str) -> int:
         return int(self.fields[key][1])
 
-    def typeof(self, key: str) -> types.Type:
-        from oxjit._typeof import from_dtype
+    def typeof(self, key: str) -> core.Type:
+        from oxjit.types._typeof import from_dtype
 
         field = self.fields[key][0]
-        return types.Array(from_dtype(field.base), field.ndim, "C") if field.shape else from_dtype(field)
+        return core.Array(from_dtype(field.base), field.ndim, "C") if field.shape else from_dtype(field)
 
 
 class _Time(_Element):
     _class_name: str
 
     def __init__(self, unit: str = "") -> None:
-        from oxjit.lib.numpy.dtypes import times
-
         dtype = np.dtype(f"{self._class_name}[{unit}]" if unit else self._class_name)
-        self._describe(dtype, times.Time, times.TimeArray, types.int64, dtype.name)
+        self._describe(dtype, _hooks.time_struct, _hooks.time_array_struct, core.int64, dtype.name)
         self.unit, self._arguments = unit, (unit,)
 
-    def _storage(self, ndim: int, layout: str, readonly: bool) -> types.Array:
-        return types.Array(types.int64, ndim, layout, readonly)
+    def _storage(self, ndim: int, layout: str, readonly: bool) -> core.Array:
+        return core.Array(core.int64, ndim, layout, readonly)
 
 
 class NPDatetime(_Time):

@@ -8,9 +8,8 @@ from types import FunctionType
 import numpy as np
 
 from oxjit import _native, types
-from oxjit._dispatcher import parameter_names
-from oxjit._signatures import spell, spell_signature
-from oxjit._typeof import Code, decode
+from oxjit.types._signatures import parameter_defaults, parameter_names, spell, spell_signature
+from oxjit.types._typeof import TypeCode, decode
 
 #: How many conversions may lose information, are safe, or only widen, and then how many change the kind of number.
 #: The signature with the least of the first wins, and so on; among equals, the one declared first.
@@ -20,15 +19,14 @@ _EXACT: Cost = (0, 0, 0, 0)
 _SAFE: Cost = (0, 1, 0, 0)
 
 
-def bind(function: FunctionType, args: list[Code], keywords: dict[str, Code]) -> list[Code] | None:
+def bind(function: FunctionType, args: list[TypeCode], keywords: dict[str, TypeCode]) -> list[TypeCode] | None:
     """One type for each parameter, or None if the call does not fit, which the compiler then reports."""
     code, names = function.__code__, parameter_names(function)
     fixed = code.co_argcount + code.co_kwonlyargcount
     given = dict(zip(names[: code.co_argcount], args, strict=False))
     if (len(args) > code.co_argcount and len(names) == fixed) or not keywords.keys() <= set(names) - given.keys():
         return None
-    defaults = dict(zip(reversed(names[: code.co_argcount]), reversed(function.__defaults__ or ()), strict=False))
-    defaults |= function.__kwdefaults__ or {}
+    defaults = parameter_defaults(function)
     given |= keywords
     if any(name not in given and name not in defaults for name in names[:fixed]):
         return None
@@ -37,7 +35,7 @@ def bind(function: FunctionType, args: list[Code], keywords: dict[str, Code]) ->
 
 
 def choose(
-    function: FunctionType, declared: list[types.Signature], args: Sequence[Code], exactly: bool
+    function: FunctionType, declared: list[types.Signature], args: Sequence[TypeCode], exactly: bool
 ) -> types.Signature | None:
     """The best signature for these arguments, with its open types filled in.
 

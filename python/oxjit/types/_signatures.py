@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import inspect
 import re
 from collections.abc import Sequence
 from types import FunctionType
@@ -12,9 +13,7 @@ from typing import Any
 import numpy as np
 
 from oxjit import types
-from oxjit._dispatcher import parameter_names
-from oxjit._typeof import Code, decode, from_dtype, typeof
-from oxjit.errors import TypingError
+from oxjit.types._typeof import TypeCode, decode, from_dtype, typeof
 
 _PYTHON = {"int": types.int64, "float": types.float64, "complex": types.complex128, "str": types.unicode_type}
 _PACKAGES = ("types", "numba", "nb", "oxjit", "np", "numpy")
@@ -130,17 +129,30 @@ def _named(name: str) -> Any:
     value = getattr(types, name) if name in types._LAZY else known.get(name)
     if isinstance(value, types.Type) or (isinstance(value, type) and issubclass(value, types.Type)):
         return value
-    from oxjit._messages import did_you_mean
+    from oxjit.errors._suggestions import did_you_mean
 
     hint = did_you_mean(name, known) or "the scalar types have NumPy's names, such as `int64` and `float32`"
     raise TypeError(f"there is no type `{name}`; {hint}")
 
 
+def parameter_names(function: FunctionType) -> tuple[str, ...]:
+    """In the compiler's order: positional, keyword-only, then `*args`."""
+    code = function.__code__
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + bool(code.co_flags & inspect.CO_VARARGS)]
+
+
+def parameter_defaults(function: FunctionType) -> dict[str, Any]:
+    code = function.__code__
+    positional = zip(
+        reversed(code.co_varnames[: code.co_argcount]), reversed(function.__defaults__ or ()), strict=False
+    )
+    return dict(positional) | (function.__kwdefaults__ or {})
+
+
 def fitted(signature: types.Signature, function: FunctionType) -> types.Signature:
     """With one type for each parameter. Those at the end that have defaults may have been left out."""
     names, code = parameter_names(function), function.__code__
-    defaults = dict(zip(reversed(names[: code.co_argcount]), reversed(function.__defaults__ or ()), strict=False))
-    defaults |= function.__kwdefaults__ or {}
+    defaults = parameter_defaults(function)
     args = [typeof(arg.value) if isinstance(arg, types.Omitted) else arg for arg in signature.args]
     fixed = code.co_argcount + code.co_kwonlyargcount
     if len(names) > fixed and len(args) >= fixed:
@@ -172,14 +184,6 @@ def spell_signature(signature: types.Signature) -> str:
     return f"{result}({', '.join(map(spell, signature.args))})"
 
 
-def declarations(function: FunctionType, params: Sequence[Code]) -> str:
+def declarations(function: FunctionType, params: Sequence[TypeCode]) -> str:
     pairs = zip(parameter_names(function), params, strict=False)
     return ", ".join(f"`{name}` as {spell(decode(code))}" for name, code in pairs)
-
-
-def mistake(function: FunctionType, message: str, code: str, advice: str | None = None) -> TypingError:
-    """An error in how a function is declared, which points at its definition."""
-    from oxjit._messages import definition, error_at
-
-    named = [name for name in parameter_names(function) if f"`{name}`" in message]
-    return error_at(definition(function, named[0] if len(named) == 1 else None), code, message, advice)

@@ -5,45 +5,47 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import _native, types
+from oxjit import _native
 from oxjit.errors import NumbaNotImplementedError
+from oxjit.types import _core as core
 
-Code = tuple[Any, ...]
+TypeCode = core._TypeCode
+_NEEDS_INTERPRETER = True
 
-_WEAK = {name: type(scalar)(name, True) for name, scalar in types._SCALARS.items()}
-_LITERALS = {"b": types.BooleanLiteral, "i": types.IntegerLiteral, "u": types.IntegerLiteral, "f": types.FloatLiteral}
-_arrays: dict[Code, types.Array] = {}
+_WEAK = {name: type(scalar)(name, True) for name, scalar in core._SCALARS.items()}
+_LITERALS = {"b": core.BooleanLiteral, "i": core.IntegerLiteral, "u": core.IntegerLiteral, "f": core.FloatLiteral}
+_arrays: dict[TypeCode, core.Array] = {}
 
 
-def typeof(val: object) -> types.Type:
+def typeof(val: object) -> core.Type:
     """The type that a value has when it is passed to compiled code."""
     return decode(_native.type_code(val._phantom if isinstance(val, _native.DeviceArray) else val))
 
 
-def from_dtype(dtype: Any) -> types.Type:
+def from_dtype(dtype: Any) -> core.Type:
     """The scalar type of a NumPy dtype."""
     dtype = np.dtype(dtype)
     name = dtype_name(dtype)
     if name is None:
-        from oxjit._library_types import element_type
+        from oxjit.types._library import element_type
 
         if element := element_type(dtype):
             return element
         message, help = f"compiled code does not support the dtype {dtype}", "use a dtype of numbers, times or records"
         raise NumbaNotImplementedError(message, code="unsupported-dtype", help=help)
-    return types._SCALARS[name]
+    return core._SCALARS[name]
 
 
-def as_dtype(nbtype: types.Type) -> np.dtype[Any]:
+def as_dtype(nbtype: core.Type) -> np.dtype[Any]:
     """The NumPy dtype of a scalar type, or the dtype that a dtype's type stands for."""
-    scalar = nbtype.dtype if isinstance(nbtype, types.DTypeSpec) else nbtype
-    if not isinstance(scalar, types._Indexable):
+    scalar = nbtype.dtype if isinstance(nbtype, core.DTypeSpec) else nbtype
+    if not isinstance(scalar, core._Indexable):
         raise NumbaNotImplementedError(f"{nbtype} has no NumPy dtype", code="unsupported-dtype")
     dtype: np.dtype[Any] = scalar.__numpy_dtype__
     return dtype
 
 
-_NAMES = {np.dtype(name): name for name in types._SCALARS}
+_NAMES = {np.dtype(name): name for name in core._SCALARS}
 
 
 def dtype_name(dtype: np.dtype[Any]) -> str | None:
@@ -89,69 +91,69 @@ def promote(*operands: tuple[np.dtype[Any], bool]) -> np.dtype[Any]:
     return result
 
 
-def decode(code: Code) -> types.Type:
+def decode(code: TypeCode) -> core.Type:
     match code:
         case ("scalar", name, weak):
-            return (_WEAK if weak else types._SCALARS)[name]
+            return (_WEAK if weak else core._SCALARS)[name]
         case ("array", name, ndim, layout, writable):
             if code not in _arrays:
-                _arrays[code] = types.Array(types._SCALARS[name], ndim, layout, not writable)
+                _arrays[code] = core.Array(core._SCALARS[name], ndim, layout, not writable)
             return _arrays[code]
         case ("literal", name, weak, value):
             return _LITERALS[name[0]](value, name, weak)
         case ("none",):
-            return types.none
+            return core.none
         case ("ellipsis",):
-            return types.ellipsis
+            return core.ellipsis
         case ("str", text):
-            return types.StringLiteral(text)
+            return core.StringLiteral(text)
         case ("dtype", name):
-            return types.NumberClass(types._SCALARS[name])
+            return core.NumberClass(core._SCALARS[name])
         case ("object", value):
             if isinstance(value, np.dtype) and is_described(value):
-                return types.DType(from_dtype(value))
+                return core.DType(from_dtype(value))
             if isinstance(value, _native.Dispatcher):
-                return types.Dispatcher(value)
-            return types.Function(value) if callable(value) else types.Opaque(value)
+                return core.Dispatcher(value)
+            return core.Function(value) if callable(value) else core.Opaque(value)
         case ("tuple" | "list_literal", members):
-            return types.BaseTuple.from_types(map(decode, members))
+            return core.BaseTuple.from_types(map(decode, members))
         case ("named", members, cls):
-            return types.BaseTuple.from_types(map(decode, members), cls)
+            return core.BaseTuple.from_types(map(decode, members), cls)
         case ("slice", members):
-            return types.SliceType("slice", tuple(map(decode, members)))
+            return core.SliceType("slice", tuple(map(decode, members)))
         case ("range" | "prange" as name, members):
-            return types.RangeType(name, tuple(map(decode, members)))
+            return core.RangeType(name, tuple(map(decode, members)))
         case ("union", (one, ("none",)) | (("none",), one)):
-            optional = types.Optional(decode(one))
+            optional = core.Optional(decode(one))
             optional._code = code
             return optional
         case ("union", members):
-            return types._Union(tuple(map(decode, members)))
+            return core._Union(tuple(map(decode, members)))
         case ("list", item):
-            return types.List(decode(item))
+            return core.List(decode(item))
         case ("struct", members, cls):
-            made: types.Type = cls._type(tuple(map(decode, members)))
+            made: core.Type = cls._type(tuple(map(decode, members)))
             return made
         case ("unicode",):
-            return types.unicode_type
+            return core.unicode_type
         case ("unbound",):
-            return types.undefined
+            return core.undefined
         case _:
-            return types._Inner(code[0])
+            return core._Inner(code[0])
 
 
-def value_or_type(code: Code) -> Any:
+def value_or_type(code: TypeCode) -> Any:
     """A constant as itself, and anything else as its type."""
     return _constant(code) if is_constant(code) else decode(code)
 
 
-def is_constant(code: Code) -> bool:
+def is_constant(code: TypeCode) -> bool:
     if code[0] in ("tuple", "list_literal", "named"):
         return all(map(is_constant, code[1]))
     return code[0] in ("literal", "none", "ellipsis", "str", "dtype", "object")
 
 
-def _constant(code: Code) -> Any:
+def _constant(code: TypeCode) -> Any:
     match code:
         case ("literal", name, weak, value):
             return value if weak else np.dtype(name).type(value)

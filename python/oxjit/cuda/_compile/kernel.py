@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, overload
 
-from oxjit import _native, _options, config, types
-from oxjit._dispatcher import Dispatcher, plain_function, signature_codes
-from oxjit._registry import IN_KERNEL
-from oxjit._signatures import fitted, is_signature, mistake, parse, parse_all, spell
-from oxjit._typeof import Code, decode
-from oxjit.cuda import _errors
-from oxjit.cuda._devices import current
-from oxjit.cuda._staging import Staging
-from oxjit.cuda._streams import resolve
+from oxjit import _native, types
+from oxjit._dispatch.base import mistake, plain_function, signature_codes
+from oxjit._dispatch.dispatcher import Dispatcher
+from oxjit._dispatch.options import check_options
+from oxjit._dispatch.target import Target
+from oxjit.cuda._compile.targets import DEVICE_FUNCTION, PORTABLE, Capability, KernelTarget, capability_of
+from oxjit.cuda._memory.staging import Staging
+from oxjit.cuda._runtime.devices import current, is_available
+from oxjit.cuda._runtime.streams import resolve
+from oxjit.types._signatures import is_signature, parse_all, spell
+from oxjit.types._typeof import TypeCode, decode
 
 if TYPE_CHECKING:
-    from oxjit._decorated import Kernel, KernelDecorator, P, R, Signatures
+    from oxjit._dispatch.decorated import P, R, Signatures
+    from oxjit.cuda._compile.decorated import Kernel, KernelDecorator
 
-Capability = tuple[int, int]
 
-#: The oldest compute capability that we support. Its PTX runs on every newer GPU.
-PORTABLE = (7, 5)
 # A block of this size fits whatever registers a kernel needs.
 _FORALL_THREADS = 256
 # The last of these tune NVIDIA's compiler, and change no result.
@@ -50,14 +50,14 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     def decorate(function: Any) -> CUDADispatcher:
         kernel = CUDADispatcher(plain_function("cuda.jit", function), dict(options))
         if signatures:
-            kernel._compile_eagerly(signatures)
+            kernel._declare(signatures)
         return kernel
 
     return decorate if signatures or func_or_sig is None else decorate(func_or_sig)
 
 
 def checked_options(decorator: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    _options.check(decorator, options, _OWN_OPTIONS)
+    check_options(decorator, options, _OWN_OPTIONS)
     for name in ("link", "extensions"):
         if options.get(name):
             raise NotImplementedError(
@@ -69,51 +69,16 @@ def checked_options(decorator: str, options: Mapping[str, Any]) -> dict[str, Any
     return {"error_model": "python" if options.get("debug") else "numpy", **options}
 
 
-def compile_for(
-    dispatcher: Dispatcher,
-    params: Sequence[Code],
-    result: Code | None,
-    capability: Capability | None,
-    notes: Sequence[str] = (),
-    returns: bool = False,
-) -> tuple[_native.CompiledKernel, list[tuple[Any, str, Any]]]:
-    """The code for a GPU, or for the CPU without a `capability`, and the variables that went into it."""
-    options = dispatcher.targetoptions
-    asked = options.get("boundscheck") if config.BOUNDSCHECK is None else config.BOUNDSCHECK
-    outer = IN_KERNEL.set(True)
-    try:
-        compiled, reads = _native.compile_kernel(
-            dispatcher._callee(),
-            list(params),
-            result,
-            list(notes),
-            dispatcher._own_name,
-            capability=capability,
-            checks_indices=bool(options.get("debug") if asked is None else asked),
-            device_function=returns,
-        )
-    finally:
-        IN_KERNEL.reset(outer)
-    if number := compiled.fault_number():
-        _errors.kernels[number] = compiled
-    return compiled, reads
-
-
-def _capability(device: _native.CudaDevice) -> Capability | None:
-    return device.compute_capability if device.is_gpu else None
-
-
 class CUDADispatcher(Dispatcher):
     """A kernel or a device function, which is compiled for the types of its arguments."""
+
+    _target_class = KernelTarget
 
     def __init__(self, py_func: FunctionType, targetoptions: dict[str, Any]) -> None:
         super().__init__(py_func, targetoptions)
         self._is_device_function = bool(targetoptions.get("device"))
         self._table = _native.LaunchTable(bool(targetoptions.get("debug")))
-        self._codes: dict[tuple[tuple[Code, ...], Code | None, Capability | None], _native.CompiledKernel] = {}
-        #: What each compile error is to add.
-        self._notes: list[str] = []
-        self.specializations: dict[tuple[Code, ...], CUDADispatcher] = {}
+        self.specializations: dict[tuple[TypeCode, ...], CUDADispatcher] = {}
 
     def __repr__(self) -> str:
         return f"CUDADispatcher({self.py_func!r})"
@@ -163,24 +128,32 @@ class CUDADispatcher(Dispatcher):
         launch._run(staging.arguments(self.py_func, arguments), staging.arrays)
         staging.finish()
 
-    def _code_for(self, args: tuple[Code, ...], device: _native.CudaDevice) -> _native.CompiledKernel:
+    def _code_for(self, args: tuple[TypeCode, ...], device: _native.CudaDevice) -> _native.CompiledKernel:
         """The code for a launch with new types, or on a new device. The native launch calls this."""
         current()
-        signature = self._choose(args)
-        params = signature_codes(signature)[0] if signature else args
-        return self._code(params, None, _capability(device), declared=bool(signature))
+        return self._version_taking(args, self._target_for(capability_of(device)))
 
     def _version_for(self, /, *args: Any, **kwargs: Any) -> Any:
-        codes = self._types_of(_native.bind_arguments(self, args, kwargs))
-        signature = self._choose(codes)
-        return self._version(*signature_codes(signature), declared=True) if signature else self._version(codes, None)
+        return self._version_taking(self._types_of(_native.bind_arguments(self, args, kwargs)))
 
-    def _types_of(self, args: tuple[Any, ...]) -> tuple[Code, ...]:
+    def _types_of(self, args: tuple[Any, ...]) -> tuple[TypeCode, ...]:
         return tuple(map(_native.type_code, Staging(resolve(0)).arguments(self.py_func, args)))
 
-    def _version(self, params: tuple[Code, ...], result: Code | None, declared: bool = False) -> Any:
+    def _target(self) -> Target:
+        return DEVICE_FUNCTION if self._is_device_function else self._target_for(capability_of(current()))
+
+    def _target_for(self, capability: Capability | None) -> Target:
+        return KernelTarget(capability, self._is_device_function)
+
+    def _version(
+        self,
+        params: tuple[TypeCode, ...],
+        result: TypeCode | None,
+        declared: bool = False,
+        target: Target | None = None,
+    ) -> Any:
         if self._is_device_function:
-            return self._code(params, result, PORTABLE, declared)
+            return super()._version(params, result, declared, target)
         if result not in (None, types.none._code):
             raise mistake(
                 self.py_func,
@@ -188,33 +161,19 @@ class CUDADispatcher(Dispatcher):
                 "kernel-result",
                 "declare the result as `void`; for a helper, use `device=True`",
             )
-        return self._code(params, None, _capability(current()), declared)
-
-    def _code(
-        self, params: tuple[Code, ...], result: Code | None, capability: Capability | None, declared: bool = False
-    ) -> _native.CompiledKernel:
-        key = (params, result, capability)
-        if key not in self._codes:
-            notes = [*self._notes, *([self._signature_note(params)] if declared and params else [])]
-            compiled, reads = compile_for(self, params, result, capability, notes, self._is_device_function)
-            self._adopt(compiled, reads, notes)
-            if capability is not None:
-                self._note_copied_arrays(compiled.constant_arrays())
-            self._compiled.setdefault((params, result), self._codes.setdefault(key, compiled))  # type: ignore[arg-type]
-        return self._codes[key]
+        return super()._version(params, None, declared, target)
 
     def _forget_calls(self) -> None:
         self._table.clear()
 
     def recompile(self) -> None:
-        self._codes, self.specializations = {}, {}
-        self._table.clear()
+        self.specializations = {}
         super().recompile()
 
     @property
     def specialized(self) -> bool:
         """Whether it has one signature, and compiles no other."""
-        return len(self._declared) == 1 and not self._can_compile
+        return len(self._declared) == 1 and self._frozen
 
     def specialize(self, *args: Any) -> CUDADispatcher:
         """A kernel that is compiled now for the types of these arguments, and takes no others."""
@@ -223,17 +182,18 @@ class CUDADispatcher(Dispatcher):
         codes = self._types_of(args)
         if codes not in self.specializations:
             kernel = CUDADispatcher(self.py_func, self.targetoptions)
-            kernel._compile_eagerly([types.Signature(None, map(decode, codes))])
+            kernel._declare([types.Signature(None, map(decode, codes))])
             self.specializations[codes] = kernel
         return self.specializations[codes]
 
     def _each(self, signature: Any, capability: Capability | None, describe: Callable[[Any], Any]) -> Any:
         """Describes the code for one of `signatures`, or gives a dict for all."""
-        versions = {tuple(map(decode, params)): (params, result) for params, result in list(self._compiled)}
+        versions = {tuple(map(decode, params)): (params, result) for params, result in self._versions()}
+        target = self._target_for(capability)
         if signature is None:
-            return {args: describe(self._code(*version, capability)) for args, version in versions.items()}
-        wanted = fitted(parse(signature), self.py_func)
-        return describe(self._code(*versions.get(wanted.args, (signature_codes(wanted)[0], None)), capability))
+            return {args: describe(self._version(*version, target=target)) for args, version in versions.items()}
+        wanted = self._fitted(signature)
+        return describe(self._version(*versions.get(wanted.args, (signature_codes(wanted)[0], None)), target=target))
 
     def inspect_asm(self, signature: Any = None) -> Any:
         """The PTX for a signature, or a dict for all that are compiled. It needs no GPU."""
@@ -245,7 +205,7 @@ class CUDADispatcher(Dispatcher):
 
     def _resource(self, signature: Any, which: int) -> Any:
         device = current()
-        found = self._each(signature, _capability(device), lambda code: code.resources(device)[which])
+        found = self._each(signature, capability_of(device), lambda code: code.resources(device)[which])
         return next(iter(found.values())) if signature is None and self.specialized else found
 
     def get_regs_per_thread(self, signature: Any = None) -> Any:
@@ -270,8 +230,6 @@ class CUDADispatcher(Dispatcher):
 
 
 def _ptx_capability() -> Capability:
-    from oxjit.cuda._devices import is_available
-
     return current().compute_capability if is_available() else PORTABLE
 
 
@@ -286,9 +244,9 @@ def compile_ptx(
         raise NotImplementedError("`compile_ptx` has no C ABI, so its PTX cannot be linked into other CUDA code")
     function = plain_function("compile_ptx", pyfunc)
     dispatcher = CUDADispatcher(function, checked_options("compile_ptx", options))
-    params, result = signature_codes(fitted(parse(sig), function))
+    params, result = signature_codes(dispatcher._fitted(sig))
     major, minor = cc or PORTABLE
-    compiled, _ = compile_for(dispatcher, params, result, (major, minor), returns=dispatcher._is_device_function)
+    compiled, _ = dispatcher._target_for((major, minor)).compile(dispatcher, params, result)
     return compiled.assembly(), decode(compiled.signature()[1])
 
 

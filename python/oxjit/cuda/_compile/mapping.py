@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oxjit._dispatcher import Dispatcher
-from oxjit._primitives import at, put
-from oxjit._universal import generated
-from oxjit.cuda import _intrinsics
-from oxjit.cuda._arrays import DeviceNDArray
-from oxjit.cuda._geometry import Shape
-from oxjit.cuda._kernel import CUDADispatcher
-from oxjit.cuda._streams import Stream
+from oxjit._dispatch.dispatcher import Dispatcher
+from oxjit._frontend.generated import generated
+from oxjit._frontend.primitives import at, put
+from oxjit.cuda._compile.kernel import CUDADispatcher
+from oxjit.cuda._device import intrinsics
+from oxjit.cuda._memory.arrays import DeviceNDArray
+from oxjit.cuda._memory.geometry import Shape
+from oxjit.cuda._runtime.streams import Stream
 
 # A GPU reaches its memory's bandwidth only if each thread has several loads in flight.
 _LOADS_IN_FLIGHT = 4
@@ -85,7 +85,7 @@ class Mapping:
             call = f"function({', '.join(arguments)})"
             calls.append(f"    put(a{len(inputs)}, ({index},), {call})" if self._returns else f"    {call}")
         header = f"def call(count, {', '.join(f'a{place}' for place in range(len(roles)))}):"
-        variables = {"cuda": _intrinsics, "at": at, "put": put, "function": self._function}
+        variables = {"cuda": intrinsics, "at": at, "put": put, "function": self._function}
         body = generated(self._function.__name__, "\n    ".join([header, *loads, *calls]), **variables)
         checked = self._function.targetoptions.get("boundscheck") is not False
         kernel = CUDADispatcher(body, {"error_model": "numpy", "boundscheck": checked})

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from oxjit._dispatcher import Dispatcher, plain_function
-from oxjit.cuda._arrays import DeviceNDArray, allocate
-from oxjit.cuda._exchange import device_view
-from oxjit.cuda._geometry import Plan
-from oxjit.cuda._intrinsics import blockIdx, grid, gridsize, shared, syncthreads, threadIdx
-from oxjit.cuda._kernel import CUDADispatcher
-from oxjit.cuda._staging import Staging
-from oxjit.cuda._streams import resolve
+from oxjit._dispatch.base import plain_function
+from oxjit._dispatch.dispatcher import Dispatcher
+from oxjit.cuda._compile.kernel import CUDADispatcher
+from oxjit.cuda._device.intrinsics import blockIdx, grid, gridsize, shared, syncthreads, threadIdx
+from oxjit.cuda._memory.arrays import DeviceNDArray, allocate
+from oxjit.cuda._memory.exchange import device_view
+from oxjit.cuda._memory.geometry import Plan
+from oxjit.cuda._memory.staging import Staging
+from oxjit.cuda._runtime.streams import resolve
 
 _THREADS = 256
 _BLOCKS_PER_MULTIPROCESSOR = 8

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from oxjit._dispatcher import Dispatcher
-from oxjit.cuda._arrays import DeviceNDArray
-from oxjit.cuda._geometry import Shape
-from oxjit.cuda._mapping import Operand
-from oxjit.cuda._offload import OffloadDispatcher
-from oxjit.cuda._streams import Stream
+from oxjit._dispatch.dispatcher import Dispatcher
+from oxjit.cuda._compile.mapping import Operand
+from oxjit.cuda._compile.offload import OffloadDispatcher
+from oxjit.cuda._memory.arrays import DeviceNDArray
+from oxjit.cuda._memory.geometry import Shape
+from oxjit.cuda._runtime.streams import Stream
 from oxjit.errors import TypingError
 
 #: An estimate of how many elements one GPU thread goes through in the time that the host takes to make one call.

@@ -3,32 +3,32 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from oxjit import types as ox
-from oxjit._dispatcher import parameter_names, signature_codes
-from oxjit._gufunc import GUFunc
-from oxjit._gufunc_calls import _signature as declared_signature
-from oxjit._gufunc_operands import StandIns, is_usable
-from oxjit._registry import IN_KERNEL
-from oxjit._signatures import mistake
-from oxjit._typeof import dtype_name
-from oxjit._ufunc import Ufunc
-from oxjit._universal import PYTHON_NUMBERS, UniversalFunction, as_outputs, with_functions
-from oxjit.cuda._arrays import DeviceNDArray, allocate
-from oxjit.cuda._exchange import device_view
-from oxjit.cuda._geometry import Plan, Shape
-from oxjit.cuda._kernel import PORTABLE, compile_for
-from oxjit.cuda._mapping import Mapping, Operand, convert
-from oxjit.cuda._reduce import Reduce
-from oxjit.cuda._slices import Slices
-from oxjit.cuda._staging import Staging
-from oxjit.cuda._streams import resolve
+from oxjit._dispatch.base import mistake, signature_codes
+from oxjit._ufuncs.array_ufunc import as_outputs
+from oxjit._ufuncs.elements import PYTHON_NUMBERS, with_functions
+from oxjit._ufuncs.gufunc import GUFunc
+from oxjit._ufuncs.gufunc_calls import signature_for
+from oxjit._ufuncs.gufunc_operands import StandIns, is_usable
+from oxjit._ufuncs.ufunc import Ufunc
+from oxjit._ufuncs.universal import UniversalFunction
+from oxjit.cuda._compile.mapping import Mapping, Operand, convert
+from oxjit.cuda._compile.reduce import Reduce
+from oxjit.cuda._compile.slices import Slices
+from oxjit.cuda._compile.targets import DEVICE_FUNCTION, KernelTarget
+from oxjit.cuda._memory.arrays import DeviceNDArray, allocate
+from oxjit.cuda._memory.exchange import device_view
+from oxjit.cuda._memory.geometry import Plan, Shape
+from oxjit.cuda._memory.staging import Staging
+from oxjit.cuda._runtime.streams import resolve
 from oxjit.errors import TypingError
+from oxjit.types._signatures import parameter_names
+from oxjit.types._typeof import dtype_name
 
 
 class _Call:
@@ -159,12 +159,11 @@ def _element(typ: Any) -> Any:
 class _OnDevice(UniversalFunction):
     """Its loops are kernels, which are compiled on first use: no device is needed until then."""
 
-    def _loop(self, signature: ox.Signature) -> Any:
-        key = signature_codes(signature)
-        if key not in self._loops:
-            dtypes, mapping = self._prepare(signature)
-            self._remember(key, (dtypes, mapping), dtypes)  # type: ignore[arg-type]
-        return self._loops[key][0]
+    _target_class = KernelTarget
+
+    def _compile_loop(self, signature: ox.Signature) -> tuple[Any, list[str]]:
+        dtypes, mapping = self._prepare(signature)
+        return (dtypes, mapping), dtypes
 
     def _chosen(self, call: _Call) -> tuple[ox.Signature, list[str], Mapping]:
         """The signature and the loop for a call. They depend only on its dtypes and its functions."""
@@ -185,14 +184,7 @@ class _OnDevice(UniversalFunction):
         return self._signature_for(_Call(self, args, None, 0))
 
     def _compile_kernel(self, signature: ox.Signature) -> Any:
-        return compile_for(self._kernel, *signature_codes(signature), PORTABLE, returns=True)[0]
-
-    def _type_kernel(self, params: Sequence[ox.Type], elementwise: bool) -> tuple[Any, list[Any]]:
-        outer = IN_KERNEL.set(True)
-        try:
-            return super()._type_kernel(params, elementwise)
-        finally:
-            IN_KERNEL.reset(outer)
+        return DEVICE_FUNCTION.compile(self._kernel, *signature_codes(signature))[0]
 
     def _prepare(self, signature: ox.Signature) -> tuple[list[str], Mapping]:
         """The dtypes of the operands that are not functions, and the kernels."""
@@ -246,7 +238,7 @@ class CudaUfunc(_OnDevice, Ufunc):
             self._kernel._adopt(typed, [], notes)
             result = result or ox._SCALARS[typed.result]
         if result is None:
-            typed, _ = compile_for(self._kernel, signature_codes(signature)[0], None, PORTABLE, notes, returns=True)
+            typed, _ = DEVICE_FUNCTION.compile(self._kernel, signature_codes(signature)[0], None, notes)
             code = typed.signature()[1]
             if code[0] != "scalar":
                 raise mistake(self.py_func, f"`{self.__name__}` must return a number", "kernel-result", self._advice())
@@ -350,7 +342,7 @@ class CudaGUFunc(_OnDevice, GUFunc):
             # A loop for exactly the outputs' dtypes is best, but results can be converted.
             for known in ([*given, *(call.type_of(*each) for each in enumerate(outputs, self.nin))], given):
                 try:
-                    return with_functions(declared_signature(self, known), given)
+                    return with_functions(signature_for(self, known), given)
                 except TypingError as error:
                     refusal = str(error)
             raise TypeError(refusal)

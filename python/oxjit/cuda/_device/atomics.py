@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oxjit._primitives import apply, bitcast, device, refuse, restride, select
+from oxjit._frontend.primitives import apply, bitcast, device, refuse, restride, select
 from oxjit.lib._arguments import kind_of
 
 

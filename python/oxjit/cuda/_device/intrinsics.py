@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oxjit._frontend.primitives import allocate, apply, bitcast, device, refuse, select
 from oxjit._native import ThreadRegister
-from oxjit._primitives import allocate, apply, bitcast, device, refuse, select
 from oxjit.lib._arguments import as_dtype, as_shape, is_constant
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from oxjit import _native, types
-from oxjit.cuda import _pinning
-from oxjit.cuda._geometry import (
+from oxjit.cuda._memory import pinning
+from oxjit.cuda._memory.geometry import (
     Phantom,
     Plan,
     Shape,
@@ -22,8 +22,8 @@ from oxjit.cuda._geometry import (
     view_key,
     view_strides,
 )
-from oxjit.cuda._records import mirror_of
-from oxjit.cuda._streams import LEGACY, Stream, resolve
+from oxjit.cuda._memory.records import mirror_of
+from oxjit.cuda._runtime.streams import LEGACY, Stream, resolve
 
 HostArray = np.ndarray[Any, Any]
 
@@ -116,7 +116,7 @@ class DeviceNDArray(_native.DeviceArray):
 
     @property
     def _numba_type_(self) -> types.Type:
-        from oxjit._typeof import typeof
+        from oxjit.types._typeof import typeof
 
         return typeof(self)
 
@@ -281,7 +281,7 @@ class DeviceNDArray(_native.DeviceArray):
         order = order_of(target)
         source = self if self._phantom.flags[order] else self.copy(order, chosen)
         source._download(target, chosen)
-        if not ((stream or chosen._handle) and _pinning.holding(target)):
+        if not ((stream or chosen._handle) and pinning.holding(target)):
             chosen._synchronize()
         return ary
 
@@ -348,7 +348,7 @@ def upload(host: HostArray, stream: Stream) -> DeviceNDArray:
 def _on_device(value: Any, stream: Any) -> Any:
     if isinstance(value, (np.ndarray, np.generic, int, float, complex, list, tuple)):
         return None
-    from oxjit.cuda._exchange import device_view
+    from oxjit.cuda._memory.exchange import device_view
 
     return device_view(value, stream)
 

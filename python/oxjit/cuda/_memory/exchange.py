@@ -9,11 +9,11 @@ import numpy as np
 
 from oxjit import _native
 from oxjit._native import CudaDevice
-from oxjit.cuda._arrays import DLPACK_CPU, DLPACK_CUDA, DeviceNDArray, wrap
-from oxjit.cuda._devices import current, gpus
-from oxjit.cuda._geometry import Phantom, as_dtype, as_shape
-from oxjit.cuda._loans import Loan
-from oxjit.cuda._streams import LEGACY, Stream, default_of, resolve
+from oxjit.cuda._memory.arrays import DLPACK_CPU, DLPACK_CUDA, DeviceNDArray, wrap
+from oxjit.cuda._memory.geometry import Phantom, as_dtype, as_shape
+from oxjit.cuda._runtime.devices import current, gpus
+from oxjit.cuda._runtime.loans import Loan
+from oxjit.cuda._runtime.streams import LEGACY, Stream, default_of, resolve
 
 _DLPACK_MANAGED = 13
 _DLPACK_KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}

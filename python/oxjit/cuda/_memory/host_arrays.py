@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from oxjit import _native
-from oxjit.cuda import _pinning
-from oxjit.cuda._arrays import DeviceNDArray, HostArray, plan_like, wrap
-from oxjit.cuda._geometry import Phantom, Plan, address_of, geometry_of
-from oxjit.cuda._streams import Stream, default_of, resolve
+from oxjit.cuda._memory import pinning
+from oxjit.cuda._memory.arrays import DeviceNDArray, HostArray, plan_like, wrap
+from oxjit.cuda._memory.geometry import Phantom, Plan, address_of, geometry_of
+from oxjit.cuda._runtime.streams import Stream, default_of, resolve
 
 
 class MappedNDArray(np.ndarray[Any, Any]):
@@ -45,7 +45,7 @@ class ManagedNDArray(MappedNDArray):
 
 def in_place(array: HostArray) -> DeviceNDArray | None:
     """The device's view of a host array, if it can reach that array's memory."""
-    memory = _pinning.holding(array)
+    memory = pinning.holding(array)
     if memory is None:
         return None
     address = memory.address + address_of(array) - memory.pointer
@@ -107,7 +107,7 @@ def pinned(*arylist: HostArray) -> Iterator[None]:
     """Page-locks NumPy arrays for a `with` block, at whose end the device is synchronised."""
     with contextlib.ExitStack() as stack:
         for array in arylist:
-            stack.enter_context(_pinning.locked(array))
+            stack.enter_context(pinning.locked(array))
         yield
 
 

@@ -10,8 +10,8 @@ from weakref import WeakSet
 import numpy as np
 
 from oxjit._native import HostMemory
-from oxjit.cuda._devices import current
-from oxjit.cuda._geometry import byte_bounds
+from oxjit.cuda._memory.geometry import byte_bounds
+from oxjit.cuda._runtime.devices import current
 
 # What `with` blocks have page-locked. It stays so while a device array views it, even after its block.
 # Memory that we allocate is found through an array's bases instead.

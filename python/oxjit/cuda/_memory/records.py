@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from oxjit.cuda._arrays import DeviceNDArray
+    from oxjit.cuda._memory.arrays import DeviceNDArray
 
 
 class DeviceRecord(np.void):  # type: ignore[misc]

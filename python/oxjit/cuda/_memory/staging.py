@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from oxjit import _native
-from oxjit._typeof import Code
-from oxjit.cuda._arrays import DeviceNDArray, HostArray, allocate, plan_like, upload, wrap
-from oxjit.cuda._exchange import device_view
-from oxjit.cuda._geometry import Phantom, address_of, as_dtype, geometry_of
-from oxjit.cuda._host_arrays import MappedNDArray, in_place
-from oxjit.cuda._records import DeviceRecord
-from oxjit.cuda._streams import Stream
+from oxjit.cuda._memory.arrays import DeviceNDArray, HostArray, allocate, plan_like, upload, wrap
+from oxjit.cuda._memory.exchange import device_view
+from oxjit.cuda._memory.geometry import Phantom, address_of, as_dtype, geometry_of
+from oxjit.cuda._memory.host_arrays import MappedNDArray, in_place
+from oxjit.cuda._memory.records import DeviceRecord
+from oxjit.cuda._runtime.streams import Stream
 from oxjit.errors import TypingError
+from oxjit.types._typeof import TypeCode
 
 _IN_MEMORY = ("array", "list", "unicode")
 
@@ -59,8 +59,8 @@ class Staging:
             try:
                 staged.append(self._argument(value))
             except TypingError as error:
-                from oxjit._dispatcher import parameter_names
-                from oxjit._messages import bad_argument
+                from oxjit._diagnostics.messages import bad_argument
+                from oxjit.types._signatures import parameter_names
 
                 raise bad_argument(function, parameter_names(function)[position], error) from None
         return staged
@@ -71,7 +71,7 @@ class Staging:
         mark = _marked(value)
         value = mark.value
         if isinstance(value, np.void) and value.dtype.names:
-            from oxjit._struct import taken_apart
+            from oxjit._frontend.structs import taken_apart
             from oxjit.lib.numpy.dtypes.records import Record
 
             # `np.asarray` gives a view of the array that the record is in.
@@ -165,7 +165,7 @@ def _leaves(value: Any) -> list[InOut]:
 def _without_memory(value: Any) -> Any:
     """A value that is not an array, if all of it fits in a kernel's parameters."""
     if isinstance(value, (list, dict, set)) or _holds_memory(_native.type_code(value)):
-        from oxjit._messages import describe
+        from oxjit._diagnostics.messages import describe
 
         raise TypingError(
             f"a kernel cannot take {describe(value)}, which lives in the host's memory",
@@ -175,7 +175,7 @@ def _without_memory(value: Any) -> Any:
     return value
 
 
-def _holds_memory(code: Code) -> bool:
+def _holds_memory(code: TypeCode) -> bool:
     if code and isinstance(code[0], str) and code[0] in (*_IN_MEMORY, "object", "str"):
         return code[0] in _IN_MEMORY
     return any(_holds_memory(part) for part in code if isinstance(part, tuple))

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from oxjit import _native
-from oxjit._dispatcher import parameter_names
-from oxjit.cuda._arrays import DeviceNDArray, HostArray, allocate, upload, wrap
-from oxjit.cuda._exchange import device_view
-from oxjit.cuda._geometry import Geometry, Phantom, Plan, address_of, byte_bounds, geometry_of
-from oxjit.cuda._staging import _holds_memory, rebuilt
-from oxjit.cuda._streams import Stream, resolve
+from oxjit.cuda._memory.arrays import DeviceNDArray, HostArray, allocate, upload, wrap
+from oxjit.cuda._memory.exchange import device_view
+from oxjit.cuda._memory.geometry import Geometry, Phantom, Plan, address_of, byte_bounds, geometry_of
+from oxjit.cuda._memory.staging import _holds_memory, rebuilt
+from oxjit.cuda._runtime.streams import Stream, resolve
 from oxjit.errors import TypingError
+from oxjit.types._signatures import parameter_names
 
 _PLAIN = frozenset((bool, int, float, complex, type(None)))
 # A copy starts as far past a multiple of this as the original does, so that its elements are as well aligned.
@@ -65,7 +65,7 @@ class Call:
         try:
             return rebuilt(value, self._argument)
         except TypingError as error:
-            from oxjit._messages import bad_argument
+            from oxjit._diagnostics.messages import bad_argument
 
             raise bad_argument(function, parameter_names(function)[position], error) from None
 
@@ -90,7 +90,7 @@ class Call:
             return self._use(array, None)
         code = ("list",) if isinstance(value, (list, dict, set)) else _native.type_code(value)
         if code[0] == "struct" or _holds_memory(code):
-            from oxjit._messages import describe
+            from oxjit._diagnostics.messages import describe
 
             raise TypingError(
                 f'a function with `target="cuda"` cannot take {describe(value)}, which lives in the host\'s memory',

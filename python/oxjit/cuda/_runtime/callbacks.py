@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oxjit._native import CudaDevice, CudaEvent, CudaStream, Launch
-from oxjit.cuda._errors import CudaAPIError
+from oxjit.cuda._runtime.errors import CudaAPIError
 
 #: The callbacks that later work must wait for, each with the device and the handle of its stream.
 _unfinished: dict[threading.Thread, tuple[CudaDevice, int]] = {}

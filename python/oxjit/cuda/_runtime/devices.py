@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from oxjit._native import CudaDevice
-from oxjit.cuda._callbacks import wait_for_callbacks
-from oxjit.cuda._errors import CudaDriverError, CudaSupportError
-from oxjit.cuda._loans import end_finished_loans
+from oxjit.cuda._runtime.callbacks import wait_for_callbacks
+from oxjit.cuda._runtime.errors import CudaDriverError, CudaSupportError
+from oxjit.cuda._runtime.loans import end_finished_loans
 from oxjit.errors import NumbaWarning
 
 # The CPU keeps to the limits of compute capability 7.5.
@@ -57,7 +57,7 @@ def _announce() -> None:
     except IndexError:  # Another thread came first.
         return
     if reason := CudaDevice.fallback_reason():
-        from oxjit._slips import warn_at_caller
+        from oxjit._diagnostics.warnings import warn_at_caller
 
         warn_at_caller(
             f"CUDA code is running on the CPU, because {reason}. "
@@ -267,6 +267,16 @@ def detect() -> bool:
         verdict = "supported" if device in supported else "not supported: 7.5 is the oldest"
         print(f"id {device.id}: {device._native.name}, compute capability {major}.{minor}, {verdict}")
     return bool(supported)
+
+
+def describe_gpus() -> str:
+    """For `python -m oxjit --info`."""
+    if reason := cuda_error():
+        return f"none: {reason}"
+    capability = "{}.{}".format
+    return "\n".join(
+        f"{gpu.id}: {gpu._native.name}, compute capability {capability(*gpu.compute_capability)}" for gpu in gpus
+    )
 
 
 def profile_start() -> None:

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from oxjit._native import CudaDevice, CudaEvent, CudaStream
-from oxjit.cuda._callbacks import Callback, wait_for_callbacks
-from oxjit.cuda._devices import current
-from oxjit.cuda._errors import CudaAPIError
-from oxjit.cuda._loans import end_finished_loans
+from oxjit.cuda._runtime.callbacks import Callback, wait_for_callbacks
+from oxjit.cuda._runtime.devices import current
+from oxjit.cuda._runtime.errors import CudaAPIError
+from oxjit.cuda._runtime.loans import end_finished_loans
 
 #: The handles of the default streams in the exchange protocols. The driver also knows the first as 0.
 LEGACY, PER_THREAD = 1, 2

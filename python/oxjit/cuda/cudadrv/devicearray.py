@@ -1,7 +1,7 @@
 """The array classes."""
 
-from oxjit.cuda._arrays import DeviceNDArray
-from oxjit.cuda._host_arrays import ManagedNDArray, MappedNDArray
+from oxjit.cuda._memory.arrays import DeviceNDArray
+from oxjit.cuda._memory.host_arrays import ManagedNDArray, MappedNDArray
 
 __all__ = ["DeviceNDArray", "DeviceNDArrayBase", "ManagedNDArray", "MappedNDArray", "is_cuda_ndarray"]
 

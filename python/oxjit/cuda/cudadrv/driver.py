@@ -1,9 +1,9 @@
 """The driver's objects."""
 
 from oxjit._native import CudaDevice as _CudaDevice
-from oxjit.cuda._devices import Context, Device
-from oxjit.cuda._errors import CudaAPIError, CudaDriverError, CudaSupportError
-from oxjit.cuda._streams import Event, Stream
+from oxjit.cuda._runtime.devices import Context, Device
+from oxjit.cuda._runtime.errors import CudaAPIError, CudaDriverError, CudaSupportError
+from oxjit.cuda._runtime.streams import Event, Stream
 
 __all__ = ["Context", "CudaAPIError", "CudaDriverError", "CudaSupportError", "Device", "Event", "Stream", "get_version"]
 

@@ -1,5 +1,5 @@
 """The exceptions."""
 
-from oxjit.cuda._errors import CudaAPIError, CudaDriverError, CudaSupportError, LaunchError, OutOfMemoryError
+from oxjit.cuda._runtime.errors import CudaAPIError, CudaDriverError, CudaSupportError, LaunchError, OutOfMemoryError
 
 __all__ = ["CudaAPIError", "CudaDriverError", "CudaSupportError", "LaunchError", "OutOfMemoryError"]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from oxjit._operations import Placement, operation
-from oxjit._primitives import indices, restride
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import indices, restride
 from oxjit.lib._arguments import layout_of
 from oxjit.lib._shapes import may_overlap
 from oxjit.lib.numpy.dtypes._wrapped import is_wrapped

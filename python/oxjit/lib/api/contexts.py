@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-import oxjit
-from oxjit._primitives import ask_python, call_python
-from oxjit._struct import Struct
+from oxjit._frontend import contexts
+from oxjit._frontend.primitives import ask_python, call_python
+from oxjit._frontend.structs import Struct
 from oxjit.lib._register import implements
 
 
@@ -29,21 +29,21 @@ class Chunks(Struct):
         return lambda *_: set_parallel_chunksize(previous)
 
 
-@implements(oxjit.objmode)
+@implements(contexts.objmode)
 def objmode(**declared):
     return Interpreted(declared)
 
 
-@implements(oxjit.parallel_chunksize)
+@implements(contexts.parallel_chunksize)
 def parallel_chunksize(n):
     return Chunks(n)
 
 
-@implements(oxjit.get_parallel_chunksize)
+@implements(contexts.get_parallel_chunksize)
 def get_parallel_chunksize():
-    return int(ask_python(oxjit.get_parallel_chunksize, np.int64))
+    return int(ask_python(contexts.get_parallel_chunksize, np.int64))
 
 
-@implements(oxjit.set_parallel_chunksize)
+@implements(contexts.set_parallel_chunksize)
 def set_parallel_chunksize(n):
-    return int(call_python(oxjit.set_parallel_chunksize, np.int64, n))
+    return int(call_python(contexts.set_parallel_chunksize, np.int64, n))

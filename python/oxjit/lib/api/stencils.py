@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from oxjit import literal_unroll, pndindex, stencil, types
-from oxjit._primitives import allocate, at, constant, put, refuse, tabulate
-from oxjit._struct import Struct
+from oxjit import types
+from oxjit._frontend.loops import literal_unroll, pndindex
+from oxjit._frontend.primitives import allocate, at, constant, put, refuse, tabulate
+from oxjit._frontend.structs import Struct
 from oxjit.errors import NumbaValueError
 from oxjit.lib._arguments import kind_of
-from oxjit.lib._register import implements
 from oxjit.lib._shapes import along, mapped, tuple_of
 from oxjit.lib.api._stand_ins import copy_of_output, overlap
 
@@ -158,8 +158,3 @@ class Stencil(Struct):
 
     def __call__(self, *args, out=None):
         return swept(self.kernel, args, out, self.neighborhood, self.cval, ())
-
-
-@implements(stencil)
-def make_stencil(func_or_mode, *, neighborhood=None, cval=None):
-    return Stencil(func_or_mode, neighborhood, cval)

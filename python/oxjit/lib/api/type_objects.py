@@ -1,13 +1,13 @@
 """Writing types in compiled code, as in `Dict.empty(types.UniTuple(types.int64, 2), types.float64[:])`."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from oxjit import literal_unroll, types
-from oxjit._primitives import constant
-from oxjit._typeof import from_dtype
+from oxjit import types
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import constant
+from oxjit.types._typeof import from_dtype
 
 
 def _array_type(dtype: np.dtype[Any], steps: tuple[int | None, ...]) -> types.Type:
@@ -29,8 +29,3 @@ class DTypeMethods:
 
     def __eq__(self, other):
         return constant(_is_same, self, other)
-
-
-def constructor(cls: type[types.Type]) -> Callable[..., Any]:
-    """The body for a call of one of the classes of `oxjit.types`."""
-    return lambda *args: constant(cls, *args)

@@ -4,8 +4,8 @@ import re
 import string
 from typing import Any
 
-from oxjit import literal_unroll
-from oxjit._primitives import constant, refuse
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import constant, refuse
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import kind_of
 from oxjit.lib.builtins._text import concatenated

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from oxjit import literal_unroll
-from oxjit._primitives import allocate, at, code_points, put, refuse, runtime, text
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import allocate, at, code_points, put, refuse, runtime, text
 
 _USUAL_LENGTH = 32
 

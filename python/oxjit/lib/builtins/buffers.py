@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from oxjit._primitives import constant, read_only
-from oxjit._struct import Struct
+from oxjit._frontend.primitives import constant, read_only
+from oxjit._frontend.structs import Struct
 
 
 def _class_of(value: Any) -> type:

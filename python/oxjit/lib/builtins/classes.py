@@ -7,7 +7,7 @@ from types import FunctionType, GeneratorType, MethodType, NoneType, UnionType
 import numpy as np
 
 from oxjit import typed, types
-from oxjit._primitives import constant
+from oxjit._frontend.primitives import constant
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import SCALARS
 from oxjit.lib._register import implements

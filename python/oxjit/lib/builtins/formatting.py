@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import _struct, literal_unroll, types
-from oxjit._primitives import allocate, at, bitcast, code_points, constant, put, refuse, text
+from oxjit import types
+from oxjit._frontend import structs
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import allocate, at, bitcast, code_points, constant, put, refuse, text
 from oxjit.lib._arguments import is_constant, kind_of
 from oxjit.lib._register import implements
 from oxjit.lib.builtins._text import concatenated, converted, points_of, written
@@ -15,7 +17,7 @@ implements(method="__concatenated__")(concatenated)
 
 
 def _has(value: Any, name: str) -> bool:
-    return isinstance(value, types.Type) and isinstance(value._methods, type) and bool(_struct.method(value, name))
+    return isinstance(value, types.Type) and isinstance(value._methods, type) and bool(structs.method(value, name))
 
 
 def _field_names(value: Any) -> tuple[str, ...]:
@@ -44,7 +46,7 @@ def _complex(number):
     return imag.removeprefix("+") + "j" if real == "0" else concatenated(("(", real, imag, "j)"))
 
 
-class _Held(_struct.Struct):
+class _Held(structs.Struct):
     """Holding a list display makes it a list, where it would otherwise pass for a tuple."""
 
     value: Any

@@ -1,6 +1,6 @@
 """What the front end makes of generators that keep their place."""
 
-from oxjit._primitives import advance, has_item, item_at
+from oxjit._frontend.primitives import advance, has_item, item_at
 from oxjit.lib._register import implements
 
 

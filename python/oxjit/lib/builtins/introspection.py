@@ -4,8 +4,9 @@ import functools
 from types import FunctionType
 from typing import Any
 
-from oxjit import _registry, _struct, types
-from oxjit._primitives import constant
+from oxjit import types
+from oxjit._frontend import registry, structs
+from oxjit._frontend.primitives import constant
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import SCALARS
 from oxjit.lib._register import implements
@@ -30,10 +31,10 @@ def _has(value: Any, name: Any) -> bool:
     element = value.dtype if isinstance(value, types.Array) else value
     if isinstance(element, types.Record) and name in element.fields:
         return True
-    cls = _struct.class_of(value)
+    cls = structs.class_of(value)
     if hasattr(python_class(value), name) or (not name.startswith("_") and name in getattr(cls, "_fields", ())):
         return True
-    found = _registry.candidates(("method", name), library=False) + _registry.candidates(
+    found = registry.candidates(("method", name), library=False) + registry.candidates(
         ("attribute", name), library=False
     )
     return any(registration.receives(value) for registration in found)
@@ -66,7 +67,7 @@ def _is_callable(value: Any) -> bool:
     return (
         isinstance(value, types.Callable)
         or value.name in ("closure", "method")
-        or bool(_struct.method(value, "__call__"))
+        or bool(structs.method(value, "__call__"))
     )
 
 

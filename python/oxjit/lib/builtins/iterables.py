@@ -5,10 +5,22 @@ import operator
 from collections import abc
 from typing import Any
 
-from oxjit import literal_unroll, types
-from oxjit._operations import Placement, operation
-from oxjit._primitives import advance, at, constant, has_item, independent, item_at, iterated, list_append, put, refuse
-from oxjit._struct import Struct
+from oxjit import types
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import (
+    advance,
+    at,
+    constant,
+    has_item,
+    independent,
+    item_at,
+    iterated,
+    list_append,
+    put,
+    refuse,
+)
+from oxjit._frontend.structs import Struct
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
 

@@ -4,9 +4,10 @@ import operator
 
 import numpy as np
 
-from oxjit import literal_unroll, types
-from oxjit._operations import Placement, operation
-from oxjit._primitives import apply, at, independent, map_elements, refuse, select
+from oxjit import types
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import apply, at, independent, map_elements, refuse, select
 from oxjit.lib._arguments import SCALARS, kind_of
 from oxjit.lib._register import implements
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from oxjit._operations import Placement, operation
-from oxjit._primitives import ask_python, constant, device, refuse
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import ask_python, constant, device, refuse
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
 

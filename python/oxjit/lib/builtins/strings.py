@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import literal_unroll
-from oxjit._primitives import allocate, at, code_points, runtime, text
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import allocate, at, code_points, runtime, text
 from oxjit.lib.builtins._text import concatenated, converted, copy_into, points_of
 
 Body = Callable[..., Any]

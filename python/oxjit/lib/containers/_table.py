@@ -9,10 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import literal_unroll, types
-from oxjit._overrides import defines
-from oxjit._primitives import at, bitcast, constant, fitted, list_like, list_of, list_resize, put, runtime, select
-from oxjit._struct import Struct
+from oxjit import types
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.overrides import defines
+from oxjit._frontend.primitives import (
+    at,
+    bitcast,
+    constant,
+    fitted,
+    list_like,
+    list_of,
+    list_resize,
+    put,
+    runtime,
+    select,
+)
+from oxjit._frontend.structs import Struct
 from oxjit.lib._arguments import kind_of
 
 LIVE, _FILLED, FINGER, MASK, FIRST_SLOT = range(5)

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from oxjit import literal_unroll, typed, types
-from oxjit._primitives import at, list_of
-from oxjit._struct import Struct
+from oxjit import typed, types
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import at, list_of
+from oxjit._frontend.structs import Struct
 from oxjit.lib._register import implements
 from oxjit.lib.containers._table import Table, new_table
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oxjit import types
-from oxjit._primitives import allocate, at, bitcast, constant, list_append, put, runtime, select
+from oxjit._frontend.primitives import allocate, at, bitcast, constant, list_append, put, runtime, select
 from oxjit.lib._register import implements
 from oxjit.lib.containers.lists import listed
 

@@ -3,8 +3,8 @@
 import operator
 from typing import Any
 
-from oxjit import literal_unroll
-from oxjit._primitives import at, list_append, list_like, list_resize, list_shift, put, refuse, slice_positions
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import at, list_append, list_like, list_resize, list_shift, put, refuse, slice_positions
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
 

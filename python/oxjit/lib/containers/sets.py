@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from oxjit import _native, typed, types
-from oxjit._primitives import at, list_like, put
+from oxjit import _hooks, _native, types
+from oxjit._frontend.primitives import at, list_like, put
 from oxjit.lib._register import implements
 from oxjit.lib.containers._table import FINGER, FIRST_SLOT, MASK, Table, new_table
 
@@ -32,7 +32,7 @@ class Set(Table, stands_for=(set, frozenset)):
     @classmethod
     def _from_python(cls, value: Iterable[Any]) -> tuple[Any, ...]:
         items = list(value)
-        table = typed._compiled("table_of", "containers.sets")(items)
+        table = _hooks.set_routine("table_of")(items)
         # An empty Python list lets the compiled code decide the items' type.
         return table._slots, table._hashes, table._keys if items else [], None
 
@@ -46,7 +46,7 @@ class Set(Table, stands_for=(set, frozenset)):
 
     @classmethod
     def _view(cls, *columns: _native.SharedList) -> Any:
-        from oxjit._views import SetView
+        from oxjit.typed._views import SetView
 
         return SetView(columns)
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from oxjit import typed, types
-from oxjit._primitives import at, constant, fitted, list_append, list_of
-from oxjit._struct import Struct
+from oxjit._frontend.primitives import at, constant, fitted, list_append, list_of
+from oxjit._frontend.structs import Struct
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
 

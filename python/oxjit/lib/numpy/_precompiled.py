@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from oxjit import literal_unroll
-from oxjit._primitives import allocate, at, constant, refuse, runtime, select, tabulate
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import allocate, at, constant, refuse, runtime, select, tabulate
 
 # The crate's `Failure`.
 OUT_OF_MEMORY, NOT_FINITE, SINGULAR, NOT_POSITIVE_DEFINITE, NO_CONVERGENCE, COMPLEX_EIGENVALUES, PANIC = range(1, 8)

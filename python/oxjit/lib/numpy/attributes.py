@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from oxjit import types
-from oxjit._primitives import address, at, constant, indices, keep, put, read_only, refuse
-from oxjit._struct import Struct
+from oxjit._frontend.primitives import address, at, constant, indices, keep, put, read_only, refuse
+from oxjit._frontend.structs import Struct
 from oxjit.lib._arguments import NUMERIC, kind_of, layout_of
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import flat_index, is_contiguous

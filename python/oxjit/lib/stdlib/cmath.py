@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from oxjit._primitives import refuse
+from oxjit._frontend.primitives import refuse
 from oxjit.lib import _complex
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements

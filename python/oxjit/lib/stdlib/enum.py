@@ -4,9 +4,9 @@ import enum
 from typing import Any
 
 from oxjit import types
-from oxjit._primitives import constant
-from oxjit._struct import Struct
-from oxjit._typeof import typeof
+from oxjit._frontend.primitives import constant
+from oxjit._frontend.structs import Struct
+from oxjit.types._typeof import typeof
 
 
 def _members(cls: type[enum.Enum], part: str) -> tuple[Any, ...]:
@@ -19,6 +19,7 @@ def _class_name(cls: type) -> str:
 
 class Member(Struct):
     _noun = "a member of an enum"
+    _key_is_value = False
 
     #: Its position among the members.
     _key: Any
@@ -74,6 +75,7 @@ class WholeMember(Member):
     """A member whose value is an int, which is then its key. Flags can combine into members with no position."""
 
     _noun = Member._noun
+    _key_is_value = True
 
     @classmethod
     def _from_python(cls, member: Any) -> tuple[Any, ...]:

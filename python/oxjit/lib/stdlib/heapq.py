@@ -2,7 +2,7 @@
 
 import heapq
 
-from oxjit._primitives import at, list_append, put, refuse
+from oxjit._frontend.primitives import at, list_append, put, refuse
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oxjit._primitives import apply, refuse
+from oxjit._frontend.primitives import apply, refuse
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
 

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from oxjit._primitives import apply, refuse, runtime
+from oxjit._frontend.primitives import apply, refuse, runtime
 from oxjit.lib._register import implements
 from oxjit.lib.numpy.random import _sampling
 

@@ -1,4 +1,4 @@
-//! The `device` primitive, on which `oxjit.cuda` builds what kernels can do. `oxjit._primitives` documents it.
+//! The `device` primitive, on which `oxjit.cuda` builds what kernels can do. `oxjit._frontend.primitives` documents it.
 
 use crate::Static;
 use crate::trace::{Traced, Tracer};

@@ -1,4 +1,4 @@
-//! The functions of `oxjit._primitives`, on which the library is written. Each is documented there.
+//! The functions of `oxjit._frontend.primitives`, on which the library is written. Each is documented there.
 
 use crate::trace::values::operators::INFIX;
 use crate::trace::{Keywords, Traced, Tracer};

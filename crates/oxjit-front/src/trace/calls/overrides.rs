@@ -20,7 +20,7 @@ pub fn users_class(val: &Val) -> Option<Handle> {
 }
 
 impl Tracer<'_> {
-    /// Asks one of `oxjit._language`'s `own_` functions for a body.
+    /// Asks one of `oxjit._frontend.language`'s `own_` functions for a body.
     fn own(&mut self, question: &'static str, val: &Val, subject: Static) -> Traced<Option<Val>> {
         let Some(class) = users_class(val) else { return Ok(None) };
         let key = (question, class, subject);

@@ -1,4 +1,4 @@
-//! What syntax needs from Python: the builtins that it stands for, and the answers of `oxjit._language`.
+//! What syntax needs from Python: the builtins that it stands for, and the answers of `oxjit._frontend.language`.
 
 use crate::Static;
 use crate::trace::{Traced, Tracer};

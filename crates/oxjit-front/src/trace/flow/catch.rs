@@ -142,7 +142,7 @@ impl Tracer<'_> {
         self.test_class(exception, classes, "is_subclass")
     }
 
-    /// `test` is a function of `oxjit._language`.
+    /// `test` is a function of `oxjit._frontend.language`.
     fn test_class(&mut self, exception: &Val, classes: &Val, test: &str) -> Traced<Value> {
         let mut takes = Vec::new();
         for (site, members) in variants(exception).iter().filter_map(as_raised) {

@@ -11,7 +11,7 @@ __version__ = "0.50.0"
 
 
 def _find(module: str, name: str) -> Any:
-    from oxjit._unavailable import unavailable
+    from oxjit._numba.unavailable import unavailable
 
     if name.startswith("__"):
         raise AttributeError(f"llvmlite is not installed, so there is no `{module}.{name}`")
@@ -33,7 +33,10 @@ class _Importer:
         vars(module)["__getattr__"] = lambda name: _find(module.__name__, name)
 
 
-_others = [entry for entry in sys.path if os.path.basename(os.path.normpath(entry)) != "_shim"]
+# Only later entries are searched, so that the shims of two installations cannot give way to each other.
+_home = os.path.realpath(os.path.dirname(__path__[0]))
+_places = [at for at, entry in enumerate(sys.path) if os.path.realpath(entry) == _home]
+_others = sys.path[max(_places, default=-1) + 1 :]
 if (_installed := PathFinder.find_spec("llvmlite", _others)) and _installed.loader:
     sys.modules["llvmlite"] = module_from_spec(_installed)
     _installed.loader.exec_module(sys.modules["llvmlite"])

@@ -48,20 +48,24 @@ _MODULES = """
 """.split()
 # Where oxjit keeps a name that any of Numba's internal modules is asked for, unless it is one of the public ones.
 _RENAMED = {
-    "CPUDispatcher": "_dispatcher.Dispatcher",
-    "Dispatcher": "_dispatcher.Dispatcher",
-    "CFunc": "_cfunc.CFunc",
-    "DUFunc": "_ufunc.Ufunc",
-    "GUFunc": "_gufunc.GUFunc",
+    "CPUDispatcher": "_dispatch.dispatcher.Dispatcher",
+    "Dispatcher": "_dispatch.dispatcher.Dispatcher",
+    "CFunc": "_interop.cfunc.CFunc",
+    "DUFunc": "_ufuncs.ufunc.Ufunc",
+    "GUFunc": "_ufuncs.gufunc.GUFunc",
     "Signature": "types.Signature",
-    "_LAPACK": "_numba_names._LAPACK",
-    "_raise_driver_not_found": "_numba_names._raise_driver_not_found",
-    "as_dtype": "_typeof.as_dtype",
-    "as_struct_dtype": "_typeof.as_dtype",
-    "from_struct_dtype": "_typeof.from_dtype",
-    "StencilFunc": "_stencil.StencilFunc",
-    "cuda.kernels.transpose.transpose": "_numba_names._transpose",
+    "_LAPACK": "_numba.linalg.LAPACK",
+    "_raise_driver_not_found": "_numba.cuda.raise_driver_not_found",
+    "as_dtype": "types._typeof.as_dtype",
+    "as_struct_dtype": "types._typeof.as_dtype",
+    "from_struct_dtype": "types._typeof.from_dtype",
+    "StencilFunc": "_ufuncs.stencil.StencilFunc",
+    "cuda.kernels.transpose.transpose": "_numba.cuda.transpose",
 }
+# Any of Numba's internal modules has the public names of these.
+_HOMES = ["oxjit.extending", "oxjit.errors"] + [
+    f"oxjit._numba.{name}" for name in "extending type_queries environment linalg pycc ufunc_builders".split()
+]
 # Numba's other settings tune or trace its own compiler. Those not listed are off.
 _SETTINGS = {"LOOP_VECTORIZE": 1, "MACHINE_BITS": 64, "OPT": 3, "PYVERSION": sys.version_info[:2]}
 
@@ -89,18 +93,18 @@ def _find(path: str, name: str) -> Any:
         if name in vars(home) or name in getattr(home, "__all__", ()) or name in vars(home).get("_LAZY", ()):
             return getattr(home, name)
     if renamed := _RENAMED.get(inner) or _RENAMED.get(name):
-        module, _, original = renamed.partition(".")
+        module, _, original = renamed.rpartition(".")
         return getattr(_load(f"oxjit.{module}"), original)
     if name in dir(oxjit):
         return getattr(oxjit, name)
-    for home in map(_load, ("oxjit.extending", "oxjit.errors", "oxjit._numba_names")):
+    for home in map(_load, _HOMES):
         if name[0] != "_" and name in vars(home).get("__all__", vars(home)):
             return getattr(home, name)
     if "." not in path and path not in _ALIASES and name.islower():
         return _load(f"numba.{inner}")
     # It may be a module that has not been imported, with names that oxjit has.
     members = functools.partial(_find, inner) if name.islower() and path not in _ALIASES else None
-    return _load("oxjit._unavailable").unavailable(f"numba.{inner}", members=members)
+    return _load("oxjit._numba.unavailable").unavailable(f"numba.{inner}", members=members)
 
 
 @functools.cache
@@ -177,7 +181,7 @@ def __getattr__(name: str) -> Any:
     if re.fullmatch(_EXCEPTIONS, name):
         return getattr(_load("numba.core.errors"), name)
     if name in _UNAVAILABLE:
-        return _load("oxjit._unavailable").unavailable(f"numba.{name}")
+        return _load("oxjit._numba.unavailable").unavailable(f"numba.{name}")
     raise AttributeError(f"oxjit, which stands in for Numba here, has no `numba.{name}`")
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from oxjit import literal_unroll, types
-from oxjit._primitives import allocate, constant, put, refuse
+from oxjit import types
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import allocate, constant, put, refuse
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import SCALARS, as_dtype, kind_of, layout_of
 from oxjit.lib._register import implements

@@ -4,8 +4,8 @@ import operator
 
 import numpy as np
 
-from oxjit import literal_unroll
-from oxjit._primitives import broadcast_to, common_dtype, list_append, map_elements, refuse, select, tabulate
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import broadcast_to, common_dtype, list_append, map_elements, refuse, select, tabulate
 from oxjit.lib._arguments import as_dtype, as_operand, kind_of
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import check_order, checked_shape, mapped, product, tuple_of, unravelled

@@ -4,8 +4,8 @@ import operator
 
 import numpy as np
 
-from oxjit._operations import Placement, operation
-from oxjit._primitives import allocate, at, broadcast_to, common_dtype, put, refuse, select, tabulate
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import allocate, at, broadcast_to, common_dtype, put, refuse, select, tabulate
 from oxjit.lib._arguments import as_dtype, kind_of
 from oxjit.lib._index_loops import for_each
 from oxjit.lib._register import implements

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from oxjit._primitives import constant, select
+from oxjit._frontend.primitives import constant, select
 
 NOT_A_TIME = -(2**63)
 

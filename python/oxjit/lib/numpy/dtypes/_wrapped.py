@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import literal_unroll, types
-from oxjit._primitives import constant, refuse
-from oxjit._struct import Struct
-from oxjit._typeof import from_dtype
+from oxjit import types
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import constant, refuse
+from oxjit._frontend.structs import Struct
 from oxjit.lib._arguments import as_shape, kind_of
 from oxjit.lib._shapes import flat_index
+from oxjit.types._typeof import from_dtype
 
 
 def _described(spec: Any) -> np.dtype[Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from oxjit._primitives import broadcast_shapes, independent
+from oxjit._frontend.primitives import broadcast_shapes, independent
 from oxjit.lib._shapes import mapped, tuple_of
 
 

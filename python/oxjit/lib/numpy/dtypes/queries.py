@@ -3,7 +3,7 @@
 import numpy as np
 
 from oxjit import types
-from oxjit._primitives import constant
+from oxjit._frontend.primitives import constant
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import as_dtype, kind_of, promoted
 from oxjit.lib._register import implements

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import literal_unroll, types
-from oxjit._primitives import constant, refuse, restride
-from oxjit._struct import Struct
-from oxjit._typeof import dtype_name, is_described
+from oxjit import types
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import constant, refuse, restride
+from oxjit._frontend.structs import Struct
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import kind_of
 from oxjit.lib.numpy.dtypes._wrapped import WrappedArray, is_wrapped, take_elements_as_arrays
 from oxjit.lib.numpy.dtypes.times import TimeArray
+from oxjit.types._typeof import dtype_name, is_described
 
 
 def _field(dtype: Any, key: Any) -> tuple[Any, ...]:
@@ -26,7 +27,8 @@ def _field(dtype: Any, key: Any) -> tuple[Any, ...]:
             help="use `literal_unroll`",
         )
     if name not in names:
-        from oxjit._messages import did_you_mean, listed
+        from oxjit._diagnostics.messages import listed
+        from oxjit.errors._suggestions import did_you_mean
 
         help = did_you_mean(str(name), names) or f"its fields are {listed(f'`{each}`' for each in names)}"
         raise TypingError(

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from oxjit import types
-from oxjit._primitives import apply, constant, map_elements, refuse, select
-from oxjit._struct import Struct
+from oxjit._frontend.primitives import apply, constant, map_elements, refuse, select
+from oxjit._frontend.structs import Struct
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import is_constant, kind_of
 from oxjit.lib._register import implements

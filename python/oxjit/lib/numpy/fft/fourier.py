@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import literal_unroll
-from oxjit._operations import operation
-from oxjit._primitives import allocate, at, refuse, select, tabulate
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.operations import operation
+from oxjit._frontend.primitives import allocate, at, refuse, select, tabulate
 from oxjit.lib._arguments import deliver
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import axis_position, integers, mapped, tuple_of

@@ -5,8 +5,19 @@ import operator
 
 import numpy as np
 
-from oxjit._operations import Placement, operation
-from oxjit._primitives import allocate, apply, at, independent, indices, map_elements, put, refuse, select, tabulate
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import (
+    allocate,
+    apply,
+    at,
+    independent,
+    indices,
+    map_elements,
+    put,
+    refuse,
+    select,
+    tabulate,
+)
 from oxjit.lib._arguments import always_array, as_operand, promoted
 from oxjit.lib._register import implements
 

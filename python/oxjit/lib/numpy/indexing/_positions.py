@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from oxjit import literal_unroll
-from oxjit._operations import Placement, operation
-from oxjit._primitives import at, broadcast_to, independent, indices, put, refuse, select, tabulate
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import at, broadcast_to, independent, indices, put, refuse, select, tabulate
 from oxjit.lib._arguments import as_operand, is_constant, kind_of
 from oxjit.lib._index_loops import first_where, for_each, store_each
 from oxjit.lib._shapes import mapped, may_overlap, tuple_of, unravelled

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import literal_unroll, types
-from oxjit._primitives import broadcast_to, constant, permuted, slice_positions
+from oxjit import types
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import broadcast_to, constant, permuted, slice_positions
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import SCALARS, kind_of
 from oxjit.lib._register import implements

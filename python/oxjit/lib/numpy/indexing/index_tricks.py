@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from oxjit import types
-from oxjit._primitives import common_dtype, refuse
+from oxjit._frontend.primitives import common_dtype, refuse
 from oxjit.lib._arguments import as_operand, kind_of
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped

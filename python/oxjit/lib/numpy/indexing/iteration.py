@@ -2,8 +2,8 @@
 
 import numpy as np
 
-import oxjit
-from oxjit._primitives import allocate, at, broadcast_shapes, broadcast_to, indices, permuted
+from oxjit._frontend import loops
+from oxjit._frontend.primitives import allocate, at, broadcast_shapes, broadcast_to, indices, permuted
 from oxjit.lib._arguments import as_operand, axes_last, kind_of, layout_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
@@ -15,13 +15,13 @@ def ndindex(*shape):
     return indices(checked_shape(spread(shape)))
 
 
-@implements(oxjit.pndindex)
+@implements(loops.pndindex)
 def pndindex(*shape):
     shape = checked_shape(spread(shape))
     if not shape:
         yield ()
         return
-    for first in oxjit.prange(shape[0]):
+    for first in loops.prange(shape[0]):
         for rest in indices(shape[1:]):
             yield (first, *rest)
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from oxjit import literal_unroll, types
-from oxjit._operations import Placement, operation
-from oxjit._primitives import allocate, at, common_dtype, constant, independent, indices, put, refuse, select
+from oxjit import types
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import allocate, at, common_dtype, constant, independent, indices, put, refuse, select
 from oxjit.lib._arguments import NUMERIC, kind_of
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import position_of, tuple_of, unravelled

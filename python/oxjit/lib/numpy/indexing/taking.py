@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from oxjit import _primitives, literal_unroll, types
-from oxjit._primitives import at, broadcast_to, common_dtype, map_elements, refuse, tabulate
+from oxjit import types
+from oxjit._frontend import primitives
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import at, broadcast_to, common_dtype, map_elements, refuse, tabulate
 from oxjit.lib._arguments import as_operand, deliver, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._index_loops import store_each
@@ -141,7 +143,7 @@ def choose(a, choices, out=None, mode="raise"):
         dtype = common_dtype(*options)
         return deliver(map_elements(lambda k, *items: mapped(dtype, items)[np.int64(k)], a, *options), out)
     stacked = np.asarray(choices)
-    shape = _primitives.broadcast_shapes(a.shape, stacked.shape[1:])
+    shape = primitives.broadcast_shapes(a.shape, stacked.shape[1:])
     stacked = broadcast_to(stacked[(slice(None), *(None,) * (len(shape) + 1 - stacked.ndim))], (count, *shape))
     a = broadcast_to(a, shape)
     return deliver(_scalar_if_single(tabulate(shape, lambda index: at(stacked, (at(a, index), *index)))), out)
@@ -150,7 +152,7 @@ def choose(a, choices, out=None, mode="raise"):
 def _overlaid(dtype, condition, choice, rest):
     if condition.dtype.kind != "b":
         refuse("each condition of `np.select` must be a boolean array", "compare it with 0", condition)
-    return map_elements(lambda holds, x, y: _primitives.select(holds, dtype(x), dtype(y)), condition, choice, rest)
+    return map_elements(lambda holds, x, y: primitives.select(holds, dtype(x), dtype(y)), condition, choice, rest)
 
 
 @implements(np.select)

@@ -1,7 +1,7 @@
 """The product of large matrices on a GPU. Each block takes a tile of the result, and shares what it reads."""
 
+from oxjit._frontend.primitives import allocate, apply, at, device, put
 from oxjit._native import ThreadRegister
-from oxjit._primitives import allocate, apply, at, device, put
 from oxjit.lib._shapes import product, tuple_of, unravelled
 
 #: A block is this many threads on each side, and goes along the summed axis in steps of as many.

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oxjit._operations import operation
-from oxjit._primitives import allocate, refuse
+from oxjit._frontend.operations import operation
+from oxjit._frontend.primitives import allocate, refuse
 from oxjit.lib._register import implements
 from oxjit.lib.numpy._precompiled import (
     COMPLEX_EIGENVALUES,

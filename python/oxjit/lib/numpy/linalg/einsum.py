@@ -2,8 +2,18 @@
 
 import numpy as np
 
-from oxjit import literal_unroll
-from oxjit._primitives import apply, at, broadcast_to, common_dtype, constant, independent, permuted, restride, tabulate
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import (
+    apply,
+    at,
+    broadcast_to,
+    common_dtype,
+    constant,
+    independent,
+    permuted,
+    restride,
+    tabulate,
+)
 from oxjit.lib._arguments import as_dtype, deliver
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped, tuple_of

@@ -5,7 +5,7 @@ import operator
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from oxjit._primitives import allocate, refuse
+from oxjit._frontend.primitives import allocate, refuse
 from oxjit.lib._register import implements
 from oxjit.lib.numpy._precompiled import (
     adjoint,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oxjit._primitives import allocate, apply, refuse, tabulate
+from oxjit._frontend.primitives import allocate, apply, refuse, tabulate
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._axes import reduce_along, with_axes
 from oxjit.lib._register import implements

@@ -5,8 +5,8 @@ import operator
 import numpy as np
 
 from oxjit import types
-from oxjit._operations import Placement, operation
-from oxjit._primitives import (
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import (
     apply,
     at,
     broadcast_shapes,

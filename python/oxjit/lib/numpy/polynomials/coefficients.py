@@ -4,9 +4,9 @@ import operator
 
 import numpy as np
 
-from oxjit import literal_unroll
-from oxjit._operations import Placement, operation
-from oxjit._primitives import allocate, apply, at, list_append, map_elements, refuse, tabulate
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import allocate, apply, at, list_append, map_elements, refuse, tabulate
 from oxjit.lib._arguments import as_operand, is_constant, kind_of, promoted
 from oxjit.lib._index_loops import map_lookups
 from oxjit.lib._register import implements

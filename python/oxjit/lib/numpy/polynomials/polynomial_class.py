@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oxjit._struct import Struct
+from oxjit._frontend.structs import Struct
 from oxjit.lib._register import implements
 from oxjit.lib.numpy.polynomials.coefficients import _series, _shared_type
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oxjit import types
-from oxjit._primitives import allocate, apply, at, constant, indices, put, refuse, restride, runtime, tabulate
+from oxjit._frontend.primitives import allocate, apply, at, constant, indices, put, refuse, restride, runtime, tabulate
 from oxjit.lib._arguments import as_dtype, as_operand, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._shapes import checked_shape, product, replaced

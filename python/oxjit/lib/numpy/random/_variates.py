@@ -7,7 +7,7 @@ import functools
 
 import numpy as np
 
-from oxjit._primitives import (
+from oxjit._frontend.primitives import (
     allocate,
     at,
     broadcast_shapes,

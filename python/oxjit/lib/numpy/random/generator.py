@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from oxjit._primitives import refuse
-from oxjit._struct import Struct
+from oxjit._frontend.primitives import refuse
+from oxjit._frontend.structs import Struct
 from oxjit.lib._arguments import as_dtype, deliver
 from oxjit.lib.numpy.random import _sampling, _variates
 from oxjit.lib.numpy.random._variates import variates

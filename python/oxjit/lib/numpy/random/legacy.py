@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oxjit._primitives import refuse, runtime
+from oxjit._frontend.primitives import refuse, runtime
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
 from oxjit.lib.numpy.random import _sampling, _variates

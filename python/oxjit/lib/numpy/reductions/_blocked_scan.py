@@ -1,6 +1,6 @@
 """Scans for `target="cuda"`, by any associative step."""
 
-from oxjit._primitives import allocate, at, independent, put
+from oxjit._frontend.primitives import allocate, at, independent, put
 from oxjit.lib._arguments import as_vector
 from oxjit.lib._shapes import replaced
 

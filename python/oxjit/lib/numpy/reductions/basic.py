@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from oxjit._operations import Placement, operation
-from oxjit._primitives import (
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import (
     apply,
     at,
     constant,

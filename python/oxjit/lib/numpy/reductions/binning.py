@@ -5,7 +5,7 @@ import operator
 
 import numpy as np
 
-from oxjit._primitives import allocate, at, independent, map_elements, refuse, select, tabulate
+from oxjit._frontend.primitives import allocate, at, independent, map_elements, refuse, select, tabulate
 from oxjit.lib._arguments import as_dtype, as_operand, kind_of, promoted
 from oxjit.lib._index_loops import map_lookups, tally
 from oxjit.lib._register import implements

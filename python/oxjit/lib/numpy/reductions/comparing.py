@@ -5,8 +5,8 @@ import operator
 import numpy as np
 
 from oxjit import types
-from oxjit._operations import Placement, operation
-from oxjit._primitives import apply, at, indices, map_elements, refuse
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import apply, at, indices, map_elements, refuse
 from oxjit.lib._arguments import as_operand, deliver, kind_of, promoted
 from oxjit.lib._register import implements
 

@@ -4,7 +4,7 @@ import operator
 
 import numpy as np
 
-from oxjit._primitives import apply, at, refuse, select, tabulate
+from oxjit._frontend.primitives import apply, at, refuse, select, tabulate
 from oxjit.lib._arguments import as_operand, as_vector, is_constant, kind_of, promoted
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oxjit._primitives import (
+from oxjit._frontend.primitives import (
     apply,
     at,
     constant,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from oxjit._operations import Placement, operation
-from oxjit._primitives import apply, at, constant, independent, indices, select
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import apply, at, constant, independent, indices, select
 from oxjit.lib._arguments import deliver, in_memory_order, takes_all
 from oxjit.lib._axes import reduce_along
 from oxjit.lib._register import implements

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from oxjit._operations import operation
-from oxjit._primitives import allocate, at, bitcast, common_dtype, constant, indices, put, refuse, restride
+from oxjit._frontend.operations import operation
+from oxjit._frontend.primitives import allocate, at, bitcast, common_dtype, constant, indices, put, refuse, restride
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import as_operand, axes_last, deliver
 from oxjit.lib._axes import _kept, reduce_along, with_axes

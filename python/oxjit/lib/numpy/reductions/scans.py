@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from oxjit._operations import Placement, operation
-from oxjit._primitives import allocate, apply, at, independent, map_elements, put, refuse, select
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import allocate, apply, at, independent, map_elements, put, refuse, select
 from oxjit.lib._arguments import NUMERIC, as_vector, axes_last, deliver
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements

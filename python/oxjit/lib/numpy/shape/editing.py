@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from oxjit import literal_unroll
-from oxjit._operations import Placement, operation
-from oxjit._primitives import allocate, at, broadcast_to, constant, indices, put, refuse, restride
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import allocate, at, broadcast_to, constant, indices, put, refuse, restride
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import NUMERIC, kind_of
 from oxjit.lib._axes import with_axes

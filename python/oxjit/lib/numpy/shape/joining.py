@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from oxjit import literal_unroll, types
-from oxjit._primitives import allocate, at, common_dtype, constant, independent, put, refuse
+from oxjit import types
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import allocate, at, common_dtype, constant, independent, put, refuse
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import as_dtype, deliver, is_constant, kind_of
 from oxjit.lib._axes import with_axes

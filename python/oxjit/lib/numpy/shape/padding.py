@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from oxjit import literal_unroll
-from oxjit._primitives import allocate, at, independent, put, refuse, select
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import allocate, at, independent, put, refuse, select
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import along, replaced, tuple_of

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from oxjit import literal_unroll, types
-from oxjit._primitives import constant, refuse, restride, select
+from oxjit import types
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import constant, refuse, restride, select
 from oxjit.lib._arguments import NUMERIC, as_dtype, is_constant, layout_of
 from oxjit.lib._axes import _kept, with_axes
 from oxjit.lib._register import implements

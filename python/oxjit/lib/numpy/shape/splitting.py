@@ -4,7 +4,7 @@ import operator
 
 import numpy as np
 
-from oxjit._primitives import list_append, refuse, restride
+from oxjit._frontend.primitives import list_append, refuse, restride
 from oxjit.lib._arguments import is_constant, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements

@@ -4,9 +4,11 @@ import operator
 
 import numpy as np
 
-from oxjit import _primitives, literal_unroll, types
-from oxjit._operations import Placement, operation
-from oxjit._primitives import address, bitcast, constant, permuted, read_only, refuse, restride, select
+from oxjit import types
+from oxjit._frontend import primitives
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import address, bitcast, constant, permuted, read_only, refuse, restride, select
 from oxjit.lib._arguments import NUMERIC, SCALARS, as_dtype, axes_last, is_constant, kind_of, layout_of
 from oxjit.lib._axes import _normalised, with_axes
 from oxjit.lib._register import implements
@@ -134,7 +136,7 @@ def rot90(m, k=1, axes=(0, 1)):
 
 @implements(np.broadcast_shapes)
 def broadcast_shapes(*args):
-    return _primitives.broadcast_shapes(*mapped(checked_shape, args))
+    return primitives.broadcast_shapes(*mapped(checked_shape, args))
 
 
 @implements(np.broadcast_to)
@@ -142,14 +144,14 @@ def broadcast_to(array, shape, subok=False):
     array, shape = np.asarray(array), checked_shape(shape)
     if array.ndim > len(shape):
         refuse(f"a shape of {len(shape)} dimensions is too short to broadcast to", "add leading extents", array)
-    return read_only(_primitives.broadcast_to(array, shape))
+    return read_only(primitives.broadcast_to(array, shape))
 
 
 @implements(np.broadcast_arrays)
 def broadcast_arrays(*args, subok=False):
     arrays = mapped(np.asarray, args)
-    shape = _primitives.broadcast_shapes(*mapped(np.shape, arrays))
-    return mapped(lambda array: _primitives.broadcast_to(array, shape), arrays)
+    shape = primitives.broadcast_shapes(*mapped(np.shape, arrays))
+    return mapped(lambda array: primitives.broadcast_to(array, shape), arrays)
 
 
 @implements(np.diagonal, method="diagonal", on=types.Array)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oxjit._primitives import constant, runtime, select
+from oxjit._frontend.primitives import constant, runtime, select
 
 
 def ordering(routine, result, a, *args):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from oxjit import types
-from oxjit._operations import Placement, operation
-from oxjit._primitives import allocate, at, common_dtype, refuse, select
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import allocate, at, common_dtype, refuse, select
 from oxjit.lib._arguments import as_operand, kind_of
 from oxjit.lib._index_loops import map_lookups
 from oxjit.lib._register import implements

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oxjit._primitives import allocate, at, common_dtype, map_elements, put, refuse, tabulate
+from oxjit._frontend.primitives import allocate, at, common_dtype, map_elements, put, refuse, tabulate
 from oxjit.lib._arguments import always_array, as_dtype, is_constant, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements

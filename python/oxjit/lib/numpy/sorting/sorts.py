@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from oxjit import literal_unroll, types
-from oxjit._operations import operation
-from oxjit._primitives import allocate, at, constant, permuted, put, refuse, tabulate
+from oxjit import types
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.operations import operation
+from oxjit._frontend.primitives import allocate, at, constant, permuted, put, refuse, tabulate
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import axes_last, kind_of
 from oxjit.lib._axes import with_axes

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from oxjit._primitives import common_dtype, map_elements, refuse, select
+from oxjit._frontend.primitives import common_dtype, map_elements, refuse, select
 from oxjit.lib._arguments import as_dtype, as_operand, checked_out, deliver, inexact, kind_of, takes_all
 from oxjit.lib._register import implements
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from oxjit._primitives import apply, bitcast, constant, select
+from oxjit._frontend.primitives import apply, bitcast, constant, select
 from oxjit.lib._arguments import inexact
 from oxjit.lib.numpy.ufuncs._elementwise import Kernel, both_floats, implements_ufunc, make_complex, real_float, strong
 

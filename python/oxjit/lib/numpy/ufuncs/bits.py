@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oxjit._primitives import at, refuse, tabulate
+from oxjit._frontend.primitives import at, refuse, tabulate
 from oxjit.lib._arguments import as_vector
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements

@@ -5,7 +5,7 @@ import operator
 import numpy as np
 
 from oxjit import types
-from oxjit._primitives import allocate, apply, constant, map_elements, read_only, restride
+from oxjit._frontend.primitives import allocate, apply, constant, map_elements, read_only, restride
 from oxjit.lib._arguments import NUMERIC, as_operand, kind_of
 from oxjit.lib._register import implements
 from oxjit.lib.numpy.ufuncs._elementwise import make_complex, real_float

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from oxjit import literal_unroll
-from oxjit._primitives import apply, bitcast, common_dtype, refuse, select
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import apply, bitcast, common_dtype, refuse, select
 from oxjit.lib._arguments import kind_of, promoted
 from oxjit.lib._register import implements
 from oxjit.lib.numpy.ufuncs._elementwise import both_floats, implements_ufunc, implements_ufunc_pair, real_float

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from oxjit._operations import Placement, operation
-from oxjit._primitives import at, constant, independent, indices, put, refuse, tabulate
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import at, constant, independent, indices, put, refuse, tabulate
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import as_operand, deliver, kind_of, takes_all
 from oxjit.lib._axes import reduce_along, with_axes

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oxjit._primitives import apply, common_dtype, constant, map_elements, refuse, select
+from oxjit._frontend.primitives import apply, common_dtype, constant, map_elements, refuse, select
 from oxjit.lib._arguments import NUMERIC, always_array, as_operand, deliver, is_constant, kind_of, promoted
 from oxjit.lib._register import implements
 from oxjit.lib.builtins.numbers import round_to

@@ -5,8 +5,8 @@ import operator
 
 import numpy as np
 
-from oxjit import literal_unroll
-from oxjit._primitives import apply, common_dtype, refuse, select
+from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.primitives import apply, common_dtype, refuse, select
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
 from oxjit.lib.builtins.numbers import magnitude

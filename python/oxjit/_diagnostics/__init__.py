@@ -1,0 +1,1 @@
+"""The wording of errors, warnings, advice and explanations."""

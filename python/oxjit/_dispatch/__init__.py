@@ -1,0 +1,1 @@
+"""Decorated functions: their options, their compiled versions, and the choice among those."""

@@ -1,0 +1,91 @@
+"""Compiling for a device: a kernel, or a whole function whose parallel loops become kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from oxjit import _native, config
+from oxjit._dispatch.dispatcher import Dispatcher
+from oxjit._dispatch.target import Target, Watch
+from oxjit._frontend.registry import IN_KERNEL
+from oxjit.cuda._runtime.errors import kernels
+from oxjit.types._typeof import TypeCode
+
+Capability = tuple[int, int]
+#: The oldest compute capability that we support. Its PTX runs on every newer GPU.
+PORTABLE = (7, 5)
+#: Whether what is being compiled is a function with `target="cuda"`, into which any other such function is inlined.
+FOR_DEVICE = ContextVar("FOR_DEVICE", default=False)
+
+
+def capability_of(device: _native.CudaDevice) -> Capability | None:
+    return device.compute_capability if device.is_gpu else None
+
+
+class _DeviceTarget(Target):
+    def compile(
+        self, function: Dispatcher, params: Sequence[TypeCode], result: TypeCode | None, notes: Sequence[str] = ()
+    ) -> tuple[Any, list[Watch]]:
+        with self.tracing():
+            compiled, reads = self._compile(function, list(params), result, list(notes))
+        if number := compiled.fault_number():
+            kernels[number] = compiled
+        return compiled, reads
+
+    def _compile(
+        self, function: Dispatcher, params: list[TypeCode], result: TypeCode | None, notes: list[str]
+    ) -> tuple[Any, list[Watch]]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class KernelTarget(_DeviceTarget):
+    """A thread of a launch, on a GPU, or on the CPU without a `capability`."""
+
+    capability: Capability | None
+    is_device_function: bool
+    flag = IN_KERNEL
+
+    @property
+    def copies_globals(self) -> bool:
+        return self.capability is not None
+
+    def _compile(
+        self, function: Dispatcher, params: list[TypeCode], result: TypeCode | None, notes: list[str]
+    ) -> tuple[Any, list[Watch]]:
+        options = function.targetoptions
+        asked = options.get("boundscheck") if config.BOUNDSCHECK is None else config.BOUNDSCHECK
+        return _native.compile_kernel(
+            function._callee(),
+            params,
+            result,
+            notes,
+            function._own_name,
+            capability=self.capability,
+            checks_indices=bool(options.get("debug") if asked is None else asked),
+            device_function=self.is_device_function,
+        )
+
+
+@dataclass(frozen=True)
+class OffloadTarget(_DeviceTarget):
+    """The host, with the arrays and the parallel loops on a device."""
+
+    device: _native.CudaDevice
+    flag = FOR_DEVICE
+
+    @property
+    def copies_globals(self) -> bool:
+        return self.device.is_gpu
+
+    def _compile(
+        self, function: Dispatcher, params: list[TypeCode], result: TypeCode | None, notes: list[str]
+    ) -> tuple[Any, list[Watch]]:
+        return _native.compile_offloaded(function._callee(), params, result, notes, function._own_name, self.device)
+
+
+#: A device function for any GPU, for when only its types or its remarks are wanted.
+DEVICE_FUNCTION = KernelTarget(PORTABLE, is_device_function=True)
