@@ -351,3 +351,17 @@ def test_a_kernel_prefers_an_overload_for_cuda():
     out = np.zeros(1)
     ask[1, 1](out)
     assert (out[0], njit(lambda: where())()) == (1, 2)
+
+
+def test_a_kernel_is_explained_with_the_overloads_for_kernels():
+    def third():
+        return 0
+
+    overload(third, target="cuda")(lambda: lambda: np.float32(1 / 3))
+
+    @cuda.jit
+    def ask(out):
+        value = third()
+        out[0] = value
+
+    assert "value: float32" in str(ask.explain(np.zeros(1)))

@@ -12,6 +12,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import time
 import traceback
 import types
 import warnings
@@ -22,6 +23,7 @@ import pytest
 
 import oxjit
 from oxjit import TypingError, _native, config, jit, njit
+from oxjit.extending import overload
 
 DTYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 complex64 complex128".split()
 Point = collections.namedtuple("Point", "x y", defaults=[7])
@@ -441,6 +443,45 @@ def test_threads_compile_each_version_once():
         worker.join()
     assert answers == {index: 2 * index for index in range(6)}
     assert len(function.signatures) == 2
+
+
+@pytest.mark.filterwarnings("ignore:CUDA code is running on the CPU")
+@pytest.mark.parametrize("kind", ["njit", "offload", "kernel", "vectorize", "guvectorize"])
+def test_a_thread_waits_for_a_version_that_another_is_compiling(kind):
+    compilers, barrier, results = set(), threading.Barrier(3), []
+
+    def slow():
+        pass
+
+    @overload(slow)
+    def note_the_thread():
+        compilers.add(threading.get_ident())
+        time.sleep(0.1)  # The other threads arrive meanwhile.
+        return lambda: 7.0
+
+    def store(x, out):
+        out[0] = x[0] + slow()
+
+    call = {
+        "njit": lambda: njit(store),
+        "offload": lambda: njit(store, target="cuda"),
+        "kernel": lambda: oxjit.cuda.jit(store)[1, 1],
+        "vectorize": lambda: oxjit.vectorize(lambda x: x + slow()),
+        "guvectorize": lambda: oxjit.guvectorize("(n)->(n)")(store),
+    }[kind]()
+
+    def work():
+        out = np.zeros(1)
+        barrier.wait()
+        call(np.ones(1), out)
+        results.append(out[0])
+
+    workers = [threading.Thread(target=work) for _ in range(3)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    assert (results, len(compilers)) == ([8, 8, 8], 1)
 
 
 def test_thread_counts():
