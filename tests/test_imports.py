@@ -12,21 +12,10 @@ MAX_PRIVATE_MODULES = 8
 TOP = {module.name for module in pkgutil.iter_modules(oxjit.__path__)}
 
 
-def names_only_modules(statement):
-    names = statement.removeprefix("from oxjit import ").split(", ")
-    return statement.startswith("from oxjit._native import") or TOP.issuperset(names)
-
-
 @pytest.fixture
 def graph():
     """It has the imports inside functions, and those for type checkers."""
-    graph = grimp.build_graph("oxjit", cache_dir=None)
-    # grimp sees only source, and so takes an import of the extension for one of the package around it.
-    for importer in graph.find_modules_that_directly_import("oxjit"):
-        details = graph.get_import_details(importer=importer, imported="oxjit")
-        if all(names_only_modules(each["line_contents"]) for each in details):
-            graph.remove_import(importer=importer, imported="oxjit")
-    return graph
+    return grimp.build_graph("oxjit", cache_dir=None)
 
 
 def largest_cycle(graph):
@@ -46,10 +35,15 @@ def test_a_large_cycle_would_be_found(graph):
     assert {"oxjit._dispatch.dispatcher", "oxjit._frontend.callees", "oxjit.types"} < largest_cycle(graph)
 
 
-def test_no_layer_imports_the_root(graph):
-    """It is above them all, but no contract can name it."""
-    importers = graph.find_modules_that_directly_import("oxjit")
-    assert {name.split(".")[1] for name in importers} == {"__main__", "_numba"}
+def test_no_layer_takes_a_public_name_from_the_root(graph):
+    """That would import the name's layer, unseen. grimp takes the extension, which has no source, for such a name."""
+    takers = set()
+    for importer in graph.find_modules_that_directly_import("oxjit"):
+        for each in graph.get_import_details(importer=importer, imported="oxjit"):
+            names = each["line_contents"].removeprefix("from oxjit import ").split(", ")
+            if not TOP.issuperset(names) and "oxjit._native" not in each["line_contents"]:
+                takers.add(importer.split(".")[1])
+    assert takers == {"__main__", "_hooks", "_numba"}
 
 
 def test_few_private_modules_lie_at_the_top():

@@ -2,48 +2,6 @@
 
 import sys as _sys
 
-from oxjit import _hooks
-
-# Names load on first use. `python -m oxjit` runs this file too, and must start neither NumPy nor the compiler.
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import typing
-
-    from oxjit import config as config
-    from oxjit import cuda as cuda
-    from oxjit import errors as errors
-    from oxjit import experimental as experimental
-    from oxjit import extending as extending
-    from oxjit import nn as nn
-    from oxjit import typed as typed
-    from oxjit import types as types
-    from oxjit._dispatch.decorators import jit as jit
-    from oxjit._dispatch.decorators import jit_module as jit_module
-    from oxjit._dispatch.decorators import njit as njit
-    from oxjit._dispatch.literally import literally as literally
-    from oxjit._frontend.contexts import get_parallel_chunksize as get_parallel_chunksize
-    from oxjit._frontend.contexts import objmode as objmode
-    from oxjit._frontend.contexts import parallel_chunksize as parallel_chunksize
-    from oxjit._frontend.contexts import set_parallel_chunksize as set_parallel_chunksize
-    from oxjit._frontend.loops import literal_unroll as literal_unroll
-    from oxjit._frontend.loops import pndindex as pndindex
-    from oxjit._frontend.loops import prange as prange
-    from oxjit._frontend.threads import get_num_threads as get_num_threads
-    from oxjit._frontend.threads import get_thread_id as get_thread_id
-    from oxjit._frontend.threads import set_num_threads as set_num_threads
-    from oxjit._frontend.threads import threading_layer as threading_layer
-    from oxjit._interop.cfunc import cfunc as cfunc
-    from oxjit._interop.pointers import carray as carray
-    from oxjit._interop.pointers import farray as farray
-    from oxjit._ufuncs.gufunc import guvectorize as guvectorize
-    from oxjit._ufuncs.stencil import stencil as stencil
-    from oxjit._ufuncs.ufunc import vectorize as vectorize
-    from oxjit.errors import *  # noqa: F403
-    from oxjit.types import *  # noqa: F403
-    from oxjit.types._classes import deferred_type as deferred_type
-    from oxjit.types._typeof import from_dtype as from_dtype
-    from oxjit.types._typeof import typeof as typeof
-
 __version__ = "0.1.0"
 
 # The compiler reads bytecode, which every version of CPython changes.
@@ -53,6 +11,7 @@ if _sys.implementation.name != "cpython" or not (3, 11) <= _sys.version_info[:2]
         f"{_sys.version_info[0]}.{_sys.version_info[1]}; use one of those versions, or look for a newer oxjit"
     )
 
+# Names load on first use. `python -m oxjit` runs this file too, and must start neither NumPy nor the compiler.
 _SUBMODULES = ("config", "cuda", "errors", "experimental", "extending", "nn", "typed", "types")
 _EXPORTS = {
     "_dispatch.decorators": "jit jit_module njit",
@@ -84,7 +43,7 @@ _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.s
 # A star import must not hide the builtin `bool`.
 __all__ = [name for name in _HOMES if name != "bool"]
 
-# Who provides what a lower layer asks of a higher one. Only this file, above every layer, knows both.
+# The entry points, as `module` or `module:attribute`, through which a higher layer serves a lower one.
 _HOOKS = {
     # What `_hooks.py` declares.
     "as_type": "oxjit.types._signatures:as_type",
@@ -150,10 +109,9 @@ _HOOKS = {
     "cuda_errors": "oxjit.cuda._runtime.errors",
     "kernels_by_number": "oxjit.cuda._runtime.errors:kernels",
 }
-_hooks.provide(_HOOKS)
 
 
-def __getattr__(name: str) -> "typing.Any":
+def __getattr__(name: str) -> object:
     if name not in _HOMES and name not in _SUBMODULES:
         raise AttributeError(f"module 'oxjit' has no attribute {name!r}")
     module = __import__(f"oxjit.{_HOMES.get(name, name)}", fromlist=["__name__"])

@@ -1,8 +1,10 @@
-"""What a layer needs from one above it, which it may not import. The package's root says who provides each.
+"""What a layer needs from one above it, which it may not import. The package's root registers who provides each.
 
 A provider's module is imported when its hook is first read. Where an object of the higher layer is already at hand, ask
 that object instead, as the front end asks a `Callee`.
 """
+
+from oxjit import _HOOKS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,20 +59,13 @@ if TYPE_CHECKING:
     cuda_gufunc: type
     cuda_ufunc: type
 
-_providers: dict[str, str] = {}
-
-
-def provide(providers: dict[str, str]) -> None:
-    """Each is given as `module` or `module:attribute`."""
-    _providers.update(providers)
-
 
 if not TYPE_CHECKING:  # A checker would otherwise accept any name.
 
     def __getattr__(name: str) -> object:
-        if name not in _providers:
+        if name not in _HOOKS:
             raise AttributeError(f"nothing provides the hook {name!r}")
-        path, _, attribute = _providers[name].partition(":")
+        path, _, attribute = _HOOKS[name].partition(":")
         module = __import__(path, fromlist=["__name__"])
         provided = globals()[name] = getattr(module, attribute) if attribute else module
         return provided

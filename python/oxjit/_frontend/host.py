@@ -24,14 +24,14 @@ def simplify(value: Any) -> Any:
     """What stands for a value that is not plainly a number, array, tuple or function.
 
     That is the value itself if it is known at compile time or an array, or a struct's fields. Anything else raises.
-    A class of a higher layer answers for itself, with a method `_simplified`.
+    A class of a higher layer answers for itself, with a method `_as_compiled_value`.
     """
     if isinstance(type(value), structs.OwnStruct):
         return structs.taken_apart(value, type(value))
     if struct := _structs.get(type(value)):
         return structs.taken_apart(value, struct)
-    if hasattr(type(value), "_simplified"):
-        return value._simplified()
+    if hasattr(type(value), "_as_compiled_value"):
+        return value._as_compiled_value()
     if isinstance(value, enum.Enum):
         return structs.taken_apart(value, _structs.setdefault(type(value), _hooks.struct_for_enum(type(value))))
     if isinstance(value, types._Indexable):

@@ -23,7 +23,7 @@ _vectors: weakref.WeakValueDictionary[tuple[int, types.Signature], _Vector] = we
 _functions: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
-class _Code(bytes):
+class _CodeAddress(bytes):
     """The address of some code, which this keeps alive."""
 
     compiled: _native.Compiled
@@ -53,7 +53,7 @@ def _address(function: Any, signature: types.Signature) -> _Vector:
     if vector is None:
         compiled = _caller(function, signature)
         address = _native.compiled_address(compiled)
-        code = _Code(np.int64(address).tobytes())
+        code = _CodeAddress(np.int64(address).tobytes())
         code.compiled, code.function = compiled, function
         _functions[address] = function
         vector = _vectors[id(function), signature] = np.frombuffer(code, np.int64)

@@ -95,7 +95,7 @@ class Unavailable(types.Type, Callee):
         raise self._refusal()
 
     # The front end asks for these.
-    _resolve = _simplified = _refuse
+    _resolve = _as_compiled_value = _refuse
 
     def __instancecheck__(self, instance: object) -> bool:
         return bool(self._includes and self._includes(instance))

@@ -11,7 +11,7 @@ from oxjit import _hooks, _native, typed
 class ListView(typed.List):
     """To compiled code it is a plain list, and what Python derives from it is one too."""
 
-    def _simplified(self) -> _native.SharedList:
+    def _as_compiled_value(self) -> _native.SharedList:
         return self._items
 
     def _with(self, values: Iterable[Any]) -> Any:
@@ -52,7 +52,7 @@ class SetView(MutableSet[Any]):
         #: As `lib/containers/_table.py` describes them.
         self._columns = columns
 
-    def _simplified(self) -> _native.Fields:
+    def _as_compiled_value(self) -> _native.Fields:
         return _native.Fields(_hooks.set_struct, self._columns)
 
     @classmethod
