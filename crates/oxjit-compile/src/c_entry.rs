@@ -15,7 +15,8 @@ impl CEntry {
         handler: unsafe extern "C" fn(&T, *const u64, *mut u64),
         data: &'static T,
     ) -> Result<CEntry, Box<Diagnostic>> {
-        let (host, text) = (HostTarget::get().map_err(Diagnostic::internal)?, oxjit_llvm::emit_c_entry(params, result));
+        let host = HostTarget::get().map_err(Diagnostic::internal)?;
+        let text = oxjit_llvm::emit_c_entry(params, result);
         let addresses = [handler as usize, std::ptr::from_ref(data).expose_provenance()];
         let resolve = |name: &str| Some(addresses[C_HANDLER.iter().position(|symbol| *symbol == name)?]);
         cached(&text, host, || oxjit_llvm::compile_object(&text, host))

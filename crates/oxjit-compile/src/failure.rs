@@ -23,6 +23,11 @@ pub enum Detail {
 }
 
 impl Failure {
+    /// One with no arguments and no place.
+    pub(crate) fn bare(exception: Exception) -> Box<Failure> {
+        Box::new(Failure { exception, arguments: Vec::new(), trace: Vec::new() })
+    }
+
     pub(crate) fn new(site: &Site, trace: Vec<Location>, mut values: impl Iterator<Item = u64>) -> Failure {
         let detail = |argument| Detail::new(argument, &mut values);
         Failure { exception: site.exception.clone(), arguments: site.arguments.iter().map(detail).collect(), trace }

@@ -1,18 +1,21 @@
 //! Kernels as PTX, loaded on each GPU that runs them, and the failures that they report.
 
-use crate::Failure;
 use crate::cache::cached;
-use oxjit_cuda::{Device, Dim3, FAULT_WORDS, Function, Stream};
+use crate::failure::Failure;
+use oxjit_cuda::{Device, Dim3, FAULT_WORDS, Function, Memory, Stream};
 use oxjit_ir::{Diagnostic, FuncId, Module, Site, SourceMap, Span};
 use oxjit_llvm::{DeviceConstant, Emitted};
 use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
+/// A name and an address.
+pub(crate) type Symbol = (String, usize);
+
 /// The addresses that a module's symbols stand for, which must outlive its code.
 #[derive(Clone, Copy, Default)]
 pub struct ConstantData<'a> {
-    pub symbols: &'a [(String, usize)],
+    pub symbols: &'a [Symbol],
     /// The bytes that each constant array covers, around its address.
     pub arrays: &'a [(usize, Range<isize>)],
 }
@@ -33,10 +36,28 @@ pub fn explain_fault(record: &[u64; FAULT_WORDS]) -> Option<Box<Failure>> {
     Some(Box::new(Failure::new(site, checks.sources.trace(*span), record[3..].iter().copied())))
 }
 
+/// Why running code on a device failed.
+#[derive(Debug)]
+pub enum RunError {
+    Raised(Box<Failure>),
+    Device(oxjit_cuda::Error),
+}
+
+/// Turns the report of a check that failed on a GPU into what it raised.
+impl From<oxjit_cuda::Error> for RunError {
+    fn from(error: oxjit_cuda::Error) -> RunError {
+        match &error {
+            oxjit_cuda::Error::Fault(record) if let Some(failure) = explain_fault(record) => RunError::Raised(failure),
+            _ => RunError::Device(error),
+        }
+    }
+}
+
 pub(crate) struct GpuCode {
     pub llvm: String,
     pub ptx: String,
-    names: Vec<String>,
+    /// Each kernel, with its name in the PTX.
+    kernels: Vec<(FuncId, String)>,
     pub number: u64,
     loaded: Mutex<Vec<(Device, Arc<[Function]>)>>,
 }
@@ -44,8 +65,8 @@ pub(crate) struct GpuCode {
 impl ConstantData<'_> {
     /// # Safety
     /// The arrays must be readable.
-    pub(crate) unsafe fn contents(&self) -> Vec<DeviceConstant> {
-        let constant = |(name, address): &(String, usize)| {
+    unsafe fn contents(&self) -> Vec<DeviceConstant> {
+        let constant = |(name, address): &Symbol| {
             let covered = self.arrays.iter().filter(|array| array.0 == *address).map(|array| array.1.clone());
             let covered = covered.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
             let first = std::ptr::with_exposed_provenance::<u8>(address.wrapping_add_signed(covered.start));
@@ -56,6 +77,26 @@ impl ConstantData<'_> {
             Some(DeviceConstant { name: name.clone(), bytes, start: covered.start.unsigned_abs() })
         };
         self.symbols.iter().filter_map(constant).collect()
+    }
+
+    /// Copies the arrays to a GPU, and gives the symbols with their addresses there.
+    ///
+    /// # Safety
+    /// The arrays must be readable.
+    pub(crate) unsafe fn upload(&self, device: Device) -> oxjit_cuda::Result<(Vec<Symbol>, Vec<Arc<Memory>>)> {
+        let stream = device.default_stream();
+        let mut symbols = self.symbols.to_vec();
+        let mut copies = Vec::new();
+        // SAFETY: the caller vouches for the arrays.
+        for constant in unsafe { self.contents() } {
+            let memory = Memory::new(constant.bytes.len(), &stream)?;
+            memory.write(0, &constant.bytes, &stream)?;
+            stream.synchronize()?;
+            let own = symbols.iter_mut().filter(|symbol| symbol.0 == constant.name);
+            own.for_each(|symbol| symbol.1 = memory.address() as usize + constant.start);
+            copies.push(Arc::new(memory));
+        }
+        Ok((symbols, copies))
     }
 }
 
@@ -76,10 +117,15 @@ impl GpuCode {
             other => Diagnostic::internal(other),
         })?;
         let ptx = String::from_utf8(ptx).map_err(Diagnostic::internal)?;
-        let names = kernels.iter().map(|&kernel| oxjit_llvm::kernel_name(module, kernel)).collect();
+        let kernels = kernels.iter().map(|&kernel| (kernel, oxjit_llvm::kernel_name(module, kernel))).collect();
         let mut all = CHECKS.lock().unwrap_or_else(PoisonError::into_inner);
         all.push(Checks { sites, sources: module.sources.clone() });
-        Ok(GpuCode { llvm: text, ptx, names, number: all.len() as u64, loaded: Mutex::default() })
+        Ok(GpuCode { llvm: text, ptx, kernels, number: all.len() as u64, loaded: Mutex::default() })
+    }
+
+    /// The place among the kernels of one of the module's functions.
+    pub fn position(&self, function: FuncId) -> Option<usize> {
+        self.kernels.iter().position(|(kernel, _)| *kernel == function)
     }
 
     /// The kernels, in the order in which they were given.
@@ -89,7 +135,8 @@ impl GpuCode {
             return Ok(functions.clone());
         }
         let module = oxjit_cuda::Module::load(device, &self.ptx)?;
-        let functions: Arc<[_]> = self.names.iter().map(|name| module.function(name)).collect::<Result<_, _>>()?;
+        let functions: Arc<[_]> =
+            self.kernels.iter().map(|(_, name)| module.function(name)).collect::<Result<_, _>>()?;
         loaded.push((device, functions.clone()));
         Ok(functions)
     }
@@ -103,7 +150,8 @@ impl GpuCode {
         stream: &Stream,
         words: &[u64],
     ) -> oxjit_cuda::Result<()> {
-        let (device, mut words) = (stream.device(), SmallVec::<[u64; 64]>::from_slice(words));
+        let device = stream.device();
+        let mut words = SmallVec::<[u64; 64]>::from_slice(words);
         words.extend([device.fault_address()?, self.number]);
         // SAFETY: the caller vouches for its words, and every kernel takes these two after them.
         unsafe { self.functions(device)?[kernel].launch(grid, block, shared, stream, &words) }

@@ -1,61 +1,55 @@
 //! A compiled module.
 
-use crate::cache::cached;
-use crate::stages::{self, Snapshot};
-use crate::{Failure, Plan, perf_map};
-use oxjit_ir::{Diagnostic, Exception, Location, Module, Remark, RemarkKind, Site, Span};
-use oxjit_llvm::{ENTRY, Emitted, HostTarget, Linked};
-use oxjit_opt::{Report, Target};
-use oxjit_runtime::Context;
-use std::cell::RefCell;
-use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use crate::failure::Failure;
+use crate::gpu::{ConstantData, GpuCode};
+use crate::machine::{self, MachineCode};
+use crate::stages::Stages;
+use oxjit_cuda::{Device, Memory};
+use oxjit_ir::{Diagnostic, Exception, Location, Module, Remark, RemarkKind};
+use oxjit_opt::{KernelTarget, Plan, Report, Target};
+use std::sync::Arc;
+use std::time::Duration;
 
-type Entry = unsafe extern "C" fn(*mut Context, *const u64, *mut u64) -> u32;
+/// What a module is compiled to be.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Destination {
+    /// A function on the host, for [`Program::run`].
+    Host,
+    /// A CUDA kernel, for [`Program::launch`]. The module's entry is what one thread runs.
+    Kernel {
+        /// The GPU's compute capability, or none for the CPU in its place.
+        capability: Option<(u32, u32)>,
+        /// Whether a GPU checks indices, as the CPU always does.
+        checks_indices: bool,
+    },
+    /// A whole function whose arrays are on a device, for [`Program::run_on`]. On a GPU its parallel loops are kernels;
+    /// on the CPU they run on threads. What one refuses, so does the other.
+    Offload(Device),
+}
 
-/// Machine code, with all that it was made from.
-struct Code {
-    llvm: String,
-    symbols: Vec<(String, usize)>,
-    linked: Linked,
+impl Destination {
+    /// Where a function keeps its arrays.
+    pub(crate) fn arrays_device(self) -> Device {
+        if let Destination::Offload(device) = self { device } else { Device::cpu() }
+    }
 }
 
 pub struct Program {
-    entry: Entry,
-    code: Arc<Code>,
-    pub(crate) module: Module,
-    sites: Vec<(Arc<Site>, Span)>,
+    destination: Destination,
+    module: Module,
     pub(crate) report: Report,
-    pub(crate) snapshots: Vec<Snapshot>,
-}
-
-thread_local! {
-    /// Signatures that differ only in what the code does not depend on, such as a Python float for a NumPy one,
-    /// share their machine code.
-    static RECENT: RefCell<Vec<Weak<Code>>> = const { RefCell::new(Vec::new()) };
-}
-const MAX_RECENT: usize = 256;
-
-/// The crates whose entry points compiled code calls.
-const PRECOMPILED: [fn(&str) -> Option<usize>; 5] = [
-    crate::offload::address_of,
-    oxjit_runtime::symbol_address,
-    oxjit_linalg::symbol_address,
-    oxjit_random::symbol_address,
-    oxjit_sort::symbol_address,
-];
-
-fn resolve(name: &str, symbols: &[(String, usize)], fma: bool) -> Option<usize> {
-    let constant = symbols.iter().find(|symbol| symbol.0 == name).map(|symbol| symbol.1);
-    constant
-        .or_else(|| PRECOMPILED.iter().find_map(|address_of| address_of(name)))
-        .or_else(|| oxjit_math::symbol_address(name, fma))
+    /// All but a kernel for a GPU have this.
+    machine: Option<MachineCode>,
+    pub(crate) gpu: Option<GpuCode>,
+    /// An offloaded function's copies, on its GPU, of the constant arrays.
+    pub(crate) constants: Vec<Arc<Memory>>,
+    stages: Stages,
 }
 
 /// Passes and LLVM recurse as deeply as the program nests.
 const STACK_NEEDED: usize = 4 << 20;
 
-pub(crate) fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(STACK_NEEDED, 16 * STACK_NEEDED, work)
 }
 
@@ -64,67 +58,103 @@ pub fn check_unwritten(module: &mut Module) {
     with_stack(|| oxjit_opt::check_unwritten(module));
 }
 
-fn host() -> Result<&'static HostTarget, Box<Diagnostic>> {
-    HostTarget::get().map_err(|error| Diagnostic::new("unsupported-target", error.to_string()))
+fn optimise(
+    module: &mut Module,
+    constants: ConstantData,
+    destination: Destination,
+    stages: &mut Stages,
+) -> Result<Report, Box<Diagnostic>> {
+    if let Destination::Kernel { capability: Some(_), checks_indices } = destination {
+        return oxjit_opt::optimise_kernel(module, KernelTarget::Gpu { checks_indices });
+    }
+    let host = machine::host()?;
+    let target = Target { vector_bits: host.vector_bits, fma: host.fma, masked_memory: host.masked_memory };
+    match destination {
+        Destination::Host => {
+            stages.optimise(module, target, &|name| machine::resolve(name, constants.symbols, target.fma))
+        }
+        Destination::Kernel { .. } => oxjit_opt::optimise_kernel(module, KernelTarget::Cpu(target)),
+        Destination::Offload(device) if device.is_gpu() => oxjit_opt::optimise_offloaded(module, target),
+        Destination::Offload(_) => {
+            let written = oxjit_opt::optimise_offloaded(&mut module.clone(), target)?.written;
+            Ok(Report { written, ..oxjit_opt::optimise(module, target)? })
+        }
+    }
 }
 
 impl Program {
-    /// `symbols` are the addresses of the module's constant data, which must outlive the program.
-    pub fn compile(module: Module, symbols: &[(String, usize)]) -> Result<Program, Box<Diagnostic>> {
-        let mut snapshots = Vec::new();
-        let program = Program::compile_with(module, symbols, |module, target| {
-            stages::optimise(module, target, &|name| resolve(name, symbols, target.fma), &mut snapshots)
-        })?;
-        Ok(Program { snapshots, ..program })
-    }
-
-    pub(crate) fn compile_with(
+    /// # Safety
+    /// The constant arrays must be readable, and must outlive the program.
+    pub unsafe fn compile(
         mut module: Module,
-        symbols: &[(String, usize)],
-        optimise: impl FnOnce(&mut Module, Target) -> Result<Report, Box<Diagnostic>>,
+        constants: ConstantData,
+        destination: Destination,
     ) -> Result<Program, Box<Diagnostic>> {
-        let host = host()?;
-        let target = Target { vector_bits: host.vector_bits, fma: host.fma, masked_memory: host.masked_memory };
-        with_stack(|| optimise(&mut module, target).and_then(|report| Program::assemble(module, symbols, report)))
+        with_stack(|| {
+            let mut stages = Stages::default();
+            let report = optimise(&mut module, constants, destination, &mut stages)?;
+            let mut program =
+                Program { destination, module, report, machine: None, gpu: None, constants: Vec::new(), stages };
+            // SAFETY: the caller vouches for the arrays.
+            unsafe { program.generate_code(constants) }.map(|()| program)
+        })
     }
 
-    fn assemble(module: Module, symbols: &[(String, usize)], mut report: Report) -> Result<Program, Box<Diagnostic>> {
-        let host = host()?;
-        let start = Instant::now();
-        let Emitted { text, sites } = oxjit_llvm::emit(&module);
-        report.timings.push(("emit", start.elapsed()));
-        let start = Instant::now();
-        let (code, reused) = Code::shared(&module, text, symbols, host).map_err(Diagnostic::internal)?;
-        report.timings.push((if reused { "cache" } else { "llvm" }, start.elapsed()));
-        // SAFETY: the emitter gives the entry function this signature.
-        let entry = unsafe { std::mem::transmute::<usize, Entry>(code.linked.entry()) };
-        Ok(Program { entry, code, module, sites, report, snapshots: Vec::new() })
+    /// # Safety
+    /// The constant arrays must be readable.
+    unsafe fn generate_code(&mut self, constants: ConstantData) -> Result<(), Box<Diagnostic>> {
+        let module = &self.module;
+        match self.destination {
+            Destination::Kernel { capability: Some(capability), .. } => {
+                // SAFETY: the caller vouches for the arrays.
+                self.gpu = Some(unsafe { GpuCode::compile(module, &[Module::ENTRY], constants, capability) }?);
+            }
+            Destination::Offload(device) if device.is_gpu() => {
+                // SAFETY: as above.
+                let uploaded = unsafe { constants.upload(device) };
+                let (symbols, copies) =
+                    uploaded.map_err(|error| Diagnostic::new("device-failed", error.to_string()))?;
+                self.constants = copies;
+                self.machine = Some(MachineCode::compile(module, &symbols, &mut self.report)?);
+                if !self.report.kernels.is_empty() {
+                    let capability = device.compute_capability();
+                    // SAFETY: there are no arrays to read. Kernels get the copies' addresses as arguments.
+                    let gpu =
+                        unsafe { GpuCode::compile(module, &self.report.kernels, ConstantData::default(), capability) };
+                    self.gpu = Some(gpu?);
+                }
+            }
+            _ => self.machine = Some(MachineCode::compile(module, constants.symbols, &mut self.report)?),
+        }
+        Ok(())
     }
 
-    /// Runs the entry function. An array or list among the results is a reference that the caller must release.
+    /// Runs the entry function on the host. An array or list among the results is a reference that the caller must
+    /// release.
     ///
     /// # Safety
     /// `args` must be the words of values of the parameters' types, and `results` must have room for the results'.
     #[inline]
     pub unsafe fn run(&self, args: &[u64], results: &mut [u64]) -> Result<(), Box<Failure>> {
-        if !self.snapshots.is_empty()
+        if !self.stages.is_empty()
             // SAFETY: the caller vouches for the words.
-            && let Some(outcome) = unsafe { self.interpret(args, results) }
+            && let Some(outcome) = unsafe { self.stages.interpret(args, results) }
         {
             return outcome;
         }
-        let mut context = Context::new();
-        // SAFETY: the caller vouches for the words, and `self` keeps the code alive.
-        let status = unsafe { (self.entry)(&mut context, args.as_ptr(), results.as_mut_ptr()) };
-        if status == 0 { Ok(()) } else { Err(self.failure(&context)) }
+        match &self.machine {
+            // SAFETY: as above.
+            Some(machine) => unsafe { machine.run(&self.module, args, results) },
+            None => Err(Failure::bare(Exception::Builtin("SystemError"))),
+        }
     }
 
-    #[cold]
-    fn failure(&self, context: &Context) -> Box<Failure> {
-        let Some((site, span)) = self.sites.get(context.site as usize) else {
-            return Box::new(Failure { exception: Exception::Interrupt, arguments: Vec::new(), trace: Vec::new() });
-        };
-        Box::new(Failure::new(site, self.module.sources.trace(*span), context.values.iter().copied()))
+    pub fn destination(&self) -> Destination {
+        self.destination
+    }
+
+    pub fn stages(&self) -> &Stages {
+        &self.stages
     }
 
     /// The optimised IR.
@@ -132,13 +162,23 @@ impl Program {
         self.module.to_string()
     }
 
-    /// What LLVM was given.
+    /// What LLVM was given: for the host's part, if there is one.
     pub fn llvm(&self) -> &str {
-        &self.code.llvm
+        let for_gpu = || self.gpu.as_ref().map_or("", |gpu| &gpu.llvm);
+        self.machine.as_ref().map_or_else(for_gpu, MachineCode::llvm)
     }
 
+    /// The kernels' PTX, or the host's assembly if there are none.
     pub fn assembly(&self) -> Result<String, Box<Diagnostic>> {
-        oxjit_llvm::assembly(self.llvm(), host()?).map_err(Diagnostic::internal)
+        match &self.gpu {
+            Some(gpu) => Ok(gpu.ptx.clone()),
+            None => oxjit_llvm::assembly(self.llvm(), machine::host()?).map_err(Diagnostic::internal),
+        }
+    }
+
+    /// The first word of the fault records that its kernels leave on a GPU.
+    pub fn fault_number(&self) -> Option<u64> {
+        self.gpu.as_ref().map(|gpu| gpu.number)
     }
 
     /// How long each pass took.
@@ -165,35 +205,5 @@ impl Program {
 
     pub fn plan(&self) -> &Plan {
         &self.report.plan
-    }
-}
-
-impl Code {
-    /// The code, and whether it had been compiled before.
-    fn shared(
-        module: &Module,
-        llvm: String,
-        symbols: &[(String, usize)],
-        host: &HostTarget,
-    ) -> Result<(Arc<Code>, bool), oxjit_llvm::Error> {
-        let is_same = |code: &Arc<Code>| code.llvm == llvm && code.symbols == symbols;
-        // Functions that shared their code would share a name in a profile.
-        let is_profiled = perf_map::is_wanted();
-        if !is_profiled
-            && let Some(code) = RECENT.with_borrow(|recent| recent.iter().filter_map(Weak::upgrade).find(is_same))
-        {
-            return Ok((code, true));
-        }
-        let (object, reused) = cached(&llvm, host, || oxjit_llvm::compile_object(&llvm, host))?;
-        let linked = oxjit_llvm::link(&object, ENTRY, &|name| resolve(name, symbols, host.fma))?;
-        if is_profiled {
-            perf_map::record(module, &object, linked.entry());
-        }
-        let code = Arc::new(Code { llvm, symbols: symbols.to_vec(), linked });
-        RECENT.with_borrow_mut(|recent| {
-            recent.drain(..recent.len().saturating_sub(MAX_RECENT));
-            recent.push(Arc::downgrade(&code));
-        });
-        Ok((code, reused))
     }
 }

@@ -1,13 +1,8 @@
-//! Exceptions for diagnostics, run-time failures and panics, and diagnostics for exceptions.
+//! Exceptions for diagnostics and panics, and diagnostics for exceptions.
 
 use crate::hooks::Hook;
-use crate::objects::Objects;
-use oxjit::{Detail, Failure};
-use oxjit_front::Handle;
-use oxjit_ir::{Diagnostic, Exception, Fault, Mismatch};
-use pyo3::IntoPyObjectExt;
+use oxjit_ir::{Diagnostic, Fault, Location, Mismatch};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, PoisonError};
@@ -87,8 +82,15 @@ pub fn diagnostic(py: Python<'_>, error: PyErr) -> Box<Diagnostic> {
 }
 
 /// The exception that `make` returns, or the one that stopped it.
-fn raised<'py>(make: impl FnOnce() -> PyResult<Bound<'py, PyAny>>) -> PyErr {
+pub fn raised<'py>(make: impl FnOnce() -> PyResult<Bound<'py, PyAny>>) -> PyErr {
     make().map_or_else(|error| error, PyErr::from_value)
+}
+
+/// A file, a function, a line and perhaps columns.
+pub type Place = (String, String, u32, Option<(u32, u32)>);
+
+pub fn places(trace: &[Location]) -> Vec<Place> {
+    trace.iter().map(|at| (at.file.to_string(), at.function.to_string(), at.line, at.columns)).collect()
 }
 
 pub fn rendered(py: Python<'_>, diagnostic: &Diagnostic, is_warning: bool) -> String {
@@ -118,35 +120,4 @@ pub fn bad_argument(function: &Bound<'_, PyAny>, name: &Bound<'_, PyAny>, error:
         return error;
     }
     raised(|| Hook::BadArgument.call(py, (function, name, error.into_value(py))))
-}
-
-#[cold]
-pub fn failure(py: Python<'_>, objects: &Objects, failure: &Failure) -> PyErr {
-    raised(|| {
-        let class = match failure.exception {
-            Exception::Builtin(name) => py.import("builtins")?.getattr(name)?,
-            Exception::Interrupt => return Err(crate::signals::take_raised()),
-            Exception::Host(handle) => objects.get(py, Handle(handle)),
-        };
-        let arguments = failure.arguments.iter().map(|detail| argument(py, detail));
-        let exception = class.call1(PyTuple::new(py, arguments.collect::<PyResult<Vec<_>>>()?)?)?;
-        let trace = crate::inspect::places(&failure.trace);
-        exception.call_method1("with_traceback", (Hook::Traceback.call(py, (trace,))?,))
-    })
-}
-
-fn argument<'py>(py: Python<'py>, detail: &Detail) -> PyResult<Bound<'py, PyAny>> {
-    match detail {
-        Detail::Text(text) => text.into_bound_py_any(py),
-        Detail::Bool(value) => value.into_bound_py_any(py),
-        Detail::Int(value) => value.into_bound_py_any(py),
-        Detail::UInt(value) => value.into_bound_py_any(py),
-        Detail::Float(value) => value.into_bound_py_any(py),
-        Detail::Formatted(parts) => {
-            let format = |[value, spec]: &[Detail; 2]| {
-                argument(py, value)?.call_method1("__format__", (argument(py, spec)?,))?.extract::<String>()
-            };
-            parts.iter().map(format).collect::<PyResult<String>>()?.into_bound_py_any(py)
-        }
-    }
 }

@@ -1,39 +1,27 @@
 //! `oxjit._native`: dispatch, the passing of values, ufunc loops, and the front end's view of Python.
 //!
 //! Only what must be fast or needs the C API is here. Choices and wording are in `python/oxjit`.
+//!
+//! Each layer uses only those before it:
+//!
+//! 1. `kept`, `hooks`, `errors`, `gil` and `signals`: what every part needs of the interpreter.
+//! 2. `marshal`: Python values to words and types, and back.
+//! 3. `host`: answers the front end's questions, and compiled code's calls into Python.
+//! 4. `dispatch`: compiles a function for any destination, and finds the code for a call.
+//! 5. `ufunc` and `cuda`: the other ways to call that code.
+//! 6. `nn`: batch normalisation, over the Rust API.
 
-mod addresses;
-mod binding;
-mod boxing;
-mod callback;
-mod census;
-mod code;
-mod compiled;
-mod conversion;
 mod cuda;
-mod dispatcher;
+mod dispatch;
 mod errors;
-mod generator;
 mod gil;
 mod hooks;
 mod host;
-mod inspect;
 mod kept;
-mod kernel;
-mod lending;
-mod lists;
-mod mirror;
+mod marshal;
 mod nn;
-mod objects;
-mod offload;
-mod owners;
-mod raising;
 mod signals;
-mod stages;
 mod ufunc;
-mod value;
-mod vectorcall;
-mod words;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -41,7 +29,7 @@ use pyo3::prelude::*;
 /// The code of a value's type, as `oxjit.types` describes.
 #[pyfunction]
 fn type_code<'py>(value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    let mut objects = objects::Objects::default();
+    let mut objects = marshal::objects::Objects::default();
     let ty = objects.type_of(value)?;
     objects.encode(value.py(), &ty)
 }
@@ -70,7 +58,7 @@ fn set_thread_count(count: usize) -> PyResult<()> {
 #[pyfunction]
 fn statistics() -> (u64, u64) {
     let statistics = oxjit_runtime::statistics();
-    let (made, live) = owners::constant_owners();
+    let (made, live) = marshal::owners::constant_owners();
     (statistics.allocations.saturating_sub(made), statistics.live.saturating_sub(live))
 }
 
@@ -78,22 +66,29 @@ fn statistics() -> (u64, u64) {
 mod _native {
     #[pymodule_export]
     use super::{
-        addresses::{c_address, compiled_address},
-        compiled::{Compiled, compile},
-        dispatcher::Dispatcher,
-        inspect::{cache_folder, host_target, render, variable_types},
-        kernel::{CompiledKernel, ThreadRegister, compile_kernel},
-        lists::SharedList,
+        cuda::array::{DeviceArray, array_at},
+        cuda::device::{CudaDevice, CudaEvent, CudaStream},
+        cuda::dlpack::{DLPackTensor, describe_dlpack},
+        cuda::launch::Launch,
+        cuda::memory::{DeviceMemory, HostMemory},
+        cuda::offload::run_offloaded,
+        dispatch::addresses::{c_address, compiled_address},
+        dispatch::compile::{Destination, compile},
+        dispatch::compiled::Compiled,
+        dispatch::dispatcher::{Dispatcher, bind_arguments},
+        dispatch::inspect::{cache_folder, host_target, render, variable_types},
+        dispatch::stages::{at_stage, keeping_stages, stage_ir, stage_names},
+        dispatch::vectorcall::with_vectorcall,
+        host::raising::{itself, join, throw},
+        marshal::register::ThreadRegister,
+        marshal::shared_list::SharedList,
+        marshal::value::Fields,
         max_threads,
         nn::batch_norm_step,
-        offload::{CompiledOffload, bind_arguments, compile_offloaded},
-        raising::{itself, join, throw},
-        set_max_threads, set_thread_count,
-        stages::{at_stage, keeping_stages, stage_ir, stage_names},
-        statistics, thread_count, type_code,
-        ufunc::{Loop, make_ufunc, type_kernel},
-        value::Fields,
-        vectorcall::with_vectorcall,
+        set_max_threads, set_thread_count, statistics, thread_count, type_code,
+        ufunc::kernel::Loop,
+        ufunc::object::make_ufunc,
+        ufunc::typing::type_kernel,
     };
     use pyo3::prelude::*;
 
@@ -103,7 +98,6 @@ mod _native {
         crate::hooks::paths(module.py())?;
         crate::signals::listen();
         crate::gil::share_with_workers();
-        crate::cuda::register(module)?;
-        crate::value::load_classes(module.py())
+        crate::marshal::classes::load(&module.py().get_type::<Dispatcher>())
     }
 }

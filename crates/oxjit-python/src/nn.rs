@@ -1,9 +1,12 @@
 //! The native half of `oxjit.nn`.
 
-use crate::compiled::apply_cache_settings;
-use crate::cuda::{CudaDevice, DeviceArray, DeviceMemory, OrRaise};
+use crate::cuda::array::DeviceArray;
+use crate::cuda::device::CudaDevice;
+use crate::cuda::errors::OrRaise;
+use crate::cuda::memory::DeviceMemory;
+use crate::dispatch::compile::apply_cache_settings;
 use crate::errors::{compile_error, without_panic};
-use crate::value::Array;
+use crate::marshal::ndarray::Array;
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use oxjit::nn::batch_norm::{self, Statistics};
 use oxjit::{ArrayView, Device, Error, Float, HostBuffer, Storage};

@@ -1,7 +1,8 @@
 //! Typed arrays on a device.
 
 use crate::shape::{Shape, checked_size, ensure_holds};
-use crate::{Device, Element, Error, Result, RunError, Storage};
+use crate::{Device, Element, Error, Result};
+use oxjit_compile::{RunError, Storage};
 use oxjit_cuda::Memory;
 use std::fmt;
 use std::marker::PhantomData;
@@ -83,8 +84,8 @@ impl<T: Element> Array<T> {
         Array { shape, elements: Elements::Owned { address, storage } }
     }
 
-    /// The address and the owner of a function's result, for a binding to hand on.
-    #[doc(hidden)]
+    /// The address of the elements and what owns them, to hand to another library without a copy. None for an array
+    /// whose memory is a `Vec`'s, which a function's result never is.
     pub fn into_storage(self) -> Option<(u64, Storage)> {
         if let Elements::Owned { address, storage } = self.elements { Some((address, storage)) } else { None }
     }

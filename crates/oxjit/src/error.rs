@@ -1,6 +1,6 @@
 //! What can go wrong with arrays and the functions on them.
 
-use crate::{Detail, RunError};
+use oxjit_compile::{Detail, RunError};
 
 /// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -2,9 +2,8 @@
 
 use crate::graph::Signature;
 use crate::shape::{Shape, squeezed};
-use crate::{
-    Array, ArrayView, ConstantData, Device, Element, Error, Expr, Offloaded, Plan, Program, Result, RunError, Storage,
-};
+use crate::{Array, ArrayView, Device, Element, Error, Expr, Result};
+use oxjit_compile::{ConstantData, Destination, Plan, Program, RunError, Storage};
 use oxjit_ir::{DType, Module};
 use sealed::{Made, Root, Word};
 use smallvec::{SmallVec, smallvec};
@@ -13,14 +12,9 @@ use smallvec::{SmallVec, smallvec};
 /// `R` is what a call gives. Threads may share it.
 pub struct Function<R> {
     device: Device,
-    code: Code,
+    program: Program,
     signature: Signature,
     unpack: Unpack<R>,
-}
-
-enum Code {
-    Cpu(Program),
-    Gpu(Offloaded),
 }
 
 /// What a function can be called with: an [`Array`], an [`ArrayView`] or a number.
@@ -29,10 +23,7 @@ pub trait Argument: sealed::Argument {}
 /// What a function can give: an expression, or a tuple or an array of them. Each becomes an [`Array`].
 pub trait Results: sealed::Results {
     /// The same structure, with arrays for the expressions.
-    type Arrays;
-
-    #[doc(hidden)]
-    fn arrays(made: &mut dyn Iterator<Item = Made>) -> Option<Self::Arrays>;
+    type Arrays: sealed::Arrays;
 }
 
 pub(crate) mod sealed {
@@ -55,6 +46,10 @@ pub(crate) mod sealed {
         fn roots<'a>(&'a self, roots: &mut Vec<Root<'a>>);
     }
 
+    pub trait Arrays: Sized {
+        fn unpack(made: &mut dyn Iterator<Item = Made>) -> Option<Self>;
+    }
+
     /// A result of a call.
     pub struct Made {
         pub(super) dtype: DType,
@@ -68,14 +63,11 @@ type Unpack<R> = fn(&mut dyn Iterator<Item = Made>) -> Option<R>;
 
 impl<R> Function<R> {
     pub(crate) fn compile(device: Device, module: Module, signature: Signature, unpack: Unpack<R>) -> Result<Self> {
-        let code = if device.is_gpu() {
-            // SAFETY: there are no constant arrays.
-            unsafe { Offloaded::compile(module, ConstantData::default(), device) }.map(Code::Gpu)
-        } else {
-            Program::compile(module, &[]).map(Code::Cpu)
-        };
-        let code = code.map_err(|diagnostic| Error::Compile(diagnostic.to_string()))?;
-        Ok(Function { device, code, signature, unpack })
+        let destination = if device.is_gpu() { Destination::Offload(device) } else { Destination::Host };
+        // SAFETY: there are no constant arrays.
+        let program = unsafe { Program::compile(module, ConstantData::default(), destination) };
+        let program = program.map_err(|diagnostic| Error::Compile(diagnostic.to_string()))?;
+        Ok(Function { device, program, signature, unpack })
     }
 
     /// Takes the graph's inputs, in the order in which they were made. On a GPU the work may still be queued on
@@ -88,16 +80,17 @@ impl<R> Function<R> {
         // SAFETY: the words match the inputs, and the code only reads their arrays. A GPU frees an array in the
         // stream's order, so after this work.
         unsafe {
-            match &self.code {
-                Code::Cpu(program) => program.run(&words, &mut results).map_err(RunError::Raised)?,
-                Code::Gpu(offloaded) => offloaded.run(&self.device.default_stream(), &words, &mut results)?,
+            if self.device.is_gpu() {
+                self.program.run_on(&self.device.default_stream(), &words, &mut results)?;
+            } else {
+                self.program.run(&words, &mut results).map_err(RunError::Raised)?;
             }
         }
         let mut rest = &results[..];
         let mut made = self.signature.results.iter().zip(widths()).filter_map(|((dtype, shape), width)| {
             let words = rest.split_off(..width)?;
             // SAFETY: this is the owner of a result, and it is used once.
-            let storage = unsafe { Storage::adopt(self.device, words[0]) }?;
+            let storage = unsafe { self.program.adopt(words[0]) }?;
             Some(Made { dtype: *dtype, shape: shape.clone(), address: words[1], storage })
         });
         (self.unpack)(&mut made).ok_or_else(|| Error::Run("compiled code did not give all its results".into()))
@@ -106,13 +99,15 @@ impl<R> Function<R> {
     fn words(&self, arguments: &[&dyn Argument]) -> Result<SmallVec<[u64; 16]>> {
         let inputs = &self.signature.inputs;
         if arguments.len() != inputs.len() {
-            let (wanted, given) = (inputs.len(), arguments.len());
+            let wanted = inputs.len();
+            let given = arguments.len();
             return Err(Error::Argument(format!("the function has {wanted} inputs, but was given {given}")));
         }
         let mut words = SmallVec::new();
         for (at, (argument, (dtype, shape))) in arguments.iter().zip(inputs).enumerate() {
             let word = argument.as_word();
-            let (wanted, given) = ((*dtype, shape.as_deref()), (word.dtype, word.place.map(|place| place.1)));
+            let wanted = (*dtype, shape.as_deref());
+            let given = (word.dtype, word.place.map(|place| place.1));
             if wanted != given {
                 let message = format!("input {at} is {}, but was given {}", describe(wanted), describe(given));
                 return Err(if wanted.0 == given.0 { Error::Shape(message) } else { Error::Argument(message) });
@@ -130,10 +125,7 @@ impl<R> Function<R> {
 
     /// How many loops, kernels and allocations the optimiser left.
     pub fn plan(&self) -> &Plan {
-        match &self.code {
-            Code::Cpu(program) => program.plan(),
-            Code::Gpu(offloaded) => offloaded.program().plan(),
-        }
+        self.program.plan()
     }
 }
 
@@ -170,8 +162,10 @@ impl<T: Element> sealed::Argument for ArrayView<'_, T> {
 
 impl<T: Element> Results for Expr<'_, T> {
     type Arrays = Array<T>;
+}
 
-    fn arrays(made: &mut dyn Iterator<Item = Made>) -> Option<Array<T>> {
+impl<T: Element> sealed::Arrays for Array<T> {
+    fn unpack(made: &mut dyn Iterator<Item = Made>) -> Option<Array<T>> {
         let Made { shape, address, storage, .. } = made.next().filter(|made| made.dtype == T::DTYPE)?;
         // SAFETY: compiled code fills a new array for each result.
         Some(unsafe { Array::adopt(shape, address, storage) })
@@ -186,9 +180,11 @@ impl<T: Element> sealed::Results for Expr<'_, T> {
 
 impl<R: Results, const N: usize> Results for [R; N] {
     type Arrays = [R::Arrays; N];
+}
 
-    fn arrays(made: &mut dyn Iterator<Item = Made>) -> Option<Self::Arrays> {
-        (0..N).map(|_| R::arrays(made)).collect::<Option<Vec<_>>>()?.try_into().ok()
+impl<R: sealed::Arrays, const N: usize> sealed::Arrays for [R; N] {
+    fn unpack(made: &mut dyn Iterator<Item = Made>) -> Option<Self> {
+        (0..N).map(|_| R::unpack(made)).collect::<Option<Vec<_>>>()?.try_into().ok()
     }
 }
 
@@ -202,9 +198,11 @@ macro_rules! tuples {
     ($(($($part:ident $at:tt),+))*) => {$(
         impl<$($part: Results),+> Results for ($($part,)+) {
             type Arrays = ($($part::Arrays,)+);
+        }
 
-            fn arrays(made: &mut dyn Iterator<Item = Made>) -> Option<Self::Arrays> {
-                Some(($($part::arrays(made)?,)+))
+        impl<$($part: sealed::Arrays),+> sealed::Arrays for ($($part,)+) {
+            fn unpack(made: &mut dyn Iterator<Item = Made>) -> Option<Self> {
+                Some(($($part::unpack(made)?,)+))
             }
         }
 

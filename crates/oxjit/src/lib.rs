@@ -18,46 +18,23 @@
 //!
 //! [`nn`] has batch normalisation, written in the same way.
 
-mod abi;
 mod array;
-mod c_entry;
-mod cache;
 mod element;
 mod error;
-mod failure;
 mod function;
-mod gpu;
 mod graph;
-mod kernel;
 pub mod nn;
-mod offload;
-mod perf_map;
-mod program;
 mod shape;
-mod stages;
 
 pub use array::{Array, ArrayView};
-pub use c_entry::CEntry;
 pub use element::{Bits, Element, Float, Number};
 pub use error::{Error, Result};
 pub use function::{Argument, Function, Results};
 pub use graph::{Expr, Graph, IntoExpr};
+pub use oxjit_compile::{HostBuffer, Plan, Storage};
 pub use oxjit_cuda::{Device, Error as DeviceError};
-pub use oxjit_opt::Plan;
 pub use oxjit_runtime::{ThreadCountError, max_threads, set_max_threads};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/reference/rust.md")]
 struct Manual;
-
-// For the Python binding, which makes its own IR.
-#[doc(hidden)]
-pub use {
-    cache::CacheSettings,
-    failure::{Detail, Failure},
-    gpu::{ConstantData, explain_fault},
-    kernel::{Kernel, KernelOptions, Launch, RunError},
-    offload::{HostBuffer, Offloaded, Storage},
-    oxjit_llvm::HostTarget,
-    program::{Program, check_unwritten},
-};

@@ -40,8 +40,14 @@ class Target:
 
     def compile(
         self, function: Dispatcher, params: Sequence[TypeCode], result: TypeCode | None, notes: Sequence[str] = ()
-    ) -> tuple[Any, list[Watch]]:
+    ) -> tuple[_native.Compiled, list[Watch]]:
         """New code, and the variables that went into it. A compile error gains the `notes`."""
+        callee = function._callee()
+        destination = self._destination(function)
+        with self.tracing():
+            return _native.compile(callee, list(params), result, list(notes), function._own_name, destination)
+
+    def _destination(self, function: Dispatcher) -> _native.Destination:
         raise NotImplementedError
 
 
@@ -51,11 +57,8 @@ class Cpu(Target):
     def __init__(self, elementwise: bool) -> None:
         self._elementwise = elementwise
 
-    def compile(
-        self, function: Dispatcher, params: Sequence[TypeCode], result: TypeCode | None, notes: Sequence[str] = ()
-    ) -> tuple[Any, list[Watch]]:
-        callee = function._callee()
-        return _native.compile(callee, list(params), result, self._elementwise, list(notes), function._own_name)
+    def _destination(self, function: Dispatcher) -> _native.Destination:
+        return _native.Destination.host(self._elementwise)
 
 
 CPU = Cpu(elementwise=False)

@@ -3,12 +3,15 @@
 //! The geometry of one is a *phantom*: a NumPy array whose data pointer is the device address, and whose elements
 //! nothing reads. So views follow NumPy's own rules, and a launch flattens it like any other array.
 
-use super::OrRaise;
 use super::device::CudaStream;
+use super::errors::OrRaise;
 use super::memory::DeviceMemory;
-use crate::value::{Array, ndarray_class};
+use crate::dispatch::compiled::Compiled;
+use crate::marshal::classes::ndarray_class;
+use crate::marshal::ndarray::Array;
 use numpy::npyffi::{NPY_ARRAY_F_CONTIGUOUS, NPY_ARRAY_WRITEABLE, PY_ARRAY_API};
 use numpy::{PyArrayDescr, PyUntypedArray, PyUntypedArrayMethods};
+use oxjit_compile::RunError;
 use oxjit_cuda::{Error, Stream, Strided};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -94,7 +97,7 @@ impl DeviceArray {
 
     /// A GPU would fault on a misaligned element, and lose its context.
     #[inline]
-    pub fn ensure_aligned(&self, py: Python<'_>) -> PyResult<()> {
+    fn ensure_aligned(&self, py: Python<'_>) -> PyResult<()> {
         let phantom = self.phantom.bind(py);
         if phantom.is_aligned() {
             return Ok(());
@@ -118,6 +121,27 @@ impl DeviceArray {
         self.acquire(stream).or_raise()?;
         host.py().detach(|| copy(address, pointer, size)).and_then(|()| self.release(stream)).or_raise()
     }
+}
+
+/// Has `run` queue compiled code that uses these arrays, in order with all other work on them.
+#[inline]
+pub fn run_with_arrays<T>(
+    py: Python<'_>,
+    compiled: &Compiled,
+    arrays: &[&DeviceArray],
+    stream: &Stream,
+    run: impl FnOnce() -> PyResult<Result<T, RunError>>,
+) -> PyResult<T> {
+    for array in arrays {
+        array.ensure_aligned(py)?;
+        array.acquire(stream).or_raise()?;
+    }
+    let outcome = run()?.or_else(|error| match error {
+        RunError::Raised(failure) => Err(compiled.exception(py, &failure)),
+        RunError::Device(error) => Err(error).or_raise(),
+    });
+    let released = arrays.iter().try_for_each(|array| array.release(stream)).or_raise();
+    outcome.and_then(|value| released.map(|()| value))
 }
 
 fn data(array: &Bound<'_, PyUntypedArray>) -> usize {

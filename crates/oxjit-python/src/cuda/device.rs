@@ -1,6 +1,8 @@
 //! Devices, streams and events, as thinly as Python needs them.
 
-use super::OrRaise;
+use super::errors::OrRaise;
+use crate::dispatch::compile::Destination;
+use crate::dispatch::compiled::Compiled;
 use oxjit_cuda::{Device, Event, Stream};
 use pyo3::prelude::*;
 
@@ -34,6 +36,19 @@ impl CudaDevice {
     #[staticmethod]
     fn driver_version() -> PyResult<u32> {
         Ok(oxjit_cuda::driver_version().or_raise()?.0)
+    }
+
+    /// For a whole function whose arrays are on this device.
+    fn as_destination(&self) -> Destination {
+        Destination::offload(self.0)
+    }
+
+    /// What a kernel takes of it: registers, the largest block, and the bytes of shared, local and constant memory.
+    fn resources(&self, kernel: &Compiled) -> PyResult<(u32, u32, usize, usize, usize)> {
+        Ok(match kernel.program.resources(self.0).or_raise()? {
+            Some(used) => (used.registers, used.max_threads_per_block, used.static_shared, used.local, used.constant),
+            None => (0, self.0.limits().threads_per_block, kernel.program.shared_bytes() as usize, 0, 0),
+        })
     }
 
     #[getter]

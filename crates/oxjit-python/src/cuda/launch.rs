@@ -1,83 +1,34 @@
 //! The launch path: from `kernel[grid, block](*args)` to the version compiled for the arguments and the device.
 
-use super::OrRaise;
-use super::array::DeviceArray;
+use super::array::{DeviceArray, run_with_arrays};
 use super::device::{CudaDevice, CudaStream};
-use crate::binding::{Arguments, Flattened};
-use crate::conversion::Conversion;
-use crate::dispatcher::Dispatcher;
+use super::errors::OrRaise;
+use crate::dispatch::dispatcher::Dispatcher;
+use crate::dispatch::entry::Entry;
+use crate::dispatch::parameters::Arguments;
 use crate::kept::intern;
-use crate::kernel::CompiledKernel;
-use crate::objects::Objects;
-use crate::value::{Array, plain_number};
-use crate::{boxing, errors};
-use oxjit::RunError;
+use crate::marshal::flatten::Flattened;
+use crate::marshal::ndarray::Array;
+use crate::marshal::numbers::plain_number;
+use crate::marshal::value::is_numpy_number;
+use oxjit_compile::Destination;
 use oxjit_cuda::{Device, Stream};
 use oxjit_ir::DType;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::rc::Rc;
 use std::sync::atomic::{AtomicIsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-/// What to do with arguments of some types on some device.
-struct Entry {
-    compiled: Py<CompiledKernel>,
-    conversion: Option<Conversion>,
-    /// The places of the arrays' owners among the words. A device has no use for them.
-    owners: Vec<usize>,
-    /// The objects whose addresses are in the key, so that no other can take their place.
-    objects: Objects,
-}
-
-type Entries = FxHashMap<Box<[u64]>, Arc<Entry>>;
-
-/// A kernel's launches so far, by the types of their arguments and their device.
-#[pyclass(frozen, module = "oxjit._native")]
-pub struct LaunchTable {
-    /// Never locked while Python code can run.
-    entries: Mutex<Entries>,
-    /// Whether a launch waits for its kernel, so that a failed check is raised at the call.
-    waits: bool,
-}
-
-impl LaunchTable {
-    fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-#[pymethods]
-impl LaunchTable {
-    #[new]
-    fn new(waits: bool) -> LaunchTable {
-        LaunchTable { entries: Mutex::default(), waits }
-    }
-
-    fn clear(&self) {
-        let forgotten = std::mem::take(&mut *self.entries());
-        drop(forgotten);
-    }
-
-    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        let Ok(entries) = self.entries.try_lock() else { return Ok(()) };
-        entries.values().try_for_each(|entry| visit.call(&entry.compiled).and_then(|()| entry.objects.traverse(&visit)))
-    }
-
-    fn __clear__(&self) {
-        self.clear();
-    }
-}
 
 /// A kernel with its grid and block, whose `_stage`, `_code_for` and `_truncated` it calls.
 #[pyclass(frozen, module = "oxjit._native")]
 pub struct Launch {
     #[pyo3(get)]
     dispatcher: Py<Dispatcher>,
-    table: Py<LaunchTable>,
+    /// Whether it waits for the kernel, so that a failed check is raised at the call.
+    waits: bool,
     #[pyo3(get)]
     griddim: (i64, i64, i64),
     #[pyo3(get)]
@@ -110,7 +61,7 @@ fn extents(what: &str, given: &Bound<'_, PyAny>) -> PyResult<(i64, i64, i64)> {
 
 /// Whether a value goes to a device as it is. Saying no is safe, and only slower.
 fn is_plain(value: &Bound<'_, PyAny>) -> bool {
-    let is_number = |value: &Bound<'_, PyAny>| plain_number(value).is_some() || crate::value::is_numpy_number(value);
+    let is_number = |value: &Bound<'_, PyAny>| plain_number(value).is_some() || is_numpy_number(value);
     is_number(value)
         || value.is_none()
         || value.is_exact_instance_of::<PyBool>()
@@ -118,7 +69,7 @@ fn is_plain(value: &Bound<'_, PyAny>) -> bool {
 }
 
 impl Launch {
-    fn target(&self) -> PyResult<Stream> {
+    fn chosen_stream(&self) -> PyResult<Stream> {
         match &self.stream {
             Some(stream) => Ok(stream.get().0.clone()),
             None => Device::current().map(Device::default_stream).or_raise(),
@@ -126,23 +77,24 @@ impl Launch {
     }
 
     #[cold]
-    fn missed(&self, py: Python<'_>, values: &[Bound<'_, PyAny>], key: &[u64], device: Device) -> PyResult<Arc<Entry>> {
-        let mut objects = Objects::default();
-        let actual = values.iter().map(|value| objects.type_of(value)).collect::<PyResult<Vec<_>>>()?;
-        let codes = actual.iter().map(|ty| objects.encode(py, ty)).collect::<PyResult<Vec<_>>>()?;
-        let request = (PyTuple::new(py, codes)?, CudaDevice(device));
-        let compiled: Py<CompiledKernel> = self.dispatcher.call_method1(py, "_code_for", request)?.extract(py)?;
-        let (conversion, mut owners) = (Conversion::between(&actual, &compiled.get().params), Vec::new());
-        boxing::find_owners(&compiled.get().params, 0, &mut std::iter::repeat(true), &mut owners);
-        let entry = Arc::new(Entry { compiled, conversion, owners, objects });
-        let replaced = self.table.get().entries().insert(key.into(), entry.clone());
-        drop(replaced);
-        Ok(entry)
+    fn missed<'py>(
+        &self,
+        py: Python<'py>,
+        values: &[Bound<'py, PyAny>],
+        key: &[u64],
+        device: Device,
+    ) -> PyResult<Rc<Entry>> {
+        let entry = Entry::new(py, values, key, |codes| {
+            let compiled = self.dispatcher.call_method1(py, "_code_for", (codes, CudaDevice(device)))?;
+            Ok((compiled.extract(py)?, false))
+        })?;
+        entry.compiled.get().ensure_destination(|destination| matches!(destination, Destination::Kernel { .. }))?;
+        Ok(self.dispatcher.get().remember(entry))
     }
 
     /// `values` has one for each parameter, with a phantom in the place of each of the `arrays`.
-    fn launch(&self, py: Python<'_>, values: &[Bound<'_, PyAny>], arrays: &[&DeviceArray]) -> PyResult<()> {
-        let (stream, mut flattened) = (self.target()?, Flattened::default());
+    fn launch<'py>(&self, py: Python<'py>, values: &[Bound<'py, PyAny>], arrays: &[&DeviceArray]) -> PyResult<()> {
+        let (stream, mut flattened) = (self.chosen_stream()?, Flattened::default());
         let device = stream.device();
         let (grid, block) = device.limits().check_shape(self.griddim.into(), self.blockdim.into()).or_raise()?;
         for (index, value) in values.iter().enumerate() {
@@ -151,45 +103,37 @@ impl Launch {
                 None => flattened.push(value, 0).map_err(|e| Dispatcher::blame(self.dispatcher.bind(py), index, e))?,
             }
         }
-        flattened.key.push(if device.is_gpu() { 1 + device.ordinal() as u64 } else { 0 });
-        let known = self.table.get().entries().get(&*flattened.key).cloned();
+        flattened.push_device(if device.is_gpu() { 1 + device.ordinal() as usize } else { 0 });
+        let known = self.dispatcher.get().known(&flattened.key);
         let entry = known.map_or_else(|| self.missed(py, values, &flattened.key, device), Ok)?;
-        if let Some(conversion) = &entry.conversion {
-            flattened.words = conversion.apply(&flattened.words, self.dispatcher.bind(py))?;
-        }
-        entry.owners.iter().for_each(|&place| flattened.words[place] = 0);
-        for array in arrays {
-            array.ensure_aligned(py)?;
-            array.acquire(&stream).or_raise()?;
-        }
+        entry.convert(&mut flattened, self.dispatcher.bind(py))?;
+        let compiled = entry.compiled.get();
+        // A device has no use for the arrays' owners.
+        compiled.owners.iter().for_each(|&place| flattened.words[place] = 0);
 
-        let (compiled, words) = (entry.compiled.get(), &*flattened.words);
-        let launch = oxjit::Launch { grid, block, shared: self.sharedmem, stream: &stream };
-        // SAFETY: the entry is the one for these types and this device, and each array's memory now outlasts the work.
-        let run = || unsafe { compiled.kernel.launch(launch, words) };
-        match if device.is_gpu() { run() } else { py.detach(run) } {
-            Ok(()) => arrays.iter().try_for_each(|array| array.release(&stream)).or_raise()?,
-            Err(RunError::Raised(failure)) => return Err(errors::failure(py, &compiled.objects, &failure)),
-            Err(RunError::Device(error)) => return Err(error).or_raise(),
-        }
-        if self.table.get().waits { py.detach(|| stream.synchronize()).or_raise() } else { Ok(()) }
+        let words = &*flattened.words;
+        let launch = oxjit_compile::Launch { grid, block, shared: self.sharedmem, stream: &stream };
+        // SAFETY: the entry is the one for these types and this device, and each array's memory outlasts the work.
+        let run = || unsafe { compiled.program.launch(launch, words) };
+        run_with_arrays(py, compiled, arrays, &stream, || Ok(if device.is_gpu() { run() } else { py.detach(run) }))?;
+        if self.waits { py.detach(|| stream.synchronize()).or_raise() } else { Ok(()) }
     }
 }
 
 #[pymethods]
 impl Launch {
     #[new]
-    #[pyo3(signature = (dispatcher, table, grid, block, stream=None, sharedmem=0))]
+    #[pyo3(signature = (dispatcher, waits, grid, block, stream=None, sharedmem=0))]
     fn new(
         dispatcher: Py<Dispatcher>,
-        table: Py<LaunchTable>,
+        waits: bool,
         grid: &Bound<'_, PyAny>,
         block: &Bound<'_, PyAny>,
         stream: Option<Py<CudaStream>>,
         sharedmem: usize,
     ) -> PyResult<Launch> {
         let (griddim, blockdim) = (extents("grid", grid)?, extents("block", block)?);
-        Ok(Launch { dispatcher, table, griddim, blockdim, stream, sharedmem })
+        Ok(Launch { dispatcher, waits, griddim, blockdim, stream, sharedmem })
     }
 
     #[staticmethod]
@@ -232,13 +176,12 @@ impl Launch {
     }
 
     /// Launches with arguments that `_stage` has brought to the device.
-    fn _run(&self, py: Python<'_>, values: Vec<Bound<'_, PyAny>>, arrays: Vec<Py<DeviceArray>>) -> PyResult<()> {
+    fn _run<'py>(&self, py: Python<'py>, values: Vec<Bound<'py, PyAny>>, arrays: Vec<Py<DeviceArray>>) -> PyResult<()> {
         self.launch(py, &values, &arrays.iter().map(Py::get).collect::<Vec<_>>())
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.dispatcher)?;
-        visit.call(&self.table)?;
         visit.call(&self.stream)
     }
 }

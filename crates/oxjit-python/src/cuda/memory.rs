@@ -1,7 +1,7 @@
 //! The owners of the memory under device, pinned, mapped and managed arrays.
 
-use super::OrRaise;
 use super::device::{CudaDevice, CudaStream};
+use super::errors::OrRaise;
 use oxjit_cuda::{HostKind, Memory};
 use pyo3::prelude::*;
 use std::sync::Arc;

@@ -1,88 +1,9 @@
 //! The native half of `oxjit.cuda`.
 
-mod array;
-mod device;
-mod dlpack;
-mod launch;
-mod memory;
-
-pub use array::DeviceArray;
-pub use device::{CudaDevice, CudaStream};
-pub use memory::DeviceMemory;
-
-use crate::errors;
-use crate::hooks::Hook;
-use crate::kernel::CompiledKernel;
-use crate::objects::Objects;
-use crate::offload::CompiledOffload;
-use oxjit::Failure;
-use oxjit_cuda::Error;
-use oxjit_ir::Exception;
-use pyo3::exceptions::PyValueError;
-use pyo3::prelude::*;
-
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<array::DeviceArray>()?;
-    module.add_class::<device::CudaDevice>()?;
-    module.add_class::<device::CudaEvent>()?;
-    module.add_class::<device::CudaStream>()?;
-    module.add_class::<dlpack::DLPackTensor>()?;
-    module.add_class::<launch::Launch>()?;
-    module.add_class::<launch::LaunchTable>()?;
-    module.add_class::<memory::DeviceMemory>()?;
-    module.add_class::<memory::HostMemory>()?;
-    module.add_function(wrap_pyfunction!(array::array_at, module)?)?;
-    module.add_function(wrap_pyfunction!(dlpack::describe_dlpack, module)?)
-}
-
-/// Turns the device's errors into the exceptions of `oxjit.cuda`.
-pub trait OrRaise<T> {
-    fn or_raise(self) -> PyResult<T>;
-}
-
-impl<T> OrRaise<T> for Result<T, Error> {
-    #[inline]
-    fn or_raise(self) -> PyResult<T> {
-        self.map_err(|error| Python::attach(|py| exception(py, error)))
-    }
-}
-
-#[cold]
-fn exception(py: Python<'_>, error: Error) -> PyErr {
-    let (class, code) = match &error {
-        Error::Fault(record) if let Some(failure) = oxjit::explain_fault(record) => {
-            return fault(py, record[0], *failure);
-        }
-        Error::NoGpu(_) | Error::DriverTooOld { .. } | Error::PtxTooNew { .. } | Error::MissingFunction(_) => {
-            ("CudaSupportError", None)
-        }
-        Error::OutOfMemory { .. } | Error::OutOfHostMemory(_) => ("OutOfMemoryError", Some(2)),
-        Error::Launch(_) => ("LaunchError", Some(1)),
-        Error::Driver { code, .. } => ("CudaAPIError", Some(*code)),
-        Error::UnknownSetting(_) | Error::WrongDevice { .. } | Error::OutOfRange { .. } | Error::NotTimed => {
-            return PyValueError::new_err(error.to_string());
-        }
-        _ => ("CudaDriverError", None),
-    };
-    let made = Hook::CudaErrors.get(py).and_then(|errors| match code {
-        Some(code) => errors.call_method1(class, (code, error.to_string())),
-        None => errors.call_method1(class, (error.to_string(),)),
-    });
-    made.map_or_else(|error| error, PyErr::from_value)
-}
-
-/// What the kernel with this number raised. A class of the user's is known only while the kernel is alive.
-fn fault(py: Python<'_>, number: u64, mut failure: Failure) -> PyErr {
-    let kernels = Hook::KernelsByNumber.get(py);
-    if let Ok(code) = kernels.and_then(|kernels| kernels.get_item(number)) {
-        if let Ok(kernel) = code.cast::<CompiledKernel>() {
-            return errors::failure(py, &kernel.get().objects, &failure);
-        } else if let Ok(function) = code.cast::<CompiledOffload>() {
-            return errors::failure(py, &function.get().objects, &failure);
-        }
-    }
-    if let Exception::Host(_) = failure.exception {
-        failure.exception = Exception::Builtin("RuntimeError");
-    }
-    errors::failure(py, &Objects::default(), &failure)
-}
+pub mod array;
+pub mod device;
+pub mod dlpack;
+pub mod errors;
+pub mod launch;
+pub mod memory;
+pub mod offload;

@@ -1,17 +1,15 @@
 //! The call path: from Python arguments to the version compiled for their types.
 
-use crate::binding::{Arguments, Flattened, Keywords, Parameters};
-use crate::compiled::{Compiled, may_keep};
-use crate::conversion::Conversion;
-use crate::generator::Generator;
+use super::compiled::Compiled;
+use super::entry::Entry;
+use super::parameters::{Arguments, Keywords, Parameters};
+use super::vectorcall;
+use crate::errors;
 use crate::hooks::Hook;
 use crate::kept::intern;
-use crate::lending::Loan;
-use crate::objects::{Objects, text};
-use crate::value::Fields;
-use crate::vectorcall;
-use crate::{boxing, errors};
-use oxjit_front::Type;
+use crate::marshal::flatten::Flattened;
+use crate::marshal::objects::text;
+use crate::marshal::value::Fields;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
@@ -20,37 +18,6 @@ use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
-
-/// What to do with arguments of some types.
-struct Entry {
-    key: Box<[u64]>,
-    compiled: Py<Compiled>,
-    conversion: Option<Conversion>,
-    nogil: bool,
-    lending: Lending,
-    /// The objects whose addresses are in the key, so that no other can take their place.
-    objects: Objects,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Lending {
-    Nothing,
-    /// Python lists and sets, which need native ones to stand for them.
-    Lists,
-    /// Arrays too, as the code may put them in a list that outlasts the call.
-    Arrays,
-}
-
-impl Lending {
-    fn for_calls_of(compiled: &Compiled) -> Lending {
-        let is_list = |ty: &Type| matches!(ty, Type::List(_));
-        if compiled.is_generator || may_keep(&compiled.objects, &compiled.params, &compiled.result) {
-            return Lending::Arrays;
-        }
-        let has_list = compiled.params.iter().any(|ty| ty.contains(&is_list));
-        if has_list || compiled.unlocks_loops() { Lending::Lists } else { Lending::Nothing }
-    }
-}
 
 /// A variable whose value went into compiled code. The holder is a globals dict or a closure cell.
 struct Watch {
@@ -62,6 +29,7 @@ struct Watch {
 #[derive(Default)]
 struct State {
     parameters: Option<Rc<Parameters>>,
+    /// By the key of the arguments. That of a kernel's launch includes the device.
     entries: FxHashMap<Box<[u64]>, Rc<Entry>>,
     /// One of the entries. Most functions are called with the same types again and again.
     latest: Option<Rc<Entry>>,
@@ -109,6 +77,17 @@ impl Dispatcher {
         parameters.ok_or_else(|| PyRuntimeError::new_err("this dispatcher has no function"))
     }
 
+    pub fn known(&self, key: &[u64]) -> Option<Rc<Entry>> {
+        self.state.borrow().entries.get(key).cloned()
+    }
+
+    pub fn remember(&self, entry: Entry) -> Rc<Entry> {
+        let entry = Rc::new(entry);
+        let replaced = self.state.borrow_mut().entries.insert(entry.key.clone(), entry.clone());
+        drop(replaced);
+        entry
+    }
+
     /// Flattens the arguments, one for each parameter, and finds or compiles the code for their types.
     #[inline(always)]
     fn find<'py>(
@@ -126,8 +105,7 @@ impl Dispatcher {
         {
             return Ok(latest.clone());
         }
-        let known = slf.get().state.borrow().entries.get(key).cloned();
-        let entry = match known {
+        let entry = match slf.get().known(key) {
             Some(entry) => entry,
             None => match Self::find_for_any_strings(slf, args)? {
                 Some((entry, instead)) => {
@@ -180,70 +158,36 @@ impl Dispatcher {
 
     #[cold]
     fn missed<'py>(slf: &Bound<'py, Self>, args: &[Bound<'py, PyAny>], key: &[u64]) -> PyResult<Rc<Entry>> {
-        let (py, mut objects) = (slf.py(), Objects::default());
-        let actual = args.iter().map(|arg| objects.type_of(arg)).collect::<PyResult<Vec<_>>>()?;
-        let codes = actual.iter().map(|ty| objects.encode(py, ty)).collect::<PyResult<Vec<_>>>()?;
-        let answer = slf.call_method1(intern!(py, "_missed"), (PyTuple::new(py, codes)?,));
-        let (compiled, nogil): (Py<Compiled>, bool) =
-            answer.map_err(|error| errors::without_frames(py, error))?.extract()?;
-        let conversion = Conversion::between(&actual, &compiled.get().params);
-        let lending = Lending::for_calls_of(compiled.get());
-        let entry = Rc::new(Entry { key: key.into(), compiled, conversion, nogil, lending, objects });
-        let replaced = slf.get().state.borrow_mut().entries.insert(key.into(), entry.clone());
-        drop(replaced);
-        Ok(entry)
+        let py = slf.py();
+        let entry = Entry::new(py, args, key, |codes| {
+            let answer = slf.call_method1(intern!(py, "_missed"), (codes,));
+            answer.map_err(|error| errors::without_frames(py, error))?.extract()
+        })?;
+        entry.compiled.get().ensure_is_for_host()?;
+        Ok(slf.get().remember(entry))
     }
 
     #[inline(always)]
     fn run<'py>(slf: &Bound<'py, Self>, args: &[Bound<'py, PyAny>]) -> PyResult<Bound<'py, PyAny>> {
-        let (py, mut flattened) = (slf.py(), Flattened::default());
+        let mut flattened = Flattened::default();
         let entry = match Self::find(slf, args, &mut flattened) {
             Ok(entry) => entry,
             Err(error) => return Self::refused(slf, args, error),
         };
-        if let Some(conversion) = &entry.conversion {
-            flattened.words = conversion.apply(&flattened.words, slf.as_any())?;
-        }
-        if entry.lending != Lending::Nothing {
-            let outcome = Self::run_lending(py, &entry, &mut flattened);
-            // Attaching has PyO3 drop the Python objects that native ones let go of. Any sooner, their finalisers
-            // could run while a list is half changed.
-            Python::attach(|_| ());
-            return outcome;
-        }
-        // SAFETY: the entry is the one for these arguments' types, and they outlive the call.
-        unsafe { entry.compiled.get().call(py, &flattened.words, entry.nogil) }
+        entry.convert(&mut flattened, slf.as_any())?;
+        // SAFETY: the entry is the host's for these arguments' types, and they outlive the call.
+        unsafe { entry.call(slf.py(), &mut flattened) }
     }
 
     /// Code that calls `literally` may compile once some arguments are constants.
     #[cold]
     fn refused<'py>(slf: &Bound<'py, Self>, args: &[Bound<'py, PyAny>], error: PyErr) -> PyResult<Bound<'py, PyAny>> {
         let py = slf.py();
-        if !crate::errors::has_fault(py, &error, oxjit_ir::Fault::NeedsLiteral) {
+        if !errors::has_fault(py, &error, oxjit_ir::Fault::NeedsLiteral) {
             return Err(error);
         }
         let call = (slf, PyTuple::new(py, args)?, error.into_value(py));
         Hook::CallWithConstants.call(py, call)
-    }
-
-    #[inline(never)]
-    fn run_lending<'py>(py: Python<'py>, entry: &Entry, flattened: &mut Flattened<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let compiled = entry.compiled.get();
-        let (mut loan, mut start) = (Loan::new(py, &compiled.objects), 0);
-        let counted = entry.lending == Lending::Arrays;
-        for param in &compiled.params {
-            // SAFETY: these are the parameter's words.
-            unsafe { loan.adopt(param, &mut flattened.words[start..], counted, &flattened.mirrored) }?;
-            start += boxing::width(param);
-        }
-        // SAFETY: the entry is the one for these arguments' types, and they and the loan outlive the call.
-        unsafe {
-            if compiled.is_generator {
-                let mirrors = std::mem::take(&mut loan.mirrors);
-                return Generator::start(entry.compiled.bind(py), &flattened.words, mirrors, entry.nogil);
-            }
-            loan.finish(&compiled.result, compiled.run(py, &flattened.words, entry.nogil), false)
-        }
     }
 
     #[inline(always)]
@@ -328,14 +272,22 @@ impl Dispatcher {
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         let Ok(state) = self.state.try_borrow() else { return Ok(()) };
         state.parameters.iter().try_for_each(|parameters| parameters.traverse(&visit))?;
-        for entry in state.entries.values() {
-            visit.call(&entry.compiled)?;
-            entry.objects.traverse(&visit)?;
-        }
+        state.entries.values().try_for_each(|entry| entry.traverse(&visit))?;
         state.watches.iter().try_for_each(|watch| visit.call(&watch.holder).and_then(|()| visit.call(&watch.value)))
     }
 
     fn __clear__(&self) {
         drop(self.state.take());
     }
+}
+
+/// One argument for each of a dispatcher's parameters.
+#[pyfunction]
+pub fn bind_arguments<'py>(
+    dispatcher: &Bound<'py, Dispatcher>,
+    args: &Bound<'py, PyTuple>,
+    keywords: &Bound<'py, PyDict>,
+) -> PyResult<Bound<'py, PyTuple>> {
+    let (py, parameters) = (args.py(), dispatcher.get().parameters()?);
+    PyTuple::new(py, parameters.bind(py, &args.iter().collect::<Arguments>(), &mut keywords.iter())?)
 }

@@ -1,9 +1,9 @@
 //! What a compiled generator function returns to Python.
 
-use crate::boxing::width;
-use crate::compiled::Compiled;
-use crate::lending::Loan;
-use crate::mirror::Mirrors;
+use super::compiled::Compiled;
+use crate::marshal::layout::width;
+use crate::marshal::lending::Loan;
+use crate::marshal::mirror::Mirrors;
 use oxjit_front::Type;
 use oxjit_runtime::{List, oxjit_release};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};

@@ -1,8 +1,8 @@
 //! For tests: runs a function in the IR's interpreter, as it is after each pass.
 
-use crate::compiled::Compiled;
+use super::compiled::Compiled;
 use crate::hooks::Hook;
-use oxjit::Program;
+use oxjit_compile::Stages;
 use oxjit_interpreter::Stop;
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
@@ -10,26 +10,26 @@ use pyo3::prelude::*;
 /// Calls `work`. What it compiles keeps its IR from after each pass.
 #[pyfunction]
 pub fn keeping_stages<'py>(work: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    Program::keeping_stages(|| work.call0())
+    Stages::keeping(|| work.call0())
 }
 
 #[pyfunction]
 pub fn stage_names(compiled: &Compiled) -> Vec<&'static str> {
-    compiled.program.stages().map(|(pass, _)| pass).collect()
+    compiled.program.stages().iter().map(|(pass, _)| pass).collect()
 }
 
 #[pyfunction]
 pub fn stage_ir(compiled: &Compiled, index: usize) -> PyResult<String> {
-    let stage = compiled.program.stages().nth(index);
+    let stage = compiled.program.stages().iter().nth(index);
     stage.map(|(_, module)| module.to_string()).ok_or_else(|| PyIndexError::new_err("there is no such stage"))
 }
 
 /// Calls `work`, during which the interpreter runs a stage of this code in place of its machine code.
 #[pyfunction]
 pub fn at_stage<'py>(compiled: &Compiled, index: usize, work: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    let stage = compiled.program.stages().nth(index);
+    let stage = compiled.program.stages().iter().nth(index);
     let (pass, _) = stage.ok_or_else(|| PyIndexError::new_err("there is no such stage"))?;
-    compiled.program.at_stage(index, || work.call0()).unwrap_or_else(|stop| {
+    compiled.program.stages().interpreting(index, || work.call0()).unwrap_or_else(|stop| {
         let py = work.py();
         Err(PyErr::from_value(match *stop {
             Stop::Fault(fault) => Hook::InterpreterFault.call(py, (pass, fault.kind.name(), fault.to_string())),

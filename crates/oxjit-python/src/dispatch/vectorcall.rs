@@ -3,7 +3,7 @@
 //! The protocol joined the limited API in CPython 3.12, unchanged from 3.9, so PyO3 does not offer it to a module
 //! built for 3.11.
 
-use crate::dispatcher::Dispatcher;
+use super::dispatcher::Dispatcher;
 use crate::errors;
 use pyo3::exceptions::PyTypeError;
 use pyo3::ffi;

@@ -1,18 +1,16 @@
 //! Calls from compiled code back into Python, from any thread.
 
-use crate::compiled::Compiled;
 use crate::errors;
 use crate::hooks::Hook;
-use crate::lending::Loan;
-use crate::mirror::Mirrors;
-use crate::objects::Objects;
+use crate::marshal::lending::Loan;
+use crate::marshal::mirror::Mirrors;
+use crate::marshal::objects::Objects;
 use oxjit_front::Type;
-use oxjit_runtime::{Context, List, Object, oxjit_release};
-use pyo3::exceptions::{PyBaseException, PyMemoryError, PyRecursionError, PyRuntimeError, PyTypeError};
+use oxjit_runtime::Object;
+use pyo3::exceptions::{PyBaseException, PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use pyo3::{PyTraverseError, PyVisit};
-use std::ptr::with_exposed_provenance;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 
@@ -26,8 +24,8 @@ pub struct Callback {
     objects: Objects,
     args: Type,
     result: Type,
-    arg_words: usize,
-    result_references: u64,
+    pub arg_words: usize,
+    pub result_references: u64,
     /// Locked only with the GIL held, and never while Python code runs.
     pending: Mutex<Pending>,
 }
@@ -49,16 +47,20 @@ struct Raised {
     exception: Py<PyBaseException>,
 }
 
+/// What compiled code calls, with the arguments' words. It gives a list of the result, or the token of an exception.
+pub type CallbackEntry = unsafe extern "C" fn(&Callback, *const u64) -> *mut Object;
+
 /// `args` and `result` are types of `outer`, which keeps the callback.
 pub fn create(
     function: Bound<'_, PyAny>,
     args: &Type,
     result: &Type,
     outer: &mut Objects,
+    enter_compiled: CallbackEntry,
 ) -> PyResult<oxjit_front::Callback> {
     let py = function.py();
     let is_native = function.is(Hook::CallCompiled.get(py)?);
-    let entry = if is_native { enter_compiled as *const () } else { enter as *const () } as usize;
+    let entry = if is_native { enter_compiled } else { enter } as usize;
     let mut objects = Objects::default();
     let args = objects.decode(&outer.encode(py, args)?)?;
     let result = objects.decode(&outer.encode(py, result)?)?;
@@ -108,7 +110,7 @@ impl Callback {
     }
 
     /// Keeps the error, and gives the token that tells compiled code of it.
-    fn fail(&self, py: Python<'_>, error: PyErr) -> *mut Object {
+    pub fn fail(&self, py: Python<'_>, error: PyErr) -> *mut Object {
         let exception = error.into_value(py);
         let thread = thread::current().id();
         let mut pending = self.pending();
@@ -182,45 +184,4 @@ unsafe extern "C" fn enter(callback: &Callback, words: *const u64) -> *mut Objec
             .unwrap_or_else(|panic| Err(errors::compile_error(py, &panic)))
             .unwrap_or_else(|error| callback.fail(py, error))
     })
-}
-
-/// Code checks its stack only where it is seen to recurse, which a call through an address hides.
-pub fn check_stack() -> PyResult<()> {
-    let context = Context::new();
-    if (&raw const context).addr() > context.stack_limit {
-        return Ok(());
-    }
-    Err(PyRecursionError::new_err("maximum recursion depth exceeded"))
-}
-
-/// Runs compiled code without the interpreter, and answers as [`enter`] does.
-///
-/// # Safety
-/// The words must start with a vector whose first element is the address of code. That must take the other words, and
-/// return the callback's result type.
-unsafe extern "C" fn enter_compiled(callback: &Callback, words: *const u64) -> *mut Object {
-    const VECTOR_WORDS: usize = 4;
-    if let Err(error) = check_stack() {
-        return crate::gil::with_gil(|py| callback.fail(py, error));
-    }
-    // SAFETY: the caller vouches for the code and its arguments. The list is new, and takes over the result's references.
-    unsafe {
-        let (vector, args) = std::slice::from_raw_parts(words, callback.arg_words).split_at(VECTOR_WORDS);
-        let compiled = &*with_exposed_provenance::<Compiled>(*with_exposed_provenance(vector[1] as usize));
-        let list = List::create(compiled.result_words, callback.result_references);
-        let outcome =
-            (!list.is_null() && List::of(list).resize(1)).then(|| compiled.program.run(args, List::of(list).item(0)));
-        let failure = match outcome {
-            Some(Ok(())) => return list,
-            other => other.and_then(Result::err),
-        };
-        oxjit_release(list);
-        crate::gil::with_gil(|py| {
-            let error = match failure {
-                Some(failure) => errors::failure(py, &compiled.objects, &failure),
-                None => PyMemoryError::new_err("out of memory for a function's result"),
-            };
-            callback.fail(py, error)
-        })
-    }
 }

@@ -1,7 +1,7 @@
 //! Reads CPython's code objects.
 
 use crate::kept::{Kept, intern};
-use crate::objects::{Objects, names, text};
+use crate::marshal::objects::{Objects, names, text};
 use oxjit_front::{CodeObject, Constant, Dialect, Position};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;

@@ -1,9 +1,12 @@
 //! The front end's view of this Python process. The package's hooks make the decisions.
 
+use super::callback::{self, CallbackEntry};
+use super::code_objects;
+use crate::errors;
 use crate::hooks::Hook;
 use crate::kept::intern;
-use crate::objects::{Objects, names, text};
-use crate::{callback, code, errors};
+use crate::marshal::objects::{Objects, names, text};
+use crate::marshal::value::code_points;
 use oxjit_front::{
     CallTarget, Callback, CodeObject, Constant, Dialect, Function, Handle, Host, Known, Options, Resolution, Result,
     Signature, Static, Type,
@@ -33,6 +36,8 @@ pub struct PythonHost<'py> {
     /// The function being compiled, and the names that its module or closure is about to bind.
     root: Any<'py>,
     bindings_to_come: Bound<'py, PyDict>,
+    /// For a call of compiled code through its address.
+    enter_compiled: CallbackEntry,
     variables: FxHashMap<(usize, String), Option<Constant>>,
     codes: FxHashMap<Handle, Rc<CodeObject>>,
     functions: FxHashMap<(Handle, bool), Rc<Function>>,
@@ -42,17 +47,18 @@ pub struct PythonHost<'py> {
 }
 
 impl<'py> PythonHost<'py> {
-    pub fn new(root: Any<'py>, bindings_to_come: Bound<'py, PyDict>) -> PyResult<Self> {
+    pub fn new(root: Any<'py>, bindings_to_come: Bound<'py, PyDict>, enter_compiled: CallbackEntry) -> PyResult<Self> {
         let py = root.py();
         Ok(PythonHost {
             py,
-            dialect: code::dialect(py)?,
+            dialect: code_objects::dialect(py)?,
             is_debugging: Hook::Config.get(py)?.getattr("DEBUG_CHECKS")?.is_truthy()?,
             objects: Objects::default(),
             reads: PyList::empty(py),
             interruption: None,
             root,
             bindings_to_come,
+            enter_compiled,
             variables: FxHashMap::default(),
             codes: FxHashMap::default(),
             functions: FxHashMap::default(),
@@ -104,7 +110,7 @@ impl<'py> PythonHost<'py> {
     fn code(&mut self, object: &Any<'py>) -> PyResult<Rc<CodeObject>> {
         let handle = self.objects.handle(object);
         if !self.codes.contains_key(&handle) {
-            self.codes.insert(handle, code::read(&mut self.objects, object)?);
+            self.codes.insert(handle, code_objects::read(&mut self.objects, object)?);
         }
         Ok(self.codes[&handle].clone())
     }
@@ -299,8 +305,7 @@ impl Host for PythonHost<'_> {
         if let Some(points) = self.texts.get(text) {
             return Ok(points.clone());
         }
-        let points =
-            self.attempt(|host| host.objects.constant(&crate::value::code_points(&PyString::new(host.py, text))?))?;
+        let points = self.attempt(|host| host.objects.constant(&code_points(&PyString::new(host.py, text))?))?;
         Ok(self.texts.entry(text.clone()).or_insert(points).clone())
     }
 
@@ -309,8 +314,9 @@ impl Host for PythonHost<'_> {
         if let Some(&callback) = self.callbacks.get(&key) {
             return Ok(callback);
         }
-        let callback = self
-            .attempt(|host| callback::create(host.objects.get(host.py, function), args, result, &mut host.objects))?;
+        let callback = self.attempt(|host| {
+            callback::create(host.objects.get(host.py, function), args, result, &mut host.objects, host.enter_compiled)
+        })?;
         Ok(*self.callbacks.entry(key).or_insert(callback))
     }
 

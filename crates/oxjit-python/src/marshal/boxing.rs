@@ -1,105 +1,25 @@
 //! Makes Python objects from the words that compiled code returns.
 
-use crate::census::Census;
-use crate::conversion::Number;
+use super::buffer::array;
+use super::census::Census;
+use super::layout::{held_variant, retain, width};
+use super::mirror::{Contents, Mirror, frozen, merge};
+use super::numbers::scalar;
+use super::objects::Objects;
+use super::shared_list::{SharedList, shared_item};
+use super::type_codes::Described;
 use crate::hooks::Hook;
 use crate::kept::intern;
-use crate::lists::{SharedList, shared_item};
-use crate::mirror::{Contents, Mirror, frozen};
-use crate::objects::{Described, Objects};
-use crate::owners::python_owner;
-use crate::value::{Array, ndarray_class, type_number};
-use numpy::npyffi::{NPY_ARRAY_WRITEABLE, PY_ARRAY_API};
 use oxjit_front::{ArrayType, Group, Handle, Type};
-use oxjit_ir::DType;
-use oxjit_runtime::{List, Object, oxjit_release, oxjit_retain};
+use oxjit_runtime::{List, oxjit_release};
 use pyo3::exceptions::PyTypeError;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyRange, PySlice, PyTuple};
+use pyo3::types::{PyList, PyRange, PySlice, PyTuple};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::ffi::c_int;
-use std::ptr::{null_mut, with_exposed_provenance_mut};
+use std::ptr::with_exposed_provenance_mut;
 use std::rc::Rc;
-
-/// One reference to memory that compiled code allocated. It is the base of the arrays that view that memory.
-#[pyclass(frozen, module = "oxjit._native")]
-struct Buffer(usize);
-
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        // SAFETY: a buffer owns one reference.
-        unsafe { oxjit_release(with_exposed_provenance_mut(self.0)) }
-    }
-}
-
-#[pymethods]
-impl Buffer {
-    /// NumPy lets an array be made writable again only if its base exports writable memory.
-    unsafe fn __getbuffer__(slf: Bound<'_, Self>, view: *mut ffi::Py_buffer, flags: c_int) -> PyResult<()> {
-        let object = with_exposed_provenance_mut::<Object>(slf.get().0);
-        // SAFETY: the buffer keeps the object alive, and the view keeps the buffer.
-        let status = unsafe {
-            let length = (*object).capacity() as isize;
-            ffi::PyBuffer_FillInfo(view, slf.as_ptr(), Object::data(object).cast(), length, 0, flags)
-        };
-        if status == 0 { Ok(()) } else { Err(PyErr::fetch(slf.py())) }
-    }
-}
-
-pub fn numpy_dtype(py: Python<'_>, dtype: DType) -> PyResult<Bound<'_, PyAny>> {
-    // SAFETY: this returns a new reference, or null with an exception set.
-    unsafe { Bound::from_owned_ptr_or_err(py, PY_ARRAY_API.PyArray_DescrFromType(py, type_number(dtype)).cast()) }
-}
-
-#[inline]
-pub fn scalar<'py>(py: Python<'py>, dtype: DType, words: &[u64]) -> Bound<'py, PyAny> {
-    match Number::read(dtype, words) {
-        Number::Bool(value) => PyBool::new(py, value).to_owned().into_any(),
-        Number::Signed(value) => PyInt::new(py, value).into_any(),
-        Number::Unsigned(value) => PyInt::new(py, value).into_any(),
-        Number::Float(value) => PyFloat::new(py, value).into_any(),
-        Number::Complex(real, imaginary) => PyComplex::from_doubles(py, real, imaginary).into_any(),
-    }
-}
-
-/// How many words a value of this type takes.
-pub fn width(ty: &Type) -> usize {
-    match ty {
-        Type::Unbound | Type::Static(_) => 0,
-        Type::Scalar { dtype, .. } => dtype.element().parts.into(),
-        Type::Array(array) => 2 + 2 * usize::from(array.ndim),
-        Type::Group(_, members) => members.iter().map(width).sum(),
-        Type::List(_) => 1,
-        Type::Union(variants) => 1 + variants.iter().map(width).sum::<usize>(),
-    }
-}
-
-/// Finds the places, among the words, of the owners of the arrays that are flagged.
-/// `flags` has one for each array, and one for each other word.
-pub fn find_owners(types: &[Type], mut start: usize, flags: &mut dyn Iterator<Item = bool>, owners: &mut Vec<usize>) {
-    for ty in types {
-        match ty {
-            Type::Array(_) => owners.extend(flags.next().unwrap_or(true).then_some(start)),
-            Type::Group(_, members) => find_owners(members, start, flags, owners),
-            Type::Union(variants) => {
-                flags.next();
-                find_owners(variants, start + 1, flags, owners);
-            }
-            _ => flags.take(width(ty)).for_each(drop),
-        }
-        start += width(ty);
-    }
-}
-
-/// The part of this type, if any, that has no Python form.
-pub fn unboxable(ty: &Type) -> Option<&Type> {
-    match ty {
-        Type::Group(Group::Inner(_), _) if ty.as_undecided().is_none() => Some(ty),
-        _ => ty.parts().iter().find_map(unboxable),
-    }
-}
 
 /// # Safety
 /// `words` must begin with a value of type `ty` that compiled code returned. This takes over its references.
@@ -191,10 +111,9 @@ impl<'a, 'py> Boxer<'a, 'py> {
                 Ok(Bound::new(py, unsafe { SharedList::adopt(words[0] as usize, item) })?.into_any())
             }
             Type::Union(variants) => {
-                let held = words[0] as usize;
-                let start = 1 + variants[..held].iter().map(width).sum::<usize>();
+                let (variant, words) = held_variant(variants, words);
                 // SAFETY: these are the words of the variant that is held.
-                unsafe { self.value(&variants[held], &words[start..], holder) }
+                unsafe { self.value(variant, words, holder) }
             }
             Type::Group(group, types) => {
                 let holder = if matches!(group, Group::Struct(..)) { Holder::Struct } else { holder };
@@ -259,11 +178,7 @@ impl<'a, 'py> Boxer<'a, 'py> {
     ///
     /// # Safety
     /// `words` must be those of a live value of type `ty`.
-    pub unsafe fn copy_of_struct(
-        &mut self,
-        ty: &Type,
-        words: &[u64],
-    ) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
+    unsafe fn copy_of_struct(&mut self, ty: &Type, words: &[u64]) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
         // SAFETY: the caller vouches for the words.
         unsafe { self.with_fields(ty, words, "_to_python") }.map(Into::into)
     }
@@ -290,11 +205,49 @@ impl<'a, 'py> Boxer<'a, 'py> {
         Ok(made)
     }
 
+    /// Copies what compiled code has changed to a mirror's Python object. An item that has not changed stays as it is.
+    ///
+    /// # Safety
+    /// `ty` must be the type of the native value.
+    pub unsafe fn update_python(&mut self, mirror: &Mirror, ty: &Type) -> PyResult<()> {
+        if !mirror.native_has_changed() {
+            return Ok(());
+        }
+        let py = self.py;
+        let agreed = mirror.agreed();
+        let Type::List(item) = ty else {
+            // SAFETY: the caller vouches for the type.
+            let (class, now) = unsafe { self.copy_of_struct(ty, &mirror.words) }?;
+            class.call_method1(intern!(py, "_write_back"), (&mirror.object, &agreed.python, &now))?;
+            mirror.agree(frozen(&now)?);
+            return Ok(());
+        };
+        let (before, now) = (&agreed.native[0], Contents::of(mirror.native(0)));
+        let earlier = agreed.python.bind(py).cast::<PyTuple>()?;
+        let items = PyList::empty(py);
+        for at in 0..now.length {
+            if at < before.length && now.item(at) == before.item(at) {
+                items.append(earlier.get_item(at)?)?;
+            } else {
+                // SAFETY: these are the words of an item, which `now` keeps alive.
+                items.append(unsafe { self.borrowed(item, now.item(at), Holder::Caller) }?)?;
+            }
+        }
+        let list = mirror.object.bind(py).cast::<PyList>()?;
+        if mirror.python_has_changed(py)? {
+            merge(list, earlier, &items)?;
+        } else {
+            list.set_slice(0, list.len(), &items)?;
+        }
+        mirror.agree(items.to_tuple().into_any());
+        Ok(())
+    }
+
     /// # Safety
     /// `ty` must be the type of the mirror's native value.
     unsafe fn through_mirror(&mut self, ty: &Type, mirror: Rc<Mirror>) -> PyResult<Bound<'py, PyAny>> {
         // SAFETY: the caller vouches for the type.
-        unsafe { mirror.update_python(ty, self) }?;
+        unsafe { self.update_python(&mirror, ty) }?;
         if let Type::List(item) = ty
             && self.mirrors.is_some()
             && self.objects.has_containers(item)
@@ -356,30 +309,6 @@ impl<'a, 'py> Boxer<'a, 'py> {
     }
 }
 
-/// Adds a reference to everything that boxing the value would take one from.
-///
-/// # Safety
-/// `words` must begin with a live value of type `ty`.
-unsafe fn retain(ty: &Type, words: &[u64]) {
-    // SAFETY: the caller vouches for the words.
-    unsafe {
-        match ty {
-            Type::Array(_) | Type::List(_) => oxjit_retain(with_exposed_provenance_mut(words[0] as usize)),
-            Type::Union(variants) => {
-                let held = words[0] as usize;
-                retain(&variants[held], &words[1 + variants[..held].iter().map(width).sum::<usize>()..]);
-            }
-            Type::Group(_, members) => {
-                members.iter().fold(0, |start, member| {
-                    retain(member, &words[start..]);
-                    start + width(member)
-                });
-            }
-            _ => {}
-        }
-    }
-}
-
 /// # Safety
 /// As for [`value`].
 unsafe fn text<'py>(py: Python<'py>, words: &[u64]) -> PyResult<Bound<'py, PyAny>> {
@@ -396,47 +325,4 @@ unsafe fn text<'py>(py: Python<'py>, words: &[u64]) -> PyResult<Bound<'py, PyAny
 fn named_tuple<'py>(objects: &Objects, class: Handle, members: Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyAny>> {
     let py = members.py();
     py.get_type::<PyTuple>().call_method1(intern!(py, "__new__"), (objects.get(py, class), members))
-}
-
-/// An array that has no owner becomes a view that keeps nothing alive.
-///
-/// # Safety
-/// As for [`value`].
-unsafe fn array<'py>(py: Python<'py>, ty: ArrayType, words: &[u64]) -> PyResult<Bound<'py, PyAny>> {
-    let (owner, data, ndim) = (words[0] as usize, words[1] as usize, usize::from(ty.ndim));
-    let (shape, strides) = words[2..2 + 2 * ndim].split_at(ndim);
-    // SAFETY: the caller vouches for the owner.
-    let given = unsafe { python_owner(py, owner) };
-    let base = match &given {
-        Some(given) => {
-            // SAFETY: we own this reference, unless it is not counted.
-            unsafe { oxjit_release(with_exposed_provenance_mut(owner)) };
-            Some(given.clone())
-        }
-        None if owner == 0 => None,
-        None => Some(Bound::new(py, Buffer(owner))?.into_any()),
-    };
-    if let Some(given) = given.as_ref().and_then(Array::of) {
-        let same = |ours: &[u64], theirs: &[isize]| ours.iter().map(|&word| word as isize).eq(theirs.iter().copied());
-        let unchanged = given.data() == data && same(shape, given.shape()) && same(strides, given.strides());
-        if unchanged && given.ty().is_some_and(|given| given.dtype == ty.dtype && given.writable <= ty.writable) {
-            return Ok(given.object().clone());
-        }
-    }
-    let descr = numpy_dtype(py, ty.dtype)?.into_ptr().cast();
-    let flags = if ty.writable { NPY_ARRAY_WRITEABLE } else { 0 };
-    let (shape, strides) = (shape.as_ptr().cast_mut().cast(), strides.as_ptr().cast_mut().cast());
-    // SAFETY: the words describe memory that the base keeps alive. NumPy copies the shape and strides, and takes over
-    // the references to the dtype and the base.
-    unsafe {
-        let (class, data) = (ndarray_class(), with_exposed_provenance_mut(data));
-        let made =
-            PY_ARRAY_API.PyArray_NewFromDescr(py, class, descr, ndim as _, shape, strides, data, flags, null_mut());
-        let made = Bound::from_owned_ptr_or_err(py, made)?;
-        let Some(base) = base else { return Ok(made) };
-        match PY_ARRAY_API.PyArray_SetBaseObject(py, made.as_ptr().cast(), base.into_ptr()) {
-            0 => Ok(made),
-            _ => Err(PyErr::fetch(py)),
-        }
-    }
 }

@@ -1,9 +1,8 @@
 //! Finds the lists among a call's results that nothing else holds. Those can go to Python as copies. Any other is
 //! still in a typed container or a field, so Python must be given that very list.
 
-use crate::boxing::width;
-use crate::mirror::object_at;
-use crate::objects::Objects;
+use super::layout::{held_variant, object_at, width};
+use super::objects::Objects;
 use oxjit_front::{Group, Type};
 use oxjit_runtime::List;
 use rustc_hash::FxHashMap;
@@ -48,8 +47,8 @@ impl<'a> Census<'a> {
                     }
                 }
                 Type::Union(variants) => {
-                    let held = words[0] as usize;
-                    self.count(&variants[held], &words[1 + variants[..held].iter().map(width).sum::<usize>()..]);
+                    let (variant, words) = held_variant(variants, words);
+                    self.count(variant, words);
                 }
                 _ => {}
             }

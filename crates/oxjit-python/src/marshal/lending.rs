@@ -1,12 +1,15 @@
 //! Puts Python values into native lists, and keeps the two sides of their mirrors in step.
 
-use crate::boxing::{Boxer, CopiedArray, Holder, scalar, width};
-use crate::conversion::Number;
-use crate::mirror::{Contents, Mirror, Mirrors, changed_on_both_sides, frozen, object_at};
-use crate::objects::{Described, Objects};
-use crate::owners::CountedOwner;
-use crate::value::{Fields, Value, classify, plain_number};
-use crate::words::Words;
+use super::boxing::{Boxer, CopiedArray, Holder};
+use super::layout::{object_at, width};
+use super::mirror::{Contents, Mirror, Mirrors, changed_on_both_sides, frozen};
+use super::numbers::{Number, plain_number, scalar};
+use super::objects::Objects;
+use super::owners::CountedOwner;
+use super::shared_list::{SharedList, shared_item};
+use super::type_codes::Described;
+use super::value::{Fields, Value, classify};
+use super::words::Words;
 use oxjit_front::{Group, Type};
 use oxjit_ir::{Kind, Layout};
 use oxjit_runtime::{List, Object, oxjit_release};
@@ -214,17 +217,14 @@ impl<'a, 'py> Loan<'a, 'py> {
             }
             (Type::List(item), Value::List(list)) => words.push(self.lend(item, &list)?),
             (Type::List(item), Value::Shared(list))
-                if std::ptr::eq(
-                    list.get().item,
-                    Described::of(py, self.objects, &crate::lists::shared_item(item))?,
-                ) =>
+                if std::ptr::eq(list.get().item, Described::of(py, self.objects, &shared_item(item))?) =>
             {
                 words.push(list.get().address() as u64);
                 self.kept.push(list.into_any());
             }
             // A typed list is stored as itself.
             (Type::List(_), Value::Struct(fields))
-                if let Ok((items,)) = fields.get().values.bind(py).extract::<(Bound<crate::lists::SharedList>,)>() =>
+                if let Ok((items,)) = fields.get().values.bind(py).extract::<(Bound<SharedList>,)>() =>
             {
                 self.write(ty, &items, words)?;
             }
@@ -303,9 +303,9 @@ impl<'a, 'py> Loan<'a, 'py> {
 
     /// Takes over the reference to a new list of such items.
     fn keep_list(&mut self, item: &Type, native: *mut Object) -> PyResult<u64> {
-        let item = Described::of(self.py, self.objects, &crate::lists::shared_item(item))?;
+        let item = Described::of(self.py, self.objects, &shared_item(item))?;
         // SAFETY: `new_list` has made it for these items.
-        let list = unsafe { crate::lists::SharedList::adopt(native.expose_provenance(), item) };
+        let list = unsafe { SharedList::adopt(native.expose_provenance(), item) };
         self.kept.push(Bound::new(self.py, list)?.into_any());
         Ok(native.expose_provenance() as u64)
     }
@@ -358,7 +358,7 @@ impl<'a, 'py> Loan<'a, 'py> {
 
     fn update_with(&self, boxer: &mut Boxer<'_, 'py>) -> PyResult<()> {
         // SAFETY: each mirror is kept with its type.
-        self.mirrors.all.iter().try_for_each(|(mirror, ty)| unsafe { mirror.update_python(ty, boxer) })
+        self.mirrors.all.iter().try_for_each(|(mirror, ty)| unsafe { boxer.update_python(mirror, ty) })
     }
 
     /// The Python form of a callback's arguments, and the arrays among them that had to be copied.

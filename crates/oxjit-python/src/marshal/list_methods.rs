@@ -1,84 +1,18 @@
-//! Native lists as Python holds them: what the typed containers, and any struct with a list field, are made of.
+//! What Python can do with a shared list.
 
-use crate::boxing::{Boxer, Holder};
-use crate::lending::{Loan, assign};
-use crate::mirror::Contents;
-use crate::objects::Described;
-use crate::words::Words;
-use oxjit_front::Type;
-use oxjit_runtime::{List, Object, oxjit_release, oxjit_retain};
+use super::boxing::{Boxer, Holder};
+use super::lending::{Loan, assign, no_memory};
+use super::mirror::Contents;
+use super::shared_list::{SharedList, shared_item};
+use super::type_codes::Described;
+use super::words::Words;
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 
-/// One reference to a native list. Compiled code is given the list itself, so nothing is copied.
-#[pyclass(frozen, sequence, module = "oxjit._native")]
-pub struct SharedList {
-    address: usize,
-    pub item: &'static Described,
-}
-
-/// The item type that a list has once it is shared. It is then too late to decide one.
-pub fn shared_item(item: &Type) -> Type {
-    item.strong().replaced(&mut |part| part.as_undecided().map(|_| Type::Unbound))
-}
-
-impl Drop for SharedList {
-    fn drop(&mut self) {
-        // SAFETY: this owns one reference.
-        unsafe { oxjit_release(self.object()) }
-    }
-}
-
-impl SharedList {
-    /// # Safety
-    /// `address` must be a list of such items. This takes over a reference to it.
-    pub unsafe fn adopt(address: usize, item: &'static Described) -> SharedList {
-        SharedList { address, item }
-    }
-
-    pub fn address(&self) -> usize {
-        self.address
-    }
-
-    fn object(&self) -> *mut Object {
-        std::ptr::with_exposed_provenance_mut(self.address)
-    }
-
-    /// No Python code may run while the result is in use.
-    fn native<'a>(&self) -> &'a mut List {
-        // SAFETY: we own a reference. The GIL keeps other threads away, but for `nogil` code, whose races are its own.
-        unsafe { List::of(self.object()) }
-    }
-
-    /// Changes the list, and lets go of these items only afterwards: freeing one may run Python code.
-    fn dropping<T>(&self, items: std::ops::Range<usize>, change: impl FnOnce(&mut List) -> T) -> T {
-        let (list, mut held) = (self.native(), Vec::new());
-        for at in items.start..items.end.min(list.length) {
-            let item = list.item(at).to_vec();
-            held.extend(list.references_in(&item));
-        }
-        // SAFETY: the list owns a reference to each, and we add one.
-        held.iter().for_each(|&object| unsafe { oxjit_retain(object) });
-        let outcome = change(list);
-        // SAFETY: these are the references that we added.
-        held.into_iter().for_each(|object| unsafe { oxjit_release(object) });
-        outcome
-    }
-
-    /// The words of an item, with a reference to each object among them for the boxer to take over.
-    fn retained(&self, at: usize) -> Words {
-        let (list, mut words) = (self.native(), Words::default());
-        words.extend(list.item(at).iter().copied());
-        // SAFETY: the list keeps each alive.
-        list.references_in(&words).for_each(|object| unsafe { oxjit_retain(object) });
-        words
-    }
-
-    fn position(&self, index: isize) -> PyResult<usize> {
-        let length = self.native().length;
-        let at = if index < 0 { length.checked_add_signed(index) } else { Some(index as usize) };
-        at.filter(|&at| at < length).ok_or_else(|| PyIndexError::new_err("list index out of range"))
-    }
+fn empty(py: Python<'_>, item: &'static Described) -> PyResult<SharedList> {
+    let native = Loan::new(py, &item.objects).new_list(&item.ty, &[])?;
+    // SAFETY: the list is new, and is for such items.
+    Ok(unsafe { SharedList::adopt(native.expose_provenance(), item) })
 }
 
 /// Each method makes its change in one step, during which no other Python thread can run.
@@ -88,7 +22,7 @@ impl SharedList {
     fn new(item: &Bound<'_, PyAny>) -> PyResult<SharedList> {
         let (py, given) = (item.py(), Described::coded(item)?);
         let item = Described::of(py, &given.objects, &shared_item(&given.ty.stored()))?;
-        Ok(SharedList { address: Loan::new(py, &item.objects).new_list(&item.ty, &[])?.expose_provenance(), item })
+        empty(py, item)
     }
 
     /// The code of the items' type.
@@ -100,7 +34,7 @@ impl SharedList {
     /// Equal only for one and the same list.
     #[getter]
     fn identity(&self) -> usize {
-        self.address
+        self.address()
     }
 
     fn __len__(&self) -> usize {
@@ -130,8 +64,7 @@ impl SharedList {
     }
 
     fn copy(&self, py: Python<'_>) -> PyResult<SharedList> {
-        let address = Loan::new(py, &self.item.objects).new_list(&self.item.ty, &[])?.expose_provenance();
-        let copy = SharedList { address, item: self.item };
+        let copy = empty(py, self.item)?;
         // SAFETY: the lists have one item type.
         unsafe { assign(copy.native(), &Contents::of(self.native())) }?;
         Ok(copy)
@@ -148,7 +81,7 @@ impl SharedList {
         }
         // `expected` keeps the items that go alive, so no Python code runs meanwhile.
         if !list.shift(0, values.len() as isize - expected.length as isize) {
-            return Err(crate::lending::no_memory());
+            return Err(no_memory());
         }
         let width = list.words;
         // SAFETY: these are the words of items, which the loan keeps alive.

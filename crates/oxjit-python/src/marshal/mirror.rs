@@ -1,8 +1,7 @@
 //! A Python list or set and the native copy that stands for it. Together they act as one object: when control passes
 //! from one side to the other, that side's changes are copied across.
 
-use crate::boxing::{Boxer, Holder};
-use crate::kept::intern;
+use super::layout::object_at;
 use oxjit_front::Type;
 use oxjit_runtime::{List, Object, oxjit_release, oxjit_retain};
 use pyo3::exceptions::PyRuntimeError;
@@ -12,12 +11,8 @@ use pyo3::{PyTraverseError, PyVisit};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cell::RefCell;
-use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+use std::ptr::with_exposed_provenance;
 use std::rc::Rc;
-
-pub fn object_at(word: u64) -> *mut Object {
-    with_exposed_provenance_mut(word as usize)
-}
 
 /// The items of a native list at one moment. It keeps what they refer to alive, so equal words mean equal items.
 pub struct Contents {
@@ -56,10 +51,10 @@ impl Drop for Contents {
 }
 
 /// What both sides held when they last agreed.
-struct Agreed {
+pub struct Agreed {
     /// A tuple for a list, and a frozenset for a set.
-    python: Py<PyAny>,
-    native: SmallVec<[Contents; 1]>,
+    pub python: Py<PyAny>,
+    pub native: SmallVec<[Contents; 1]>,
 }
 
 /// Used only with the GIL held. The first native list's `host` is its address.
@@ -130,7 +125,7 @@ impl Mirror {
         unsafe { List::of(object_at(self.words[column])) }
     }
 
-    fn agreed(&self) -> Rc<Agreed> {
+    pub fn agreed(&self) -> Rc<Agreed> {
         self.agreed.borrow().clone()
     }
 
@@ -158,47 +153,10 @@ impl Mirror {
     pub fn python_was_resized(&self, py: Python<'_>) -> PyResult<bool> {
         Ok(self.object.bind(py).len()? != self.agreed().python.bind(py).len()?)
     }
-
-    /// Copies what compiled code has changed to the Python object. An item that has not changed stays as it is.
-    ///
-    /// # Safety
-    /// `ty` must be the type of the native value.
-    pub unsafe fn update_python<'py>(&self, ty: &Type, boxer: &mut Boxer<'_, 'py>) -> PyResult<()> {
-        if !self.native_has_changed() {
-            return Ok(());
-        }
-        let (py, agreed) = (boxer.py, self.agreed());
-        let Type::List(item) = ty else {
-            // SAFETY: the caller vouches for the type.
-            let (class, now) = unsafe { boxer.copy_of_struct(ty, &self.words) }?;
-            class.call_method1(intern!(py, "_write_back"), (&self.object, &agreed.python, &now))?;
-            self.agree(frozen(&now)?);
-            return Ok(());
-        };
-        let (before, now) = (&agreed.native[0], Contents::of(self.native(0)));
-        let earlier = agreed.python.bind(py).cast::<PyTuple>()?;
-        let items = PyList::empty(py);
-        for at in 0..now.length {
-            if at < before.length && now.item(at) == before.item(at) {
-                items.append(earlier.get_item(at)?)?;
-            } else {
-                // SAFETY: these are the words of an item, which `now` keeps alive.
-                items.append(unsafe { boxer.borrowed(item, now.item(at), Holder::Caller) }?)?;
-            }
-        }
-        let list = self.object.bind(py).cast::<PyList>()?;
-        if self.python_has_changed(py)? {
-            merge(list, earlier, &items)?;
-        } else {
-            list.set_slice(0, list.len(), &items)?;
-        }
-        self.agree(items.to_tuple().into_any());
-        Ok(())
-    }
 }
 
 /// Makes the changes from `earlier` to `items` in a list that Python has changed too, as another thread may.
-fn merge(list: &Bound<'_, PyList>, earlier: &Bound<'_, PyTuple>, items: &Bound<'_, PyList>) -> PyResult<()> {
+pub fn merge(list: &Bound<'_, PyList>, earlier: &Bound<'_, PyTuple>, items: &Bound<'_, PyList>) -> PyResult<()> {
     if list.len() != earlier.len() || items.len() != earlier.len() {
         return Err(changed_on_both_sides());
     }

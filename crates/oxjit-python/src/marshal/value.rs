@@ -1,24 +1,20 @@
 //! Sorts Python objects into the kinds of value that compiled code has.
 
-use crate::dispatcher::Dispatcher;
+use super::classes::{classes, is_instance};
+use super::ndarray::{Array, dtype_of, numpy_dtype};
+use super::numbers::plain_number;
+use super::shared_list::SharedList;
 use crate::hooks::Hook;
 use crate::kept::{Kept, intern};
-use crate::lists::SharedList;
-use numpy::npyffi::{
-    NPY_ARRAY_C_CONTIGUOUS, NPY_ARRAY_F_CONTIGUOUS, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, PyArray_Descr,
-    PyArrayObject, PyArrayObject_fields, get_type_object,
-};
+use numpy::npyffi::PY_ARRAY_API;
 use oxjit_front::ArrayType;
-use oxjit_ir::{DType, Layout};
+use oxjit_ir::DType;
 use pyo3::exceptions::PyRecursionError;
-use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyCFunction, PyComplex, PyFloat, PyInt, PyList, PyRange, PySlice, PyString, PyTuple};
-use std::ffi::c_int;
-use std::sync::OnceLock;
+use pyo3::types::{PyBool, PyCFunction, PyComplex, PyInt, PyList, PyRange, PySlice, PyString, PyTuple};
 
 /// Deeper than any real tuple, and shallow enough for every recursion over its type.
-const DEEPEST: u32 = 64;
+const MAX_DEPTH: u32 = 64;
 
 pub enum Value<'py> {
     Scalar {
@@ -78,181 +74,23 @@ pub fn code_points<'py>(text: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>>
         FROM_BUFFER.get_or_try_make(py, || py.import("numpy")?.getattr("frombuffer").map(Bound::unbind))?;
     let encoding = if cfg!(target_endian = "little") { "utf-32-le" } else { "utf-32-be" };
     let bytes = text.call_method1(intern!(py, "encode"), (encoding, intern!(py, "surrogatepass")))?;
-    from_buffer.bind(py).call1((bytes, crate::boxing::numpy_dtype(py, DType::UInt32)?))
-}
-
-/// An instance of `np.ndarray`.
-#[repr(transparent)]
-pub struct Array<'py>(Bound<'py, PyAny>);
-
-/// The addresses of classes that last as long as the process.
-struct Classes {
-    ndarray: usize,
-    generic: usize,
-    dtype: usize,
-    ufunc: usize,
-    function: usize,
-}
-
-static CLASSES: OnceLock<Classes> = OnceLock::new();
-
-pub fn load_classes(py: Python<'_>) -> PyResult<()> {
-    // The `numpy` crate would panic if this import failed.
-    py.import("numpy")?;
-    let function = py.import("types")?.getattr("FunctionType")?.as_ptr().addr();
-    // SAFETY: each of these is an entry of NumPy's API table.
-    let class = |which| unsafe { get_type_object(py, which) }.expose_provenance();
-    let classes = Classes {
-        ndarray: class(NpyTypes::PyArray_Type),
-        generic: class(NpyTypes::PyGenericArrType_Type),
-        dtype: class(NpyTypes::PyArrayDescr_Type),
-        ufunc: class(NpyTypes::PyUFunc_Type),
-        function,
-    };
-    CLASSES.get_or_init(|| classes);
-    Ok(())
-}
-
-fn classes() -> &'static Classes {
-    CLASSES.get().expect("the module's initialiser loads the classes")
-}
-
-pub fn ndarray_class() -> *mut ffi::PyTypeObject {
-    std::ptr::with_exposed_provenance_mut(classes().ndarray)
-}
-
-fn is_instance(object: &Bound<'_, PyAny>, class: usize) -> bool {
-    // SAFETY: both are live objects, and the second is a class.
-    unsafe { ffi::PyObject_TypeCheck(object.as_ptr(), std::ptr::with_exposed_provenance_mut(class)) != 0 }
-}
-
-/// Indexed by NumPy's type number, on a 64-bit Unix.
-const DTYPES: [Option<DType>; 16] = {
-    use DType::*;
-    [
-        Some(Bool),
-        Some(Int8),
-        Some(UInt8),
-        Some(Int16),
-        Some(UInt16),
-        Some(Int32),
-        Some(UInt32),
-        Some(Int64),
-        Some(UInt64),
-        Some(Int64),
-        Some(UInt64),
-        Some(Float32),
-        Some(Float64),
-        None,
-        Some(Complex64),
-        Some(Complex128),
-    ]
-};
-
-pub fn type_number(dtype: DType) -> c_int {
-    DTYPES.iter().position(|&entry| entry == Some(dtype)).expect("every dtype has a type number") as c_int
-}
-
-/// # Safety
-/// `descr` must be a live NumPy dtype.
-#[inline]
-unsafe fn dtype_of(descr: *const PyArray_Descr) -> Option<DType> {
-    const SWAPPED: u8 = if cfg!(target_endian = "little") { b'>' } else { b'<' };
-    // SAFETY: the caller vouches for the pointer.
-    let fields = unsafe { &(*descr).fields };
-    if fields.byteorder as u8 == SWAPPED { None } else { *DTYPES.get(fields.type_num as usize)? }
-}
-
-impl<'py> Array<'py> {
-    pub fn of(object: &Bound<'py, PyAny>) -> Option<Array<'py>> {
-        is_instance(object, classes().ndarray).then(|| Array(object.clone()))
-    }
-
-    /// Only for the class itself, as a subclass may hold more than its elements.
-    #[inline]
-    pub fn exactly<'a>(object: &'a Bound<'py, PyAny>) -> Option<&'a Array<'py>> {
-        // SAFETY: an `Array` is laid out as the reference that it wraps.
-        (object.get_type_ptr() == ndarray_class()).then(|| unsafe { &*std::ptr::from_ref(object).cast::<Array>() })
-    }
-
-    pub fn object(&self) -> &Bound<'py, PyAny> {
-        &self.0
-    }
-
-    fn fields(&self) -> &PyArrayObject_fields {
-        // SAFETY: the object is an ndarray, and we hold a reference to it.
-        unsafe { &(*self.0.as_ptr().cast::<PyArrayObject>()).fields }
-    }
-
-    /// The owner word of an array that compiled code only borrows.
-    pub fn owner(&self) -> usize {
-        self.0.as_ptr().expose_provenance() | 1
-    }
-
-    pub fn data(&self) -> usize {
-        self.fields().data.expose_provenance()
-    }
-
-    pub fn shape(&self) -> &[isize] {
-        self.per_axis(self.fields().dimensions)
-    }
-
-    pub fn strides(&self) -> &[isize] {
-        self.per_axis(self.fields().strides)
-    }
-
-    fn per_axis(&self, values: *const isize) -> &[isize] {
-        match self.fields().nd {
-            0 => &[],
-            // SAFETY: an array with dimensions has this many extents and strides.
-            ndim => unsafe { std::slice::from_raw_parts(values, ndim as usize) },
-        }
-    }
-
-    /// None if compiled code does not support the dtype.
-    #[inline]
-    pub fn ty(&self) -> Option<ArrayType> {
-        let fields = self.fields();
-        // SAFETY: the array keeps its dtype alive.
-        let dtype = unsafe { dtype_of(fields.descr) }?;
-        let has = |flag: c_int| fields.flags & flag != 0;
-        let layout = match (has(NPY_ARRAY_C_CONTIGUOUS), has(NPY_ARRAY_F_CONTIGUOUS)) {
-            (true, _) => Layout::C,
-            (false, true) => Layout::F,
-            (false, false) => Layout::Any,
-        };
-        Some(ArrayType { dtype, ndim: fields.nd as u8, layout, writable: has(NPY_ARRAY_WRITEABLE) })
-    }
+    from_buffer.bind(py).call1((bytes, numpy_dtype(py, DType::UInt32)?))
 }
 
 fn weak<'py>(dtype: DType, low: u64, high: u64) -> Value<'py> {
     Value::Scalar { dtype, weak: true, bits: [low, high] }
 }
 
-/// The dtype and bits of a Python float, or of an int that fits an int64.
-#[inline(always)]
-pub fn plain_number(object: &Bound<'_, PyAny>) -> Option<(DType, u64)> {
-    if object.is_exact_instance_of::<PyFloat>() {
-        // SAFETY: the object is a float, so this raises nothing.
-        return Some((DType::Float64, unsafe { ffi::PyFloat_AsDouble(object.as_ptr()) }.to_bits()));
-    }
-    if !object.is_exact_instance_of::<PyInt>() {
-        return None;
-    }
-    let mut overflow = 0;
-    // SAFETY: the object is an int, so this raises nothing.
-    let value = unsafe { ffi::PyLong_AsLongLongAndOverflow(object.as_ptr(), &mut overflow) };
-    (overflow == 0).then_some((DType::Int64, value as u64))
-}
-
 /// Raises a `TypingError` for a value that compiled code cannot take. `depth` counts the tuples around it.
 pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'py>> {
     let py = object.py();
     let (class, classes) = (object.get_type_ptr().addr(), classes());
-    if depth > DEEPEST {
-        return Err(PyRecursionError::new_err(format!("tuples and lists may be nested at most {DEEPEST} deep")));
-    } else if let Some(ty) = Array::exactly(object).and_then(Array::ty) {
-        return Ok(Value::Array(ty, Array(object.clone())));
+    if depth > MAX_DEPTH {
+        return Err(PyRecursionError::new_err(format!("tuples and lists may be nested at most {MAX_DEPTH} deep")));
+    } else if let Some(array) = Array::exactly(object)
+        && let Some(ty) = array.ty()
+    {
+        return Ok(Value::Array(ty, array.clone()));
     } else if let Some((dtype, bits)) = plain_number(object) {
         return Ok(weak(dtype, bits, 0));
     } else if object.is_none() {
@@ -291,7 +129,7 @@ pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'
         if let Some(scalar) = numpy_scalar(object)? {
             return Ok(scalar);
         }
-    } else if object.is_instance_of::<Dispatcher>() || object.is_instance_of::<PyCFunction>() {
+    } else if is_instance(object, classes.dispatcher) || object.is_instance_of::<PyCFunction>() {
         return Ok(Value::Object(object.clone()));
     } else if is_instance(object, classes.dtype) {
         // SAFETY: the object is a dtype.

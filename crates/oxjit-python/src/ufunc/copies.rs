@@ -3,10 +3,10 @@
 //! NumPy gives an inner loop only addresses, often of temporaries that it frees when the call ends. So nothing could
 //! keep the operands themselves alive.
 
-use super::elementwise::copy;
 use super::generalised::{self, Core, data_params};
-use super::{Binding, Operand, Stop};
-use crate::compiled::Compiled;
+use super::kernel::{Binding, Stop};
+use super::operand::{Operand, copy};
+use crate::dispatch::compiled::Compiled;
 use oxjit_front::Type;
 use oxjit_ir::Layout;
 use oxjit_runtime::{Object, oxjit_allocate, oxjit_release};

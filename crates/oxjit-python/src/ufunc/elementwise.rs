@@ -1,12 +1,13 @@
 //! Drives a kernel that takes contiguous runs of elements over whatever operands NumPy has.
 
-use super::{Loop, Operand, Operands, Stop, flags, in_parallel};
-use crate::compiled::Compiled;
-use crate::words::Words;
+use super::flags;
+use super::kernel::{Loop, Stop, in_parallel};
+use super::operand::{Operand, Operands, copy};
+use crate::dispatch::compiled::Compiled;
+use crate::marshal::words::Words;
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
 /// Shared by the operands that are not contiguous. With those that are, it fits the first-level cache.
 const STAGING_BYTES: usize = 16 << 10;
@@ -144,37 +145,4 @@ unsafe fn in_blocks<'a>(kernel: &'a Compiled, operands: &[Operand], range: Range
         }
     }
     Ok(earned)
-}
-
-/// # Safety
-/// Both must have `count` elements of one size, and must not overlap.
-pub unsafe fn copy(from: Operand, to: Operand, count: usize) {
-    macro_rules! elements {
-        ($element:ty) => {{
-            const SIZE: isize = size_of::<$element>() as isize;
-            let (source, target) =
-                (with_exposed_provenance::<$element>(from.data), with_exposed_provenance_mut::<$element>(to.data));
-            // SAFETY: the caller vouches for the elements.
-            unsafe {
-                match (from.step, to.step) {
-                    (SIZE, SIZE) => target.cast::<u8>().copy_from_nonoverlapping(source.cast(), count * SIZE as usize),
-                    (0, SIZE) => {
-                        let value = source.read_unaligned();
-                        (0..count).for_each(|index| target.add(index).write_unaligned(value));
-                    }
-                    _ => (0..count as isize).for_each(|index| {
-                        let value = source.byte_offset(index * from.step).read_unaligned();
-                        target.byte_offset(index * to.step).write_unaligned(value);
-                    }),
-                }
-            }
-        }};
-    }
-    match from.size() {
-        1 => elements!(u8),
-        2 => elements!(u16),
-        4 => elements!(u32),
-        8 => elements!(u64),
-        _ => elements!(u128),
-    }
 }

@@ -2,7 +2,7 @@
 //!
 //! A vector kernel computes lanes that it then discards, so a flag counts only if the output shows its effect.
 
-use super::Operand;
+use super::operand::Operand;
 use oxjit_ir::{DType, Kind};
 use std::ffi::c_int;
 

@@ -1,9 +1,11 @@
 //! Drives a generalised ufunc's kernel, once for each element of the outer loop.
 
+use super::copies;
 use super::flags::{self, Specials};
-use super::{Binding, Operand, Stop, copies, in_parallel};
-use crate::compiled::Compiled;
-use crate::words::Words;
+use super::kernel::{Binding, Stop, in_parallel};
+use super::operand::Operand;
+use crate::dispatch::compiled::Compiled;
+use crate::marshal::words::Words;
 use oxjit_front::Type;
 use oxjit_ir::{DType, Layout};
 use smallvec::SmallVec;

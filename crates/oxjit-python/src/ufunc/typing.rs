@@ -1,7 +1,7 @@
 //! Types a ufunc's kernel without compiling it.
 
-use crate::compiled::{Request, translate};
-use crate::inspect::{self, Remarks};
+use crate::dispatch::compile::{Request, translate};
+use crate::dispatch::compiled::{self, Remarks};
 use oxjit_front::{Entry, Type};
 use oxjit_ir::Module;
 use pyo3::prelude::*;
@@ -21,7 +21,7 @@ impl TypedKernel {
     fn remarks(&self, only_warnings: bool) -> Remarks {
         let module = &self.module;
         let remarks = module.reachable(&[Module::ENTRY]).into_iter().flat_map(|id| &module.funcs[id].remarks);
-        inspect::remarks(remarks.map(|remark| (remark, module.sources.trace(remark.span))).collect(), only_warnings)
+        compiled::remarks(remarks.map(|remark| (remark, module.sources.trace(remark.span))).collect(), only_warnings)
     }
 }
 
@@ -39,5 +39,5 @@ pub fn type_kernel<'py>(
         let result = if let Type::Scalar { dtype, .. } = result { Some(dtype.to_string()) } else { None };
         Ok(TypedKernel { module, result })
     })?;
-    Ok((typed.code, typed.reads))
+    Ok((typed.output, typed.reads))
 }

@@ -8,7 +8,7 @@ mod views;
 
 pub use elementwise::IntoExpr;
 
-use crate::function::sealed::Root;
+use crate::function::sealed::{Arrays, Root};
 use crate::shape::{Shape, checked_size};
 use crate::{Device, Element, Error, Function, Result, Results};
 use oxjit_ir::numeric::{Operator, Relation};
@@ -153,7 +153,7 @@ impl Graph {
             inputs: nodes.iter().filter_map(input).collect(),
             results: roots.iter().map(|&root| (nodes[root].dtype, nodes[root].shape.clone())).collect(),
         };
-        Function::compile(device, lower::lower(&nodes, &roots), signature, R::arrays)
+        Function::compile(device, lower::lower(&nodes, &roots), signature, R::Arrays::unpack)
     }
 
     fn own(&self, graph: &Graph, node: usize) -> Result<usize> {

@@ -77,7 +77,7 @@ class CUDADispatcher(Dispatcher):
     def __init__(self, py_func: FunctionType, targetoptions: dict[str, Any]) -> None:
         super().__init__(py_func, targetoptions)
         self._is_device_function = bool(targetoptions.get("device"))
-        self._table = _native.LaunchTable(bool(targetoptions.get("debug")))
+        self._waits = bool(targetoptions.get("debug"))
         self.specializations: dict[tuple[TypeCode, ...], CUDADispatcher] = {}
 
     def __repr__(self) -> str:
@@ -104,7 +104,7 @@ class CUDADispatcher(Dispatcher):
                 f"of dynamic shared memory may follow, not `[{configuration!r}]`"
             )
         if len(configuration) == 2 and not self._is_device_function:
-            return _native.Launch(self, self._table, *configuration)
+            return _native.Launch(self, self._waits, *configuration)
         return self.configure(*configuration)
 
     def configure(self, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0) -> _native.Launch:
@@ -112,7 +112,7 @@ class CUDADispatcher(Dispatcher):
         self._require_kernel()
         if not 0 <= operator.index(sharedmem) < 2**63:
             raise ValueError(f"a block cannot have {sharedmem} bytes of dynamic shared memory")
-        return _native.Launch(self, self._table, griddim, blockdim, resolve(stream) if stream else None, sharedmem)
+        return _native.Launch(self, self._waits, griddim, blockdim, resolve(stream) if stream else None, sharedmem)
 
     def forall(self, ntasks: int, tpb: int = 0, stream: Any = 0, sharedmem: int = 0) -> Callable[..., None]:
         """The kernel with a one-dimensional grid of at least `ntasks` threads, `tpb` in each block."""
@@ -128,7 +128,7 @@ class CUDADispatcher(Dispatcher):
         launch._run(staging.arguments(self.py_func, arguments), staging.arrays)
         staging.finish()
 
-    def _code_for(self, args: tuple[TypeCode, ...], device: _native.CudaDevice) -> _native.CompiledKernel:
+    def _code_for(self, args: tuple[TypeCode, ...], device: _native.CudaDevice) -> _native.Compiled:
         """The code for a launch with new types, or on a new device. The native launch calls this."""
         current()
         return self._version_taking(args, self._target_for(capability_of(device)))
@@ -163,9 +163,6 @@ class CUDADispatcher(Dispatcher):
             )
         return super()._version(params, None, declared, target)
 
-    def _forget_calls(self) -> None:
-        self._table.clear()
-
     def recompile(self) -> None:
         self.specializations = {}
         super().recompile()
@@ -197,15 +194,15 @@ class CUDADispatcher(Dispatcher):
 
     def inspect_asm(self, signature: Any = None) -> Any:
         """The PTX for a signature, or a dict for all that are compiled. It needs no GPU."""
-        return self._each(signature, _ptx_capability(), _native.CompiledKernel.assembly)
+        return self._each(signature, _ptx_capability(), _native.Compiled.assembly)
 
     def inspect_llvm(self, signature: Any = None) -> Any:
         """As `inspect_asm`, for the LLVM IR from which the PTX is made."""
-        return self._each(signature, _ptx_capability(), _native.CompiledKernel.llvm)
+        return self._each(signature, _ptx_capability(), _native.Compiled.llvm)
 
     def _resource(self, signature: Any, which: int) -> Any:
         device = current()
-        found = self._each(signature, capability_of(device), lambda code: code.resources(device)[which])
+        found = self._each(signature, capability_of(device), lambda code: device.resources(code)[which])
         return next(iter(found.values())) if signature is None and self.specialized else found
 
     def get_regs_per_thread(self, signature: Any = None) -> Any:

@@ -28,7 +28,7 @@ class OffloadDispatcher(Dispatcher):
             raise TypeError(f'`{py_func.__name__}` is a generator, so it cannot have `target="cuda"`; return an array')
         super().__init__(py_func, targetoptions)
         #: By the arguments' types and their device.
-        self._calls: dict[tuple[tuple[TypeCode, ...], _native.CudaDevice], _native.CompiledOffload] = {}
+        self._calls: dict[tuple[tuple[TypeCode, ...], _native.CudaDevice], _native.Compiled] = {}
 
     def __repr__(self) -> str:
         return f"OffloadDispatcher({self.py_func!r})"
@@ -45,10 +45,10 @@ class OffloadDispatcher(Dispatcher):
     def _version_for(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._compile_call(_native.bind_arguments(self, args, kwargs))
 
-    def _compile_call(self, arguments: tuple[Any, ...], stream: Stream | None = None) -> _native.CompiledOffload:
+    def _compile_call(self, arguments: tuple[Any, ...], stream: Stream | None = None) -> _native.Compiled:
         return self._code_for(Call(self.py_func, arguments, stream))
 
-    def _code_for(self, call: Call) -> _native.CompiledOffload:
+    def _code_for(self, call: Call) -> _native.Compiled:
         args, device = tuple(map(_native.type_code, call.values)), call.stream._device
         code = self._calls.get((args, device))
         if code is None:

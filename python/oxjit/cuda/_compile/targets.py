@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
 
 from oxjit import _native, config
 from oxjit._dispatch.dispatcher import Dispatcher
@@ -28,17 +27,11 @@ def capability_of(device: _native.CudaDevice) -> Capability | None:
 class _DeviceTarget(Target):
     def compile(
         self, function: Dispatcher, params: Sequence[TypeCode], result: TypeCode | None, notes: Sequence[str] = ()
-    ) -> tuple[Any, list[Watch]]:
-        with self.tracing():
-            compiled, reads = self._compile(function, list(params), result, list(notes))
+    ) -> tuple[_native.Compiled, list[Watch]]:
+        compiled, reads = super().compile(function, params, result, notes)
         if number := compiled.fault_number():
             kernels[number] = compiled
         return compiled, reads
-
-    def _compile(
-        self, function: Dispatcher, params: list[TypeCode], result: TypeCode | None, notes: list[str]
-    ) -> tuple[Any, list[Watch]]:
-        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -53,21 +46,11 @@ class KernelTarget(_DeviceTarget):
     def copies_globals(self) -> bool:
         return self.capability is not None
 
-    def _compile(
-        self, function: Dispatcher, params: list[TypeCode], result: TypeCode | None, notes: list[str]
-    ) -> tuple[Any, list[Watch]]:
+    def _destination(self, function: Dispatcher) -> _native.Destination:
         options = function.targetoptions
         asked = options.get("boundscheck") if config.BOUNDSCHECK is None else config.BOUNDSCHECK
-        return _native.compile_kernel(
-            function._callee(),
-            params,
-            result,
-            notes,
-            function._own_name,
-            capability=self.capability,
-            checks_indices=bool(options.get("debug") if asked is None else asked),
-            device_function=self.is_device_function,
-        )
+        checks_indices = bool(options.get("debug") if asked is None else asked)
+        return _native.Destination.kernel(self.capability, checks_indices, self.is_device_function)
 
 
 @dataclass(frozen=True)
@@ -81,10 +64,8 @@ class OffloadTarget(_DeviceTarget):
     def copies_globals(self) -> bool:
         return self.device.is_gpu
 
-    def _compile(
-        self, function: Dispatcher, params: list[TypeCode], result: TypeCode | None, notes: list[str]
-    ) -> tuple[Any, list[Watch]]:
-        return _native.compile_offloaded(function._callee(), params, result, notes, function._own_name, self.device)
+    def _destination(self, function: Dispatcher) -> _native.Destination:
+        return self.device.as_destination()
 
 
 #: A device function for any GPU, for when only its types or its remarks are wanted.

@@ -104,12 +104,12 @@ class Call:
         self._origins[id(array._phantom)] = array, host
         return array._phantom
 
-    def run(self, dispatcher: Any, code: _native.CompiledOffload, waits: bool) -> Any:
+    def run(self, dispatcher: Any, code: _native.Compiled, waits: bool) -> Any:
         """The function's result. If host arrays are involved, or with `waits`, the device has finished by then."""
         is_gpu = self.stream._device.is_gpu
         values = self._uploaded() if is_gpu and self._hosts else self.values
         try:
-            result = code.run(dispatcher, values, self)
+            result = _native.run_offloaded(code, dispatcher, values, self)
             if is_gpu and (waits or self._hosts or not self._stays_on_device):
                 self.stream._synchronize()
         finally:

@@ -1,0 +1,113 @@
+//! What a dispatcher does with arguments of some types: which code runs, and how they reach it.
+
+use super::compiled::{Compiled, may_keep};
+use super::generator::Generator;
+use crate::marshal::conversion::Conversion;
+use crate::marshal::flatten::Flattened;
+use crate::marshal::layout::width;
+use crate::marshal::lending::Loan;
+use crate::marshal::objects::Objects;
+use oxjit_front::Type;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use pyo3::{PyTraverseError, PyVisit};
+
+pub struct Entry {
+    pub key: Box<[u64]>,
+    pub compiled: Py<Compiled>,
+    conversion: Option<Conversion>,
+    nogil: bool,
+    lending: Lending,
+    /// The objects whose addresses are in the key, so that no other can take their place.
+    objects: Objects,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lending {
+    Nothing,
+    /// Python lists and sets, which need native ones to stand for them.
+    Lists,
+    /// Arrays too, as the code may put them in a list that outlasts the call.
+    Arrays,
+}
+
+impl Lending {
+    fn for_calls_of(compiled: &Compiled) -> Lending {
+        let is_list = |ty: &Type| matches!(ty, Type::List(_));
+        if compiled.is_generator || may_keep(&compiled.objects, &compiled.params, &compiled.result) {
+            return Lending::Arrays;
+        }
+        let has_list = compiled.params.iter().any(|ty| ty.contains(&is_list));
+        if has_list || compiled.unlocks_loops() { Lending::Lists } else { Lending::Nothing }
+    }
+}
+
+impl Entry {
+    /// `choose` is given the codes of the arguments' types. It gives the code, and whether that runs without the GIL.
+    #[cold]
+    pub fn new<'py>(
+        py: Python<'py>,
+        args: &[Bound<'py, PyAny>],
+        key: &[u64],
+        choose: impl FnOnce(Bound<'py, PyTuple>) -> PyResult<(Py<Compiled>, bool)>,
+    ) -> PyResult<Entry> {
+        let mut objects = Objects::default();
+        let actual = args.iter().map(|arg| objects.type_of(arg)).collect::<PyResult<Vec<_>>>()?;
+        let (compiled, nogil) = choose(objects.encode_all(py, &actual)?)?;
+        let conversion = Conversion::between(&actual, &compiled.get().params);
+        let lending = Lending::for_calls_of(compiled.get());
+        Ok(Entry { key: key.into(), compiled, conversion, nogil, lending, objects })
+    }
+
+    /// Makes the arguments' words those of the code's parameters.
+    #[inline(always)]
+    pub fn convert(&self, flattened: &mut Flattened<'_>, dispatcher: &Bound<'_, PyAny>) -> PyResult<()> {
+        if let Some(conversion) = &self.conversion {
+            flattened.words = conversion.apply(&flattened.words, dispatcher)?;
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// The code must be for the host, and the arguments those of this entry, converted.
+    #[inline(always)]
+    pub unsafe fn call<'py>(&self, py: Python<'py>, flattened: &mut Flattened<'py>) -> PyResult<Bound<'py, PyAny>> {
+        if self.lending != Lending::Nothing {
+            // SAFETY: the caller vouches for the arguments.
+            let outcome = unsafe { self.call_lending(py, flattened) };
+            // Attaching has PyO3 drop the Python objects that native ones let go of. Any sooner, their finalisers
+            // could run while a list is half changed.
+            Python::attach(|_| ());
+            return outcome;
+        }
+        // SAFETY: as above.
+        unsafe { self.compiled.get().call(py, &flattened.words, self.nogil) }
+    }
+
+    /// # Safety
+    /// As for [`Entry::call`].
+    #[inline(never)]
+    unsafe fn call_lending<'py>(&self, py: Python<'py>, flattened: &mut Flattened<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let compiled = self.compiled.get();
+        let (mut loan, mut start) = (Loan::new(py, &compiled.objects), 0);
+        let counted = self.lending == Lending::Arrays;
+        for param in &compiled.params {
+            // SAFETY: these are the parameter's words.
+            unsafe { loan.adopt(param, &mut flattened.words[start..], counted, &flattened.mirrored) }?;
+            start += width(param);
+        }
+        // SAFETY: the entry is the one for these arguments' types, and they and the loan outlive the call.
+        unsafe {
+            if compiled.is_generator {
+                let mirrors = std::mem::take(&mut loan.mirrors);
+                return Generator::start(self.compiled.bind(py), &flattened.words, mirrors, self.nogil);
+            }
+            loan.finish(&compiled.result, compiled.run(py, &flattened.words, self.nogil), false)
+        }
+    }
+
+    pub fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.compiled)?;
+        self.objects.traverse(visit)
+    }
+}

@@ -1,0 +1,149 @@
+//! Flattens arguments to words.
+
+use super::ndarray::Array;
+use super::numbers::plain_number;
+use super::objects::Objects;
+use super::type_codes::Described;
+use super::value::{Fields, Value, classify};
+use super::words::Words;
+use oxjit_front::{ArrayType, Type};
+use oxjit_ir::DType;
+use pyo3::prelude::*;
+use pyo3::types::{PyString, PyTuple};
+
+/// Arguments as the words that compiled code takes, with a key that is equal only for arguments of the same types.
+#[derive(Default)]
+pub struct Flattened<'py> {
+    pub key: Words,
+    pub words: Words,
+    /// Arrays and lists that only this may refer to, as when a struct makes its fields afresh.
+    kept: Vec<Bound<'py, PyAny>>,
+    /// The first word of each struct that is a copy of a Python object, with its [`Fields::mirrored`].
+    pub mirrored: Vec<(u64, Bound<'py, PyAny>)>,
+}
+
+/// The low byte of a word of the key. Each tag fixes how many words follow it.
+#[derive(Clone, Copy)]
+enum Tag {
+    Scalar,
+    Array,
+    None,
+    Ellipsis,
+    Str,
+    DType,
+    Object,
+    Tuple,
+    Slice,
+    Range,
+    Struct,
+    List,
+    ListOfScalars,
+    Shared,
+    Device,
+}
+
+impl<'py> Flattened<'py> {
+    #[inline(always)]
+    fn tag(&mut self, tag: Tag, detail: usize) {
+        self.key.push(tag as u64 | (detail as u64) << 8);
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, object: &Bound<'py, PyAny>, depth: u32) -> PyResult<()> {
+        if let Some((array, ty)) = Array::exactly(object).and_then(|array| Some((array, array.ty()?))) {
+            self.push_array(ty, array);
+        } else if let Some((dtype, bits)) = plain_number(object) {
+            self.push_scalar(dtype, true, [bits, 0]);
+        } else {
+            return self.push_other(object, depth);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn push_array(&mut self, ty: ArrayType, array: &Array<'py>) {
+        let detail = [ty.dtype as u8, ty.ndim, ty.layout as u8, ty.writable.into()];
+        self.tag(Tag::Array, u32::from_le_bytes(detail) as usize);
+        self.words.push(array.owner() as u64);
+        self.words.push(array.data() as u64);
+        array.shape().iter().for_each(|&extent| self.words.push(extent as u64));
+        array.strides().iter().for_each(|&stride| self.words.push(stride as u64));
+    }
+
+    /// Makes the key that of a launch on the device with this number.
+    pub fn push_device(&mut self, number: usize) {
+        self.tag(Tag::Device, number);
+    }
+
+    #[inline(always)]
+    fn push_scalar(&mut self, dtype: DType, weak: bool, bits: [u64; 2]) {
+        self.tag(Tag::Scalar, (dtype as usize) << 1 | usize::from(weak));
+        self.words.push(bits[0]);
+        if matches!(dtype, DType::Complex64 | DType::Complex128) {
+            self.words.push(bits[1]);
+        }
+    }
+
+    #[inline(never)]
+    fn push_other(&mut self, object: &Bound<'py, PyAny>, depth: u32) -> PyResult<()> {
+        match classify(object, depth)? {
+            Value::Array(ty, array) => {
+                self.push_array(ty, &array);
+                self.kept.push(array.object().clone());
+            }
+            Value::Scalar { dtype, weak, bits } => self.push_scalar(dtype, weak, bits),
+            Value::None => self.tag(Tag::None, 0),
+            Value::Ellipsis => self.tag(Tag::Ellipsis, 0),
+            Value::DType(dtype) => self.tag(Tag::DType, dtype as usize),
+            Value::Object(object) => {
+                self.tag(Tag::Object, 0);
+                self.key.push(object.as_ptr().addr() as u64);
+            }
+            Value::Str(text) => self.push_text(&text)?,
+            Value::Tuple(members) => self.push_group(Tag::Tuple, &members, depth)?,
+            Value::Slice(members) => self.push_group(Tag::Slice, &members, depth)?,
+            Value::Range(members) => self.push_group(Tag::Range, &members, depth)?,
+            Value::Struct(fields) => {
+                let (py, Fields { class, values, mirrored }) = (object.py(), fields.get());
+                let start = self.words.len();
+                self.push_group(Tag::Struct, values.bind(py), depth)?;
+                self.key.push(class.as_ref().map_or(0, |class| class.as_ptr().addr()) as u64);
+                self.mirrored.extend(mirrored.iter().map(|object| (self.words[start], object.bind(py).clone())));
+                self.kept.push(fields.into_any());
+            }
+            Value::List(list) => {
+                let mut objects = Objects::default();
+                let item = objects.item_type(&list, depth)?;
+                if let Type::Scalar { dtype, weak } = item {
+                    self.tag(Tag::ListOfScalars, (dtype as usize) << 1 | usize::from(weak));
+                } else {
+                    self.tag(Tag::List, 0);
+                    self.key.push(std::ptr::from_ref(Described::of(object.py(), &objects, &item)?).addr() as u64);
+                }
+                // A loan puts a native list in its place.
+                self.words.push(list.as_ptr().expose_provenance() as u64 | 1);
+                self.kept.push(list.into_any());
+            }
+            Value::Shared(list) => {
+                self.tag(Tag::Shared, 0);
+                self.key.push(std::ptr::from_ref(list.get().item).addr() as u64);
+                self.words.push(list.get().address() as u64);
+                self.kept.push(list.into_any());
+            }
+        }
+        Ok(())
+    }
+
+    fn push_text(&mut self, text: &Bound<'py, PyString>) -> PyResult<()> {
+        let bytes = text.to_str()?.as_bytes();
+        self.tag(Tag::Str, bytes.len());
+        self.key.extend(bytes.chunks(8).map(|chunk| chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte))));
+        Ok(())
+    }
+
+    fn push_group(&mut self, tag: Tag, members: &Bound<'py, PyTuple>, depth: u32) -> PyResult<()> {
+        self.tag(tag, members.len());
+        self.key.push(members.get_type_ptr().addr() as u64);
+        members.iter_borrowed().try_for_each(|member| self.push(&member, depth + 1))
+    }
+}

@@ -1,0 +1,120 @@
+//! NumPy's arrays and dtypes, read straight from their C structs.
+
+use super::classes::{classes, is_instance, ndarray_class};
+use numpy::npyffi::{
+    NPY_ARRAY_C_CONTIGUOUS, NPY_ARRAY_F_CONTIGUOUS, NPY_ARRAY_WRITEABLE, PY_ARRAY_API, PyArray_Descr, PyArrayObject,
+    PyArrayObject_fields,
+};
+use oxjit_front::ArrayType;
+use oxjit_ir::{DType, Layout};
+use pyo3::prelude::*;
+use std::ffi::c_int;
+
+/// An instance of `np.ndarray`.
+#[derive(Clone)]
+#[repr(transparent)]
+pub struct Array<'py>(Bound<'py, PyAny>);
+
+/// Indexed by NumPy's type number, on a 64-bit Unix.
+const DTYPES: [Option<DType>; 16] = {
+    use DType::*;
+    [
+        Some(Bool),
+        Some(Int8),
+        Some(UInt8),
+        Some(Int16),
+        Some(UInt16),
+        Some(Int32),
+        Some(UInt32),
+        Some(Int64),
+        Some(UInt64),
+        Some(Int64),
+        Some(UInt64),
+        Some(Float32),
+        Some(Float64),
+        None,
+        Some(Complex64),
+        Some(Complex128),
+    ]
+};
+
+pub fn type_number(dtype: DType) -> c_int {
+    DTYPES.iter().position(|&entry| entry == Some(dtype)).expect("every dtype has a type number") as c_int
+}
+
+pub fn numpy_dtype(py: Python<'_>, dtype: DType) -> PyResult<Bound<'_, PyAny>> {
+    // SAFETY: this returns a new reference, or null with an exception set.
+    unsafe { Bound::from_owned_ptr_or_err(py, PY_ARRAY_API.PyArray_DescrFromType(py, type_number(dtype)).cast()) }
+}
+
+/// # Safety
+/// `descr` must be a live NumPy dtype.
+#[inline]
+pub unsafe fn dtype_of(descr: *const PyArray_Descr) -> Option<DType> {
+    const SWAPPED: u8 = if cfg!(target_endian = "little") { b'>' } else { b'<' };
+    // SAFETY: the caller vouches for the pointer.
+    let fields = unsafe { &(*descr).fields };
+    if fields.byteorder as u8 == SWAPPED { None } else { *DTYPES.get(fields.type_num as usize)? }
+}
+
+impl<'py> Array<'py> {
+    pub fn of(object: &Bound<'py, PyAny>) -> Option<Array<'py>> {
+        is_instance(object, classes().ndarray).then(|| Array(object.clone()))
+    }
+
+    /// Only for the class itself, as a subclass may hold more than its elements.
+    #[inline]
+    pub fn exactly<'a>(object: &'a Bound<'py, PyAny>) -> Option<&'a Array<'py>> {
+        // SAFETY: an `Array` is laid out as the reference that it wraps.
+        (object.get_type_ptr() == ndarray_class()).then(|| unsafe { &*std::ptr::from_ref(object).cast::<Array>() })
+    }
+
+    pub fn object(&self) -> &Bound<'py, PyAny> {
+        &self.0
+    }
+
+    fn fields(&self) -> &PyArrayObject_fields {
+        // SAFETY: the object is an ndarray, and we hold a reference to it.
+        unsafe { &(*self.0.as_ptr().cast::<PyArrayObject>()).fields }
+    }
+
+    /// The owner word of an array that compiled code only borrows.
+    pub fn owner(&self) -> usize {
+        self.0.as_ptr().expose_provenance() | 1
+    }
+
+    pub fn data(&self) -> usize {
+        self.fields().data.expose_provenance()
+    }
+
+    pub fn shape(&self) -> &[isize] {
+        self.per_axis(self.fields().dimensions)
+    }
+
+    pub fn strides(&self) -> &[isize] {
+        self.per_axis(self.fields().strides)
+    }
+
+    fn per_axis(&self, values: *const isize) -> &[isize] {
+        match self.fields().nd {
+            0 => &[],
+            // SAFETY: an array with dimensions has this many extents and strides.
+            ndim => unsafe { std::slice::from_raw_parts(values, ndim as usize) },
+        }
+    }
+
+    /// None if compiled code does not support the dtype.
+    #[inline]
+    pub fn ty(&self) -> Option<ArrayType> {
+        let fields = self.fields();
+        // SAFETY: the array keeps its dtype alive.
+        let dtype = unsafe { dtype_of(fields.descr) }?;
+        let has = |flag: c_int| fields.flags & flag != 0;
+        let layout = match (has(NPY_ARRAY_C_CONTIGUOUS), has(NPY_ARRAY_F_CONTIGUOUS)) {
+            (true, _) => Layout::C,
+            (false, true) => Layout::F,
+            (false, false) => Layout::Any,
+        };
+        Some(ArrayType { dtype, ndim: fields.nd as u8, layout, writable: has(NPY_ARRAY_WRITEABLE) })
+    }
+}
