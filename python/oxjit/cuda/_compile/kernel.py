@@ -13,7 +13,7 @@ from oxjit._dispatch.dispatcher import Dispatcher
 from oxjit._dispatch.options import check_options
 from oxjit._dispatch.target import Target
 from oxjit.cuda._compile.targets import DEVICE_FUNCTION, PORTABLE, Capability, KernelTarget, capability_of
-from oxjit.cuda._memory.staging import Staging
+from oxjit.cuda._memory.staging import KernelStaging
 from oxjit.cuda._runtime.devices import current, is_available
 from oxjit.cuda._runtime.streams import resolve
 from oxjit.types._signatures import is_signature, parse_all, spell
@@ -124,7 +124,7 @@ class CUDADispatcher(Dispatcher):
 
     def _stage(self, launch: _native.Launch, arguments: tuple[Any, ...]) -> None:
         """Launches with arguments other than our device arrays and numbers. The native launch calls this."""
-        staging = Staging(resolve(launch.stream))
+        staging = KernelStaging(resolve(launch.stream))
         launch._run(staging.arguments(self.py_func, arguments), staging.arrays)
         staging.finish()
 
@@ -137,7 +137,7 @@ class CUDADispatcher(Dispatcher):
         return self._version_taking(self._types_of(_native.bind_arguments(self, args, kwargs)))
 
     def _types_of(self, args: tuple[Any, ...]) -> tuple[TypeCode, ...]:
-        return tuple(map(_native.type_code, Staging(resolve(0)).arguments(self.py_func, args)))
+        return tuple(map(_native.type_code, KernelStaging(resolve(0)).arguments(self.py_func, args)))
 
     def _target(self) -> Target:
         return DEVICE_FUNCTION if self._is_device_function else self._target_for(capability_of(current()))

@@ -11,7 +11,7 @@ from oxjit._dispatch.dispatcher import Dispatcher
 from oxjit._dispatch.target import Target
 from oxjit._frontend.callees import Resolution
 from oxjit.cuda._compile.targets import FOR_DEVICE, OffloadTarget
-from oxjit.cuda._memory.transfers import Call
+from oxjit.cuda._memory.transfers import OffloadStaging
 from oxjit.cuda._runtime.devices import current
 from oxjit.cuda._runtime.streams import Stream
 from oxjit.errors import TypingError, _Fault
@@ -39,17 +39,17 @@ class OffloadDispatcher(Dispatcher):
     def _run(self, arguments: tuple[Any, ...], stream: Stream | None = None) -> Any:
         self._check_watches()
         self._check_copied_arrays()
-        call = Call(self.py_func, arguments, stream)
-        return call.run(self, self._code_for(call), waits=bool(self.targetoptions.get("debug")))
+        staging = OffloadStaging(self.py_func, arguments, stream)
+        return staging.run(self, self._code_for(staging), waits=bool(self.targetoptions.get("debug")))
 
     def _version_for(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._compile_call(_native.bind_arguments(self, args, kwargs))
 
     def _compile_call(self, arguments: tuple[Any, ...], stream: Stream | None = None) -> _native.Compiled:
-        return self._code_for(Call(self.py_func, arguments, stream))
+        return self._code_for(OffloadStaging(self.py_func, arguments, stream))
 
-    def _code_for(self, call: Call) -> _native.Compiled:
-        args, device = tuple(map(_native.type_code, call.values)), call.stream._device
+    def _code_for(self, staging: OffloadStaging) -> _native.Compiled:
+        args, device = tuple(map(_native.type_code, staging.values)), staging.stream._device
         code = self._calls.get((args, device))
         if code is None:
             code = self._calls[args, device] = self._version_taking(args, OffloadTarget(device))

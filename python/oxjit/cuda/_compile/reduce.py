@@ -13,7 +13,7 @@ from oxjit.cuda._device.intrinsics import blockIdx, grid, gridsize, shared, sync
 from oxjit.cuda._memory.arrays import DeviceNDArray, allocate
 from oxjit.cuda._memory.exchange import device_view
 from oxjit.cuda._memory.geometry import Plan
-from oxjit.cuda._memory.staging import Staging
+from oxjit.cuda._memory.staging import KernelStaging
 from oxjit.cuda._runtime.streams import resolve
 
 _THREADS = 256
@@ -66,7 +66,7 @@ class Reduce:
             return first if target is None else target.setitem(0, first, stream)
         chosen = resolve(stream, None if view is None else view._stream)
         if not isinstance(values, DeviceNDArray):
-            values = Staging(chosen).host(values, read=True, written=False)
+            values = KernelStaging(chosen).host(values, read=True, written=False)
         blocks = min(-(-values.size // _THREADS), chosen._device.multiprocessors * _BLOCKS_PER_MULTIPROCESSOR)
         if blocks > 1:
             partial = allocate(Plan(blocks, values.dtype), chosen)

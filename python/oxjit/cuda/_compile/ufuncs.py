@@ -24,7 +24,7 @@ from oxjit.cuda._compile.targets import DEVICE_FUNCTION, KernelTarget
 from oxjit.cuda._memory.arrays import DeviceNDArray, allocate
 from oxjit.cuda._memory.exchange import device_view
 from oxjit.cuda._memory.geometry import Plan, Shape
-from oxjit.cuda._memory.staging import Staging
+from oxjit.cuda._memory.staging import KernelStaging
 from oxjit.cuda._runtime.streams import resolve
 from oxjit.errors import TypingError
 from oxjit.types._signatures import parameter_names
@@ -47,7 +47,7 @@ class _Call:
         present = [each for each in (*self.inputs, *self.outputs) if isinstance(each, DeviceNDArray)]
         self.stays_on_device = bool(present)
         self.stream = resolve(stream, present[0]._stream if present else None)
-        self.staging = Staging(self.stream)
+        self.staging = KernelStaging(self.stream)
         #: Results that are computed in one array and belong in another.
         self._detours: list[tuple[DeviceNDArray, DeviceNDArray]] = []
 

@@ -1,4 +1,4 @@
-"""Brings the arguments of one launch to the device, and host arrays back afterwards."""
+"""Brings the arguments of a launch or a call to the device, and host arrays back afterwards."""
 
 from __future__ import annotations
 
@@ -42,22 +42,25 @@ class Out(InOut):
 
 
 class Staging:
-    def __init__(self, stream: Stream) -> None:
-        self.stream = stream
-        #: Every device array that the launch uses.
+    """Gives device code a phantom for each array among its arguments, and keeps the device arrays behind them.
+
+    A subclass says how a host array gets to the device and back.
+    """
+
+    stream: Stream
+    #: What the arguments are for, as messages name it.
+    _receiver: str
+    _takes_structs = True
+
+    def __init__(self) -> None:
+        #: Every device array that the code uses.
         self.arrays: list[DeviceNDArray] = []
-        #: Each host array among the arguments, as often as it is passed.
-        self._hosts_given: list[InOut] = []
-        self._hosts: list[tuple[HostArray, DeviceNDArray]] = []
-        self._copied: list[tuple[HostArray, DeviceNDArray]] = []
 
     def arguments(self, function: Any, values: tuple[Any, ...]) -> list[Any]:
-        """A kernel's arguments, with phantoms for the arrays."""
-        self._hosts_given = [leaf for leaf in _leaves(values) if isinstance(leaf.value, np.ndarray)]
         staged = []
         for position, value in enumerate(values):
             try:
-                staged.append(self._argument(value))
+                staged.append(rebuilt(value, self._argument))
             except TypingError as error:
                 from oxjit._diagnostics.messages import bad_argument
                 from oxjit.types._signatures import parameter_names
@@ -66,8 +69,45 @@ class Staging:
         return staged
 
     def _argument(self, value: Any) -> Any:
-        if isinstance(value, tuple):
-            return rebuilt(value, self._argument)
+        """What stands for a value that is not a tuple."""
+        raise NotImplementedError
+
+    def _use(self, array: DeviceNDArray) -> Any:
+        self.arrays.append(array)
+        return array._phantom
+
+    def _without_memory(self, value: Any) -> Any:
+        """A value that is not an array, if all of it fits in a kernel's parameters."""
+        code = ("list",) if isinstance(value, (list, dict, set)) else _native.type_code(value)
+        if _holds_memory(code) or (code[0] == "struct" and not self._takes_structs):
+            from oxjit._diagnostics.messages import describe
+
+            raise TypingError(
+                f"{self._receiver} cannot take {describe(value)}, which lives in the host's memory",
+                code="unsupported-argument",
+                help="pass arrays, numbers, or tuples of them",
+            )
+        return value
+
+
+class KernelStaging(Staging):
+    """For one launch. Each host array is copied by itself, in the directions that its mark asks for."""
+
+    _receiver = "a kernel"
+
+    def __init__(self, stream: Stream) -> None:
+        super().__init__()
+        self.stream = stream
+        #: Each host array among the arguments, as often as it is passed.
+        self._hosts_given: list[InOut] = []
+        self._hosts: list[tuple[HostArray, DeviceNDArray]] = []
+        self._copied: list[tuple[HostArray, DeviceNDArray]] = []
+
+    def arguments(self, function: Any, values: tuple[Any, ...]) -> list[Any]:
+        self._hosts_given = [leaf for leaf in _leaves(values) if isinstance(leaf.value, np.ndarray)]
+        return super().arguments(function, values)
+
+    def _argument(self, value: Any) -> Any:
         mark = _marked(value)
         value = mark.value
         if isinstance(value, np.void) and value.dtype.names:
@@ -83,7 +123,7 @@ class Staging:
             if array is None:
                 array = self._marked_host(value, mark)
         elif isinstance(value, (list, dict, set)) or (array := device_view(value, self.stream)) is None:
-            return _without_memory(value)
+            return self._without_memory(value)
         else:
             _native.type_code(np.empty(0, array.dtype))
         if self.stream._device.is_gpu and not _has_aligned_fields(array._phantom):
@@ -92,8 +132,7 @@ class Staging:
                 code="unsupported-argument",
                 help="make the dtype with `np.dtype(..., align=True)`",
             )
-        self.arrays.append(array)
-        return array._phantom
+        return self._use(array)
 
     def _marked_host(self, host: HostArray, mark: InOut) -> DeviceNDArray:
         """An array that is passed twice gets every copy that either mark asks for."""
@@ -160,19 +199,6 @@ def _leaves(value: Any) -> list[InOut]:
     if isinstance(value, tuple):
         return [leaf for member in value for leaf in _leaves(member)]
     return [_marked(value)]
-
-
-def _without_memory(value: Any) -> Any:
-    """A value that is not an array, if all of it fits in a kernel's parameters."""
-    if isinstance(value, (list, dict, set)) or _holds_memory(_native.type_code(value)):
-        from oxjit._diagnostics.messages import describe
-
-        raise TypingError(
-            f"a kernel cannot take {describe(value)}, which lives in the host's memory",
-            code="unsupported-argument",
-            help="pass arrays, numbers, or tuples of them",
-        )
-    return value
 
 
 def _holds_memory(code: TypeCode) -> bool:

@@ -10,10 +10,9 @@ from oxjit import _native
 from oxjit.cuda._memory.arrays import DeviceNDArray, HostArray, allocate, upload, wrap
 from oxjit.cuda._memory.exchange import device_view
 from oxjit.cuda._memory.geometry import Geometry, Phantom, Plan, address_of, byte_bounds, geometry_of
-from oxjit.cuda._memory.staging import _holds_memory, rebuilt
+from oxjit.cuda._memory.staging import Staging, rebuilt
 from oxjit.cuda._runtime.streams import Stream, resolve
 from oxjit.errors import TypingError
-from oxjit.types._signatures import parameter_names
 
 _PLAIN = frozenset((bool, int, float, complex, type(None)))
 # A copy starts as far past a multiple of this as the original does, so that its elements are as well aligned.
@@ -43,12 +42,18 @@ def _overlapping(hosts: list[HostArray]) -> list[tuple[int, int, list[HostArray]
     return spans
 
 
-class Call:
-    """The arrays of one call. Native code reads `stream` and `arrays`, fills `written`, and calls `_result`."""
+class OffloadStaging(Staging):
+    """For one call. Host arrays are copied with their strides and overlaps, and come back if they may have changed.
+
+    Native code reads `stream` and `arrays`, fills `written`, and calls `_result`.
+    """
+
+    _receiver = 'a function with `target="cuda"`'
+    _takes_structs = False
 
     def __init__(self, function: Any, arguments: tuple[Any, ...], stream: Stream | None = None) -> None:
-        #: Every device array that the call uses, and the phantoms of those that it may store to.
-        self.arrays: list[DeviceNDArray] = []
+        super().__init__()
+        #: The phantoms of the arrays that the call may store to.
         self.written: list[Phantom] = []
         self._hosts: dict[int, HostArray] = {}
         #: By the identity of a phantom, its device array and the host array, if any, of which that is a copy.
@@ -57,17 +62,9 @@ class Call:
         self._misaligned: dict[int, HostArray] = {}
         self._fetched: dict[Any, Any] = {}
         #: The arguments, with phantoms for the device arrays. Their types are those of the call.
-        self.values = [self._checked(function, position, value) for position, value in enumerate(arguments)]
+        self.values = self.arguments(function, arguments)
         self._stays_on_device = bool(self.arrays)
         self.stream = resolve(stream, self.arrays[0]._stream if self.arrays else None)
-
-    def _checked(self, function: Any, position: int, value: Any) -> Any:
-        try:
-            return rebuilt(value, self._argument)
-        except TypingError as error:
-            from oxjit._diagnostics.messages import bad_argument
-
-            raise bad_argument(function, parameter_names(function)[position], error) from None
 
     def _argument(self, value: Any) -> Any:
         if type(value) in _PLAIN:
@@ -87,22 +84,12 @@ class Call:
         array = device_view(value, 0)
         if array is not None:
             _check_elements(np.empty(0, array.dtype))
-            return self._use(array, None)
-        code = ("list",) if isinstance(value, (list, dict, set)) else _native.type_code(value)
-        if code[0] == "struct" or _holds_memory(code):
-            from oxjit._diagnostics.messages import describe
+            return self._use(array)
+        return self._without_memory(value)
 
-            raise TypingError(
-                f'a function with `target="cuda"` cannot take {describe(value)}, which lives in the host\'s memory',
-                code="unsupported-argument",
-                help="pass arrays, numbers, or tuples of them",
-            )
-        return value
-
-    def _use(self, array: DeviceNDArray, host: HostArray | None) -> Any:
-        self.arrays.append(array)
+    def _use(self, array: DeviceNDArray, host: HostArray | None = None) -> Any:
         self._origins[id(array._phantom)] = array, host
-        return array._phantom
+        return super()._use(array)
 
     def run(self, dispatcher: Any, code: _native.Compiled, waits: bool) -> Any:
         """The function's result. If host arrays are involved, or with `waits`, the device has finished by then."""
