@@ -107,7 +107,8 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Options {
-        let (fast_math, locals) = (FastMath::default(), Vec::new());
+        let fast_math = FastMath::default();
+        let locals = Vec::new();
         Options {
             parallel: false,
             allows_races: false,

@@ -122,7 +122,7 @@ impl Memory {
         let Some(pointer) = address(frame, op, None, lane, 0)? else { return Ok(()) };
         // Iterations may share what they update atomically.
         let conflicts = std::mem::take(&mut self.conflicts);
-        let old = self.update(pointer, lane, atomic, frame, &op.args[2..]);
+        let old = self.update(pointer, lane, atomic, frame, op.atomic_operands());
         self.conflicts = conflicts;
         frame.set_scalar(op.result(), old?);
         Ok(())

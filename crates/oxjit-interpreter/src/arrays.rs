@@ -44,7 +44,7 @@ pub fn size_in_bytes(ty: ArrayTy, extents: &[Word]) -> Outcome<i64> {
 pub fn view(frame: &mut Frame, op: &Op, axes: &[Option<u8>]) {
     let ndim = usize::from(frame.func.array_ty(op.result()).ndim);
     let parent = frame.words(op.array());
-    let (extents, maps) = op.args[1..].split_at(ndim);
+    let (extents, maps) = op.geometry().split_at(ndim);
     let mut fields = scalars(frame, extents);
     fields.insert_from_slice(0, &parent[..EXTENTS]);
     fields.resize(EXTENTS + 2 * ndim, Word::new(0));
@@ -62,9 +62,9 @@ pub fn view(frame: &mut Frame, op: &Op, axes: &[Option<u8>]) {
 
 pub fn restride(frame: &mut Frame, op: &Op) {
     let parent = frame.words(op.array());
-    let offset = frame.scalar(op.args[1]);
+    let offset = frame.scalar(op.offset());
     let start = [parent[OWNER], parent[DATA].offset(offset.int()).poisoned_if(offset.is_poison)];
-    let geometry = scalars(frame, &op.args[2..]);
+    let geometry = scalars(frame, op.geometry());
     define(frame, op.result(), start.into_iter().chain(geometry));
 }
 

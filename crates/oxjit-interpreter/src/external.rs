@@ -72,7 +72,7 @@ impl Machine<'_> {
             }
             Callee::Foreign => {
                 let address = arg(0).defined("a function's address")?.bits as usize;
-                self.call_c(frame, op, callee, address, &op.args[1..])
+                self.call_c(frame, op, callee, address, op.passed())
             }
             Callee::Routine(_) | Callee::Distribution(_) | Callee::Lanes(_) | Callee::Python { .. } => {
                 if op.calls(&routines::GET_THREAD_ID) {

@@ -68,7 +68,7 @@ impl<'a> Machine<'a> {
             }
             OpKind::Check(ref site) => {
                 if frame.scalar(op.condition()).defined("a check")?.bits == 0 {
-                    return raise(site, op.span, op.args[1..].iter().map(|&value| frame.scalar(value).bits).collect());
+                    return raise(site, op.span, op.shown().iter().map(|&value| frame.scalar(value).bits).collect());
                 }
             }
 

@@ -88,7 +88,8 @@ impl DType {
     /// `np.promote_types`.
     pub fn promote(self, other: DType) -> DType {
         let (low, high) = if self.kind() <= other.kind() { (self, other) } else { (other, self) };
-        let (low_bytes, high_bytes) = (low.lane().bytes(), high.lane().bytes());
+        let low_bytes = low.lane().bytes();
+        let high_bytes = high.lane().bytes();
         let needed = match (low.kind(), high.kind()) {
             (Kind::Unsigned, Kind::Signed) => 2 * low_bytes,
             (Kind::Unsigned | Kind::Signed, Kind::Float | Kind::Complex) => (2 * low_bytes).min(8),

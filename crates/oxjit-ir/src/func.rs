@@ -87,7 +87,8 @@ impl Module {
 
     /// These functions and those that they call or run as tasks, but not the kernels that they launch.
     pub fn reachable(&self, roots: &[FuncId]) -> Vec<FuncId> {
-        let (mut found, mut next) = (roots.to_vec(), 0);
+        let mut found = roots.to_vec();
+        let mut next = 0;
         while let Some(func) = found.get(next).map(|&id| &self.funcs[id]) {
             func.walk(func.body, &mut |_, op| match op.kind {
                 OpKind::Call(callee) | OpKind::Launch(callee) if !found.contains(&callee) => found.push(callee),

@@ -59,9 +59,25 @@ impl Op {
         self.args[0]
     }
 
+    /// `View`: a start and a step for each of the parent's axes.
+    pub fn starts_and_steps(&self) -> &[[Value; 2]] {
+        let OpKind::View(axes) = &self.kind else { return &[] };
+        self.args[self.args.len() - 2 * axes.len()..].as_chunks().0
+    }
+
+    /// `View`: all that follows the parent. `Restride`, `Assemble`: the extents and then the byte strides.
+    pub fn geometry(&self) -> &[Value] {
+        &self.args[if matches!(self.kind, OpKind::View(_)) { 1 } else { 2 }..]
+    }
+
     /// `Assemble`: the array's owner and its data.
     pub fn memory(&self) -> [Value; 2] {
         [self.args[0], self.args[1]]
+    }
+
+    /// `Assemble`.
+    pub fn data(&self) -> Value {
+        self.args[1]
     }
 
     /// `Read`, `Write`, `Atomic`, `Offset`.
@@ -69,7 +85,7 @@ impl Op {
         self.args[0]
     }
 
-    /// `Read`, `Write`, `Atomic`, `Offset`: in bytes.
+    /// `Read`, `Write`, `Atomic`, `Offset`, `Restride`: in bytes.
     pub fn offset(&self) -> Value {
         self.args[1]
     }
@@ -92,6 +108,16 @@ impl Op {
     /// A compare-and-swap: what the old value must be.
     pub fn expected(&self) -> Value {
         self.args[3]
+    }
+
+    /// `Atomic`: its update, and any expected value.
+    pub fn atomic_operands(&self) -> &[Value] {
+        &self.args[2..]
+    }
+
+    /// A call of [`crate::routines::REPLACE`]: the slot, and the object that it is to hold.
+    pub fn replacement(&self) -> [Value; 2] {
+        [self.args[0], self.args[1]]
     }
 
     /// A foreign call: the function's address.

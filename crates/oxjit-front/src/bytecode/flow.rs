@@ -48,7 +48,8 @@ pub fn analyse(instrs: &[(Instr, usize)], handlers: &[Option<Handler>]) -> Vec<B
     let order = reverse_postorder(&blocks);
     let mut rank = vec![usize::MAX; blocks.len()];
     order.iter().enumerate().for_each(|(at, &block)| rank[block] = at);
-    let (mut entries, mut latches) = (vec![Vec::new(); blocks.len()], vec![Vec::new(); blocks.len()]);
+    let mut entries = vec![Vec::new(); blocks.len()];
+    let mut latches = vec![Vec::new(); blocks.len()];
     for &from in &order {
         for to in blocks[from].edges() {
             if rank[from] < rank[to] { &mut entries[to] } else { &mut latches[to] }.push(from);
@@ -57,7 +58,8 @@ pub fn analyse(instrs: &[(Instr, usize)], handlers: &[Option<Handler>]) -> Vec<B
     let dominator = dominators(&order, &rank, &entries);
 
     // Inner loops come later in the order, so each block ends up with the innermost that contains it.
-    let (mut innermost, mut enclosing) = (vec![None; blocks.len()], vec![None; blocks.len()]);
+    let mut innermost = vec![None; blocks.len()];
+    let mut enclosing = vec![None; blocks.len()];
     for &header in &order {
         let exit =
             matches!(instrs[blocks[header].instrs.start].0, Instr::ForNext(_)).then(|| blocks[header].successors[1]);
@@ -98,7 +100,9 @@ fn split(instrs: &[(Instr, usize)], handlers: &[Option<Handler>]) -> Vec<Block> 
         let (falls, target) = flow(at);
         starts.extend(target.into_iter().chain((target.is_some() || !falls).then_some(at + 1)));
         let changes_handler = at > 0 && handlers[at] != handlers[at - 1];
-        starts.extend((changes_handler || matches!(instrs[at].0, Instr::ForNext(_) | Instr::Catch)).then_some(at));
+        if changes_handler || matches!(instrs[at].0, Instr::ForNext(_) | Instr::Catch) {
+            starts.push(at);
+        }
     }
     starts.sort_unstable();
     starts.dedup();
@@ -106,14 +110,16 @@ fn split(instrs: &[(Instr, usize)], handlers: &[Option<Handler>]) -> Vec<Block> 
         let (falls, target) = flow(bounds[1] - 1);
         let targets = falls.then_some(bounds[1]).into_iter().chain(target).filter(|&at| at < instrs.len());
         let block_at = |at| starts.partition_point(|&start| start < at);
-        let (successors, handler) = (targets.map(block_at).collect(), handlers[bounds[0]].map(|to| block_at(to.start)));
+        let successors = targets.map(block_at).collect();
+        let handler = handlers[bounds[0]].map(|to| block_at(to.start));
         Block { instrs: bounds[0]..bounds[1], successors, handler, ..Block::default() }
     };
     starts.windows(2).map(block).collect()
 }
 
 fn reverse_postorder(blocks: &[Block]) -> Vec<BlockId> {
-    let (mut order, mut seen) = (Vec::new(), vec![false; blocks.len()]);
+    let mut order = Vec::new();
+    let mut seen = vec![false; blocks.len()];
     let mut path = vec![(0, blocks[0].edges())];
     seen[0] = true;
     while let Some((block, unvisited)) = path.last_mut() {

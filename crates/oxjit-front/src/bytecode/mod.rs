@@ -301,7 +301,8 @@ impl CodeObject {
     pub(crate) fn location(&self, offset: usize) -> Location {
         let [line, end_line, column, end_column] = self.positions.get(offset / 2).copied().unwrap_or_default();
         let end_column = if line == end_line { end_column } else { Some(u32::MAX) };
-        let (file, function) = (self.file.clone(), self.name.clone());
+        let file = self.file.clone();
+        let function = self.name.clone();
         Location { file, function, line: line.unwrap_or(self.first_line), columns: column.zip(end_column) }
     }
 }

@@ -14,7 +14,8 @@ struct Rewriter {
 impl Rewriter {
     /// Adds code that stands for the instruction at `like`, giving where it starts.
     fn append(&mut self, like: usize, code: &[Instr]) -> usize {
-        let (start, offset) = (self.instrs.len(), self.instrs[like].1);
+        let start = self.instrs.len();
+        let offset = self.instrs[like].1;
         self.instrs.extend(code.iter().map(|&instr| (instr, offset)));
         self.handlers.resize(self.instrs.len(), None);
         start
@@ -24,7 +25,8 @@ impl Rewriter {
     fn point(&mut self, at: usize, code: &[Instr]) -> usize {
         let point = self.instrs.len();
         self.append(at, &[Instr::Restore(point), Instr::Jump(point + 2)]);
-        let (start, handler) = (self.append(at, &[code, &[Instr::Jump(at + 1)]].concat()), self.handlers[at]);
+        let start = self.append(at, &[code, &[Instr::Jump(at + 1)]].concat());
+        let handler = self.handlers[at];
         self.handlers[start..].fill(handler);
         self.points.push(point);
         point
@@ -62,7 +64,8 @@ impl Program {
 
     pub fn resumable(&self) -> Program {
         use Instr::*;
-        let (instrs, handlers) = (self.instrs.clone(), self.handlers.clone());
+        let instrs = self.instrs.clone();
+        let handlers = self.handlers.clone();
         let mut new = Rewriter { instrs, handlers, points: Vec::new() };
         new.point(0, &[self.instrs[0].0]);
         for (at, &(instr, _)) in self.instrs.iter().enumerate() {

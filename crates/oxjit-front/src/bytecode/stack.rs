@@ -36,7 +36,8 @@ impl Instr {
 
 /// The instruction that takes the value pushed by the one at `from`, and how many values then lie above it.
 fn taker(instrs: &[(Instr, usize)], from: usize) -> Option<(usize, usize)> {
-    let (mut at, mut above) = (from + 1, 0);
+    let mut at = from + 1;
+    let mut above = 0;
     loop {
         let instr = instrs.get(at)?.0;
         let (taken, left) = instr.stack_effect();

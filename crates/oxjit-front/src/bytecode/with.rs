@@ -18,7 +18,9 @@ pub fn link(instrs: &mut [(Instr, usize)], table: &ExceptionTable, handlers: &[O
         let Instr::Enter { .. } = instrs[enter].0 else { continue };
         let own = table.around(enter + 2).next();
         let is_covered = |at| table.around(at).any(|entry| Some(entry) == own);
-        let (mut body, mut exits, mut pending) = (Vec::new(), Vec::new(), vec![enter + 2]);
+        let mut body = Vec::new();
+        let mut exits = Vec::new();
+        let mut pending = vec![enter + 2];
         while let Some(at) = pending.pop() {
             let (falls, target) = instrs[at].0.flow();
             if body.contains(&at) || exits.contains(&at) {

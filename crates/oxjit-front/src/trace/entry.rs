@@ -97,7 +97,9 @@ fn trace(host: &mut dyn Host, function: &Function, signature: &Signature, mut me
                 continue;
             }
             Err(Stop::Error(mut error)) => {
-                error.trace.extend(error.trace.is_empty().then(|| function.code.location(0)));
+                if error.trace.is_empty() {
+                    error.trace.push(function.code.location(0));
+                }
                 return Err(error);
             }
         };

@@ -19,7 +19,8 @@ impl Tracer<'_> {
         let frame = self.frame_mut();
         frame.instr = at;
         frame.operands.clear();
-        let (closure, caller) = (&frame.closure, frame.caller);
+        let closure = &frame.closure;
+        let caller = frame.caller;
         let location = (!closure.library).then(|| closure.program.code.location(closure.program.instrs[at].1));
         self.b.fast_math = closure.options.fast_math;
         let span = location.map_or(caller, |location| self.memory.sources.span(location, caller));
@@ -60,7 +61,8 @@ impl Tracer<'_> {
 
     /// Traces an instruction that does not jump within the function.
     pub(super) fn step(&mut self, instr: Instr) -> Traced<()> {
-        let (program, depth) = (self.program(), self.state.stack.len());
+        let program = self.program();
+        let depth = self.state.stack.len();
         let code = &program.code;
         let pushed = match instr {
             Instr::Copy(1) if !self.in_library() => {
@@ -170,7 +172,8 @@ impl Tracer<'_> {
                 keywords([self.keyword_arguments(&some)?, self.keyword_arguments(&more)?].concat())
             }
             Instr::Format { conversion, has_spec } => {
-                let (spec, val) = (has_spec.then(|| self.pop()), self.pop());
+                let spec = has_spec.then(|| self.pop());
+                let val = self.pop();
                 self.format_part(val, conversion, spec)?
             }
             Instr::BuildString(count) => {
@@ -245,7 +248,8 @@ impl Tracer<'_> {
                 self.state.stack[at] = self.add_to(kind, self.state.stack[at].clone(), &item)?;
             }
             Instr::Extend(kind, down) => {
-                let (items, at) = (self.pop(), depth - 1 - down);
+                let items = self.pop();
+                let at = depth - 1 - down;
                 self.state.stack[at] = self.extend_display(kind, self.state.stack[at].clone(), items)?;
             }
             Instr::Unpack { count, rest } => {
@@ -357,7 +361,8 @@ impl Tracer<'_> {
 
     /// Assigns a variable, giving the value as it is kept.
     pub(super) fn store(&mut self, variable: usize, val: Val) -> Traced {
-        let (options, name) = (self.options(), &self.program().variables[variable]);
+        let options = self.options();
+        let name = &self.program().variables[variable];
         let val = self.settled(val)?;
         let val = self.positioned_for(variable, val)?;
         let val = match options.locals.iter().find(|declared| declared.0 == *name) {

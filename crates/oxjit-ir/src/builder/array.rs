@@ -109,7 +109,8 @@ impl Builder {
 
     /// The byte offset of an element from the array's data.
     pub fn element_offset(&mut self, array: Value, index: &[Value]) -> Value {
-        let (strides, zero) = (self.strides(array), self.int(0));
+        let strides = self.strides(array);
+        let zero = self.int(0);
         index.iter().zip(strides).fold(zero, |sum, (&at, stride)| {
             let bytes = self.mul(at, stride);
             self.add(sum, bytes)
@@ -165,23 +166,25 @@ impl Builder {
     }
 
     pub(super) fn fold_view(&mut self, kind: &OpKind, args: &[Value], results: &[Ty]) -> Option<Values> {
-        let ndim = usize::from(self.func.array_ty(args[0]).ndim);
+        let (&array, rest) = args.split_first()?;
         let OpKind::View(axes) = kind else {
-            let (parent, maps) = self.as_view(args[0])?;
+            let (parent, maps) = self.as_view(array)?;
+            let (index, stored) = rest.split_at(self.func.array_ty(array).ndim.into());
             let mut direct: Values = smallvec![parent];
-            direct.extend(maps.into_iter().map(|map| self.apply(map, &args[1..=ndim])));
-            direct.extend(args[1 + ndim..].iter().copied());
+            direct.extend(maps.into_iter().map(|map| self.apply(map, index)));
+            direct.extend_from_slice(stored);
             return Some(self.op(kind.clone(), &direct, results));
         };
-        let (outer, ty) = (Self::axis_maps(axes, args), results[0].as_array()?);
-        let shape = &args[1..=usize::from(ty.ndim)];
+        let outer = Self::axis_maps(axes, args);
+        let ty = results.first()?.as_array()?;
+        let shape = &rest[..usize::from(ty.ndim)];
         let is_whole = |(axis, map): (usize, &AxisMap)| {
             (map.axis, self.func.as_int(map.start), self.func.as_int(map.step)) == (Some(axis as u8), Some(0), Some(1))
         };
-        if self.ty(args[0]) == results[0] && outer.iter().enumerate().all(is_whole) && *self.shape(args[0]) == *shape {
-            return Some(smallvec![args[0]]);
+        if self.ty(array) == Ty::Array(ty) && outer.iter().enumerate().all(is_whole) && *self.shape(array) == *shape {
+            return Some(smallvec![array]);
         }
-        let (parent, inner) = self.as_view(args[0])?;
+        let (parent, inner) = self.as_view(array)?;
         let starts: Values = outer.iter().map(|map| map.start).collect();
         let mut compose = |map: AxisMap| {
             let Some(through) = map.axis.map(|axis| outer[usize::from(axis)]) else { return map };
@@ -193,7 +196,8 @@ impl Builder {
 
     pub(super) fn fold_field(&mut self, field: u8, array: Value) -> Option<Value> {
         let ty = self.func.array_ty(array);
-        let (field, ndim) = (usize::from(field), usize::from(ty.ndim));
+        let field = usize::from(field);
+        let ndim = usize::from(ty.ndim);
         if self.func.bits(array).is_some() {
             return Some(self.constant(ty.fields().nth(field)?, 0));
         }
@@ -201,28 +205,30 @@ impl Builder {
             let shape = self.shape(array);
             return Some(self.contiguous_strides(&shape, ty)[field - 2 - ndim]);
         }
-        let Op { kind, args, .. } = self.func.def_op(array)?.clone();
-        match (kind, field) {
-            (OpKind::Assemble, _) => Some(args[field]),
-            (OpKind::View(_) | OpKind::Restride, 0) => Some(self.value(OpKind::OWNER, &args[..1], Ty::OBJECT)),
+        let op = self.func.def_op(array)?.clone();
+        match (&op.kind, field) {
+            (OpKind::Assemble, _) => Some(op.args[field]),
+            (OpKind::View(_) | OpKind::Restride, 0) => Some(self.value(OpKind::OWNER, &[op.array()], Ty::OBJECT)),
             (OpKind::Restride, 1) => {
-                let data = self.data(args[0]);
-                Some(self.offset(data, args[1]))
+                let data = self.data(op.array());
+                Some(self.offset(data, op.offset()))
             }
-            (OpKind::Restride, _) => Some(args[field]),
+            (OpKind::Restride, _) => Some(op.geometry()[field - 2]),
             (OpKind::View(axes), 1) => {
-                let starts: Values = Self::axis_maps(&axes, &args).iter().map(|map| map.start).collect();
-                let (data, bytes) = (self.data(args[0]), self.element_offset(args[0], &starts));
+                let starts: Values = Self::axis_maps(axes, &op.args).iter().map(|map| map.start).collect();
+                let data = self.data(op.array());
+                let bytes = self.element_offset(op.array(), &starts);
                 Some(self.offset(data, bytes))
             }
-            (OpKind::View(_), _) if field < 2 + ndim => Some(args[field - 1]),
+            (OpKind::View(_), _) if field < 2 + ndim => Some(op.geometry()[field - 2]),
             (OpKind::View(axes), _) => {
-                let (axis, zero) = (Some((field - 2 - ndim) as u8), self.int(0));
+                let axis = Some((field - 2 - ndim) as u8);
+                let zero = self.int(0);
                 let step = |map: &AxisMap| if map.axis == axis { map.step } else { zero };
-                let steps: Values = Self::axis_maps(&axes, &args).iter().map(step).collect();
-                Some(self.element_offset(args[0], &steps))
+                let steps: Values = Self::axis_maps(axes, &op.args).iter().map(step).collect();
+                Some(self.element_offset(op.array(), &steps))
             }
-            (OpKind::Alloc { .. } | OpKind::Map { .. }, 2..) => Some(args[field - 2]),
+            (OpKind::Alloc { .. } | OpKind::Map { .. }, 2..) => Some(op.args[field - 2]),
             _ => None,
         }
     }

@@ -19,20 +19,21 @@ impl Builder {
     /// Makes an operation that may raise as a branch, if there is a catcher.
     pub(super) fn catch(&mut self, kind: &OpKind, args: &[Value], results: &[Ty]) -> Option<Values> {
         let Catcher { label, ticket } = self.catcher?;
-        let (site, passes, shown, results) = match kind {
-            OpKind::Check(site) => (site, args[0], &args[1..], Values::new()),
-            &OpKind::Index { wraps, check: Some(ref site) } => {
+        let (site, passes, shown, results) = match (kind, args) {
+            (OpKind::Check(site), &[condition, ref shown @ ..]) => (site, condition, shown, Values::new()),
+            (&OpKind::Index { wraps, check: Some(ref site) }, &[_, extent]) => {
                 let position = self.value(OpKind::Index { wraps, check: None }, args, Ty::I64);
-                (site, self.compare(Compare::ULt, position, args[1]), args, smallvec![position])
+                (site, self.compare(Compare::ULt, position, extent), args, smallvec![position])
             }
-            OpKind::Alloc { .. } => {
-                self.check_memory(args, results[0].as_array()?);
+            (OpKind::Alloc { .. }, extents) => {
+                self.check_memory(extents, results[0].as_array()?);
                 return None;
             }
             _ => return None,
         };
         if !self.is_ended() {
-            let (fails, mut values): (_, Values) = (self.not(passes), smallvec![ticket]);
+            let fails = self.not(passes);
+            let mut values: Values = smallvec![ticket];
             values.push(self.int(self.caught.len() as i64));
             self.caught.push((site.clone(), self.span));
             // Even a certain failure gets a branch, because the caller goes on building.

@@ -130,10 +130,11 @@ impl Builder {
             && self.func.as_bool(self.func.ops[last].condition()) == Some(false)
             && self.is_speculable(before)
         {
-            let (before, values) = (before.to_vec(), self.func.ops[last].args.clone());
+            let before = before.to_vec();
+            let shown = Values::from(self.func.ops[last].shown());
             self.adopt(&before);
             let passes = self.not(condition);
-            return self.check(passes, site, &values[1..]);
+            return self.check(passes, site, &shown);
         }
         self.insert(self.current(), OpKind::If, &[condition], &[], Some(region));
     }
@@ -225,7 +226,9 @@ impl Builder {
         for &id in ops {
             let op = &mut self.func.ops[id];
             op.parent = region;
-            let (kind, args, results) = (op.kind.clone(), op.args.clone(), op.results.clone());
+            let kind = op.kind.clone();
+            let args = op.args.clone();
+            let results = op.results.clone();
             if kind.effect() == Effect::Pure {
                 let key = self.key(&kind, &args, results.first().map(|&result| self.ty(result)));
                 self.known.insert(key, (results, region));
@@ -246,11 +249,12 @@ impl Builder {
     fn speculate(&mut self, body: RegionId, exits: &[RegionId]) -> Option<Values> {
         let ops = &self.func.regions[body].ops;
         let first_branch = ops.iter().position(|&op| self.func.ops[op].kind == OpKind::If)?;
-        let (mut arms, mut speculated) = (Vec::new(), Vec::new());
+        let mut arms = Vec::new();
+        let mut speculated = Vec::new();
         for &id in &ops[first_branch..] {
             match &self.func.ops[id] {
-                Op { kind: OpKind::If, args, region: Some(arm), .. } if exits.contains(arm) => {
-                    arms.push((args[0], *arm));
+                branch @ Op { kind: OpKind::If, region: Some(arm), .. } if exits.contains(arm) => {
+                    arms.push((branch.condition(), *arm));
                     speculated.extend(&self.func.regions[*arm].ops);
                 }
                 _ => speculated.push(id),

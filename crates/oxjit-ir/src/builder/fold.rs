@@ -13,22 +13,24 @@ impl Builder {
         {
             return Some(smallvec![self.constant(*ty, bits)]);
         }
-        let single = match *kind {
-            OpKind::Binary(op, fast_math) if results[0].lane().is_float() => {
-                self.fold_float(op, fast_math, args[0], args[1])
+        let single = match (kind, args) {
+            (&OpKind::Binary(op, fast_math), &[x, y]) if self.func.lane(x).is_float() => {
+                self.fold_float(op, fast_math, x, y)
             }
-            OpKind::Binary(op, _) => self.fold_integer(op, args[0], args[1]),
-            OpKind::Compare(op) => self.fold_compare(op, args[0], args[1]),
-            OpKind::Cast(cast) => self.fold_cast(cast, args[0], results[0]),
-            OpKind::Select => self.fold_select(args[0], args[1], args[2]),
-            OpKind::Index { wraps, ref check } => self.fold_index(wraps, check, args[0], args[1]),
-            OpKind::Check(_) => return (self.func.as_bool(args[0]) == Some(true)).then(Values::new),
-            OpKind::Offset if self.func.as_int(args[1]) == Some(0) => Some(args[0]),
-            OpKind::Offset | OpKind::Read | OpKind::Write | OpKind::Atomic(_) => {
+            (&OpKind::Binary(op, _), &[x, y]) => self.fold_integer(op, x, y),
+            (&OpKind::Compare(op), &[x, y]) => self.fold_compare(op, x, y),
+            (&OpKind::Cast(cast), &[x]) => self.fold_cast(cast, x, *results.first()?),
+            (OpKind::Select, &[condition, then, otherwise]) => self.fold_select(condition, then, otherwise),
+            (OpKind::Index { wraps, check }, &[position, extent]) => self.fold_index(*wraps, check, position, extent),
+            (OpKind::Check(_), &[condition, ..]) => {
+                return (self.func.as_bool(condition) == Some(true)).then(Values::new);
+            }
+            (OpKind::Offset, &[base, offset]) if self.func.as_int(offset) == Some(0) => Some(base),
+            (OpKind::Offset | OpKind::Read | OpKind::Write | OpKind::Atomic(_), _) => {
                 return self.fold_address(kind, args, results);
             }
-            OpKind::Field(field) => self.fold_field(field, args[0]),
-            OpKind::View(_) | OpKind::Load | OpKind::Store => return self.fold_view(kind, args, results),
+            (&OpKind::Field(field), &[array]) => self.fold_field(field, array),
+            (OpKind::View(_) | OpKind::Load | OpKind::Store, _) => return self.fold_view(kind, args, results),
             _ => None,
         };
         single.map(|value| smallvec![value])
@@ -36,13 +38,13 @@ impl Builder {
 
     /// Keeps every address as the pointer that it came from plus an offset, which is what alias analysis reads.
     fn fold_address(&mut self, kind: &OpKind, args: &[Value], results: &[Ty]) -> Option<Values> {
-        let inner = self.func.def_op(args[0]).filter(|op| op.kind == OpKind::Offset)?.args.clone();
-        let mut args = Values::from(args);
-        if self.ty(args[1]) != Ty::I64 {
+        let (&[base, offset], rest) = args.split_first_chunk()?;
+        let inner = self.func.def_op(base).filter(|op| op.kind == OpKind::Offset)?;
+        if self.ty(offset) != Ty::I64 {
             return None;
         }
-        (args[0], args[1]) = (inner[0], self.add(inner[1], args[1]));
-        Some(self.op(kind.clone(), &args, results))
+        let address = [inner.base(), self.add(inner.offset(), offset)];
+        Some(self.op(kind.clone(), &[&address, rest].concat(), results))
     }
 
     /// A value as something plus a constant.
@@ -57,7 +59,8 @@ impl Builder {
             return Some(self.binary(op, b, a));
         }
         let constant = self.func.as_int(b);
-        let (range_a, range_b) = (self.range(a), self.range(b));
+        let range_a = self.range(a);
+        let range_b = self.range(b);
         match (op, constant) {
             (Add | Sub | Or | Xor | Shl | LShr | AShr, Some(0)) | (And, Some(-1)) => return Some(a),
             (Mul | MulSaturating | SDiv | UDiv, Some(1)) => return Some(a),
@@ -177,7 +180,8 @@ impl Builder {
             let (a, b) = (self.as_single(a)?, self.as_single(b)?);
             return Some(self.compare(op, a, b));
         }
-        let (range_a, range_b) = (self.range(a), self.range(b));
+        let range_a = self.range(a);
+        let range_b = self.range(b);
         let signs_agree = matches!(op, Eq | Ne | SLt | SLe) || (range_a.0 >= 0 && range_b.0 >= 0);
         let answer = match op {
             _ if a == b => Some(matches!(op, Eq | SLe | ULe)),
@@ -227,7 +231,10 @@ impl Builder {
             // Most SIMD units convert only 32-bit signed integers.
             SignedToFloat | UnsignedToFloat if self.func.lane(x) == Lane::I64 => {
                 let fits = high <= i32::MAX.into() && low >= if cast == SignedToFloat { i32::MIN.into() } else { 0 };
-                let narrow = fits.then(|| self.cast(Truncate, x, Lane::I32))?;
+                if !fits {
+                    return None;
+                }
+                let narrow = self.cast(Truncate, x, Lane::I32);
                 Some(self.cast(SignedToFloat, narrow, lane))
             }
             FloatResize if lane == Lane::F32 => self.as_single(x).or_else(|| self.narrow_float_operation(x)),
@@ -293,11 +300,14 @@ impl Builder {
         let adds_one = |to: Value, from: Value| {
             self.split_constant(to).is_some_and(|(rest, c)| rest == from && self.func.as_int(c) == Some(1))
         };
-        let (base, counted) = match () {
-            _ if self.ty(condition) != self.ty(then).with_lane(Lane::Bool) => return None,
-            _ if adds_one(then, otherwise) => (otherwise, condition),
-            _ if adds_one(otherwise, then) => (then, self.not(condition)),
-            _ => return None,
+        let (base, counted) = if self.ty(condition) != self.ty(then).with_lane(Lane::Bool) {
+            return None;
+        } else if adds_one(then, otherwise) {
+            (otherwise, condition)
+        } else if adds_one(otherwise, then) {
+            (then, self.not(condition))
+        } else {
+            return None;
         };
         let count = self.cast(Cast::ZeroExtend, counted, self.func.lane(base));
         Some(self.add(base, count))

@@ -31,18 +31,22 @@ impl Builder {
     }
 
     pub(super) fn infer_range(&self, kind: &OpKind, args: &[Value]) -> Option<(i64, i64)> {
-        let range = |at: usize| self.range(args[at]);
-        match *kind {
-            OpKind::Field(field) if field < 2 + self.func.array_ty(args[0]).ndim => Some(EXTENT),
-            OpKind::Index { check: Some(_), .. } => Some(EXTENT),
-            OpKind::Device(Device::Register(register)) => Some(register.range()),
-            OpKind::Select => Some((range(1).0.min(range(2).0), range(1).1.max(range(2).1))),
-            OpKind::Cast(Cast::ZeroExtend) => Some((0, self.func.lane(args[0]).mask() as i64)),
-            OpKind::Cast(Cast::SignExtend) => {
-                let high = (self.func.lane(args[0]).mask() >> 1) as i64;
+        match (kind, args) {
+            (&OpKind::Field(field), &[array]) if field < 2 + self.func.array_ty(array).ndim => Some(EXTENT),
+            (OpKind::Index { check: Some(_), .. }, _) => Some(EXTENT),
+            (OpKind::Device(Device::Register(register)), _) => Some(register.range()),
+            (OpKind::Select, &[_, x, y]) => {
+                let [x, y] = [x, y].map(|arm| self.range(arm));
+                Some((x.0.min(y.0), x.1.max(y.1)))
+            }
+            (OpKind::Cast(Cast::ZeroExtend), &[narrow]) => Some((0, self.func.lane(narrow).mask() as i64)),
+            (OpKind::Cast(Cast::SignExtend), &[narrow]) => {
+                let high = (self.func.lane(narrow).mask() >> 1) as i64;
                 Some((-high - 1, high))
             }
-            OpKind::Binary(op, _) if self.ty(args[0]) == Ty::I64 => binary_range(op, range(0), range(1)),
+            (&OpKind::Binary(op, _), &[x, y]) if self.ty(x) == Ty::I64 => {
+                binary_range(op, self.range(x), self.range(y))
+            }
             _ => None,
         }
     }

@@ -106,7 +106,9 @@ impl Builder {
             let shift = if signed { Binary::AShr } else { Binary::LShr };
             return (self.binary_int(shift, a, divisor.ilog2().into()), self.binary_int(Binary::And, a, divisor - 1));
         }
-        let (zero, one, by_zero) = (self.int_like(a, 0), self.int_like(a, 1), self.compare_int(Compare::Eq, b, 0));
+        let zero = self.int_like(a, 0);
+        let one = self.int_like(a, 1);
+        let by_zero = self.compare_int(Compare::Eq, b, 0);
         if !signed || (self.is_nonnegative(a) && self.is_nonnegative(b)) {
             let divisor = self.select(by_zero, one, b);
             let quotient = self.binary(Binary::UDiv, a, divisor);
@@ -115,13 +117,17 @@ impl Builder {
         let by_minus_one = self.compare_int(Compare::Eq, b, -1);
         let traps = self.or(by_zero, by_minus_one);
         let divisor = self.select(traps, one, b);
-        let (quotient, remainder) = (self.binary(Binary::SDiv, a, divisor), self.binary(Binary::SRem, a, divisor));
+        let quotient = self.binary(Binary::SDiv, a, divisor);
+        let remainder = self.binary(Binary::SRem, a, divisor);
         // A remainder is smaller than the divisor, so negating it cannot overflow.
-        let (negative_divisor, negated) = (self.compare_int(Compare::SLt, b, 0), self.neg(remainder));
+        let negative_divisor = self.compare_int(Compare::SLt, b, 0);
+        let negated = self.neg(remainder);
         let oriented = self.select(negative_divisor, negated, remainder);
         let rounded_up = self.compare_int(Compare::SLt, oriented, 0);
-        let (lower, wrapped) = (self.sub(quotient, one), self.add(remainder, divisor));
-        let (floor, times_divisor) = (self.select(rounded_up, lower, quotient), self.mul(a, b));
+        let lower = self.sub(quotient, one);
+        let wrapped = self.add(remainder, divisor);
+        let floor = self.select(rounded_up, lower, quotient);
+        let times_divisor = self.mul(a, b);
         (self.select(traps, times_divisor, floor), self.select(rounded_up, wrapped, remainder))
     }
 
@@ -132,8 +138,8 @@ impl Builder {
             let count = self.binary_int(Binary::UMin, count, last);
             return self.binary(Binary::AShr, a, count);
         }
-        let (in_range, count) =
-            (self.compare_int(Compare::ULe, count, last), self.binary_int(Binary::And, count, last));
+        let in_range = self.compare_int(Compare::ULe, count, last);
+        let count = self.binary_int(Binary::And, count, last);
         let shifted = self.binary(if op == Operator::LShift { Binary::Shl } else { Binary::LShr }, a, count);
         let zero = self.int_like(a, 0);
         self.select(in_range, shifted, zero)
@@ -160,26 +166,34 @@ impl Builder {
         let (zero, one) = (self.float_like(a, 0.0), self.float_like(a, 1.0));
         let truncated = self.math(Math::Fmod, &[a, b]);
         let exact = self.compare(Compare::FEq, truncated, zero);
-        let (negative, negative_divisor) =
-            (self.compare(Compare::FLt, truncated, zero), self.compare(Compare::FLt, b, zero));
-        let (signs_differ, inexact) = (self.binary(Binary::Xor, negative, negative_divisor), self.not(exact));
+        let negative = self.compare(Compare::FLt, truncated, zero);
+        let negative_divisor = self.compare(Compare::FLt, b, zero);
+        let signs_differ = self.binary(Binary::Xor, negative, negative_divisor);
+        let inexact = self.not(exact);
         let adjusts = self.and(signs_differ, inexact);
-        let (wrapped, signed_zero) = (self.binary(Binary::FAdd, truncated, b), self.binary(Binary::CopySign, zero, b));
+        let wrapped = self.binary(Binary::FAdd, truncated, b);
+        let signed_zero = self.binary(Binary::CopySign, zero, b);
         let nonzero_remainder = self.select(adjusts, wrapped, truncated);
         let remainder = self.select(exact, signed_zero, nonzero_remainder);
 
         // `a - truncated` is a multiple of `b`, so rounding only removes the division's own error.
         let multiple = self.binary(Binary::FSub, a, truncated);
-        let (near, step) = (self.binary(Binary::FDiv, multiple, b), self.select(adjusts, one, zero));
+        let near = self.binary(Binary::FDiv, multiple, b);
+        let step = self.select(adjusts, one, zero);
         let lowered = self.binary(Binary::FSub, near, step);
-        let (whole, ratio) = (self.unary(Unary::Round, lowered), self.binary(Binary::FDiv, a, b));
-        let (signed, by_zero) = (self.binary(Binary::CopySign, whole, ratio), self.compare(Compare::FEq, b, zero));
+        let whole = self.unary(Unary::Round, lowered);
+        let ratio = self.binary(Binary::FDiv, a, b);
+        let signed = self.binary(Binary::CopySign, whole, ratio);
+        let by_zero = self.compare(Compare::FEq, b, zero);
         (self.select(by_zero, ratio, signed), remainder)
     }
 
     pub(super) fn complex_arithmetic(&mut self, op: Operator, x: Scalar, y: Scalar) -> Option<Scalar> {
         use Binary::*;
-        let (a, b, c, d) = (x.re, x.im?, y.re, y.im?);
+        let a = x.re;
+        let b = x.im?;
+        let c = y.re;
+        let d = y.im?;
         let parts = match op {
             Operator::Add => [self.binary(FAdd, a, c), self.binary(FAdd, b, d)],
             Operator::Sub => [self.binary(FSub, a, c), self.binary(FSub, b, d)],
@@ -192,7 +206,8 @@ impl Builder {
                 let beats = if op == Operator::Minimum { Relation::Lt } else { Relation::Gt };
                 let wins = self.relate(beats, y, x, Rules::Element);
                 let [is_nan, first_is_nan] = [y, x].map(|z| self.relate(Relation::Ne, z, z, Rules::Element));
-                let (either, first_is_number) = (self.or(wins, is_nan), self.not(first_is_nan));
+                let either = self.or(wins, is_nan);
+                let first_is_number = self.not(first_is_nan);
                 let second = self.and(either, first_is_number);
                 [self.select(second, c, a), self.select(second, d, b)]
             }
@@ -204,12 +219,16 @@ impl Builder {
     /// Smith's method: scaling by the divisor's larger part avoids needless overflow.
     fn complex_quotient(&mut self, [a, b, c, d]: [Value; 4]) -> [Value; 2] {
         use Binary::*;
-        let (size_c, size_d, zero) = (self.unary(Unary::FAbs, c), self.unary(Unary::FAbs, d), self.float_like(a, 0.0));
+        let size_c = self.unary(Unary::FAbs, c);
+        let size_d = self.unary(Unary::FAbs, d);
+        let zero = self.float_like(a, 0.0);
         let swap = self.compare(Compare::FLt, size_c, size_d);
         // Multiplying both by -i swaps the parts and keeps the quotient.
-        let (minus_a, minus_c) = (self.unary(Unary::FNeg, a), self.unary(Unary::FNeg, c));
+        let minus_a = self.unary(Unary::FNeg, a);
+        let minus_c = self.unary(Unary::FNeg, c);
         let [a, b, c, d] = [(b, a), (minus_a, b), (d, c), (minus_c, d)].map(|(p, q)| self.select(swap, p, q));
-        let (by_zero, ratio) = (self.compare(Compare::FEq, c, zero), self.binary(FDiv, d, c));
+        let by_zero = self.compare(Compare::FEq, c, zero);
+        let ratio = self.binary(FDiv, d, c);
         let ratio = self.select(by_zero, zero, ratio);
         let [ar, br, dr] = [a, b, d].map(|part| self.binary(FMul, part, ratio));
         let scale = self.binary(FAdd, c, dr);
@@ -219,7 +238,8 @@ impl Builder {
     /// `-x`; none for the elements of a bool array.
     pub fn negate(&mut self, x: Scalar, rules: Rules) -> Option<Scalar> {
         if !x.dtype.is_integral() {
-            let (re, im) = (self.unary(Unary::FNeg, x.re), x.im.map(|im| self.unary(Unary::FNeg, im)));
+            let re = self.unary(Unary::FNeg, x.re);
+            let im = x.im.map(|im| self.unary(Unary::FNeg, im));
             return Some(Scalar { re, im, ..x });
         }
         if rules != Rules::Element && !x.weak && x.dtype != DType::Bool {

@@ -139,7 +139,8 @@ impl Builder {
 
     /// The right operand of an operation in place, as a view with the shape of the left.
     pub fn fitted_to(&mut self, operand: Array, target: Array) -> Array {
-        let (shape, ranks_fit) = (self.shape(target.value), self.bool(operand.ndim <= target.ndim));
+        let shape = self.shape(target.value);
+        let ranks_fit = self.bool(operand.ndim <= target.ndim);
         let (site, values) = assignment_mismatch(&self.shape(operand.value), &shape);
         self.check(ranks_fit, site, &values);
         self.broadcast_to(operand, &shape, |from| assignment_mismatch(from, &shape))
@@ -152,10 +153,13 @@ impl Builder {
         shape: &[Value],
         mismatch: impl FnOnce(&[Value]) -> (Arc<Site>, Values),
     ) -> Array {
-        let (own, one, mut fits) = (self.shape(array.value), self.int(1), self.bool(true));
+        let own = self.shape(array.value);
+        let one = self.int(1);
+        let mut fits = self.bool(true);
         for (axis, &extent) in own.iter().enumerate() {
             let target = (axis + shape.len()).checked_sub(own.len()).map_or(one, |axis| shape[axis]);
-            let (same, single) = (self.compare(Compare::Eq, extent, target), self.compare(Compare::Eq, extent, one));
+            let same = self.compare(Compare::Eq, extent, target);
+            let single = self.compare(Compare::Eq, extent, one);
             let either = self.or(same, single);
             fits = self.and(fits, either);
         }
@@ -166,7 +170,8 @@ impl Builder {
 
     /// [`Builder::broadcast_to`] for a shape that is known to fit.
     pub fn stretch(&mut self, array: Array, shape: &[Value]) -> Array {
-        let (own, zero) = (self.shape(array.value), self.int(0));
+        let own = self.shape(array.value);
+        let zero = self.int(0);
         if *own == *shape {
             return array;
         }
@@ -184,7 +189,8 @@ impl Builder {
     /// The shape that these all broadcast to. Raises if there is none.
     pub fn broadcast_shapes(&mut self, shapes: &[Values]) -> Values {
         let ndim = shapes.iter().map(|shape| shape.len()).max().unwrap_or(0);
-        let (one, mut fits) = (self.int(1), self.bool(true));
+        let one = self.int(1);
+        let mut fits = self.bool(true);
         let mut result: Values = smallvec::smallvec![one; ndim];
         for shape in shapes {
             for (common, &extent) in result[ndim - shape.len()..].iter_mut().zip(shape) {
@@ -225,7 +231,9 @@ impl Builder {
 
     /// `array[subscripts]`, with one `At` or `Slice` for each axis.
     pub fn subscript(&mut self, array: Array, subscripts: &[Subscript]) -> Array {
-        let (mut shape, mut maps, zero) = (Values::new(), Vec::new(), self.int(0));
+        let mut shape = Values::new();
+        let mut maps = Vec::new();
+        let zero = self.int(0);
         // For each axis of the parent: whether it is kept, whole, and unbroken.
         let mut coverage = Vec::new();
         for subscript in subscripts {
@@ -261,18 +269,22 @@ impl Builder {
         step: Option<Value>,
         extent: Value,
     ) -> (Value, Value, Value) {
-        let (zero, one, minus_one) = (self.int(0), self.int(1), self.int(-1));
+        let zero = self.int(0);
+        let one = self.int(1);
+        let minus_one = self.int(-1);
         let step = step.unwrap_or(one);
         if step == one && start.is_none_or(|start| start == zero) && stop.is_none_or(|stop| stop == extent) {
             return (zero, one, extent);
         }
         let nonzero = self.compare(Compare::Ne, step, zero);
         self.check(nonzero, Site::plain("ValueError", "slice step cannot be zero"), &[]);
-        let (backwards, last) = (self.compare(Compare::SLt, step, zero), self.sub(extent, one));
+        let backwards = self.compare(Compare::SLt, step, zero);
+        let last = self.sub(extent, one);
         // Each bound is clamped on one side only: past the other the length comes out as 0 anyway. That keeps the
         // lengths of `a[1:-1]` and `a[2:]` the same expression.
         let forwards = self.not(backwards);
-        let (low, high) = (self.select(backwards, minus_one, zero), self.select(backwards, last, extent));
+        let low = self.select(backwards, minus_one, zero);
+        let high = self.select(backwards, last, extent);
         let mut bound = |given: Option<Value>, is_low: Value| {
             let Some(given) = given else { return self.select(is_low, low, high) };
             let at = self.value(OpKind::Index { wraps: true, check: None }, &[given, extent], Ty::I64);
@@ -280,23 +292,28 @@ impl Builder {
             let lowered = if self.range(given).1 < 0 { at } else { self.binary(Binary::SMin, at, high) };
             self.select(is_low, raised, lowered)
         };
-        let (start, stop) = (bound(start, forwards), bound(stop, backwards));
+        let start = bound(start, forwards);
+        let stop = bound(stop, backwards);
         (start, step, self.range_length(start, stop, step))
     }
 
     /// `len(range(start, stop, step))`, for a step that is not 0.
     pub fn range_length(&mut self, start: Value, stop: Value, step: Value) -> Value {
-        let (zero, backwards) = (self.int(0), self.compare_int(Compare::SLt, step, 0));
-        let (low, high) = (self.select(backwards, stop, start), self.select(backwards, start, stop));
+        let zero = self.int(0);
+        let backwards = self.compare_int(Compare::SLt, step, 0);
+        let low = self.select(backwards, stop, start);
+        let high = self.select(backwards, start, stop);
         let negated = self.neg(step);
         let stride = self.select(backwards, negated, step);
         if self.func.as_int(stride) == Some(1) {
             return self.distance(low, high);
         }
         let distance = self.sub(high, low);
-        let (short, any) = (self.binary_int(Binary::Sub, distance, 1), self.compare(Compare::SLt, low, high));
+        let short = self.binary_int(Binary::Sub, distance, 1);
+        let any = self.compare(Compare::SLt, low, high);
         // A small quotient is quicker to find, and an empty range would have a huge one.
-        let (short, stride) = (self.select(any, short, zero), self.binary_int(Binary::UMax, stride, 1));
+        let short = self.select(any, short, zero);
+        let stride = self.binary_int(Binary::UMax, stride, 1);
         let is_power_of_two = self.func.as_int(stride).is_some_and(|stride| stride.count_ones() == 1);
         let steps = if is_power_of_two {
             self.integer_divmod(short, stride, false).0
@@ -311,8 +328,8 @@ impl Builder {
     /// How many integers there are from `low` up to `high`.
     fn distance(&mut self, low: Value, high: Value) -> Value {
         let (lows, highs) = (self.range(low), self.range(high));
-        let (may_underflow, may_overflow) =
-            (highs.0.checked_sub(lows.1).is_none(), highs.1.checked_sub(lows.0).is_none());
+        let may_underflow = highs.0.checked_sub(lows.1).is_none();
+        let may_overflow = highs.1.checked_sub(lows.0).is_none();
         let high = if may_underflow || may_overflow { self.binary(Binary::SMax, high, low) } else { high };
         let distance = self.sub(high, low);
         if may_overflow { self.saturated(distance) } else { self.binary_int(Binary::SMax, distance, 0) }
@@ -326,7 +343,8 @@ impl Builder {
 }
 
 fn assignment_mismatch(from: &[Value], to: &[Value]) -> (Arc<Site>, Values) {
-    let (start, middle) = (Piece::text("could not broadcast input array from shape "), Piece::text(" into shape "));
+    let start = Piece::text("could not broadcast input array from shape ");
+    let middle = Piece::text(" into shape ");
     let message = [start, Piece::Shape(from.len()), middle, Piece::Shape(to.len())];
     (Site::new("ValueError", message), [from, to].concat().into())
 }

@@ -62,7 +62,8 @@ impl Builder {
     fn break_tie(&mut self, relation: Relation, integer: Scalar, float: Scalar, float_first: bool) -> Value {
         let limit =
             self.float_like(float.re, if integer.dtype == DType::Int64 { 2f64.powi(63) } else { 2f64.powi(64) });
-        let (fits, back) = (self.compare(Compare::FLt, float.re, limit), self.convert(float, integer.dtype));
+        let fits = self.compare(Compare::FLt, float.re, limit);
+        let back = self.convert(float, integer.dtype);
         let (a, b) = if float_first { (back, integer) } else { (integer, back) };
         let exact = self.relate_integers(relation, a, b);
         let when_larger = self.bool(holds_if_unequal(relation, !float_first));

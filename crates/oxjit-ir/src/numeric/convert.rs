@@ -18,7 +18,8 @@ impl Builder {
     }
 
     pub fn truth(&mut self, x: Scalar) -> Value {
-        let (zero, never) = (self.zero_of(x.dtype), self.bool(false));
+        let zero = self.zero_of(x.dtype);
+        let never = self.bool(false);
         let differs = if x.dtype.is_integral() { Compare::Ne } else { Compare::FNe };
         x.parts().into_iter().fold(never, |any, part| {
             let nonzero = self.compare(differs, part, zero);
@@ -48,7 +49,8 @@ impl Builder {
         if to != DType::UInt64 {
             return self.resize(signed, to.lane(), true);
         }
-        let (is_high, lowered) = (self.compare(Compare::FLe, limit, x), self.binary(Binary::FSub, x, limit));
+        let is_high = self.compare(Compare::FLe, limit, x);
+        let lowered = self.binary(Binary::FSub, x, limit);
         let low_bits = self.float_to_signed(lowered, limit, via);
         let high = self.binary_int(Binary::Xor, low_bits, i64::MIN);
         self.select(is_high, high, signed)
@@ -56,9 +58,10 @@ impl Builder {
 
     /// The least integer for NaN and for what does not fit, as x86 gives.
     fn float_to_signed(&mut self, x: Value, limit: Value, lane: Lane) -> Value {
-        let (magnitude, converted) = (self.unary(Unary::FAbs, x), self.cast(Cast::FloatToSigned, x, lane));
-        let (fits, least) =
-            (self.compare(Compare::FLt, magnitude, limit), self.int_like(converted, 1 << (lane.bits() - 1)));
+        let magnitude = self.unary(Unary::FAbs, x);
+        let converted = self.cast(Cast::FloatToSigned, x, lane);
+        let fits = self.compare(Compare::FLt, magnitude, limit);
+        let least = self.int_like(converted, 1 << (lane.bits() - 1));
         self.select(fits, converted, least)
     }
 }

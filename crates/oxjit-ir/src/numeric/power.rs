@@ -19,7 +19,8 @@ impl Builder {
         match whole {
             Some(n) if dtype.is_integral() && n >= 0 => return self.multiply_out(x, n as u64),
             Some(n) if !dtype.is_integral() && n.unsigned_abs() <= MAX_MULTIPLIED.into() => {
-                let (magnitude, one) = (self.multiply_out(x, n.unsigned_abs() as u64)?, self.number(dtype, 1));
+                let magnitude = self.multiply_out(x, n.unsigned_abs() as u64)?;
+                let one = self.number(dtype, 1);
                 return if n < 0 {
                     self.arithmetic(Operator::Div, one, magnitude, Rules::Element)
                 } else {
@@ -52,9 +53,12 @@ impl Builder {
             return self.math(Math::Pow, &[x.re, exponent.re]);
         };
         // Unlike `sqrt`, `pow` gives +0 for -0 and infinity for minus infinity.
-        let (size, lowest) = (self.unary(Unary::FAbs, x.re), self.float_like(x.re, f64::NEG_INFINITY));
-        let (is_lowest, root) = (self.compare(Compare::FEq, x.re, lowest), self.unary(Unary::Sqrt, x.re));
-        let (root, one) = (self.unary(Unary::FAbs, root), self.float_like(x.re, 1.0));
+        let size = self.unary(Unary::FAbs, x.re);
+        let lowest = self.float_like(x.re, f64::NEG_INFINITY);
+        let is_lowest = self.compare(Compare::FEq, x.re, lowest);
+        let root = self.unary(Unary::Sqrt, x.re);
+        let root = self.unary(Unary::FAbs, root);
+        let one = self.float_like(x.re, 1.0);
         let root = self.select(is_lowest, size, root);
         match half {
             1.5 => self.binary(Binary::FMul, size, root),
@@ -79,9 +83,11 @@ impl Builder {
     /// A float to an integer power that is known only at run time.
     fn whole_power(&mut self, x: Scalar, exponent: Scalar) -> Value {
         let n = self.convert(exponent, DType::Int64).re;
-        let (mut product, mut square) = (self.float_like(x.re, 1.0), x.re);
+        let mut product = self.float_like(x.re, 1.0);
+        let mut square = x.re;
         for bit in 0..=MAX_MULTIPLIED.ilog2() {
-            let (digit, more) = (self.binary_int(Binary::And, n, 1 << bit), self.binary(Binary::FMul, product, square));
+            let digit = self.binary_int(Binary::And, n, 1 << bit);
+            let more = self.binary(Binary::FMul, product, square);
             let is_set = self.compare_int(Compare::Ne, digit, 0);
             (product, square) = (self.select(is_set, more, product), self.binary(Binary::FMul, square, square));
         }
@@ -94,8 +100,10 @@ impl Builder {
         let n = self.convert(exponent, DType::Int64).re;
         if exponent.kind() == Kind::Signed {
             // The type was fixed as an integer, and only 1 and -1 have whole reciprocals.
-            let (negative, size) = (self.compare_int(Compare::SLt, n, 0), self.absolute(x).re);
-            let (is_unit, nonnegative) = (self.compare_int(Compare::Eq, size, 1), self.not(negative));
+            let negative = self.compare_int(Compare::SLt, n, 0);
+            let size = self.absolute(x).re;
+            let is_unit = self.compare_int(Compare::Eq, size, 1);
+            let nonnegative = self.not(negative);
             let is_whole = self.or(nonnegative, is_unit);
             let message = "integers to negative integer powers are not allowed; make the base a float";
             self.check(is_whole, Site::plain("ValueError", message), &[]);
@@ -103,8 +111,11 @@ impl Builder {
         let inits = [self.int_like(x.re, 1), x.re, n];
         let done = self.open_scope();
         let (again, _, carried) = self.open_loop(&[], &self.types(&inits));
-        let (product, square, rest) = (carried[0], carried[1], carried[2]);
-        let (digit, more) = (self.binary_int(Binary::And, rest, 1), self.mul(product, square));
+        let product = carried[0];
+        let square = carried[1];
+        let rest = carried[2];
+        let digit = self.binary_int(Binary::And, rest, 1);
+        let more = self.mul(product, square);
         let is_set = self.compare_int(Compare::Ne, digit, 0);
         let next =
             [self.select(is_set, more, product), self.mul(square, square), self.binary_int(Binary::LShr, rest, 1)];

@@ -186,10 +186,12 @@ fn ty(tokens: &mut Tokens) -> Parsed<Ty> {
     let parts = if tokens.take("*") { tokens.number()? } else { 1 };
     tokens.expect("[")?;
     let ndim = tokens.word_as("a rank such as `2d`", |word| word.strip_suffix('d')?.parse().ok())?;
-    let layout = match () {
-        _ if tokens.take_word("c") => Layout::C,
-        _ if tokens.take_word("f") => Layout::F,
-        _ => Layout::Any,
+    let layout = if tokens.take_word("c") {
+        Layout::C
+    } else if tokens.take_word("f") {
+        Layout::F
+    } else {
+        Layout::Any
     };
     tokens.expect("]")?;
     Ok(Ty::Array(ArrayTy { element: Element { lane: ty.lane(), parts }, ndim, layout }))

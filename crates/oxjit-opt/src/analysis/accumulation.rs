@@ -37,7 +37,9 @@ pub fn accumulation(iteration: &Iteration, accesses: &[&Access]) -> Option<Accum
         };
         iteration.canonical(named) == array
     };
-    accesses.iter().all(is_direct).then_some(())?;
+    if !accesses.iter().all(is_direct) {
+        return None;
+    }
     let ops = accesses.iter().map(|access| access.op).collect();
     let mut search =
         Search { iteration, ops, running: FxHashMap::default(), combiner: None, stores: FxHashMap::default() };
@@ -49,7 +51,9 @@ pub fn accumulation(iteration: &Iteration, accesses: &[&Access]) -> Option<Accum
     // Rounding or wrapping a result to a narrower type does not keep the order of integers, nor distribute otherwise.
     let keeps_casts = !matches!(combiner, Binary::SMin | Binary::SMax | Binary::UMin | Binary::UMax);
     let is_logical = func.array_ty(array).element.lane == Lane::Bool;
-    ((keeps_casts && !is_logical) || !search.running.iter().any(is_narrowed)).then_some(())?;
+    if (!keeps_casts || is_logical) && search.running.iter().any(is_narrowed) {
+        return None;
+    }
     Some(Accumulation { array, combiner, ops: search.ops, is_paired })
 }
 
@@ -84,7 +88,9 @@ impl Search<'_> {
         let result = match (&op.kind, &held[..]) {
             (OpKind::Store, _) if self.ops.contains(&id) => {
                 let index = func.element_index(op);
-                (!index.iter().any(|position| self.running.contains_key(position))).then_some(())?;
+                if index.iter().any(|position| self.running.contains_key(position)) {
+                    return None;
+                }
                 return self.store(op.parent, &self.sums(index)?, func.stored_parts(op));
             }
             _ if held.iter().all(Option::is_none) => {
@@ -118,7 +124,9 @@ impl Search<'_> {
             let running = self.running.get(value).copied().filter(|running| running.part == part)?;
             let load = &func.ops[running.load];
             let loaded = self.sums(func.element_index(load))?;
-            loaded.into_iter().zip(index).all(|(x, y)| x.plus(-1, y).as_constant() == Some(0)).then_some(())?;
+            if !loaded.into_iter().zip(index).all(|(x, y)| x.plus(-1, y).as_constant() == Some(0)) {
+                return None;
+            }
             if part == 0 {
                 *self.stores.entry(running.load).or_default() += if load.parent == region { 1 } else { 2 };
             }
@@ -140,13 +148,13 @@ impl Search<'_> {
         let Some(view @ Op { kind: OpKind::View(axes), .. }) = as_view(func, fill.array()) else {
             return self.sums(func.indices(fill));
         };
-        let position = |(axis, map): (&Option<u8>, &[Value])| match axis {
-            None => self.sum(map[0]),
+        let position = |(axis, &[start, step]): (&Option<u8>, &[Value; 2])| match axis {
+            None => self.sum(start),
             Some(axis) => {
                 let index = Linear::term(func.indices(fill)[usize::from(*axis)]);
-                Some(self.sum(map[0])?.plus(func.as_int(map[1])?.into(), &index))
+                Some(self.sum(start)?.plus(func.as_int(step)?.into(), &index))
             }
         };
-        axes.iter().zip(view.args[view.args.len() - 2 * axes.len()..].chunks(2)).map(position).collect()
+        axes.iter().zip(view.starts_and_steps()).map(position).collect()
     }
 }

@@ -165,7 +165,8 @@ mod tests {
             state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
             i128::from((state >> 33) % (2 * reach + 1)) - i128::from(reach)
         };
-        let (mut contradictions, mut found) = (0, 0);
+        let mut contradictions = 0;
+        let mut found = 0;
         for round in 0..2000 {
             let mut random = || sum([draw(3), draw(3), draw(3)], draw(6));
             let equalities = (0..round % 3).map(|_| random()).collect();

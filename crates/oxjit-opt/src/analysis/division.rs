@@ -52,7 +52,9 @@ fn rounded_up(func: &Func, test: Value) -> Option<(Value, Value)> {
     if let Some(turn) = made_by(func, remainder, OpKind::Select) {
         let [negated, plain] = turn.arms();
         let (Binary::Sub, zero, same) = func.as_binary(negated)? else { return None };
-        (func.as_int(zero) == Some(0) && same == plain).then_some(())?;
+        if func.as_int(zero) != Some(0) || same != plain {
+            return None;
+        }
         remainder = plain;
         oriented_by = Some(tested_negative(func, turn.condition())?);
     }
@@ -86,7 +88,9 @@ pub fn as_division(func: &Func, value: Value) -> Option<Division> {
                 Binary::SDiv => func.as_int(adjustment) == Some(-1),
                 _ => false,
             };
-            (is_floor && same == truncated && (x, y) == (dividend, safe)).then_some(())?;
+            if !is_floor || same != truncated || (x, y) != (dividend, safe) {
+                return None;
+            }
             (dividend, by(safe), kind == Binary::SRem, false)
         }
         OpKind::Select => {

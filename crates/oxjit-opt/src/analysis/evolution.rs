@@ -35,7 +35,7 @@ impl<'a> ScalarEvolution<'a> {
         op: &'a Op,
         mut assume_in_range: impl FnMut(&ScalarEvolution, OpId) -> bool,
     ) -> ScalarEvolution<'a> {
-        let indices = &func.regions[op.body()].params[..op.extents().len()];
+        let indices = func.indices(op);
         let mut evolution = ScalarEvolution { func, indices, classes: FxHashMap::default() };
         let params = func.nest(op.body()).into_iter().flat_map(|region| &func.regions[region].params);
         evolution.classes.extend(
@@ -43,16 +43,20 @@ impl<'a> ScalarEvolution<'a> {
         );
         func.walk(op.body(), &mut |id, op| {
             let most = op.args.iter().map(|&arg| evolution.classify(arg)).max().unwrap_or_default();
-            let is_invariant = |at: usize| evolution.classify(op.args[at]) == Evolution::Invariant;
-            let is_wide = || func.ty(op.args[0]) == Ty::I64;
+            let is_invariant = |value| evolution.classify(value) == Evolution::Invariant;
+            let is_wide = || func.ty(op.lhs()) == Ty::I64;
             let class = match op.kind {
                 OpKind::Index { .. }
-                    if most <= Evolution::Affine && is_invariant(1) && assume_in_range(&evolution, id) =>
+                    if most <= Evolution::Affine
+                        && is_invariant(op.axis_extent())
+                        && assume_in_range(&evolution, id) =>
                 {
                     most
                 }
                 OpKind::Binary(Binary::Add | Binary::Sub, _) if is_wide() => most,
-                OpKind::Binary(Binary::Mul, _) if is_wide() && (is_invariant(0) || is_invariant(1)) => most,
+                OpKind::Binary(Binary::Mul, _) if is_wide() && (is_invariant(op.lhs()) || is_invariant(op.rhs())) => {
+                    most
+                }
                 ref kind if kind.effect() != Effect::Pure => Evolution::Opaque,
                 _ if most == Evolution::Affine => Evolution::Computed,
                 _ => most,
@@ -110,7 +114,7 @@ impl<'a> ScalarEvolution<'a> {
     /// An `Index` that is assumed to be in range. An invariant one may still count from the end.
     pub fn without_check(&self, b: &mut Builder, op: &Op, args: &[Value]) -> Value {
         match op.kind {
-            OpKind::Index { wraps, .. } if self.classify(op.results[0]) != Evolution::Affine => {
+            OpKind::Index { wraps, .. } if self.classify(op.result()) != Evolution::Affine => {
                 b.value(OpKind::Index { wraps, check: None }, args, Ty::I64)
             }
             _ => args[0],
@@ -204,7 +208,9 @@ pub fn indices_in(func: &Func, position: Value, indices: &[Value]) -> Values {
     let mut found = Values::new();
     let mut pending = vec![(position, MAX_DEPTH)];
     while let Some((value, depth)) = pending.pop() {
-        found.extend(indices.contains(&value).then_some(value));
+        if indices.contains(&value) {
+            found.push(value);
+        }
         let operands =
             func.def_op(value).filter(|op| depth > 0 && is_addressing(op)).into_iter().flat_map(|op| &op.args);
         pending.extend(operands.map(|&operand| (operand, depth - 1)));

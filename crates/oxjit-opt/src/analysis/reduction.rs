@@ -47,7 +47,7 @@ impl Reduction {
 
 /// One for each carried value, if they are all reductions. What a jump out of the loop takes is not considered.
 pub fn reductions(func: &Func, op: &Op) -> Option<Vec<Reduction>> {
-    let carried = &func.regions[op.body()].params[op.extents().len()..];
+    let carried = func.carried(op);
     carried.iter().enumerate().map(|(at, &param)| reduction(func, op.body(), at, param)).collect()
 }
 
@@ -92,11 +92,13 @@ impl Search<'_> {
             match (&op.kind, &uses[..]) {
                 (OpKind::Binary(step, _), [true, false] | [false, true]) => {
                     let combiner = Reduction::combiner(*step, usize::from(uses[1]))?;
-                    (*self.op.get_or_insert(combiner) == combiner).then_some(())?;
-                    self.chain.push(op.results[0]);
+                    if *self.op.get_or_insert(combiner) != combiner {
+                        return None;
+                    }
+                    self.chain.push(op.result());
                     self.steps.push(id);
                 }
-                (OpKind::Select, [false, true, true]) => self.chain.push(op.results[0]),
+                (OpKind::Select, [false, true, true]) => self.chain.push(op.result()),
                 (OpKind::Scope, _) => {
                     self.region(op.body())?;
                     self.adopt(&op.results, &self.arriving(op.body())?.unwrap_or_default());
@@ -105,8 +107,9 @@ impl Search<'_> {
                     let (extents, inits) = uses.split_at(op.extents().len());
                     self.adopt(&self.func.regions[op.body()].params, inits);
                     self.region(op.body())?;
-                    (!extents.contains(&true) && self.arriving(op.body())?.is_none_or(|ends| ends == inits))
-                        .then_some(())?;
+                    if extents.contains(&true) || self.arriving(op.body())?.is_some_and(|ends| ends != inits) {
+                        return None;
+                    }
                     self.adopt(&op.results, inits);
                 }
                 _ if uses.contains(&true) => return None,

@@ -107,7 +107,8 @@ impl Search<'_> {
             return Some(());
         }
         self.held.extend(state.iter().copied());
-        let (func, leader) = (self.func, state[0]);
+        let func = self.func;
+        let leader = state[0];
         if let Some((id, _)) = incoming(func, self.owners, leader) {
             let op = &func.ops[id];
             let list = if func.def_op(leader).is_some() { &op.results[..] } else { func.carried(op) };
@@ -116,7 +117,9 @@ impl Search<'_> {
             if func.def_op(leader).is_some() {
                 return self.state(&pick(func.carried(op)));
             } else if !std::ptr::eq(op, self.root) {
-                (op.body() > self.root.body()).then_some(())?;
+                if op.body() <= self.root.body() {
+                    return None;
+                }
                 self.users.insert(id);
                 self.state(&pick(op.inits()))?;
             }
@@ -134,7 +137,9 @@ impl Search<'_> {
                         return self.overwrite(offer, &new[1..]).and_then(|()| self.state(old));
                     }
                 }
-                (!self.is_state_like(op.condition())).then_some(())?;
+                if self.is_state_like(op.condition()) {
+                    return None;
+                }
                 arms.iter().try_for_each(|arm| self.state(arm))
             }
             OpKind::Binary(extreme, _) => self.extremum(state, extreme, op),
@@ -163,7 +168,9 @@ impl Search<'_> {
         };
         let is_swapped = extreme.is_commutative() && self.is_state_like(op.rhs());
         let (leader, candidate) = if is_swapped { (op.rhs(), op.lhs()) } else { (op.lhs(), op.rhs()) };
-        (!self.is_state_like(candidate)).then_some(())?;
+        if self.is_state_like(candidate) {
+            return None;
+        }
         self.user_of(state[0]);
         let Some(&first) = state.get(1) else {
             self.contest.get_or_insert(Contest { compare: strict, seeks_least });
@@ -241,7 +248,9 @@ impl Search<'_> {
     fn overwrite(&mut self, offer: Offer, payload: &[Value]) -> Option<()> {
         let is_alone = self.noted.is_empty();
         let contest = self.contest.get_or_insert(offer.contest);
-        (*contest == offer.contest || (is_alone && contest.seeks_least == offer.contest.seeks_least)).then_some(())?;
+        if *contest != offer.contest && (!is_alone || contest.seeks_least != offer.contest.seeks_least) {
+            return None;
+        }
         self.noted.iter_mut().zip(payload).for_each(|(noted, &value)| noted.push(value));
         (!payload.iter().any(|&value| self.is_state_like(value))).then_some(())
     }
@@ -263,7 +272,9 @@ impl Search<'_> {
             self.overwrite(offer, &state[1..])?;
             // Whichever way the branch goes, the leader that was compared is the one that would otherwise stay.
             for other in governed(func, id).1.into_iter().filter_map(tuple) {
-                (other[0] == offer.leader || !self.is_state_like(other[0])).then_some(())?;
+                if other[0] != offer.leader && self.is_state_like(other[0]) {
+                    return None;
+                }
             }
             self.state_led_by(offer.leader, id, &tuple)?;
             self.users.insert(id);
@@ -345,7 +356,8 @@ fn positions_in(list: &[Value], values: &[Value]) -> Option<Vec<usize>> {
 /// The operations and the regions whose running an `If` decides, as far as the end of the region that it is in.
 fn governed(func: &Func, branch: OpId) -> (Vec<OpId>, Vec<RegionId>) {
     let parent = func.ops[branch].parent;
-    let (mut ops, mut regions) = (Vec::new(), vec![parent]);
+    let mut ops = Vec::new();
+    let mut regions = vec![parent];
     for &id in func.regions[parent].ops.iter().skip_while(|&&id| id != branch) {
         ops.push(id);
         if let Some(body) = func.ops[id].region {

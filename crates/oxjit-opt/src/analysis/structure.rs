@@ -18,7 +18,7 @@ pub fn each_use(func: &Func, op: &Op, visit: &mut impl FnMut(Value)) {
 
 /// What a `Read` gives or a `Write` stores.
 pub fn accessed_ty(func: &Func, access: &Op) -> Ty {
-    func.ty(if access.kind == OpKind::Write { access.args[2] } else { access.results[0] })
+    func.ty(access.written().unwrap_or_else(|| access.result()))
 }
 
 /// The operation that each region is the body of.

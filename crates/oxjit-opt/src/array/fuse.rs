@@ -21,7 +21,8 @@ pub fn fuse(func: &Func) -> Option<Func> {
 
 /// The arrays that are left to allocate, each with the reason that it did not fuse.
 pub fn temporaries(func: &Func) -> Vec<Remark> {
-    let (survey, mut remarks) = (Survey::of(func), Vec::new());
+    let survey = Survey::of(func);
+    let mut remarks = Vec::new();
     func.walk(func.body, &mut |id, op| {
         let text = match op.kind {
             OpKind::Map { .. } if let Err(why) = survey.judge(id, &FxHashMap::default()) => {
@@ -88,17 +89,20 @@ impl<'a> Survey<'a> {
 
     fn region(&mut self, region: RegionId) {
         for &id in &self.func.regions[region].ops {
-            let (op, start) = (&self.func.ops[id], self.tick());
+            let op = &self.func.ops[id];
+            let start = self.tick();
             match op.kind {
-                OpKind::Load => self.loads.entry(op.args[0]).or_default().push((id, self.loops.clone())),
+                OpKind::Load => self.loads.entry(op.array()).or_default().push((id, self.loops.clone())),
                 OpKind::Store | OpKind::Fill { .. } | OpKind::View(_) | OpKind::Restride => {
-                    _ = self.otherwise_used.insert(op.args[0])
+                    _ = self.otherwise_used.insert(op.array())
                 }
                 _ => self.escape(&op.args),
             }
             if let Some(body) = op.region {
                 let depth = self.loops.len();
-                self.loops.extend(op.kind.is_loop().then_some(id));
+                if op.kind.is_loop() {
+                    self.loops.push(id);
+                }
                 self.region(body);
                 self.loops.truncate(depth);
             }
@@ -107,7 +111,7 @@ impl<'a> Survey<'a> {
             let after = self.tick();
             match op.kind {
                 OpKind::Map { .. } => self.maps.push(id),
-                OpKind::Store | OpKind::Fill { .. } => self.writes.push((after, Some(op.args[0]))),
+                OpKind::Store | OpKind::Fill { .. } => self.writes.push((after, Some(op.array()))),
                 _ if op.kind.effect() == Effect::Writes => self.writes.push((after, None)),
                 _ => {}
             }
@@ -122,7 +126,7 @@ impl<'a> Survey<'a> {
         let mut fused = FxHashMap::default();
         for &id in &self.maps {
             if let Ok(recipe) = self.judge(id, &fused) {
-                fused.insert(self.func.ops[id].results[0], recipe);
+                fused.insert(self.func.ops[id].result(), recipe);
             }
         }
         fused
@@ -132,10 +136,10 @@ impl<'a> Survey<'a> {
     fn judge(&self, id: OpId, fused: &FxHashMap<Value, Recipe>) -> Result<Recipe, &'static str> {
         let map = &self.func.ops[id];
         let require = |holds: bool, otherwise| if holds { Ok(()) } else { Err(otherwise) };
-        require(!self.otherwise_used.contains(map.results[0]), "it is returned, kept or changed")?;
+        require(!self.otherwise_used.contains(map.result()), "it is returned, kept or changed")?;
         require(self.func.effect(map.body()) <= Effect::Reads, "computing an element may raise or store")?;
-        let (recipe, loads) =
-            (self.recipe(map.body(), fused), self.loads.get(&map.results[0]).map_or(&[][..], |loads| loads));
+        let recipe = self.recipe(map.body(), fused);
+        let loads = self.loads.get(&map.result()).map_or(&[][..], |loads| loads);
         require(
             recipe.cost <= tuning::MAX_RECOMPUTED_COST || loads.len() == 1,
             "it is read more than once, and is expensive to compute again",
@@ -157,11 +161,11 @@ impl<'a> Survey<'a> {
     fn recipe(&self, body: RegionId, fused: &FxHashMap<Value, Recipe>) -> Recipe {
         let mut recipe = Recipe { body, cost: self.func.cost(body), reads: Vec::new() };
         self.func.walk(body, &mut |_, op| match op.kind {
-            OpKind::Load if let Some(inner) = fused.get(&op.args[0]) => {
+            OpKind::Load if let Some(inner) = fused.get(&op.array()) => {
                 recipe.cost = recipe.cost.saturating_add(inner.cost);
                 recipe.reads.extend(&inner.reads);
             }
-            OpKind::Load => recipe.reads.push(Some(op.args[0])),
+            OpKind::Load => recipe.reads.push(Some(op.array())),
             OpKind::Read | OpKind::Extern(..) => recipe.reads.push(None),
             _ => {}
         });
@@ -181,7 +185,7 @@ impl<'a> Survey<'a> {
             }
         }
         let all = unused.clone();
-        for &position in &self.func.ops[load].args[1..] {
+        for &position in self.func.element_index(&self.func.ops[load]) {
             if let [only] = indices_in(self.func, position, &all)[..] {
                 unused.retain(|&index| index != only);
             }
@@ -227,12 +231,13 @@ impl Rewrite for Fusion {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let op = &copier.source.ops[id];
         match op.kind {
-            OpKind::Map { .. } if self.fused.contains_key(&op.results[0]) => {
+            OpKind::Map { .. } if self.fused.contains_key(&op.result()) => {
                 b.remark(RemarkKind::Fused, "its elements are computed where they are read, with no temporary array");
                 true
             }
-            OpKind::Load if let Some(recipe) = self.fused.get(&op.args[0]) => {
-                let (body, index) = (recipe.body, copier.get_all(b, &op.args[1..]));
+            OpKind::Load if let Some(recipe) = self.fused.get(&op.array()) => {
+                let body = recipe.body;
+                let index = copier.get_all(b, copier.source.element_index(op));
                 if let Some(element) = copier.inline(b, self, body, &index) {
                     copier.bind(&op.results, &element);
                 }

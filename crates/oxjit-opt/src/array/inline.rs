@@ -34,7 +34,8 @@ struct Inliner<'a> {
 
 /// With `all`, only recursive functions stay.
 pub fn inline(module: &mut Module, all: bool) {
-    let (funcs, sources) = (&module.funcs, &mut module.sources);
+    let funcs = &module.funcs;
+    let sources = &mut module.sources;
     let mut inliner =
         Inliner { all, funcs, sources, facts: SecondaryMap::new(), kept: vec![Module::ENTRY], caller: Span::default() };
     survey(funcs, Module::ENTRY, &mut inliner.facts, &mut Vec::new());
@@ -49,7 +50,8 @@ pub fn inline(module: &mut Module, all: bool) {
 
 /// Functions that each inline the one before twice make a module that could never be written out.
 pub fn check_size(module: &Module, all: bool) -> Result<(), Box<Diagnostic>> {
-    let (mut facts, mut order) = (SecondaryMap::new(), Vec::new());
+    let mut facts = SecondaryMap::new();
+    let mut order = Vec::new();
     survey(&module.funcs, Module::ENTRY, &mut facts, &mut order);
     mark_pranges(&module.funcs, &mut facts);
     let mut sizes = SecondaryMap::<FuncId, u32>::new();
@@ -80,7 +82,11 @@ pub fn check_size(module: &Module, all: bool) -> Result<(), Box<Diagnostic>> {
 fn mark_pranges(funcs: &PrimaryMap<FuncId, Func>, facts: &mut SecondaryMap<FuncId, Facts>) {
     let mut pending = Vec::new();
     for func in funcs.values() {
-        func.walk(func.body, &mut |_, op| pending.extend(is_requested(op).then(|| (func, op.body()))));
+        func.walk(func.body, &mut |_, op| {
+            if is_requested(op) {
+                pending.push((func, op.body()));
+            }
+        });
     }
     while let Some((func, region)) = pending.pop() {
         func.walk(region, &mut |_, op| match op.kind {
@@ -150,7 +156,9 @@ impl Rewrite for Inliner<'_> {
             return true;
         }
         let OpKind::Call(callee) = op.kind else { return false };
-        let (func, facts, args) = (&self.funcs[callee], &self.facts[callee], copier.get_all(b, &op.args));
+        let func = &self.funcs[callee];
+        let facts = &self.facts[callee];
+        let args = copier.get_all(b, &op.args);
         if !facts.is_inlined(func, self.all) {
             let results = b.op(OpKind::Call(self.keep(callee)), &args, &func.results);
             copier.bind(&op.results, &results);

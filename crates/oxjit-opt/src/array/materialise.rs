@@ -61,7 +61,8 @@ impl Materialiser<'_> {
 
     /// The elements of a map are independent unless making one stores to shared memory, or draws.
     fn schedule(&self, id: OpId, threads: bool) -> Schedule {
-        let (func, body) = (self.func, self.func.ops[id].body());
+        let func = self.func;
+        let body = self.func.ops[id].body();
         let is_shared = |origin| !matches!(origin, Origin::Made(made) if func.ops[made].parent >= body);
         let has_effect = |op: &Op| {
             let mut has_effect = self.summaries.draws(func, op);
@@ -76,10 +77,12 @@ impl Materialiser<'_> {
             });
             has_effect && !matches!(op.kind, OpKind::Atomic(_))
         };
-        match () {
-            _ if self.heap && func.effect(body) == Effect::Writes && func.any_op(body, has_effect) => Schedule::Ordered,
-            _ if threads => Schedule::Threads,
-            _ => Schedule::Independent,
+        if self.heap && func.effect(body) == Effect::Writes && func.any_op(body, has_effect) {
+            Schedule::Ordered
+        } else if threads {
+            Schedule::Threads
+        } else {
+            Schedule::Independent
         }
     }
 }
@@ -112,7 +115,8 @@ impl Rewrite for Materialiser<'_> {
         let is_fixed = extents.iter().all(|&extent| b.func.bits(extent).is_some());
         let can_stage = heap || is_fixed || threads;
         if !can_stage {
-            let (apart, message) = (b.not(overlaps), "device code cannot assign to an array that overlaps the source");
+            let apart = b.not(overlaps);
+            let message = "device code cannot assign to an array that overlaps the source";
             b.check(apart, Site::plain("ValueError", message), &[]);
         }
         if !can_stage || b.func.as_bool(overlaps) == Some(false) {

@@ -12,7 +12,8 @@ pub fn merge(func: &Func) -> Option<Func> {
     if count < 2 {
         return None;
     }
-    let (mut func, mut groups) = (func.clone(), FxHashMap::default());
+    let mut func = func.clone();
+    let mut groups = FxHashMap::default();
     for region in func.nest(func.body) {
         let mut ops = func.regions[region].ops.clone();
         let mut at = 0;
@@ -46,8 +47,11 @@ fn gather(func: &Func, ops: &mut [OpId], start: usize) -> std::ops::Range<usize>
     if !is_reduction(func, first) {
         return start..start + 1;
     }
-    let (mut before, mut group, mut after) = (Vec::new(), vec![ops[start]], Vec::new());
-    let (mut produced, mut carried): (Vec<Value>, _) = (first.results.to_vec(), first.inits().len());
+    let mut before = Vec::new();
+    let mut group = vec![ops[start]];
+    let mut after = Vec::new();
+    let mut produced: Vec<Value> = first.results.to_vec();
+    let mut carried = first.inits().len();
     let mut best = (0, 0);
     for &id in ops[start + 1..].iter().take(tuning::MAX_MERGE_DISTANCE) {
         let op = &func.ops[id];

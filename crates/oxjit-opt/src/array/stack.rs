@@ -8,7 +8,8 @@ use std::cell::LazyCell;
 
 /// `max_bytes` is the size of the largest such array.
 pub fn stack_arrays(func: &Func, summaries: &Summaries, max_bytes: i64) -> Option<Func> {
-    let (mut sizes, provenance) = (FxHashMap::default(), LazyCell::new(|| Provenance::of(func, summaries)));
+    let mut sizes = FxHashMap::default();
+    let provenance = LazyCell::new(|| Provenance::of(func, summaries));
     func.walk(func.body, &mut |id, op| {
         let bytes = constant_bytes(func, op).filter(|&bytes| bytes <= max_bytes && !provenance.outlives(id));
         sizes.extend(bytes.map(|bytes| (id, bytes as u32)));
@@ -18,7 +19,7 @@ pub fn stack_arrays(func: &Func, summaries: &Summaries, max_bytes: i64) -> Optio
 
 fn constant_bytes(func: &Func, op: &Op) -> Option<i64> {
     let OpKind::Alloc { .. } = op.kind else { return None };
-    let itemsize = func.array_ty(op.results[0]).element.bytes();
+    let itemsize = func.array_ty(op.result()).element.bytes();
     op.args.iter().try_fold(itemsize, |bytes, &extent| bytes.checked_mul(func.as_int(extent).filter(|&n| n >= 0)?))
 }
 
@@ -28,8 +29,10 @@ struct Stacker {
 
 impl Rewrite for Stacker {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
-        let (op, Some(&bytes)) = (&copier.source.ops[id], self.sizes.get(&id)) else { return false };
-        let (shape, ty) = (copier.get_all(b, &op.args), copier.source.array_ty(op.results[0]));
+        let Some(&bytes) = self.sizes.get(&id) else { return false };
+        let op = &copier.source.ops[id];
+        let shape = copier.get_all(b, &op.args);
+        let ty = copier.source.array_ty(op.result());
         let start = [b.constant(Ty::OBJECT, 0), b.value(OpKind::Stack(bytes), &[], Ty::PTR)];
         let array = b.contiguous_array(start, &shape, ty);
         b.remark(RemarkKind::Allocates, "it is small and of constant shape, so it needs no heap");
@@ -41,7 +44,8 @@ impl Rewrite for Stacker {
 
 /// Zeroes the array that takes the place of an allocation, if that would have been.
 pub fn clear_if_asked(b: &mut Builder, op: &Op, array: Value) {
-    let (shape, ty) = (b.shape(array), b.func.array_ty(array));
+    let shape = b.shape(array);
+    let ty = b.func.array_ty(array);
     if op.kind == (OpKind::Alloc { zeroed: true }) {
         let zeros = vec![b.constant(Ty::Scalar(ty.element.lane), 0); ty.element.parts.into()];
         b.repeat(Schedule::Independent, &shape, &[], |b, index, _| {

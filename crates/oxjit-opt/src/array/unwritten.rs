@@ -13,24 +13,24 @@ pub fn check_unwritten(module: &mut Module) {
 
 /// The values that may be computed with or returned, rather than just moved to other memory.
 fn needed(func: &Func) -> EntitySet<Value> {
-    let (mut pending, owners) = (Vec::<Value>::new(), region_owners(func));
+    let mut pending = Vec::<Value>::new();
+    let owners = region_owners(func);
     // What each value may be a copy of.
     let mut sources = SecondaryMap::<Value, Vec<Value>>::new();
     let mut link = |copies: &[Value], originals: &[Value]| {
         copies.iter().zip(originals).for_each(|(&copy, &original)| sources[copy].push(original))
     };
-    let carried = |op: &Op| &func.regions[op.body()].params[op.extents().len()..];
     func.walk(func.body, &mut |_, op| {
         let computed_with = match op.kind {
-            OpKind::Store => 1 + usize::from(func.array_ty(op.args[0]).ndim),
+            OpKind::Store => op.args.len() - func.stored_parts(op).len(),
             OpKind::Write => 2,
             OpKind::Select => {
-                op.args[1..].chunks(1).for_each(|arm| link(&op.results, arm));
+                op.arms().into_iter().for_each(|arm| link(&op.results, &[arm]));
                 1
             }
             OpKind::Loop | OpKind::For { .. } => {
-                link(carried(op), op.inits());
-                link(&op.results, carried(op));
+                link(func.carried(op), op.inits());
+                link(&op.results, func.carried(op));
                 op.extents().len()
             }
             _ => op.args.len(),
@@ -40,7 +40,7 @@ fn needed(func: &Func) -> EntitySet<Value> {
     for (label, values) in func.jumps(func.body) {
         match owners[label].map(|id| &func.ops[id]) {
             Some(op) if op.kind == OpKind::Scope => link(&op.results, values),
-            Some(op) => link(carried(op), values),
+            Some(op) => link(func.carried(op), values),
             None => pending.extend(values),
         }
     }
@@ -61,8 +61,8 @@ impl Rewrite for Checker {
     fn follow(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) {
         let op = &copier.source.ops[id];
         for &part in op.results.iter().filter(|&&part| op.kind == OpKind::Load && self.needed.contains(part)) {
-            let (part, lane) = (copier.get(b, part), copier.source.lane(part));
-            let Some(mark) = lane.unwritten() else { return };
+            let Some(mark) = copier.source.lane(part).unwritten() else { return };
+            let part = copier.get(b, part);
             let bits = b.integer_bits(part);
             let is_written = b.compare_int(Compare::Ne, bits, mark as i64);
             let message =

@@ -15,7 +15,7 @@ pub fn hoist_checks(func: &Func) -> Option<Func> {
 }
 
 pub fn is_worth_versioning(func: &Func, op: &Op) -> bool {
-    let known = func.as_int(op.args[0]);
+    let known = func.as_int(op.count());
     let suits = !has_loop(func, op.body())
         || (known.is_none_or(|count| count >= tuning::MIN_OUTER_ITERATIONS) && prefers_outer_loop(func, op));
     suits && func.cost(op.body()) <= tuning::MAX_VERSIONED_COST && known != Some(i64::MAX)
@@ -59,10 +59,11 @@ pub fn fast_loop_and_epilogue(
     carried: &[Value],
 ) -> Values {
     let results = fast_loop(b, copier, op, rewrites.0, range, carried);
-    let done = b.add(iterations.start, results[0]);
+    let (&fast_count, carried) = results.split_first().expect("a fast loop gives its count first");
+    let done = b.add(iterations.start, fast_count);
     let left = b.sub(iterations.end, done);
     let schedule = if has_loop(copier.source, op.body()) { Schedule::Ordered } else { Schedule::Epilogue };
-    b.repeat(schedule, &[left], &results[1..], |b, step, carried| {
+    b.repeat(schedule, &[left], carried, |b, step, carried| {
         let index = b.add(done, step[0]);
         copier.iteration(b, rewrites.1, op, &[index], carried)
     })
@@ -72,7 +73,8 @@ struct Versioner;
 
 impl Rewrite for Versioner {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
-        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let func = copier.source;
+        let op = &copier.source.ops[id];
         let has_epilogue = match op.kind {
             OpKind::For { schedule: Schedule::Fast { .. }, .. } => true,
             OpKind::For { schedule: Schedule::Ordered | Schedule::Independent, .. }
@@ -82,7 +84,9 @@ impl Rewrite for Versioner {
             }
             _ => return false,
         };
-        let (count, carried, first) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()), b.int(0));
+        let count = copier.get(b, op.count());
+        let carried = copier.get_all(b, op.inits());
+        let first = b.int(0);
         let unchecked = Unchecked::of(func, op);
         let range = FastRange { runs: unchecked.all_in_range(b, copier, count), first, count };
         let results = if has_epilogue {
@@ -103,16 +107,18 @@ struct Unchecked<'a> {
 impl<'a> Unchecked<'a> {
     fn of(func: &'a Func, op: &'a Op) -> Unchecked<'a> {
         // A check behind a test such as `if i > 0` is likely to fail where it is not reached, so it stays.
-        let (all_assumed, body, mut candidates) = (ScalarEvolution::new(func, op, |_, _| true), op.body(), Vec::new());
+        let all_assumed = ScalarEvolution::new(func, op, |_, _| true);
+        let body = op.body();
+        let mut candidates = Vec::new();
         let mut guarded = EntitySet::<RegionId>::new();
         func.walk(op.body(), &mut |id, op| match op.kind {
-            OpKind::If if all_assumed.classify(op.args[0]) == Evolution::Computed && !skips_one(func, op) => {
+            OpKind::If if all_assumed.classify(op.condition()) == Evolution::Computed && !skips_one(func, op) => {
                 // The test decides what runs until the two sides meet again.
                 let join = func.jumps(op.body()).map(|jump| jump.0).filter(|&label| label < op.body()).min();
                 guarded.extend(func.nest(join.map_or(body, |label| label.max(body))));
             }
             OpKind::Index { .. }
-                if !guarded.contains(op.parent) || all_assumed.classify(op.results[0]) == Evolution::Invariant =>
+                if !guarded.contains(op.parent) || all_assumed.classify(op.result()) == Evolution::Invariant =>
             {
                 candidates.push(id)
             }
@@ -120,16 +126,21 @@ impl<'a> Unchecked<'a> {
         });
         let mut hoisted = Vec::new();
         let evolution = ScalarEvolution::new(func, op, |_, id| {
-            hoisted.extend(candidates.contains(&id).then_some(id));
+            if candidates.contains(&id) {
+                hoisted.push(id);
+            }
             hoisted.last() == Some(&id)
         });
         Unchecked { evolution, hoisted }
     }
 
     fn all_in_range(&self, b: &mut Builder, copier: &Copier, count: Value) -> Value {
-        let (first, last, mut all) = (b.int(0), b.binary_int(Binary::Sub, count, 1), b.bool(true));
+        let first = b.int(0);
+        let last = b.binary_int(Binary::Sub, count, 1);
+        let mut all = b.bool(true);
         for op in self.hoisted.iter().map(|&id| &copier.source.ops[id]) {
-            let (position, extent) = (op.results[0], self.evolution.at(b, copier, op.args[1], &[]));
+            let position = op.result();
+            let extent = self.evolution.at(b, copier, op.axis_extent(), &[]);
             let stride = self.evolution.stride(b, copier, position, 0);
             let mut below =
                 vec![self.evolution.at(b, copier, position, &[first]), self.evolution.at(b, copier, position, &[last])];
@@ -151,7 +162,7 @@ impl<'a> Unchecked<'a> {
 /// Whether a branch is `if i == j: continue` or the like, which skips single iterations rather than an end of the range.
 fn skips_one(func: &Func, branch: &Op) -> bool {
     let compared =
-        func.def_op(branch.args[0]).filter(|test| matches!(test.kind, OpKind::Compare(Compare::Eq | Compare::Ne)));
+        func.def_op(branch.condition()).filter(|test| matches!(test.kind, OpKind::Compare(Compare::Eq | Compare::Ne)));
     compared.is_some_and(|test| test.args.iter().all(|&arg| func.def_op(arg).is_none() && func.bits(arg).is_none()))
 }
 

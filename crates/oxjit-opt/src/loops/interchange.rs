@@ -30,11 +30,14 @@ fn choose(func: &Func, outer: &Op) -> Option<Change> {
     if !outer.inits().is_empty() || !has_loop(func, body) || func.jumps(body).skip(1).any(|jump| jump.0 <= body) {
         return None;
     }
-    let (inside, index) = (defined_in(func, body), func.regions[body].params[outer.extents().len() - 1]);
+    let inside = defined_in(func, body);
+    let index = func.regions[body].params[outer.extents().len() - 1];
     let is_short = func
         .as_int(outer.extents()[outer.extents().len() - 1])
         .is_some_and(|extent| extent < tuning::MIN_OUTER_ITERATIONS);
-    let (mut gain, mut is_even, mut ends_expensively) = (0, true, false);
+    let mut gain = 0;
+    let mut is_even = true;
+    let mut ends_expensively = false;
     for op in func.regions[body].ops.iter().map(|&id| &func.ops[id]) {
         if op.results.iter().any(|&result| func.ty(result).as_array().is_some() || func.lane(result).is_pointer()) {
             return None;
@@ -48,12 +51,14 @@ fn choose(func: &Func, outer: &Op) -> Option<Change> {
         func.walk(inner, &mut |_, op| gain += locality_gain(func, op, index, fastest));
         ends_expensively = false;
     }
-    match () {
-        _ if is_short || has_call(func, body) => None,
-        _ if gain > 0 && is_even => Some(Change::Interchange),
-        // Tiles would leave a few long iterations to one thread.
-        _ => (ends_expensively && schedule != Schedule::Threads).then_some(Change::Distribute),
+    if is_short || has_call(func, body) {
+        return None;
     }
+    if gain > 0 && is_even {
+        return Some(Change::Interchange);
+    }
+    // Tiles would leave a few long iterations to one thread.
+    (ends_expensively && schedule != Schedule::Threads).then_some(Change::Distribute)
 }
 
 fn is_stage(func: &Func, op: &Op) -> bool {
@@ -64,11 +69,12 @@ struct Interchanger;
 
 impl Rewrite for Interchanger {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
-        let (func, outer) = (copier.source, &copier.source.ops[id]);
-        let (OpKind::For { schedule, .. }, Some(change)) = (&outer.kind, choose(func, outer)) else { return false };
-        let (width, mut extents) =
-            (if *schedule == Schedule::Threads { tuning::THREADED_TILE_WIDTH } else { tuning::TILE_WIDTH }, Vec::new());
-        extents.extend(copier.get_all(b, outer.extents()));
+        let func = copier.source;
+        let outer = &copier.source.ops[id];
+        let OpKind::For { schedule, .. } = outer.kind else { return false };
+        let Some(change) = choose(func, outer) else { return false };
+        let width = if schedule == Schedule::Threads { tuning::THREADED_TILE_WIDTH } else { tuning::TILE_WIDTH };
+        let mut extents = copier.get_all(b, outer.extents());
         b.remark(
             RemarkKind::Reordered,
             match change {
@@ -77,21 +83,19 @@ impl Rewrite for Interchanger {
             },
         );
         let last = extents.len() - 1;
-        let (count, padded) = (extents[last], b.binary_int(Binary::Add, extents[last], width - 1));
+        let count = extents[last];
+        let padded = b.binary_int(Binary::Add, extents[last], width - 1);
         extents[last] = b.binary_int(Binary::LShr, padded, width.ilog2().into());
-        b.repeat(*schedule, &extents, &[], |b, index, _| {
+        b.repeat(schedule, &extents, &[], |b, index, _| {
             let params = &func.regions[outer.body()].params;
             copier.bind(&params[..last], index);
             let first = b.binary_int(Binary::Mul, index[last], width);
             let left = b.sub(count, first);
             let length = b.binary_int(Binary::SMin, left, width);
-            let (arrays, repeated) = (FxHashMap::default(), Vec::new());
-            Tile { func, index: params[last], first, length, width, arrays, repeated }.run(
-                b,
-                copier,
-                outer.body(),
-                change,
-            );
+            let arrays = FxHashMap::default();
+            let repeated = Vec::new();
+            let mut tile = Tile { func, index: params[last], first, length, width, arrays, repeated };
+            tile.run(b, copier, outer.body(), change);
             Values::new()
         });
         true
@@ -112,7 +116,8 @@ struct Tile<'a> {
 
 impl Tile<'_> {
     fn run(&mut self, b: &mut Builder, copier: &mut Copier, body: RegionId, change: Change) {
-        let (func, mut rest) = (self.func, &self.func.regions[body].ops[..]);
+        let func = self.func;
+        let mut rest = &self.func.regions[body].ops[..];
         if change == Change::Distribute {
             let (looping, after) =
                 rest.split_at(rest.iter().rposition(|&id| is_stage(func, &func.ops[id])).map_or(0, |last| last + 1));
@@ -154,9 +159,11 @@ impl Tile<'_> {
 
     /// Runs operations as they are, and starts what the loop after them carries.
     fn plain_stage(&mut self, b: &mut Builder, copier: &mut Copier, ops: &[OpId], next: Option<&Op>, later: &[OpId]) {
-        let (func, mut used) = (self.func, EntitySet::new());
+        let func = self.func;
+        let mut used = EntitySet::new();
         later.iter().for_each(|&op| each_use(func, &func.ops[op], &mut |value| _ = used.insert(value)));
-        let (mut repeated, mut handed_on) = (self.repeated.clone(), Vec::new());
+        let mut repeated = self.repeated.clone();
+        let mut handed_on = Vec::new();
         for &id in ops {
             let op = &func.ops[id];
             let is_at_hand = |&arg: &Value| match func.def(arg) {
@@ -180,8 +187,8 @@ impl Tile<'_> {
                 }
             }
             for (&(_, source), &array) in handed_on.iter().zip(&arrays).filter(|_| !b.is_ended()).collect::<Vec<_>>() {
-                let (value, offset) =
-                    (copier.get(b, source), b.binary_int(Binary::Mul, at, func.lane(source).bytes().into()));
+                let value = copier.get(b, source);
+                let offset = b.binary_int(Binary::Mul, at, func.lane(source).bytes().into());
                 b.write(array, offset, value);
             }
         });
@@ -190,7 +197,8 @@ impl Tile<'_> {
     }
 
     fn loop_stage(&self, b: &mut Builder, copier: &mut Copier, inner: &Op) {
-        let (extents, zero) = (copier.get_all(b, inner.extents()), b.int(0));
+        let extents = copier.get_all(b, inner.extents());
+        let zero = b.int(0);
         let (&count, leading) = extents.split_last().expect("a stage has an extent");
         let jammed = if self.func.cost(inner.body()) <= tuning::MAX_TILE_UNROLLED_COST && !inner.inits().is_empty() {
             tuning::TILE_UNROLL_FACTOR
@@ -198,7 +206,8 @@ impl Tile<'_> {
             1
         };
         let groups = b.binary_int(Binary::LShr, count, jammed.ilog2().into());
-        let (done, left) = (b.binary_int(Binary::Mul, groups, jammed), b.binary_int(Binary::And, count, jammed - 1));
+        let done = b.binary_int(Binary::Mul, groups, jammed);
+        let left = b.binary_int(Binary::And, count, jammed - 1);
         b.repeat(Schedule::Ordered, leading, &[], |b, leading, _| {
             for (trips, start, each_trip) in [(groups, zero, jammed), (left, done, 1)] {
                 b.repeat(Schedule::Ordered, &[trips], &[], |b, trip, _| {

@@ -28,8 +28,11 @@ impl Rewrite for Nester {
         if self.only_threads && schedule != Schedule::Threads {
             return false;
         }
-        let (mut extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
-        let (is_unbroken, size, one) = (is_unbroken(b, copier, op, &extents), b.product(&extents), b.int(1));
+        let mut extents = copier.get_all(b, op.extents());
+        let inits = copier.get_all(b, op.inits());
+        let is_unbroken = is_unbroken(b, copier, op, &extents);
+        let size = b.product(&extents);
+        let one = b.int(1);
         // A loop of one iteration would vanish, and on a GPU its work would then be the host's.
         if self.only_threads && (b.func.as_bool(is_unbroken) != Some(true) || b.func.as_int(size) == Some(1)) {
             return false;
@@ -77,13 +80,15 @@ impl Nester {
 
 /// Whether the indices serve only to make addresses, each of which moves on at the end of a row as it does within one.
 fn is_unbroken(b: &mut Builder, copier: &Copier, op: &Op, extents: &[Value]) -> Value {
-    let (func, evolution) = (copier.source, ScalarEvolution::of(copier.source, op));
+    let func = copier.source;
+    let evolution = ScalarEvolution::of(copier.source, op);
     let moves = |value: &Value| evolution.classify(*value) == Evolution::Affine;
-    let (mut offsets, mut only_addresses) = (Vec::new(), !func.jumps(op.body()).any(|jump| jump.1.iter().any(moves)));
+    let mut offsets = Vec::new();
+    let mut only_addresses = !func.jumps(op.body()).any(|jump| jump.1.iter().any(moves));
     func.walk(op.body(), &mut |_, op| match op.kind {
         OpKind::Read | OpKind::Write => {
-            offsets.extend(Some(op.args[1]).filter(moves));
-            only_addresses &= !op.args[2..].iter().any(moves);
+            offsets.extend(Some(op.offset()).filter(moves));
+            only_addresses &= !op.written().iter().any(moves);
         }
         _ => only_addresses &= op.results.first().is_some_and(moves) || !op.args.iter().any(moves),
     });

@@ -53,12 +53,13 @@ impl<'a> SteadyState<'a> {
         if !can_partition(func, op) || has_loop(func, op.body()) {
             return None;
         }
-        let (evolution, index) = (ScalarEvolution::of(func, op), func.regions[op.body()].params[0]);
-        let positions = vec![(index, op.args[0])];
+        let evolution = ScalarEvolution::of(func, op);
+        let index = func.indices(op)[0];
+        let positions = vec![(index, op.count())];
         let mut steady = SteadyState { func, evolution, index, positions, limits: Vec::new(), known: Vec::new() };
         func.walk(op.body(), &mut |_, inner| {
             if let OpKind::Index { .. } = inner.kind {
-                steady.note_position(inner.args[0], inner.args[1]);
+                steady.note_position(inner.position(), inner.axis_extent());
             }
         });
         func.walk(op.body(), &mut |id, inner| {
@@ -81,7 +82,7 @@ impl<'a> SteadyState<'a> {
     /// A value as it is in the steady state.
     fn resolved(&self, value: Value) -> Value {
         let same = self.known.iter().find_map(|&(id, known)| match known {
-            Known::Same(same) if self.func.ops[id].results[0] == value => Some(same),
+            Known::Same(same) if self.func.ops[id].result() == value => Some(same),
             _ => None,
         });
         same.unwrap_or(value)
@@ -131,21 +132,25 @@ impl<'a> SteadyState<'a> {
     }
 
     fn settle(&mut self, op: &Op) -> Option<Known> {
-        let arg = |at: usize| self.resolved(op.args[at]);
         match op.kind {
-            OpKind::Compare(compare @ (Compare::Eq | Compare::Ne)) => {
-                self.order(arg(0), arg(1), [1, 1]).map(|_| Known::Truth(compare == Compare::Ne))
+            OpKind::Compare(compare @ (Compare::Eq | Compare::Ne)) => self
+                .order(self.resolved(op.lhs()), self.resolved(op.rhs()), [1, 1])
+                .map(|_| Known::Truth(compare == Compare::Ne)),
+            OpKind::Compare(Compare::SLt) => {
+                self.order(self.resolved(op.lhs()), self.resolved(op.rhs()), [1, 0]).map(Known::Truth)
             }
-            OpKind::Compare(Compare::SLt) => self.order(arg(0), arg(1), [1, 0]).map(Known::Truth),
-            OpKind::Compare(Compare::SLe) => self.order(arg(0), arg(1), [0, 1]).map(Known::Truth),
+            OpKind::Compare(Compare::SLe) => {
+                self.order(self.resolved(op.lhs()), self.resolved(op.rhs()), [0, 1]).map(Known::Truth)
+            }
             OpKind::Binary(extreme @ (Binary::SMin | Binary::SMax), _) => {
-                let (x, y) = (arg(0), arg(1));
+                let (x, y) = (self.resolved(op.lhs()), self.resolved(op.rhs()));
                 let takes_x = self.order(x, y, [0, 0])? == (extreme == Binary::SMin);
                 Some(Known::Same(if takes_x { x } else { y }))
             }
             // `a[j - 1]` wraps round in the first iteration.
             OpKind::Index { wraps: true, .. } => {
-                let (position, slope) = (op.args[0], self.slope(op.args[0])?);
+                let position = op.position();
+                let slope = self.slope(op.position())?;
                 let starts_negative = Linear::expand(self.func, &[(position, 1)]).is_some_and(|sum| sum.constant < 0);
                 if slope > 0 && starts_negative && self.is_small(vec![(position, 1), (self.index, -1)]) {
                     self.limits.push(Limit { low: None, high: position, gap: 0, is_at_start: true });
@@ -154,10 +159,14 @@ impl<'a> SteadyState<'a> {
             }
             _ => {
                 // Of a power of two, it is cheap as it is.
-                let is_division = matches!(op.kind, OpKind::Select | OpKind::Binary(Binary::URem, _));
-                let division = is_division.then(|| as_division(self.func, op.result()))??;
-                let (x, divisor) = division.gives_remainder.then_some((division.dividend, division.by?))?;
-                let (slope, count) = (self.slope(x)?, self.positions[0].1);
+                if !matches!(op.kind, OpKind::Select | OpKind::Binary(Binary::URem, _)) {
+                    return None;
+                }
+                let division = as_division(self.func, op.result()).filter(|division| division.gives_remainder)?;
+                let x = division.dividend;
+                let divisor = division.by?;
+                let slope = self.slope(x)?;
+                let count = self.positions[0].1;
                 let wraps_once = !self.evolution.is_inside(divisor) && self.is_small(vec![(divisor, 1), (count, -1)]);
                 let starts_near = self.is_small(vec![(x, 1), (self.index, -1)]);
                 (slope > 0 && wraps_once && starts_near).then(|| {
@@ -171,8 +180,11 @@ impl<'a> SteadyState<'a> {
 
     /// The first iteration of the steady state, and how many it has.
     fn range(&self, b: &mut Builder, copier: &Copier, count: Value) -> (Value, Value) {
-        let (zero, mut all_modest) = (b.int(0), b.bool(true));
-        let (mut first, mut end, mut operands) = (zero, count, vec![count]);
+        let zero = b.int(0);
+        let mut all_modest = b.bool(true);
+        let mut first = zero;
+        let mut end = count;
+        let mut operands = vec![count];
         for limit in &self.limits {
             let low = limit.low.map_or(zero, |low| self.evolution.at(b, copier, low, &[zero]));
             let high = self.evolution.at(b, copier, limit.high, &[zero]);
@@ -190,7 +202,8 @@ impl<'a> SteadyState<'a> {
         operands.sort_unstable();
         operands.dedup();
         for operand in operands {
-            let (shifted, bound) = (b.binary_int(Binary::Add, operand, MODEST), b.int(2 * MODEST));
+            let shifted = b.binary_int(Binary::Add, operand, MODEST);
+            let bound = b.int(2 * MODEST);
             let is_modest = b.compare(Compare::ULt, shifted, bound);
             all_modest = b.and(all_modest, is_modest);
         }
@@ -225,13 +238,16 @@ impl Rewrite for Partitioner {
             return true;
         }
         let Some(steady) = SteadyState::of(copier.source, op) else { return false };
-        let (count, inits, zero) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()), b.int(0));
+        let count = copier.get(b, op.count());
+        let inits = copier.get_all(b, op.inits());
+        let zero = b.int(0);
         let (first, length) = steady.range(b, copier, count);
         let last_round = b.binary_int(Binary::SMin, first, 1);
         let rounds = b.binary_int(Binary::Add, last_round, 1);
         let results = b.repeat(Schedule::Epilogue, &[rounds], &inits, |b, round, carried| {
             let is_last = b.compare(Compare::Eq, round[0], last_round);
-            let (start, end) = (b.select(is_last, first, zero), b.select(is_last, count, first));
+            let start = b.select(is_last, first, zero);
+            let end = b.select(is_last, count, first);
             let range = FastRange { runs: is_last, first, count: length };
             fast_loop_and_epilogue(b, copier, op, (&mut &steady, &mut Plain), range, start..end, carried)
         });

@@ -14,17 +14,21 @@ struct Commoner;
 
 impl Rewrite for Commoner {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
-        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let func = copier.source;
+        let op = &copier.source.ops[id];
         let OpKind::For { schedule: Schedule::Fast { .. }, .. } = op.kind else { return false };
-        let (count, inits, evolution) =
-            (copier.get(b, op.args[0]), copier.get_all(b, op.inits()), ScalarEvolution::of(func, op));
+        let count = copier.get(b, op.count());
+        let inits = copier.get_all(b, op.inits());
+        let evolution = ScalarEvolution::of(func, op);
         let pairs = recurrences(b, copier, op, &evolution);
         let runs = if pairs.is_empty() { b.bool(true) } else { b.compare_int(Compare::Ne, count, 0) };
         let results = b.only_if(runs, &inits, |b| {
-            let (mut all_inits, zero) = (inits.clone(), b.int(0));
+            let mut all_inits = inits.clone();
+            let zero = b.int(0);
             for read in pairs.iter().map(|pair| &func.ops[pair.0]) {
-                let (base, offset) = (copier.get(b, read.args[0]), evolution.at(b, copier, read.args[1], &[zero]));
-                all_inits.push(b.read(base, offset, func.ty(read.results[0])));
+                let base = copier.get(b, read.base());
+                let offset = evolution.at(b, copier, read.offset(), &[zero]);
+                all_inits.push(b.read(base, offset, func.ty(read.result())));
             }
             let results = b.repeat(Schedule::Ordered, &[count], &all_inits, |b, index, carried| {
                 let (own, loaded) = carried.split_at(inits.len());
@@ -41,22 +45,29 @@ impl Rewrite for Commoner {
 
 /// Each read that gets what a write stored one iteration earlier, with that write.
 fn recurrences(b: &mut Builder, copier: &Copier, op: &Op, evolution: &ScalarEvolution) -> Vec<(OpId, OpId)> {
-    let (func, body) = (copier.source, op.body());
-    let (ops, mut writes) = (&func.regions[body].ops, Vec::new());
+    let func = copier.source;
+    let body = op.body();
+    let ops = &func.regions[body].ops;
+    let mut writes = Vec::new();
     let continues_early = func.jumps(body).skip(1).any(|jump| jump.0 == body);
     if continues_early || has_call(func, body) {
         return Vec::new();
     }
-    func.walk(body, &mut |id, op| writes.extend((op.kind == OpKind::Write).then_some(id)));
-    let is_regular = |op: &Op| !evolution.is_inside(op.args[0]) && evolution.is_affine(op.args[1]);
+    func.walk(body, &mut |id, op| {
+        if op.kind == OpKind::Write {
+            writes.push(id);
+        }
+    });
+    let is_regular = |op: &Op| !evolution.is_inside(op.base()) && evolution.is_affine(op.offset());
     let mut writer = |&id: &OpId| {
         let read = Some(&func.ops[id]).filter(|read| read.kind == OpKind::Read && is_regular(read))?;
-        let mut clashing = writes.iter().filter(|&&write| may_alias(func, func.ops[write].args[0], read.args[0]));
+        let mut clashing = writes.iter().filter(|&&write| may_alias(func, func.ops[write].base(), read.base()));
         let (Some(&only), None) = (clashing.next(), clashing.next()) else { return None };
-        let (write, stride) = (&func.ops[only], evolution.stride(b, copier, read.args[1], 0));
+        let write = &func.ops[only];
+        let stride = evolution.stride(b, copier, read.offset(), 0);
         let comes_later = ops.iter().skip_while(|&&other| other != id).any(|&other| other == only);
-        let same_kind = write.args[0] == read.args[0] && func.ty(write.args[2]) == func.ty(read.results[0]);
-        let distance = constant_difference(func, write.args[1], read.args[1])?;
+        let same_kind = write.base() == read.base() && func.ty(write.written()?) == func.ty(read.result());
+        let distance = constant_difference(func, write.offset(), read.offset())?;
         (comes_later && same_kind && b.func.as_int(stride) == Some(distance)).then_some((id, only))
     };
     // The first read is made before the loop, so nothing may stand between it and the top.
@@ -81,7 +92,7 @@ impl Rewrite for Forward<'_> {
                 copier.bind(&op.results, &[*value]);
                 return true;
             } else if id == write {
-                *value = copier.get(b, op.args[2]);
+                *value = copier.get(b, op.written().expect("a write"));
             }
         }
         false

@@ -30,10 +30,14 @@ pub fn remove_checks(func: &Func) -> Option<Func> {
     if indices.is_empty() {
         return None;
     }
-    let (ranges, nothing) = (Ranges::of(func), Given::default());
+    let ranges = Ranges::of(func);
+    let nothing = Given::default();
     let prove = |&id: &OpId| {
-        let (op, point) = (&func.ops[id], ranges.before(id, &nothing));
-        point.is_non_negative(op.position()).then_some(())?;
+        let op = &func.ops[id];
+        let point = ranges.before(id, &nothing);
+        if !point.is_non_negative(op.position()) {
+            return None;
+        }
         if point.is_less(op.position(), op.axis_extent()) {
             return Some((id, Proof::InRange));
         }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 /// For elements of arrays that the function made. If it raises, nobody sees that one was not stored.
 pub fn promote_private(func: &Func) -> Option<Func> {
-    (!may_release(func)).then(|| promote(func, Schedule::Ordered)).flatten()
+    if may_release(func) { None } else { promote(func, Schedule::Ordered) }
 }
 
 /// For elements of any array, in fast loops that cannot raise. If the arrays overlap, the epilogue does the work.
@@ -48,7 +48,7 @@ fn is_access(op: &Op) -> bool {
 
 /// The size of the buffer that the function allocated at this address.
 fn allocated_bytes(func: &Func, base: Value) -> Option<Value> {
-    func.def_op(base).filter(|op| matches!(op.kind, OpKind::Allocate { .. })).map(|op| op.args[0])
+    func.def_op(base).filter(|op| matches!(op.kind, OpKind::Allocate { .. })).map(Op::count)
 }
 
 impl Promoter {
@@ -61,11 +61,12 @@ impl Promoter {
         if op.kind != (OpKind::For { rank: 1, schedule: self.schedule }) {
             return None;
         }
-        let (mut stores, mut suits) = (Vec::new(), !func.escapes(op.body()));
+        let mut stores = Vec::new();
+        let mut suits = !func.escapes(op.body());
         func.walk(op.body(), &mut |_, inner| match inner.kind {
             // Only a store on every iteration shows that the address is valid, unless the buffer's size is known.
             OpKind::Write if self.is_in_fast_loops() => stores.extend((inner.parent == op.body()).then_some(inner)),
-            OpKind::Write => stores.extend(allocated_bytes(func, inner.args[0]).map(|_| inner)),
+            OpKind::Write => stores.extend(allocated_bytes(func, inner.base()).map(|_| inner)),
             OpKind::Index { check: Some(_), .. } | OpKind::Check(_) | OpKind::Allocate { .. } => {
                 suits &= !self.is_in_fast_loops()
             }
@@ -87,18 +88,27 @@ impl Promoter {
 
     /// The places to promote in a loop, and the condition under which nothing else in it touches them.
     fn choose(&self, b: &mut Builder, copier: &Copier, op: &Op) -> Option<(Vec<Place>, Value)> {
-        let (func, mut accesses) = (copier.source, Vec::new());
+        let func = copier.source;
+        let mut accesses = Vec::new();
         let (evolution, stores) = self.fixed_stores(func, op)?;
-        func.walk(op.body(), &mut |id, inner| accesses.extend(is_access(inner).then_some(id)));
-        let (mut places, mut all_apart) = (Vec::<Place>::new(), b.bool(true));
+        func.walk(op.body(), &mut |id, inner| {
+            if is_access(inner) {
+                accesses.push(id);
+            }
+        });
+        let mut places = Vec::<Place>::new();
+        let mut all_apart = b.bool(true);
         for store in stores {
-            let (base, ty) = (store.args[0], accessed_ty(func, store));
-            let offset = evolution.at(b, copier, store.args[1], &[]);
-            let (mut own, mut others) = (Vec::new(), Vec::new());
-            for &id in accesses.iter().filter(|&&id| may_alias(func, func.ops[id].args[0], base)) {
-                let (other, other_ty) = (&func.ops[id], accessed_ty(func, &func.ops[id]));
-                let at = (other.args[0] == base && is_fixed(&evolution, other))
-                    .then(|| evolution.at(b, copier, other.args[1], &[]));
+            let base = store.base();
+            let ty = accessed_ty(func, store);
+            let offset = evolution.at(b, copier, store.offset(), &[]);
+            let mut own = Vec::new();
+            let mut others = Vec::new();
+            for &id in accesses.iter().filter(|&&id| may_alias(func, func.ops[id].base(), base)) {
+                let other = &func.ops[id];
+                let other_ty = accessed_ty(func, &func.ops[id]);
+                let at = (other.base() == base && is_fixed(&evolution, other))
+                    .then(|| evolution.at(b, copier, other.offset(), &[]));
                 match at.and_then(|at| constant_difference(&b.func, at, offset)) {
                     Some(0) if other_ty == ty => own.push(id),
                     Some(gap) if gap.unsigned_abs() >= ty.lane().bytes().max(other_ty.lane().bytes()).into() => {}
@@ -112,7 +122,7 @@ impl Promoter {
             {
                 continue;
             }
-            let count = copier.get(b, op.args[0]);
+            let count = copier.get(b, op.count());
             let tests = others
                 .iter()
                 .map(|other| Accesses { copier, evolution: &evolution }.are_apart(b, [store, other], count));
@@ -137,7 +147,8 @@ impl Promoter {
 
     /// Copies a loop so that it carries the held elements too, and gives its own results.
     fn carry(&mut self, b: &mut Builder, copier: &mut Copier, op: &Op) -> Values {
-        let (extents, mut inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
+        let extents = copier.get_all(b, op.extents());
+        let mut inits = copier.get_all(b, op.inits());
         inits.extend(self.values());
         let (label, index, carried) = b.open_loop(&extents, &b.types(&inits));
         let own = self.take(&carried);
@@ -156,9 +167,11 @@ impl Promoter {
     }
 
     fn carry_more(&mut self, b: &mut Builder, copier: &mut Copier, op: &Op, places: Vec<Place>) -> Values {
-        let (outer, mut starts) = (self.held.len(), Vec::new());
+        let outer = self.held.len();
+        let mut starts = Vec::new();
         for place in places {
-            let (base, unused) = (copier.get(b, place.base), b.constant(place.ty, 0));
+            let base = copier.get(b, place.base);
+            let unused = b.constant(place.ty, 0);
             // An index out of range raises in the loop, if it is reached.
             let exists = match allocated_bytes(copier.source, place.base).filter(|_| !self.is_in_fast_loops()) {
                 Some(bytes) => {
@@ -185,23 +198,25 @@ impl Promoter {
 }
 
 fn is_fixed(evolution: &ScalarEvolution, access: &Op) -> bool {
-    !evolution.is_inside(access.args[0]) && evolution.classify(access.args[1]) == Evolution::Invariant
+    !evolution.is_inside(access.base()) && evolution.classify(access.offset()) == Evolution::Invariant
 }
 
 impl Rewrite for Promoter {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let op = &copier.source.ops[id];
         if let Some((_, value)) = self.held.iter_mut().find(|held| held.0.accesses.contains(&id)) {
-            match op.args.get(2) {
-                Some(&stored) => *value = copier.get(b, stored),
+            match op.written() {
+                Some(stored) => *value = copier.get(b, stored),
                 None => copier.bind(&op.results, &[*value]),
             }
             return true;
         }
         let results = match self.choose(b, copier, op) {
             Some((places, are_apart)) if self.is_in_fast_loops() => {
-                let (count, inits) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()));
-                let (runs, nothing_done) = (b.compare_int(Compare::Ne, count, 0), [&[b.int(0)], &inits[..]].concat());
+                let count = copier.get(b, op.count());
+                let inits = copier.get_all(b, op.inits());
+                let runs = b.compare_int(Compare::Ne, count, 0);
+                let nothing_done = [&[b.int(0)], &inits[..]].concat();
                 let suits = b.and(runs, are_apart);
                 b.only_if(suits, &nothing_done, |b| self.carry_more(b, copier, op, places))
             }

@@ -12,7 +12,7 @@ pub fn unroll(func: &Func) -> Option<Func> {
 /// None unless the loop and all those inside it are short enough.
 fn unrolled_cost(func: &Func, op: &Op) -> Option<u32> {
     let OpKind::For { schedule: Schedule::Ordered | Schedule::Independent, .. } = op.kind else { return None };
-    let iterations = func.as_int(op.args[0]).filter(|&iterations| iterations <= tuning::MAX_UNROLLED_ITERATIONS)?;
+    let iterations = func.as_int(op.count()).filter(|&iterations| iterations <= tuning::MAX_UNROLLED_ITERATIONS)?;
     Some(iterations as u32 * region_cost(func, op.body())?).filter(|&cost| cost <= tuning::MAX_UNROLLED_COST)
 }
 
@@ -29,7 +29,8 @@ struct Unroller;
 
 impl Rewrite for Unroller {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
-        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let func = copier.source;
+        let op = &copier.source.ops[id];
         unrolled_cost(func, op).is_some() && copier.unroll(b, self, op, tuning::MAX_UNROLLED_ITERATIONS, u32::MAX)
     }
 }

@@ -31,21 +31,27 @@ fn is_plain_loop(op: &Op) -> bool {
 impl Jammer {
     /// The operations of a loop's body that come before its only inner loop, and that loop.
     fn plan<'a>(&self, func: &'a Func, op: &Op) -> Option<(&'a [OpId], OpId)> {
-        (is_plain_loop(op) && !self.tasks.contains(op.parent)).then_some(())?;
+        if !is_plain_loop(op) || self.tasks.contains(op.parent) {
+            return None;
+        }
         let ops = &func.regions[op.body()].ops;
         let position = ops.iter().position(|&id| func.ops[id].region.is_some())?;
-        let (before, inner) = (&ops[..position], &func.ops[ops[position]]);
+        let before = &ops[..position];
+        let inner = &func.ops[ops[position]];
         let suits = is_plain_loop(inner)
-            && func.as_int(op.args[0]).is_none_or(|count| count >= JAM_FACTOR as i64)
+            && func.as_int(op.count()).is_none_or(|count| count >= JAM_FACTOR as i64)
             && func.cost(inner.body()) <= tuning::MAX_JAMMED_INNER_COST
             && func.cost(op.body()) <= tuning::MAX_JAMMED_COST
-            && !defined_in(func, op.body()).contains(inner.args[0])
+            && !defined_in(func, op.body()).contains(inner.count())
             && !func.escapes(op.body())
             && !func.escapes(inner.body())
             && reductions(func, inner).is_some_and(|all| !all.is_empty());
-        let varying = suits.then(|| may_run_early(func, op, before, inner))??;
+        if !suits {
+            return None;
+        }
+        let varying = may_run_early(func, op, before, inner)?;
         let reads = func.regions[inner.body()].ops.iter().map(|&id| &func.ops[id]).filter(|op| op.kind == OpKind::Read);
-        let (own, shared): (Vec<_>, Vec<_>) = reads.partition(|read| varying.contains(read.results[0]));
+        let (own, shared): (Vec<_>, Vec<_>) = reads.partition(|read| varying.contains(read.result()));
         // Iterations that read neighbours of each other's elements gain more as the lanes of a vector.
         let reads_a_row =
             |read: &&Op| element_step(func, inner, read) == Some(1) && element_step(func, op, read) != Some(1);
@@ -56,9 +62,11 @@ impl Jammer {
 
 /// If an iteration may get to the end of its inner loop before earlier iterations finish, the values that depend on the iteration.
 fn may_run_early(func: &Func, op: &Op, before: &[OpId], inner: &Op) -> Option<EntitySet<Value>> {
-    let (mut loops, mut stores, mut is_simple) = (0, Vec::new(), true);
+    let mut loops = 0;
+    let mut stores = Vec::new();
+    let mut is_simple = true;
     func.walk(op.body(), &mut |_, op| match op.kind {
-        OpKind::Write => stores.push(op.args[0]),
+        OpKind::Write => stores.push(op.base()),
         OpKind::Read | OpKind::If | OpKind::Scope => {}
         OpKind::Extern(..) => is_simple = false,
         ref kind if kind.is_loop() => loops += 1,
@@ -67,18 +75,22 @@ fn may_run_early(func: &Func, op: &Op, before: &[OpId], inner: &Op) -> Option<En
     let (index, carried) = func.regions[op.body()].params.split_first()?;
     let mut uses_carried = inner.args.iter().any(|arg| carried.contains(arg));
     func.each_use(inner.body(), &mut |value| uses_carried |= carried.contains(&value));
-    (loops == 1 && is_simple && !uses_carried).then_some(())?;
+    if loops != 1 || !is_simple || uses_carried {
+        return None;
+    }
     let mut varying = EntitySet::new();
     varying.extend(func.regions[inner.body()].params[1..].iter().chain([index]).copied());
     for early in before.iter().chain(&func.regions[inner.body()].ops).map(|&id| &func.ops[id]) {
         let varies = early.args.iter().any(|&arg| varying.contains(arg));
         let is_allowed = match early.kind.effect() {
-            _ if early.kind == OpKind::Read => stores.iter().all(|&stored| !may_alias(func, stored, early.args[0])),
+            _ if early.kind == OpKind::Read => stores.iter().all(|&stored| !may_alias(func, stored, early.base())),
             // A check that is the same on every iteration fails on the first, or never.
             Effect::Raises => !varies,
             effect => effect == Effect::Pure,
         };
-        (is_allowed && !early.args.iter().any(|arg| carried.contains(arg))).then_some(())?;
+        if !is_allowed || early.args.iter().any(|arg| carried.contains(arg)) {
+            return None;
+        }
         varying.extend(early.results.iter().copied().filter(|_| varies));
     }
     Some(varying)
@@ -86,11 +98,13 @@ fn may_run_early(func: &Func, op: &Op, before: &[OpId], inner: &Op) -> Option<En
 
 impl Rewrite for Jammer {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
-        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let func = copier.source;
+        let op = &copier.source.ops[id];
         let Some((before, inner)) = self.plan(func, op) else { return false };
-        let (count, inits) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()));
-        let (last, padded) =
-            (b.binary_int(Binary::Sub, count, 1), b.binary_int(Binary::Add, count, JAM_FACTOR as i64 - 1));
+        let count = copier.get(b, op.count());
+        let inits = copier.get_all(b, op.inits());
+        let last = b.binary_int(Binary::Sub, count, 1);
+        let padded = b.binary_int(Binary::Add, count, JAM_FACTOR as i64 - 1);
         let groups = b.binary_int(Binary::LShr, padded, JAM_FACTOR.ilog2().into());
         b.remark(RemarkKind::Reordered, format!("the inner loops of {JAM_FACTOR} iterations run as one"));
         let results = b.repeat(Schedule::Ordered, &[groups], &inits, |b, group, carried| {
@@ -123,7 +137,9 @@ fn reduce_together(
     inner: &Op,
     indices: [Value; JAM_FACTOR],
 ) -> Values {
-    let (func, span, mut inits) = (copier.source, b.span, Values::new());
+    let func = copier.source;
+    let span = b.span;
+    let mut inits = Values::new();
     let index = &func.regions[op.body()].params[..1];
     let defined: Vec<_> = index.iter().chain(before.iter().flat_map(|&id| &func.ops[id].results)).copied().collect();
     let copies = indices.map(|iteration| {
@@ -136,7 +152,7 @@ fn reduce_together(
         copier.get_all(b, &defined)
     });
     let OpKind::For { schedule, .. } = inner.kind else { unreachable!("the plan takes only counted loops") };
-    let count = copier.get(b, inner.args[0]);
+    let count = copier.get(b, inner.count());
     b.span = inner.span;
     let totals = b.repeat(schedule, &[count], &inits, |b, step, carried| {
         let mut next = Values::new();

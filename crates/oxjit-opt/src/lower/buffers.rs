@@ -29,7 +29,8 @@ pub fn hold_references(func: &Func) -> Option<Func> {
     func.any_op(func.body, has_object).then(|| {
         let mut planner = Planner { func, owners: region_owners(func), releases: FxHashMap::default() };
         planner.region(func.body, Repetition::Once);
-        let (may_release, releases) = (may_release(func), planner.releases);
+        let may_release = may_release(func);
+        let releases = planner.releases;
         rebuild(func, &mut Holder { may_release, slots: 0, used: FxHashMap::default(), releases })
     })
 }
@@ -133,7 +134,9 @@ impl Planner<'_> {
     fn sources(&self, result: Value, outer: &Op) -> Values {
         let func = self.func;
         let is_inside = |value| value == result || outer.region.is_some_and(|body| func.home(value) >= Some(body));
-        let (mut pending, mut seen, mut found) = (vec![result], rustc_hash::FxHashSet::default(), Values::new());
+        let mut pending = vec![result];
+        let mut seen = rustc_hash::FxHashSet::default();
+        let mut found = Values::new();
         while let Some(value) = pending.pop() {
             if !func.lane(value).is_pointer() || !seen.insert(value) {
                 continue;
@@ -196,7 +199,8 @@ impl Holder {
         if !release.only_large {
             b.call(&routines::RELEASE_SLOTS, &args);
         } else if matches!(op.kind, OpKind::Allocate { .. }) {
-            let (least, bytes) = (b.int(abi::LARGE_BUFFER), copier.get(b, op.count()));
+            let least = b.int(abi::LARGE_BUFFER);
+            let bytes = copier.get(b, op.count());
             let is_large = b.compare(Compare::SLe, least, bytes);
             b.only_if(is_large, &[], |b| b.call(&routines::RELEASE_SLOTS, &args));
         } else {
@@ -215,7 +219,8 @@ impl Rewrite for Holder {
                 self.hold(b, &[object]);
             }
             OpKind::Allocate { zeroed, .. } => {
-                let (bytes, slot) = (copier.get(b, op.count()), self.reserve(1));
+                let bytes = copier.get(b, op.count());
+                let slot = self.reserve(1);
                 copier.bind(&op.results, &b.op(OpKind::Allocate { zeroed, slot }, &[bytes], &[Ty::OBJECT, Ty::PTR]));
             }
             _ => return false,

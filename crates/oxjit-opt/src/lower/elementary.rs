@@ -29,7 +29,8 @@ fn kind(ty: Ty) -> math::Kind {
 }
 
 fn lane_by_lane(b: &mut Builder, function: Math, args: &[Value]) -> Value {
-    let (ty, zero) = (b.ty(args[0]), b.int(0));
+    let ty = b.ty(args[0]);
+    let zero = b.int(0);
     let Ty::Vector(lane, lanes) = ty else { return b.math(function, args) };
     let mut spill = |&arg: &Value| {
         let memory = b.value(OpKind::Stack(lane.bytes() * u32::from(lanes)), &[], Ty::PTR);
@@ -37,7 +38,8 @@ fn lane_by_lane(b: &mut Builder, function: Math, args: &[Value]) -> Value {
         memory
     };
     let memory: Values = args.iter().map(&mut spill).collect();
-    let (symbol, count) = (format!("oxjit_{}_f{}_lanes", function.name(), lane.bits()), b.int(lanes.into()));
+    let symbol = format!("oxjit_{}_f{}_lanes", function.name(), lane.bits());
+    let count = b.int(lanes.into());
     b.op(OpKind::Extern(Callee::Lanes(symbol.into())), &[memory[0], memory[args.len() - 1], count], &[]);
     b.read(memory[0], zero, ty)
 }
@@ -145,8 +147,8 @@ impl math::Machine for Emitter<'_> {
     fn table(&mut self, table: &'static [u64], index: Value) -> Value {
         let zero = self.b.int_like(index, 0);
         table.iter().enumerate().fold(zero, |found, (at, &entry)| {
-            let (is_here, entry) =
-                (self.b.compare_int(Compare::Eq, index, at as i64), self.b.int_like(index, entry as i64));
+            let is_here = self.b.compare_int(Compare::Eq, index, at as i64);
+            let entry = self.b.int_like(index, entry as i64);
             self.b.select(is_here, entry, found)
         })
     }

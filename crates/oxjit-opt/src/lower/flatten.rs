@@ -14,17 +14,22 @@ struct Flattener;
 
 impl Rewrite for Flattener {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
-        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let func = copier.source;
+        let op = &copier.source.ops[id];
         let tys: Vec<_> = op.results.iter().map(|&result| func.ty(result)).collect();
         let results = match op.kind {
             OpKind::Alloc { zeroed } => {
                 let shape = copier.get_all(b, &op.args);
-                allocate(b, &shape, func.array_ty(op.results[0]), zeroed)
+                allocate(b, &shape, func.array_ty(op.result()), zeroed)
             }
             OpKind::Load | OpKind::Store => {
-                let (args, ArrayTy { element, ndim, .. }) = (copier.get_all(b, &op.args), func.array_ty(op.args[0]));
-                let (index, stored) = args[1..].split_at(ndim.into());
-                let (data, start, mut loaded) = (b.data(args[0]), b.element_offset(args[0], index), Values::new());
+                let element = func.array_ty(op.array()).element;
+                let array = copier.get(b, op.array());
+                let index = copier.get_all(b, func.element_index(op));
+                let stored = copier.get_all(b, func.stored_parts(op));
+                let data = b.data(array);
+                let start = b.element_offset(array, &index);
+                let mut loaded = Values::new();
                 for part in 0..usize::from(element.parts) {
                     let offset = b.binary_int(Binary::Add, start, part as i64 * i64::from(element.lane.bytes()));
                     match stored.get(part) {
@@ -40,7 +45,8 @@ impl Rewrite for Flattener {
             }
             OpKind::Extern(ref callee) => {
                 // The owners come last, where the callee ignores them, so that they are not released before the call.
-                let (mut args, mut owners) = (Values::new(), Values::new());
+                let mut args = Values::new();
+                let mut owners = Values::new();
                 for (position, arg) in copier.get_all(b, &op.args).into_iter().enumerate() {
                     if b.ty(arg).as_array().is_none() {
                         args.push(arg);

@@ -61,20 +61,21 @@ fn is_routine(func: &Func, op: &Op) -> bool {
 }
 
 fn ends_soon(func: &Func, op: &Op) -> bool {
-    let (OpKind::For { schedule, .. }, evolution) = (&op.kind, ScalarEvolution::new(func, op, |_, _| true)) else {
-        return false;
-    };
+    let OpKind::For { schedule, .. } = op.kind else { return false };
+    let evolution = ScalarEvolution::new(func, op, |_, _| true);
     let walks = |access: &Op| {
-        matches!(access.kind, OpKind::Read | OpKind::Write) && evolution.classify(access.args[1]) == Evolution::Affine
+        matches!(access.kind, OpKind::Read | OpKind::Write) && evolution.classify(access.offset()) == Evolution::Affine
     };
-    func.as_int(op.args[0]).is_some_and(|count| count <= tuning::POLL_PERIOD)
+    func.as_int(op.count()).is_some_and(|count| count <= tuning::POLL_PERIOD)
         || (func.any_op(op.body(), walks)
-            && (*schedule == Schedule::Epilogue || func.cost(op.body()) <= tuning::MAX_UNPOLLED_COST))
+            && (schedule == Schedule::Epilogue || func.cost(op.body()) <= tuning::MAX_UNPOLLED_COST))
 }
 
 /// The iterations of the counted loops in a region whose counts are known before it, which may be none of them.
 fn known_work(b: &mut Builder, copier: &Copier, body: RegionId) -> Value {
-    let (func, inside, mut work) = (copier.source, defined_in(copier.source, body), b.int(0));
+    let func = copier.source;
+    let inside = defined_in(copier.source, body);
+    let mut work = b.int(0);
     func.walk(body, &mut |_, op| {
         for &count in op.extents().iter().filter(|&&count| !inside.contains(count)) {
             let count = copier.get(b, count);
@@ -86,7 +87,8 @@ fn known_work(b: &mut Builder, copier: &Copier, body: RegionId) -> Value {
 
 impl Rewrite for Poller {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
-        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let func = copier.source;
+        let op = &copier.source.ops[id];
         if matches!(op.kind, OpKind::Call(_)) {
             if self.last_caller.replace(op.parent) != Some(op.parent) {
                 poll(b, 2 * tuning::OUTER_ITERATION_WORK);
@@ -95,38 +97,40 @@ impl Rewrite for Poller {
             poll(b, tuning::PERIOD_WORK);
         }
         let Some(body) = op.region.filter(|_| op.kind.is_loop()) else { return false };
-        let (extents, mut inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
+        let extents = copier.get_all(b, op.extents());
+        let mut inits = copier.get_all(b, op.inits());
         let is_epilogue = matches!(op.kind, OpKind::For { schedule: Schedule::Epilogue, .. });
         if op.extents().iter().any(|&count| self.around.is_some_and(|around| func.home(count) >= Some(around)))
             && !is_epilogue
         {
-            let (long, work) = (b.int(tuning::POLL_PERIOD), b.int(tuning::PERIOD_WORK));
+            let long = b.int(tuning::POLL_PERIOD);
+            let work = b.int(tuning::PERIOD_WORK);
             let is_long = b.compare(Compare::SLt, long, extents[0]);
             poll_if(b, is_long, work);
         }
         let is_deep = func.any_op(body, |inner| inner.kind.is_loop() && has_loop(func, inner.body()));
         let inner_work = known_work(b, copier, body);
-        let (period, work) = match () {
-            _ if is_deep => (Some(b.int(1)), b.binary_int(Binary::Mul, inner_work, tuning::OUTER_ITERATION_WORK)),
-            _ if has_loop(func, body) => {
-                let (are_short, seldom, always) = (
-                    b.compare_int(Compare::SLe, inner_work, tuning::POLL_PERIOD),
-                    b.int(tuning::OUTER_POLL_PERIOD),
-                    b.int(1),
-                );
-                let much = b.int(tuning::PERIOD_WORK);
-                (Some(b.select(are_short, seldom, always)), b.select(are_short, much, inner_work))
-            }
-            _ => ((!ends_soon(func, op)).then(|| b.int(tuning::POLL_PERIOD)), b.int(tuning::PERIOD_WORK)),
+        let (period, work) = if is_deep {
+            (Some(b.int(1)), b.binary_int(Binary::Mul, inner_work, tuning::OUTER_ITERATION_WORK))
+        } else if has_loop(func, body) {
+            let are_short = b.compare_int(Compare::SLe, inner_work, tuning::POLL_PERIOD);
+            let seldom = b.int(tuning::OUTER_POLL_PERIOD);
+            let always = b.int(1);
+            let much = b.int(tuning::PERIOD_WORK);
+            (Some(b.select(are_short, seldom, always)), b.select(are_short, much, inner_work))
+        } else {
+            ((!ends_soon(func, op)).then(|| b.int(tuning::POLL_PERIOD)), b.int(tuning::PERIOD_WORK))
         };
         let work = b.binary_int(Binary::SMin, work, i32::MAX.into());
         let work =
             b.binary_int(Binary::SMax, work, if is_deep { tuning::OUTER_ITERATION_WORK } else { tuning::POLL_PERIOD });
-        let (own, around) = (inits.len(), self.around.replace(body));
+        let own = inits.len();
+        let around = self.around.replace(body);
         inits.extend(period.filter(|_| extents.is_empty()));
         let (label, index, carried) = b.open_loop(&extents, &b.types(&inits));
         if let (Some(period), Some(&iteration)) = (period, index.first()) {
-            let (mask, count) = (b.binary_int(Binary::Sub, period, 1), b.binary_int(Binary::Add, iteration, 1));
+            let mask = b.binary_int(Binary::Sub, period, 1);
+            let count = b.binary_int(Binary::Add, iteration, 1);
             let phase = b.and(count, mask);
             let is_due = b.compare_int(Compare::Eq, phase, 0);
             poll_if(b, is_due, work);

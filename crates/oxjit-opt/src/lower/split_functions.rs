@@ -87,7 +87,9 @@ impl Splitter {
         for &id in ops {
             each_use(func, &func.ops[id], &mut |value| {
                 if func.home(value).is_some_and(|home| !inside.contains(&home)) {
-                    taken.extend((!uses.contains_key(&value)).then_some(value));
+                    if !uses.contains_key(&value) {
+                        taken.push(value);
+                    }
                     *uses.entry(value).or_default() += 1;
                 }
             });
@@ -98,12 +100,14 @@ impl Splitter {
 
 impl Rewrite for Splitter {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
-        let (func, Some(ops)) = (copier.source, self.pieces.get(&id)) else { return false };
+        let func = copier.source;
+        let Some(ops) = self.pieces.get(&id) else { return false };
         if ops.is_empty() {
             return true;
         }
         let (taken, given) = self.boundary(func, ops);
-        let (mut piece, mut inner) = (Builder::new(&func.name), Copier::new(func));
+        let mut piece = Builder::new(&func.name);
+        let mut inner = Copier::new(func);
         let params: Values = taken.iter().map(|&value| piece.param(func.ty(value))).collect();
         inner.bind(&taken, &params);
         for &id in ops {
@@ -116,7 +120,8 @@ impl Rewrite for Splitter {
             let results = inner.get_all(&mut piece, &given);
             piece.jump(piece.func.body, &results);
         }
-        let (args, tys): (_, Vec<_>) = (copier.get_all(b, &taken), given.iter().map(|&v| func.ty(v)).collect());
+        let args = copier.get_all(b, &taken);
+        let tys: Vec<_> = given.iter().map(|&v| func.ty(v)).collect();
         let results = b.op(OpKind::Call(FuncId::new(self.first + self.made.len())), &args, &tys);
         copier.bind(&given, &results);
         self.made.push(piece.finish(tys));

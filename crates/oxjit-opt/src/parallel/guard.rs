@@ -10,7 +10,9 @@ use oxjit_ir::*;
 /// Whether the iterations are independent, in this call.
 pub fn guard(b: &mut Builder, copier: &Copier, iteration: &Iteration, verdict: &Verdict, on_device: bool) -> Value {
     let mut conditions: Vec<_> = verdict.assumptions.iter().map(|each| holds(b, copier, iteration, each)).collect();
-    conditions.extend((!verdict.separations.is_empty()).then(|| are_separate(b, copier, &verdict.separations)));
+    if !verdict.separations.is_empty() {
+        conditions.push(are_separate(b, copier, &verdict.separations));
+    }
     conditions.extend(verdict.inspections.iter().map(|inspection| inspection.test(b, copier, iteration, on_device)));
     let passes = conditions.into_iter().fold(b.bool(true), |all, condition| b.and(all, condition));
     if b.func.as_bool(passes) != Some(true) {
@@ -26,8 +28,10 @@ fn report_failure(b: &mut Builder, copier: &Copier, iteration: &Iteration, verdi
     names.dedup();
     let text = format!("its iterations may share elements of {} that they store to", names.join(" or "));
     b.remark(RemarkKind::RaceTested, text);
-    let (count, one) = (copier.get(b, iteration.op.count()), b.int(1));
-    let (are_several, fails) = (b.compare(Compare::SLt, one, count), b.not(passes));
+    let count = copier.get(b, iteration.op.count());
+    let one = b.int(1);
+    let are_several = b.compare(Compare::SLt, one, count);
+    let fails = b.not(passes);
     let matters = b.and(are_several, fails);
     let place = b.int(b.span.number().into());
     b.only_if(matters, &[], |b| b.call(&routines::NOTE_RACE, &[place]));
@@ -82,7 +86,8 @@ fn are_separate(b: &mut Builder, copier: &Copier, separations: &[Separation]) ->
         words.extend(steps.chain(leaf).map(|word| b.int(word)));
     }
     let words: Values = words.into_iter().map(|word| b.cast(Cast::Bits, word, Lane::I64)).collect();
-    let (words, count) = (b.spill(&words), b.int(separations.len() as i64));
+    let words = b.spill(&words);
+    let count = b.int(separations.len() as i64);
     let roots = separations.iter().map(|each| each.place.root).filter(|&root| copier.source.ty(root) == Ty::OBJECT);
     let kept_alive = copier.get_all(b, &roots.collect::<Values>());
     let answer = b.call(&routines::PLACES_ARE_SEPARATE, &[&[words, count], &kept_alive[..]].concat())[0];
@@ -93,7 +98,8 @@ fn are_separate(b: &mut Builder, copier: &Copier, separations: &[Separation]) ->
 /// to run in order.
 pub fn watch(b: &mut Builder, func: &Func, reached: Value, written: Value, write: &Access) {
     let is_apart = if b.ty(reached).as_array().is_some() {
-        let (reached, written) = (array_span(b, reached), array_span(b, written));
+        let reached = array_span(b, reached);
+        let written = array_span(b, written);
         let meet = spans_meet(b, reached, written);
         b.not(meet)
     } else {
@@ -109,7 +115,8 @@ pub fn watch(b: &mut Builder, func: &Func, reached: Value, written: Value, write
 
 /// For `OXJIT_DEBUG=1`: raises if another iteration has stored to an element that this store does.
 pub fn claim(b: &mut Builder, copier: &Copier, store: &Access, claims: Value, index: Value) {
-    let (func, op) = (copier.source, &copier.source.ops[store.op]);
+    let func = copier.source;
+    let op = &copier.source.ops[store.op];
     let claim_address = |b: &mut Builder, base: Value, offset: Value| {
         let base = b.cast(Cast::Bits, base, Lane::I64);
         let address = b.add(base, offset);
@@ -120,7 +127,8 @@ pub fn claim(b: &mut Builder, copier: &Copier, store: &Access, claims: Value, in
         b.check(is_own, Site::new("RuntimeError", message), &[earlier, index]);
     };
     let claim_element = |b: &mut Builder, array: Value, element: &[Value]| {
-        let (data, offset) = (b.data(array), b.element_offset(array, element));
+        let data = b.data(array);
+        let offset = b.element_offset(array, element);
         claim_address(b, data, offset);
         Values::new()
     };

@@ -153,7 +153,8 @@ impl<'a> Body<'a> {
     }
 
     fn is_light(&self) -> bool {
-        let (func, body) = (self.iteration.func, self.iteration.op.body());
+        let func = self.iteration.func;
+        let body = self.iteration.op.body();
         !has_loop(func, body) && !func.any_op(body, |op| matches!(op.kind, OpKind::Call(_)))
     }
 
@@ -165,7 +166,8 @@ impl<'a> Body<'a> {
         } else if !self.is_light() {
             return self.in_rounds(b, copier, is_safe, inits);
         }
-        let (all, done) = ([b.int(0), self.count], b.open_scope());
+        let all = [b.int(0), self.count];
+        let done = b.open_scope();
         b.when(is_safe, |b| {
             let results = self.run(b, copier, Schedule::Threads, all, inits);
             b.jump(done, &results);
@@ -180,11 +182,13 @@ impl<'a> Body<'a> {
 
     /// One round of all the iterations if that is safe, and otherwise a round for each. The same code serves both.
     fn in_rounds(&mut self, b: &mut Builder, copier: &mut Copier, is_safe: Value, inits: &[Value]) -> Values {
-        let (zero, one) = (b.int(0), b.int(1));
+        let zero = b.int(0);
+        let one = b.int(1);
         if b.func.as_bool(is_safe) == Some(true) {
             return self.run(b, copier, Schedule::Threads, [zero, self.count], inits);
         }
-        let (rounds, each) = (b.select(is_safe, one, self.count), b.select(is_safe, self.count, one));
+        let rounds = b.select(is_safe, one, self.count);
+        let each = b.select(is_safe, self.count, one);
         b.repeat(Schedule::Epilogue, &[rounds], inits, |b, round, carried| {
             self.run(b, copier, Schedule::Threads, [round[0], each], carried)
         })
@@ -193,8 +197,11 @@ impl<'a> Body<'a> {
     /// Tasks that each run their iterations in order, with copies and a stream of their own. If that is not safe,
     /// there is one.
     fn in_tasks(&mut self, b: &mut Builder, copier: &mut Copier, is_safe: Value, inits: &[Value]) -> Values {
-        let (verdict, iteration, count) = (self.verdict, self.iteration, self.count);
-        let (zero, one) = (b.int(0), b.int(1));
+        let verdict = self.verdict;
+        let iteration = self.iteration;
+        let count = self.count;
+        let zero = b.int(0);
+        let one = b.int(1);
         let is_cheap = self.is_light()
             && verdict.accumulations.is_empty()
             && iteration.func.cost(iteration.op.body()) < tuning::MIN_COST_FOR_OWN_TASK;
@@ -245,7 +252,8 @@ impl<'a> Body<'a> {
     }
 
     fn with_claims(&mut self, b: &mut Builder, copier: &mut Copier, inits: &[Value]) -> Values {
-        let (claims, zero) = (b.call(&routines::CLAIMS_NEW, &[])[0], b.int(0));
+        let claims = b.call(&routines::CLAIMS_NEW, &[])[0];
+        let zero = b.int(0);
         self.claims = Some([claims, zero]);
         self.watched.clear();
         self.run(b, copier, Schedule::Ordered, [zero, self.count], inits)
@@ -256,7 +264,8 @@ impl<'a> Body<'a> {
         self.uses_atomics = self.verdict.accumulations.iter().all(|each| atomics::can_be_atomic(func, &each.0));
         if !self.uses_atomics {
             b.remark(RemarkKind::Declined, "it runs on one thread of the GPU, which has no atomic form of its updates");
-            let (all, one) = ([b.int(0), self.count], b.int(1));
+            let all = [b.int(0), self.count];
+            let one = b.int(1);
             return b.repeat(Schedule::Threads, &[one], inits, |b, _, carried| {
                 self.run(b, copier, Schedule::Ordered, all, carried)
             });
@@ -272,7 +281,7 @@ impl<'a> Body<'a> {
         let shared = copier.get(b, named);
         let target = match func.def_op(named).filter(|view| matches!(view.kind, OpKind::View(_))) {
             Some(view) => {
-                let args = [&[own], &copier.get_all(b, &view.args[1..])[..]].concat();
+                let args = [&[own], &copier.get_all(b, view.geometry())[..]].concat();
                 b.value(view.kind.clone(), &args, func.ty(named))
             }
             None => own,

@@ -91,7 +91,9 @@ impl<'a> Inspection<'a> {
         let mut has_counter = false;
         func.walk(iteration.op.body(), &mut |_, op| {
             if op.kind.is_loop() {
-                loops.extend(func.indices(op).iter().any(|&index| sources.contains(index)).then_some(op));
+                if func.indices(op).iter().any(|&index| sources.contains(index)) {
+                    loops.push(op);
+                }
                 has_counter |= func.carried(op).iter().any(|&carried| sources.contains(carried));
             }
         });
@@ -152,7 +154,8 @@ impl<'a> Inspection<'a> {
         let mut stretch = ends.of(b, access.subscripts[self.axes.start], index);
         for axis in self.axes.clone().skip(1) {
             let array = ends.iteration.evaluate(b, ends.copier, access.via, index);
-            let (extent, inner) = (b.dim(array, axis), ends.of(b, access.subscripts[axis], index));
+            let extent = b.dim(array, axis);
+            let inner = ends.of(b, access.subscripts[axis], index);
             // Only what is within its axis is ever touched.
             let last = b.binary_int(Binary::Sub, extent, 1);
             let inner = [b.binary_int(Binary::SMax, inner[0], 0), b.binary(Binary::SMin, inner[1], last)];
@@ -176,7 +179,8 @@ impl<'a> Inspection<'a> {
         let table = b.value(OpKind::Alloc { zeroed: false }, &[count, width], Ty::Array(ty));
         b.repeat(Schedule::Epilogue, &[count], &[], |b, index, _| {
             for (column, access) in (0..).zip(&self.accesses) {
-                let (stretch, column) = (self.stretch(b, ends, access, index[0]), b.int(column));
+                let stretch = self.stretch(b, ends, access, index[0]);
+                let column = b.int(column);
                 b.store(table, &[index[0], column], &stretch);
             }
             Values::new()
@@ -196,12 +200,14 @@ impl<'a> Inspection<'a> {
             all.into_iter().reduce(join).expect("there is an access")
         };
         let last = b.binary_int(Binary::Sub, count, 1);
-        let (neighbours, none) = (b.binary_int(Binary::SMax, last, 0), b.int(0));
+        let neighbours = b.binary_int(Binary::SMax, last, 0);
+        let none = b.int(0);
         let faults = b.repeat(Schedule::Threads, &[neighbours], &[none], |b, index, faults| {
             let following = b.binary_int(Binary::Add, index[0], 1);
-            let (own, next) = (hull(b, index[0]), hull(b, following));
-            let (ends_before, starts_before) =
-                (b.compare(Compare::SLt, own[1], next[0]), b.compare(Compare::SLe, own[0], next[0]));
+            let own = hull(b, index[0]);
+            let next = hull(b, following);
+            let ends_before = b.compare(Compare::SLt, own[1], next[0]);
+            let starts_before = b.compare(Compare::SLe, own[0], next[0]);
             let ascends = b.and(ends_before, starts_before);
             let fails = b.not(ascends);
             let fault = b.cast(Cast::ZeroExtend, fails, Lane::I64);
@@ -239,11 +245,15 @@ fn subscript_ends(
     match subscript {
         Subscript::At(position) => ends(b, position),
         Subscript::Sweep { start, step, extent } => {
-            let (start, step, extent) =
-                (ends(b, start)?, ends(b, step).filter(|step| step[0] == step[1])?[0], ends(b, extent)?[1]);
+            let start = ends(b, start)?;
+            let step = ends(b, step).filter(|step| step[0] == step[1])?[0];
+            let extent = ends(b, extent)?[1];
             let last = b.binary_int(Binary::Sub, extent, 1);
-            let (reach, zero, is_reversed) = (b.mul(last, step), b.int(0), b.compare_int(Compare::SLt, step, 0));
-            let (back, forth) = (b.select(is_reversed, reach, zero), b.select(is_reversed, zero, reach));
+            let reach = b.mul(last, step);
+            let zero = b.int(0);
+            let is_reversed = b.compare_int(Compare::SLt, step, 0);
+            let back = b.select(is_reversed, reach, zero);
+            let forth = b.select(is_reversed, zero, reach);
             Some([b.add(start[0], back), b.add(start[1], forth)])
         }
         Subscript::Bytes(start, end) => Some([b.int(start), b.int(end - 1)]),

@@ -50,7 +50,8 @@ impl Imports {
 
 impl Rewrite for Outliner {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
-        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let func = copier.source;
+        let op = &copier.source.ops[id];
         if !is_scheduled(op, self.schedule) {
             return false;
         }
@@ -58,7 +59,8 @@ impl Rewrite for Outliner {
         func.each_use(op.body(), &mut |value| imports.add(func, value));
         let Imports { captured, remade, .. } = imports;
 
-        let (mut task, mut inner) = (Builder::new(&func.name), Copier::new(func));
+        let mut task = Builder::new(&func.name);
+        let mut inner = Copier::new(func);
         let number: Values = (self.schedule == Schedule::Tasks).then(|| task.param(Ty::I64)).into_iter().collect();
         let params: Values = captured.iter().map(|&value| task.param(func.ty(value))).collect();
         for (&value, &param) in captured.iter().zip(&params).filter(|pair| func.ty(*pair.0) == Ty::I64) {

@@ -28,7 +28,7 @@ impl Combination {
             let witness = if needs_witness { Some(witness(func, &selection)?) } else { None };
             Some((selection, witness))
         };
-        let found = others.iter().all(is_number).then(|| selections(func, op, others)).flatten();
+        let found = if others.iter().all(is_number) { selections(func, op, others) } else { None };
         let selections = found.and_then(|found| found.into_iter().map(with_witness).collect()).ok_or(carried[first])?;
         Ok(Combination { combiners, selections })
     }
@@ -64,7 +64,8 @@ impl Combination {
 
 /// A member of the payload that is never noted as [`NOT_NOTED`].
 fn witness(func: &Func, selection: &Selection) -> Option<usize> {
-    let (ranges, nothing) = (Ranges::of(func), Given::default());
+    let ranges = Ranges::of(func);
+    let nothing = Given::default();
     let is_ordinary =
         |&value: &Value| func.ty(value) == Ty::I64 && ranges.anywhere(&nothing).interval(value).0 > NOT_NOTED.into();
     selection.noted.iter().position(|noted| noted.iter().all(is_ordinary)).map(|at| selection.payload[at])

@@ -20,7 +20,8 @@ pub fn task_range(b: &mut Builder, count: Value, tasks: Value, task: Value, alig
     let (share, extra) = b.integer_divmod(units, tasks, false);
     let next = b.binary_int(Binary::Add, task, 1);
     let [first, end] = [task, next].map(|task| {
-        let (even, longer) = (b.mul(task, share), b.binary(Binary::UMin, task, extra));
+        let even = b.mul(task, share);
+        let longer = b.binary(Binary::UMin, task, extra);
         let unit = b.add(even, longer);
         let start = b.mul(unit, alignment);
         b.binary(Binary::UMin, start, count)
@@ -34,13 +35,15 @@ struct Placer {
 
 impl Rewrite for Placer {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
-        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let func = copier.source;
+        let op = &copier.source.ops[id];
         let OpKind::For { schedule: Schedule::Threads, .. } = op.kind else { return false };
         // A loop that can break, or whose iterations hand on more than a reduction, is right only in order.
         match Combination::of(func, op).ok().filter(|_| !func.escapes(op.body())) {
             Some(combination) if !self.in_task && !op.extents().is_empty() => {
                 b.remark(RemarkKind::Threads, "runs on threads");
-                let (extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
+                let extents = copier.get_all(b, op.extents());
+                let inits = copier.get_all(b, op.inits());
                 let results = self.divide(b, copier, op, &extents, &inits, &combination);
                 copier.bind(&op.results, &results);
             }
@@ -85,7 +88,8 @@ impl Placer {
         };
         let tasks = b.binary_int(Binary::SMax, tasks, 1);
         let are_few = b.compare_int(Compare::SLe, extents[0], tuning::MAX_UNALIGNED_SHARES * alignment);
-        let (alignment, one) = (b.int(alignment), b.int(1));
+        let alignment = b.int(alignment);
+        let one = b.int(1);
         let alignment = if is_simple { alignment } else { b.select(are_few, one, alignment) };
         let rows = b.value(OpKind::Stack((tuning::MAX_TASKS * 8 * inits.len() as i64) as u32), &[], Ty::PTR);
         b.repeat(Schedule::Tasks, &[tasks], &[], |b, task, _| {

@@ -22,7 +22,8 @@ pub struct Copies {
 /// How many copies are worth their making. `work` is about how many updates the loop makes, if that is known.
 pub fn affordable(b: &mut Builder, array: Value, work: Option<Value>) -> Value {
     let shape = b.shape(array);
-    let (size, limit) = (b.product(&shape), b.int(tuning::MAX_PRIVATE_ELEMENTS));
+    let size = b.product(&shape);
+    let limit = b.int(tuning::MAX_PRIVATE_ELEMENTS);
     let budget = work.map_or(limit, |work| b.binary(Binary::SMin, work, limit));
     b.integer_divmod(budget, size, false).0
 }
@@ -36,8 +37,10 @@ impl Copies {
         [tasks, is_direct]: [Value; 2],
         is_seen_after_failure: bool,
     ) -> Copies {
-        let (shape, element) = (b.shape(array), b.func.array_ty(array).element);
-        let (size, zero) = (b.product(&shape), b.int(0));
+        let shape = b.shape(array);
+        let element = b.func.array_ty(array).element;
+        let size = b.product(&shape);
+        let zero = b.int(0);
         let padded = b.binary_int(Binary::Add, size, tuning::PRIVATE_COPY_SPACING / element.bytes() + 1);
         let count = b.select(is_direct, zero, tasks);
         let table = |element, ndim| Ty::Array(ArrayTy { element, ndim, layout: Layout::C });
@@ -84,8 +87,10 @@ impl Copies {
 
     /// The array that a task is to accumulate into. It has the type of the shared one.
     pub fn start(&self, b: &mut Builder, task: Value) -> Value {
-        let (shape, ty) = (b.shape(self.array), b.func.array_ty(self.array));
-        let (shared, has_copy) = (b.fields(self.array), b.not(self.is_direct));
+        let shape = b.shape(self.array);
+        let ty = b.func.array_ty(self.array);
+        let shared = b.fields(self.array);
+        let has_copy = b.not(self.is_direct);
         let row = copy_for(b, self.rows, task);
         let size = b.product(&shape);
         b.only_if(has_copy, &[], |b| {

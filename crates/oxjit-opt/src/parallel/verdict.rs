@@ -70,8 +70,12 @@ impl Verdict<'_> {
     }
 
     fn separate(&mut self, written: &Place, other: &Place, may_coincide: bool) -> Option<()> {
-        let (written, other) = (self.position(written), self.position(other));
-        let bit = (written.max(other) < MAX_PLACES).then(|| 1 << other)?;
+        let written = self.position(written);
+        let other = self.position(other);
+        if written.max(other) >= MAX_PLACES {
+            return None;
+        }
+        let bit = 1 << other;
         self.separations[written].apart_from |= bit;
         self.separations[written].distinct_from |= if may_coincide { 0 } else { bit };
         Some(())
@@ -80,7 +84,8 @@ impl Verdict<'_> {
 
 impl<'a> Judge<'a> {
     pub fn decide(&self) -> Result<Verdict<'a>, Race<'a>> {
-        let (func, op) = (self.func, self.iteration.op);
+        let func = self.func;
+        let op = self.iteration.op;
         if func.escapes(op.body()) {
             return Err(Race::Leaves);
         }
@@ -131,7 +136,8 @@ impl<'a> Judge<'a> {
                 (step, _) => step.is_some(),
             };
             let is_shared = |origin| !matches!(origin, Origin::Made(made) if self.func.ops[made].parent >= self.iteration.op.body());
-            is_same_word && self.provenance.reach(self.provenance.origins(op.args[1])).into_iter().any(is_shared)
+            let [_, object] = op.replacement();
+            is_same_word && self.provenance.reach(self.provenance.origins(object)).into_iter().any(is_shared)
         };
         (place.path.is_empty() || !self.accesses.iter().any(redirects)).then_some(place)
     }
@@ -145,7 +151,8 @@ impl<'a> Judge<'a> {
         let group: Vec<_> = self.accesses.iter().filter(|access| are_in_one_group(first, access)).collect();
         let is_excused = group.iter().all(|access| !access.is_write || self.is_excused(access));
         let distinct = self.distinct(&group);
-        let (mut assumptions, mut colliding) = (Vec::new(), Vec::new());
+        let mut assumptions = Vec::new();
+        let mut colliding = Vec::new();
         for (at, &one) in distinct.iter().enumerate() {
             for &other in distinct[at..].iter().filter(|other| one.is_write || other.is_write) {
                 let pair = if one.is_write { [one, other] } else { [other, one] };
@@ -164,7 +171,7 @@ impl<'a> Judge<'a> {
         };
         let pairs: Vec<_> = colliding.iter().map(|each| each.0).collect();
         let certain = colliding.iter().find(|each| each.1.is_some());
-        let inspection = certain.is_none().then(|| Inspection::plan(self.iteration, &pairs)).flatten();
+        let inspection = if certain.is_none() { Inspection::plan(self.iteration, &pairs) } else { None };
         let is_invariant = self.iteration.variation(first.via) == Variation::Invariant;
         if let Some(found) = accumulation(self.iteration, &group).filter(|_| is_invariant) {
             // The test serves for the whole array only if it covers every access.
@@ -211,7 +218,9 @@ impl<'a> Judge<'a> {
         if may_overlap {
             verdict.separate(place, place, false).ok_or(Race::Unknown(write))?;
         }
-        verdict.tested.extend((may_overlap || !assumptions.is_empty()).then_some(write));
+        if may_overlap || !assumptions.is_empty() {
+            verdict.tested.push(write);
+        }
         verdict.assume(assumptions);
         Ok(())
     }
@@ -227,7 +236,9 @@ impl<'a> Judge<'a> {
         let mut is_new = |access: &&Access| {
             let key = key(access);
             let is_new = !seen.contains(&key);
-            seen.extend(is_new.then_some(key));
+            if is_new {
+                seen.push(key);
+            }
             is_new
         };
         group.iter().copied().filter(&mut is_new).collect()

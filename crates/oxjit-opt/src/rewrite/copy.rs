@@ -160,7 +160,8 @@ impl<'a> Copier<'a> {
 
     /// Copies a counted loop under another schedule.
     pub fn reschedule(&mut self, b: &mut Builder, rewrite: &mut impl Rewrite, op: &Op, schedule: Schedule) {
-        let (extents, inits) = (self.get_all(b, op.extents()), self.get_all(b, op.inits()));
+        let extents = self.get_all(b, op.extents());
+        let inits = self.get_all(b, op.inits());
         let results =
             b.repeat(schedule, &extents, &inits, |b, index, carried| self.iteration(b, rewrite, op, index, carried));
         self.bind(&op.results, &results);
@@ -175,7 +176,8 @@ impl<'a> Copier<'a> {
         max_count: i64,
         max_cost: u32,
     ) -> bool {
-        let (count, cost) = (self.get(b, op.args[0]), self.source.cost(op.body()));
+        let count = self.get(b, op.count());
+        let cost = self.source.cost(op.body());
         let Some(count) = b.func.as_int(count).filter(|&count| count <= max_count && cost * count as u32 <= max_cost)
         else {
             return false;
@@ -193,7 +195,7 @@ impl<'a> Copier<'a> {
         let op = &self.source.ops[id];
         match op.kind {
             OpKind::If => {
-                let condition = self.get(b, op.args[0]);
+                let condition = self.get(b, op.condition());
                 b.when(condition, |b| {
                     self.region(b, rewrite, op.body());
                 });
@@ -205,8 +207,8 @@ impl<'a> Copier<'a> {
             }
             ref kind if kind.is_loop() => self.copy_loop(b, rewrite, op),
             ref kind => {
-                let (args, tys): (_, Vec<_>) =
-                    (self.get_all(b, &op.args), op.results.iter().map(|&v| self.source.ty(v)).collect());
+                let args = self.get_all(b, &op.args);
+                let tys: Vec<_> = op.results.iter().map(|&v| self.source.ty(v)).collect();
                 let results = b.op(kind.clone(), &args, &tys);
                 self.bind(&op.results, &results);
             }
@@ -214,8 +216,10 @@ impl<'a> Copier<'a> {
     }
 
     fn copy_loop(&mut self, b: &mut Builder, rewrite: &mut impl Rewrite, op: &Op) {
-        let (span, body) = (b.span, op.body());
-        let (extents, inits) = (self.get_all(b, op.extents()), self.crossing(b, op.inits()));
+        let span = b.span;
+        let body = op.body();
+        let extents = self.get_all(b, op.extents());
+        let inits = self.crossing(b, op.inits());
         let counts = usize::from(op.results.len() > op.inits().len() && matches!(op.kind, OpKind::For { .. }));
         if matches!(op.kind, OpKind::For { .. }) && extents.iter().any(|&extent| b.func.as_int(extent) == Some(0)) {
             self.bind(&op.results[..counts], &extents);
@@ -247,11 +251,11 @@ impl<'a> Copier<'a> {
                 self.bind_crossed(b, &op.results[counts..], &results[counts..]);
             }
             OpKind::Map { threads } => {
-                let array = b.close_map(threads, &extents, self.source.array_ty(op.results[0]));
+                let array = b.close_map(threads, &extents, self.source.array_ty(op.result()));
                 self.bind(&op.results, &[array]);
             }
             OpKind::Fill { threads } => {
-                let array = self.get(b, op.args[0]);
+                let array = self.get(b, op.array());
                 b.close_fill(threads, array, &extents);
             }
             _ => b.close_loop(&inits),

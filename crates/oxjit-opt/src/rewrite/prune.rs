@@ -16,7 +16,9 @@ struct Liveness<'a> {
 }
 
 pub fn prune(func: &mut Func) {
-    let (essential, ops, values) = (EntitySet::new(), EntitySet::new(), EntitySet::new());
+    let essential = EntitySet::new();
+    let ops = EntitySet::new();
+    let values = EntitySet::new();
     let (owner, jumps) = (SecondaryMap::new(), SecondaryMap::new());
     let may_release = crate::analysis::may_release(func);
     let mut live = Liveness { may_release, func, essential, owner, jumps, ops, values, pending: Vec::new() };
@@ -60,11 +62,12 @@ pub fn prune(func: &mut Func) {
 impl Liveness<'_> {
     /// Whether the region has an effect, and the outermost label that it jumps to.
     fn survey(&mut self, region: RegionId) -> (bool, RegionId) {
-        let (mut has_effect, mut outermost) = (false, region);
+        let mut has_effect = false;
+        let mut outermost = region;
         for &id in &self.func.regions[region].ops {
             let op = &self.func.ops[id];
             // Reading an owner from a list keeps the array's data valid after the list has let go of it.
-            let holds = op.kind == OpKind::Read && self.func.ty(op.results[0]) == Ty::OBJECT && self.may_release;
+            let holds = op.kind == OpKind::Read && self.func.ty(op.result()) == Ty::OBJECT && self.may_release;
             let mut matters = op.kind.effect() >= Effect::Raises || holds;
             let mut leaves = false;
             if let Some(body) = op.region {

@@ -79,7 +79,8 @@ impl Dialect {
 
 /// Each instruction with its byte offset.
 pub fn decode(code: &CodeObject, dialect: &Dialect) -> Result<Vec<(Instr, usize)>> {
-    let (translate, raws) = (dialect.translator()?, opcodes(code, dialect));
+    let translate = dialect.translator()?;
+    let raws = opcodes(code, dialect);
     let mut decoder = Decoder { rest: &raws, offset: 0, instrs: Vec::new(), keywords: None };
     while let Some(&raw) = decoder.rest.split_off_first() {
         decoder.offset = raw.offset;
@@ -96,10 +97,12 @@ pub fn decode(code: &CodeObject, dialect: &Dialect) -> Result<Vec<(Instr, usize)
 }
 
 fn opcodes<'a>(code: &CodeObject, dialect: &'a Dialect) -> Vec<Raw<'a>> {
-    let (mut raws, mut extension) = (Vec::<Raw>::new(), 0);
+    let mut raws = Vec::<Raw>::new();
+    let mut extension = 0;
     for (unit, bytes) in code.bytes.chunks_exact(2).enumerate() {
         let name = dialect.opnames.get(usize::from(bytes[0])).map_or("", String::as_str);
-        let (arg, offset) = (std::mem::take(&mut extension) << 8 | usize::from(bytes[1]), 2 * unit);
+        let arg = std::mem::take(&mut extension) << 8 | usize::from(bytes[1]);
+        let offset = 2 * unit;
         match name {
             "EXTENDED_ARG" => extension = arg,
             "CACHE" if let Some(last) = raws.last_mut() => last.next += 2,

@@ -28,7 +28,9 @@ const RELATIONS: [Relation; 6] = [Relation::Lt, Relation::Le, Relation::Eq, Rela
 
 pub fn translate(decoder: &mut Decoder, raw: Raw) {
     use Instr::*;
-    let (Raw { name, arg, .. }, target, not) = (raw, raw.target(), Prefix(self::Prefix::Not));
+    let Raw { name, arg, .. } = raw;
+    let target = raw.target();
+    let not = Prefix(self::Prefix::Not);
     let single = match name {
         "GET_ITER" | "GET_YIELD_FROM_ITER" => return,
         "KW_NAMES" => return decoder.keywords = Some(arg),
@@ -130,7 +132,8 @@ pub fn make_function(decoder: &mut Decoder, flags: usize) {
 
 /// The branch gets its target once the extent of the block is known.
 pub fn enter(decoder: &mut Decoder, fillers: usize) {
-    let (start, target) = (decoder.rest.first().map_or(0, |first| first.offset), decoder.offset + 1);
+    let start = decoder.rest.first().map_or(0, |first| first.offset);
+    let target = decoder.offset + 1;
     decoder.emit(&[Instr::Enter { fillers, start }, Instr::Branch { target, when: true }]);
 }
 

@@ -4,7 +4,8 @@ use super::{Decoder, Raw, v311, v312};
 use crate::bytecode::{Conversion, Instr::*};
 
 pub fn translate(decoder: &mut Decoder, raw: Raw) {
-    let (first, second) = (raw.arg >> 4, raw.arg & 15);
+    let first = raw.arg >> 4;
+    let second = raw.arg & 15;
     match raw.name {
         // The `POP_TOP` that follows is for the iterable, which `ForNext` has already popped.
         "END_FOR" => decoder.emit(&[PushNull]),

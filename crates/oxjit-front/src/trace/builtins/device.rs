@@ -61,9 +61,12 @@ impl Tracer<'_> {
             shape[0] = self.b.binary_int(Binary::UDiv, available, dtype.itemsize());
             Device::DynamicShared
         } else {
-            let (place, places) = ((self.frame().fingerprint, self.frame().instr), &mut self.memory.shared_arrays);
+            let place = (self.frame().fingerprint, self.frame().instr);
+            let places = &mut self.memory.shared_arrays;
             let number = places.iter().position(|&other| other == place).unwrap_or(places.len());
-            places.extend((number == places.len()).then_some(place));
+            if number == places.len() {
+                places.push(place);
+            }
             Device::Shared(number, bytes.try_into().unwrap_or(u32::MAX))
         };
         let ty = ArrayTy { element: dtype.element(), ndim: shape.len() as u8, layout: Layout::C };
@@ -73,7 +76,8 @@ impl Tracer<'_> {
     }
 
     fn atomic(&mut self, name: &Val, cell: Array, operands: &[Val]) -> Traced<Option<Val>> {
-        let (Some(name), kind) = (name.as_str(), cell.dtype.kind()) else { return Ok(None) };
+        let Some(name) = name.as_str() else { return Ok(None) };
+        let kind = cell.dtype.kind();
         let atomic = match (&**name, kind) {
             ("add", Kind::Float) => Atomic::FAdd,
             (_, Kind::Bool | Kind::Float | Kind::Complex) => return Ok(None),
@@ -104,7 +108,8 @@ impl Tracer<'_> {
     fn launch(&mut self, grid: &Val, block: &Val, kernel: &Val) -> Traced<()> {
         let mut extents = Vec::<Value>::new();
         for shape in [grid, block] {
-            let (shape, one) = (self.integers(shape, "an extent")?, self.b.int(1));
+            let shape = self.integers(shape, "an extent")?;
+            let one = self.b.int(1);
             extents.extend(shape.into_iter().chain([one; 3]).take(3));
         }
         let (label, ..) = self.b.open_loop(&extents, &[]);

@@ -131,7 +131,8 @@ impl Tracer<'_> {
                 return Ok(Some(self.bool(is_map)));
             }
             ("array_at", [address, Val::Array(anchor)]) if anchor.ndim == 1 => {
-                let (address, mut fields) = (self.integer(address, "an address")?, self.b.fields(anchor.value));
+                let address = self.integer(address, "an address")?;
+                let mut fields = self.b.fields(anchor.value);
                 fields[1] = self.b.cast(Cast::Bits, address, oxjit_ir::Lane::Ptr);
                 let ty = ArrayTy { element: anchor.dtype.element(), ndim: 1, layout: anchor.layout };
                 Array { value: self.b.assemble(&fields, ty), writable: true, ..*anchor }
@@ -150,7 +151,8 @@ impl Tracer<'_> {
         shape: &Val,
         strides: &Val,
     ) -> Traced<Option<Val>> {
-        let (offset, shape) = (self.integer(offset, "an offset")?, self.integers(shape, "an extent")?);
+        let offset = self.integer(offset, "an offset")?;
+        let shape = self.integers(shape, "an extent")?;
         let layout = match strides.as_str().map(|order| &**order) {
             Some("F") => Layout::F,
             Some(_) => Layout::C,
@@ -262,7 +264,8 @@ impl Tracer<'_> {
     fn apply(&mut self, operation: &str, operands: &[Scalar]) -> Traced<Option<Val>> {
         let is_uniform =
             |kind: fn(Kind) -> bool| operands.iter().all(|x| x.dtype == operands[0].dtype && kind(x.kind()));
-        let (floats, integers) = (is_uniform(|kind| kind == Kind::Float), is_uniform(|kind| kind <= Kind::Signed));
+        let floats = is_uniform(|kind| kind == Kind::Float);
+        let integers = is_uniform(|kind| kind <= Kind::Signed);
         let parts: Values = operands.iter().map(|x| x.re).collect();
         let value = match (operation, operands) {
             (_, &[a, b]) if let Some(row) = INFIX.iter().find(|row| row.1 == operation) => {

@@ -137,7 +137,8 @@ impl Tracer<'_> {
             }
             (Resolution::Struct(class, defaults), CallTarget::Object(handle)) => {
                 let defaults: Vec<_> = defaults.iter().map(|default| self.constant(default)).collect();
-                let (callee, names) = (&*class.noun, &class.fields[..]);
+                let callee = &*class.noun;
+                let names = &class.fields[..];
                 let parameters = Parameters { callee, names, positional: names.len(), rest: false };
                 let members = parameters.bind(&defaults, &[], args, keywords)?;
                 self.materialise(Val::Group(Group::Struct(*handle, class), members.into()))
@@ -278,7 +279,8 @@ impl Tracer<'_> {
         keywords: &Keywords,
     ) -> Traced<Vec<Val>> {
         let code = &program.code;
-        let (callee, names) = (&format!("`{}`", code.name), &code.varnames[..code.argcount + code.kwonlyargcount]);
+        let callee = &format!("`{}`", code.name);
+        let names = &code.varnames[..code.argcount + code.kwonlyargcount];
         let is_extra = |keyword: &(Arc<str>, Val)| program.has_varkeywords() && !names.contains(&keyword.0);
         let (extra, keywords): (Vec<_>, Vec<_>) = keywords.iter().cloned().partition(is_extra);
         let unknown = keywords.iter().find(|keyword| !names.contains(&keyword.0));
@@ -290,7 +292,9 @@ impl Tracer<'_> {
         }
         let parameters = Parameters { callee, names, positional: code.argcount, rest: program.has_varargs() };
         let mut bound = parameters.bind(defaults, named, args, &keywords)?;
-        bound.extend(program.has_varkeywords().then(|| display::keywords(extra)));
+        if program.has_varkeywords() {
+            bound.push(display::keywords(extra));
+        }
         Ok(bound)
     }
 
@@ -314,14 +318,19 @@ impl Tracer<'_> {
                 .help("an inner function cannot call itself; move it to the top level of the module")
                 .into());
         }
-        let (program, outer_cells) = (closure.program.clone(), self.state.cells.len());
-        let (caller, fast_math) = (self.b.span, self.b.fast_math);
+        let program = closure.program.clone();
+        let outer_cells = self.state.cells.len();
+        let caller = self.b.span;
+        let fast_math = self.b.fast_math;
         let cells = self.new_cells(&closure);
         let types: Vec<_> = args.iter().map(Val::ty).collect();
         let outer = self.frames.last().map(|frame| (frame.fingerprint, frame.instr));
         let fingerprint = rustc_hash::FxBuildHasher.hash_one((outer, program.code.handle, types));
         let outcome = self.gather(|tracer, returns| {
-            let (labels, recent, operands, lent) = (Vec::new(), Vec::new(), Vec::new(), consumer.take());
+            let labels = Vec::new();
+            let recent = Vec::new();
+            let operands = Vec::new();
+            let lent = consumer.take();
             let frame = Frame {
                 closure,
                 cells,
@@ -388,7 +397,8 @@ impl Parameters<'_> {
         };
         let (given, extra) = args.split_at(args.len().min(self.positional));
         if !extra.is_empty() && !self.rest {
-            let (most, plural) = (self.positional, if self.positional == 1 { "" } else { "s" });
+            let most = self.positional;
+            let plural = if self.positional == 1 { "" } else { "s" };
             return Err(fail(format!("takes at most {most} positional argument{plural}, but got {}", args.len())));
         }
         let mut bound: Vec<_> = (0..self.names.len()).map(|at| given.get(at)).collect();

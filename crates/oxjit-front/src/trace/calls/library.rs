@@ -232,7 +232,7 @@ pub fn is_expression(module: &Module, func: &Func, array: Value) -> bool {
     let Some(op) = func.def_op(array) else { return false };
     match &op.kind {
         OpKind::Map { .. } => true,
-        OpKind::View(_) => is_expression(module, func, op.args[0]),
+        OpKind::View(_) => is_expression(module, func, op.array()),
         OpKind::Library(operation) => {
             let form = &module.funcs[operation.forms[0].func];
             let End::Jump(_, returned) = &form.regions[form.body].end else { return false };

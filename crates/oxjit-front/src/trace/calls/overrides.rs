@@ -84,7 +84,9 @@ impl Tracer<'_> {
         };
         let swapped = [vals[1].clone(), vals[0].clone()];
         let mut attempts = Vec::new();
-        attempts.extend(in_place.then(|| (format!("__i{stem}__"), vals)));
+        if in_place {
+            attempts.push((format!("__i{stem}__"), vals));
+        }
         attempts.push((format!("__{stem}__"), vals));
         if !matches!(vals[0], Val::Array(_)) {
             attempts.push((format!("__{reflected}__"), &swapped));

@@ -36,7 +36,8 @@ impl Tracer<'_> {
         args: &[Val],
         declared: Option<Type>,
     ) -> Traced {
-        let (params, catches) = (args.iter().map(Val::ty).collect(), self.unit.guard.is_some());
+        let params = args.iter().map(Val::ty).collect();
+        let catches = self.unit.guard.is_some();
         let key = Key { function, params, declared, options: closure.options.clone(), catches };
         let at = match self.specialisations.iter().position(|old| old.key == key) {
             Some(at) => at,
@@ -47,7 +48,9 @@ impl Tracer<'_> {
         }
         let callee = &mut self.specialisations[at];
         callee.is_recursive |= !callee.is_done;
-        let (id, result, is_known) = (callee.id, callee.result.clone(), callee.is_done || callee.result.is_some());
+        let id = callee.id;
+        let result = callee.result.clone();
+        let is_known = callee.is_done || callee.result.is_some();
         let leaves: Values = args.iter().flat_map(Val::leaves).collect();
         let tys = result.as_ref().map(Type::leaves).unwrap_or_default();
         let results = if is_known { self.b.op(OpKind::Call(id), &leaves, &tys) } else { Values::new() };
@@ -73,8 +76,9 @@ impl Tracer<'_> {
         if self.specialisations.iter().filter(|old| !old.is_done).count() >= MAX_NESTED_SPECIALISATIONS {
             return Err(unstable("is reached through too many calls with new argument types").into());
         }
-        let (at, id, result) =
-            (self.specialisations.len(), self.module.funcs.push(Func::new(name)), key.declared.clone());
+        let at = self.specialisations.len();
+        let id = self.module.funcs.push(Func::new(name));
+        let result = key.declared.clone();
         self.specialisations.push(Specialisation { key, id, result, is_done: false, is_recursive: false });
         for _ in 0..MAX_ROUNDS {
             let (func, result) = self.trace_function(at, closure).inspect_err(|_| self.specialisations.truncate(at))?;
@@ -93,7 +97,9 @@ impl Tracer<'_> {
 
     fn trace_function(&mut self, at: usize, closure: &Closure) -> Traced<(Func, Option<Type>)> {
         let own = &self.specialisations[at];
-        let (params, declared, so_far) = (own.key.params.clone(), own.key.declared.clone(), own.result.clone());
+        let params = own.key.params.clone();
+        let declared = own.key.declared.clone();
+        let so_far = own.result.clone();
         let catches = own.key.catches;
         let outer_builder = std::mem::replace(&mut self.b, Builder::new(&closure.program.code.name));
         let outer = (

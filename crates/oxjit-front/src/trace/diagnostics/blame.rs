@@ -69,7 +69,9 @@ impl Tracer<'_> {
     /// Says where each variable among the operands got its type. In a caller, only those that a callee has blamed.
     pub fn note_origins(&mut self, error: &mut Diagnostic) {
         let Some(frame) = self.users_frame().filter(|_| error.fault != Fault::Fatal) else { return };
-        let (program, at, recent) = (frame.closure.program.clone(), frame.instr, frame.recent.clone());
+        let program = frame.closure.program.clone();
+        let at = frame.instr;
+        let recent = frame.recent.clone();
         let blamed = error.blamed_arguments.replace(Vec::new());
         for operand in self.users_operands() {
             let Some(path) = self.name_of(&operand).filter(|_| !matches!(operand, Val::Static(Static::Object(_))))
@@ -85,7 +87,8 @@ impl Tracer<'_> {
                 recent.iter().rfind(|known| *known.0 == *base && !matches!(known.1, Val::Static(Static::Object(_))));
             let (name, val) = known.map_or((&path, &operand), |known| (&known.0, &known.1));
             let subject = format!("`{name}` is {}", self.describe(val));
-            let (code, variable) = (&program.code, program.variables.iter().position(|own| own == name));
+            let code = &program.code;
+            let variable = program.variables.iter().position(|own| own == name);
             let stores = variable.map_or(Vec::new(), |variable| program.stores_reaching(at, variable));
             let mut origins = Vec::new();
             for store in stores {
@@ -113,7 +116,9 @@ impl Program {
     /// The assignments whose value a variable may have at an instruction. `None` is the function's start.
     fn stores_reaching(&self, at: usize, variable: usize) -> Vec<Option<usize>> {
         let Some(start) = self.blocks.iter().position(|block| block.instrs.contains(&at)) else { return Vec::new() };
-        let (mut pending, mut seen, mut found) = (vec![(start, at)], vec![false; self.blocks.len()], Vec::new());
+        let mut pending = vec![(start, at)];
+        let mut seen = vec![false; self.blocks.len()];
+        let mut found = Vec::new();
         while let Some((id, end)) = pending.pop() {
             let assigns = |at: &usize| self.instrs[*at].0 == Instr::Store(variable);
             let store = (self.blocks[id].instrs.start..end).rfind(assigns);

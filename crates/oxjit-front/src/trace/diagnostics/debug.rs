@@ -34,8 +34,10 @@ impl Tracer<'_> {
             return;
         };
         let Some(error) = self.b.arithmetic(Sub, estimate, got, Rules::Element) else { return };
-        let (error, half_range) = (self.b.absolute(error), 2f64.powi(8 * result.dtype.itemsize() as i32 - 1));
-        let (half_range, zero) = (self.b.float_like(x.re, half_range), self.b.float_like(x.re, 0.0));
+        let error = self.b.absolute(error);
+        let half_range = 2f64.powi(8 * result.dtype.itemsize() as i32 - 1);
+        let half_range = self.b.float_like(x.re, half_range);
+        let zero = self.b.float_like(x.re, 0.0);
         let is_near = self.b.compare(Compare::FLt, error.re, half_range);
         // These make an infinite estimate, and have rules of their own.
         let is_exempt = match op {
@@ -60,7 +62,8 @@ impl Tracer<'_> {
 
     /// Each operand follows its text in the message.
     fn require_fit(&mut self, fits: Value, operands: &[(&str, Scalar)], dtype: DType) {
-        let (mut message, mut values) = (vec![Piece::text("signed integer overflow: ")], Vec::new());
+        let mut message = vec![Piece::text("signed integer overflow: ")];
+        let mut values = Vec::new();
         for &(before, operand) in operands {
             let is_unsigned = operand.kind() == Kind::Unsigned;
             message.extend([Piece::text(before), if is_unsigned { Piece::UInt } else { Piece::Int }]);

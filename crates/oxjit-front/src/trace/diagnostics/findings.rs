@@ -44,7 +44,8 @@ impl Tracer<'_> {
         if !in_kernel || !function.library || args.iter().any(|arg| matches!(arg, Val::Array(_))) {
             return;
         }
-        let (callee, code) = (&*function.code.name, self.program().code.clone());
+        let callee = &*function.code.name;
+        let code = self.program().code.clone();
         let is_extreme = matches!(callee, "max" | "min") && args.len() == 1;
         if (is_extreme || OF_WHOLE_ARRAYS.split(' ').any(|name| name == callee))
             && let Some(first @ Val::Scalar(_)) = args.first()

@@ -26,7 +26,9 @@ impl Tracer<'_> {
     }
 
     pub fn limit_code(&mut self, code: &CodeObject) -> Traced<()> {
-        let (name, bytes, variables) = (&code.name, code.bytes.len(), code.varnames.len() + code.cellvars.len());
+        let name = &code.name;
+        let bytes = code.bytes.len();
+        let variables = code.varnames.len() + code.cellvars.len();
         let message = if bytes > MAX_BYTECODE {
             format!("`{name}` has {bytes} bytes of bytecode, but a function may have at most {MAX_BYTECODE}")
         } else if variables > MAX_VARIABLES {

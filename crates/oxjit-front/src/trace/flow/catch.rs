@@ -47,7 +47,8 @@ fn is_raised(val: &Val) -> bool {
 impl Tracer<'_> {
     /// The guard for an instruction of the current frame.
     pub fn guard_at(&self, at: usize) -> Option<Rc<Guard>> {
-        let (frame, state) = (self.frame(), &self.state);
+        let frame = self.frame();
+        let state = &self.state;
         let program = &frame.closure.program;
         let own = program.handlers[at].and_then(|handler| {
             let block = program.block_of(handler.start);
@@ -113,7 +114,8 @@ impl Tracer<'_> {
             return Err(Stop::Diverges);
         }
         let Some((site, _)) = as_raised(val) else { return Ok(()) };
-        let (leaves, origins) = (val.leaves(), self.memory.origins[site].clone());
+        let leaves = val.leaves();
+        let origins = self.memory.origins[site].clone();
         for (origin, span) in origins.into_iter().enumerate().rev() {
             let passes = if origin == 0 {
                 self.b.bool(false)
@@ -238,7 +240,8 @@ impl Tracer<'_> {
         while let Val::Union(tag, variants) = &result
             && let Some(at) = variants.iter().rposition(is_raised)
         {
-            let (holds, span) = (self.b.compare_int(Compare::Eq, *tag, at as i64), self.b.span);
+            let holds = self.b.compare_int(Compare::Eq, *tag, at as i64);
+            let span = self.b.span;
             self.b.open_if();
             _ = self.raise_again(&variants[at]);
             self.b.close_if(holds);

@@ -118,7 +118,8 @@ impl Tracer<'_> {
         let weight = |block| if has_label(block) { 1 } else { program.blocks[block].weight };
         let nests_true = weight(if_true) <= weight(if_false);
         let (nested, rest) = if nests_true { (if_true, if_false) } else { (if_false, if_true) };
-        let (enters, saved) = (if nests_true { condition } else { self.b.not(condition) }, self.state.clone());
+        let enters = if nests_true { condition } else { self.b.not(condition) };
+        let saved = self.state.clone();
         let span = self.b.span;
         self.b.open_if();
         self.narrow(condition, nests_true);
@@ -133,7 +134,7 @@ impl Tracer<'_> {
     fn narrow(&mut self, condition: Value, holds: bool) {
         let Some(test) = self.b.func.def_op(condition) else { return };
         let OpKind::Compare(compare @ (Compare::Eq | Compare::Ne)) = test.kind else { return };
-        let (a, b) = (test.args[0], test.args[1]);
+        let (a, b) = (test.lhs(), test.rhs());
         let constant = |tag, other| self.b.func.as_int(other).map(|variant| (tag, variant as usize));
         let Some((tested, variant)) = constant(a, b).or(constant(b, a)) else { return };
         for local in &mut self.state.locals {

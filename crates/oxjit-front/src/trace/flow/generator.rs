@@ -60,10 +60,12 @@ impl Tracer<'_> {
     }
 
     fn running_in(&mut self, storage: List, closure: usize, args: &[Val]) -> Running {
-        let (args, all): (Vec<_>, _) = (args.iter().map(Val::ty).collect(), &mut self.memory.resumables);
+        let args: Vec<_> = args.iter().map(Val::ty).collect();
+        let all = &mut self.memory.resumables;
         let resumable = all.iter().position(|old| old.closure == closure && old.args == args).unwrap_or_else(|| {
             let plain = &self.closures[closure].program;
-            let (program, first_point) = (Rc::new(plain.resumable()), plain.first_point());
+            let program = Rc::new(plain.resumable());
+            let first_point = plain.first_point();
             all.push(Resumable { closure, args, program, first_point, saved: FxHashMap::default() });
             all.len() - 1
         });
@@ -72,7 +74,8 @@ impl Tracer<'_> {
 
     fn begin(&mut self, running: &Running, args: &[Val]) -> Traced<()> {
         let Resumable { saved, first_point, .. } = &self.memory.resumables[running.resumable];
-        let (words, point) = (saved.values().map(|saved| saved.ty.words().len()).max().unwrap_or(0), *first_point);
+        let words = saved.values().map(|saved| saved.ty.words().len()).max().unwrap_or(0);
+        let point = *first_point;
         let length = self.b.int(1 + words as i64);
         self.resize_list(&running.storage, length);
         self.save(running, point, &Val::tuple(args.to_vec()))
@@ -185,7 +188,8 @@ impl Tracer<'_> {
 
     fn restore(&mut self, running: &Running, point: usize) -> Traced<()> {
         let resumable = &self.memory.resumables[running.resumable];
-        let (Saved { ty, constants }, is_first) = (resumable.saved[&point].clone(), point == resumable.first_point);
+        let Saved { ty, constants } = resumable.saved[&point].clone();
+        let is_first = point == resumable.first_point;
         let words =
             ty.words().into_iter().enumerate().map(|(at, ty)| self.read_word(&running.storage, 1 + at, ty)).collect();
         let words = self.through_owners(words);

@@ -96,8 +96,8 @@ impl Tracer<'_> {
             Val::Group(Group::Inner(Inner::Enumerate), members) => self.is_exhausted(&members[0], at),
             Val::Group(Group::Inner(Inner::Reversed), members) => {
                 let from_end = self.b.sub(int_member(members, 1), at);
-                let (is_before, is_after) =
-                    (self.b.compare_int(Compare::SLt, from_end, 0), self.is_exhausted(&members[0], from_end)?);
+                let is_before = self.b.compare_int(Compare::SLt, from_end, 0);
+                let is_after = self.is_exhausted(&members[0], from_end)?;
                 Ok(self.b.or(is_before, is_after))
             }
             Val::Group(Group::Inner(Inner::Zip), members) if let Some((first, others)) = members.split_first() => {
@@ -193,7 +193,8 @@ impl Tracer<'_> {
     /// One of two values, without a branch.
     pub fn choose(&mut self, condition: Value, then: &Val, otherwise: &Val) -> Traced {
         let ty = then.ty().join(&otherwise.ty());
-        let (then, otherwise) = (self.widen(then, &ty)?.leaves(), self.widen(otherwise, &ty)?.leaves());
+        let then = self.widen(then, &ty)?.leaves();
+        let otherwise = self.widen(otherwise, &ty)?.leaves();
         let pairs = self.b.flatten(&then).into_iter().zip(self.b.flatten(&otherwise));
         let words: Values = pairs.map(|(a, b)| self.b.select(condition, a, b)).collect();
         Ok(Val::from_leaves(&ty, &mut self.b.unflatten(&words, &ty.leaves()).into_iter()))

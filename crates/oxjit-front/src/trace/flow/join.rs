@@ -119,7 +119,8 @@ impl Tracer<'_> {
     }
 
     fn gather_by(&mut self, join: Join, paths: impl FnOnce(&mut Self, RegionId) -> Traced<()>) -> Traced {
-        let (locals, stack) = (std::mem::take(&mut self.state.locals), std::mem::take(&mut self.state.stack));
+        let locals = std::mem::take(&mut self.state.locals);
+        let stack = std::mem::take(&mut self.state.stack);
         let label = self.b.open_scope();
         let arrived = paths(self, label).and_then(|()| self.arrive_by(join));
         let val = self.state.stack.pop();
@@ -129,8 +130,10 @@ impl Tracer<'_> {
 
     /// Runs something whose errors are to be handled by the caller, even inside a loop.
     pub fn attempt<T>(&mut self, trace: impl FnOnce(&mut Self) -> Traced<T>) -> Traced<T> {
-        let (mark, state) = (self.b.mark(), self.state.clone());
-        let (loops, deferred) = (std::mem::take(&mut self.unit.open_loops), self.unit.deferred.take());
+        let mark = self.b.mark();
+        let state = self.state.clone();
+        let loops = std::mem::take(&mut self.unit.open_loops);
+        let deferred = self.unit.deferred.take();
         let outcome = trace(self);
         (self.unit.open_loops, self.unit.deferred) = (loops, deferred);
         if let Err(Stop::Error(_)) = outcome {
@@ -148,7 +151,9 @@ impl Tracer<'_> {
             _ => None,
         });
         let Some((at, tag, variants)) = union else { return apply(self, vals) };
-        let (mut vals, cells, span) = (vals.to_vec(), self.state.cells.clone(), self.b.span);
+        let mut vals = vals.to_vec();
+        let cells = self.state.cells.clone();
+        let span = self.b.span;
         // Numbers that were told apart stay so, as do the items of unlike lists.
         let has_lists = variants.iter().filter(|variant| matches!(variant, Val::List(_))).count() > 1;
         let join = if has_lists || vals[at].ty().has_numbers_apart() { Type::join_apart } else { Type::join };
@@ -191,7 +196,7 @@ pub fn without_variant(b: &mut Builder, tag: oxjit_ir::Value, variants: &[Val], 
     if let [only] = &rest[..] {
         return only.clone();
     }
-    let (is_before, lowered) =
-        (b.compare_int(Compare::SLt, tag, gone as i64), b.binary_int(oxjit_ir::Binary::Sub, tag, 1));
+    let is_before = b.compare_int(Compare::SLt, tag, gone as i64);
+    let lowered = b.binary_int(oxjit_ir::Binary::Sub, tag, 1);
     Val::Union(b.select(is_before, tag, lowered), rest.into())
 }

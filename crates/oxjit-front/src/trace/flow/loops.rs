@@ -102,7 +102,8 @@ impl Tracer<'_> {
         let start = self.program().blocks[header].instrs.start;
         self.repeat(header, Some((&extents, schedule)), &mut |tracer, index| {
             if is_open_ended {
-                let (is_done, state) = (tracer.is_exhausted(iterable, index[0])?, tracer.state.clone());
+                let is_done = tracer.is_exhausted(iterable, index[0])?;
+                let state = tracer.state.clone();
                 tracer.b.open_if();
                 tracer.exhausted(header);
                 tracer.b.close_if(is_done);
@@ -120,7 +121,8 @@ impl Tracer<'_> {
 
     /// The types of the live variables that the loop assigns. Any other that changes is found by tracing.
     fn first_guess(&self, header: BlockId) -> Vec<Option<Type>> {
-        let (program, state) = (self.program(), &self.state);
+        let program = self.program();
+        let state = &self.state;
         let mut types = vec![None; state.slots().count()];
         for instr in program.loop_instrs(header) {
             let Instr::Store(variable) = instr else { continue };
@@ -143,10 +145,13 @@ impl Tracer<'_> {
         body: &mut Iteration<'_, Self>,
     ) -> Traced<()> {
         let (extents, mut schedule) = counted.unwrap_or((&[], Schedule::Ordered));
-        let (entry, span, deferred) = (self.state.clone(), self.b.span, self.unit.deferred.clone());
+        let entry = self.state.clone();
+        let span = self.b.span;
+        let deferred = self.unit.deferred.clone();
         let mut types = self.first_guess(header);
         for _ in 0..MAX_ROUNDS {
-            let (inits, mark) = (self.pack(&entry, &types)?, self.b.mark());
+            let inits = self.pack(&entry, &types)?;
+            let mark = self.b.mark();
             let (label, index, carried) = self.b.open_loop(extents, &self.b.types(&inits));
             (self.state, self.unit.deferred) = (entry.clone(), deferred.clone());
             self.state.load(&types, carried);
@@ -197,10 +202,12 @@ impl Tracer<'_> {
     }
 
     fn races(&self) -> Races {
-        match () {
-            _ if self.options().allows_races => Races::Allowed,
-            _ if self.host.is_debugging() && self.memory.entry.takes_debug_checks() => Races::Reported,
-            _ => Races::Avoided,
+        if self.options().allows_races {
+            Races::Allowed
+        } else if self.host.is_debugging() && self.memory.entry.takes_debug_checks() {
+            Races::Reported
+        } else {
+            Races::Avoided
         }
     }
 
@@ -208,7 +215,8 @@ impl Tracer<'_> {
     fn consume(&mut self, header: BlockId, closure: usize, args: &[Val]) -> Traced<()> {
         let guard = self.generator_guard(self.state.cells.len());
         let Some(frame) = self.frames.pop() else { return Ok(()) };
-        let (locals, stack) = (self.state.locals.len(), self.state.stack.len());
+        let locals = self.state.locals.len();
+        let stack = self.state.stack.len();
         let parked_at = self.state.cells.len();
         let mut consumer = Some(Box::new(Consumer { frame, header, parked_at, locals, stack }));
         let parked = std::mem::take(&mut self.state.locals).into_iter().chain(std::mem::take(&mut self.state.stack));
@@ -234,10 +242,11 @@ impl Tracer<'_> {
         let Some(consumer) = self.frame_mut().consumer.take() else {
             return Err(unsupported("a `yield` in a kernel or a ufunc").into());
         };
-        let (locals, stack) = (std::mem::take(&mut self.state.locals), std::mem::take(&mut self.state.stack));
+        let locals = std::mem::take(&mut self.state.locals);
+        let stack = std::mem::take(&mut self.state.stack);
         consumer.unpark(&mut self.state);
-        let (Consumer { frame, header, parked_at, .. }, sizes) =
-            (*consumer, (self.state.locals.len(), self.state.stack.len()));
+        let Consumer { frame, header, parked_at, .. } = *consumer;
+        let sizes = (self.state.locals.len(), self.state.stack.len());
         self.frames.push(frame);
         let outcome = self.run_body_once(header, item);
         if outcome.is_ok() {

@@ -28,12 +28,16 @@ impl Tracer<'_> {
         };
         self.state.stack.push(exit);
         self.state.stack.extend(vec![Val::inner(Inner::Null, []); fillers]);
-        self.state.stack.extend(declared.is_none().then_some(Val::NONE));
+        if declared.is_none() {
+            self.state.stack.push(Val::NONE);
+        }
         Ok(declared.is_some())
     }
 
     fn interpret(&mut self, declared: &[(Arc<str>, Val)], fillers: usize, start: usize) -> Traced<()> {
-        let (program, enter, cells) = (self.program(), self.frame().instr, self.frame().cells.clone());
+        let program = self.program();
+        let enter = self.frame().instr;
+        let cells = self.frame().cells.clone();
         let body = program.withs.iter().find(|with| with.enter == enter).and_then(|with| with.body.as_ref());
         let body: Vec<_> = body.into_iter().flatten().map(|&at| program.instrs[at].0).collect();
         if body.is_empty() || body.contains(&Instr::Yield) {
@@ -41,7 +45,8 @@ impl Tracer<'_> {
         }
         let successors = &program.blocks[program.block_of(enter)].successors;
         let (inside, after) = (&program.blocks[successors[0]].live, &program.blocks[successors[1]].live);
-        let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+        let mut inputs = Vec::new();
+        let mut outputs = Vec::new();
         for (variable, name) in program.variables.iter().enumerate() {
             let is_assigned = body.contains(&Instr::Store(variable));
             let is_read = body.contains(&Instr::Load(variable)) || body.contains(&Instr::LoadCell(variable));

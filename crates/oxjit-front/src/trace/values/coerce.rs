@@ -88,13 +88,15 @@ impl Tracer<'_> {
             single => (self.b.int(0), std::slice::from_ref(single)),
         };
         let mut variants: Vec<_> = types.iter().map(|ty| Val::placeholder(ty, &mut self.b)).collect();
-        let (mut tag, mut moved) = (self.b.int(0), !matches!(val, Val::Union(..)));
+        let mut tag = self.b.int(0);
+        let mut moved = !matches!(val, Val::Union(..));
         let mut taken = vec![false; types.len()];
         for (old, variant) in held.iter().enumerate() {
             let own = variant.ty();
             let new = own.variant_in(types);
             let new = new.ok_or_else(|| mismatch(val, &Type::Union(types.to_vec())))?;
-            let (holds, number) = (self.b.compare_int(Compare::Eq, old_tag, old as i64), self.b.int(new as i64));
+            let holds = self.b.compare_int(Compare::Eq, old_tag, old as i64);
+            let number = self.b.int(new as i64);
             let widened = self.widen(variant, &types[new])?;
             // Several constant strings can become the one run-time string.
             variants[new] = if taken[new] { self.choose(holds, &widened, &variants[new])? } else { widened };

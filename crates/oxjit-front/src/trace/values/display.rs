@@ -106,7 +106,8 @@ impl Tracer<'_> {
         let fits = self.b.not(is_short);
         let message = [Piece::text(format!("expected at least {count} values to unpack, got ")), Piece::Int];
         self.b.check(fits, Site::new("ValueError", message), &[length]);
-        let (before, after) = (at as i64, (count - at) as i64);
+        let before = at as i64;
+        let after = (count - at) as i64;
         let stop = Val::int(self.b.binary_int(Binary::Sub, length, after));
         let mut indices: Vec<_> = (0..before).chain(-after..0).map(|position| self.int(position)).collect();
         indices.insert(at, Val::Group(Group::Slice, [self.int(before), stop, Val::NONE].into()));

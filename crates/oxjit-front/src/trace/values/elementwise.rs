@@ -45,7 +45,8 @@ impl Tracer<'_> {
         shape: &[Value],
         element: &mut dyn FnMut(&mut Self, &[Value]) -> Traced,
     ) -> Traced<Array> {
-        let (threads, cells) = (self.wants_threads(), self.state.cells.clone());
+        let threads = self.wants_threads();
+        let cells = self.state.cells.clone();
         let (label, index, _) = self.b.open_loop(shape, &[]);
         let val = element(self, &index).and_then(|val| self.as_element(&val));
         let problem = match val.and_then(|val| self.one_number(val)) {
@@ -90,15 +91,12 @@ impl Tracer<'_> {
 
     /// Fails unless values of `dtype` can be stored in the array.
     pub fn check_store(&mut self, array: Array, dtype: DType) -> Traced<()> {
-        let (problem, help) = match () {
-            _ if !array.writable => (
-                "so it cannot be changed",
-                "work on a `.copy()`; a global array is a constant, so pass it as an argument",
-            ),
-            _ if dtype.kind() == Kind::Complex && array.dtype.kind() != Kind::Complex => {
-                ("so it cannot hold a complex number", "store `.real` or `abs(...)`, or give the array a complex dtype")
-            }
-            _ => return Ok(()),
+        let (problem, help) = if !array.writable {
+            ("so it cannot be changed", "work on a `.copy()`; a global array is a constant, so pass it as an argument")
+        } else if dtype.kind() == Kind::Complex && array.dtype.kind() != Kind::Complex {
+            ("so it cannot hold a complex number", "store `.real` or `abs(...)`, or give the array a complex dtype")
+        } else {
+            return Ok(());
         };
         Err(Diagnostic::new("bad-store", format!("{}, {problem}", self.subject(&Val::Array(array))))
             .mismatch(Mismatch::Explained)

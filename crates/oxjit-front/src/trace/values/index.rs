@@ -26,7 +26,8 @@ impl Tracer<'_> {
     }
 
     fn get_variant(&mut self, vals: &[Val]) -> Traced {
-        let (container, index) = (&vals[0], &vals[1]);
+        let container = &vals[0];
+        let index = &vals[1];
         let is_sequence =
             container.items().is_some() || matches!(container, Val::List(_) | Val::Group(Group::Range { .. }, _));
         match (container, index) {
@@ -92,7 +93,8 @@ impl Tracer<'_> {
         };
         let takes_axis = |item: &&Val| is_position(item) || matches!(item, Val::Group(Group::Slice, _));
         let count = |wanted: Static| items.iter().filter(|&item| *item == Val::Static(wanted.clone())).count();
-        let (used, ellipses) = (items.iter().filter(takes_axis).count(), count(Static::Ellipsis));
+        let used = items.iter().filter(takes_axis).count();
+        let ellipses = count(Static::Ellipsis);
         if used + ellipses + count(Static::None) < items.len() || ellipses > 1 {
             return Ok(None);
         }
@@ -103,7 +105,8 @@ impl Tracer<'_> {
                 .help("use one index for each dimension at most")
                 .into());
         };
-        let (mut subscripts, mut axis) = (Vec::new(), 0);
+        let mut subscripts = Vec::new();
+        let mut axis = 0;
         for item in items.iter().chain((ellipses == 0).then_some(&Val::Static(Static::Ellipsis))) {
             match item {
                 Val::Static(Static::None) => subscripts.push(Subscript::NewAxis),
@@ -157,7 +160,8 @@ impl Tracer<'_> {
     }
 
     fn sequence_position(&mut self, sequence: &Val, index: &Val) -> Traced<Value> {
-        let (length, name) = (self.length(sequence)?, self.name_of(sequence));
+        let length = self.length(sequence)?;
+        let name = self.name_of(sequence);
         if let (Some(items), Some(at)) = (sequence.items(), self.known_int(index))
             && !(-(items.len() as i64)..items.len() as i64).contains(&at)
         {

@@ -92,7 +92,8 @@ impl Tracer<'_> {
 
     /// Records that the lists from an origin hold such items too; true if that is news.
     fn learn(&mut self, origin: u64, item: &Type) -> bool {
-        let (old, item) = (self.learnt(&Type::undecided(origin)), self.learnt(item));
+        let old = self.learnt(&Type::undecided(origin));
+        let item = self.learnt(item);
         let wider = old.join(&item);
         // No type can hold itself.
         let is_news = wider != old && !wider.contains(&|part| part.as_undecided() == Some(origin));
@@ -144,7 +145,8 @@ impl Tracer<'_> {
     }
 
     fn field(&mut self, list: &List, offset: i64, ty: Ty) -> Value {
-        let (base, offset) = (self.b.cast(Cast::Bits, list.object, Lane::Ptr), self.b.int(offset));
+        let base = self.b.cast(Cast::Bits, list.object, Lane::Ptr);
+        let offset = self.b.int(offset);
         self.b.read(base, offset, ty)
     }
 
@@ -183,7 +185,8 @@ impl Tracer<'_> {
         for at in 1..words.len() {
             if self.b.ty(words[at]) == Ty::PTR {
                 let [owner, data] = [words[at - 1], words[at]].map(|word| self.b.cast(Cast::Bits, word, Lane::I64));
-                let (base, distance) = (self.b.cast(Cast::Bits, words[at - 1], Lane::Ptr), self.b.sub(data, owner));
+                let base = self.b.cast(Cast::Bits, words[at - 1], Lane::Ptr);
+                let distance = self.b.sub(data, owner);
                 words[at] = self.b.offset(base, distance);
             }
         }
@@ -217,7 +220,8 @@ impl Tracer<'_> {
     pub fn set_list_item(&mut self, list: &List, at: Value, val: &Val) -> Traced<()> {
         let leaves = self.as_item(list, val)?.leaves();
         self.note_change(list);
-        let (words, (base, places)) = (self.b.flatten(&leaves), self.item_words(list, at));
+        let words = self.b.flatten(&leaves);
+        let (base, places) = self.item_words(list, at);
         for (word, (offset, ty)) in words.into_iter().zip(places) {
             if ty == Ty::OBJECT {
                 let slot = self.b.offset(base, offset);
@@ -231,16 +235,18 @@ impl Tracer<'_> {
 
     pub fn append(&mut self, list: &List, val: &Val) -> Traced<()> {
         let val = self.as_item(list, val)?;
-        let (length, capacity) = (self.list_length(list), self.field(list, abi::LIST_CAPACITY, Ty::I64));
-        let (is_full, longer) =
-            (self.b.compare(Compare::Eq, length, capacity), self.b.binary_int(oxjit_ir::Binary::Add, length, 1));
+        let length = self.list_length(list);
+        let capacity = self.field(list, abi::LIST_CAPACITY, Ty::I64);
+        let is_full = self.b.compare(Compare::Eq, length, capacity);
+        let longer = self.b.binary_int(oxjit_ir::Binary::Add, length, 1);
         self.set_length(list, longer, is_full);
         self.set_list_item(list, length, &val)
     }
 
     fn set_length(&mut self, list: &List, length: Value, needs_runtime: Value) {
         self.b.only_if(needs_runtime, &[], |b| change(b, &routines::LIST_RESIZE, &[list.object, length]));
-        let (base, offset) = (self.b.cast(Cast::Bits, list.object, Lane::Ptr), self.b.int(abi::LIST_LENGTH));
+        let base = self.b.cast(Cast::Bits, list.object, Lane::Ptr);
+        let offset = self.b.int(abi::LIST_LENGTH);
         self.b.write(base, offset, length);
         self.note_change(list);
         self.note_length(list, length, false);

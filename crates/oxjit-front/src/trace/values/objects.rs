@@ -47,7 +47,8 @@ impl Tracer<'_> {
                 Val::NONE
             }
             ("list_shift", [Val::List(list), at, distance]) => {
-                let (at, distance) = (self.integer(at, "an index")?, self.integer(distance, "a distance")?);
+                let at = self.integer(at, "an index")?;
+                let distance = self.integer(distance, "a distance")?;
                 self.shift_list(list, at, distance);
                 Val::NONE
             }
@@ -68,7 +69,8 @@ impl Tracer<'_> {
                 Val::List(self.new_list(item, None)?)
             }
             ("converted", [Val::Static(declared), val]) => {
-                let (ty, val) = (self.host.declared_type(declared)?, self.materialise(val.clone())?);
+                let ty = self.host.declared_type(declared)?;
+                let val = self.materialise(val.clone())?;
                 self.coerce_uncopied(&val, &ty)?
             }
             ("fitted", [Val::List(list), item]) => self.fitted(list, item)?,

@@ -186,7 +186,8 @@ impl Tracer<'_> {
         let lengths = [self.int(a.len() as i64), self.int(b.len() as i64)];
         let mut holds = self.infix_variants(Infix::Compare(relation), false, &lengths)?.leaves()[0];
         for (x, y) in a.iter().zip(b).rev() {
-            let (equal, ordered) = (self.equal(x, y)?, self.infix(Infix::Compare(relation), false, x, y)?);
+            let equal = self.equal(x, y)?;
+            let ordered = self.infix(Infix::Compare(relation), false, x, y)?;
             let ordered = self.truth(&ordered)?;
             holds = self.b.select(equal, holds, ordered);
         }
@@ -274,7 +275,8 @@ impl Tracer<'_> {
                 self.split(std::slice::from_ref(val), &mut truth)?.leaves()[0]
             }
             &Val::Array(array) => {
-                let (shape, zero) = (self.b.shape(array.value), self.b.int(0));
+                let shape = self.b.shape(array.value);
+                let zero = self.b.int(0);
                 let size = self.b.product(&shape);
                 let is_single = self.b.compare_int(Compare::Eq, size, 1);
                 let message =
@@ -314,8 +316,8 @@ impl Tracer<'_> {
         match (a, b) {
             (Val::Union(tag, variants), other) | (other, Val::Union(tag, variants)) => {
                 for (index, variant) in variants.iter().enumerate() {
-                    let (holds, matches) =
-                        (self.b.compare_int(Compare::Eq, *tag, index as i64), self.is_same(variant, other));
+                    let holds = self.b.compare_int(Compare::Eq, *tag, index as i64);
+                    let matches = self.is_same(variant, other);
                     let both = self.b.and(holds, matches);
                     same = self.b.or(same, both);
                 }
@@ -362,7 +364,8 @@ impl Tracer<'_> {
                 (format!("{}, so its items cannot be assigned", self.subject(&operands[0])), "use an array or a list")
             }
             ("getitem" | "setitem" | "delitem", _) => {
-                let (container, index) = (self.subject(&operands[0]), self.describe(&operands[1]));
+                let container = self.subject(&operands[0]);
+                let index = self.describe(&operands[1]);
                 (format!("{container}, which cannot be indexed here by {index}"), "index with integers or slices")
             }
             _ => {

@@ -35,7 +35,8 @@ impl Tracer<'_> {
         if text.contains(&|val| matches!(val, Val::Union(..) | Val::Group(Group::Inner(Inner::Formatted(_)), _))) {
             return Ok(text);
         }
-        let (mut pieces, mut values) = (Vec::new(), Values::new());
+        let mut pieces = Vec::new();
+        let mut values = Values::new();
         if self.pieces(&text, &mut pieces, &mut values).is_err() {
             return Ok(text);
         }
@@ -70,7 +71,9 @@ impl Tracer<'_> {
             Val::Group(Group::Tuple, items) => {
                 pieces.push(Piece::text("("));
                 for (at, item) in items.iter().enumerate() {
-                    pieces.extend((at > 0).then(|| Piece::text(", ")));
+                    if at > 0 {
+                        pieces.push(Piece::text(", "));
+                    }
                     let item = if item.as_str().is_some() {
                         &self.evaluate_support("repr", std::slice::from_ref(item))?
                     } else {

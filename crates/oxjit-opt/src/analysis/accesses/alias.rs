@@ -6,8 +6,9 @@ use oxjit_ir::{Def, Device, Func, OpKind, Value};
 pub fn root(func: &Func, mut value: Value) -> Value {
     while let Some(op) = func.def_op(value) {
         value = match op.kind {
-            OpKind::View(_) | OpKind::Restride | OpKind::Offset => op.args[0],
-            OpKind::Assemble => op.args[1],
+            OpKind::View(_) | OpKind::Restride => op.array(),
+            OpKind::Offset => op.base(),
+            OpKind::Assemble => op.data(),
             _ => break,
         };
     }

@@ -80,7 +80,8 @@ impl Bounder<'_> {
             OpKind::Index { wraps: false, .. } => self.ends(b, op.position(), depth),
             OpKind::Index { wraps: true, .. } => {
                 let [least, greatest] = self.ends(b, op.position(), depth)?;
-                let (may_wrap, anywhere) = (b.compare_int(Compare::SLt, least, 0), b.int(1 << 60));
+                let may_wrap = b.compare_int(Compare::SLt, least, 0);
+                let anywhere = b.int(1 << 60);
                 let is_empty = b.compare(Compare::SLt, greatest, least);
                 let is_reached = b.not(is_empty);
                 let may_wrap = b.and(may_wrap, is_reached);
@@ -111,10 +112,12 @@ impl Bounder<'_> {
 
     /// Where such a value starts, and how far it can be from there.
     fn movement(&mut self, b: &mut Builder, id: OpId, value: Value, depth: u32) -> Option<(Value, Ends)> {
-        let (func, op) = (self.func, &self.func.ops[id]);
+        let func = self.func;
+        let op = &self.func.ops[id];
         let is_result = func.def_op(value).is_some();
         let at = if is_result { &op.results[..] } else { func.carried(op) }.iter().position(|&own| own == value)?;
-        let (&[extent], &param) = (op.extents(), func.carried(op).get(at)?) else { return None };
+        let &[extent] = op.extents() else { return None };
+        let param = *func.carried(op).get(at)?;
         if self.open.contains(&param) || op.results.len() != op.inits().len() {
             return None;
         }

@@ -119,8 +119,10 @@ impl Test<'_> {
 
     /// The invariants that these values are sums of.
     fn invariants_of(self, mut pending: Vec<Value>) -> Vec<Value> {
-        let (func, owners) = (self.iteration.func, self.iteration.owners);
-        let (mut found, mut seen) = (Vec::new(), EntitySet::new());
+        let func = self.iteration.func;
+        let owners = self.iteration.owners;
+        let mut found = Vec::new();
+        let mut seen = EntitySet::new();
         while let Some(value) = pending.pop().map(|value| self.iteration.canonical(value)) {
             if func.ty(value) != Ty::I64 || func.bits(value).is_some() || !seen.insert(value) {
                 continue;

@@ -224,7 +224,8 @@ fn has_element(b: &mut Builder, array: Value, index: &[Value]) -> Value {
 }
 
 fn has_word(b: &mut Builder, list: Value, offset: Value) -> Value {
-    let (exists, zero) = (b.compare_int(Compare::Ne, list, 0), b.int(0));
+    let exists = b.compare_int(Compare::Ne, list, 0);
+    let zero = b.int(0);
     let words = b.only_if(exists, &[zero], |b| {
         let base = b.cast(Cast::Bits, list, Lane::Ptr);
         let [length, width] = [abi::LIST_LENGTH, abi::LIST_WORDS].map(|field| {

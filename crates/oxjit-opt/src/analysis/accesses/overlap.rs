@@ -40,11 +40,13 @@ impl Sweep {
     }
 
     fn span(&self, b: &mut Builder) -> Span {
-        let (mut low, mut high) = (self.start, b.binary_int(Binary::Add, self.start, self.itemsize));
+        let mut low = self.start;
+        let mut high = b.binary_int(Binary::Add, self.start, self.itemsize);
         for (&stride, &extent) in self.strides.iter().zip(&self.extents) {
             let last = b.binary_int(Binary::Sub, extent, 1);
             let reach = b.mul(last, stride);
-            let (back, forth) = (b.binary_int(Binary::SMin, reach, 0), b.binary_int(Binary::SMax, reach, 0));
+            let back = b.binary_int(Binary::SMin, reach, 0);
+            let forth = b.binary_int(Binary::SMax, reach, 0);
             (low, high) = (b.add(low, back), b.add(high, forth));
         }
         [low, high]
@@ -74,7 +76,8 @@ impl Accesses<'_> {
         if evolution.is_inside(load.array()) {
             return b.bool(true);
         }
-        let (written, array) = (Sweep::whole(b, target), copier.get(b, load.array()));
+        let written = Sweep::whole(b, target);
+        let array = copier.get(b, load.array());
         let index = copier.source.element_index(load);
         let mut read = Sweep::whole(b, array);
         let mut in_step = b.bool(false);
@@ -90,15 +93,19 @@ impl Accesses<'_> {
             read = Sweep { start: b.add(read.start, offset), strides, extents: written.extents.clone(), ..read };
             in_step = if self.is_same_element(b, target, load) { b.bool(true) } else { read.is_same(b, &written) };
         }
-        let (written, read) = (written.span(b), read.span(b));
-        let (meet, out_of_step) = (spans_meet(b, written, read), b.not(in_step));
+        let written = written.span(b);
+        let read = read.span(b);
+        let meet = spans_meet(b, written, read);
+        let out_of_step = b.not(in_step);
         b.and(meet, out_of_step)
     }
 
     /// Whether a load plainly reads the very element that the assignment is about to store.
     fn is_same_element(self, b: &mut Builder, target: Value, load: &Op) -> bool {
         let Accesses { copier, evolution } = self;
-        let (mark, extents, array) = (b.mark(), b.shape(target), copier.get(b, load.array()));
+        let mark = b.mark();
+        let extents = b.shape(target);
+        let array = copier.get(b, load.array());
         let (_, index, _) = b.open_loop(&extents, &[]);
         let position = copier.source.element_index(load).iter();
         let position: Values = position.map(|&position| evolution.at(b, copier, position, &index)).collect();
@@ -149,7 +156,8 @@ impl Accesses<'_> {
         }
         let zero = b.int(0);
         let [first, second] = pair.map(|access| {
-            let (base, offset) = (copier.get(b, access.base()), evolution.at(b, copier, access.offset(), &[zero]));
+            let base = copier.get(b, access.base());
+            let offset = evolution.at(b, copier, access.offset(), &[zero]);
             let base = b.cast(Cast::Bits, base, Lane::I64);
             b.add(base, offset)
         });

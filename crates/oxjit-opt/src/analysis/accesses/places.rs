@@ -159,7 +159,8 @@ impl Finder<'_> {
     }
 
     fn touch(&mut self, id: OpId, touch: Touch, is_write: bool) {
-        let (func, op) = (self.func, &self.func.ops[id]);
+        let func = self.func;
+        let op = &self.func.ops[id];
         let (referent, via, origins) = match touch {
             Touch::One(array) if matches!(op.kind, OpKind::Load | OpKind::Store) => {
                 let index = func.element_index(op).iter().map(|&position| Subscript::At(position)).collect();
@@ -250,7 +251,9 @@ impl Finder<'_> {
             let is_read = |&step: &Value| func.def_op(step).is_some_and(|op| op.kind == OpKind::Read);
             return (!open[at..].iter().any(is_read)).then(Vec::new);
         }
-        (open.len() < MAX_DEPTH).then_some(())?;
+        if open.len() >= MAX_DEPTH {
+            return None;
+        }
         let subscripts =
             || own.clone().unwrap_or_else(|| smallvec![Subscript::Any; array.map_or(0, |ty| ty.ndim.into())]);
         open.push(value);
@@ -288,7 +291,9 @@ impl Finder<'_> {
         let mut all = Vec::new();
         for value in values {
             all.extend(self.resolve(value, own.clone(), open)?);
-            (all.len() <= MAX_CANDIDATES).then_some(())?;
+            if all.len() > MAX_CANDIDATES {
+                return None;
+            }
         }
         Some(all)
     }
@@ -350,7 +355,7 @@ impl Finder<'_> {
             let (same, offset) = split_offset(func, read.offset());
             (same == item).then_some(offset - first)
         };
-        let distances = [data].iter().chain(&assemble.args[2..]).map(distance).collect::<Option<Vec<_>>>()?;
+        let distances = [data].iter().chain(assemble.geometry()).map(distance).collect::<Option<Vec<_>>>()?;
         let spacing = distances.get(1).map_or(0, |second| second - distances[0]);
         let is_even = distances.windows(2).all(|pair| pair[1] - pair[0] == spacing);
         is_even.then_some((owner, Leaf::Array { ty: func.array_ty(assemble.result()), data: distances[0], spacing }))
@@ -364,36 +369,42 @@ impl Finder<'_> {
             func.as_int(view.offset())?;
             return Some(self.record_field(view).unwrap_or((view.array(), None)));
         };
-        let (extents, maps) = view.args[1..].split_at(func.array_ty(view.result()).ndim.into());
-        let subscript = |(axis, map): (&Option<u8>, &[Value])| match axis {
-            None => Subscript::At(map[0]),
-            Some(axis) => Subscript::Sweep { start: map[0], step: map[1], extent: extents[usize::from(*axis)] },
+        let extents = view.geometry();
+        let subscript = |(axis, &[start, step]): (&Option<u8>, &[Value; 2])| match axis {
+            None => Subscript::At(start),
+            Some(axis) => Subscript::Sweep { start, step, extent: extents[usize::from(*axis)] },
         };
-        Some((view.array(), Some(axes.iter().zip(maps.chunks(2)).map(subscript).collect())))
+        Some((view.array(), Some(axes.iter().zip(view.starts_and_steps()).map(subscript).collect())))
     }
 
     /// A record is the last axis of an array of bytes, and a field is a small `Restride` of that.
     fn record_field(&self, field: &Op) -> Option<(Value, Option<SmallVec<[Subscript; 3]>>)> {
         let func = self.func;
         let ty = func.array_ty(field.result());
-        let (extents, strides) = field.args[2..].split_at(ty.ndim.into());
+        let (extents, strides) = field.geometry().split_at(ty.ndim.into());
         let small = |value| func.as_int(value).filter(|known| (0..1 << 20).contains(known));
         let mut size = ty.element.bytes();
         for (&extent, &stride) in extents.iter().zip(strides) {
             size += (small(extent)? - 1).max(0) * small(stride)?;
         }
-        let (mut start, mut parent) = (0, field);
+        let mut start = 0;
+        let mut parent = field;
         while parent.kind == OpKind::Restride {
             start += small(parent.offset())?;
             parent = func.def_op(parent.array())?;
         }
         let row = func.ty(parent.results.first().copied()?).as_array()?;
-        (matches!(parent.kind, OpKind::View(_)) && row.ndim == 1 && row.element.bytes() == 1).then_some(())?;
+        if !matches!(parent.kind, OpKind::View(_)) || row.ndim != 1 || row.element.bytes() != 1 {
+            return None;
+        }
         let (array, Some(mut subscripts)) = self.covered_by(parent)? else { return None };
         let last = subscripts.last_mut()?;
         let is_whole =
             matches!(*last, Subscript::Sweep { start, step, .. } if (small(start), small(step)) == (Some(0), Some(1)));
-        is_whole.then(|| *last = Subscript::Bytes(start, start + size))?;
+        if !is_whole {
+            return None;
+        }
+        *last = Subscript::Bytes(start, start + size);
         Some((array, Some(subscripts)))
     }
 }

@@ -217,7 +217,7 @@ impl<'a> Provenance<'a> {
             }
             Symbol(_) | Device(_) => op.results.iter().for_each(|&v| self.include(v, &[Origin::Outside])),
             Cast(_) if !is_reference(func.ty(op.operand())) => self.include(op.result(), &[Origin::Anywhere]),
-            Cast(_) | View(_) | Restride | Field(_) | Offset => self.flow(&op.args[..1], &op.results),
+            Cast(_) | View(_) | Restride | Field(_) | Offset => self.flow(&[op.operand()], &op.results),
             Assemble => op.memory().iter().for_each(|&part| self.flow(&[part], &op.results)),
             Select => op.arms().iter().for_each(|&arm| self.flow(&[arm], &op.results)),
             Read if items_of(func, op.result()).is_some() => self.flow(&[op.base()], &op.results),
@@ -257,7 +257,7 @@ impl<'a> Provenance<'a> {
         let made = [Origin::Made(id)];
         op.results.iter().for_each(|&result| self.include(result, &made));
         if op.calls(&routines::REPLACE) {
-            let [slot, object] = [op.args[0], op.args[1]];
+            let [slot, object] = op.replacement();
             let offset = match self.func.def_op(slot).filter(|op| op.kind == OpKind::Offset) {
                 Some(place) => self.func.as_int(place.offset()),
                 None => items_of(self.func, slot).map(|_| 0),

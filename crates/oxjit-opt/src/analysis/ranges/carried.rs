@@ -70,7 +70,8 @@ impl Ranges<'_> {
             }
             found.extend(kept);
             let steps = ends.iter().map(|(point, next)| point.step(param, *next)).collect::<Option<Vec<_>>>();
-            let (param, init) = (Bound::Value(param), Bound::Value(init));
+            let param = Bound::Value(param);
+            let init = Bound::Value(init);
             if steps.as_ref().is_some_and(|steps| steps.iter().all(|step| step.0 >= 0)) {
                 found.push(Difference { low: init, high: param, gap: 0 });
             } else if steps.is_some_and(|steps| steps.iter().all(|step| step.1 <= 0)) {

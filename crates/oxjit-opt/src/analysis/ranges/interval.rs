@@ -140,7 +140,8 @@ impl Point<'_> {
             return Some((0, self.interval(extent).1 - 1));
         }
         if let Some(division) = as_division(self.func, value) {
-            let (dividend, divisor) = (self.dividend_interval(division), self.divisor_interval(division.divisor));
+            let dividend = self.dividend_interval(division);
+            let divisor = self.divisor_interval(division.divisor);
             if divisor.0 > 0 && division.gives_remainder {
                 return Some((0, divisor.1 - 1));
             } else if divisor.0 > 0 && (dividend.0 >= 0 || !division.is_unsigned) {

@@ -16,7 +16,9 @@ const EXCHANGED: usize = 4;
 /// The result takes the grid's extents, the block's and the size of dynamic shared memory, before the arguments.
 pub fn loop_over_blocks(func: &Func) -> Func {
     let func = &resume::uncount(func);
-    let (mut b, mut copier, cuts) = (Builder::new(&func.name), Copier::new(func), resume::cuts(func));
+    let mut b = Builder::new(&func.name);
+    let mut copier = Copier::new(func);
+    let cuts = resume::cuts(func);
     let registers = (0..3).map(Register::GridSize).chain((0..3).map(Register::BlockSize));
     let mut registers: FxHashMap<_, _> =
         registers.chain([Register::DynamicSharedBytes]).map(|register| (register, b.param(Ty::I64))).collect();
@@ -68,7 +70,8 @@ fn allocate(b: &mut Builder, count: Value, bytes_each: u32) -> Value {
 impl<'a> Block<'a> {
     fn new(b: &mut Builder, func: &Func, registers: FxHashMap<Register, Value>, cuts: &'a [Cut]) -> Block<'a> {
         let threads = b.product(&[0, 1, 2].map(|axis| registers[&Register::BlockSize(axis)]));
-        let (mut shared, mut arrays) = (FxHashMap::default(), FxHashMap::default());
+        let mut shared = FxHashMap::default();
+        let mut arrays = FxHashMap::default();
         let mut sizes: Vec<_> = (rules::shared_arrays(func).into_iter())
             .map(|(place, bytes)| (Device::Shared(place, bytes), b.int(bytes.into())))
             .collect();
@@ -80,15 +83,17 @@ impl<'a> Block<'a> {
             b.call(&routines::POISON, &[memory, bytes]);
             shared.insert(array, memory);
         }
-        let (states, exchange) = (allocate(b, threads, 4), allocate(b, threads, 8 * EXCHANGED as u32));
+        let states = allocate(b, threads, 4);
+        let exchange = allocate(b, threads, 8 * EXCHANGED as u32);
         for &value in cuts.iter().flat_map(|cut| &cut.kept) {
             arrays.entry(value).or_insert_with(|| allocate(b, threads, func.lane(value).bytes()));
         }
         func.walk(func.body, &mut |_, op| match op.kind {
-            OpKind::Stack(bytes) if !cuts.is_empty() => _ = arrays.insert(op.results[0], allocate(b, threads, bytes)),
+            OpKind::Stack(bytes) if !cuts.is_empty() => _ = arrays.insert(op.result(), allocate(b, threads, bytes)),
             _ => {}
         });
-        let (stop, loaded) = (b.current(), FxHashMap::default());
+        let stop = b.current();
+        let loaded = FxHashMap::default();
         Block { cuts, registers, shared, threads, states, exchange, arrays, thread: threads, stop, loaded }
     }
 
@@ -103,7 +108,8 @@ impl<'a> Block<'a> {
             _ => b.int(0),
         };
         let kinds: Values = self.cuts.iter().map(kind).collect();
-        let (kinds, done) = (b.spill(&kinds), b.open_scope());
+        let kinds = b.spill(&kinds);
+        let done = b.open_scope();
         let (again, ..) = b.open_loop(&[], &[]);
         let args = [self.states, self.exchange, self.threads, kinds];
         let next = b.call(&routines::SCHEDULE, &args)[0];
@@ -125,7 +131,8 @@ impl<'a> Block<'a> {
 
     /// The scheduler negates the stretch that some threads wait for in vain, and names a thread that they wait for.
     fn check_progress(&self, b: &mut Builder, next: Value) {
-        let (zero, is_stuck) = (b.int(0), b.compare_int(Compare::SLt, next, 0));
+        let zero = b.int(0);
+        let is_stuck = b.compare_int(Compare::SLt, next, 0);
         b.when(is_stuck, |b| {
             let absent = b.read(self.exchange, zero, Ty::I64);
             let thread = unravel(b, absent, [0, 1, 2].map(|axis| self.registers[&Register::BlockSize(axis)]));
@@ -171,7 +178,8 @@ impl<'a> Block<'a> {
     }
 
     fn resume(&mut self, b: &mut Builder, copier: &mut Copier, cut: &Cut, number: i64) {
-        let (func, state) = (copier.source, self.read(b, self.states, Ty::I32));
+        let func = copier.source;
+        let state = self.read(b, self.states, Ty::I32);
         let is_elsewhere = b.compare_int(Compare::Ne, state, -number);
         b.jump_if(is_elsewhere, self.stop, &[]);
         for &value in &cut.kept {
@@ -233,7 +241,7 @@ impl Rewrite for Block<'_> {
         let result = match &op.kind {
             OpKind::Device(Device::Register(register)) => self.registers[register],
             OpKind::Device(array) if let Some(&memory) = self.shared.get(array) => memory,
-            &OpKind::Stack(bytes) if let Some(&array) = self.arrays.get(&op.results[0]) => {
+            &OpKind::Stack(bytes) if let Some(&array) = self.arrays.get(&op.result()) => {
                 let own = b.binary_int(Binary::Mul, self.thread, bytes.into());
                 b.offset(array, own)
             }

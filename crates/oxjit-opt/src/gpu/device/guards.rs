@@ -16,18 +16,21 @@ struct Assumed(Vec<(Value, bool)>);
 
 impl Rewrite for Versioner {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
-        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let func = copier.source;
+        let op = &copier.source.ops[id];
         let is_flat = |body| !has_loop(func, body) && op.inits().is_empty();
         if op.kind != (OpKind::For { rank: 1, schedule: Schedule::Independent }) || !is_flat(op.body()) {
             return false;
         }
-        let (evolution, mut assumed) = (ScalarEvolution::of(func, op), Assumed(Vec::new()));
+        let evolution = ScalarEvolution::of(func, op);
+        let mut assumed = Assumed(Vec::new());
         assumed.survey(func, &evolution, op.body());
         if assumed.0.is_empty() {
             return false;
         }
-        let count = copier.get(b, op.args[0]);
-        let (ends, mut holds) = ([b.int(0), b.binary_int(Binary::Sub, count, 1)], b.bool(true));
+        let count = copier.get(b, op.count());
+        let ends = [b.int(0), b.binary_int(Binary::Sub, count, 1)];
+        let mut holds = b.bool(true);
         for &(test, answer) in &assumed.0 {
             for end in ends {
                 let found = evolution.at(b, copier, test, &[end]);
@@ -55,8 +58,8 @@ impl Assumed {
         for (at, op) in ops.iter().map(|&id| &func.ops[id]).enumerate() {
             let rest_works = || ops[at + 1..].iter().any(|&later| does_work(&func.ops[later]));
             match op.kind {
-                OpKind::If if !does_work(op) => self.assume(func, evolution, op.args[0], false),
-                OpKind::If if !rest_works() => self.assume(func, evolution, op.args[0], true),
+                OpKind::If if !does_work(op) => self.assume(func, evolution, op.condition(), false),
+                OpKind::If if !rest_works() => self.assume(func, evolution, op.condition(), true),
                 _ => {}
             }
             op.region.into_iter().for_each(|body| self.survey(func, evolution, body));

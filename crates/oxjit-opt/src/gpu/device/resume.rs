@@ -27,7 +27,8 @@ impl Rewrite for Uncounter {
         if !matches!(op.kind, OpKind::For { .. }) || !copier.source.any_op(op.body(), is_collective) {
             return false;
         }
-        let (count, inits) = (copier.get(b, op.args[0]), [&[b.int(0)], &copier.get_all(b, op.inits())[..]].concat());
+        let count = copier.get(b, op.count());
+        let inits = [&[b.int(0)], &copier.get_all(b, op.inits())[..]].concat();
         let done = b.open_scope();
         let (again, _, carried) = b.open_loop(&[], &b.types(&inits));
         let is_over = b.compare(Compare::SLe, count, carried[0]);
@@ -74,8 +75,8 @@ fn is_repeatable(func: &Func, value: Value, depth: u32) -> bool {
 
 impl Cut {
     fn new(func: &Func, path: Vec<(RegionId, usize)>, collective: OpId) -> Cut {
-        let (mut needed, mut cut) =
-            (EntitySet::new(), Cut { path, collective, kept: Vec::new(), repeated: Vec::new() });
+        let mut needed = EntitySet::new();
+        let mut cut = Cut { path, collective, kept: Vec::new(), repeated: Vec::new() };
         // From the collective outwards, each region's earlier values are needed if anything seen so far uses them.
         for &(region, at) in cut.path.iter().rev() {
             let Region { params, ops, end } = &func.regions[region];
@@ -112,7 +113,8 @@ impl Cut {
 }
 
 fn resume_in(b: &mut Builder, copier: &mut Copier, rewrite: &mut impl Rewrite, path: &[(RegionId, usize)]) {
-    let (func, &(region, at)) = (copier.source, &path[0]);
+    let func = copier.source;
+    let &(region, at) = &path[0];
     let op = &func.ops[func.regions[region].ops[at]];
     match op.kind {
         OpKind::If => resume_in(b, copier, rewrite, &path[1..]),

@@ -26,7 +26,8 @@ pub fn check_host(module: &Module) -> Outcome {
 
 pub fn check_kernels(module: &Module, kernels: &[FuncId]) -> Outcome {
     for id in module.reachable(kernels) {
-        let (func, is_kernel) = (&module.funcs[id], kernels.contains(&id));
+        let func = &module.funcs[id];
+        let is_kernel = kernels.contains(&id);
         let shared = shared_bytes(func);
         check(module, func, |op| {
             match &op.kind {

@@ -51,24 +51,34 @@ fn repeat_while(
 }
 
 fn next_after(b: &mut Builder, x: Value, towards: Value) -> Value {
-    let (float, zero) = (b.func.lane(x), b.float_like(x, 0.0));
+    let float = b.func.lane(x);
+    let zero = b.float_like(x, 0.0);
     let bits = b.integer_bits(x);
-    let (rises, is_negative) = (b.compare(Compare::FLt, x, towards), b.compare(Compare::FLt, x, zero));
-    let (grows, [up, down]) = (b.binary(Xor, rises, is_negative), [1, -1].map(|step| b.binary_int(Add, bits, step)));
-    let (moved, one) = (b.select(grows, up, down), b.int_like(bits, 1));
+    let rises = b.compare(Compare::FLt, x, towards);
+    let is_negative = b.compare(Compare::FLt, x, zero);
+    let grows = b.binary(Xor, rises, is_negative);
+    let [up, down] = [1, -1].map(|step| b.binary_int(Add, bits, step));
+    let moved = b.select(grows, up, down);
+    let one = b.int_like(bits, 1);
     let [moved, least] = [moved, one].map(|bits| b.cast(Cast::Bits, bits, float));
-    let (is_zero, least) = (b.compare(Compare::FEq, x, zero), b.binary(CopySign, least, towards));
-    let (next, falls) = (b.select(is_zero, least, moved), b.compare(Compare::FLt, towards, x));
-    let (differs, is_nan) = (b.or(rises, falls), b.compare(Compare::FNe, x, x));
+    let is_zero = b.compare(Compare::FEq, x, zero);
+    let least = b.binary(CopySign, least, towards);
+    let next = b.select(is_zero, least, moved);
+    let falls = b.compare(Compare::FLt, towards, x);
+    let differs = b.or(rises, falls);
+    let is_nan = b.compare(Compare::FNe, x, x);
     let otherwise = b.select(is_nan, x, towards);
     b.select(differs, next, otherwise)
 }
 
 /// Takes away whole multiples of the divisor, each so few that a fused multiply-add leaves the exact rest.
 fn remainder(b: &mut Builder, x: Value, y: Value) -> Value {
-    let ([size, divisor], infinity) = ([x, y].map(|each| b.unary(Unary::FAbs, each)), b.float_like(x, f64::INFINITY));
-    let (zero, nan) = (b.float_like(x, 0.0), b.float_like(x, f64::NAN));
-    let (is_finite, is_positive) = (b.compare(Compare::FLt, size, infinity), b.compare(Compare::FLt, zero, divisor));
+    let [size, divisor] = [x, y].map(|each| b.unary(Unary::FAbs, each));
+    let infinity = b.float_like(x, f64::INFINITY);
+    let zero = b.float_like(x, 0.0);
+    let nan = b.float_like(x, f64::NAN);
+    let is_finite = b.compare(Compare::FLt, size, infinity);
+    let is_positive = b.compare(Compare::FLt, zero, divisor);
     let is_defined = b.and(is_finite, is_positive);
     let start = b.select(is_defined, size, nan);
     let step = |b: &mut Builder, rest: &[Value]| {
@@ -80,7 +90,8 @@ fn remainder(b: &mut Builder, x: Value, y: Value) -> Value {
         let times = b.unary(Unary::Trunc, ratio);
         let negated = b.unary(Unary::FNeg, times);
         let left = b.value(OpKind::Fma, &[negated, part, rest[0]], Ty::F64);
-        let (overshot, restored) = (b.compare(Compare::FLt, left, zero), b.binary(FAdd, left, part));
+        let overshot = b.compare(Compare::FLt, left, zero);
+        let restored = b.binary(FAdd, left, part);
         [b.select(overshot, restored, left)][..].into()
     };
     let rest = repeat_while(b, &[start], |b, rest| b.compare(Compare::FLe, divisor, rest[0]), step)[0];
@@ -90,52 +101,69 @@ fn remainder(b: &mut Builder, x: Value, y: Value) -> Value {
 /// Reflects a negative argument, and raises a small one by the recurrence until Stirling's series holds.
 fn gamma(b: &mut Builder, x: Value, logarithm: bool) -> Value {
     let [zero, one, from, pi, infinity] = [0.0, 1.0, STIRLING_FROM, PI, f64::INFINITY].map(|c| b.float_like(x, c));
-    let (size, is_negative) = (b.unary(Unary::FAbs, x), b.compare(Compare::FLt, x, zero));
+    let size = b.unary(Unary::FAbs, x);
+    let is_negative = b.compare(Compare::FLt, x, zero);
     let is_small = |b: &mut Builder, carried: &[Value]| b.compare(Compare::FLt, carried[0], from);
     let step = |b: &mut Builder, now: &[Value]| [with(b, FAdd, now[0], 1.0), b.binary(FMul, now[0], now[1])][..].into();
     let raised = repeat_while(b, &[size, one], is_small, step);
-    let (z, product, inverse) = (raised[0], raised[1], b.binary(FDiv, one, raised[0]));
+    let z = raised[0];
+    let product = raised[1];
+    let inverse = b.binary(FDiv, one, raised[0]);
     let square = b.binary(FMul, inverse, inverse);
     let series = STIRLING.iter().rev().fold(zero, |sum, &coefficient| {
         let scaled = b.binary(FMul, sum, square);
         with(b, FAdd, scaled, coefficient)
     });
-    let (series, exponent) = (b.binary(FMul, series, inverse), with(b, FSub, z, 0.5));
+    let series = b.binary(FMul, series, inverse);
+    let exponent = with(b, FSub, z, 0.5);
 
     // Γ(x) Γ(-x) = -π / (x sin πx), with the sine's argument reduced exactly.
     let nearest = b.unary(Unary::Round, x);
-    let (fraction, half) = (b.binary(FSub, x, nearest), with(b, FMul, nearest, 0.5));
-    let (angle, floor) = (b.binary(FMul, fraction, pi), b.unary(Unary::Floor, half));
-    let (sine, is_even) = (call(b, Math::Sin, &[angle]), b.compare(Compare::FEq, half, floor));
+    let fraction = b.binary(FSub, x, nearest);
+    let half = with(b, FMul, nearest, 0.5);
+    let angle = b.binary(FMul, fraction, pi);
+    let floor = b.unary(Unary::Floor, half);
+    let sine = call(b, Math::Sin, &[angle]);
+    let is_even = b.compare(Compare::FEq, half, floor);
     let opposite = b.unary(Unary::FNeg, sine);
     let sine = b.select(is_even, sine, opposite);
     let scaled = b.binary(FMul, sine, size);
-    let (is_infinite, reflection) = (b.compare(Compare::FEq, size, infinity), b.binary(FDiv, pi, scaled));
+    let is_infinite = b.compare(Compare::FEq, size, infinity);
+    let reflection = b.binary(FDiv, pi, scaled);
 
     if logarithm {
         let magnitude = b.unary(Unary::FAbs, reflection);
         let [log, log_product, log_reflection] = [z, product, magnitude].map(|each| call(b, Math::Log, &[each]));
-        let (lowered, constant) = (with(b, FSub, log, 1.0), with(b, FAdd, series, (2.0 * PI).ln() / 2.0 - 0.5));
-        let (main, rest) = (b.binary(FMul, exponent, lowered), b.binary(FSub, constant, log_product));
+        let lowered = with(b, FSub, log, 1.0);
+        let constant = with(b, FAdd, series, (2.0 * PI).ln() / 2.0 - 0.5);
+        let main = b.binary(FMul, exponent, lowered);
+        let rest = b.binary(FSub, constant, log_product);
         let positive = b.binary(FAdd, main, rest);
         let reflected = b.binary(FSub, log_reflection, positive);
         let result = b.select(is_negative, reflected, positive);
-        let (two, result) = (b.float_like(x, 2.0), b.select(is_infinite, infinity, result));
+        let two = b.float_like(x, 2.0);
+        let result = b.select(is_infinite, infinity, result);
         let [is_one, is_two] = [one, two].map(|root| b.compare(Compare::FEq, x, root));
         let is_root = b.or(is_one, is_two);
         return b.select(is_root, zero, result);
     }
     // The power is taken in two halves, since it overflows before the result does.
-    let (capped, exponent) = (with(b, FMin, z, 200.0), with(b, FMin, exponent, 199.5));
-    let (exponent, negated) = (with(b, FMul, exponent, 0.5), b.unary(Unary::FNeg, capped));
-    let (root, decay, growth) =
-        (call(b, Math::Pow, &[capped, exponent]), call(b, Math::Exp, &[negated]), call(b, Math::Exp, &[series]));
+    let capped = with(b, FMin, z, 200.0);
+    let exponent = with(b, FMin, exponent, 199.5);
+    let exponent = with(b, FMul, exponent, 0.5);
+    let negated = b.unary(Unary::FNeg, capped);
+    let root = call(b, Math::Pow, &[capped, exponent]);
+    let decay = call(b, Math::Exp, &[negated]);
+    let growth = call(b, Math::Exp, &[series]);
     let start = with(b, FMul, growth, (2.0 * PI).sqrt());
     let whole = [decay, root, root].into_iter().fold(start, |all, factor| b.binary(FMul, all, factor));
     let positive = b.binary(FDiv, whole, product);
-    let (is_whole, rounded) = (b.compare(Compare::FEq, fraction, zero), b.unary(Unary::Round, positive));
-    let (reflected, nan) = (b.binary(FDiv, reflection, positive), b.float_like(x, f64::NAN));
-    let (negative, positive) = (b.select(is_whole, nan, reflected), b.select(is_whole, rounded, positive));
+    let is_whole = b.compare(Compare::FEq, fraction, zero);
+    let rounded = b.unary(Unary::Round, positive);
+    let reflected = b.binary(FDiv, reflection, positive);
+    let nan = b.float_like(x, f64::NAN);
+    let negative = b.select(is_whole, nan, reflected);
+    let positive = b.select(is_whole, rounded, positive);
     let positive = b.binary(CopySign, positive, x);
     b.select(is_negative, negative, positive)
 }

@@ -22,8 +22,8 @@ pub fn replace(b: &mut Builder, copier: &mut Copier, rewrite: &mut impl Rewrite,
             copier.bind(&op.results, &vec![neutral(b, combiner, like); op.results.len()]);
         }
         OpKind::Store => {
-            let (index, amounts) =
-                (copier.get_all(b, func.element_index(op)), copier.get_all(b, func.stored_parts(op)));
+            let index = copier.get_all(b, func.element_index(op));
+            let amounts = copier.get_all(b, func.stored_parts(op));
             update(b, array, &index, &amounts, combiner);
         }
         _ => {
@@ -39,7 +39,8 @@ pub fn replace(b: &mut Builder, copier: &mut Copier, rewrite: &mut impl Rewrite,
 
 fn update(b: &mut Builder, array: Value, index: &[Value], amounts: &[Value], combiner: Binary) {
     let lane = b.func.lane(array);
-    let (data, start) = (b.data(array), b.element_offset(array, index));
+    let data = b.data(array);
+    let start = b.element_offset(array, index);
     let instruction = match combiner {
         Binary::Add => Some(Atomic::Add),
         Binary::FAdd => Some(Atomic::FAdd),
@@ -62,7 +63,8 @@ fn update(b: &mut Builder, array: Value, index: &[Value], amounts: &[Value], com
 }
 
 fn swap_until_done(b: &mut Builder, [data, offset]: [Value; 2], amount: Value, combiner: Binary) {
-    let (lane, bits) = (b.func.lane(amount), b.integer_bits(amount));
+    let lane = b.func.lane(amount);
+    let bits = b.integer_bits(amount);
     let word = b.ty(bits);
     let guess = b.read(data, offset, word);
     let done = b.open_scope();

@@ -35,7 +35,8 @@ impl Rewrite for Counting {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let op = &copier.source.ops[id];
         if is_wrapper(copier.source, op) {
-            let (index, inits) = (vec![b.int(0); op.extents().len()], copier.get_all(b, op.inits()));
+            let index = vec![b.int(0); op.extents().len()];
+            let inits = copier.get_all(b, op.inits());
             let results = copier.iteration(b, self, op, &index, &inits);
             copier.bind(&op.results, &results);
         } else if is_kernel(op) {

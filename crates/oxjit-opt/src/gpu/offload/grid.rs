@@ -16,7 +16,8 @@ pub fn spread_over_grids(func: &Func) -> Func {
 }
 
 fn spread(b: &mut Builder, copier: &mut Copier, op: &Op) -> bool {
-    let (extents, inits) = (copier.get_all(b, op.extents()), copier.get_all(b, op.inits()));
+    let extents = copier.get_all(b, op.extents());
+    let inits = copier.get_all(b, op.inits());
     let combiners: Vec<_> = reductions(copier.source, op).into_iter().flatten().map(|each| each.op).collect();
     let per_block =
         gpu::BLOCK_THREADS * if has_loop(copier.source, op.body()) { 1 } else { gpu::ITERATIONS_PER_THREAD };
@@ -57,7 +58,8 @@ fn reduce_block(
     [block, thread]: [Value; 2],
     partials: Value,
 ) {
-    let (lane, row) = (b.binary_int(Binary::And, thread, Register::WARP_SIZE - 1), row_bytes(combiners));
+    let lane = b.binary_int(Binary::And, thread, Register::WARP_SIZE - 1);
+    let row = row_bytes(combiners);
     for distance in [16, 8, 4, 2, 1] {
         let partner = b.binary_int(Binary::Xor, lane, distance);
         for (value, &combiner) in values.iter_mut().zip(combiners) {
@@ -66,8 +68,8 @@ fn reduce_block(
         }
     }
     let shared = b.value(OpKind::Device(Device::Shared(0, (row * WARPS) as u32)), &[], Ty::PTR);
-    let (leads_warp, warp) =
-        (b.compare_int(Compare::Eq, lane, 0), b.binary_int(Binary::UDiv, thread, Register::WARP_SIZE));
+    let leads_warp = b.compare_int(Compare::Eq, lane, 0);
+    let warp = b.binary_int(Binary::UDiv, thread, Register::WARP_SIZE);
     b.only_if(leads_warp, &[], |b| {
         write_row(b, shared, warp, &values);
         Values::new()
@@ -75,7 +77,8 @@ fn reduce_block(
     b.collective(Collective::Barrier, &[]);
     let leads_block = b.compare_int(Compare::Eq, thread, 0);
     b.only_if(leads_block, &[], |b| {
-        let (second, others) = (b.int(row), b.int(WARPS - 1));
+        let second = b.int(row);
+        let others = b.int(WARPS - 1);
         let rest = b.offset(shared, second);
         let totals = combine_rows(b, combiners, rest, others, &values);
         write_row(b, partials, block, &totals);
@@ -85,7 +88,8 @@ fn reduce_block(
 
 /// Another lane's value, of any type.
 fn shuffle(b: &mut Builder, value: Value, lane: Value) -> Value {
-    let (own, all) = (b.func.lane(value), b.int(u32::MAX.into()));
+    let own = b.func.lane(value);
+    let all = b.int(u32::MAX.into());
     let bits = b.integer_bits(value);
     let wide = b.resize(bits, Lane::I64, false);
     let mut moved = b.collective(Collective::Shuffle, &[all, wide, lane]);

@@ -25,7 +25,8 @@ pub fn allocate(b: &mut Builder, bytes: Value, zeroed: bool) -> [Value; 2] {
     let zeroed = b.int(zeroed.into());
     let object = call(b, &routines::DEVICE_ALLOCATE, &[bytes, zeroed]);
     // The data of a device buffer starts with the address on the device.
-    let (base, offset) = (b.cast(Cast::Bits, object, Lane::Ptr), b.int(abi::OBJECT_DATA));
+    let base = b.cast(Cast::Bits, object, Lane::Ptr);
+    let offset = b.int(abi::OBJECT_DATA);
     [object, b.read(base, offset, Ty::PTR)]
 }
 
@@ -33,27 +34,33 @@ struct Host;
 
 impl Rewrite for Host {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
-        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let func = copier.source;
+        let op = &copier.source.ops[id];
         let results: Values = match op.kind {
             _ if is_kernel(op) => {
                 copier.op(b, &mut Plain, id);
                 return true;
             }
             OpKind::Alloc { zeroed } => {
-                let (shape, ty) = (copier.get_all(b, &op.args), func.array_ty(op.results[0]));
+                let shape = copier.get_all(b, &op.args);
+                let ty = func.array_ty(op.result());
                 let bytes = b.array_bytes(&shape, ty);
                 let memory = allocate(b, bytes, zeroed);
                 [b.contiguous_array(memory, &shape, ty)][..].into()
             }
             OpKind::Load | OpKind::Store => {
-                let (args, ArrayTy { element, ndim, .. }) = (copier.get_all(b, &op.args), func.array_ty(op.args[0]));
-                let (index, stored) = args[1..].split_at(ndim.into());
-                let (data, offset) = (b.data(args[0]), b.element_offset(args[0], index));
-                let (address, bytes) = (b.offset(data, offset), b.int(element.bytes()));
+                let element = func.array_ty(op.array()).element;
+                let array = copier.get(b, op.array());
+                let index = copier.get_all(b, func.element_index(op));
+                let stored = copier.get_all(b, func.stored_parts(op));
+                let data = b.data(array);
+                let offset = b.element_offset(array, &index);
+                let address = b.offset(data, offset);
+                let bytes = b.int(element.bytes());
                 let staged = b.value(OpKind::Stack(element.bytes() as u32), &[], Ty::PTR);
                 let parts = (0..element.parts).map(|part| b.int(i64::from(part) * i64::from(element.lane.bytes())));
                 let parts: Values = parts.collect();
-                parts.iter().zip(stored).for_each(|(&part, &value)| b.write(staged, part, value));
+                parts.iter().zip(&stored).for_each(|(&part, &value)| b.write(staged, part, value));
                 let routine = if stored.is_empty() { &routines::DEVICE_READ } else { &routines::DEVICE_WRITE };
                 call(b, routine, &[staged, address, bytes]);
                 parts.iter().map(|&part| b.read(staged, part, Ty::Scalar(element.lane))).collect()

@@ -55,10 +55,10 @@ fn check_region(func: &Func, region: RegionId, per_element: bool) -> Result<(), 
 pub fn written_parameters(func: &Func) -> Vec<bool> {
     let mut roots = Vec::new();
     func.walk(func.body, &mut |_, op| match op.kind {
-        OpKind::Store | OpKind::Fill { .. } => roots.push(root(func, op.args[0])),
+        OpKind::Store | OpKind::Fill { .. } => roots.push(root(func, op.array())),
         OpKind::Atomic(_) => {
-            let field = func.def_op(root(func, op.args[0])).filter(|field| field.kind == OpKind::DATA);
-            roots.push(root(func, field.unwrap_or(op).args[0]));
+            let field = func.def_op(root(func, op.base())).filter(|field| field.kind == OpKind::DATA);
+            roots.push(root(func, field.map_or(op.base(), Op::array)));
         }
         OpKind::Call(_) => {
             roots.extend(op.args.iter().filter(|&&arg| func.ty(arg).as_array().is_some()).map(|&arg| root(func, arg)))

@@ -15,13 +15,17 @@ pub fn hoist_scratch(func: &Func, summaries: &Summaries) -> Func {
 }
 
 fn hoist(b: &mut Builder, copier: &mut Copier, kernel: &Op, provenance: &Provenance) -> bool {
-    let (func, inside, mut slices) = (copier.source, defined_in(copier.source, kernel.body()), Vec::new());
-    let (extents, inits) = (copier.get_all(b, kernel.extents()), copier.get_all(b, kernel.inits()));
+    let func = copier.source;
+    let inside = defined_in(copier.source, kernel.body());
+    let mut slices = Vec::new();
+    let extents = copier.get_all(b, kernel.extents());
+    let inits = copier.get_all(b, kernel.inits());
     func.walk(kernel.body(), &mut |id, op| {
         let is_fixed = op.args.iter().all(|&extent| func.bits(extent).is_some());
         let is_shared = !op.args.iter().any(|&extent| inside.contains(extent));
         if matches!(op.kind, OpKind::Alloc { .. }) && is_shared && !is_fixed && !provenance.outlives(id) {
-            let (ty, mut shape) = (func.array_ty(op.results[0]), vec![b.product(&extents)]);
+            let ty = func.array_ty(op.result());
+            let mut shape = vec![b.product(&extents)];
             // The check of the extents stays in the kernel.
             shape.extend(copier.get_all(b, &op.args).into_iter().map(|extent| b.binary_int(Binary::SMax, extent, 0)));
             let ty = Ty::Array(ArrayTy { ndim: ty.ndim + 1, ..ty });
@@ -47,7 +51,8 @@ struct Slicer {
 impl Rewrite for Slicer {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let Some(&(_, all)) = self.slices.iter().find(|slice| slice.0 == id) else { return false };
-        let (op, own) = (&copier.source.ops[id], copy_for(b, all, self.iteration));
+        let op = &copier.source.ops[id];
+        let own = copy_for(b, all, self.iteration);
         crate::array::stack::clear_if_asked(b, op, own);
         copier.bind(&op.results, &[own]);
         true

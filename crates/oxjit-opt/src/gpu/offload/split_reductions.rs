@@ -15,7 +15,8 @@ pub fn split_reductions(func: &Func) -> Func {
 /// Runs every `step`th iteration of a loop from `first` on, and gives the partial results.
 pub fn every_nth(b: &mut Builder, copier: &mut Copier, op: &Op, [first, step]: [Value; 2], starts: &[Value]) -> Values {
     let extents = copier.get_all(b, op.extents());
-    let (size, done) = (b.product(&extents), b.open_scope());
+    let size = b.product(&extents);
+    let done = b.open_scope();
     let inits = [&[first], starts].concat();
     let (again, _, carried) = b.open_loop(&[], &b.types(&inits));
     b.assume_extent(carried[0]);
@@ -57,26 +58,28 @@ fn candidates(func: &Func, kernel: &Op) -> Vec<(OpId, Vec<Binary>)> {
 }
 
 fn split(b: &mut Builder, copier: &mut Copier, kernel: &Op) -> bool {
-    let (func, found) = (copier.source, candidates(copier.source, kernel));
+    let func = copier.source;
+    let found = candidates(copier.source, kernel);
     if found.is_empty() || kernel.extents().is_empty() || !kernel.inits().is_empty() {
         return false;
     }
     let extents = copier.get_all(b, kernel.extents());
-    let (iterations, mut stages) = (b.product(&extents), Vec::<Stage>::new());
+    let iterations = b.product(&extents);
+    let mut stages = Vec::<Stage>::new();
     for (id, combiners) in found {
         // Every part of this stage needs the last one's results, so those are combined once, first.
         if let Some(last) = stages.last_mut() {
             last.combine_ahead(b, iterations);
         }
-        let (inner, wanted) = (&func.ops[id], b.int(gpu::THREADS_WANTED));
+        let inner = &func.ops[id];
+        let wanted = b.int(gpu::THREADS_WANTED);
         let inner_extents = copier.get_all(b, inner.extents());
-        let (length, spare) = (b.product(&inner_extents), b.integer_divmod(wanted, iterations, false).0);
+        let length = b.product(&inner_extents);
+        let spare = b.integer_divmod(wanted, iterations, false).0;
         let across = reads_across(func, kernel, inner);
         // Along a row, a warp of parts reads memory side by side.
-        let (spare, worthwhile) = (
-            b.binary_int(Binary::SMax, spare, if across { 1 } else { Register::WARP_SIZE }),
-            b.binary_int(Binary::UDiv, length, gpu::MIN_ITERATIONS_PER_PART),
-        );
+        let spare = b.binary_int(Binary::SMax, spare, if across { 1 } else { Register::WARP_SIZE });
+        let worthwhile = b.binary_int(Binary::UDiv, length, gpu::MIN_ITERATIONS_PER_PART);
         let parts = b.binary(Binary::SMin, spare, worthwhile);
         let parts = b.binary_int(Binary::SMin, parts, gpu::MAX_PARTS);
         let parts = b.binary_int(Binary::SMax, parts, 1);
@@ -86,7 +89,8 @@ fn split(b: &mut Builder, copier: &mut Copier, kernel: &Op) -> bool {
         b.repeat(Schedule::Threads, &order, &[], |b, index, _| {
             let (part, index) =
                 if across { (index[0], &index[1..]) } else { (index[extents.len()], &index[..extents.len()]) };
-            let (iteration, done) = (b.ravel(index, &extents), b.open_scope());
+            let iteration = b.ravel(index, &extents);
+            let done = b.open_scope();
             let mut rewrite = Staged { stages: &stages, iteration, current: Some((&stage, [part, parts], done)) };
             copier.iteration(b, &mut rewrite, kernel, index, &[]);
             b.close_scope().unwrap_or_default()
@@ -115,7 +119,8 @@ fn table(b: &mut Builder, shape: [Value; 2], lane: Lane) -> Value {
 impl Stage {
     /// All the parts of one iteration, combined.
     fn total(&self, b: &mut Builder, iteration: Value) -> Values {
-        let (parts, zero) = (b.dim(self.partials[0], 0), b.int(0));
+        let parts = b.dim(self.partials[0], 0);
+        let zero = b.int(0);
         let firsts: Values = self.partials.iter().map(|&array| b.load(array, &[zero, iteration])[0]).collect();
         let others = b.binary_int(Binary::Sub, parts, 1);
         b.repeat(Schedule::Ordered, &[others], &firsts, |b, index, totals| {
@@ -130,7 +135,8 @@ impl Stage {
 
     /// Leaves one part for each iteration.
     fn combine_ahead(&mut self, b: &mut Builder, iterations: Value) {
-        let (zero, one) = (b.int(0), b.int(1));
+        let zero = b.int(0);
+        let one = b.int(1);
         let combined: Values =
             self.partials.iter().map(|&array| table(b, [one, iterations], b.func.lane(array))).collect();
         b.repeat(Schedule::Threads, &[iterations], &[], |b, iteration, _| {
@@ -154,7 +160,8 @@ impl Rewrite for Staged<'_> {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let op = &copier.source.ops[id];
         if let Some(stage) = self.stages.iter().find(|stage| stage.op == id) {
-            let (inits, totals) = (copier.get_all(b, op.inits()), stage.total(b, self.iteration));
+            let inits = copier.get_all(b, op.inits());
+            let totals = stage.total(b, self.iteration);
             let results =
                 stage.combiners.iter().zip(inits).zip(totals).map(|((&op, init), total)| b.binary(op, init, total));
             copier.bind(&op.results, &results.collect::<Values>());

@@ -8,7 +8,8 @@ use oxjit_ir::*;
 
 /// Whether to widen this loop rather than those inside it: they only compute, and one of them cannot be widened well.
 pub fn prefers_outer_loop(func: &Func, op: &Op) -> bool {
-    let (mut is_not_vectorisable, mut only_computes) = (false, true);
+    let mut is_not_vectorisable = false;
+    let mut only_computes = true;
     func.walk(op.body(), &mut |_, inner| match inner.kind {
         OpKind::Loop | OpKind::For { .. } => {
             only_computes &= func.effect(inner.body()) < Effect::Writes;
@@ -32,7 +33,9 @@ pub fn prefers_outer_loop(func: &Func, op: &Op) -> bool {
 fn reads_across(func: &Func, op: &Op, inner: &Op) -> bool {
     let mut steps = Vec::new();
     func.walk(inner.body(), &mut |_, read| {
-        steps.extend((read.kind == OpKind::Read).then(|| element_step(func, op, read)))
+        if read.kind == OpKind::Read {
+            steps.push(element_step(func, op, read));
+        }
     });
     steps.contains(&Some(1)) && steps.iter().all(|step| matches!(step, Some(0 | 1)))
 }
@@ -41,7 +44,9 @@ fn reads_across(func: &Func, op: &Op, inner: &Op) -> bool {
 pub fn exits(func: &Func, inner: &Op, inside: &[RegionId]) -> Vec<(RegionId, Values)> {
     let mut exits = Vec::<(RegionId, Values)>::new();
     for (label, values) in func.jumps(inner.body()).filter(|jump| jump.0 < inner.body() && inside.contains(&jump.0)) {
-        exits.extend(exits.iter().all(|exit| exit.0 != label).then(|| (label, values.clone())));
+        if exits.iter().all(|exit| exit.0 != label) {
+            exits.push((label, values.clone()));
+        }
     }
     exits
 }
@@ -49,8 +54,11 @@ pub fn exits(func: &Func, inner: &Op, inside: &[RegionId]) -> Vec<(RegionId, Val
 impl Widener<'_> {
     pub(super) fn inner_loop(&mut self, op: &Op) {
         self.stop_if_needed();
-        let (func, outer, lanes) = (self.copier.source, self.mask, self.plan.lanes);
-        let (exits, own) = (exits(func, op, &self.inside), op.inits().len());
+        let func = self.copier.source;
+        let outer = self.mask;
+        let lanes = self.plan.lanes;
+        let exits = exits(func, op, &self.inside);
+        let own = op.inits().len();
         let counts: Values = op.extents().iter().map(|&count| self.get(count)).collect();
         let uneven = counts.first().copied().filter(|&count| self.b.ty(count).is_vector());
         let extents = uneven.map_or(counts, |counts| [self.greatest(counts)][..].into());
@@ -61,7 +69,8 @@ impl Widener<'_> {
             let kinds = [self.plan.mask_lane].into_iter().chain(values.iter().map(|&value| func.lane(value)));
             state.extend(kinds.map(|lane| self.b.constant(Ty::Vector(lane, lanes), 0)));
         }
-        let (earlier, conditions) = (std::mem::take(&mut self.arrived), self.conditions);
+        let earlier = std::mem::take(&mut self.arrived);
+        let conditions = self.conditions;
         let done = self.b.open_scope();
         let (again, index, before) = self.b.open_loop(&extents, &self.b.types(&state));
         self.values.extend(func.regions[op.body()].params.iter().copied().zip(index.iter().chain(&before).copied()));
@@ -86,7 +95,9 @@ impl Widener<'_> {
                 self.mask.value = self.b.int_like(outer.value, -1);
             }
         }
-        let (is_running, mut going_on, mut after) = (self.narrow(running), running, before.clone());
+        let is_running = self.narrow(running);
+        let mut going_on = running;
+        let mut after = before.clone();
         self.region(op.body());
         self.stop_if_needed();
         let next = self.arrived.remove(&op.body()).map(|arrived| arrived.1).unwrap_or_default();

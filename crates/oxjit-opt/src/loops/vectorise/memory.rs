@@ -41,10 +41,12 @@ impl Access {
         is_conditional: bool,
         is_nested: bool,
     ) -> Option<Access> {
-        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let func = copier.source;
+        let op = &copier.source.ops[id];
         let is_write = op.kind == OpKind::Write;
         let bytes = i64::from(accessed_ty(func, op).lane().bytes());
-        let (is_affine, varies) = (evolution.is_affine(op.args[1]), varying.contains(op.args[1]));
+        let is_affine = evolution.is_affine(op.offset());
+        let varies = varying.contains(op.offset());
         let stride = (is_affine || is_nested)
             .then(|| evolution.stride_among(b, copier, op.offset(), 0, &|value| varying.contains(value)))
             .flatten();
@@ -56,7 +58,7 @@ impl Access {
             None => Pattern::Scattered,
         };
         let is_apart = matches!(pattern, Pattern::Contiguous | Pattern::Strided);
-        (!evolution.is_inside(op.args[0]) && (is_apart || !is_write)).then_some(Access {
+        (!evolution.is_inside(op.base()) && (is_apart || !is_write)).then_some(Access {
             op: id,
             pattern,
             is_conditional,
@@ -103,7 +105,7 @@ impl VectorisationPlan {
     pub fn may_repeat(&self, func: &Func) -> bool {
         let bases = |is_write| {
             let accesses = self.accesses.iter().filter(move |access| access.is_write == is_write);
-            accesses.map(|access| func.ops[access.op].args[0])
+            accesses.map(|access| func.ops[access.op].base())
         };
         bases(true).all(|stored| bases(false).all(|read| !may_alias(func, stored, read)))
     }
@@ -140,7 +142,7 @@ impl VectorisationPlan {
     pub fn watches(&self, func: &Func, read: &Access, write: &Access) -> bool {
         let is_fixed = !read.is_write && read.is_affine && read.pattern == Pattern::Uniform;
         let may_skip = write.is_write && write.is_affine && write.is_conditional;
-        let same_kind = read.bytes == write.bytes && func.ops[read.op].args[0] == func.ops[write.op].args[0];
+        let same_kind = read.bytes == write.bytes && func.ops[read.op].base() == func.ops[write.op].base();
         // An inner loop might never end, in a lane that has read a stale element.
         let is_plain = !self.independent && self.nested.is_empty();
         is_fixed && may_skip && same_kind && is_plain && write.pattern == Pattern::Contiguous
@@ -148,7 +150,8 @@ impl VectorisationPlan {
 
     /// Whether two accesses, in program order, see the same values when a step does all its reads before its writes.
     fn keeps_order(&self, b: &mut Builder, accesses: Accesses, pair: [&Access; 2], count: Value) -> Option<Value> {
-        let (func, [first, second]) = (accesses.copier.source, pair);
+        let func = accesses.copier.source;
+        let [first, second] = pair;
         let ops = pair.map(|access| &func.ops[access.op]);
         let is_same_base = ops[0].base() == ops[1].base();
         let is_read_back = first.is_write && !second.is_write;
@@ -167,7 +170,8 @@ impl VectorisationPlan {
             // The distances of the second from the first at which a step would change the order of the two.
             let span = first.bytes * i64::from(self.lanes);
             let (least, most) = if is_read_back { (1 - span, first.bytes - 1) } else { (1, span - 1) };
-            let (shifted, width) = (b.binary_int(Binary::Sub, ahead, least), b.int(most - least));
+            let shifted = b.binary_int(Binary::Sub, ahead, least);
+            let width = b.int(most - least);
             return Some(b.compare(Compare::ULt, width, shifted));
         }
         if is_same_base && strides[0] == strides[1] && pair.iter().all(|access| access.pattern == Pattern::Strided) {

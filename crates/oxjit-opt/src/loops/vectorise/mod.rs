@@ -31,10 +31,12 @@ struct Vectoriser {
 
 impl Rewrite for Vectoriser {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
-        let (func, op) = (copier.source, &copier.source.ops[id]);
+        let func = copier.source;
+        let op = &copier.source.ops[id];
         let OpKind::For { schedule: Schedule::Fast { independent }, .. } = op.kind else { return false };
         let evolution = ScalarEvolution::of(func, op);
-        let (count, inits) = (copier.get(b, op.args[0]), copier.get_all(b, op.inits()));
+        let count = copier.get(b, op.count());
+        let inits = copier.get_all(b, op.inits());
         let nothing_done = [&[b.int(0)], &inits[..]].concat();
         let plan = VectorisationPlan::new(b, copier, op, &evolution, independent, self.target);
         let guard = |plan: VectorisationPlan| {
@@ -60,7 +62,8 @@ impl Rewrite for Vectoriser {
                 return wide;
             }
             plan.lanes = plan.min_lanes;
-            let (left, lanes) = (b.sub(count, wide[0]), b.int(plan.lanes.into()));
+            let left = b.sub(count, wide[0]);
+            let lanes = b.int(plan.lanes.into());
             let has_more = b.compare(Compare::SLe, lanes, left);
             b.only_if(has_more, &wide, |b| self.vector_loop(b, copier, op, &evolution, &plan, &wide))
         });
@@ -80,19 +83,24 @@ impl Vectoriser {
         plan: &VectorisationPlan,
         so_far: &[Value],
     ) -> Values {
-        let (lanes, start, inits, all) = (plan.lanes, so_far[0], &so_far[1..], copier.get(b, op.args[0]));
+        let lanes = plan.lanes;
+        let start = so_far[0];
+        let inits = &so_far[1..];
+        let all = copier.get(b, op.count());
         let count = b.sub(all, start);
         let starts: Values =
             plan.accumulators.iter().zip(inits).map(|(accumulator, &init)| accumulator.start(b, init, lanes)).collect();
         let last_start = b.binary_int(Binary::Sub, count, lanes.into());
         let covered = if plan.overlaps_at_end {
-            let (is_short, zero) = (b.compare_int(Compare::SLe, last_start, -1), b.int(0));
+            let is_short = b.compare_int(Compare::SLe, last_start, -1);
+            let zero = b.int(0);
             let padded = b.binary_int(Binary::Add, count, i64::from(lanes) - 1);
             b.select(is_short, zero, padded)
         } else {
             count
         };
-        let (steps, stop) = (b.binary_int(Binary::LShr, covered, lanes.ilog2().into()), b.open_scope());
+        let steps = b.binary_int(Binary::LShr, covered, lanes.ilog2().into());
+        let stop = b.open_scope();
         let within = |b: &mut Builder, value, most| {
             if plan.overlaps_at_end { b.binary(Binary::SMin, value, most) } else { value }
         };
@@ -120,10 +128,12 @@ impl Accumulator {
         if self.in_order {
             return init;
         }
-        let identity = match () {
-            _ if self.counts => b.constant(Ty::I32, 0),
-            _ if self.sums_from_zero(b, init) => init,
-            _ => Reduction::identity(self.reduction.op, b, init),
+        let identity = if self.counts {
+            b.constant(Ty::I32, 0)
+        } else if self.sums_from_zero(b, init) {
+            init
+        } else {
+            Reduction::identity(self.reduction.op, b, init)
         };
         b.splat(identity, lanes)
     }

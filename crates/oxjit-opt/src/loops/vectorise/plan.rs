@@ -81,7 +81,9 @@ impl VectorisationPlan {
         };
         plan.varying.extend(func.regions[op.body()].params.iter().copied());
         // The last holds the operations of inner loops that some lanes leave before others.
-        let (mut ops, mut branches, mut divergent) = (Vec::new(), 0, EntitySet::<OpId>::new());
+        let mut ops = Vec::new();
+        let mut branches = 0;
+        let mut divergent = EntitySet::<OpId>::new();
         live_ops(func, op.body(), &func.nest(op.body()), &mut ops);
         for &id in &ops {
             let inner = &func.ops[id];
@@ -100,8 +102,8 @@ impl VectorisationPlan {
                     plan.accesses.push(access);
                 }
                 OpKind::For { .. } | OpKind::Loop => {
-                    let (exits, carried) =
-                        (exits(func, inner, &func.nest(op.body())), &func.regions[inner.body()].params);
+                    let exits = exits(func, inner, &func.nest(op.body()));
+                    let carried = &func.regions[inner.body()].params;
                     if !exits.is_empty() || inner.extents().iter().any(|&count| plan.varying.contains(count)) {
                         branches += exits.len() + 1;
                         func.walk(inner.body(), &mut |id, _| _ = divergent.insert(id));
@@ -120,7 +122,7 @@ impl VectorisationPlan {
             if is_varying || inner.kind == OpKind::Scope {
                 plan.varying.extend(inner.results.iter().copied());
             }
-            if inner.results.iter().chain(inner.args.get(2)).any(|&value| func.lane(value).is_pointer()) {
+            if inner.results.iter().chain(&inner.written()).any(|&value| func.lane(value).is_pointer()) {
                 return Err("it handles a different array or list on each iteration");
             }
         }
@@ -147,13 +149,16 @@ impl VectorisationPlan {
             plan.mask_lane = if cost.widest_bits > 32 { Lane::I64 } else { Lane::I32 };
         }
         let pays = cost.shared / native + cost.per_lane < cost.scalar * vector::MAX_COST_PERCENT / 100;
-        let count = copier.get(b, op.args[0]);
+        let count = copier.get(b, op.count());
         let is_short = b.range(count).1 < plan.min_lanes.into();
-        match () {
-            _ if is_short => Err("it is too short"),
-            _ if branches > MAX_CONDITIONS => Err("it has too many branches"),
-            _ if !pays || native < 2 => Err("too much of its work would be done one lane at a time"),
-            _ => Ok(plan),
+        if is_short {
+            Err("it is too short")
+        } else if branches > MAX_CONDITIONS {
+            Err("it has too many branches")
+        } else if !pays || native < 2 {
+            Err("too much of its work would be done one lane at a time")
+        } else {
+            Ok(plan)
         }
     }
 
@@ -167,12 +172,14 @@ impl VectorisationPlan {
     ) {
         for op in ops.iter().map(|&id| &func.ops[id]) {
             if let OpKind::Binary(Binary::FDiv, FastMath { reciprocal: false, .. }) = op.kind
-                && self.varying.contains(op.args[0])
-                && evolution.classify(op.args[1]) == Evolution::Invariant
+                && self.varying.contains(op.lhs())
+                && evolution.classify(op.rhs()) == Evolution::Invariant
             {
-                let each = op.kind.cost() + vector::spare_instructions(func.lane(op.args[0]), target);
+                let each = op.kind.cost() + vector::spare_instructions(func.lane(op.lhs()), target);
                 let is_waiting = cost.shared / vector::INSTRUCTION + cost.per_lane < each * cost.divisions;
-                self.by_reciprocal.extend(is_waiting.then_some(op.results[0]));
+                if is_waiting {
+                    self.by_reciprocal.insert(op.result());
+                }
             }
         }
     }
@@ -201,7 +208,7 @@ impl VectorisationPlan {
                 (_, OpKind::Index { .. }) if self.nested.contains(id) => 2,
                 _ if inner.results.first().is_some_and(|&result| self.is_count(result)) => inner.args.len(),
                 (_, OpKind::Check(_)) => {
-                    needed.insert(inner.args[0]);
+                    needed.insert(inner.condition());
                     inner.args.len()
                 }
                 _ => 0,
@@ -276,7 +283,7 @@ fn continues_before(func: &Func, body: RegionId, id: OpId) -> bool {
 /// The condition that a value counts, as 0 or 1.
 pub fn counted_condition(func: &Func, value: Value) -> Option<Value> {
     let cast = func.def_op(value).filter(|op| op.kind == OpKind::Cast(Cast::ZeroExtend))?;
-    (func.lane(cast.args[0]) == Lane::Bool).then_some(cast.args[0])
+    (func.lane(cast.operand()) == Lane::Bool).then_some(cast.operand())
 }
 
 fn accumulator(func: &Func, reduction: Reduction, independent: bool, nested: &EntitySet<OpId>) -> Option<Accumulator> {
@@ -300,13 +307,13 @@ fn is_lane_by_lane(func: &Func, op: &Op, target: Target) -> bool {
     match op.kind {
         OpKind::Math(function) => !function.has_common_path(),
         OpKind::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem, _) => {
-            is_wide(op.args[0]) || func.bits(op.args[1]).is_none()
+            is_wide(op.lhs()) || func.bits(op.rhs()).is_none()
         }
         OpKind::Binary(Binary::MulSaturating, _) => true,
         OpKind::Cast(Cast::SignedToFloat | Cast::UnsignedToFloat) => {
-            is_wide(op.args[0]) && func.lane(op.results[0]) == Lane::F32 && target.vector_bits < 512
+            is_wide(op.operand()) && func.lane(op.result()) == Lane::F32 && target.vector_bits < 512
         }
-        OpKind::Cast(Cast::FloatToSigned) => is_wide(op.results[0]) && target.vector_bits < 512,
+        OpKind::Cast(Cast::FloatToSigned) => is_wide(op.result()) && target.vector_bits < 512,
         _ => false,
     }
 }

@@ -8,18 +8,20 @@ use oxjit_ir::*;
 
 /// `is_whole` says that the dividends were converted from integers, and so are in range.
 pub fn divide(b: &mut Builder, dividends: Value, divisor: Value, is_whole: bool) -> Value {
-    let (ty, one) = (b.ty(dividends), b.float_like(divisor, 1.0));
+    let ty = b.ty(dividends);
+    let one = b.float_like(divisor, 1.0);
     let Ty::Vector(lane, lanes) = ty else { unreachable!("only vectors are divided in this way") };
     let exponent = if lane == Lane::F64 { 256 } else { 30 };
 
     let size = b.unary(Unary::FAbs, divisor);
     let [least, most] = [-exponent, exponent].map(|exponent| b.float_like(divisor, 2f64.powi(exponent)));
-    let (is_large_enough, is_small_enough) =
-        (b.compare(Compare::FLe, least, size), b.compare(Compare::FLe, size, most));
+    let is_large_enough = b.compare(Compare::FLe, least, size);
+    let is_small_enough = b.compare(Compare::FLe, size, most);
     let is_usable = b.and(is_large_enough, is_small_enough);
     // The reciprocal is taken before the loop, where it must raise no flag.
     let usable = b.select(is_usable, divisor, one);
-    let (reciprocal, negated) = (b.binary(Binary::FDiv, one, usable), b.unary(Unary::FNeg, usable));
+    let reciprocal = b.binary(Binary::FDiv, one, usable);
+    let negated = b.unary(Unary::FNeg, usable);
     let [reciprocal, negated, divisor] = [reciprocal, negated, divisor].map(|scalar| b.splat(scalar, lanes));
 
     let mut needs_divider = b.not(is_usable);
@@ -28,7 +30,8 @@ pub fn divide(b: &mut Builder, dividends: Value, divisor: Value, is_whole: bool)
         let any = b.value(OpKind::Reduce(Binary::Or), &[extreme], Ty::BOOL);
         needs_divider = b.or(needs_divider, any);
     }
-    let (needs_divider, done) = (b.value(OpKind::Unlikely, &[needs_divider], Ty::BOOL), b.open_scope());
+    let needs_divider = b.value(OpKind::Unlikely, &[needs_divider], Ty::BOOL);
+    let done = b.open_scope();
     b.when(needs_divider, |b| {
         let quotient = b.binary(Binary::FDiv, dividends, divisor);
         b.jump(done, &[quotient]);
@@ -46,7 +49,9 @@ pub fn divide(b: &mut Builder, dividends: Value, divisor: Value, is_whole: bool)
 fn is_extreme(b: &mut Builder, x: Value, exponent: i32) -> Value {
     let size = b.unary(Unary::FAbs, x);
     let [zero, least, most] = [0.0, 2f64.powi(-exponent), 2f64.powi(exponent)].map(|limit| b.float_like(x, limit));
-    let (is_nonzero, is_small) = (b.compare(Compare::FLt, zero, size), b.compare(Compare::FLt, size, least));
-    let (is_tiny, is_huge) = (b.and(is_nonzero, is_small), b.compare(Compare::FLt, most, size));
+    let is_nonzero = b.compare(Compare::FLt, zero, size);
+    let is_small = b.compare(Compare::FLt, size, least);
+    let is_tiny = b.and(is_nonzero, is_small);
+    let is_huge = b.compare(Compare::FLt, most, size);
     b.or(is_tiny, is_huge)
 }

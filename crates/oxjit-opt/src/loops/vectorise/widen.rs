@@ -72,11 +72,12 @@ impl<'a> Widener<'a> {
 
     /// Gives the next carried values.
     pub fn step(mut self, op: &Op, carried: &[Value]) -> Values {
-        let (func, lanes) = (self.copier.source, self.plan.lanes);
+        let func = self.copier.source;
+        let lanes = self.plan.lanes;
         self.inside = func.nest(op.body());
         let params = &func.regions[op.body()].params;
-        let (first, iota) =
-            (self.b.splat(self.first, lanes), self.b.value(OpKind::Iota, &[], Ty::Vector(Lane::I64, lanes)));
+        let first = self.b.splat(self.first, lanes);
+        let iota = self.b.value(OpKind::Iota, &[], Ty::Vector(Lane::I64, lanes));
         self.values.insert(params[0], self.b.add(first, iota));
         for ((&param, &value), accumulator) in params[1..].iter().zip(carried).zip(&self.plan.accumulators) {
             let start = if accumulator.in_order { Reduction::identity(Binary::FAdd, self.b, value) } else { value };
@@ -164,14 +165,16 @@ impl<'a> Widener<'a> {
     }
 
     fn op(&mut self, id: OpId) {
-        let (func, op) = (self.copier.source, &self.copier.source.ops[id]);
+        let func = self.copier.source;
+        let op = &self.copier.source.ops[id];
         let result = match op.kind {
             OpKind::If if leaves(func, op, &self.inside) => {
-                let condition = self.get(op.args[0]);
+                let condition = self.get(op.condition());
                 return self.stop_where(condition);
             }
             OpKind::If => {
-                let (outer, condition) = (self.mask, Mask::condition(self.vector(op.args[0]), self.conditions));
+                let outer = self.mask;
+                let condition = Mask::condition(self.vector(op.condition()), self.conditions);
                 self.conditions += 1;
                 self.mask = outer.and(self.b, condition);
                 self.region(op.body());
@@ -190,11 +193,11 @@ impl<'a> Widener<'a> {
                 return;
             }
             OpKind::For { .. } | OpKind::Loop => return self.inner_loop(op),
-            OpKind::Index { .. } if !self.plan.nested.is_empty() && self.is_linear(op.results[0]) => {
+            OpKind::Index { .. } if !self.plan.nested.is_empty() && self.is_linear(op.result()) => {
                 self.linear_index(op)
             }
             OpKind::Check(_) => {
-                let holds = self.get(op.args[0]);
+                let holds = self.get(op.condition());
                 let fails = self.b.not(holds);
                 return self.stop_where(fails);
             }
@@ -203,23 +206,27 @@ impl<'a> Widener<'a> {
                 self.b.func.remarks.extend(check.as_ref().map(remark));
                 self.index(op, wraps, check.is_some())
             }
-            _ if let Some(access) = self.plan.access(id) => match op.args.get(2) {
-                Some(&value) => return self.defer(access, value),
-                None => self.read(access, func.lane(op.results[0])),
+            _ if let Some(access) = self.plan.access(id) => match op.written() {
+                Some(value) => return self.defer(access, value),
+                None => self.read(access, func.lane(op.result())),
             },
             _ => self.pure(op),
         };
-        self.values.insert(op.results[0], result);
+        self.values.insert(op.result(), result);
     }
 
     fn pure(&mut self, op: &Op) -> Value {
-        let (mut args, result) = (op.args.iter().map(|&arg| self.get(arg)).collect::<Values>(), op.results[0]);
+        let mut args = op.args.iter().map(|&arg| self.get(arg)).collect::<Values>();
+        let result = op.result();
         let mut ty = self.copier.source.ty(result);
-        if self.plan.by_reciprocal.contains(result) && !self.b.ty(args[1]).is_vector() {
-            let made_by = self.copier.source.def_op(op.args[0]).map(|op| &op.kind);
+        if let [dividend, divisor] = args[..]
+            && self.plan.by_reciprocal.contains(result)
+            && !self.b.ty(divisor).is_vector()
+        {
+            let made_by = self.copier.source.def_op(op.lhs()).map(|op| &op.kind);
             let is_whole = matches!(made_by, Some(OpKind::Cast(Cast::SignedToFloat | Cast::UnsignedToFloat)));
-            let dividends = self.spread(args[0]);
-            return super::reciprocal::divide(self.b, dividends, args[1], is_whole);
+            let dividends = self.spread(dividend);
+            return super::reciprocal::divide(self.b, dividends, divisor, is_whole);
         }
         if self.plan.varying.contains(result) {
             if self.plan.is_count(result) {
@@ -236,24 +243,27 @@ impl<'a> Widener<'a> {
                 elementary::expand(self.b, function, &args, self.mask.value, self.target.fma)
             }
             OpKind::Cast(Cast::SignedToFloat)
-                if ty.is_vector()
-                    && self.b.ty(args[0]) == ty.with_lane(Lane::I64)
+                if let [integers] = args[..]
+                    && ty.is_vector()
+                    && self.b.ty(integers) == ty.with_lane(Lane::I64)
                     && ty.lane() == Lane::F64
                     && self.target.vector_bits < 512 =>
             {
-                int64_to_float64(self.b, args[0])
+                int64_to_float64(self.b, integers)
             }
             _ => self.b.value(op.kind.clone(), &args, ty),
         }
     }
 
     fn index(&mut self, op: &Op, wraps: bool, is_checked: bool) -> Value {
-        let (mut at, mut extent) = (self.get(op.args[0]), self.get(op.args[1]));
-        if self.plan.varying.contains(op.results[0]) {
+        let mut at = self.get(op.position());
+        let mut extent = self.get(op.axis_extent());
+        if self.plan.varying.contains(op.result()) {
             (at, extent) = (self.spread(at), self.spread(extent));
         }
         if wraps {
-            let (is_negative, wrapped) = (self.b.compare_int(Compare::SLt, at, 0), self.b.add(at, extent));
+            let is_negative = self.b.compare_int(Compare::SLt, at, 0);
+            let wrapped = self.b.add(at, extent);
             at = self.b.select(is_negative, wrapped, at);
         }
         if is_checked {
@@ -273,10 +283,11 @@ impl<'a> Widener<'a> {
 
     /// An index whose lanes are a fixed distance apart. They stay so, since one that is negative is left to the epilogue.
     fn linear_index(&mut self, op: &Op) -> Value {
-        let (at, extent) = (self.vector(op.args[0]), self.get(op.args[1]));
+        let at = self.vector(op.position());
+        let extent = self.get(op.axis_extent());
         let stride = self.lane_stride(op.position()).and_then(|stride| self.b.func.as_int(stride));
         if let (Some(stride @ -0xffff..=0xffff), true) = (stride, self.mask.is_full()) {
-            let first = self.in_first_lane(op.args[0]);
+            let first = self.in_first_lane(op.position());
             let last = self.b.binary_int(Binary::Add, first, stride * (i64::from(self.plan.lanes) - 1));
             let [first, last] = [first, last].map(|end| self.b.compare(Compare::ULe, extent, end));
             let is_outside = self.b.or(first, last);
@@ -294,7 +305,7 @@ impl<'a> Widener<'a> {
         match self.copier.source.def_op(value) {
             _ if self.evolution.is_affine(value) => self.evolution.at(self.b, self.copier, value, &[self.first]),
             Some(op) if self.plan.varying.contains(value) => {
-                let [x, y] = [0, 1].map(|at| self.in_first_lane(op.args[at]));
+                let [x, y] = [op.lhs(), op.rhs()].map(|operand| self.in_first_lane(operand));
                 if let OpKind::Binary(binary, _) = op.kind { self.b.binary(binary, x, y) } else { x }
             }
             _ => self.get(value),
@@ -303,19 +314,20 @@ impl<'a> Widener<'a> {
 
     /// The base, and the first lane's offset or every lane's.
     fn address(&mut self, access: &Access) -> (Value, Value) {
-        let args = &self.copier.source.ops[access.op].args;
+        let op = &self.copier.source.ops[access.op];
         let offset = match (access.pattern, access.stride) {
-            (Pattern::Contiguous, _) => self.in_first_lane(args[1]),
+            (Pattern::Contiguous, _) => self.in_first_lane(op.offset()),
             (Pattern::Strided, Some(stride)) => {
                 // The lanes' distances from the first do not change, so they are worked out before the loop.
-                let (start, stride) =
-                    (self.evolution.at(self.b, self.copier, args[1], &[self.first]), self.spread(stride));
-                let (base, iota) = (self.get(args[0]), self.b.value(OpKind::Iota, &[], self.b.ty(stride)));
+                let start = self.evolution.at(self.b, self.copier, op.offset(), &[self.first]);
+                let stride = self.spread(stride);
+                let base = self.get(op.base());
+                let iota = self.b.value(OpKind::Iota, &[], self.b.ty(stride));
                 return (self.b.offset(base, start), self.b.mul(iota, stride));
             }
-            _ => self.get(args[1]),
+            _ => self.get(op.offset()),
         };
-        (self.get(args[0]), offset)
+        (self.get(op.base()), offset)
     }
 
     fn pair(&self, one: &Access, other: &Access) -> [&'a Op; 2] {
@@ -337,12 +349,14 @@ impl<'a> Widener<'a> {
     }
 
     fn defer(&mut self, access: &'a Access, value: Value) {
-        let (func, plan) = (self.copier.source, self.plan);
+        let func = self.copier.source;
+        let plan = self.plan;
         for read in plan.accesses.iter().filter(|read| plan.watches(func, read, access)) {
             let meets = self.lanes_that_meet(access, read);
             self.stop_where(meets);
         }
-        let (mut value, mut mask) = (self.vector(value), self.mask);
+        let mut value = self.vector(value);
+        let mut mask = self.mask;
         // An earlier store to this place can become part of this one, unless that would move it past another.
         let last_to_meet = self.stores.iter().rposition(|store| may_share_bytes(func, self.pair(store.access, access)));
         if let Some(at) = last_to_meet.filter(|&at| is_same_place(func, self.pair(self.stores[at].access, access))) {
@@ -355,8 +369,9 @@ impl<'a> Widener<'a> {
 
     /// The lanes of a contiguous access that share a byte with a uniform one of the same size and base.
     fn lanes_that_meet(&mut self, contiguous: &Access, uniform: &Access) -> Value {
-        let [start, fixed] = [contiguous, uniform].map(|at| self.in_first_lane(self.copier.source.ops[at.op].args[1]));
-        let (distance, bytes) = (self.b.sub(fixed, start), uniform.bytes);
+        let [start, fixed] = [contiguous, uniform].map(|at| self.in_first_lane(self.copier.source.ops[at.op].offset()));
+        let distance = self.b.sub(fixed, start);
+        let bytes = uniform.bytes;
         let last_byte = self.b.binary_int(Binary::Add, distance, bytes - 1);
         let last_byte = self.spread(last_byte);
         let iota = self.b.value(OpKind::Iota, &[], self.b.ty(last_byte));
@@ -378,7 +393,8 @@ impl<'a> Widener<'a> {
         let loaded = match (access.pattern, self.mask.partial()) {
             (Pattern::Uniform, None) => self.b.read(base, offset, Ty::Scalar(lane)),
             (Pattern::Uniform, Some(mask)) => {
-                let (any, unused) = (self.any(mask), self.b.constant(Ty::Scalar(lane), 0));
+                let any = self.any(mask);
+                let unused = self.b.constant(Ty::Scalar(lane), 0);
                 self.b.only_if(any, &[unused], |b| [b.read(base, offset, Ty::Scalar(lane))][..].into())[0]
             }
             (_, mask) => {
@@ -394,7 +410,8 @@ impl<'a> Widener<'a> {
 /// those are taken away, one addition rounds the whole.
 fn int64_to_float64(b: &mut Builder, x: Value) -> Value {
     let [low_weight, high_weight] = [52, 84].map(|exponent| 2f64.powi(exponent));
-    let (low, high) = (b.binary_int(Binary::And, x, u32::MAX.into()), b.binary_int(Binary::LShr, x, 32));
+    let low = b.binary_int(Binary::And, x, u32::MAX.into());
+    let high = b.binary_int(Binary::LShr, x, 32);
     let low = b.binary_int(Binary::Or, low, low_weight.to_bits() as i64);
     let high = b.binary_int(Binary::Xor, high, high_weight.to_bits() as i64 | 1 << 31);
     let [low, high] = [low, high].map(|half| b.cast(Cast::Bits, half, Lane::F64));
