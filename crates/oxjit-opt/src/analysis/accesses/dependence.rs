@@ -293,3 +293,6 @@ fn is_arithmetic(func: &Func, op: &Op) -> bool {
         _ => false,
     }
 }
+
+#[cfg(test)]
+mod tests;
