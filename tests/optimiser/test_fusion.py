@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import as_strided
 
 from oracle import agrees
 from oxjit import _native, njit, prange, vectorize
@@ -251,3 +252,14 @@ def test_the_last_vector_step_updates_nothing_twice():
     for size in range(70):
         x = np.linspace(0, 1, size)
         np.testing.assert_array_equal(updated(x), updated.py_func(x))
+
+
+@pytest.mark.parametrize("strides", [(0, 8), (8, 8), (16, 8), (8, 24), (32, 8), (-32, 8)])
+def test_an_update_in_place_reads_a_view_that_overlaps_itself_as_it_was(strides):
+    def increment(a):
+        a += 1
+
+    got, want = np.arange(24.0), np.arange(24.0)
+    njit(increment)(as_strided(got[8:], (3, 3), strides))
+    increment(as_strided(want[8:], (3, 3), strides))
+    assert got.tolist() == want.tolist()

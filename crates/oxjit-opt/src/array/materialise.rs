@@ -3,7 +3,7 @@
 //! An assignment must read its operands as they were. Where they may overlap its target, a run-time test sends the
 //! same loop's stores to a temporary, which is then copied over.
 
-use crate::analysis::overlap::Accesses;
+use crate::analysis::overlap::{Accesses, overlaps_itself};
 use crate::analysis::{Origin, Provenance, ScalarEvolution, Source, Summaries, Touch, may_alias, root, source};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
@@ -44,7 +44,9 @@ impl Materialiser<'_> {
                 let meets = |origins: &[_]| provenance().may_meet(origins, &provenance().origins(fill.array()));
                 let clash = match touch {
                     Touch::One(array) if op.kind == OpKind::Load && self.may_alias(array, fill.array()) => {
-                        Accesses { copier, evolution: &evolution }.is_overwritten(b, op, target)
+                        let is_overwritten = Accesses { copier, evolution: &evolution }.is_overwritten(b, op, target);
+                        let repeats = if self.heap { overlaps_itself(b, copier, fill.array()) } else { b.bool(false) };
+                        b.or(is_overwritten, repeats)
                     }
                     Touch::One(value) | Touch::Whole(value) => {
                         b.bool(self.func.ty(value).as_array().is_some() && self.may_alias(value, fill.array()))

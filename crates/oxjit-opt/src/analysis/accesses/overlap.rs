@@ -20,6 +20,55 @@ pub fn array_span(b: &mut Builder, array: Value) -> Span {
     Sweep::whole(b, array).span(b)
 }
 
+/// Whether two elements of an array may share a byte, as a stride of zero lets them. `array` is of the source.
+pub fn overlaps_itself(b: &mut Builder, copier: &Copier, array: Value) -> Value {
+    if has_distinct_elements(copier.source, array) {
+        return b.bool(false);
+    }
+    let array = copier.get(b, array);
+    let Sweep { strides, extents, itemsize, .. } = Sweep::whole(b, array);
+    let sizes: Values = strides
+        .iter()
+        .map(|&stride| {
+            let backwards = b.neg(stride);
+            b.binary(Binary::SMax, stride, backwards)
+        })
+        .collect();
+    // None do if each axis steps over all that the axes with no longer strides cover.
+    let mut any = b.bool(false);
+    for axis in 0..sizes.len() {
+        let mut covered = b.int(itemsize);
+        for other in (0..sizes.len()).filter(|&other| other != axis) {
+            let last = b.binary_int(Binary::Sub, extents[other], 1);
+            let reach = b.mul(last, sizes[other]);
+            let wider = b.add(covered, reach);
+            let is_inner = b.compare(Compare::SLe, sizes[other], sizes[axis]);
+            covered = b.select(is_inner, wider, covered);
+        }
+        let one = b.int(1);
+        let has_steps = b.compare(Compare::SLt, one, extents[axis]);
+        let falls_short = b.compare(Compare::SLt, sizes[axis], covered);
+        let collides = b.and(has_steps, falls_short);
+        any = b.or(any, collides);
+    }
+    any
+}
+
+/// Whether an array is contiguous, or a view of such an array in which each axis moves.
+fn has_distinct_elements(func: &Func, array: Value) -> bool {
+    let ty = func.array_ty(array);
+    if ty.layout != Layout::Any {
+        return true;
+    }
+    let Some(view @ Op { kind: OpKind::View(axes), .. }) = func.def_op(array) else { return false };
+    let moves = |axis: u8| {
+        let mut maps = axes.iter().zip(view.starts_and_steps());
+        func.as_int(view.geometry()[usize::from(axis)]) == Some(1)
+            || maps.any(|(&along, &[_, step])| along == Some(axis) && func.as_int(step).is_some_and(|step| step != 0))
+    };
+    (0..ty.ndim).all(moves) && has_distinct_elements(func, view.array())
+}
+
 /// The memory that a loop touches through one array: where it starts, and how each index moves it.
 struct Sweep {
     start: Value,
