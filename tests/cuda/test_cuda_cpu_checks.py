@@ -31,3 +31,15 @@ def test_a_barrier_that_only_some_threads_reach():
     ) as error:
         divergent[2, 8](np.zeros(16))
     assert traceback.extract_tb(error.tb)[-1].line.startswith("cuda.syncthreads()")
+
+
+def test_a_guard_that_wraps_round_between_the_first_thread_and_the_last():
+    @cuda.jit
+    def hashed(out, factor):
+        thread = cuda.threadIdx.x
+        if thread * factor >= 0:
+            out[thread] = 1
+
+    out = np.zeros(5)
+    hashed[1, 5](out, 2**62)
+    assert out.tolist() == [1, 1, 0, 0, 1]

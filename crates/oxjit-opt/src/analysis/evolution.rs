@@ -163,6 +163,26 @@ impl<'a> ScalarEvolution<'a> {
         }
     }
 
+    /// Whether an affine value does not wrap round within the first `count` iterations, and so lies between its ends.
+    pub fn is_monotonic(&self, b: &mut Builder, copier: &Copier, value: Value, count: Value) -> Value {
+        if self.classify(value) == Evolution::Invariant {
+            return b.bool(true);
+        }
+        let last = b.binary_int(Binary::Sub, count, 1);
+        let [start, end] = [b.int(0), last].map(|index| self.at(b, copier, value, &[index]));
+        let stride = self.stride(b, copier, value, 0);
+        let backwards = b.neg(stride);
+        let size = b.binary(Binary::SMax, stride, backwards);
+        let reach = b.binary(Binary::MulSaturating, last, size);
+        // Over less than half of all the integers, a value that has wrapped ends on the wrong side of its start.
+        let is_short = b.compare_int(Compare::ULt, reach, i64::MAX);
+        let falls = b.compare_int(Compare::SLt, stride, 0);
+        let least = b.select(falls, end, start);
+        let greatest = b.select(falls, start, end);
+        let is_ordered = b.compare(Compare::SLe, least, greatest);
+        b.and(is_short, is_ordered)
+    }
+
     /// The stride along the first axis, if that is a constant and the value's other terms are from outside the loop.
     pub fn constant_stride(&self, value: Value) -> Option<i64> {
         let sum = Linear::expand(self.func, &[(value, 1)]).filter(|_| self.func.ty(value) == Ty::I64)?;

@@ -32,6 +32,10 @@ impl Rewrite for Versioner {
         let ends = [b.int(0), b.binary_int(Binary::Sub, count, 1)];
         let mut holds = b.bool(true);
         for &(test, answer) in &assumed.0 {
+            for &side in func.def_op(test).iter().flat_map(|comparison| &comparison.args) {
+                let is_monotonic = evolution.is_monotonic(b, copier, side, count);
+                holds = b.and(holds, is_monotonic);
+            }
             for end in ends {
                 let found = evolution.at(b, copier, test, &[end]);
                 let agrees = if answer { found } else { b.not(found) };
