@@ -221,7 +221,7 @@ pub enum OpKind {
     /// an address that the compiler cannot follow.
     Keep,
 
-    /// An `Object` result is a new reference, here and for `Extern`.
+    /// The function's arguments.
     Call(FuncId),
     /// The values that each of its forms takes. Only in array form, until `select_forms`.
     Library(Arc<LibraryOp>),
@@ -272,6 +272,34 @@ impl OpKind {
             }
             Device(device) => device.effect(),
             Extern(callee) => callee.effect(),
+        }
+    }
+
+    /// Whether it may drop the last reference to an object.
+    pub fn may_free(&self) -> bool {
+        use OpKind::*;
+        match self {
+            Extern(callee) => callee.may_free(),
+            Call(_) | Launch(_) | Library(_) => true,
+            Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Unlikely | Math(_) | Index { .. } => false,
+            Check(_) | Splat | Iota | Reduce(_) | Alloc { .. } | Assemble | Field(_) | View(_) | Restride => false,
+            Load | Store | Map { .. } | Fill { .. } | Offset | Read | Write | Allocate { .. } | Stack(_) => false,
+            Slot(_) | Symbol(_) | Keep | Kernel(_) | Device(_) | Atomic(_) | Poll => false,
+            Scope | If | Loop | For { .. } => false,
+        }
+    }
+
+    /// Whether its `Object` results are new references, which the function must release.
+    pub fn gives_references(&self) -> bool {
+        use OpKind::*;
+        match self {
+            Call(_) | Extern(_) | Library(_) => true,
+            // Its slot holds the reference.
+            Allocate { .. } => false,
+            Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Unlikely | Math(_) | Index { .. } => false,
+            Check(_) | Splat | Iota | Reduce(_) | Alloc { .. } | Assemble | Field(_) | View(_) | Restride => false,
+            Load | Store | Map { .. } | Fill { .. } | Offset | Read | Write | Stack(_) | Slot(_) | Symbol(_) => false,
+            Keep | Launch(_) | Kernel(_) | Device(_) | Atomic(_) | Poll | Scope | If | Loop | For { .. } => false,
         }
     }
 

@@ -3,6 +3,7 @@
 mod verifier;
 
 use oxjit_ir::{Def, Module, verify};
+use std::collections::BTreeSet;
 
 /// Between them they have every operation, as printed.
 const PRINTED: [&str; 3] = [include_str!("array.ir"), include_str!("device.ir"), include_str!("vector.ir")];
@@ -18,6 +19,22 @@ fn printed_text_reads_back_the_same() {
         assert_eq!(verify(&module), Ok(()));
         assert_eq!(module.to_string(), text);
     }
+}
+
+/// The compiler cannot tell that the parser knows a word for each operation, so this does.
+#[test]
+fn printed_text_has_every_operation() {
+    let (_, declaration) = include_str!("../../src/op.rs").split_once("pub enum OpKind {").unwrap();
+    let (variants, _) = declaration.split_once("\n}").unwrap();
+    let name = |text: &str| text.trim_start().chars().take_while(|c| c.is_alphabetic()).collect::<String>();
+    let declared: BTreeSet<_> =
+        variants.lines().map(name).filter(|name| name.starts_with(char::is_uppercase)).collect();
+    let mut parsed = BTreeSet::new();
+    for module in PRINTED.map(parse) {
+        let ops = module.funcs.values().flat_map(|func| func.ops.values());
+        parsed.extend(ops.map(|op| name(&format!("{:?}", op.kind))));
+    }
+    assert_eq!(parsed, declared);
 }
 
 #[test]

@@ -40,16 +40,25 @@ pub fn has_loop(func: &Func, region: RegionId) -> bool {
     func.any_op(region, |op| op.kind.is_loop())
 }
 
+/// Whether an iteration of the loop with this body may end anywhere but at the body's end.
+pub fn continues_early(func: &Func, body: RegionId) -> bool {
+    func.any_op(body, |op| {
+        op.region.is_some_and(|inner| matches!(func.regions[inner].end, End::Jump(to, _) if to == body))
+    })
+}
+
 pub fn has_call(func: &Func, region: RegionId) -> bool {
     func.any_op(region, |op| matches!(op.kind, OpKind::Call(_) | OpKind::Extern(..) | OpKind::Atomic(_)))
 }
 
+/// Whether an operation is or holds a `Keep`, whose object must live as long as the function runs.
+pub fn keeps(func: &Func, op: &Op) -> bool {
+    op.kind == OpKind::Keep || op.region.is_some_and(|body| func.any_op(body, |inner| inner.kind == OpKind::Keep))
+}
+
 /// Whether a list could let go of an item while the function runs.
 pub fn may_release(func: &Func) -> bool {
-    func.any_op(func.body, |op| match &op.kind {
-        OpKind::Extern(callee) => callee.may_free(),
-        _ => matches!(op.kind, OpKind::Call(_) | OpKind::Launch(_)),
-    })
+    func.any_op(func.body, |op| op.kind.may_free())
 }
 
 /// What the jumps to a `Scope` give for one of its results.

@@ -166,8 +166,9 @@ impl<'a> Survey<'a> {
                 recipe.reads.extend(&inner.reads);
             }
             OpKind::Load => recipe.reads.push(Some(op.array())),
-            OpKind::Read | OpKind::Extern(..) => recipe.reads.push(None),
-            _ => {}
+            OpKind::Alloc { .. } | OpKind::Stack(_) => {}
+            _ if op.region.is_some() || op.kind.effect() == Effect::Pure => {}
+            _ => recipe.reads.push(None),
         });
         recipe.reads.sort_unstable();
         recipe.reads.dedup();

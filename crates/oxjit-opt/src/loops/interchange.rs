@@ -5,7 +5,7 @@
 //! next in small arrays. That alone pays where expensive arithmetic follows an inner loop, as in `np.exp(matrix @ vector)`,
 //! since a stage with no loop in it can be vectorised. Every result comes from the same operations in the same order as before.
 
-use crate::analysis::{defined_in, each_use, has_call, has_loop, is_addressing, locality_gain};
+use crate::analysis::{continues_early, defined_in, each_use, has_call, has_loop, is_addressing, locality_gain};
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
 use crate::tuning;
 use oxjit_ir::*;
@@ -27,7 +27,7 @@ fn choose(func: &Func, outer: &Op) -> Option<Change> {
         return None;
     };
     let body = outer.body();
-    if !outer.inits().is_empty() || !has_loop(func, body) || func.jumps(body).skip(1).any(|jump| jump.0 <= body) {
+    if !outer.inits().is_empty() || !has_loop(func, body) || continues_early(func, body) || func.escapes(body) {
         return None;
     }
     let inside = defined_in(func, body);

@@ -1,7 +1,7 @@
 //! Finishes the fast loops that stay scalar. A value that one iteration stores and the next loads, as in
 //! `y[row] += x` or `c[j + 1] = f(c[j])`, is handed on in a register, which takes memory off the critical path.
 
-use crate::analysis::{ScalarEvolution, constant_difference, has_call, may_alias};
+use crate::analysis::{ScalarEvolution, constant_difference, continues_early, may_alias};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 
@@ -49,8 +49,8 @@ fn recurrences(b: &mut Builder, copier: &Copier, op: &Op, evolution: &ScalarEvol
     let body = op.body();
     let ops = &func.regions[body].ops;
     let mut writes = Vec::new();
-    let continues_early = func.jumps(body).skip(1).any(|jump| jump.0 == body);
-    if continues_early || has_call(func, body) {
+    let stores_unseen = |op: &Op| op.kind.effect() == Effect::Writes && op.kind != OpKind::Write;
+    if continues_early(func, body) || func.any_op(body, stores_unseen) {
         return Vec::new();
     }
     func.walk(body, &mut |id, op| {

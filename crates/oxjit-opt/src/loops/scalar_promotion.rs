@@ -2,7 +2,9 @@
 //! reduction, which the vectoriser knows.
 
 use crate::analysis::overlap::Accesses;
-use crate::analysis::{Evolution, ScalarEvolution, accessed_ty, constant_difference, may_alias, may_release};
+use crate::analysis::{
+    Evolution, ScalarEvolution, accessed_ty, constant_difference, continues_early, may_alias, may_release,
+};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
@@ -77,11 +79,13 @@ impl Promoter {
             OpKind::Read | OpKind::Stack(_) => {}
             ref kind => suits &= inner.region.is_some() || kind.effect() == Effect::Pure,
         });
-        let continues_early = || func.jumps(op.body()).skip(1).any(|jump| jump.0 == op.body());
-        if !suits || stores.is_empty() || (self.is_in_fast_loops() && continues_early()) {
+        if !suits || stores.is_empty() || (self.is_in_fast_loops() && continues_early(func, op.body())) {
             return None;
         }
-        let evolution = ScalarEvolution::new(func, op, |_, _| true);
+        // An index that moves may count from the end in some iterations only.
+        let is_invariant =
+            |evolution: &ScalarEvolution, id: OpId| evolution.classify(func.ops[id].position()) == Evolution::Invariant;
+        let evolution = ScalarEvolution::new(func, op, is_invariant);
         stores.retain(|store| is_fixed(&evolution, store) && !accessed_ty(func, store).lane().is_pointer());
         (!stores.is_empty()).then_some((evolution, stores))
     }

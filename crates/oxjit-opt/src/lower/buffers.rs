@@ -15,7 +15,7 @@
 //! loop an allocation finds last time's buffer in its slot and reuses it, so there only large buffers are let go, and
 //! only if an iteration makes several.
 
-use crate::analysis::{arrivals, each_use, incoming, may_release, region_owners};
+use crate::analysis::{arrivals, each_use, incoming, keeps, may_release, region_owners};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use crate::tuning;
 use oxjit_ir::*;
@@ -88,12 +88,10 @@ impl Planner<'_> {
         };
         let last_allocation = ops.iter().rposition(|&id| needs_room(&func.ops[id]));
         let Some(last_allocation) = last_allocation.filter(|_| repetition != Repetition::Reusing) else { return };
-        let keeps = |op: &Op| op.kind == OpKind::Keep;
         for (&id, last_use) in ops.iter().zip(self.last_uses(region)).filter(|pair| pair.1 < last_allocation) {
             let op = &func.ops[id];
             let only_large = repetition == Repetition::Releasing;
-            let is_kept = keeps(op) || op.region.is_some_and(|body| func.any_op(body, keeps));
-            if !is_kept && (!only_large || allocations(func, op) > 0) {
+            if !keeps(func, op) && (!only_large || allocations(func, op) > 0) {
                 self.releases.entry(ops[last_use]).or_default().push(Release { of: id, only_large });
             }
         }
@@ -147,8 +145,7 @@ impl Planner<'_> {
             match (func.def_op(value), incoming(func, &self.owners, value)) {
                 (_, Some((_, values))) => pending.extend(values),
                 (Some(op), _) if op.kind == OpKind::Scope => pending.extend(arrivals(func, op, value)),
-                // Each gives a reference of its own.
-                (Some(Op { kind: OpKind::Call(_) | OpKind::Extern(_), .. }), _) => {}
+                (Some(op), _) if op.kind.gives_references() => {}
                 (Some(op), _) => pending.extend(&op.args),
                 (None, None) => {}
             }
@@ -234,7 +231,7 @@ impl Rewrite for Holder {
 
     fn follow(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) {
         let op = &copier.source.ops[id];
-        if matches!(op.kind, OpKind::Call(_) | OpKind::Extern(..)) || (op.kind == OpKind::Read && self.may_release) {
+        if op.kind.gives_references() || (op.kind == OpKind::Read && self.may_release) {
             let results = copier.get_all(b, &op.results);
             for object in self.hold(b, &results).into_iter().filter(|_| op.kind != OpKind::Read) {
                 b.call(&routines::RELEASE, &[object]);

@@ -1,7 +1,7 @@
 //! Moves stretches of a very long function into functions of their own, since LLVM's time grows with the square of
 //! a function's length.
 
-use crate::analysis::each_use;
+use crate::analysis::{each_use, keeps};
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
 use crate::tuning;
 use oxjit_ir::*;
@@ -48,7 +48,8 @@ impl Splitter {
             // A pointer is good only while the function that holds its owner runs.
             let gives_numbers =
                 op.results.iter().all(|&v| matches!(func.ty(v), Ty::Scalar(lane) if !lane.is_pointer()));
-            if gives_numbers && cost <= tuning::MAX_PIECE_COST && !op.region.is_some_and(|body| func.escapes(body)) {
+            let is_movable = gives_numbers && !keeps(func, op);
+            if is_movable && cost <= tuning::MAX_PIECE_COST && !op.region.is_some_and(|body| func.escapes(body)) {
                 if piece.cost + cost > tuning::MAX_PIECE_COST {
                     self.finish(&mut piece);
                 }

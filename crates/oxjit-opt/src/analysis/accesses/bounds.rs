@@ -81,7 +81,14 @@ impl Bounder<'_> {
             OpKind::Index { wraps: true, .. } => {
                 let [least, greatest] = self.ends(b, op.position(), depth)?;
                 let may_wrap = b.compare_int(Compare::SLt, least, 0);
-                let anywhere = b.int(1 << 60);
+                // A limit for any axis would overflow once it is multiplied by a stride.
+                let is_outermost = depth == MAX_DEPTH - 1;
+                let anywhere = if is_outermost {
+                    b.int(1 << 60)
+                } else {
+                    let extent = self.ends(b, op.axis_extent(), depth)?[1];
+                    b.binary_int(Binary::Sub, extent, 1)
+                };
                 let is_empty = b.compare(Compare::SLt, greatest, least);
                 let is_reached = b.not(is_empty);
                 let may_wrap = b.and(may_wrap, is_reached);

@@ -53,17 +53,23 @@ fn check_region(func: &Func, region: RegionId, per_element: bool) -> Result<(), 
 
 /// For each parameter, whether the function may store to it.
 pub fn written_parameters(func: &Func) -> Vec<bool> {
+    use OpKind::*;
     let mut roots = Vec::new();
     func.walk(func.body, &mut |_, op| match op.kind {
-        OpKind::Store | OpKind::Fill { .. } => roots.push(root(func, op.array())),
-        OpKind::Atomic(_) => {
+        Store | Fill { .. } => roots.push(root(func, op.array())),
+        Atomic(_) => {
             let field = func.def_op(root(func, op.base())).filter(|field| field.kind == OpKind::DATA);
             roots.push(root(func, field.map_or(op.base(), Op::array)));
         }
-        OpKind::Call(_) => {
+        Call(_) | Library(_) | Launch(_) | Kernel(_) => {
             roots.extend(op.args.iter().filter(|&&arg| func.ty(arg).as_array().is_some()).map(|&arg| root(func, arg)))
         }
-        _ => {}
+        // A routine is refused if it takes an array, and a `Write` is to the host's memory or a kernel's own.
+        Extern(_) | Write => {}
+        Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Unlikely | Math(_) | Index { .. } => {}
+        Check(_) | Splat | Iota | Reduce(_) | Alloc { .. } | Assemble | Field(_) | View(_) | Restride | Load => {}
+        Map { .. } | Offset | Read | Allocate { .. } | Stack(_) | Slot(_) | Symbol(_) | Keep | Device(_) => {}
+        Poll | Scope | If | Loop | For { .. } => {}
     });
     let is_anywhere = roots.iter().any(|&root| source(func, root) == Source::Unknown);
     func.params().iter().map(|param| is_anywhere || roots.contains(param)).collect()

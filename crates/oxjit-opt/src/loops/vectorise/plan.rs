@@ -116,7 +116,7 @@ impl VectorisationPlan {
                 _ if is_varying && divergent.contains(id) && is_lane_by_lane(func, inner, target) => {
                     return Err("its inner loop has arithmetic that is done one lane at a time");
                 }
-                ref kind if kind.effect() == Effect::Pure && !matches!(kind, OpKind::Extern(..)) => {}
+                ref kind if is_lanewise(kind) => {}
                 _ => return Err("it calls a routine or allocates"),
             }
             if is_varying || inner.kind == OpKind::Scope {
@@ -299,6 +299,20 @@ fn accumulator(func: &Func, reduction: Reduction, independent: bool, nested: &En
     let in_order = !independent && !reduction.may_regroup(func);
     let is_single_sum = reduction.op == Binary::FAdd && steps().len() == 1 && !repeats;
     (!in_order || is_single_sum).then_some(Accumulator { reduction, counts, in_order })
+}
+
+/// Whether an operation is widened just by giving it vectors. One that gives a pointer is refused for that.
+fn is_lanewise(kind: &OpKind) -> bool {
+    use OpKind::*;
+    match kind {
+        Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Math(_) | Offset | Symbol(_) => true,
+        // The plan has a case for each of these.
+        Index { .. } | Check(_) | Read | Write | Scope | If | Loop | For { .. } => false,
+        Allocate { .. } | Stack(_) | Keep | Call(_) | Extern(_) | Kernel(_) | Device(_) | Atomic(_) => false,
+        // These are gone by now, or come later.
+        Alloc { .. } | Assemble | Field(_) | View(_) | Restride | Load | Store | Map { .. } | Fill { .. } => false,
+        Library(_) | Unlikely | Splat | Iota | Reduce(_) | Slot(_) | Launch(_) | Poll => false,
+    }
 }
 
 /// Whether the processor has no vector instruction for an operation.
