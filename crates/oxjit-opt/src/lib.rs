@@ -2,6 +2,9 @@
 //!
 //! Most passes copy a function through a fresh builder and intercept the operations that they care about, so each
 //! also gets constant folding, value numbering and loop-invariant code motion (LICM).
+//!
+//! Each pass opens with what it does, why that is sound, and what it leaves out. The IR shown there is shortened from
+//! its file tests: types are left out, and operations are nested or written infix.
 
 mod analysis;
 mod array;

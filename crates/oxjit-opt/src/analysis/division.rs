@@ -1,4 +1,8 @@
 //! Recognises the operations that [`Builder::integer_divmod`] makes of `//` and `%`.
+//!
+//! It matches the whole pattern: the guard against 0 and -1, the truncated division, and the step that rounds it down.
+//! What it gives holds only for a positive divisor, which the caller must show. Left out: integers narrower than 64
+//! bits.
 
 use oxjit_ir::*;
 

@@ -1,4 +1,11 @@
 //! Recognises carried values that only accumulate, and so can be split among lanes or threads.
+//!
+//! The running result is followed from the loop's parameter through steps, selects, scopes and inner loops. Each step
+//! must take it once, with an operation that the same combiner regroups, and every jump back must give it its own place
+//! again. Any other use fails, so no amount and no branch depends on it. Whether floats may be regrouped is asked
+//! apart.
+//!
+//! Left out: a result that is narrowed or widened on the way, and a value with its position, which is a selection.
 
 use oxjit_ir::*;
 

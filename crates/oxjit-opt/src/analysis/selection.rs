@@ -1,5 +1,5 @@
-//! Recognises a loop that carries a least or greatest value with its position, or with anything else that is noted
-//! when a better value is found.
+//! Recognises argmin and argmax reductions: a loop that carries a least or greatest value with its position, or with
+//! anything else that is noted when a better value is found.
 //!
 //! The *leader* is the best value so far, and the others are its *payload*. Every tuple of them in the loop must be
 //! the carried one, or a choice between such tuples that does not look at them, or such a tuple overwritten as a whole

@@ -1,4 +1,22 @@
-//! Computes a temporary array's elements where they are read, so that it needs neither memory nor a loop.
+//! Producer-consumer fusion: computes a temporary array's elements where they are read, so that it needs neither memory
+//! nor a loop.
+//!
+//! ```text
+//! %squares = map (%i < %n) {                    %sum = for (%i < %n, %sum = 0.0) {
+//!   %x = load %a, %i                              %x = load %a, %i
+//!   yield (fmul %x, %x)                     =>    yield (fadd %sum, (fmul %x, %x))
+//! }                                             }
+//! %sum = for (%i < %n, %sum = 0.0) {
+//!   yield (fadd %sum, (load %squares, %i))
+//! }
+//! ```
+//!
+//! The array must have no use but loads, so nothing can change it or see that it is gone. Its region must neither raise
+//! nor store, so it may run later, again or not at all. And nothing that it reads may be written between the map and
+//! its last load, which for a load in a loop is that loop's end. A write that names no array counts against every array
+//! that has escaped. A `Fill` stores only once its region has read everything, and `materialise` keeps that so.
+//!
+//! Left out: an expensive element that is read twice, and any that a loop would compute many times.
 
 use crate::analysis::{indices_in, may_alias, root};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};

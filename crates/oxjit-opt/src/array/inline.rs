@@ -1,4 +1,18 @@
-//! Inlines calls, and drops the functions that are then unused. A library operation stays whole, with its forms.
+//! Inlines calls, and drops the functions that are then unused. A callee's loops can then fuse with its caller's.
+//!
+//! ```text
+//! %y = call @scaled %x, %by      %y = scope ^0 {
+//! %z = add %y, 1                   if %is_negative { jump ^0 0 }
+//!                            =>    yield %product
+//!                                }
+//!                                %z = add %y, 1
+//! ```
+//!
+//! A call means its callee's body with the arguments for its parameters, and a return is a jump to the end of that
+//! body, so the copy does the same. What may raise keeps the chain of calls for its traceback. Every cycle of calls has
+//! one function that is marked recursive and stays, so the copying ends.
+//!
+//! Left out: recursive functions, and large ones with several callers. A library operation stays whole, with its forms.
 
 use crate::analysis::is_requested;
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};

@@ -1,7 +1,19 @@
-//! Turns the maps that fusion left, and assignments to arrays, into loops that store.
+//! Bufferisation: turns the maps that fusion left, and assignments to arrays, into loops that store.
 //!
-//! An assignment must read its operands as they were. Where they may overlap its target, a run-time test sends the
-//! same loop's stores to a temporary, which is then copied over.
+//! ```text
+//! fill %to (%i < %n) {            %staged = if %overlaps { alloc %n } else { %to }
+//!   yield (load %source, %i)  =>  for.independent (%i < %n) { store %staged, %i, (load %source, %i) }
+//! }                               if %overlaps { extern "oxjit_copy_array" %to, %staged }
+//! ```
+//!
+//! A map stores to a new array, which its region cannot read. An assignment must read its operands as they were. That
+//! holds in place if each load is of other bytes than the target's, or of just the element that its iteration is about
+//! to store, in a target whose elements are distinct. Where that is not proved, a test in bytes at run time sends the
+//! stores to a temporary. Any other read that may reach the target always does. A region that stores to shared memory
+//! or draws random numbers runs in order.
+//!
+//! Left out: device code has no heap, so it raises where it would need a temporary of unknown size, and it takes a
+//! target's elements to be distinct.
 
 use crate::analysis::overlap::{Accesses, overlaps_itself};
 use crate::analysis::{Origin, Provenance, ScalarEvolution, Source, Summaries, Touch, may_alias, root, source};

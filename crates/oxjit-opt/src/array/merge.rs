@@ -1,4 +1,20 @@
-//! Lets reductions over the same extents share one loop, as in `a.min(), a.max()`.
+//! Horizontal fusion: reductions over the same extents share one loop, as in `a.min(), a.max()`.
+//!
+//! ```text
+//! %lo = for.independent (%i < %n, %lo = inf) {       %lo, %hi = for.independent (%i < %n, %lo = inf, %hi = -inf) {
+//!   yield (fminimum %lo, (load %a, %i))                %x = load %a, %i
+//! }                                              =>    yield (fminimum %lo, %x), (fmaximum %hi, %x)
+//! %hi = for.independent (%i < %n, %hi = -inf) {      }
+//!   yield (fmaximum %hi, (load %a, %i))
+//! }
+//! ```
+//!
+//! The loops only read, cannot raise or leave, and take nothing from each other, so their iterations may be
+//! interleaved. They all move down to the last one's place, over operations that store nothing, and so read the same
+//! memory there. What stands between and uses a result moves below them, and so must itself only read. Whatever may
+//! raise keeps its order.
+//!
+//! Left out: loops that store, loops in different regions, and extents that are equal but not the same value.
 
 use crate::analysis::each_use;
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};

@@ -1,4 +1,16 @@
-//! Gives small arrays of constant extent a place in the frame instead of the heap.
+//! Gives small arrays of constant extent a place in the frame instead of the heap, by escape analysis.
+//!
+//! ```text
+//! %small: i64[1d c] = alloc.zeroed 3      %data = stack.24
+//!                                     =>  %small = assemble 0:object, %data, 3, 8
+//!                                         for.independent (%i < 3) { store %small, %i, 0 }
+//! ```
+//!
+//! The operation's one piece of the frame serves each time that it runs. That is safe if the last array is dead by
+//! then, and when the function ends: [`Provenance::outlives`] shows that it is not returned, stored, kept by a callee
+//! or carried round a loop that holds the operation. A task is a function, so each thread has a frame of its own.
+//!
+//! Left out: extents that are only bounded, and arrays that are carried round their loop.
 
 use crate::analysis::{Provenance, Summaries};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};

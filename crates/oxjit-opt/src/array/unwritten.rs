@@ -1,4 +1,16 @@
 //! For `OXJIT_DEBUG=1`: raises at a load that finds the mark of unwritten memory, unless the element is only copied.
+//!
+//! ```text
+//! %x = load %a, 0      %x = load %a, 0
+//! %y = fneg %x     =>  check (ne (bits %x), MARK)
+//!                      %y = fneg %x
+//! ```
+//!
+//! The front end fills `np.empty` memory with the mark. A copy keeps its bits, so the check at whichever load is at
+//! last computed with, or returned, still finds it. Only checks are added, so a program that passes them does what it
+//! did.
+//!
+//! Left out: types too narrow to spare a mark, and reads by routines. Data that equals the mark raises too.
 
 use crate::analysis::region_owners;
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};

@@ -1,7 +1,22 @@
-//! Takes index checks out of innermost counted loops.
+//! Loop versioning, which takes index checks out of innermost counted loops, and of outer ones that will be vectorised.
 //!
-//! A loop becomes a *fast loop* without them, which runs if one test before it shows that they would all pass, and a *scalar epilogue*
-//! with them, which does whatever the fast loop left. The epilogue is also the remainder loop once the fast loop is vectorised.
+//! ```text
+//! for (%j < %n) {                                    %done = if %shift <u %size and %n - 1 + %shift <u %size {
+//!   %at = index.wrap.checked %j + %shift, %size  =>    for.fast (%j < %n) { write %a, (%j + %shift) * 8, %j }
+//!   write %a, %at * 8, %j                            } else { 0 }
+//! }                                                  for.epilogue (%j in %done .. %n) { the body as it was }
+//! ```
+//!
+//! The *fast loop* runs if one test before it shows that the checks would all pass. The *scalar epilogue* keeps them,
+//! and does whatever the fast loop left, so an error comes after the same stores as before. It is also the remainder
+//! loop once the fast loop is vectorised.
+//!
+//! A hoisted index is affine, and its extent invariant. If its first and last values are in range, and the distance
+//! that it travels is less than the extent so that it cannot have wrapped round, then so is every value between. None
+//! is negative, so none counts from the end.
+//!
+//! Left out: indices that are looked up or carried, and those behind a test of the loop's index. `ranges` may prove
+//! those.
 
 use crate::analysis::{Evolution, ScalarEvolution, has_loop};
 use crate::loops::vectorise::prefers_outer_loop;

@@ -1,9 +1,25 @@
-//! Turns a loop nest inside out where its inner loop strides across the memory that its outer loop runs along, as in
-//! `a.sum(axis=0)` and `vector @ matrix`.
+//! Loop interchange, with tiling and distribution. It turns a nest inside out where its inner loop strides across the
+//! memory that its outer loop runs along, as in `a.sum(axis=0)` and `vector @ matrix`.
+//!
+//! ```text
+//! for.independent (%j < %columns) {             for.independent (%tile < %tiles) {
+//!   %sum = for (%i < %rows, %sum = 0.0) {         for.independent (%j in %tile) { sums[%j] = 0.0 }
+//!     yield (fadd %sum, (load %a, %i, %j))  =>    for (%i < %rows) {
+//!   }                                               for.independent (%j in %tile) { sums[%j] += load %a, %i, %j }
+//!   store %out, %j, %sum                          }
+//! }                                               for.independent (%j in %tile) { store %out, %j, sums[%j] }
+//!                                               }
+//! ```
 //!
 //! The outer loop is cut into tiles. Each stage of its body then runs for a whole tile, and hands its values to the
-//! next in small arrays. That alone pays where expensive arithmetic follows an inner loop, as in `np.exp(matrix @ vector)`,
-//! since a stage with no loop in it can be vectorised. Every result comes from the same operations in the same order as before.
+//! next in small arrays (scalar expansion). Distribution alone pays where expensive arithmetic follows an inner loop,
+//! as in `np.exp(matrix @ vector)`, since a stage with no loop in it can be vectorised.
+//!
+//! The outer loop's iterations are established as independent, carry nothing and cannot end early, so they may be
+//! interleaved in any way. Each still does its own operations in their order, so every result has the same bits.
+//!
+//! Left out: ordered loops, bodies that call or make arrays, and inner loops whose extent differs between outer
+//! iterations.
 
 use crate::analysis::{continues_early, defined_in, each_use, has_call, has_loop, is_addressing, locality_gain};
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};

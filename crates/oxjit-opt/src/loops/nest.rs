@@ -1,5 +1,20 @@
-//! Turns loops over several axes into loops over one. Where memory runs on unbroken from row to row, one long loop
-//! does the work of many short ones.
+//! Turns loops over several axes into loops over one. Where memory runs on unbroken from row to row, one long loop does
+//! the work of many short ones (loop collapsing). `collapse` does only that, for threaded loops where it needs no test.
+//!
+//! ```text
+//! for (%i < %rows, %j < %columns) {                 %unbroken = eq %down, (mul %columns, %along)
+//!   write %data, %i * %down + %j * %along, 1.0      for (%i < (select %unbroken, 1, %rows)) {
+//! }                                             =>    for (%j < (select %unbroken, %size, %columns)) {
+//!                                                       write %data, %i * %down + %j * %along, 1.0
+//!                                                     }
+//!                                                   }
+//! ```
+//!
+//! A nest runs the same iterations in the same order. Collapsing needs the indices to serve only in affine offsets, and
+//! each axis's stride in those to be the next one's times its extent. Position `k` of the long loop then has the
+//! offsets of the `k`th iteration, and nothing else in the body can tell the two apart.
+//!
+//! Left out: collapsing only some of the axes.
 
 use crate::analysis::{Evolution, ScalarEvolution};
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};

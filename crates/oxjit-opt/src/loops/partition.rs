@@ -1,7 +1,24 @@
-//! Separates the steady state of a loop's range from its borders.
+//! Loop partitioning: separates the steady state of a loop from its prologue and its epilogue. Code such as `if j > 0`,
+//! `max(j - 1, 0)` and `(j + 1) % n` does something special only near the ends.
 //!
-//! Code such as `if j > 0`, `max(j - 1, 0)` and `(j + 1) % n` does something special only near the ends. The iterations
-//! between get a fast loop that has none of it. The epilogue runs twice: for the iterations before the fast loop, and those after.
+//! ```text
+//! for (%j < %n) {                         for.epilogue (%j in 0 .. 1) { the body as it was }
+//!   %left = smax (sub %j, 1), 0           for.fast (%j in 1 .. %n - 1) {
+//!   %right = smin (add %j, 1), %last  =>    %left = sub %j, 1
+//!   ...                                     %right = add %j, 1
+//! }                                         ...
+//!                                         }
+//!                                         for.epilogue (%j in %n - 1 .. %n) { the body as it was }
+//! ```
+//!
+//! One copy of the body serves as prologue and as epilogue, in a loop of two rounds.
+//!
+//! Each operation that is simplified adds a limit: an order between an invariant and a value that moves by one in each
+//! iteration. Such an order changes at most once, so the iterations in which all the limits hold are one range, which
+//! is computed before the loop. That is exact unless the values are large enough to wrap round, and then the range is
+//! made empty. The guess at which side is the usual one affects only speed. The iterations keep their order.
+//!
+//! Left out: other strides, tests of the data, and loops that hold loops.
 
 use crate::analysis::{Evolution, Linear, ScalarEvolution, as_division, has_loop};
 use crate::loops::bounds::{FastRange, fast_loop_and_epilogue, is_worth_versioning};

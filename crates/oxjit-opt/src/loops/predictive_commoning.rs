@@ -1,5 +1,23 @@
-//! Finishes the fast loops that stay scalar. A value that one iteration stores and the next loads, as in
-//! `y[row] += x` or `c[j + 1] = f(c[j])`, is handed on in a register, which takes memory off the critical path.
+//! Predictive commoning: a value that one iteration stores and the next loads, as in `y[row] += x` or `c[j + 1] =
+//! f(c[j])`, is handed on in a register, which takes memory off the critical path. This also makes an ordered loop of
+//! each fast loop that the vectoriser left.
+//!
+//! ```text
+//! for.fast (%i < %n) {                        if %n != 0 {
+//!   %x = read %a, %i * 8                        for (%i < %n, %x = (read %a, 0)) {
+//!   write %a, %i * 8 + 8, (fmul %x, 1.5)  =>      %more = fmul %x, 1.5
+//! }                                               write %a, %i * 8 + 8, %more
+//!                                                 yield %more
+//!                                               }
+//!                                             }
+//! ```
+//!
+//! The write is the only one in the loop that may alias the read. It is later in the body, of the same type, and one
+//! stride ahead, and every iteration that has a successor makes it. So it stores just what the next read would load.
+//! The stores all stay. The first read moves before the loop, so no branch or `check` may stand between it and the top
+//! of the body.
+//!
+//! Left out: distances of more than one iteration, values that are only read twice, and loops with other effects.
 
 use crate::analysis::{ScalarEvolution, constant_difference, continues_early, may_alias};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};

@@ -1,5 +1,27 @@
-//! Keeps an element that a loop updates, as in `out[i] += x[j]`, in a register. The loop then carries an ordinary
-//! reduction, which the vectoriser knows.
+//! Scalar promotion: keeps an element that a loop updates, as in `out[i] += x[j]`, in a register. The loop then carries
+//! an ordinary reduction, which the vectoriser knows.
+//!
+//! ```text
+//! for (%j < %n) {                         %sum = for (%j < %n, %sum = (read %out, %at)) {
+//!   %old = read %out, %at             =>    yield (fadd %sum, %x)
+//!   write %out, %at, (fadd %old, %x)      }
+//! }                                       write %out, %at, %sum
+//! ```
+//!
+//! Nothing may look at the element while memory is stale, and the early read and the late write must be valid. The loop
+//! cannot leave or call, and the two passes show the rest in their own ways.
+//!
+//! | | `scalar_promotion` | `scalar_promotion_shared` |
+//! |---|---|---|
+//! | The element is | In a buffer that the function allocated | Anywhere, in a fast loop |
+//! | Other accesses miss it | By proof | By proof, or by a test that otherwise leaves all to the epilogue |
+//! | Its address is valid | By a test against the buffer's size | As every iteration stores there, and there is one |
+//! | If the loop raises | The buffer is lost: storing it anywhere takes a call or a routine that may free | It has no check |
+//!
+//! An element that the loop never reached may be another thread's, so beside threads it is written only if it has
+//! changed.
+//!
+//! Left out: pointers, and elements that are only stored.
 
 use crate::analysis::overlap::Accesses;
 use crate::analysis::{

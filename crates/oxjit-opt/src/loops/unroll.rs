@@ -1,5 +1,16 @@
-//! Writes out loops of a few iterations, as over colours, coordinates or a small window. The loop around them is then an
-//! innermost one, whose checks can be hoisted and which can be widened.
+//! Fully unrolls loops of a few iterations, as over colours, coordinates or a small window. The loop around them is
+//! then an innermost one, whose checks can be hoisted and which can be vectorised.
+//!
+//! ```text
+//! %p = for (%i < 3, %p = 1.0) {                  %p0 = read %a, 0
+//!   yield (fmul %p, (read %a, (mul %i, 8)))  =>  %p1 = fmul %p0, (read %a, 8)
+//! }                                              %p = fmul %p1, (read %a, 16)
+//! ```
+//!
+//! The count is a constant, and the copies run in order with the values that the loop would have carried. Each has a
+//! scope of its own for a `continue` to leave, and a jump out of the loop skips the later ones.
+//!
+//! Left out: partial unrolling, threaded loops, and a loop that holds a long one.
 
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use crate::tuning;

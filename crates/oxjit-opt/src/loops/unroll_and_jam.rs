@@ -1,8 +1,25 @@
-//! Runs the inner reductions of several iterations of a loop as one loop, as for the distances from one row to many. What
-//! they all read is then loaded once, and sums that must be added in order wait side by side.
+//! Unroll-and-jam: runs the inner reductions of several iterations of a loop as one loop, as for the distances from one
+//! row to many. What they all read is then loaded once, and sums that must be added in order wait side by side.
 //!
-//! Iterations beyond the end repeat the last one, and are dropped. So every iteration is computed by the same instructions,
-//! and equal rows give equal bits.
+//! ```text
+//! for (%i < %rows) {                        for (%group < (%rows + 3) / 4) {
+//!   %sum = for (%j < %n, %sum = 0.0) {        %s0, %s1, %s2, %s3 = for (%j < %n, ...) {
+//!     yield %sum + m[%i, %j] * v[%j]    =>      yield %s0 + m[%i0, %j] * v[%j], %s1 + m[%i1, %j] * v[%j], ...
+//!   }                                         }
+//!   out[%i] = %sum                            out[%i0] = %s0
+//! }                                           if %i1 < %rows { out[%i1] = %s1 } ...
+//!                                           }
+//! ```
+//!
+//! An iteration now reaches the end of its inner loop before earlier ones have finished. That much of it may only
+//! compute, read memory that no store in the loop can alias, and make checks that are the same in every iteration,
+//! which fail in the first or never. It uses nothing that the outer loop carries. The rest of each iteration runs in
+//! order.
+//!
+//! Iterations beyond the end repeat the last one, and are dropped. So every iteration is computed by the same
+//! instructions, and equal rows give equal bits.
+//!
+//! Left out: inner loops with branches or stores, and stores to an argument while another argument is read.
 
 use crate::analysis::{defined_in, element_step, may_alias, reductions};
 use crate::loops::vectorise::prefers_outer_loop;

@@ -1,4 +1,19 @@
-//! Replaces arrays by their fields, and loads and stores by reads and writes at addresses.
+//! Replaces arrays by their fields, and loads and stores by reads and writes at addresses. The address stage starts
+//! here.
+//!
+//! ```text
+//! func @f(%a: f32*2[1d], %at: i64) {      func @f(%owner: object, %data: ptr, %n: i64, %stride: i64, %at: i64) {
+//!   %re, %im = load %a, %at           =>    %start = mul %at, %stride
+//!                                           %re = read %data, %start
+//!                                           %im = read %data, (add %start, 4)
+//! ```
+//!
+//! An array is no more than its owner, its data, its extents and its byte strides, and the indices of a load or a store
+//! are already in range. So this only spells out what each operation means. An array's owner travels with its data
+//! across jumps and calls, and is given to a routine beside its fields, so that `buffers` sees how long the memory is
+//! needed. Every address stays a base and an offset, which is what alias analysis reads.
+//!
+//! Left out: maps and assignments, which `materialise` must have removed.
 
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
 use oxjit_ir::*;

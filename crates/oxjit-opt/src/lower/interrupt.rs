@@ -1,7 +1,15 @@
-//! Lets Ctrl-C stop long loops, at next to no cost.
+//! Inserts polls, so that Ctrl-C stops long loops at next to no cost.
 //!
-//! A thread has a budget of work, and asks the host whether to stop each time it runs out. Even polling is too expensive
-//! for a hot loop, so how often a loop polls depends on what is inside it:
+//! ```text
+//! loop (%n = %start) {      loop (%n = %start, %left = 4096) {
+//!   ...                       ...
+//!   yield %next         =>    if (unlikely %left == 1) { poll 32768; yield %next, 4096 }
+//! }                           yield %next, %left - 1
+//!                           }
+//! ```
+//!
+//! A poll takes some work from the thread's budget, and asks the host whether to stop each time that runs out. Even
+//! that is too expensive for a hot loop, so how often a loop polls depends on what is inside it:
 //!
 //! | Inside | It polls |
 //! |---|---|
@@ -9,6 +17,13 @@
 //! | No loop | every few thousand iterations |
 //! | Innermost loops | every few hundred iterations, or on each if they are long |
 //! | More than that | on each iteration |
+//!
+//! A poll gives no value, and either returns or raises as a check does, so a run that is not interrupted computes what
+//! it did. `buffers` comes later, so one that is interrupted releases what it holds.
+//!
+//! Left out: the time inside one routine. Earlier passes know nothing of polls, so a signal handler must not change the
+//! arrays or containers that the interrupted call is using, and an element that is in a register when it raises is
+//! lost.
 
 use crate::analysis::{Evolution, ScalarEvolution, defined_in, has_loop};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};

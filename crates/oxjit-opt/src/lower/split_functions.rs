@@ -1,5 +1,20 @@
-//! Moves stretches of a very long function into functions of their own, since LLVM's time grows with the square of
-//! a function's length.
+//! Function splitting: moves runs of a very long function's operations into functions of their own, since LLVM's time
+//! grows with the square of a function's length.
+//!
+//! ```text
+//! %1 = exp %0        %50 = call @f.1 %0
+//! ...                %100 = call @f.2 %50
+//! %50 = exp %49  =>  ...
+//! %51 = exp %50
+//! ...
+//! ```
+//!
+//! A piece is consecutive operations of one region that no jump leaves. It takes what they use and gives what is used
+//! later, so the call does what they did, and raises as they would. A pure operation between them that needs none of
+//! their results stays, and comes before the call. A piece's frame ends sooner than its caller's, so it may give only
+//! numbers, and may not hold a `Keep`.
+//!
+//! Left out: operations that give pointers or vectors, and branches that jump out, all of which end a piece.
 
 use crate::analysis::{each_use, keeps};
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};

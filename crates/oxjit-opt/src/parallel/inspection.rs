@@ -1,4 +1,5 @@
-//! A test before a loop that its iterations touch different stretches of one place, where no proof was found.
+//! An inspector: a test before a loop that its iterations touch different stretches of one place, where no proof was
+//! found.
 //!
 //! Along some axis, each access covers a stretch in each iteration, whose ends can be computed without running the
 //! loop: `i * width` up to `i * width + width`, or `indptr[i]` up to `indptr[i + 1]`. If the stretches only slide with

@@ -1,4 +1,18 @@
 //! Makes a function of each task's body, for the thread pool to call, or of each grid's, for a GPU to run.
+//!
+//! ```text
+//! %wide: f64x4 = splat %x                 launch @f.1 2, %x, %memory
+//! for.tasks (%task < 2) {             =>  func @f.1(%task: i64, %x: f64, %memory: ptr) {
+//!   write %memory, %task * 32, %wide        write %memory, %task * 32, (splat %x)
+//! }                                       }
+//! ```
+//!
+//! Such a loop carries nothing and cannot be left, so its body is a function of its index and of the values that it
+//! uses from outside, which become parameters. A launch returns only when its tasks have ended, so what they borrow is
+//! still alive. A vector from outside was hoisted from the body, and so is pure and can be made again.
+//!
+//! Left out: parameters may alias each other, so what was known of distinct arrays is lost. That is why this comes
+//! late.
 
 use crate::analysis::defined_in;
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};

@@ -1,5 +1,21 @@
-//! Divides threaded loops into tasks. The division depends on the extents alone and partial results are combined in
-//! order, so the answer is the same for any number of threads.
+//! Divides threaded loops into tasks.
+//!
+//! ```text
+//! %sum = for.threads (%i < %n, %sum = 5) {      for.tasks (%task < %tasks) {
+//!   yield (add %sum, %x)                          %part = for.independent (%i in its share, %part = 0) { ... }
+//! }                                         =>    write %rows, %task * 8, %part
+//!                                               }
+//!                                               %sum = for.epilogue (%task < %tasks, %sum = 5) {
+//!                                                 yield (add %sum, (read %rows, %task * 8))
+//!                                               }
+//! ```
+//!
+//! The schedule says that the iterations are independent and that reductions may be regrouped. The shares are
+//! consecutive ranges of the first axis, which cover it once. They depend on the extents alone and partial results are
+//! combined in order, so the answer is the same for any number of threads.
+//!
+//! Left out: a loop that can leave, or that carries more than reductions and selections, runs in order. One inside a
+//! task stays on that task's thread.
 
 use crate::analysis::{has_call, has_loop, is_threaded};
 use crate::loops::vectorise::prefers_outer_loop;

@@ -1,6 +1,6 @@
-//! Copies of an array that the iterations of a `prange` accumulate into. Each task has its own, which starts from the
-//! neutral value, and the runtime combines them with the array in the order of the tasks. The number of tasks depends
-//! on the extents alone, so the bits are the same at any thread count.
+//! Array privatisation, for an array that the iterations of a `prange` accumulate into. Each task has its own copy,
+//! which starts from the neutral value, and the runtime combines them with the array in the order of the tasks. The
+//! number of tasks depends on the extents alone, so the bits are the same at any thread count.
 
 use crate::analysis::{Accumulation, Reduction};
 use crate::tuning;

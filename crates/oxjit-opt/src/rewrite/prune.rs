@@ -1,4 +1,10 @@
-//! Removes what nothing needs: operations, results of scopes, and values carried round loops.
+//! Dead code elimination: removes the operations, the results of scopes and the carried values that nothing needs.
+//!
+//! What may raise or store, what jumps out of itself and the function's results are live, and so is all that they use.
+//! The rest only computes, reads or allocates, so nothing can tell that it did not run. Marking starts from what is
+//! live, so a carried value that only feeds itself goes too. An owner stays for as long as its data is needed.
+//!
+//! Left out: stores that nothing reads.
 
 use oxjit_ir::*;
 

@@ -1,4 +1,22 @@
-//! Whether two arrays or pointers can refer to the same memory.
+//! Whether two arrays or pointers can refer to the same memory, judging by their definitions alone.
+//!
+//! Each value is followed back through views and offsets to its root. The builder keeps every address as a base and an
+//! offset so that this works.
+//!
+//! | Roots | May alias |
+//! |---|---|
+//! | The same value, or the same shared array of a kernel | Yes |
+//! | Two allocations | No: both are alive, so they are different memory |
+//! | An allocation, and a parameter or a constant | No: those were there before it was made |
+//! | Two parameters or constants | Yes |
+//! | Anything else: what is read, joined, carried or returned by a call | Yes |
+//!
+//! An access stays within the memory of its root, since its index was checked or the user has promised so. An
+//! allocation of an earlier iteration can be reached only through a carried value or memory, and so is never taken for
+//! the present one.
+//!
+//! Left out: offsets, types and control flow. [`super::overlap`] compares offsets, and [`super::Provenance`] follows
+//! joins and containers.
 
 use oxjit_ir::{Def, Device, Func, OpKind, Value};
 

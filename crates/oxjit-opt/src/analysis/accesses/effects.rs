@@ -1,4 +1,9 @@
-//! What an operation touches, and what a call of each of a module's functions may do.
+//! What an operation touches, and what a call of each of a module's functions may do (mod/ref summaries).
+//!
+//! A routine does what its declaration says, and Python or foreign code can do anything. A function does what its
+//! operations do, told by parameter: the summaries start empty and grow to a fixed point, which also covers recursion.
+//!
+//! Left out: which part of an argument a call touches. A parameter stands for all that it leads to.
 
 use super::provenance::{Origin, Provenance, is_reference};
 use oxjit_ir::abi::{Param, State};

@@ -1,5 +1,10 @@
 //! Makes the tests at run time that show accesses to keep apart. They are in bytes, so they hold whatever the arrays'
 //! dtypes, and whether or not the arrays are known to be views of each other.
+//!
+//! Each access is bounded by the span from its lowest address to its highest, and spans that do not meet share no byte.
+//!
+//! Left out: accesses that interleave within one span count as meeting, unless they move in step or at a constant
+//! distance.
 
 use super::{bounds, may_alias};
 use crate::analysis::{Evolution, ScalarEvolution, accessed_ty, constant_difference, region_owners};

@@ -1,8 +1,24 @@
 //! Runs a kernel on the CPU: its blocks over the pool's threads, and each block's threads in loops.
 //!
+//! ```text
+//! %x = read %data, %own           for.threads (%block < %blocks) {
+//! write %tile, %own, %x             for (each thread) { ...; write %tile, %own, %x; kept[thread] = %x }
+//! collective.barrier          =>    loop {
+//! %y = read %tile, %mirrored          %next = extern "oxjit_schedule" %states, ...
+//! write %data, %own, %x + %y          if %next == 2 { for (each released thread) { %x = kept[thread]; ... } }
+//!                                   }
+//!                                 }
+//! ```
+//!
 //! A kernel with barriers or collectives has one such loop for each stretch of code that starts at one. Each thread's
-//! state is a number, and the values that it keeps across collectives are in arrays with an element for each thread.
-//! The runtime's scheduler lets threads through their collectives and says which stretch to run next.
+//! state is a number, and the values that it keeps across them are in arrays with an element for each thread. The
+//! runtime's scheduler completes the collectives and says which stretch to run next.
+//!
+//! CUDA orders neither a grid's blocks, nor a block's threads between collectives, so this is one of the orders that a
+//! GPU may choose. No thread passes a collective until all the live ones that it waits for have arrived. If they never
+//! can, the launch raises.
+//!
+//! Left out: threads that wait for each other by spinning on memory, which here would spin for ever.
 
 use super::resume::{self, Cut};
 use super::{guards, rules};

@@ -1,5 +1,16 @@
-//! Finds the tests such as `if i < n` with which kernels keep their last threads idle. One test before a loop over
+//! Unswitches the tests such as `if i < n` with which kernels keep their last threads idle. One test before a loop over
 //! threads shows that none is, and then the loop needs no branch, so that its index checks can be hoisted too.
+//!
+//! ```text
+//! for.independent (%t < %width) {      if it holds for 0 and for %width - 1, and no side wraps round {
+//!   if %first + %t < %n { ... }    =>    for.independent (%t < %width) { ... }
+//! }                                    } else { for.epilogue (%t < %width) { the body as it was } }
+//! ```
+//!
+//! Both sides of the comparison are affine. Unless one wraps round, their difference is linear, so the answer changes
+//! at most once, and one that is the same at both ends is the same throughout.
+//!
+//! Left out: equalities, tests of the data, and bodies that hold loops.
 
 use crate::analysis::{Evolution, ScalarEvolution, has_loop};
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};

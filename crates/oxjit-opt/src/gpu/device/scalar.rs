@@ -1,4 +1,16 @@
 //! Leaves device code with only what a GPU has an instruction for.
+//!
+//! ```text
+//! %y = for (%i < 2, %y = %x) {      ... fma ...     the algorithm of exp, on %x
+//!   yield (exp %y)              =>  ... fma ...     and again, on that result
+//! }
+//! ```
+//!
+//! An elementary function becomes the algorithm that the host runs too, or one of `special`'s if the host takes it from
+//! the C library. Short loops are unrolled, which keeps their order. Index checks are dropped only for a kernel that
+//! was compiled without them.
+//!
+//! Left out: `special`'s functions may differ from the C library's in their last bits.
 
 use super::special;
 use crate::lower::elementary;

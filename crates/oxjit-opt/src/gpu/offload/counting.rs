@@ -1,5 +1,16 @@
-//! A plain loop that only reads arrays and counts gives the same result in any order, so it may be a kernel too.
-//! A parallel loop of one iteration gives way to the parallel loops inside it.
+//! Chooses the loops that become kernels, beyond those that are already parallel.
+//!
+//! ```text
+//! %sum = for (%i < %n, %sum = 0) {       %sum = for.threads (%i < %n, %sum = 0) {
+//!   yield (add %sum, (load %a, %i))  =>    yield (add %sum, (load %a, %i))
+//! }                                      }
+//! ```
+//!
+//! A plain loop that stores nothing, cannot leave, and carries only reductions that may be regrouped gives the same
+//! result in any order. If several of its iterations would raise, the error may be any of theirs. A parallel loop of
+//! one iteration is just its body, and gives way to the parallel loops inside it.
+//!
+//! Left out: float sums without `fastmath`, and short loops.
 
 use super::is_kernel;
 use super::rules::is_long;

@@ -1,5 +1,21 @@
-//! Spreads a parallel loop over a grid. Its reductions are combined across each warp, then across each block, and
-//! then on the host. The grid depends on the extents alone, so the order is the same on every GPU.
+//! Spreads a parallel loop over a grid, as a grid-stride loop.
+//!
+//! ```text
+//! %sum = for.threads (%i < %n, %sum = 0.0) {      for.grid (%blocks, 1, 1, 256, 1, 1) {
+//!   yield (fadd %sum, %x)                           %own = loop over %i = thread, thread + threads, ... below %n
+//! }                                           =>    collective.shuffle ...; collective.barrier
+//!                                                   if thread 0 of its block { write %partials, %block, %total }
+//!                                                 }
+//!                                                 extern "oxjit_device_read" %fetched, %partials
+//!                                                 %sum = for.epilogue (%block < %blocks, %sum = 0.0) { ... }
+//! ```
+//!
+//! The iterations are independent, and each falls to one thread. `rules` has refused a loop that leaves, or that
+//! carries more than reductions. Those are combined across each warp, then across each block, and then on the host. A
+//! thread with no iteration gives the identity, so all reach every collective. The grid depends on the extents alone,
+//! so the order is the same on every GPU.
+//!
+//! Left out: selections, such as a least value with its position.
 
 use super::split_reductions::every_nth;
 use super::{EachKernel, host};

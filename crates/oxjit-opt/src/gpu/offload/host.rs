@@ -1,5 +1,16 @@
 //! What the host does with arrays that are on a GPU: allocates them there, and fetches or sends single elements.
-//! The `oxjit` crate has the functions that this calls. Each gives 0 if it has failed, and keeps the reason.
+//!
+//! ```text
+//! %out = alloc %n      %owner = extern "oxjit_device_allocate" %bytes, 0
+//! %x = load %a, 0  =>  extern "oxjit_device_read" %staged, %address, 8
+//!                      %x = read %staged, 0
+//! ```
+//!
+//! Every array of an offloaded function is in device memory, so each allocation, load and store outside a kernel is
+//! replaced, and the host never follows such an address. Transfers are ordered with the kernels, on one stream. Each
+//! routine gives 0 if it has failed and keeps the reason, and a check follows it.
+//!
+//! Left out: an element in each iteration of a long loop, which `rules` refuses.
 
 use super::is_kernel;
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};

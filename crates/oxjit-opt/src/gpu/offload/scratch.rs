@@ -1,4 +1,17 @@
-//! A kernel has no heap. An array that each of its iterations makes, of one shape, becomes a slice of one made before it.
+//! A kernel has no heap. An array that each of its iterations makes, of one shape, becomes a slice of one made before
+//! it.
+//!
+//! ```text
+//! for.threads (%i < %n) {            %all = alloc %n, %width
+//!   %work = alloc.zeroed %width  =>  for.threads (%i < %n) {
+//! }                                    %work = view %all[%i], which is then cleared
+//!                                    }
+//! ```
+//!
+//! Each iteration has a slice of its own, so they stay independent. The extents are defined outside the kernel, and
+//! [`Provenance::outlives`] shows that the array is dead before the same iteration makes it again.
+//!
+//! Left out: constant shapes, which `stack` takes, and shapes that differ between iterations, which are refused later.
 
 use super::EachKernel;
 use crate::analysis::{Provenance, Summaries, defined_in};

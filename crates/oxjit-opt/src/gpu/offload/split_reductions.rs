@@ -1,5 +1,20 @@
-//! Gives a GPU enough threads for a few long reductions, as in `a.sum(axis=0)`. Each is cut into parts, which a
-//! kernel of their own reduces. The number of parts depends on the extents alone, and they are combined in order.
+//! Gives a GPU enough threads for a few long reductions, as in `a.sum(axis=0)`. Each is cut into parts, which a kernel
+//! of their own reduces.
+//!
+//! ```text
+//! for.threads (%j < %columns) {                   for.threads (%part < %parts, %j < %columns) {
+//!   %sum = for.independent (%i < %rows, ...)        store %partials, %part, %j, (the sum of every %parts-th row)
+//!   store %out, %j, %sum                      =>  }
+//! }                                               for.threads (%j < %columns) {
+//!                                                   store %out, %j, (the sum of %partials[:, %j])
+//!                                                 }
+//! ```
+//!
+//! The inner loop is independent, so its reductions may be regrouped. Nothing in an iteration stores or leaves before
+//! that loop's end, and other iterations store to nothing that it reads, so that much may run ahead and run again. The
+//! number of parts depends on the extents alone, and they are combined in order.
+//!
+//! Left out: inner extents that differ between iterations, and kernels that carry reductions themselves.
 
 use super::EachKernel;
 use crate::analysis::{defined_in, locality_gain, reductions};

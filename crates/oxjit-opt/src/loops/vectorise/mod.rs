@@ -1,7 +1,24 @@
 //! Widens fast loops to SIMD vectors.
 //!
-//! One step does several iterations at once, with branches turned into masks. Its stores wait until its end. So if
-//! any lane would raise or leave the loop, the fast loop can stop before that step, and the epilogue runs it again in order.
+//! ```text
+//! %done, %sum = for.fast (%i < %n, %sum = 1) {      %sums = for (%step < %n / 8, %sums = 0:i64x8) {
+//!   %x = read %a, %i * 8                              %x: i64x8 = read %a, %step * 64
+//!   yield (add %sum, %x)                        =>    yield (add %sums, %x)
+//! }                                                 }
+//!                                                   %done = %n / 8 * 8
+//!                                                   %sum = add 1, (reduce.add %sums)
+//! ```
+//!
+//! One step does several iterations at once, with branches turned into masks (if-conversion). Its stores wait until its
+//! end. So if any lane would raise or leave the loop, the fast loop can stop before that step, and the epilogue runs it
+//! again in order.
+//!
+//! A step reads before it writes, so each pair of accesses with a store in it must see the same values that way.
+//! `memory` proves that or tests it before the loop, and if a test fails the epilogue does everything. What the loop
+//! carries must be reductions. Floats are regrouped only in an independent loop or under `fastmath`, and otherwise
+//! added lane by lane.
+//!
+//! Left out: loops that call or allocate, scatters, and carried values of any other kind. `plan` gives the reason.
 
 mod plan;
 
