@@ -1,9 +1,11 @@
 """What a named tuple's or an enum's class defines for itself is used, or else reported."""
 
 import enum
+import math
 from collections import namedtuple
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 from compare import SMALL, on
 
@@ -136,6 +138,33 @@ def test_as_a_container(n):
     table = {span: 1}
     table[Span(2, n)] = 2
     return len(span), n in span, list(span), sum(span), span[n], a + b + c, span == Span(2, n), len(table)
+
+
+class Interval(namedtuple("Interval", "low high")):
+    def __iter__(self):
+        yield from range(self.low, self.high)
+
+
+@on(3, 6)
+def test_builtins_go_through_its_own_iter(n):
+    span, interval = Span(2, n), Interval(2, n)
+    return min(span), max(span), max(interval, default=0), math.prod(interval), math.fsum(interval), sorted(interval)
+
+
+@on(3, 6)
+def test_what_python_does_not_take_from_iter(n):
+    interval = Interval(2, n)
+    as_tuple = hash(interval) == hash((2, n)), interval in {(2, n)}
+    return list(reversed(interval)), list(reversed(Span(2, n))), repr(interval), as_tuple
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda x: np.array(x), lambda x: np.sum([x, x]), lambda x: np.ones(2) + x, lambda x: np.ones(9).take(x)],
+)
+def test_numpy_does_not_take_its_fields_for_its_items(function):
+    with pytest.raises(TypingError, match="`Interval` has its own `__iter__`"):
+        njit(function)(Interval(2, 6))
 
 
 @on(1, 2)

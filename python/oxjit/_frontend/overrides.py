@@ -18,6 +18,7 @@ from oxjit.errors import TypingError, _Fault
 Body = Callable[..., Any]
 
 _STANDARD_MODULES = ("builtins", "collections", "_collections", "enum", "typing", "array", "numpy")
+_SEQUENCE_METHODS = ("__iter__", "__len__", "__getitem__")
 _ABSENT = object()
 
 
@@ -64,6 +65,10 @@ def _derived(cls: Any, name: str) -> Body | None:
     """What Python makes from another of the class's own methods."""
     if name == "__ne__" and cls.__ne__ is object.__ne__ and defines(cls, "__eq__"):
         return lambda self, other: not self == other
+    if name == "__reversed__" and issubclass(cls, tuple) and any(defines(cls, each) for each in _SEQUENCE_METHODS):
+        length = own_method(cls, "__len__") or (lambda self: len(self[:]))
+        item = own_method(cls, "__getitem__") or (lambda self, position: self[:][position])
+        return lambda self: (item(self, position) for position in range(length(self) - 1, -1, -1))
     if name == "__str__" and cls.__str__ is object.__str__:
         return own_method(cls, "__repr__")
     if name == "__format__" and own_method(cls, "__str__"):
@@ -107,6 +112,15 @@ def own_conversion(cls: type, function: Any) -> Body | None:
 
 def own_builtin(cls: type, function: Any) -> Body | None:
     return own_method(cls, "__len__") if function is len else own_conversion(cls, function)
+
+
+def vet_array_like(code: Any) -> None:
+    """Raises if a type code holds a named tuple whose items are not its fields, which NumPy's bodies go through."""
+    if code[0] == "named" and defines(code[2], "__iter__"):
+        message = f"`{code[2].__name__}` has its own `__iter__`, which NumPy's functions do not use in compiled code"
+        raise TypingError(message, code="argument-types", help="pass `list(...)` of it")
+    for member in code[1] if code[0] in ("named", "tuple", "list_literal") else code[1:2] if code[0] == "list" else ():
+        vet_array_like(member)
 
 
 def vet_constructor(cls: type) -> None:

@@ -34,6 +34,9 @@ def has_method(receiver: TypeCode, name: str) -> bool:
 
 
 def resolve(kind: str, target: Any, args: list[TypeCode], keywords: list[tuple[str, TypeCode]]) -> Resolution:
+    if _is_numpys(kind, target, args):
+        for code in (*args, *dict(keywords).values()):
+            overrides.vet_array_like(code)
     if body := _folded(kind, target, args, keywords) or _overridden(kind, target, args, keywords):
         return _function(body)
     if kind == "object":
@@ -51,6 +54,10 @@ def resolve(kind: str, target: Any, args: list[TypeCode], keywords: list[tuple[s
     from oxjit._diagnostics.advice import for_member
 
     return "unsupported", bool(found), None if found else for_member(receiver, target, registry.known_names)
+
+
+def _is_numpys(kind: str, target: Any, args: list[TypeCode]) -> bool:
+    return registry.index_key(target).startswith("numpy.") if kind == "object" else args[0][0] == "array"
 
 
 def _folded(kind: str, target: Any, args: list[TypeCode], keywords: list[tuple[str, TypeCode]]) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from oxjit import types
+from oxjit._frontend.overrides import defines
 from oxjit._frontend.primitives import constant, permuted, refuse, tabulate
 from oxjit.errors import TypingError
 from oxjit.types._typeof import promote
@@ -37,13 +38,17 @@ def _not_a_dtype(spec: object) -> TypingError:
 
 
 def _kind(value: object) -> str:
-    """What a constant or a type is: "array", "scalar", "tuple", "list" or "other"."""
+    """What a constant or a type is: "array", "scalar", "tuple", "list" or "other".
+
+    A named tuple with its own `__iter__` is not a "tuple", since going through it does not give its fields.
+    """
     if isinstance(value, types.Array):
         return "array"
     if isinstance(value, (*SCALARS, int, float, complex, np.number, np.bool_)):
         return "scalar"
     if isinstance(value, (tuple, types.BaseTuple)):
-        return "tuple"
+        cls = getattr(value, "instance_class", None) or type(value)
+        return "other" if issubclass(cls, tuple) and defines(cls, "__iter__") else "tuple"
     return "list" if isinstance(value, types.List) else "other"
 
 

@@ -65,7 +65,7 @@ def representation(value):
         return value.__repr__()
     if isinstance(value, tuple):
         labels, parts = constant(_field_names, value), ()
-        for place, item in enumerate(literal_unroll(value)):
+        for place, item in enumerate(literal_unroll(value[:])):
             parts += (labels[place], repr(item))
         return concatenated((*parts, labels[-1]))
     if kind_of(value) == "list":

@@ -41,7 +41,7 @@ def _hash_tuple(items):
 @implements(hash)
 def hash_value(value):
     if isinstance(value, tuple):
-        return _hash_tuple(value)
+        return _hash_tuple(value[:])
     if isinstance(value, str):
         return value.__hash__()
     if value is None:

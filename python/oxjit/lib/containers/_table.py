@@ -45,7 +45,7 @@ def _hash(key):
     """Equal for equal keys of any types, and cheaper than `hash`."""
     if isinstance(key, tuple) and not constant(_has_own_hash, key):
         combined = 0
-        for item in literal_unroll(key):
+        for item in literal_unroll(key[:]):
             combined = _stirred(combined + _hash(item) + 1)
         return combined
     if kind_of(key) != "scalar":
