@@ -1,6 +1,8 @@
 """Run-time strings, against CPython."""
 
+import array
 import itertools
+import random
 
 import numpy as np
 import pytest
@@ -172,3 +174,36 @@ def test_every_character_that_has_not_changed_since_unicode_3():
 
 def test_a_lone_surrogate_is_kept():
     assert njit(lambda text: (text + "a\udc80", len(text)))("\udcff") == ("\udcffa\udc80", 1)
+
+
+def searches(s, sub):
+    found = s.find(sub), s.rfind(sub), s.count(sub), sub in s
+    return found, s.replace(sub, "<>"), s.split(sub), s.rsplit(sub, 2), s.partition(sub), s.rpartition(sub)
+
+
+@pytest.mark.parametrize("letters", ["ab", "\0\1\u0100", "\1\u0100\U00010000", "é\ud800\U0010ffff"], ids=ascii)
+def test_searching_long_strings(letters):
+    """In the second and third alphabets, one letter's bytes also lie across the boundary between two others."""
+    rng = random.Random(0)
+    for length in (1, 2, 7, 64, 150):
+        sub = "".join(rng.choices(letters, k=length))
+        fillers = ["".join(rng.choices(letters, k=rng.randrange(300))) for _ in range(3)]
+        fillers += [letter * count for letter in letters for count in (63, 64, 200)]
+        texts = [before + middle + after for before in fillers for after in fillers[::2] for middle in ("", sub)]
+        check(searches, texts, [sub, letters[-2] * length])
+
+
+def test_a_match_far_past_one_across_code_points():
+    texts = ["\u0100" * before + "\1" * 70 + "\u0100" * (400 - before) for before in range(400)]
+    check(lambda s, sub: (s.find(sub), s.rfind(sub)), texts, ["\1", "\1" * 70, "\1" * 71])
+
+
+def test_searching_buffers():
+    def contains(data, part):
+        return part in data, part[::-1] in data[::2]
+
+    compiled = njit(contains)
+    parts = [b"", b"ab", b"abb", b"ac", bytearray(b"ba"), array.array("H", [0x6262])]
+    for data in (b"", b"a" * 300 + b"bb", bytearray(b"cba"), memoryview(b"ab"), array.array("B", b"ab")):
+        for part in parts:
+            assert compiled(data, part) == contains(data, part), (data, part)

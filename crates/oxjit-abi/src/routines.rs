@@ -53,6 +53,7 @@ declare! {
     // Text.
     TEXT_COMPARE = oxjit_text_compare(a: ReadArray, b: ReadArray) -> Int, None;
     TEXT_FIND = oxjit_text_find(text: ReadArray, part: ReadArray, backwards: Int) -> Int, None;
+    BYTES_CONTAIN = oxjit_bytes_contain(bytes: ReadArray, part: ReadArray) -> Int, None;
     TEXT_HASH = oxjit_text_hash(text: ReadArray) -> Int, None;
     TEXT_TEST = oxjit_text_test(text: ReadArray, method: ReadArray) -> Int, None;
     TEXT_CONVERT = oxjit_text_convert(out: WrittenArray, text: ReadArray, method: ReadArray) -> Int, None;

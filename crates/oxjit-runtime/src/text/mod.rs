@@ -4,11 +4,14 @@
 //! holds, the caller tries again with a longer one.
 
 mod format;
+mod search;
 mod unicode;
 
 use crate::ArrayFields;
+use search::Direction;
 
 symbols!(
+    oxjit_bytes_contain,
     oxjit_text_compare,
     oxjit_text_convert,
     oxjit_text_find,
@@ -26,16 +29,22 @@ struct Text(*const ArrayFields);
 
 impl oxjit_abi::word::Pointer for Text {}
 
+/// # Safety
+/// `array` must be a contiguous vector of `T` that outlives the result. An empty one may have no data.
+unsafe fn items<'a, T>(array: *const ArrayFields) -> &'a [T] {
+    // SAFETY: the caller vouches for the array.
+    unsafe {
+        match ArrayFields::geometry(array, 1).0[0] as usize {
+            0 => &[],
+            length => std::slice::from_raw_parts((*array).data.cast(), length),
+        }
+    }
+}
+
 impl Text {
     fn points<'a>(self) -> &'a [u32] {
-        // SAFETY: this is a contiguous uint32 array, and the result is not kept beyond the call. An empty one may
-        // have no data.
-        unsafe {
-            match ArrayFields::geometry(self.0, 1).0[0] as usize {
-                0 => &[],
-                length => std::slice::from_raw_parts((*self.0).data.cast(), length),
-            }
-        }
+        // SAFETY: this is a contiguous uint32 array, and the result is not kept beyond the call.
+        unsafe { items(self.0) }
     }
 
     fn string(self) -> String {
@@ -57,10 +66,16 @@ extern "C" fn oxjit_text_compare(a: Text, b: Text) -> i64 {
 
 /// The first or last position of `part`, or -1.
 extern "C" fn oxjit_text_find(text: Text, part: Text, backwards: i64) -> i64 {
-    let (text, part) = (text.points(), part.points());
-    let Some(last) = text.len().checked_sub(part.len()) else { return -1 };
-    let is_here = |at: &usize| part.iter().zip(&text[*at..]).all(|(a, b)| a == b);
-    if backwards == 0 { (0..=last).find(is_here) } else { (0..=last).rfind(is_here) }.map_or(-1, |at| at as i64)
+    let direction = if backwards == 0 { Direction::Forwards } else { Direction::Backwards };
+    search::find(text.points(), part.points(), direction).map_or(-1, |at| at as i64)
+}
+
+/// # Safety
+/// Both must be contiguous vectors of bytes.
+unsafe extern "C" fn oxjit_bytes_contain(bytes: *const ArrayFields, part: *const ArrayFields) -> i64 {
+    // SAFETY: the caller vouches for the arrays.
+    let (bytes, part) = unsafe { (items(bytes), items(part)) };
+    search::find_bytes(bytes, part, Direction::Forwards).is_some().into()
 }
 
 /// Never negative.

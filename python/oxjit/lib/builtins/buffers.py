@@ -5,12 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from oxjit._frontend.primitives import constant, read_only
+from oxjit._frontend.primitives import constant, read_only, runtime
 from oxjit._frontend.structs import Struct
+from oxjit.lib._shapes import contiguous
 
 
 def _class_of(value: Any) -> type:
     return next(cls for cls in (bytes, bytearray, memoryview, array.array) if isinstance(value, cls))
+
+
+def _bytes_of(buffer):
+    return contiguous(buffer._data).reshape(-1).view(np.uint8)
 
 
 class Buffer(Struct):
@@ -60,8 +65,9 @@ class Buffer(Struct):
     def __contains__(self, item):
         if not isinstance(item, Buffer):
             return item in self._data
-        count = len(item)
-        return any(self[start : start + count] == item for start in range(len(self) - count + 1))
+        if not constant(issubclass, self._class, (bytes, bytearray)):
+            return False
+        return bool(runtime("oxjit_bytes_contain", np.int64, _bytes_of(self), _bytes_of(item)))
 
     def __eq__(self, other):
         if not isinstance(other, Buffer):
