@@ -19,7 +19,9 @@ entry_point!(oxjit_inverse = inverse(a, x));
 entry_point!(oxjit_determinant = determinant(a, out));
 entry_point!(oxjit_cholesky = cholesky(a, out));
 
-/// Up to this order, plain loops finish before faer's blocked routines have set themselves up.
+/// Up to this order, plain loops finish before faer's blocked routines have set themselves up. On an AMD EPYC, a compiled
+/// `np.linalg.solve` of order 4, 8 and 16 takes 170, 380 and 1,440 ns with these loops, and 350, 640 and 1,920 with faer.
+/// At order 24 the two are level.
 const SMALL: usize = 16;
 
 /// Row `k` of the product of the triangles is row `order[k]` of the matrix.
