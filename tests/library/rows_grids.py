@@ -45,6 +45,7 @@ ROWS = [
     Row(lambda n: (np.mgrid[:n, 1:3], np.mgrid[0:1:3j, -1:n:2], np.mgrid[1:n], np.ogrid[:n, 0:1:0.5]), [3, 0]),
     Row(lambda n: (np.eye(n), np.identity(n, int), np.eye(n, 4, 1, bool), np.eye(n, 2, -1, order="F")), [3, 0, -1]),
     Row(lambda a, k: (np.diag(a, k), np.diagflat(a, k)), [*DIAGONALS, (T, 0)], rejects={"argument-types": 1}),
+    Row(lambda n, k: (np.mask_indices(n, np.triu), np.mask_indices(n, np.tril, k)), [(3, 1), (4, -2), (0, 0), (-1, 0)]),
     Row(lambda a: (np.diag_indices(len(a), 3), np.diag_indices_from(a)), [T, M, M[:3]]),
     Row(
         lambda a, v: np.fill_diagonal(a, v),

@@ -182,6 +182,11 @@ def triu_indices_from(arr, k=0):
     return _triangle_indices(_matrix_shape(arr), k, True)
 
 
+@implements(np.mask_indices)
+def mask_indices(n, mask_func, k=0):
+    return np.nonzero(mask_func(np.ones((n, n), np.int64), k))
+
+
 @implements(np.vander)
 def vander(x, N=None, increasing=False):
     x = np.asarray(x)
