@@ -60,6 +60,10 @@ def _layout(array: types.Array) -> str:
     return array.layout
 
 
+def _is_writable(array: types.Array) -> bool:
+    return array.mutable
+
+
 def _inexact(dtype: np.dtype) -> np.dtype:
     return np.promote_types(dtype, np.float32)
 
@@ -106,9 +110,18 @@ def layout_of(array):
     return constant(_layout, array)
 
 
+def is_writable(array):
+    return constant(_is_writable, array)
+
+
 def inexact(x):
     """A scalar as the smallest float or complex type that holds it, which is what NumPy's math functions take."""
     return x if x.dtype.kind in "fc" else constant(_inexact, x.dtype)(x)
+
+
+def conjugated(x):
+    """Unlike `np.conjugate`, this leaves a real scalar or array as it is."""
+    return np.conjugate(x) if x.dtype.kind == "c" else x
 
 
 def as_shape(shape):

@@ -5,6 +5,7 @@ from numpy.linalg import LinAlgError
 
 from oxjit._frontend.loops import literal_unroll
 from oxjit._frontend.primitives import allocate, at, constant, refuse, runtime, select, tabulate
+from oxjit.lib._arguments import conjugated
 
 # The crate's `Failure`.
 OUT_OF_MEMORY, NOT_FINITE, SINGULAR, NOT_POSITIVE_DEFINITE, NO_CONVERGENCE, COMPLEX_EIGENVALUES, PANIC = range(1, 8)
@@ -80,10 +81,6 @@ def square_matrices(value):
     if a.shape[-2] != a.shape[-1]:
         raise LinAlgError(f"Last 2 dimensions of the array must be square, but its shape is {a.shape}")
     return a
-
-
-def conjugated(a):
-    return np.conjugate(a) if a.dtype.kind == "c" else a
 
 
 def adjoint(a):

@@ -9,10 +9,10 @@ import numpy as np
 from oxjit._frontend.loops import literal_unroll
 from oxjit._frontend.operations import operation
 from oxjit._frontend.primitives import allocate, at, refuse, select, tabulate
-from oxjit.lib._arguments import deliver
+from oxjit.lib._arguments import conjugated, deliver
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import axis_position, integers, mapped, tuple_of
-from oxjit.lib.numpy._precompiled import call, conjugated, narrowed
+from oxjit.lib.numpy._precompiled import call, narrowed
 
 # The crate's `Kind`.
 _FORWARD, _INVERSE, _FROM_REAL, _TO_REAL = range(4)

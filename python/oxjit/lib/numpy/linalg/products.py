@@ -17,9 +17,9 @@ from oxjit._frontend.primitives import (
     restride,
     tabulate,
 )
-from oxjit.lib._arguments import as_dtype, as_operand, axes_last, deliver, kind_of
+from oxjit.lib._arguments import as_dtype, as_operand, axes_last, conjugated, deliver, kind_of
 from oxjit.lib._register import implements
-from oxjit.lib.numpy._precompiled import conjugated, precompiled_product
+from oxjit.lib.numpy._precompiled import precompiled_product
 from oxjit.lib.numpy._versions import numpy_function
 from oxjit.lib.numpy.linalg._tiled import fills_tiles, tiled_product
 

@@ -17,11 +17,11 @@ from oxjit._frontend.primitives import (
     select,
     tabulate,
 )
-from oxjit.lib._arguments import always_array, axes_last, deliver, is_constant, kind_of
+from oxjit.lib._arguments import always_array, axes_last, conjugated, deliver, is_constant, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import integers, mapped, tuple_of
-from oxjit.lib.numpy._precompiled import conjugated, square_matrices
+from oxjit.lib.numpy._precompiled import square_matrices
 from oxjit.lib.numpy._versions import numpy_function
 from oxjit.lib.numpy.linalg.products import contracted, inner_product, matrix_product, reshaped
 

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from oxjit import types
 from oxjit._frontend.primitives import allocate, apply, at, constant, indices, put, refuse, restride, runtime, tabulate
-from oxjit.lib._arguments import as_dtype, as_operand, kind_of
+from oxjit.lib._arguments import as_dtype, as_operand, is_writable, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._shapes import checked_shape, product, replaced
 from oxjit.lib.numpy.random._variates import call, draw, is_single, sampled
@@ -68,14 +67,10 @@ def integers(source, low, high, size, dtype, endpoint):
     return out
 
 
-def _is_writable(array: types.Array) -> bool:
-    return array.mutable
-
-
 def shuffle_by(x, pick, last_fixed=0):
     """Fisher and Yates, from the end. `pick(most)` gives a position from 0 to `most`."""
     is_array = kind_of(x) == "array"
-    if (x.ndim == 0 or not constant(_is_writable, x)) if is_array else kind_of(x) != "list":
+    if (x.ndim == 0 or not is_writable(x)) if is_array else kind_of(x) != "list":
         refuse("only a list, or a writable array with a dimension, can be shuffled", "shuffle a copy", x)
     for position in range(len(x) - 1, last_fixed, -1):
         other = int(pick(position))

@@ -13,7 +13,7 @@ from oxjit._frontend.primitives import (
     select,
     tabulate,
 )
-from oxjit.lib._arguments import NUMERIC, as_dtype, deliver, promoted, takes_all
+from oxjit.lib._arguments import NUMERIC, as_dtype, conjugated, deliver, promoted, takes_all
 from oxjit.lib._axes import reduce_along, with_axes
 from oxjit.lib._register import implements
 from oxjit.lib.numpy.reductions.basic import count_where, fold, mean_type
@@ -119,10 +119,6 @@ def average(a, axis=None, weights=None, returned=False, *, keepdims=False):
     return (result, scale) if returned else result
 
 
-def _conjugate(x):
-    return np.conjugate(x) if x.dtype.kind == "c" else x
-
-
 def _pair_moments(x, y, double):
     """The sums of the products of two vectors' deviations: x with x, x with y, and y with y."""
     if len(x) != len(y):
@@ -134,7 +130,7 @@ def _pair_moments(x, y, double):
     xx = yy = np.float64(0)
     for index in independent(x.shape):
         dx, dy = double(at(x, index)) - x_mean, double(at(y, index)) - y_mean
-        xx, xy, yy = xx + squared_size(dx), xy + dx * _conjugate(dy), yy + squared_size(dy)
+        xx, xy, yy = xx + squared_size(dx), xy + dx * conjugated(dy), yy + squared_size(dy)
     return xx, xy, yy
 
 
@@ -142,7 +138,7 @@ def _hermitian(first, across, second, dtype):
     def element(index):
         row, column = index
         diagonal = select(row == 0, dtype(first), dtype(second))
-        return select(row == column, diagonal, dtype(select(row == 0, across, _conjugate(across))))
+        return select(row == column, diagonal, dtype(select(row == 0, across, conjugated(across))))
 
     return tabulate((2, 2), element)
 
@@ -181,12 +177,12 @@ def _scatter(rows, double, ddof, fweights, aweights):
     count = rows.shape[1]
     if fweights is None and aweights is None:
         centred = rows - np.mean(rows, 1, double, keepdims=True)
-        return centred @ _conjugate(centred).T, count - ddof
+        return centred @ conjugated(centred).T, count - ddof
     repeats = 1.0 if fweights is None else _observation_weights(fweights, count, "fweights")
     trust = 1.0 if aweights is None else _observation_weights(aweights, count, "aweights")
     weights = repeats * trust
     centred, whole = rows - average(rows, 1, weights, keepdims=True), np.sum(weights)
-    return centred @ _conjugate(centred * weights).T, whole - ddof * np.sum(weights * trust) / whole
+    return centred @ conjugated(centred * weights).T, whole - ddof * np.sum(weights * trust) / whole
 
 
 def _operands(m, y):

@@ -7,7 +7,7 @@ from oxjit._frontend.loops import literal_unroll
 from oxjit._frontend.operations import operation
 from oxjit._frontend.primitives import allocate, at, constant, permuted, put, refuse, tabulate
 from oxjit.errors import TypingError
-from oxjit.lib._arguments import axes_last, kind_of
+from oxjit.lib._arguments import axes_last, is_writable, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
 from oxjit.lib.numpy.shape.reshaping import flattened
@@ -28,10 +28,6 @@ def _is_stable(kind: object, stable: object, order: object) -> bool:
     return kind[0].lower() in "ms"
 
 
-def _is_writable(array: types.Array) -> bool:
-    return array.mutable
-
-
 def _last_moved_to(axis: int, ndim: int) -> tuple[int, ...]:
     return (*range(axis), ndim - 1, *range(axis, ndim - 1))
 
@@ -44,7 +40,7 @@ def _with_axis(a, axis, action):
 
 
 def _in_place(a, axis, arrange):
-    if not constant(_is_writable, a):
+    if not is_writable(a):
         refuse("sorting in place needs an array that can be written", "sort a copy, as `np.sort` does", a)
     _with_axis(a, axis, lambda view, _: arrange(view))
 
