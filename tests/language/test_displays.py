@@ -57,6 +57,16 @@ def test_each_value_of_a_dict_display_keeps_its_type(n):
     return row["time"], row["time"] + 1, str(row["open"]), row["size"], row["scale"], list(flat.items())
 
 
+@on(3, 2**60 + 1)
+def test_a_dict_made_from_another_keeps_each_type(n):
+    row, updated, merged = {"time": n, "price": 9.5}, {"time": n}, {"price": 9.5}
+    updated.update({"price": 9.5})
+    merged |= {"time": n}
+    copies = dict(row), dict(row.items()), {key: value for key, value in row.items()}  # noqa: C416
+    others = dict(time=n, price=9.5), dict({"time": n}, price=9.5), {"time": n} | {"price": 9.5}, {**row}  # noqa: C408
+    return [repr(each) for each in (*copies, *others, updated, merged)]
+
+
 @on(*SMALL)
 def test_a_mixed_dict_display_can_change(n):
     stats = {"count": 0, "total": 0, "scale": 0.5}

@@ -189,6 +189,11 @@ def list_of(item_type: Any) -> list[Any]:
     _only_compiled()
 
 
+def keep_apart(items: list[Any], item: Any) -> None:
+    """Lets a list that can still learn its item type hold such an item without turning its ints into floats."""
+    _only_compiled()
+
+
 def fitted(items: list[Any], item: Any) -> Any:
     """The item cast to the list's item type, unless the list can still learn a wider one from it.
 

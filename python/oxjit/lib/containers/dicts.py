@@ -4,8 +4,9 @@ from typing import Any
 
 from oxjit import typed, types
 from oxjit._frontend.loops import literal_unroll
-from oxjit._frontend.primitives import at, list_of
+from oxjit._frontend.primitives import at, keep_apart, list_of
 from oxjit._frontend.structs import Struct
+from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
 from oxjit.lib.containers._table import Table, new_table
 
@@ -64,7 +65,9 @@ class Dict(Table, stands_for=typed.Dict):
         return key, self.pop(key)
 
     def update(self, other=()):
-        for key, value in other.items() if isinstance(other, dict) else other:
+        pairs = other.items() if isinstance(other, dict) else other
+        for key, value in literal_unroll(pairs) if kind_of(pairs) == "tuple" else pairs:
+            keep_apart(self._values, value)
             self._store(key, value)
 
     def copy(self):
@@ -144,8 +147,7 @@ class View(Struct):
 def new_dict(items=(), /, **named):
     made = new_table(Dict, list(), list())  # noqa: C408
     made.update(items)
-    for name, value in literal_unroll(named._pairs):
-        made[name] = value
+    made.update(named._pairs)
     return made
 
 

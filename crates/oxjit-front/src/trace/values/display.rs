@@ -53,9 +53,10 @@ impl Tracer<'_> {
                 Ok(keywords([named, vec![(name.clone(), item[1].clone())]].concat()))
             }
             Container::Dict => {
-                if item[0].as_str().is_some() || self.known_int(&item[0]).is_some() {
+                let is_constant = item[0].as_str().is_some() || self.known_int(&item[0]).is_some();
+                if let Some(values) = values_of(&display).filter(|_| is_constant || item[1].ty().has_numbers_apart()) {
                     let val = self.with_strings(&item[1])?;
-                    self.keep_apart(&display, &val.ty())?;
+                    val.ty().variants().iter().try_for_each(|ty| self.keep_apart(values, ty))?;
                 }
                 self.set_item(&display, &item[0], &item[1]).map(|()| display)
             }
@@ -66,22 +67,16 @@ impl Tracer<'_> {
         match kind {
             Container::List => self.grow_display(display, items, true),
             Container::Set => self.change_by_method(display, "update", &items),
-            Container::Dict => {
-                // CPython builds a long display in parts.
-                if let Some(more) = values_of(&items) {
-                    self.keep_apart(&display, &more.item)?;
-                }
-                self.change_by_method(display, "update", &items)
-            }
+            Container::Dict => self.change_by_method(display, "update", &items),
         }
     }
 
-    /// Makes sure that a dict display's ints and floats will each keep their type once it holds such a value too.
-    fn keep_apart(&mut self, dict: &Val, added: &Type) -> Traced<()> {
-        let Some(values) = values_of(dict) else { return Ok(()) };
+    /// Makes sure that a dict's ints and floats will each keep their type once it holds such a value too.
+    pub fn keep_apart(&mut self, values: &List, added: &Type) -> Traced<()> {
         let apart = values.item.join_apart(&added.stored());
         let is_display = |ty: &Type| matches!(ty, Type::Group(Group::Inner(Inner::ListLiteral(_)), _));
-        if added.contains(&is_display) || apart == values.item.join(&added.stored()) {
+        let is_declared = values.origin.is_none() && values.item.as_undecided().is_none();
+        if is_declared || added.contains(&is_display) || apart == values.item.join(&added.stored()) {
             return Ok(());
         }
         Err(self.widen_items(values, &apart))

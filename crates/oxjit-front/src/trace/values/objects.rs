@@ -73,6 +73,10 @@ impl Tracer<'_> {
                 let val = self.materialise(val.clone())?;
                 self.coerce_uncopied(&val, &ty)?
             }
+            ("keep_apart", [Val::List(list), item]) => {
+                let item = self.with_strings(item)?;
+                self.keep_apart(list, &item.ty()).map(|()| Val::NONE)?
+            }
             ("fitted", [Val::List(list), item]) => self.fitted(list, item)?,
             ("code_points", [text]) if let Val::Group(Group::Text, points) = self.run_time_text(text)? => {
                 points[0].clone()
