@@ -1,6 +1,7 @@
 """Unsigned values past 2**63 keep their value in ranges, extremes and variables."""
 
 import itertools
+import math
 import operator
 
 import numpy as np
@@ -95,3 +96,53 @@ def test_a_ufunc_has_one_result_type():
 
 def test_a_narrow_scalar_is_negated_in_its_own_type():
     assert njit(lambda a, b: (-a, -b))(np.uint8(3), np.int8(-128)) == (253, -128)
+
+
+#: Each gives an int, and so cannot give 2**63 or more.
+CONVERSIONS = {
+    "int": lambda u: int(u),
+    "int of an array": lambda u: int(np.array(u)),
+    "index": lambda u: operator.index(u),
+    "map": lambda u: list(map(int, [u])),
+    "key of max": lambda u: max([u, u ^ u], key=int),
+    "key of sorted": lambda u: sorted([u, u ^ u], key=int),
+    "enumerate": lambda u: list(enumerate("a", u)),
+    "gcd": lambda u: math.gcd(u, 0),
+    "lcm": lambda u: math.lcm(1, u),
+    "comb": lambda u: math.comb(u, 1),
+    "modulus": lambda u: pow(3, 50, max(u, 1)),
+    "sum of a generator": lambda u: sum(x for x in [u]),
+    "sum with ints": lambda u: sum((0, u, 0)),
+    "sum from a uint64": lambda u: sum(np.zeros(2, np.int64), u),
+    "product with ints": lambda u: math.prod((1, u, 1)),
+}
+
+
+@pytest.mark.parametrize("name", CONVERSIONS)
+def test_an_int_has_the_value_or_is_an_error(name):
+    function = CONVERSIONS[name]
+    compiled = njit(function)
+    for u in UNSIGNED:
+        if u < 2**63:
+            assert compiled(U(u)) == function(u)
+        else:
+            with pytest.raises(OverflowError, match="2\\*\\*63"):
+                compiled(U(u))
+
+
+def totals(a):
+    listed = list(a)
+    return sum(a), sum(listed, 1), sum((a[0], a[1])), math.prod(a), math.prod(listed), pow(a[0], a[0], 1000)
+
+
+@pytest.mark.parametrize("values", [[3, 4], [2**63 + 5, 1], [2**62, 3], [2**64 - 3, 1]])
+def test_sums_and_products_stay_unsigned(values):
+    assert njit(totals)(np.array(values, U)) == totals(values)
+
+
+def test_a_negative_start():
+    compiled = njit(lambda a, start: (sum(a, start), sum(list(a), start)))
+    assert compiled(np.array([3, 4], U), -9) == (-2, -2)
+    assert compiled(np.array([2**63], U), -1) == (2**63 - 1, 2**63 - 1)
+    with pytest.raises(OverflowError):
+        compiled(np.array([2**63 + 5], U), -1)

@@ -5,6 +5,8 @@ import operator
 from collections import abc
 from typing import Any
 
+import numpy as np
+
 from oxjit import types
 from oxjit._frontend.loops import literal_unroll
 from oxjit._frontend.operations import Placement, operation
@@ -23,6 +25,7 @@ from oxjit._frontend.primitives import (
 from oxjit._frontend.structs import Struct
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
+from oxjit.lib._unsigned import call_users, exact_index, is_signed_with_uint64, running_start
 
 
 def _is_vector(value):
@@ -31,12 +34,24 @@ def _is_vector(value):
 
 @implements(sum)
 def total(iterable, start=0):
-    return (_vector_total if _is_vector(iterable) else _total)(iterable, start)
+    start = running_start(start, iterable)
+    if not _is_vector(iterable):
+        return _total(iterable, start)
+    zero = iterable.dtype(0)
+    if is_signed_with_uint64(start, zero):
+        return _plus(start, _vector_total(iterable, zero))
+    return _vector_total(iterable, start)
+
+
+def _plus(a, b):
+    if is_signed_with_uint64(a, b) and (min(a, b) >= 0 or int(max(a, b)) < 0):
+        return exact_index(np.uint64(a + b))
+    return a + b
 
 
 def _total(iterable, start):
     for item in iterable:
-        start = start + item
+        start = _plus(start, item)
     return start
 
 
@@ -85,7 +100,7 @@ def in_range(numbers, value):
 @implements(map)
 def mapped(function, *iterables):
     for items in zip(*iterables):  # noqa: B905
-        yield function(*items)
+        yield call_users(function, *items)
 
 
 @implements(filter)

@@ -10,6 +10,7 @@ from oxjit._frontend.operations import Placement, operation
 from oxjit._frontend.primitives import apply, at, independent, map_elements, refuse, select
 from oxjit.lib._arguments import SCALARS, kind_of
 from oxjit.lib._register import implements
+from oxjit.lib._unsigned import call_users, exact_index, magnitude, whole
 
 
 @implements(abs, operator.abs)
@@ -58,7 +59,7 @@ def _extreme(name, items, key, default):
         return (_best_of_vector if is_vector else _best_of)(name, items)
     is_empty = True
     for item in items:
-        rank = item if key is None else key(item)
+        rank = item if key is None else call_users(key, item)
         if is_empty or (rank < best_rank if name == "min" else rank > best_rank):  # noqa: F821
             found, best_rank, is_empty = item, rank, False  # noqa: F841
     if not is_empty:
@@ -144,12 +145,12 @@ def _inverse_modulo(value, modulus):
 def power(base, exp, mod=None):
     if mod is None:
         return base**exp
-    base, exp, mod = operator.index(base), operator.index(exp), operator.index(mod)
+    base, exp, mod = whole(base), whole(exp), exact_index(mod)
     if mod == 0:
         raise ValueError("pow() 3rd argument cannot be 0")
-    base %= abs(mod)
+    base = base % abs(mod)
     square = np.uint64(_inverse_modulo(base, abs(mod)) if exp < 0 else base)
-    modulus, bits, result = np.uint64(abs(mod)), np.uint64(abs(exp)), np.uint64(1)
+    modulus, bits, result = np.uint64(abs(mod)), magnitude(exp), np.uint64(1)
     while bits:
         if bits & np.uint64(1):
             result = _product_modulo(result, square, modulus)
@@ -161,11 +162,6 @@ def power(base, exp, mod=None):
 @implements(divmod, when=lambda x, y: not (isinstance(x, SCALARS) and isinstance(y, SCALARS)))
 def quotient_and_remainder(x, y):
     return x // y, x % y
-
-
-def magnitude(n):
-    """The absolute value of an integer as a uint64, which holds every one."""
-    return np.uint64(n if n.dtype.kind != "i" else apply("abs", np.int64(n)))
 
 
 @implements(method="bit_length", on=(types.Integer, types.Boolean))

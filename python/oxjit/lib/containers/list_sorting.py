@@ -5,6 +5,7 @@ import numpy as np
 from oxjit import types
 from oxjit._frontend.primitives import allocate, at, bitcast, constant, list_append, put, runtime, select
 from oxjit.lib._register import implements
+from oxjit.lib._unsigned import call_users
 from oxjit.lib.containers.lists import listed
 
 
@@ -49,7 +50,7 @@ def sort(items, key=None, reverse=False):
     if key is not None:
         keys = []
         for item in items:
-            list_append(keys, key(item))
+            list_append(keys, call_users(key, item))
         if len(keys) != len(items):
             raise ValueError("list modified during sort")
     if constant(_holds_reals, keys):

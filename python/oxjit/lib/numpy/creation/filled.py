@@ -6,7 +6,7 @@ from oxjit import types
 from oxjit._frontend.primitives import allocate, at, common_dtype, map_elements, refuse, tabulate
 from oxjit.lib._arguments import SCALARS, as_dtype, as_operand, as_shape, kind_of, layout_of
 from oxjit.lib._register import implements
-from oxjit.lib.builtins.numbers import magnitude
+from oxjit.lib._unsigned import magnitude
 from oxjit.lib.numpy._versions import numpy_function
 
 

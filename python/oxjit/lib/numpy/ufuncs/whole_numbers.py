@@ -1,7 +1,6 @@
 """Divisors, remainders and counting, from NumPy and from `math`. A result past 64 bits wraps."""
 
 import math
-import operator
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from oxjit._frontend.loops import literal_unroll
 from oxjit._frontend.primitives import apply, common_dtype, refuse, select
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
-from oxjit.lib.builtins.numbers import magnitude
+from oxjit.lib._unsigned import exact_index, is_signed_with_uint64, is_uint64, magnitude, running_start, whole
 from oxjit.lib.numpy._versions import numpy_function
 from oxjit.lib.numpy.ufuncs._elementwise import both_floats, implements_ufunc, implements_ufunc_pair, strong
 
@@ -63,16 +62,12 @@ def bitwise_count(x):
     return np.uint8(apply("count_ones", magnitude(x)))
 
 
-def _whole(n):
-    """As `operator.index`, but a uint64 keeps its value."""
-    return n if kind_of(n) == "scalar" and n.dtype == np.uint64 else operator.index(n)
-
-
 def _combined(combine, start, integers):
-    combined = np.uint64(start)
+    combined, has_uint64 = np.uint64(start), False
     for integer in literal_unroll(integers):
-        combined = combine(combined, magnitude(_whole(integer)))
-    return int(combined)
+        combined = combine(combined, magnitude(whole(integer)))
+        has_uint64 = has_uint64 or is_uint64(integer)
+    return exact_index(combined) if has_uint64 else int(combined)
 
 
 @implements(math.gcd)
@@ -88,7 +83,7 @@ def math_lcm(*integers):
 
 
 def _natural(n, name):
-    n = operator.index(n)
+    n = exact_index(n)
     if n < 0:
         raise ValueError(f"{name}() is not defined for negative values such as {n}")
     return n
@@ -96,7 +91,7 @@ def _natural(n, name):
 
 @implements(math.isqrt)
 def isqrt(n):
-    n = _whole(n)
+    n = whole(n)
     if n < 0:
         raise ValueError(f"isqrt() is not defined for negative values such as {n}")
     guess = np.uint64(min(math.sqrt(n), 2.0**32 - 1))
@@ -131,8 +126,15 @@ def comb(n, k):
     return count
 
 
+def _times(a, b):
+    if is_signed_with_uint64(a, b) and a >= 0 and b >= 0:
+        return exact_index(np.uint64(a * b))
+    return a * b
+
+
 @implements(math.prod)
 def prod(iterable, *, start=1):
+    start = running_start(start, iterable)
     for item in literal_unroll(iterable) if kind_of(iterable) == "tuple" else iterable:
-        start = start * item
+        start = _times(start, item)
     return start
