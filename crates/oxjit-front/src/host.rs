@@ -162,7 +162,8 @@ pub enum CallTarget {
 #[derive(Clone, Debug)]
 pub enum Resolution {
     Function(Rc<Function>, Option<Signature>),
-    /// Built into the front end under this name: a function of `oxjit._frontend.primitives`, or a builtin such as `range`.
+    /// Built into the front end under this name: a function of `oxjit._frontend.primitives`, or a builtin such as
+    /// `range`.
     Primitive(Arc<str>),
     /// An exception class.
     Exception,

@@ -129,8 +129,8 @@ pub enum Schedule {
     /// A kernel's grid and then its block, three extents each. The region is what one thread runs, and reads its
     /// place from [`crate::Register`]s.
     Grid,
-    /// The fast version of a loop, without its checks, which may stop before any iteration: an epilogue follows and does the
-    /// rest. Its first result is the number of iterations done.
+    /// The fast version of a loop, without its checks, which may stop before any iteration: an epilogue follows and
+    /// does the rest. Its first result is the number of iterations done.
     Fast { independent: bool },
     /// The scalar epilogue of a fast loop, which keeps the checks; or any other loop that is not worth more code.
     Epilogue,

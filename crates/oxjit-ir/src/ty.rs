@@ -17,7 +17,8 @@ pub enum Lane {
 }
 
 impl Lane {
-    /// The bits that mark unwritten memory when debugging: a NaN, or an unlikely integer. Narrow lanes have none to spare.
+    /// The bits that mark unwritten memory when debugging: a NaN, or an unlikely integer. Narrow lanes have none to
+    /// spare.
     pub fn unwritten(self) -> Option<u64> {
         (self.bits() >= 32).then(|| 0x7ffa_5a5b_7ffa_5a5b & self.mask())
     }

@@ -30,8 +30,8 @@ struct Block<'a> {
     kinds: *const Collective,
 }
 
-/// Gives a collective whose released threads are to run, or 0 if all have ended. If none can go on, it gives a collective
-/// negated, and puts a thread that is missing there at the start of `exchange`.
+/// Gives a collective whose released threads are to run, or 0 if all have ended. If none can go on, it gives a
+/// collective negated, and puts a thread that is missing there at the start of `exchange`.
 ///
 /// # Safety
 /// `states` must have an element for each thread and `exchange` four, and `kinds` one for each collective.

@@ -436,7 +436,8 @@ impl<'a, 'd> Body<'a, 'd> {
             OpKind::Library(ref operation) => self.declared.results[operation.funcs().next()?].get(at).copied(),
             OpKind::For { schedule: Schedule::Fast { .. }, .. } => arg(at),
             OpKind::For { rank, .. } => arg(usize::from(rank) + at),
-            // These have no result, or one whose type must be written. A new operation also needs a spelling in `names.rs`.
+            // These have no result, or one whose type must be written. A new operation also needs a spelling in
+            // `names.rs`.
             OpKind::Cast(_) | OpKind::Check(_) | OpKind::Splat | OpKind::Iota | OpKind::Alloc { .. } => None,
             OpKind::Assemble | OpKind::View(_) | OpKind::Restride | OpKind::Store | OpKind::Map { .. } => None,
             OpKind::Fill { .. } | OpKind::Read | OpKind::Write | OpKind::Symbol(_) | OpKind::Keep => None,

@@ -167,7 +167,7 @@ impl Writer<'_> {
         let is_first = self.temporary(format_args!("extractvalue {{ i64, i1 }} {claim}, 1"));
         self.line(format_args!("br i1 {is_first}, label %report, label %reported"));
         self.start_block("%report".to_owned());
-        for word in (0..2 + self.shared.most_values.max(2)).filter(|&word| word != 1) {
+        for word in (0..2 + self.shared.max_values.max(2)).filter(|&word| word != 1) {
             let (from, to, value) = (self.word("%context", word), self.word("%fault", 1 + word), self.fresh());
             self.load(&value, Ty::I64, &from);
             self.store(&value, Ty::I64, &to);

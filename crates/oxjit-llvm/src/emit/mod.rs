@@ -48,7 +48,7 @@ struct Shared {
     constants: Vec<DeviceConstant>,
     shared_arrays: Vec<Device>,
     /// The most values that any check so far gives its message.
-    most_values: usize,
+    max_values: usize,
 }
 
 /// The edges into a block, each with the values that it brings.

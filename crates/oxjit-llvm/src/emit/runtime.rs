@@ -25,7 +25,7 @@ impl Writer<'_> {
         let mut carried = vec![self.shared.sites.len().to_string()];
         carried.extend(values.iter().cloned().chain(["0".to_owned(), "0".to_owned()]).take(2));
         self.shared.sites.push((site.clone(), span));
-        self.shared.most_values = self.shared.most_values.max(values.len());
+        self.shared.max_values = self.shared.max_values.max(values.len());
         let (next, failing) = (self.fresh(), if values.len() > 2 { self.fresh() } else { "%fail".to_owned() });
         self.line(format_args!("br i1 {passes}, label {next}, label {failing}{LIKELY}"));
         if values.len() > 2 {

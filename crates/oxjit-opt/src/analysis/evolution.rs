@@ -238,7 +238,8 @@ pub fn indices_in(func: &Func, position: Value, indices: &[Value]) -> Values {
     found
 }
 
-/// 1 if swapping two loops would make a `Load` or a `Store` go along memory instead of across it, and -1 for the reverse.
+/// 1 if swapping two loops would make a `Load` or a `Store` go along memory instead of across it, and -1 for the
+/// reverse.
 pub fn locality_gain(func: &Func, access: &Op, outer: Value, inner: Value) -> i32 {
     let (OpKind::Load | OpKind::Store) = access.kind else { return 0 };
     let mut index = func.element_index(access).to_vec();

@@ -174,7 +174,8 @@ impl<'a> Unchecked<'a> {
     }
 }
 
-/// Whether a branch is `if i == j: continue` or the like, which skips single iterations rather than an end of the range.
+/// Whether a branch is `if i == j: continue` or the like, which skips single iterations rather than an end of the
+/// range.
 fn skips_one(func: &Func, branch: &Op) -> bool {
     let compared =
         func.def_op(branch.condition()).filter(|test| matches!(test.kind, OpKind::Compare(Compare::Eq | Compare::Ne)));

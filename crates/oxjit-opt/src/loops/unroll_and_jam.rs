@@ -77,7 +77,8 @@ impl Jammer {
     }
 }
 
-/// If an iteration may get to the end of its inner loop before earlier iterations finish, the values that depend on the iteration.
+/// If an iteration may get to the end of its inner loop before earlier iterations finish, the values that depend on the
+/// iteration.
 fn may_run_early(func: &Func, op: &Op, before: &[OpId], inner: &Op) -> Option<EntitySet<Value>> {
     let mut loops = 0;
     let mut stores = Vec::new();

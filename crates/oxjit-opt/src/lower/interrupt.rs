@@ -53,7 +53,8 @@ fn poll_if(b: &mut Builder, is_due: Value, work: Value) {
     b.only_if(is_due, &[], |b| b.op(OpKind::Poll, &[work], &[]));
 }
 
-/// For a loop with no index. Counting down takes one instruction, with its branch. Gives the iterations that are then left.
+/// For a loop with no index. Counting down takes one instruction, with its branch. Gives the iterations that are then
+/// left.
 fn count_down(b: &mut Builder, left: Value, period: Value, work: Value) -> Value {
     let left = b.binary_int(Binary::Sub, left, 1);
     let is_due = b.compare_int(Compare::Eq, left, 0);

@@ -14,7 +14,7 @@ pub(super) fn lower(nodes: &[Node], results: &[usize]) -> Module {
     let unset = Operand::Scalar(b.number(DType::Bool, 0));
     let mut lowering = Lowering { b, nodes, forms: vec![unset; nodes.len()], fresh: vec![None; nodes.len()] };
     for stage in stages(nodes, results) {
-        stage.reductions.iter().for_each(|group| lowering.reduce(&group.members, &group.pass));
+        stage.reductions.iter().for_each(|group| lowering.reduce(&group.members, &group.sweep));
         for at in stage.others {
             lowering.forms[at] = lowering.form(&nodes[at]);
         }
@@ -132,7 +132,7 @@ impl Lowering<'_> {
         }
     }
 
-    /// Several reductions along the same axes, in one pass.
+    /// Several reductions along the same axes, in one sweep.
     fn reduce(&mut self, group: &[usize], axes: &[(usize, bool)]) {
         let reduction = |&at: &usize| match &self.nodes[at] {
             Node { op: Op::Reduce(op, _), operands, .. } => Some((*op, self.forms[operands[0]])),

@@ -2,7 +2,7 @@
 //!
 //! The optimiser fuses an array into the loop that reads it, but does not join two loops that each store an array.
 //! A *stage* is what can be computed once the stage before it is in memory: first its reductions, then the arrays
-//! that are stored. Within each of those, all that have the same [`Pass`] take one loop, or one kernel.
+//! that are stored. Within each of those, all that have the same [`Sweep`] take one loop, or one kernel.
 
 use super::{Node, Op};
 
@@ -10,11 +10,11 @@ use super::{Node, Op};
 const MAX_PER_LOOP: usize = 8;
 
 /// The extent of each axis that a loop runs over, and whether it is reduced.
-pub(super) type Pass = Vec<(usize, bool)>;
+pub(super) type Sweep = Vec<(usize, bool)>;
 
 /// Nodes that share a loop.
 pub(super) struct Group {
-    pub pass: Pass,
+    pub sweep: Sweep,
     pub members: Vec<usize>,
 }
 
@@ -30,7 +30,7 @@ pub(super) struct Stage {
 #[derive(Clone, Default)]
 struct Facts {
     /// The loop that it needs, if it is a reduction or is stored.
-    pass: Option<Pass>,
+    sweep: Option<Sweep>,
     /// 1 if its operand must come from an earlier stage, else 0.
     wait: usize,
     earliest: usize,
@@ -41,20 +41,20 @@ struct Facts {
 pub(super) fn stages(nodes: &[Node], results: &[usize]) -> Vec<Stage> {
     let order = needed(nodes, results);
     let (facts, count) = survey(nodes, results, &order);
-    let pressing: Vec<_> = facts.iter().filter(|each| each.pass.is_some() && each.earliest == each.latest).collect();
+    let pressing: Vec<_> = facts.iter().filter(|each| each.sweep.is_some() && each.earliest == each.latest).collect();
     let (mut stages, mut chosen) = (Vec::from_iter((0..count).map(|_| Stage::default())), vec![0; nodes.len()]);
     for at in order {
         let own = &facts[at];
         let ready = after_operands(&nodes[at], |operand| chosen[operand]) + own.wait;
         // A loop that is in no hurry waits for one like it. The inputs must keep their order, so they never wait.
         let may_wait = !matches!(nodes[at].op, Op::Input { .. });
-        let alike = pressing.iter().filter(|other| may_wait && other.pass == own.pass).map(|other| other.latest);
+        let alike = pressing.iter().filter(|other| may_wait && other.sweep == own.sweep).map(|other| other.latest);
         chosen[at] = alike.filter(|stage| (ready..=own.latest).contains(stage)).min().unwrap_or(ready);
         let Stage { reductions, others, stored } = &mut stages[chosen[at]];
         let is_reduction = matches!(nodes[at].op, Op::Reduce(..));
         others.extend((!is_reduction).then_some(at));
-        if let Some(pass) = &own.pass {
-            join(if is_reduction { reductions } else { stored }, pass, at);
+        if let Some(sweep) = &own.sweep {
+            join(if is_reduction { reductions } else { stored }, sweep, at);
         }
     }
     stages
@@ -64,10 +64,10 @@ fn after_operands(node: &Node, stage: impl Fn(usize) -> usize) -> usize {
     node.operands.iter().copied().map(stage).max().unwrap_or(0)
 }
 
-fn join(groups: &mut Vec<Group>, pass: &Pass, member: usize) {
-    match groups.iter_mut().find(|group| group.pass == *pass && group.members.len() < MAX_PER_LOOP) {
+fn join(groups: &mut Vec<Group>, sweep: &Sweep, member: usize) {
+    match groups.iter_mut().find(|group| group.sweep == *sweep && group.members.len() < MAX_PER_LOOP) {
         Some(group) => group.members.push(member),
-        None => groups.push(Group { pass: pass.clone(), members: vec![member] }),
+        None => groups.push(Group { sweep: sweep.clone(), members: vec![member] }),
     }
 }
 
@@ -86,17 +86,17 @@ fn needed(nodes: &[Node], results: &[usize]) -> Vec<usize> {
 /// The facts of each node, and the number of stages.
 fn survey(nodes: &[Node], results: &[usize], order: &[usize]) -> (Vec<Facts>, usize) {
     let size = |at: usize| nodes[at].shape.iter().product::<usize>();
-    let pass = |at: usize, reduced: &[bool]| {
+    let sweep = |at: usize, reduced: &[bool]| {
         let axes = nodes[at].shape.iter().enumerate().filter(|axis| *axis.1 != 1);
         Some(axes.map(|(axis, &extent)| (extent, reduced.get(axis) == Some(&true))).collect())
     };
     let (mut facts, mut is_computed) = (vec![Facts::default(); nodes.len()], vec![false; nodes.len()]);
-    results.iter().for_each(|&result| facts[result].pass = pass(result, &[]));
+    results.iter().for_each(|&result| facts[result].sweep = sweep(result, &[]));
     for &at in order {
         match (&nodes[at].op, &nodes[at].operands[..]) {
-            (Op::Reduce(_, reduced), &[source]) => (facts[at].pass, facts[at].wait) = (pass(source, reduced), 1),
+            (Op::Reduce(_, reduced), &[source]) => (facts[at].sweep, facts[at].wait) = (sweep(source, reduced), 1),
             (Op::View(_), &[source]) if is_computed[source] && size(at) > size(source) => {
-                (facts[source].pass, facts[at].wait) = (pass(source, &[]), 1);
+                (facts[source].sweep, facts[at].wait) = (sweep(source, &[]), 1);
             }
             (Op::View(_) | Op::Reshape, &[source]) => is_computed[at] = is_computed[source] && size(at) > 1,
             (op, _) => is_computed[at] = matches!(op, Op::Each(_)) && size(at) > 1,

@@ -63,7 +63,8 @@ impl Tracer<'_> {
         self.closed(&val, Outliving::From(0))
     }
 
-    /// Without a generator, this is a sequence. Otherwise the first generator runs in place, and the others are stepped.
+    /// Without a generator, this is a sequence. Otherwise the first generator runs in place, and the others are
+    /// stepped.
     pub fn zip(&mut self, args: &[Val]) -> Traced {
         let mut members = Vec::new();
         let mut first_generator = None;

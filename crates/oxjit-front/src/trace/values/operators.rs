@@ -71,7 +71,8 @@ impl Tracer<'_> {
             }
             (Infix::MatMul, Val::Array(_), _) if in_place => self.library_operator("imatmul", vals),
             (_, Val::Array(target), _) if in_place => {
-                // With the other operand in the target's shape, the result is seen to read each element where it stores it.
+                // With the other operand in the target's shape, the result is seen to read each element where it stores
+                // it.
                 let fitted = match vals[1] {
                     Val::Array(other) if other.ndim > 0 && op != Infix::MatMul => {
                         Val::Array(self.b.fitted_to(other, *target))

@@ -29,7 +29,8 @@ pub fn prefers_outer_loop(func: &Func, op: &Op) -> bool {
     is_not_vectorisable && only_computes && !func.escapes(op.body())
 }
 
-/// Whether neighbouring iterations of a loop read neighbouring elements in its inner loop, as in a filter or down a column.
+/// Whether neighbouring iterations of a loop read neighbouring elements in its inner loop, as in a filter or down a
+/// column.
 fn reads_across(func: &Func, op: &Op, inner: &Op) -> bool {
     let mut steps = Vec::new();
     func.walk(inner.body(), &mut |_, read| {
@@ -163,7 +164,8 @@ impl Widener<'_> {
         outer.narrowed_to(Mask::condition(self.narrow(wide), self.conditions - 1))
     }
 
-    /// A mask as a loop carries it. Without mask registers, one of single bits would be packed and unpacked on each iteration.
+    /// A mask as a loop carries it. Without mask registers, one of single bits would be packed and unpacked on each
+    /// iteration.
     fn wide(&mut self, mask: Value) -> Value {
         self.b.cast(Cast::SignExtend, mask, self.plan.mask_lane)
     }

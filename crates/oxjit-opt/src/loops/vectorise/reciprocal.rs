@@ -1,8 +1,8 @@
 //! Divides by a number that a loop does not change, without the slow divider and with the very same result.
 //!
 //! With `r` the rounded reciprocal of `d`, and `q` the rounded `x * r`, the remainder `x - q * d` from one fused
-//! operation and `q + remainder * r` from another give the correctly rounded `x / d`, if nothing overflows or underflows
-//! (Brisebarre, Muller and Raina, IEEE Transactions on Computers 53(8), 2004).
+//! operation and `q + remainder * r` from another give the correctly rounded `x / d`, if nothing overflows or
+//! underflows (Brisebarre, Muller and Raina, IEEE Transactions on Computers 53(8), 2004).
 
 use oxjit_ir::*;
 

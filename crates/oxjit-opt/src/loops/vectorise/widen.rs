@@ -281,7 +281,8 @@ impl<'a> Widener<'a> {
         self.evolution.stride_among(self.b, self.copier, value, 0, &|value| self.plan.varying.contains(value))
     }
 
-    /// An index whose lanes are a fixed distance apart. They stay so, since one that is negative is left to the epilogue.
+    /// An index whose lanes are a fixed distance apart. They stay so, since one that is negative is left to the
+    /// epilogue.
     fn linear_index(&mut self, op: &Op) -> Value {
         let at = self.vector(op.position());
         let extent = self.get(op.axis_extent());
