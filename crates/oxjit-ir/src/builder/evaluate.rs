@@ -4,11 +4,12 @@ use crate::{Func, Lane, OpKind, Value, scalar};
 
 /// The bits of the result, if the operands are all constants.
 pub(super) fn evaluate(func: &Func, kind: &OpKind, args: &[Value], result: Lane) -> Option<u64> {
-    if args.is_empty() || args.iter().any(|&arg| func.bits(arg).is_none()) {
+    if args.iter().any(|&arg| func.bits(arg).is_none()) {
         return None;
     }
-    let lane = func.lane(args[0]);
-    let first = func.bits(args[0])?;
+    let &operand = args.first()?;
+    let lane = func.lane(operand);
+    let first = func.bits(operand)?;
     let last = func.bits(*args.last()?)?;
     match *kind {
         OpKind::Splat => Some(first),

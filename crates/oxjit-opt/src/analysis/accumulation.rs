@@ -3,6 +3,9 @@
 //! Each store must put back what was loaded from the same element, combined by one associative operation with amounts
 //! that do not depend on the array, and nothing else may use what is loaded. The loop's effect on an element is then
 //! to combine it with something, so the loop can start from a neutral copy and be combined with the array afterwards.
+//!
+//! Left out: division, two different operations on one array, and single elements that are reached through a
+//! `Restride`.
 
 use super::{Access, Iteration, Linear, Reduction};
 use oxjit_ir::*;

@@ -2,6 +2,8 @@
 //!
 //! A value is affine if it is made of the indices and of invariants by sums, and by products with an invariant. That
 //! is exact modulo 2^64. An `Index` is looked through only where the caller proves or tests that it changes nothing.
+//!
+//! Left out: carried values, even counters, and integers narrower than 64 bits, which are never affine.
 
 use super::{Linear, accessed_ty};
 use crate::rewrite::copy::Copier;
@@ -113,11 +115,12 @@ impl<'a> ScalarEvolution<'a> {
 
     /// An `Index` that is assumed to be in range. An invariant one may still count from the end.
     pub fn without_check(&self, b: &mut Builder, op: &Op, args: &[Value]) -> Value {
+        let &[position, _] = args else { unreachable!("an index has a position and an extent") };
         match op.kind {
             OpKind::Index { wraps, .. } if self.classify(op.result()) != Evolution::Affine => {
                 b.value(OpKind::Index { wraps, check: None }, args, Ty::I64)
             }
-            _ => args[0],
+            _ => position,
         }
     }
 

@@ -5,6 +5,8 @@
 //! the carried one, or a choice between such tuples that does not look at them, or such a tuple overwritten as a whole
 //! exactly when a candidate beats its leader. Nothing else may depend on them. An iteration is then a series of such
 //! offers, which are associative, so stretches of the loop can find their own best and offer it in order.
+//!
+//! Left out: a branch on the comparison that does more than overwrite, such as a store or a `break`.
 
 use super::{incoming, region_owners};
 use oxjit_ir::*;

@@ -13,6 +13,8 @@
 //! An operation means a call of any of its forms, so no choice can give a wrong result, and the rest is inlining. A
 //! form that its place cannot run is refused by the checks of kernels and offloaded functions. No form calls the
 //! function that holds its operation except through a `Call`, which stays one, so the copying ends.
+//!
+//! Left out: any choice by size or cost. Only the place decides.
 
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use oxjit_ir::*;

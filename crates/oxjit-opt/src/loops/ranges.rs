@@ -12,6 +12,8 @@
 //! An index that is at least 0 and less than its extent gives itself and raises nothing. The proof holds where the
 //! index stands, and no later pass moves a read or a write. The vectoriser runs iterations ahead of the tests that end
 //! a loop, so this comes after it.
+//!
+//! Left out: checks outside innermost loops, and those in epilogues, which hardly run.
 
 use crate::analysis::{Given, Ranges};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};

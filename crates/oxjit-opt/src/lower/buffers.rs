@@ -14,6 +14,8 @@
 //! A slot is emptied sooner, after the last use of any pointer that may come from it, if more is allocated later. In a
 //! loop an allocation finds last time's buffer in its slot and reuses it, so there only large buffers are let go, and
 //! only if an iteration makes several.
+//!
+//! Left out: reuse of one operation's buffer by another, and the early release of whatever a `Keep` holds.
 
 use crate::analysis::{arrivals, each_use, incoming, keeps, may_release, region_owners};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};

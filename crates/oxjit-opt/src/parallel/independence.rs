@@ -18,6 +18,8 @@
 //! What the loop carries must be reductions and selections. Random numbers come from a stream for each task. Where a
 //! test fails, the iterations run one at a time. So the loop does what it would in order, but for the grouping of its
 //! reductions and for which numbers it draws.
+//!
+//! Left out: loops that are parallel only after skewing or distribution, and plain loops, which are never tried.
 
 use super::guard::{claim, guard, watch};
 use super::place::task_range;

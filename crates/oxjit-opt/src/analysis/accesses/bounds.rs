@@ -6,6 +6,9 @@
 //!
 //! The arithmetic wraps as the program's does, so the bounds are those of the program's own values unless these are
 //! over 2^63 apart. No position that lies within an array is.
+//!
+//! Left out: products of two values that both vary, divisions, and anything that is loaded, unless the caller bounds
+//! it.
 
 use crate::analysis::{arrivals, incoming};
 use oxjit_ir::*;

@@ -6,6 +6,9 @@
 //!
 //! An index that may count from the end is an unknown of its own, unless it is assumed not to be negative. A value
 //! from outside that could make a subscript overflow is assumed to be modest. An answer lists what it assumed.
+//!
+//! Left out: products of unknowns, as in `i * width + j`, each of which is taken for an unknown of its own. An
+//! inspection at run time may settle those.
 
 use super::iteration::{Iteration, Variation};
 use super::places::{Access, Subscript};

@@ -190,10 +190,14 @@ impl<'a> Iteration<'a> {
             OpKind::Load | OpKind::Read => {
                 let list = object_of(self.func, op.base()).or(items_of(self.func, op.base()));
                 let list = list.map(|list| self.evaluate_with(b, copier, list, done));
+                let (&base, position) = args.split_first().expect("an access has a base");
                 let is_valid = match list {
                     Some(list) if object_of(self.func, op.base()).is_some() => b.compare_int(Compare::Ne, list, 0),
-                    Some(list) => has_word(b, list, args[1]),
-                    None => has_element(b, args[0], &args[1..]),
+                    Some(list) => {
+                        let offset = self.evaluate_with(b, copier, op.offset(), done);
+                        has_word(b, list, offset)
+                    }
+                    None => has_element(b, base, position),
                 };
                 let zeros: Values = tys.iter().map(|&ty| b.constant(ty, 0)).collect();
                 b.only_if(is_valid, &zeros, |b| b.op(op.kind.clone(), &args, &tys))

@@ -6,6 +6,9 @@
 //! itself. Whether it does, and whether two places overlap, is for a test at run time.
 //!
 //! Memory that an iteration has made for itself is left out.
+//!
+//! Left out: paths with no end, as along a linked list. Such an access has an unknown referent, and conflicts with all
+//! that it may meet.
 
 use super::effects::{Summaries, Touch};
 use super::provenance::{Origin, Origins, Provenance};

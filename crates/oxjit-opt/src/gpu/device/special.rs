@@ -11,8 +11,8 @@ const STIRLING: [f64; 7] =
     [1.0 / 12.0, -1.0 / 360.0, 1.0 / 1260.0, -1.0 / 1680.0, 1.0 / 1188.0, -691.0 / 360360.0, 1.0 / 156.0];
 
 pub fn expand(b: &mut Builder, function: Math, args: &[Value]) -> Value {
-    if function == Math::Nextafter {
-        return next_after(b, args[0], args[1]);
+    if let (Math::Nextafter, &[x, towards]) = (function, args) {
+        return next_after(b, x, towards);
     }
     let wide: Values = args.iter().map(|&arg| b.cast(Cast::FloatResize, arg, Lane::F64)).collect();
     let result = match function {
