@@ -1,8 +1,12 @@
-"""Runs the Python in the README and the manual, and follows their links. The page of errors has tests of its own."""
+"""Checks the programs, links and paths in the README and the manual. The page of errors has its own tests."""
 
+import os
 import re
 import subprocess
 import sys
+import tomllib
+from fnmatch import fnmatch
+from itertools import combinations
 from pathlib import Path
 
 import pytest
@@ -12,10 +16,15 @@ BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```$", re.DOTALL | re.MULTILINE)
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("crates/*/README.md")])
 FENCED = re.compile(r"^( *)```.*?^\1```$", re.DOTALL | re.MULTILINE)
 
+SOURCES = ("benchmarks/", "crates/", "docs/", "examples/", "python/", "tests/", "tools/")
+# Paths that are the reader's, another project's, or made at run time.
+NOT_SOURCES = {"script.py", "program.py", "tests/test_dtw.py", "oxjit-build/", "oxjit-code/", "runs/"}
+ONE_CALL = ROOT / "docs/internals/one-call.md"
+
 USUAL_IMPORTS = "import numpy as np\nfrom oxjit import *\n"
 # What a page takes for granted.
 SETTINGS = {
-    "architecture.md": "from oxjit.lib._register import implements",
+    "recipes.md": "from oxjit.lib._register import implements",
     "python.md": "import scipy.signal",
     "stencils.md": "image = np.arange(30.0).reshape(5, 6)",
 }
@@ -91,3 +100,64 @@ def test_the_code_on_a_page_runs_and_prints_what_it_says(page, tmp_path):
     assert done.returncode == 0, done.stderr
     for promised in re.findall(r"(?m)^ *print\(.*\)  # ((?:[-\[(\d]|True|False).*)$", code):
         assert compact(promised) in compact(done.stdout)
+
+
+def paths(text):
+    """The words of code spans and shell blocks that look like a source file or a folder."""
+    code = [*re.findall(r"`([^`\n]+)`", FENCED.sub("", text)), *re.findall(r"(?s)```sh\n(.*?)```", text)]
+    for word in " ".join(code).split():
+        before, _, rest = word.partition("{")
+        choices, _, after = rest.partition("}")
+        for path in (before + choice + after for choice in choices.split(",")):
+            is_source = path.startswith(SOURCES) or path.endswith((".py", ".pyi", ".rs", ".toml", ".sh", "/"))
+            if is_source and re.fullmatch(r"\w[\w./*-]*", path) and path not in NOT_SOURCES:
+                yield path.replace("PASS", "*").removesuffix("/")
+
+
+@pytest.fixture(scope="module")
+def missing():
+    """Gives the paths in a text that no path in the tree ends with."""
+    tree = [f"/{path.name}" for path in ROOT.iterdir()]
+    for source in SOURCES:
+        for folder, folders, files in os.walk(ROOT / source):
+            folders[:] = [name for name in folders if name not in ("target", "__pycache__")]
+            tree += [f"/{Path(folder, name).relative_to(ROOT)}" for name in folders + files]
+    return lambda text: [path for path in paths(text) if not any(fnmatch(known, f"*/{path}") for known in tree)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=title)
+def test_every_source_path_exists(page, missing):
+    assert missing(page.read_text()) == []
+
+
+def test_a_missing_path_would_be_found(missing):
+    text = "`oxjit-ir/src/op.rs`, `oxjit-ir/op.rs` and `gone/`\n```sh\npytest tests/test_{docs,gone}.py\n```"
+    assert missing(text) == ["oxjit-ir/op.rs", "gone", "tests/test_gone.py"]
+
+
+def test_the_internals_list_every_crate_and_every_pass():
+    def listed(page):
+        return set(re.findall(r"`([\w-]+)/?`", " ".join(re.findall(r"(?m)^\| (.*?) \|", (ROOT / page).read_text()))))
+
+    assert {path.name for path in ROOT.glob("crates/*")} <= listed("docs/internals/architecture.md")
+    passes = re.findall(r'(?m)^ +[A-Z_]+ = "(\w+)",', (ROOT / "crates/oxjit-opt/src/passes.rs").read_text())
+    assert set(passes) == listed("docs/internals/optimiser.md")
+
+
+def test_one_call_never_goes_back_up_a_layer():
+    steps = re.findall(r"(?m)^\| `(python/oxjit|crates)/([\w-]+)", ONE_CALL.read_text())
+    assert steps == sorted(steps, key=lambda step: step[0] == "crates")
+    contract = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"][0]
+    depth = {name: at for at, layer in enumerate(contract["layers"]) for name in layer.split(" | ")}
+    depths = [depth[name] for root, name in steps if root != "crates"]
+    assert depths and depths == sorted(depths)
+    for earlier, later in combinations([name for root, name in steps if root == "crates"], 2):
+        assert earlier not in tomllib.loads((ROOT / "crates" / later / "Cargo.toml").read_text())["dependencies"]
+
+
+def test_one_call_shows_the_ir_that_the_compiler_makes():
+    (program,) = blocks(ONE_CALL)
+    environment = {**os.environ, "OXJIT_DUMP": "inline,flatten"}
+    done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True, check=True)
+    dumped = re.findall(r"(?ms)^func .*?^}\n", re.sub(r" #\d+", "", done.stderr))
+    assert re.findall(r"(?s)```text\n(.*?)```", ONE_CALL.read_text()) == dumped
