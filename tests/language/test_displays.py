@@ -67,6 +67,12 @@ def test_a_dict_made_from_another_keeps_each_type(n):
     return [repr(each) for each in (*copies, *others, updated, merged)]
 
 
+@on(3, 2**60 + 1)
+def test_pairs_and_sets_keep_each_type(n):
+    row = dict([("time", n), ("price", 9.5)])  # noqa: C406
+    return repr(row), n in set(row.values()), n + 1 in set(row.values()), repr(max(set(row.values())))
+
+
 @on(*SMALL)
 def test_a_mixed_dict_display_can_change(n):
     stats = {"count": 0, "total": 0, "scale": 0.5}

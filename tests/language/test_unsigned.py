@@ -7,7 +7,7 @@ import operator
 import numpy as np
 import pytest
 
-from oxjit import njit, vectorize
+from oxjit import njit, typed, types, vectorize
 
 U = np.uint64
 UNSIGNED = [0, 1, 7, 2**63 - 1, 2**63, 2**63 + 5, 2**64 - 1]
@@ -98,14 +98,79 @@ def test_a_narrow_scalar_is_negated_in_its_own_type():
     assert njit(lambda a, b: (-a, -b))(np.uint8(3), np.int8(-128)) == (253, -128)
 
 
-#: Each gives an int, and so cannot give 2**63 or more.
+#: Each has the value of a uint64 as a Python int.
+INTS = {
+    "int": lambda u: (int(u), int(np.array(u)), operator.index(u), list(map(int, [u]))),
+    "keys": lambda u: (max([u, u ^ u], key=int), sorted([u, u ^ u], key=int)),
+    "bits": lambda u: (int(u) & 255, int(u) & ~7, int(u) & 2**64 - 1, int(u) >> 33, int(u) ^ 5, 1 | int(u)),
+    "mixing": lambda u: ((int(u) ^ (int(u) & 255)) >> 3, (int(u) * 31 + 7) & 2**32 - 1, ~int(u) & 1023),
+    "division": lambda u: (int(u) % 1000, int(u) % -7, int(u) // 3, int(u) // 1, divmod(int(u), 1), int(u) / 2),
+    "sum": lambda u: (int(u) >> 1 << 1) + 1,
+    "text": lambda u: (str(int(u)), f"{int(u):x}", hash(int(u))),
+    "containers": lambda u: ([int(u), -1], {int(u): 1, -1: 2}[int(u)], int(u) in {0, int(u)}),
+    "unsigned array": lambda u: (np.array([int(u), 1], U).tolist(), (np.ones(1, U) ^ int(u)).tolist()),
+    "variable": lambda u: (int(u) if u % 2 else -1, max(int(u), -1), min(int(u), -1)),
+    "slices": lambda u: (np.arange(3)[: u if u else -1].tolist(), np.arange(3)[np.array(u) :].tolist()),
+}
+
+
+@pytest.mark.parametrize("name", INTS)
+def test_an_int_has_the_value(name):
+    compiled = njit(INTS[name])
+    for u in UNSIGNED:
+        assert compiled(U(u)) == INTS[name](u)
+
+
+def test_a_small_one_is_as_any_int():
+    def uses(u, image):
+        n, total = int(u), 0
+        for i in range(n):
+            total += n - i - 5
+        arrays = np.array([n, 1]), np.arange(n), np.where(image > 2, n, -1), np.maximum(np.arange(5) - 9, n)
+        return (n - 9, -n, ~n, total, image[n], image[n - 4], np.clip(n, -1, 2)), arrays, image - n, n - image[5]
+
+    image = np.arange(8, dtype="u1")
+    got, expected = njit(uses)(U(3), image), uses(3, image.astype(int))
+    assert (got[0], got[2].tolist(), got[3]) == (expected[0], expected[2].tolist(), expected[3])
+    for ours, theirs in zip(got[1], expected[1], strict=True):
+        assert (ours.dtype, ours.tolist()) == (theirs.dtype, theirs.tolist())
+
+
+def test_a_quotient_by_one():
+    assert njit(lambda u: (u // 1, divmod(u, 1)))(U(2**64 - 1)) == (2**64 - 1, (2**64 - 1, 0))
+    quotient = njit(lambda u, divisor: u // divisor)
+    assert quotient(U(2**63), -1) == -(2**63)
+    for u, divisor in ((2**63, 1), (2**63 + 1, -1)):
+        with pytest.raises(OverflowError):
+            quotient(U(u), divisor)
+
+
+def test_a_shape_does_not_turn_negative():
+    with pytest.raises(OverflowError):
+        njit(lambda u: np.arange(4).reshape(u))(U(2**64 - 1))
+
+
+def test_a_string_is_parsed_exactly_or_not_at_all():
+    parse = njit(lambda digits: int(digits))
+    for number in (0, 2**63 - 1, -(2**63), -17):
+        assert parse(str(number)) == number
+    for number in (2**63, 2**63 + 5, -(2**63) - 1, 2**64, 2**64 + 3, 10**30):
+        with pytest.raises(OverflowError):
+            parse(str(number))
+
+
+def in_typed_list(u):
+    numbers = typed.List.empty_list(types.int64)
+    numbers.append(int(u))
+    return numbers[0]
+
+
+#: Each needs an int64, and so cannot give 2**63 or more.
 CONVERSIONS = {
-    "int": lambda u: int(u),
-    "int of an array": lambda u: int(np.array(u)),
-    "index": lambda u: operator.index(u),
-    "map": lambda u: list(map(int, [u])),
-    "key of max": lambda u: max([u, u ^ u], key=int),
-    "key of sorted": lambda u: sorted([u, u ^ u], key=int),
+    "array with an int": lambda u: np.array([int(u), 1]).tolist(),
+    "signed array": lambda u: (np.zeros(2, np.int64) + int(u)).tolist(),
+    "where": lambda u: np.where(np.arange(2) > 0, int(u), 0).tolist(),
+    "typed list": in_typed_list,
     "enumerate": lambda u: list(enumerate("a", u)),
     "gcd": lambda u: math.gcd(u, 0),
     "lcm": lambda u: math.lcm(1, u),

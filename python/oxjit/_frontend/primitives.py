@@ -136,6 +136,11 @@ def bitcast(scalar: Any, dtype: Any) -> Any:
     _only_compiled()
 
 
+def python_int(uint64: Any) -> int:
+    """What `int` of a uint64 gives the user: its value. In the library `int` gives its bits as an int64."""
+    _only_compiled()
+
+
 def constant(function: Callable[..., Any], *args: Any) -> Any:
     """Calls a global Python function while compiling. Constants arrive as themselves, other values as their types."""
     _only_compiled()

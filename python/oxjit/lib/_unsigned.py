@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oxjit import types
-from oxjit._frontend.primitives import apply, constant
+from oxjit._frontend.primitives import apply, constant, python_int
 from oxjit.lib._arguments import is_constant, kind_of
 
 
@@ -28,13 +28,6 @@ def whole(n):
     return n if is_uint64(n) else operator.index(n)
 
 
-def exact_index(n):
-    """As `operator.index`, which in the library would wrap."""
-    if is_uint64(n) and int(n) < 0:
-        raise OverflowError("an int cannot hold a uint64 of 2**63 or more")
-    return operator.index(n)
-
-
 def magnitude(n):
     """The absolute value of an integer as a uint64, which holds every one."""
     return np.uint64(n if n.dtype.kind != "i" else apply("abs", np.int64(n)))
@@ -52,7 +45,7 @@ def running_start(start, iterable):
 
 
 def call_users(function, *args):
-    """Calls a function that the user passed in. Were it `int`, a plain call from the library would wrap."""
+    """Calls a function that the user passed in. A plain call of `int` from the library would not keep its value."""
     if (function is int or function is operator.index) and len(args) == 1 and is_uint64(args[0]):
-        return exact_index(args[0])
+        return python_int(args[0])
     return function(*args)

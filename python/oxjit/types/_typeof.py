@@ -83,7 +83,9 @@ def is_plain(value: Any) -> bool:
 def promote(*operands: tuple[np.dtype[Any], bool]) -> np.dtype[Any]:
     """The common dtype by NumPy 2's rules, whichever NumPy is installed. Each operand says whether it is weak."""
     if all(is_weak for _, is_weak in operands):
-        return np.result_type(*(dtype for dtype, _ in operands))
+        common = np.result_type(*(dtype for dtype, _ in operands))
+        are_ints = all(dtype.kind in "biu" for dtype, _ in operands)
+        return np.dtype(np.int64) if are_ints and common.kind == "f" else common
     result = np.result_type(*(dtype for dtype, is_weak in operands if not is_weak))
     for dtype, is_weak in operands:
         if is_weak and "bifc".index(dtype.kind.replace("u", "i")) > "bifc".index(result.kind.replace("u", "i")):

@@ -6,7 +6,7 @@ use crate::{Binary, Builder, Compare, DType, Kind, Math, Site, Unary, Value};
 impl Builder {
     /// `a <op> b`; none if the operator does not take these types.
     pub fn arithmetic(&mut self, op: Operator, a: Scalar, b: Scalar, rules: Rules) -> Option<Scalar> {
-        let dtype = operation_type(op, a, b, rules)?;
+        let dtype = self.type_with_uint64(op, a, b, rules).or_else(|| operation_type(op, a, b, rules))?;
         if let (Operator::Div | Operator::FloorDiv | Operator::Mod, Rules::Scalar { zero_division_raises: true }) =
             (op, rules)
         {
@@ -22,6 +22,9 @@ impl Builder {
                 Kind::Complex => self.complex_arithmetic(op, x, y)?,
                 Kind::Float => Scalar::new(dtype, self.float_arithmetic(op, x.re, y.re)?),
                 _ if a.dtype == DType::UInt64 && b.kind() == Kind::Signed && rules != Rules::Element => {
+                    if op == Operator::FloorDiv && dtype == DType::Int64 {
+                        self.check_signed_quotient(x.re, y.re);
+                    }
                     Scalar::new(dtype, self.unsigned_with_signed(op, x.re, y.re)?)
                 }
                 Kind::Signed | Kind::Unsigned
@@ -33,6 +36,39 @@ impl Builder {
             }
         };
         Some(result.weak_if(a.weak && b.weak && rules != Rules::Element))
+    }
+
+    /// The type of a uint64 with another integer, where the usual one could not hold Python's answer.
+    fn type_with_uint64(&self, op: Operator, a: Scalar, b: Scalar, rules: Rules) -> Option<DType> {
+        let (large, other) = if a.dtype == DType::UInt64 { (a, b) } else { (b, a) };
+        if large.dtype != DType::UInt64 || other.dtype == DType::UInt64 || !other.dtype.is_integral() {
+            return None;
+        }
+        // A literal keeps to Numba's types, on which hash functions depend.
+        let is_converted = large.weak && self.known_integer(large).is_none();
+        let is_signed = other.kind() == Kind::Signed;
+        let may_be_negative = is_signed && !(other.dtype == DType::Int64 && self.is_nonnegative(other.re));
+        let stays_unsigned = match op {
+            Operator::Sub => return is_converted.then_some(DType::Int64),
+            _ if rules == Rules::Element => false,
+            Operator::FloorDiv => a.dtype == DType::UInt64 && self.known_integer(b) == Some(1),
+            Operator::And => is_converted && may_be_negative,
+            Operator::Add | Operator::Or | Operator::Xor => is_converted && !may_be_negative,
+            _ => false,
+        };
+        stays_unsigned.then_some(DType::UInt64)
+    }
+
+    /// Only a divisor of 1 or -1 can leave a uint64 too large for an int64.
+    fn check_signed_quotient(&mut self, a: Value, b: Value) {
+        let fits = [(1, i64::MAX), (-1, i64::MIN)].map(|(divisor, most)| {
+            let is_other = self.compare_int(Compare::Ne, b, divisor);
+            let is_small = self.compare_int(Compare::ULe, a, most);
+            self.or(is_other, is_small)
+        });
+        let fits = self.and(fits[0], fits[1]);
+        let message = "this quotient of a uint64 of 2**63 or more does not fit in an int64; divide by a uint64";
+        self.check(fits, Site::plain("OverflowError", message), &[]);
     }
 
     fn integer_arithmetic(&mut self, op: Operator, a: Value, b: Value, signed: bool) -> Option<Value> {
@@ -252,7 +288,8 @@ impl Builder {
     }
 
     pub fn invert(&mut self, x: Scalar) -> Option<Scalar> {
-        x.dtype.is_integral().then(|| Scalar { re: self.not(x.re), ..x })
+        let dtype = if x.is_weak_uint64() { DType::Int64 } else { x.dtype };
+        dtype.is_integral().then(|| Scalar { re: self.not(x.re), dtype, ..x })
     }
 
     pub fn absolute(&mut self, x: Scalar) -> Scalar {

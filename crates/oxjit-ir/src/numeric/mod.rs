@@ -75,6 +75,11 @@ impl Scalar {
         Scalar { weak, ..self }
     }
 
+    /// Whether it is a Python int that may be 2**63 or more.
+    pub fn is_weak_uint64(self) -> bool {
+        self.weak && self.dtype == DType::UInt64
+    }
+
     pub fn parts(self) -> Values {
         [self.re].into_iter().chain(self.im).collect()
     }
@@ -96,6 +101,7 @@ impl Rules {
                 Kind::Complex => strong.promote(DType::Complex64),
                 _ => strong,
             },
+            (_, (a, true), (b, true)) => a.join(b),
             _ => a.0.promote(b.0),
         }
     }

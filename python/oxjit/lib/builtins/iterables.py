@@ -25,7 +25,7 @@ from oxjit._frontend.primitives import (
 from oxjit._frontend.structs import Struct
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
-from oxjit.lib._unsigned import call_users, exact_index, is_signed_with_uint64, running_start
+from oxjit.lib._unsigned import call_users, is_signed_with_uint64, running_start
 
 
 def _is_vector(value):
@@ -45,7 +45,7 @@ def total(iterable, start=0):
 
 def _plus(a, b):
     if is_signed_with_uint64(a, b) and (min(a, b) >= 0 or int(max(a, b)) < 0):
-        return exact_index(np.uint64(a + b))
+        return operator.index(np.uint64(a + b))
     return a + b
 
 

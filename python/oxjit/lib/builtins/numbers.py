@@ -10,7 +10,7 @@ from oxjit._frontend.operations import Placement, operation
 from oxjit._frontend.primitives import apply, at, independent, map_elements, refuse, select
 from oxjit.lib._arguments import SCALARS, kind_of
 from oxjit.lib._register import implements
-from oxjit.lib._unsigned import call_users, exact_index, magnitude, whole
+from oxjit.lib._unsigned import call_users, magnitude, whole
 
 
 @implements(abs, operator.abs)
@@ -145,7 +145,7 @@ def _inverse_modulo(value, modulus):
 def power(base, exp, mod=None):
     if mod is None:
         return base**exp
-    base, exp, mod = whole(base), whole(exp), exact_index(mod)
+    base, exp, mod = whole(base), whole(exp), operator.index(mod)
     if mod == 0:
         raise ValueError("pow() 3rd argument cannot be 0")
     base = base % abs(mod)

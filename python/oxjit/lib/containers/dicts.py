@@ -11,6 +11,14 @@ from oxjit.lib._register import implements
 from oxjit.lib.containers._table import Table, new_table
 
 
+def _store_all(table, other):
+    """Not a method, which would be given a list display as a list, with its ints already floats."""
+    pairs = other.items() if isinstance(other, dict) else other
+    for key, value in literal_unroll(pairs) if kind_of(pairs) == "tuple" else pairs:
+        keep_apart(table._values, value)
+        table._store(key, value)
+
+
 class Dict(Table, stands_for=typed.Dict):
     _noun = "a dict"
     _python_class = dict
@@ -65,10 +73,7 @@ class Dict(Table, stands_for=typed.Dict):
         return key, self.pop(key)
 
     def update(self, other=()):
-        pairs = other.items() if isinstance(other, dict) else other
-        for key, value in literal_unroll(pairs) if kind_of(pairs) == "tuple" else pairs:
-            keep_apart(self._values, value)
-            self._store(key, value)
+        _store_all(self, other)
 
     def copy(self):
         return Dict(*self._columns_copied())
@@ -146,7 +151,7 @@ class View(Struct):
 @implements(dict, typed.Dict)
 def new_dict(items=(), /, **named):
     made = new_table(Dict, list(), list())  # noqa: C408
-    made.update(items)
+    _store_all(made, items)
     made.update(named._pairs)
     return made
 

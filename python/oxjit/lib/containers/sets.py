@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from oxjit import _hooks, _native, types
-from oxjit._frontend.primitives import at, list_like, put
+from oxjit._frontend.primitives import at, keep_apart, list_like, put
 from oxjit.lib._register import implements
 from oxjit.lib.containers._table import FINGER, FIRST_SLOT, MASK, Table, new_table
 
@@ -103,6 +103,7 @@ class Set(Table, stands_for=(set, frozenset)):
     def update(self, *iterables):
         for iterable in iterables:
             for item in iterable:
+                keep_apart(self._keys, item)
                 self.add(item)
 
     def difference_update(self, *iterables):

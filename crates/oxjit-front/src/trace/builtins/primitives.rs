@@ -62,8 +62,9 @@ impl Tracer<'_> {
         use Static::DType as D;
         let array = match (name, args) {
             ("map_elements", [kernel, operands @ ..]) => {
+                let operands = self.signed_together(operands);
                 return self
-                    .map_elements(operands, &mut |tracer, elements| tracer.call(kernel, elements, &[]))
+                    .map_elements(&operands, &mut |tracer, elements| tracer.call(kernel, elements, &[]))
                     .map(Some);
             }
             ("tabulate", [shape, element]) => {
@@ -203,6 +204,7 @@ impl Tracer<'_> {
                 let condition = self.truth(condition)?;
                 self.choose(condition, then, otherwise)?
             }
+            ("python_int", &[Val::Scalar(x)]) if x.dtype == DType::UInt64 => Val::Scalar(self.python_int(x)),
             ("bitcast", [Val::Scalar(x), Val::Static(Static::DType(dtype))])
                 if x.dtype.lane().bits() == dtype.lane().bits() && x.im.is_none() && dtype.kind() != Kind::Complex =>
             {

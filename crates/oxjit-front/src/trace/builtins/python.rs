@@ -7,7 +7,7 @@ use crate::trace::{Keywords, Traced, Tracer};
 use crate::value::{Inner, Val};
 use crate::{CallTarget, Group, Static, Type};
 use oxjit_ir::numeric::{Operator, Rules, Scalar};
-use oxjit_ir::{Binary, Compare, DType, Diagnostic, Fault, Kind, Mismatch, Site, Value};
+use oxjit_ir::{Binary, DType, Diagnostic, Fault, Kind, Mismatch};
 
 impl Tracer<'_> {
     /// None if the name is no builtin, or the builtin does not take such arguments.
@@ -56,12 +56,7 @@ impl Tracer<'_> {
             ("tuple", [iterable]) => self.as_tuple(iterable)?,
             ("bool", []) => self.bool(false),
             ("bool" | "operator.truth", [val]) => Val::bool(self.truth(val)?),
-            ("operator.index", [val]) => Val::int(self.exact_integer(val, "an index")?),
-            ("int", [Val::Scalar(x)])
-                if x.dtype == DType::UInt64 && self.b.func.as_int(x.re).is_some_and(|bits| bits < 0) =>
-            {
-                Val::Scalar(x.weak_if(true))
-            }
+            ("operator.index", [val]) => self.python_index(val)?,
             ("int", [] | [_]) => self.python_number(DType::Int64, args)?,
             ("float", [] | [_]) => self.python_number(DType::Float64, args)?,
             ("complex", [] | [_]) => self.python_number(DType::Complex128, args)?,
@@ -125,18 +120,6 @@ impl Tracer<'_> {
         })
     }
 
-    /// As [`Self::integer`], but raises for a uint64 that an int cannot hold. The library converts those for their bits.
-    fn exact_integer(&mut self, val: &Val, role: &str) -> Traced<Value> {
-        let integer = self.integer(val, role)?;
-        let is_uint64 = val.as_number().as_operand().is_some_and(|operand| operand.dtype() == DType::UInt64);
-        if is_uint64 && !self.in_library() {
-            let fits = self.b.compare_int(Compare::ULe, integer, i64::MAX);
-            let message = "an int cannot hold a uint64 of 2**63 or more; keep the uint64, or wrap it with `np.int64`";
-            self.b.check(fits, Site::plain("OverflowError", message), &[]);
-        }
-        Ok(integer)
-    }
-
     fn python_number(&mut self, dtype: DType, args: &[Val]) -> Traced {
         let number = match args {
             [val] if val.as_number() != val => return self.python_number(dtype, &[val.as_number().clone()]),
@@ -147,8 +130,12 @@ impl Tracer<'_> {
                 Scalar::new(dtype, self.b.float(oxjit_ir::Ty::F64, parsed))
             }
             [] => self.b.number(dtype, 0),
-            [val @ Val::Scalar(x)] if dtype == DType::Int64 && x.dtype == DType::UInt64 => {
-                Scalar::int(self.exact_integer(val, "the argument of `int`")?)
+            // The library converts a uint64 for its bits, unless it is a constant.
+            &[Val::Scalar(x)]
+                if (x.dtype, dtype) == (DType::UInt64, DType::Int64)
+                    && (!self.in_library() || self.b.known_integer(x).is_some()) =>
+            {
+                self.python_int(x)
             }
             [Val::Scalar(x)] if x.kind() < Kind::Complex || dtype.kind() == Kind::Complex => self.b.convert(*x, dtype),
             [val] if val.has_class() || val.as_str().is_some() => {

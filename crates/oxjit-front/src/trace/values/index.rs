@@ -4,7 +4,7 @@ use crate::trace::{Traced, Tracer};
 use crate::value::{Inner, Val};
 use crate::{Group, Static};
 use oxjit_ir::numeric::{Array, Operand, Subscript};
-use oxjit_ir::{Binary, DType, Diagnostic, Fault, Kind, Mismatch, OpKind, Piece, Site, Ty, Value};
+use oxjit_ir::{Diagnostic, Fault, Kind, Mismatch, OpKind, Piece, Site, Ty, Value};
 
 /// What a basic index picks from an array.
 enum Selection {
@@ -136,20 +136,15 @@ impl Tracer<'_> {
     pub fn slice_bounds(&mut self, bounds: &[Val]) -> Traced<Subscript> {
         let mut bound = |at: usize| match &bounds[at] {
             Val::Static(Static::None) => Ok(None),
-            given => self.integer(given, "a slice's bound").map(|bound| match given {
-                Val::Scalar(scalar) if scalar.dtype == DType::UInt64 => {
-                    Some(self.b.binary_int(Binary::UMin, bound, i64::MAX))
-                }
-                _ => Some(bound),
-            }),
+            given => self.clamped_integer(given, "a slice's bound").map(Some),
         };
         Ok(Subscript::Slice { start: bound(0)?, stop: bound(1)?, step: bound(2)? })
     }
 
     /// An index as a position in `0..extent`.
     fn position(&mut self, index: &Val, extent: Value, place: &str, checked: bool) -> Traced<Value> {
-        let at = self.integer(index, "an index")?;
         let wraps = !matches!(index, Val::Scalar(scalar) if scalar.kind() == Kind::Unsigned);
+        let at = if wraps { self.clamped_integer(index, "an index")? } else { self.integer(index, "an index")? };
         let middle = Piece::text(format!(" is out of bounds for {place} with size "));
         let message = [Piece::text("index "), if wraps { Piece::Int } else { Piece::UInt }, middle, Piece::Int];
         Ok(self.b.value(

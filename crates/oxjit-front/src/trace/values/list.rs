@@ -5,7 +5,7 @@ use super::coerce::{first_misfit, loses_fraction};
 use crate::trace::{Stop, Traced, Tracer};
 use crate::value::{Inner, List, Val};
 use crate::{Group, Type};
-use oxjit_ir::{Cast, Compare, Diagnostic, Lane, Mismatch, Site, Ty, Value, Values, abi, routines};
+use oxjit_ir::{Cast, Compare, DType, Diagnostic, Lane, Mismatch, Site, Ty, Value, Values, abi, routines};
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
@@ -213,6 +213,11 @@ impl Tracer<'_> {
             let message = format!("{wanted} is needed in this container, but this is {given}");
             let help = "convert it with `int(...)`, or make a container of floats";
             return Err(Diagnostic::new("list-item", message).mismatch(Mismatch::Explained).help(help).into());
+        }
+        if let (Val::Scalar(x), Type::Scalar { dtype: DType::Int64, .. }) = (&val, &*list.item)
+            && x.is_weak_uint64()
+        {
+            self.require_signed(x.re);
         }
         self.coerce_uncopied(&val, &list.item)
     }

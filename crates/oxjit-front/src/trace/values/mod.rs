@@ -12,3 +12,4 @@ mod objects;
 pub mod operators;
 pub mod strings;
 mod text;
+mod unsigned;

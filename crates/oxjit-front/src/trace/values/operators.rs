@@ -101,7 +101,8 @@ impl Tracer<'_> {
             (Infix::MatMul, ..) => self.library_operator("matmul", vals),
             (_, Val::Scalar(a), Val::Scalar(b)) => self.scalar_infix(op, *a, *b, self.scalar_rules(op, *a, *b)),
             (_, a, b) if a.as_operand().and(b.as_operand()).is_some() => {
-                self.map_elements(vals, &mut |tracer, elements| match elements {
+                let operands = if let Infix::Compare(_) = op { vals.to_vec() } else { self.signed_together(vals) };
+                self.map_elements(&operands, &mut |tracer, elements| match elements {
                     [Val::Scalar(a), Val::Scalar(b)] => tracer.scalar_infix(op, *a, *b, Rules::Element),
                     _ => Err(tracer.unsupported_operator(names(op).0, vals).into()),
                 })

@@ -1,5 +1,7 @@
 """Arrays from scalars, tuples, lists and other arrays."""
 
+import operator
+
 import numpy as np
 
 from oxjit import types
@@ -10,6 +12,17 @@ from oxjit.lib._arguments import SCALARS, as_dtype, kind_of, layout_of
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import axis_position, flat_index, spread
 from oxjit.lib.numpy.creation.filled import converted
+
+
+def _has_large_int(value: object) -> bool:
+    """Whether a type holds a Python int that may be 2**63 or more. Beside signed integers it does not make floats."""
+    if isinstance(value, types.List):
+        return _has_large_int(value.dtype)
+    if isinstance(value, types._Union):
+        return _has_large_int(value._members)
+    if isinstance(value, (tuple, types.BaseTuple)):
+        return any(map(_has_large_int, value))
+    return isinstance(value, types.Integer) and value._weak and value.name == "uint64"
 
 
 def _content(value: object) -> tuple[np.dtype, int]:
@@ -31,7 +44,9 @@ def _content(value: object) -> tuple[np.dtype, int]:
     if isinstance(value, (tuple, types.BaseTuple)):
         dtypes, ranks = zip(*map(_content, value), strict=True) if len(value) else ((np.dtype(float),), (0,))
         if len(set(ranks)) == 1:
-            return np.result_type(*dtypes), ranks[0] + 1
+            common = np.result_type(*dtypes)
+            is_whole = all(dtype.kind in "biu" for dtype in dtypes) and _has_large_int(value)
+            return np.dtype(np.int64) if is_whole and common.kind == "f" else common, ranks[0] + 1
     message = f"an array cannot be made from {value}"
     raise TypingError(message, code="argument-types", help="use numbers, or equally nested sequences of them")
 
@@ -61,6 +76,8 @@ def _shape_of(value, ndim):
 
 def _store(out, index, value):
     if len(index) == out.ndim:
+        if out.dtype == np.int64 and constant(_has_large_int, value):
+            value = operator.index(value)
         put(out, index, value[()] if kind_of(value) == "array" else value)
         return
     is_array = kind_of(value) == "array"

@@ -1,6 +1,7 @@
 """Divisors, remainders and counting, from NumPy and from `math`. A result past 64 bits wraps."""
 
 import math
+import operator
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from oxjit._frontend.loops import literal_unroll
 from oxjit._frontend.primitives import apply, common_dtype, refuse, select
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
-from oxjit.lib._unsigned import exact_index, is_signed_with_uint64, is_uint64, magnitude, running_start, whole
+from oxjit.lib._unsigned import is_signed_with_uint64, is_uint64, magnitude, running_start, whole
 from oxjit.lib.numpy._versions import numpy_function
 from oxjit.lib.numpy.ufuncs._elementwise import both_floats, implements_ufunc, implements_ufunc_pair, strong
 
@@ -67,7 +68,7 @@ def _combined(combine, start, integers):
     for integer in literal_unroll(integers):
         combined = combine(combined, magnitude(whole(integer)))
         has_uint64 = has_uint64 or is_uint64(integer)
-    return exact_index(combined) if has_uint64 else int(combined)
+    return operator.index(combined) if has_uint64 else int(combined)
 
 
 @implements(math.gcd)
@@ -83,7 +84,7 @@ def math_lcm(*integers):
 
 
 def _natural(n, name):
-    n = exact_index(n)
+    n = operator.index(n)
     if n < 0:
         raise ValueError(f"{name}() is not defined for negative values such as {n}")
     return n
@@ -128,7 +129,7 @@ def comb(n, k):
 
 def _times(a, b):
     if is_signed_with_uint64(a, b) and a >= 0 and b >= 0:
-        return exact_index(np.uint64(a * b))
+        return operator.index(np.uint64(a * b))
     return a * b
 
 
