@@ -70,7 +70,7 @@ def test_a_bad_position_stores_nothing():
     ("function", "allocations"),
     [
         (lambda x, k: (x[k] * x).sum(), 0),
-        (lambda x, k: x[x > 0.3], 1),
+        (lambda x, k: x[x > 0.3], 3),  # The mask, its bits and the result.
         (lambda x, k: np.linspace(0, 1, len(x)) * x, 1),
     ],
 )

@@ -207,3 +207,11 @@ def test_searching_buffers():
     for data in (b"", b"a" * 300 + b"bb", bytearray(b"cba"), memoryview(b"ab"), array.array("B", b"ab")):
         for part in parts:
             assert compiled(data, part) == contains(data, part), (data, part)
+
+
+@pytest.mark.parametrize("text", ["", "river/upper", "ünï\U0001f600 x", " @AZ[`az{\t\x1f\x85 two\u3000words "])
+def test_a_constant_hashes_as_the_same_text_does_at_run_time(text):
+    def uses(given):
+        return hash(given) == hash(text), {text: 1}[given], given.split(), given.lower(), given.upper()
+
+    assert njit(uses)(text) == uses(text)

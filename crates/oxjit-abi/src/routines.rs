@@ -40,6 +40,13 @@ declare! {
     HAS_STACK = oxjit_has_stack() -> Int, Asks;
     COPY_ARRAY = oxjit_copy_array(target: WrittenArray, source: ReadArray, ndim: Int, itemsize: Int) -> Nothing, None;
 
+    // Boolean masks.
+    MASK_PACK = oxjit_mask_pack(words: WrittenArray, mask: ReadArray) -> Int, None;
+    MASK_POSITIONS = oxjit_mask_positions(out: WrittenArray, words: ReadArray) -> Nothing, None;
+    MASK_COMPRESS = oxjit_mask_compress(
+        out: WrittenArray, source: ReadArray, words: ReadArray, itemsize: Int
+    ) -> Nothing, None;
+
     // Lists and tables.
     LIST_NEW = oxjit_list_new(words: Int, references: Int) -> NewObject, None;
     LIST_RESIZE = oxjit_list_resize(list: ChangedList, length: Int) -> Int, None;
@@ -54,7 +61,6 @@ declare! {
     TEXT_COMPARE = oxjit_text_compare(a: ReadArray, b: ReadArray) -> Int, None;
     TEXT_FIND = oxjit_text_find(text: ReadArray, part: ReadArray, backwards: Int) -> Int, None;
     BYTES_CONTAIN = oxjit_bytes_contain(bytes: ReadArray, part: ReadArray) -> Int, None;
-    TEXT_HASH = oxjit_text_hash(text: ReadArray) -> Int, None;
     TEXT_TEST = oxjit_text_test(text: ReadArray, method: ReadArray) -> Int, None;
     TEXT_CONVERT = oxjit_text_convert(out: WrittenArray, text: ReadArray, method: ReadArray) -> Int, None;
     TEXT_FORMAT = oxjit_text_format(out: WrittenArray, text: ReadArray, spec: ReadArray) -> Int, None;

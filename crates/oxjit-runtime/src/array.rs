@@ -22,6 +22,18 @@ impl ArrayFields {
     }
 
     /// # Safety
+    /// `array` must be a contiguous, aligned vector of `T` that outlives the result.
+    pub unsafe fn items<'a, T>(array: *const ArrayFields) -> &'a [T] {
+        // SAFETY: the caller vouches for the array. An empty one may have no data.
+        unsafe {
+            match ArrayFields::geometry(array, 1).0[0] as usize {
+                0 => &[],
+                length => std::slice::from_raw_parts((*array).data.cast(), length),
+            }
+        }
+    }
+
+    /// # Safety
     /// `array` must be a contiguous, aligned array of `T` with one dimension, which nothing else uses meanwhile.
     pub unsafe fn elements<'a, T>(array: *const ArrayFields) -> &'a mut [T] {
         // SAFETY: the caller vouches for the array. An empty one may have no data.

@@ -1,5 +1,5 @@
-//! What compiled code calls: reference-counted memory, lists, tables, text, the thread pool and the scheduler of a
-//! kernel's blocks. This crate knows neither the compiler nor Python.
+//! What compiled code calls: reference-counted memory, lists, tables, text, masks, the thread pool and the scheduler
+//! of a kernel's blocks. This crate knows neither the compiler nor Python.
 
 /// Defines a module's `address_of`, which finds the listed entry points by name. Each must have the types
 /// that `oxjit-abi` declares for it.
@@ -21,6 +21,7 @@ mod context;
 mod interrupt;
 mod linux;
 mod list;
+mod mask;
 mod memory;
 mod pool;
 mod probe;
@@ -51,6 +52,7 @@ pub fn symbol_address(name: &str) -> Option<usize> {
         block::address_of,
         interrupt::address_of,
         list::address_of,
+        mask::address_of,
         memory::address_of,
         pool::address_of,
         table::address_of,

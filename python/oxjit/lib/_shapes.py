@@ -114,6 +114,11 @@ def contiguous(a):
     return restride(a, a.dtype, 0, a.shape, "C") if is_contiguous(a) else a.copy()
 
 
+def flat_view(a):
+    """A vector as it is, or an array in C order as a vector over the same memory."""
+    return a if a.ndim == 1 else restride(a, a.dtype, 0, a.size, "C")
+
+
 def _byte_bounds(a):
     low = int(address(a))
     high = low + a.itemsize

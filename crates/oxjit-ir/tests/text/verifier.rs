@@ -57,7 +57,7 @@ fn every_operation_has_types() {
         "%r: i64 = extern \"oxjit_has_memory\" %x",
         "%r: i64 = extern \"oxjit_has_memory\" %i, %i",
         "%r: f64 = extern \"oxjit_has_memory\" %i",
-        "%r: i64 = extern \"oxjit_text_hash\" %p",
+        "%r: i64 = extern \"oxjit_text_compare\" %p, %p",
         "extern \"oxjit_copy_array\" %a, %a, %i",
         "extern.python \"entry\" %p, %p",
         "extern.foreign %x",

@@ -17,7 +17,6 @@ symbols!(
     oxjit_text_find,
     oxjit_text_format,
     oxjit_text_format_number,
-    oxjit_text_hash,
     oxjit_text_parse_float,
     oxjit_text_test,
 );
@@ -29,22 +28,10 @@ struct Text(*const ArrayFields);
 
 impl oxjit_abi::word::Pointer for Text {}
 
-/// # Safety
-/// `array` must be a contiguous vector of `T` that outlives the result. An empty one may have no data.
-unsafe fn items<'a, T>(array: *const ArrayFields) -> &'a [T] {
-    // SAFETY: the caller vouches for the array.
-    unsafe {
-        match ArrayFields::geometry(array, 1).0[0] as usize {
-            0 => &[],
-            length => std::slice::from_raw_parts((*array).data.cast(), length),
-        }
-    }
-}
-
 impl Text {
     fn points<'a>(self) -> &'a [u32] {
         // SAFETY: this is a contiguous uint32 array, and the result is not kept beyond the call.
-        unsafe { items(self.0) }
+        unsafe { ArrayFields::items(self.0) }
     }
 
     fn string(self) -> String {
@@ -74,18 +61,8 @@ extern "C" fn oxjit_text_find(text: Text, part: Text, backwards: i64) -> i64 {
 /// Both must be contiguous vectors of bytes.
 unsafe extern "C" fn oxjit_bytes_contain(bytes: *const ArrayFields, part: *const ArrayFields) -> i64 {
     // SAFETY: the caller vouches for the arrays.
-    let (bytes, part) = unsafe { (items(bytes), items(part)) };
+    let (bytes, part) = unsafe { (ArrayFields::items(bytes), ArrayFields::items(part)) };
     search::find_bytes(bytes, part, Direction::Forwards).is_some().into()
-}
-
-/// Never negative.
-extern "C" fn oxjit_text_hash(text: Text) -> i64 {
-    const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
-    let mixed = text
-        .points()
-        .iter()
-        .fold(0, |hash: u64, &point| (hash.rotate_left(23) ^ u64::from(point)).wrapping_mul(GOLDEN));
-    ((mixed ^ mixed >> 32) >> 1) as i64
 }
 
 extern "C" fn oxjit_text_test(text: Text, method: Text) -> i64 {
@@ -93,7 +70,25 @@ extern "C" fn oxjit_text_test(text: Text, method: Text) -> i64 {
 }
 
 extern "C" fn oxjit_text_convert(out: Text, text: Text, method: Text) -> i64 {
+    if let Some(length) = convert_ascii(out, text.points(), method.points()) {
+        return length;
+    }
     out.write(&unicode::convert(&method.string(), text.points()))
+}
+
+/// Changes the case of ASCII text without allocating. None for other text, or a method that looks at neighbours.
+fn convert_ascii(out: Text, points: &[u32], method: &[u32]) -> Option<i64> {
+    let is = |name: &str| name.bytes().map(u32::from).eq(method.iter().copied());
+    let first_changed = if is("upper") { b'a' } else { (is("lower") || is("casefold")).then_some(b'A')? };
+    if points.iter().fold(0, |all, point| all | point) >= 0x80 {
+        return None;
+    }
+    // SAFETY: an array to write in is a new, contiguous one of uint32s.
+    let room = unsafe { ArrayFields::elements::<u32>(out.0) };
+    for (slot, &point) in room.iter_mut().zip(points) {
+        *slot = point ^ u32::from(point.wrapping_sub(first_changed.into()) < 26) << 5;
+    }
+    Some(points.len() as i64)
 }
 
 /// Gives -1 for a specification that does not suit a string.

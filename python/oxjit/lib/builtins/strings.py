@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from oxjit._frontend.loops import literal_unroll
-from oxjit._frontend.primitives import allocate, at, code_points, runtime, text
+from oxjit._frontend.primitives import address, allocate, at, code_points, constant, runtime, text
+from oxjit.lib._arguments import is_constant
 from oxjit.lib.builtins._text import concatenated, converted, copy_into, points_of
 
 Body = Callable[..., Any]
+_GOLDEN = 0x1E3779B97F4A7C15
 
 
 def _ordering(holds: Body) -> Body:
@@ -28,6 +30,18 @@ def _test(method: str) -> Body:
 
 def _conversion(method: str) -> Body:
     return lambda self: converted(self, method)
+
+
+def _hash_of(points):
+    """Never negative. Python runs this too, for a constant string, so it is exact in ints of any size."""
+    mixed = len(points)
+    for point in points:
+        mixed = (mixed ^ int(point)) * _GOLDEN & 2**63 - 1
+    return mixed ^ mixed >> 32
+
+
+def _constant_hash(string: str) -> int:
+    return _hash_of([ord(letter) for letter in string])
 
 
 def _is_space(point):
@@ -90,6 +104,19 @@ def _separator(sep):
     return sep
 
 
+def _words(string):
+    words, points, start = [], code_points(string), 0
+    for position in range(len(points)):
+        point = at(points, position)
+        if not 32 < point < 0x85 and _is_space(point):
+            if start < position:
+                words.append(text(points[start:position]))
+            start = position + 1
+    if start < len(points):
+        words.append(text(points[start:]))
+    return words
+
+
 def _split(string, sep, maxsplit, backwards):
     parts = []
     rest = text(code_points(string))
@@ -131,6 +158,8 @@ class StringMethods(str):
         a, b = code_points(self), code_points(other)
         if len(a) != len(b):
             return False
+        if address(a) == address(b):
+            return True
         for position in range(min(len(a), len(b))):
             if at(a, position) != at(b, position):
                 return False
@@ -139,7 +168,7 @@ class StringMethods(str):
     __lt__, __le__, __gt__, __ge__ = map(_ordering, (operator.lt, operator.le, operator.gt, operator.ge))
 
     def __hash__(self):
-        return int(runtime("oxjit_text_hash", np.int64, code_points(self)))
+        return constant(_constant_hash, self) if is_constant(self) else _hash_of(code_points(self))
 
     def __contains__(self, sub):
         return _find(self, sub, None, None, False) >= 0
@@ -169,9 +198,13 @@ class StringMethods(str):
     def __int__(self):
         digits = self.strip()
         sign, value, follows_digit = -1 if digits.startswith("-") else 1, 0, False
+        fits = True
         for point in code_points(digits)[int(digits.startswith(("-", "+"))) :]:
             if 48 <= point <= 57:
-                value, follows_digit = 10 * value + int(point) - 48, True
+                # It is built up below zero, where there is room for one more.
+                fits &= value >= -(2**63 // 10)
+                value, follows_digit = 10 * value - (int(point) - 48), True
+                fits &= value <= 0
             elif point == 95 and follows_digit:
                 follows_digit = False
             else:
@@ -179,7 +212,9 @@ class StringMethods(str):
                 break
         if not follows_digit:
             raise ValueError("invalid literal for int() with base 10: " + repr(self))
-        return sign * value
+        if not fits or (sign > 0 and value == -(2**63)):
+            raise OverflowError("an int64 cannot hold " + digits)
+        return -sign * value
 
     def __float__(self):
         out = allocate(1, np.float64, False)
@@ -259,7 +294,7 @@ class StringMethods(str):
         return text(out)
 
     def split(self, sep=None, maxsplit=-1):
-        return _split(self, sep, maxsplit, False)
+        return _words(self) if sep is None and maxsplit < 0 else _split(self, sep, maxsplit, False)
 
     def rsplit(self, sep=None, maxsplit=-1):
         return _split(self, sep, maxsplit, True)[::-1]

@@ -6,9 +6,10 @@ from oxjit import types
 from oxjit._frontend.loops import literal_unroll
 from oxjit._frontend.operations import Placement, operation
 from oxjit._frontend.primitives import allocate, at, common_dtype, constant, independent, indices, put, refuse, select
-from oxjit.lib._arguments import NUMERIC, kind_of
+from oxjit.lib._arguments import NUMERIC, kind_of, layout_of
 from oxjit.lib._register import implements
-from oxjit.lib._shapes import position_of, tuple_of, unravelled
+from oxjit.lib._shapes import contiguous, flat_view, position_of, tuple_of, unravelled
+from oxjit.lib.numpy.indexing._bit_masks import chosen_elements, chosen_positions, coordinates
 from oxjit.lib.numpy.indexing._positions import detached, element, stretched
 from oxjit.lib.numpy.shape.reshaping import at_least_1d, flattened
 
@@ -60,12 +61,18 @@ def _pack_runs(mask, total, keep):
                 slot += 1
 
 
+@operation("compact")
 def compacted(a, mask):
     """The elements where a mask of the same shape holds."""
     count = _count(mask)
     result = allocate(count, a.dtype, False)
     _pack(mask, count, lambda slot, index: put(result, slot, at(a, index)))
     return result
+
+
+@compacted.form(Placement.HOST)
+def _compacted_by_bits(a, mask):
+    return chosen_elements(a if a.ndim == 1 else contiguous(a), mask)
 
 
 @operation("masked_fill")
@@ -114,15 +121,25 @@ def _fill_coordinates(mask, columns):
     _pack(mask, len(columns[0]), keep)
 
 
+@operation("nonzero")
+def _coordinates(mask):
+    count = _count(mask)
+    columns = tuple_of(mask.ndim, lambda _: allocate(count, np.int64, False))
+    _fill_coordinates(mask, columns)
+    return columns
+
+
+@_coordinates.form(Placement.HOST)
+def _coordinates_by_bits(mask):
+    return coordinates(chosen_positions(mask), mask.shape)
+
+
 @implements(np.nonzero, np.where, method="nonzero", on=NUMERIC, priority=1)
 def nonzero(a, /):
     a = np.asarray(a)
     if a.ndim == 0:
         refuse("a single number has no positions to give", "use `np.atleast_1d` first", a)
-    count = _count(a)
-    columns = tuple_of(a.ndim, lambda _: allocate(count, np.int64, False))
-    _fill_coordinates(a, columns)
-    return columns
+    return _coordinates(a)
 
 
 @implements(np.flatnonzero)
@@ -133,9 +150,13 @@ def flatnonzero(a):
 @implements(np.argwhere)
 def argwhere(a):
     a = np.asarray(a)
-    result = allocate((_count(a), a.ndim), np.int64, False)
-    if a.ndim:
-        _fill_coordinates(a, tuple_of(a.ndim, lambda axis: result[:, axis]))
+    if a.ndim == 0:
+        return allocate((_count(a), 0), np.int64, False)
+    columns = _coordinates(a)
+    result = allocate((len(columns[0]), a.ndim), np.int64, False)
+    for (row,) in independent(len(result)):
+        for axis in literal_unroll(range(a.ndim)):
+            put(result, (row, axis), at(columns[axis], row))
     return result
 
 
@@ -179,6 +200,19 @@ def _deal(a, mask, values, skips):
             put(a, index, at(values, turn))
         position, turn = position + 1, turn + int(skips or is_chosen)
         turn = 0 if turn == len(values) else turn
+
+
+@_deal.form(Placement.HOST)
+def _deal_by_bits(a, mask, values, skips):
+    target = flat_view(a) if layout_of(a) == "C" else a
+    turn, last = 0, 0
+    for position in chosen_positions(mask):
+        if skips:
+            turn, last = turn + position - last, position
+        if turn >= len(values):
+            turn = 0 if len(values) == 1 else int(np.uint64(turn) % np.uint64(len(values)))
+        put(target, unravelled(position, target.shape), at(values, turn))
+        turn += int(not skips)
 
 
 @_deal.form(Placement.OFFLOADED)
