@@ -16,8 +16,13 @@ from typing import Any
 
 import numpy as np
 
+#: The sets of programs that the headline is the mean of. Each is a module, as is `loops`.
+SETS = ("workloads", "kernels", "everyday", "reported")
+BESIDE_NUMBA = (*SETS, "loops")
+OTHER_COMPILERS = ("pythran", "jax")
+
 #: By name: the example, then its NumPy function and its compiled one.
-JOBS = {
+EXAMPLES = {
     "hidden_layer": ("hidden_layer", lambda example: (example.hidden_layer_numpy, example.hidden_layer)),
     "bright_pixels": ("bright_pixels", lambda example: (example.with_numpy, example.with_expression)),
     "depth_images": ("depth_images", lambda example: (example.normalise.py_func, example.normalise)),
@@ -27,6 +32,10 @@ JOBS = {
 def peak_megabytes() -> float:
     """`getrusage` would count the peak of the process that started this one."""
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def as_numpy(result: Any) -> Any:
+    return tuple(map(as_numpy, result)) if isinstance(result, tuple) else np.asarray(result)
 
 
 def steady_seconds(work: Callable[[], object]) -> float:
@@ -40,17 +49,24 @@ def steady_seconds(work: Callable[[], object]) -> float:
     return statistics.median(runs)
 
 
-def beside_numba(name: str, side: str) -> tuple[dict[str, float], Any]:
-    import loops  # noqa: F401 (it adds to the workloads)
+def program(suite: str, name: str) -> tuple[Callable[[], Any], tuple[Any, ...]]:
+    """The function that defines it, and its arguments."""
+    importlib.import_module(suite)
+    make_inputs, define = importlib.import_module("workloads").WORKLOADS[name]
+    return define, make_inputs(np.random.default_rng(0))
+
+
+def beside_numba(suite: str, name: str, side: str) -> tuple[dict[str, float], Any]:
+    if side in OTHER_COMPILERS:
+        work = importlib.import_module(f"with_{side}").prepare(*program(suite, name))
+        return ({}, None) if work is None else ({"run": steady_seconds(work) * 1e3}, as_numpy(work()))
     import numba
-    from workloads import WORKLOADS
 
     first_kernel = numba.njit(lambda a: a[0] + 1)
     if type(first_kernel).__module__.startswith("oxjit") != (side == "oxjit"):
         raise RuntimeError("the wrong compiler answers to `import numba`: do not run this under `python -m oxjit`")
     first_kernel(np.ones(1))  # start-up is measured apart
-    make_inputs, define = WORKLOADS[name]
-    args = make_inputs(np.random.default_rng(0))
+    define, args = program(suite, name)
     start = time.perf_counter()
     kernel = define()
     result = kernel(*args)
@@ -59,9 +75,9 @@ def beside_numba(name: str, side: str) -> tuple[dict[str, float], Any]:
     return {"run": run * 1e3, "compile": max(first - run, 1e-4) * 1e3}, result
 
 
-def beside_numpy(name: str, side: str) -> tuple[dict[str, float], Any]:
+def beside_example(name: str, side: str) -> tuple[dict[str, float], Any]:
     sys.path.append(str(Path(__file__).parents[1] / "examples"))
-    module, functions = JOBS[name]
+    module, functions = EXAMPLES[name]
     example = importlib.import_module(module)
     args = example.sample()
     work = partial(functions(example)[side == "oxjit"], *(args if isinstance(args, tuple) else [args]))
@@ -102,9 +118,8 @@ def start_up(name: str, side: str) -> tuple[dict[str, float], Any]:
 
 
 SUITES = {
-    "numba": beside_numba,
-    "loops": beside_numba,
-    "numpy": beside_numpy,
+    **{suite: partial(beside_numba, suite) for suite in BESIDE_NUMBA},
+    "examples": beside_example,
     "jobs": founding_job,
     "startup": start_up,
 }

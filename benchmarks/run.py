@@ -1,11 +1,12 @@
-"""Times oxjit beside Numba and NumPy. A ratio is the peer's figure over oxjit's, so above 1 oxjit is better.
+"""Times oxjit beside its peers. A ratio is the peer's figure over oxjit's, so above 1 oxjit is better.
 
-Every measurement is a fresh process with an empty cache. The sides take turns, their results must agree, and each
-side's best round counts. Times are in milliseconds unless a row says otherwise.
+Except in the suite `numpy`, every measurement is a fresh process with an empty cache. The sides take turns,
+their results must agree, and each side's best round counts. Times are in milliseconds unless a table says otherwise.
 """
 
 import argparse
 import ast
+import difflib
 import json
 import os
 import pickle
@@ -13,21 +14,27 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from chart import ratio_chart
+from function_calls import calls
+from functions import run_functions
 from jobs import INPUTS, PEERS
-from measure import JOBS
+from measure import BESIDE_NUMBA, EXAMPLES, OTHER_COMPILERS, SETS
 
 HERE = Path(__file__).parent
-#: The suites that are compared with Numba, and their modules.
-BESIDE_NUMBA = {"numba": "workloads", "loops": "loops"}
+#: The sets whose programs are also timed beside Pythran and JAX.
+ARRAY_SETS = ("workloads", "kernels")
 HEADINGS = {
-    "numba": f"{'Beside Numba':22}{'run: Numba':>16}{'oxjit':>10}{'ratio':>8}{'compile: Numba':>16}{'oxjit':>10}"
-    f"{'ratio':>8}",
-    "numpy": f"{'Beside NumPy':22}{'run: NumPy':>16}{'oxjit':>10}{'ratio':>8}",
+    **{
+        suite: f"{suite.title():22}{'run: Numba':>16}{'oxjit':>10}{'ratio':>8}{'compile: Numba':>16}{'oxjit':>10}"
+        f"{'ratio':>8}"
+        for suite in BESIDE_NUMBA
+    },
+    "examples": f"{'Examples':22}{'run: NumPy':>16}{'oxjit':>10}{'ratio':>8}",
     "startup": f"{'Start-up':22}{'Numba':>16}{'oxjit':>10}{'ratio':>8}",
 }
 
@@ -35,25 +42,36 @@ HEADINGS = {
 Row = dict[str, dict[str, float]]
 
 
-def programs(module: str) -> list[str]:
-    """They are listed without importing them, which would need Numba."""
+def programs(module: str) -> dict[str, str]:
+    """Each one's source. They are listed without importing them, which would need Numba."""
     tree = ast.parse((HERE / f"{module}.py").read_text())
-    return [node.name for node in tree.body if isinstance(node, ast.FunctionDef) and node.decorator_list]
+    return {
+        node.name: ast.unparse(node) for node in tree.body if isinstance(node, ast.FunctionDef) and node.decorator_list
+    }
 
 
-def benchmarks() -> list[str]:
-    suites = {suite: programs(module) for suite, module in BESIDE_NUMBA.items()}
-    suites |= {"numpy": list(JOBS), "jobs": list(INPUTS), "startup": ["costs"]}
-    return [f"{suite}/{name}" for suite, names in suites.items() for name in names]
+def benchmarks() -> dict[str, set[str]]:
+    """Each as SUITE/NAME, with the words that choose it."""
+    suites = {suite: list(programs(suite)) for suite in BESIDE_NUMBA}
+    suites["peers"] = [name for suite in ARRAY_SETS for name in suites[suite]]
+    suites |= {"numpy": list(calls()), "examples": list(EXAMPLES), "jobs": list(INPUTS), "startup": ["costs"]}
+    words = {}
+    for suite, names in suites.items():
+        for name in names:
+            groups = ["numba"] if suite in SETS else [f"numpy/{name.rpartition('.')[0]}"] if "." in name else []
+            # A bare name does not start Pythran's long builds.
+            words[f"{suite}/{name}"] = {suite, f"{suite}/{name}", *groups, *[name] * (suite != "peers")}
+    return words
 
 
-def measure(suite: str, name: str, side: str) -> tuple[dict[str, float], Any]:
+def measure(suite: str, name: str, side: str, cores: set[int] | None = None) -> tuple[dict[str, float], Any]:
     launcher = ["-m", "oxjit"] if suite in BESIDE_NUMBA and side == "oxjit" else []
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "figures")
         command = [sys.executable, *launcher, str(HERE / "measure.py"), suite, name, side, str(output)]
         environment = dict(os.environ, NUMBA_CACHE_DIR=scratch, OXJIT_CACHE_DIR=scratch)
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        confine = None if cores is None else partial(os.sched_setaffinity, 0, cores)
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, preexec_fn=confine)
         if done.returncode:
             raise RuntimeError(f"{side} ended with status {done.returncode}\n{done.stderr[-1000:]}")
         return pickle.loads(output.read_bytes())
@@ -92,7 +110,7 @@ def columns(sides: dict[str, float]) -> str:
 
 def run_suite(suite: str, names: list[str], rounds: int) -> dict[str, Row]:
     """Prints the suite's table, and gives the rows that did not fail."""
-    print(HEADINGS["numba" if suite in BESIDE_NUMBA else suite])
+    print(HEADINGS[suite])
     rows = {}
     for name in names:
         try:
@@ -105,9 +123,48 @@ def run_suite(suite: str, names: list[str], rounds: int) -> dict[str, Row]:
         else:
             print(f"{name:22}{''.join(map(columns, row.values()))}", flush=True)
     if len(rows) > 1:
-        means = (statistics.geometric_mean(ratio(each[figure]) for each in rows.values()) for figure in row)
-        print(f"{'geometric mean':22}{''.join(f'{mean:34.2f}' for mean in means)}")
+        print_means("geometric mean", list(rows.values()))
     print()
+    return rows
+
+
+def print_means(label: str, rows: list[Row]) -> None:
+    means = (statistics.geometric_mean(ratio(row[figure]) for row in rows) for figure in rows[0])
+    print(f"{label:22}{''.join(f'{mean:34.2f}' for mean in means)}")
+
+
+def among_peers(name: str, rounds: int) -> dict[str, float]:
+    """Each side's best run time. All have one core, or every core if the program asks for threads."""
+    suite = next(suite for suite in ARRAY_SETS if name in programs(suite))
+    cores = os.sched_getaffinity(0)
+    cores = cores if "parallel" in programs(suite)[name] else {max(cores)}
+    best: dict[str, float] = {}
+    for _ in range(rounds):
+        runs = {side: measure(suite, name, side, cores) for side in ("oxjit", "peer", *OTHER_COMPILERS)}
+        if not agree(runs["oxjit"][1], runs["peer"][1]):
+            raise RuntimeError("the results differ")
+        for side, (figures, result) in runs.items():
+            if figures and agree(result, runs["peer"][1]):
+                best[side] = min(figures["run"], best.get(side, figures["run"]))
+    return best
+
+
+def run_peers(names: list[str], rounds: int) -> dict[str, Row]:
+    """As `run_suite`. A dash is for a peer that cannot express or compile a program, or that gives another result."""
+    titles, rows = {"oxjit": "oxjit", "peer": "Numba", "pythran": "Pythran", "jax": "jax.jit"}, {}
+    print(f"{'Peers':22}{''.join(f'{title:>10}' for title in titles.values())}{'best peer / oxjit':>19}")
+    leads = []
+    for name in names:
+        try:
+            best = among_peers(name, rounds)
+        except RuntimeError as error:
+            print(f"{name:22}failed: {error}", flush=True)
+            continue
+        rows[f"peers/{name}"] = {"run": best}
+        leads.append(min(time for side, time in best.items() if side != "oxjit") / best["oxjit"])
+        times = (f"{best[side]:10.3f}" if side in best else f"{'-':>10}" for side in titles)
+        print(f"{name:22}{''.join(times)}{leads[-1]:19.2f}", flush=True)
+    print(f"oxjit is the fastest of all on {sum(lead > 1 for lead in leads)} of {len(leads)}\n")
     return rows
 
 
@@ -135,30 +192,42 @@ def run_jobs(names: list[str], rounds: int, sizes: list[int]) -> dict[str, Row]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    suites = ", ".join((*BESIDE_NUMBA, "peers, numpy, examples, jobs, startup"))
     parser.add_argument(
-        "names", nargs="*", help="a suite (numba, loops, numpy, jobs, startup), a benchmark, or SUITE/BENCHMARK"
+        "names", nargs="*", help=f"a suite ({suites}), numba for the first four, a benchmark, or SUITE/BENCHMARK"
     )
     parser.add_argument("--rounds", type=int, default=3, help="processes for each side (default: 3)")
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     parser.add_argument("--sizes", type=int, nargs="+", default=[1, 10, 100], help="multiples of the jobs' usual size")
-    parser.add_argument("--chart", type=Path, help="draw the run ratios beside Numba in this SVG file")
+    parser.add_argument("--chart", type=Path, help="draw the four sets' run ratios in this SVG file")
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
-    spellings = {each: {each, *each.split("/")} for each in benchmarks()}
+    spellings = benchmarks()
     for name in set(options.names).difference(*spellings.values()):
-        parser.error(f"there is no benchmark {name!r}; choose from {', '.join(spellings)}")
+        near = difflib.get_close_matches(name, set().union(*spellings.values()), 5)
+        parser.error(f"there is no benchmark {name!r}; choose from {', '.join(near) or suites}")
     chosen = [each.split("/") for each in spellings if not options.names or spellings[each] & set(options.names)]
 
     rows: dict[str, Row] = {}
     for suite in dict(chosen):
         names = [name for each, name in chosen if each == suite]
-        rows |= (
-            run_jobs(names, options.rounds, options.sizes)
-            if suite == "jobs"
-            else run_suite(suite, names, options.rounds)
-        )
-    ratios = {key.removeprefix("numba/"): ratio(row["run"]) for key, row in rows.items() if key.startswith("numba/")}
+        if suite == "numpy":
+            lists_all = bool(options.names) and "numpy" not in options.names
+            rows |= run_functions(
+                {name: call for name, call in calls().items() if name in names}, options.rounds, lists_all
+            )
+        elif suite == "jobs":
+            rows |= run_jobs(names, options.rounds, options.sizes)
+        elif suite == "peers":
+            rows |= run_peers(names, options.rounds)
+        else:
+            rows |= run_suite(suite, names, options.rounds)
+    in_sets = {key: row for key, row in rows.items() if key.partition("/")[0] in SETS}
+    if len({key.partition("/")[0] for key in in_sets}) > 1:
+        print(f"{'':22}{'run':>34}{'compile':>34}")
+        print_means(f"mean of all {len(in_sets)}", list(in_sets.values()))
+    ratios = {key.partition("/")[2]: ratio(row["run"]) for key, row in in_sets.items()}
     if options.chart and ratios:
         options.chart.write_text(ratio_chart(ratios))
     if options.json:

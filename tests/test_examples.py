@@ -50,7 +50,14 @@ def test_the_readme_example_prints_what_it_says():
 
 
 def test_the_benchmark_driver_compares_with_numpy(tmp_path):
-    run(ROOT / "benchmarks/run.py", "--rounds", "1", "--json", tmp_path / "figures", "numpy/bright_pixels")
+    run(ROOT / "benchmarks/run.py", "--rounds", "1", "--json", tmp_path / "figures", "examples/bright_pixels")
     figures = json.loads((tmp_path / "figures").read_text())
-    assert list(figures) == ["numpy/bright_pixels"] and set(figures["numpy/bright_pixels"]["run"]) == {"peer", "oxjit"}
+    assert list(figures) == ["examples/bright_pixels"]
+    assert set(figures["examples/bright_pixels"]["run"]) == {"peer", "oxjit"}
     assert "no benchmark" in run(ROOT / "benchmarks/run.py", "brihgt", status=2).stderr
+
+
+def test_every_function_of_the_library_has_a_call_to_time(tmp_path):
+    """The driver fails for any function that has none, whichever it is asked for."""
+    run(ROOT / "benchmarks/run.py", "--rounds", "1", "--json", tmp_path / "figures", "flatnonzero")
+    assert list(json.loads((tmp_path / "figures").read_text())["numpy/flatnonzero"]) == ["small", "large"]
