@@ -12,7 +12,7 @@ import pytest
 from foreign import WithInterface
 from numpy.testing import assert_array_equal
 
-from oxjit import cuda, float32, float64, int64, njit, vectorize, void
+from oxjit import _native, cuda, float32, float64, int64, njit, vectorize, void
 from oxjit.errors import NumbaTypeSafetyWarning, NumbaWarning, TypingError
 from oxjit.extending import overload
 
@@ -365,3 +365,19 @@ def test_a_kernel_is_explained_with_the_overloads_for_kernels():
         out[0] = value
 
     assert "value: float32" in str(ask.explain(np.zeros(1)))
+
+
+def test_code_is_called_only_as_it_was_compiled_to_be():
+    def nothing():
+        pass
+
+    function = njit(nothing)
+    kernel = cuda.jit(nothing)
+    for code in (kernel._version_for(), njit(nothing, target="cuda")._version_for()):
+        with pytest.raises(TypeError, match="cannot be called in this way"):
+            _native.compiled_address(code)
+    with pytest.raises(TypeError, match="cannot be called in this way"):
+        _native.run_offloaded(function._version_for(), function, [], None)
+    kernel._code_for = lambda types, device: function._version_for()
+    with pytest.raises(TypeError, match="cannot be called in this way"):
+        kernel[1, 1]()

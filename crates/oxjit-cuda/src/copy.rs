@@ -119,7 +119,8 @@ impl Memory {
     /// Queues a copy of all of `source` to the start of this.
     pub fn copy_from(&self, source: &Memory, stream: &Stream) -> Result<()> {
         let size = source.size();
-        let (to, from) = (self.range(0, size, stream)?, source.range(0, size, stream)?);
+        let to = self.range(0, size, stream)?;
+        let from = source.range(0, size, stream)?;
         // SAFETY: the ranges are separate allocations, and are released after the stream's work.
         if to == from { Ok(()) } else { unsafe { stream.copy(to, from, size) } }
     }

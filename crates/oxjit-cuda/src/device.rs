@@ -75,7 +75,8 @@ impl Device {
     /// Reads a GPU's properties. Its context is made on first use.
     pub(crate) fn open(ordinal: usize) -> Result<Device> {
         use Attribute::*;
-        let (mut raw, mut name) = (0, [0u8; 256]);
+        let mut raw = 0;
+        let mut name = [0u8; 256];
         // SAFETY: the pointers are to live values, and the length leaves room for the terminator.
         unsafe {
             call!(cuDeviceGet(&mut raw, ordinal as i32))?;
@@ -161,7 +162,8 @@ impl Device {
     /// The GPU whose memory holds an address, or `None` if the driver knows of none.
     pub fn holding(address: u64) -> Option<Device> {
         let gpus = Device::gpus().ok()?;
-        let (mut ordinal, which) = (-1i32, CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+        let mut ordinal = -1i32;
+        let which = CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
         driver::ensure_not_forked().ok()?;
         // SAFETY: this attribute is an integer, and the driver only looks the address up.
         unsafe { call!(cuPointerGetAttribute((&raw mut ordinal).cast(), which, address)) }.ok()?;

@@ -48,7 +48,8 @@ impl Limits {
 
     /// Checks a grid and a block as a user wrote them.
     pub fn check_shape(&self, grid: [i64; 3], block: [i64; 3]) -> Result<(Dim3, Dim3)> {
-        let (grid, block) = (within("grid", grid, self.grid)?, within("block", block, self.block)?);
+        let grid = within("grid", grid, self.grid)?;
+        let block = within("block", block, self.block)?;
         let threads: u64 = block.into_iter().map(u64::from).product();
         if threads > self.threads_per_block.into() {
             let [x, y, z] = block;

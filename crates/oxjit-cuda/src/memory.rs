@@ -151,7 +151,8 @@ impl Memory {
     }
 
     fn release(&self) -> Result<()> {
-        let (device, users) = (self.device(), self.users());
+        let device = self.device();
+        let users = self.users();
         let Some(_context) = device.enter()? else { return Ok(()) };
         if users.on_foreign_stream || users.exported || !device.0.has_pool {
             device.finish()?;
@@ -182,7 +183,8 @@ impl Device {
     /// The free and the total bytes of memory. What the pool keeps for reuse does not count as free.
     pub fn memory_info(self) -> Result<(usize, usize)> {
         let Some(_context) = self.enter()? else { return Ok(host_memory_info()) };
-        let (mut free, mut total) = (0, 0);
+        let mut free = 0;
+        let mut total = 0;
         // SAFETY: the pointers are to live values.
         unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }?;
         Ok((free, total))

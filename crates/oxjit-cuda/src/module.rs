@@ -49,7 +49,8 @@ impl Module {
         use CUjit_option::*;
         let _context = device.enter_gpu()?;
         let text = CString::new(ptx).map_err(|e| Error::InvalidPtx { cause: e.to_string(), log: String::new() })?;
-        let (mut errors, mut notes) = (vec![0u8; LOG_BYTES + 1], vec![0u8; LOG_BYTES + 1]);
+        let mut errors = vec![0u8; LOG_BYTES + 1];
+        let mut notes = vec![0u8; LOG_BYTES + 1];
         let mut options = [
             CU_JIT_ERROR_LOG_BUFFER,
             CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
@@ -86,7 +87,8 @@ impl Module {
 
     /// The address and the size of a `.global` or `.const` variable.
     pub fn global(&self, name: &str) -> Result<(u64, usize)> {
-        let (mut address, mut size) = (0, 0);
+        let mut address = 0;
+        let mut size = 0;
         // SAFETY: the module is loaded, and the pointers are to live values.
         self.find(name, |name| unsafe {
             call!(cuModuleGetGlobal_v2(&mut address, &mut size, self.0.raw.0, name.as_ptr()))
@@ -159,8 +161,10 @@ impl Function {
         self.prepare(grid, block, dynamic_shared)?;
         let mut parameters: SmallVec<[*mut c_void; 64]> =
             words.iter().map(|word| (&raw const *word).cast_mut().cast()).collect();
-        let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
-        let (shared, list) = (dynamic_shared as u32, parameters.as_mut_ptr());
+        let [gx, gy, gz] = grid;
+        let [bx, by, bz] = block;
+        let shared = dynamic_shared as u32;
+        let list = parameters.as_mut_ptr();
         // SAFETY: the caller vouches for the parameters, which the driver copies before it returns.
         unsafe { call!(cuLaunchKernel(self.raw.0, gx, gy, gz, bx, by, bz, shared, stream.raw(), list, null_mut())) }
     }
@@ -179,7 +183,8 @@ impl Function {
         if static_shared + dynamic_shared <= limits.static_shared {
             return Ok(());
         }
-        let (which, most) = (Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, limits.shared - static_shared);
+        let which = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let most = limits.shared - static_shared;
         // SAFETY: the function's module is loaded, and its context is current.
         self.opted_in.get_or_init(|| unsafe { call!(cuFuncSetAttribute(self.raw.0, which, most as i32)) }).clone()
     }

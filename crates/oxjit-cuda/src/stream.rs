@@ -195,7 +195,8 @@ impl Event {
     pub fn milliseconds_until(&self, end: &Event) -> Result<f32> {
         end.device.ensure_is(self.device, "the second event")?;
         let time = |event: &Event| event.recorded.lock().unwrap_or_else(PoisonError::into_inner).ok_or(Error::NotTimed);
-        let (from, to) = (time(self)?, time(end)?);
+        let from = time(self)?;
+        let to = time(end)?;
         self.synchronize()?;
         end.synchronize()?;
         let (Some(_context), Some(Handle(first)), Some(Handle(last))) = (self.device.enter()?, self.raw, end.raw)

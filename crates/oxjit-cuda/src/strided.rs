@@ -113,7 +113,8 @@ fn copier(device: Device, axes: usize, width: usize) -> Result<Arc<Function>> {
 
 /// A grid-stride loop that takes each flat index apart, axis by axis.
 fn copier_ptx(axes: usize, width: usize) -> String {
-    let (mut parameters, mut steps) = (String::new(), String::new());
+    let mut parameters = String::new();
+    let mut steps = String::new();
     for axis in 0..axes {
         let _ = write!(parameters, ", .param .u64 extent{axis}, .param .u64 to{axis}, .param .u64 from{axis}");
         let split = if axis + 1 == axes {
@@ -131,7 +132,8 @@ fn copier_ptx(axes: usize, width: usize) -> String {
 "
         );
     }
-    let (bits, register_bits) = (width * 8, width.max(2) * 8);
+    let bits = width * 8;
+    let register_bits = width.max(2) * 8;
     format!(
         ".version 6.3
 .target sm_75

@@ -1,34 +1,24 @@
 //! What can go wrong in this crate.
 
 use std::ffi::{CStr, c_char};
-use std::fmt;
 
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The processor that was asked for is unknown, or cannot be used here.
+    #[error("{0}")]
     Target(String),
     /// The text is not a valid LLVM module.
+    #[error("invalid LLVM module: {0}")]
     InvalidModule(String),
     /// LLVM could not make machine code of a valid module.
+    #[error("LLVM could not generate code: {0}")]
     CodeGeneration(String),
     /// The object could not be loaded into this process.
+    #[error("cannot load compiled code: {0}")]
     Link(String),
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Target(message) => f.write_str(message),
-            Self::InvalidModule(message) => write!(f, "invalid LLVM module: {message}"),
-            Self::CodeGeneration(message) => write!(f, "LLVM could not generate code: {message}"),
-            Self::Link(message) => write!(f, "cannot load compiled code: {message}"),
-        }
-    }
-}
-
-impl std::error::Error for Error {}
 
 /// Turns what an LLVM call returned into a result.
 ///

@@ -184,7 +184,8 @@ impl Linker {
                 Name: LLVMOrcExecutionSessionIntern(self.session, entry.as_ptr()),
                 LookupFlags: LLVMOrcSymbolLookupFlags::LLVMOrcSymbolLookupFlagsRequiredSymbol,
             };
-            let (kind, answer) = (LLVMOrcLookupKind::LLVMOrcLookupKindStatic, (&raw mut result).cast());
+            let kind = LLVMOrcLookupKind::LLVMOrcLookupKindStatic;
+            let answer = (&raw mut result).cast();
             LLVMOrcExecutionSessionLookup(self.session, kind, &mut place, 1, &mut symbol, 1, receive, answer);
             LLVMOrcReleaseSymbolStringPoolEntry(symbol.Name);
         }

@@ -79,7 +79,8 @@ pub fn ptx(llvm_text: &str, capability: u32) -> Result<String, Error> {
             capability % 10
         ))
     };
-    let (triple, cpu) = (GPU_TRIPLE.to_owned(), format!("sm_{}", processor.ok_or_else(too_old)?));
+    let triple = GPU_TRIPLE.to_owned();
+    let cpu = format!("sm_{}", processor.ok_or_else(too_old)?);
     let features = if capability < 80 { "+ptx63" } else { "" }.to_owned();
     assembly(llvm_text, &HostTarget { triple, cpu, features, vector_bits: 0, fma: true, masked_memory: false })
 }
@@ -95,7 +96,8 @@ fn compile(llvm_text: &str, target: &HostTarget, file_type: LLVMCodeGenFileType)
         _ => create_machine(target)?,
     };
     // A fatal error leaves these in no fit state to be used or even destroyed, so it leaks them.
-    let (machine, context) = (ManuallyDrop::new(machine), ManuallyDrop::new(Context::create()));
+    let machine = ManuallyDrop::new(machine);
+    let context = ManuallyDrop::new(Context::create());
     let diagnostics = RefCell::new(Vec::<String>::new());
     // SAFETY: `diagnostics` outlives every use of the context.
     unsafe {
@@ -160,7 +162,8 @@ fn parse<'a>(context: &'a Context, llvm_text: &str, machine: &TargetMachine) -> 
     let text = format!("target datalayout = {:?} {llvm_text}\0", layout.as_str());
     // The parser stops at a nul, which must lie just past the buffer's end.
     let buffer = MemoryBuffer::create_from_memory_range(&text.as_bytes()[..text.len() - 1], "oxjit");
-    let (mut module, mut message) = (ptr::null_mut(), ptr::null_mut());
+    let mut module = ptr::null_mut();
+    let mut message = ptr::null_mut();
     // SAFETY: LLVM sets the message if it fails, and otherwise the module, and leaves the buffer with us. Inkwell's
     // wrapper would leak the buffer.
     let module = unsafe {
@@ -183,8 +186,10 @@ fn optimise(module: &Module, machine: &TargetMachine) -> Result<(), Error> {
 }
 
 fn emit(module: &Module, machine: &TargetMachine, file_type: LLVMCodeGenFileType) -> Result<Vec<u8>, Error> {
-    let (machine, module) = (machine.as_mut_ptr(), module.as_mut_ptr());
-    let (mut message, mut buffer) = (ptr::null_mut(), ptr::null_mut());
+    let machine = machine.as_mut_ptr();
+    let module = module.as_mut_ptr();
+    let mut message = ptr::null_mut();
+    let mut buffer = ptr::null_mut();
     // SAFETY: LLVM sets the message if it fails, and otherwise the buffer. Each is then ours to dispose of.
     unsafe {
         if LLVMTargetMachineEmitToMemoryBuffer(machine, module, file_type, &mut message, &mut buffer) != 0 {

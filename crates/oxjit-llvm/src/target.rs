@@ -57,7 +57,9 @@ impl HostTarget {
     }
 
     fn new(triple: &str, cpu: &str, features: &str) -> Self {
-        let (triple, cpu, features) = (triple.to_owned(), cpu.to_owned(), features.to_owned());
+        let triple = triple.to_owned();
+        let cpu = cpu.to_owned();
+        let features = features.to_owned();
         let mut target = Self { triple, cpu, features, vector_bits: 128, fma: true, masked_memory: false };
         if target.is_x86() {
             target.fma = target.has("fma");

@@ -37,7 +37,8 @@ pub fn batch_norm_step(
 ) -> PyResult<Vec<(u64, Py<PyAny>)>> {
     apply_cache_settings(py)?;
     let stream = device.map_or_else(Device::cpu, |device| device.0).default_stream();
-    let (mut given, mut acquired) = (Vec::new(), Vec::new());
+    let mut given = Vec::new();
+    let mut acquired = Vec::new();
     for array in &arrays {
         given.push(if device.is_some() {
             let array = array.cast::<DeviceArray>()?.get();

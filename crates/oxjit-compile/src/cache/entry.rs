@@ -32,10 +32,13 @@ mod tests {
         };
         for round in 0..20_000 {
             let code: Vec<u8> = (0..below(1 << (round % 13))).map(|_| below(256) as u8).collect();
-            let (key, whole) = (round as u128, encode(round as u128, &code));
+            let key = round as u128;
+            let whole = encode(round as u128, &code);
             assert_eq!(decode(key, &whole), Some(&code[..]));
             assert_eq!(decode(key ^ 1 << below(128), &whole), None);
-            let (mut file, at, other) = (whole.clone(), below(whole.len()), below(whole.len()));
+            let mut file = whole.clone();
+            let at = below(whole.len());
+            let other = below(whole.len());
             match below(6) {
                 0 => file[at] ^= 1 << below(8),
                 1 => file.truncate(at),

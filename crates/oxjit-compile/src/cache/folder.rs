@@ -54,7 +54,8 @@ impl Folder {
         self.make_room((bytes.len() as u64).div_ceil(BLOCK))?;
         // A forked child has its parent's random state, and containers share process ids.
         let unique = RandomState::new().hash_one(std::process::id());
-        let (path, draft) = (self.entry(key), self.entry(key).with_extension(format!("{unique:x}")));
+        let path = self.entry(key);
+        let draft = self.entry(key).with_extension(format!("{unique:x}"));
         let (mut file, _) = open_private(OpenOptions::new().write(true).create_new(true), &draft)?;
         file.write_all(&bytes).and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
     }

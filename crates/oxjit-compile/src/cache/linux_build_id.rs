@@ -39,7 +39,9 @@ unsafe extern "C" fn visit(object: *mut dl_phdr_info, _: usize, found: *mut c_vo
 fn build_id(mut notes: &[u8]) -> Option<&[u8]> {
     loop {
         let word = |at: usize| Some(u32::from_ne_bytes(*notes.get(at..)?.first_chunk()?));
-        let (name_length, length, kind) = (word(0)? as usize, word(4)? as usize, word(8)?);
+        let name_length = word(0)? as usize;
+        let length = word(4)? as usize;
+        let kind = word(8)?;
         let start = 12 + name_length.next_multiple_of(4);
         if kind == GNU_BUILD_ID && notes.get(12..start)? == b"GNU\0" {
             return notes.get(start..start + length);

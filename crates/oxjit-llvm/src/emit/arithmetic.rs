@@ -65,7 +65,9 @@ impl Writer<'_> {
 
     pub(super) fn binary(&mut self, op: Binary, fast_math: FastMath, of: Ty, a: &str, b: &str) -> String {
         use Binary::*;
-        let (name, t, mask) = (format!("{op:?}").to_lowercase(), ty(of), ty(of.with_lane(Lane::Bool)));
+        let name = format!("{op:?}").to_lowercase();
+        let t = ty(of);
+        let mask = ty(of.with_lane(Lane::Bool));
         match op {
             SMin | SMax | UMin | UMax | CopySign => {
                 format!("call {t} @llvm.{name}.{}({t} {a}, {t} {b})", mangled(of))
@@ -86,8 +88,8 @@ impl Writer<'_> {
                 if matches!(op, FMin | FMax) {
                     return chosen;
                 }
-                let (chosen, is_nan) =
-                    (self.temporary(format_args!("{chosen}")), self.temporary(format_args!("fcmp uno {t} {b}, {b}")));
+                let chosen = self.temporary(format_args!("{chosen}"));
+                let is_nan = self.temporary(format_args!("fcmp uno {t} {b}, {b}"));
                 format!("select {mask} {is_nan}, {t} {b}, {t} {chosen}")
             }
             Add | Sub | Mul | SDiv | UDiv | SRem | URem | And | Or | Xor | Shl | LShr | AShr => {
@@ -108,7 +110,8 @@ impl Writer<'_> {
 
     fn reduce_by_halves(&mut self, op: Binary, mut of: Ty, mut vector: String) -> String {
         while let Ty::Vector(lane, lanes @ 2..) = of {
-            let (whole, half) = (ty(of), lanes / 2);
+            let whole = ty(of);
+            let half = lanes / 2;
             let [low, high] = [0..half, half..lanes].map(|part| {
                 self.temporary(format_args!(
                     "shufflevector {whole} {vector}, {whole} poison, <{half} x i32> {}",

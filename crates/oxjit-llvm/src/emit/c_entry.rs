@@ -13,7 +13,8 @@ fn c_type(dtype: DType) -> String {
 /// A C function of real scalars. It gives the handler its arguments, a word each, and a zeroed word for the result.
 pub fn emit_c_entry(params: &[DType], result: Option<DType>) -> String {
     let [handler, data] = C_HANDLER;
-    let (mut names, mut stores) = (Vec::new(), String::new());
+    let mut names = Vec::new();
+    let mut stores = String::new();
     for (at, &param) in params.iter().enumerate() {
         names.push(format!("{} %a{at}", c_type(param)));
         stores += &format!("  %p{at} = getelementptr i64, ptr %words, i64 {at}\n  store {}, ptr %p{at}\n", names[at]);
@@ -29,7 +30,8 @@ pub fn emit_c_entry(params: &[DType], result: Option<DType>) -> String {
             (format!("{extension}{name}"), format!("%value = load {name}, ptr %result\n  ret {name} %value"))
         }
     };
-    let (names, count) = (names.join(", "), params.len() + 1);
+    let names = names.join(", ");
+    let count = params.len() + 1;
     format!(
         "@{data} = external global [0 x i8]\ndeclare void @{handler}(ptr, ptr, ptr) nounwind\n\
          define {returned} @{ENTRY}({names}) nounwind {{\n  %words = alloca [{count} x i64]\n  %result = alloca i64\n\

@@ -43,7 +43,9 @@ impl Writer<'_> {
     }
 
     pub(super) fn branch(&mut self, op: &Op) {
-        let (then, rest, condition) = (self.fresh(), self.fresh(), self.operand(op.condition()));
+        let then = self.fresh();
+        let rest = self.fresh();
+        let condition = self.operand(op.condition());
         let is_rare = self.func.def_op(op.condition()).is_some_and(|test| test.kind == OpKind::Unlikely);
         self.line(format_args!("br i1 {condition}, label {then}, label {rest}{}", if is_rare { UNLIKELY } else { "" }));
         self.start_block(then);
@@ -53,7 +55,9 @@ impl Writer<'_> {
 
     /// A loop tests at the bottom, and a counted one also once before the top.
     pub(super) fn repeat(&mut self, op: &Op) {
-        let (body, top, after) = (op.body(), self.fresh(), self.fresh());
+        let body = op.body();
+        let top = self.fresh();
+        let after = self.fresh();
         let index = self.func.indices(op).first();
         let count = op.extents().first().map(|&count| self.operand(count));
         let entry = self.edge(op.inits());

@@ -99,8 +99,8 @@ impl Writer<'_> {
     }
 
     fn print(&mut self, format: &str, values: &[Value]) {
-        let (name, text) =
-            (format!("oxjit_format_{}", self.shared.declarations.len()), format.replace('\0', "") + "\0");
+        let name = format!("oxjit_format_{}", self.shared.declarations.len());
+        let text = format.replace('\0', "") + "\0";
         let definition = format!("@{name} = private constant {}\n", initialiser(text.as_bytes()));
         self.shared.declarations.insert(name.clone(), definition);
         let words = self.words_in_frame(values);
@@ -123,7 +123,8 @@ impl Writer<'_> {
         let order = if self.shared.gpu { "syncscope(\"device\") monotonic" } else { "seq_cst" };
         let name = match atomic {
             Atomic::CompareAndSwap => {
-                let (expected, of) = (self.typed(op.expected()), ty(self.func.ty(result)));
+                let expected = self.typed(op.expected());
+                let of = ty(self.func.ty(result));
                 let pair = self.temporary(format_args!("cmpxchg ptr {address}, {expected}, {value} {order} monotonic"));
                 return self.line(format_args!("%{result} = extractvalue {{ {of}, i1 }} {pair}, 0"));
             }
@@ -168,7 +169,9 @@ impl Writer<'_> {
         self.line(format_args!("br i1 {is_first}, label %report, label %reported"));
         self.start_block("%report".to_owned());
         for word in (0..2 + self.shared.max_values.max(2)).filter(|&word| word != 1) {
-            let (from, to, value) = (self.word("%context", word), self.word("%fault", 1 + word), self.fresh());
+            let from = self.word("%context", word);
+            let to = self.word("%fault", 1 + word);
+            let value = self.fresh();
             self.load(&value, Ty::I64, &from);
             self.store(&value, Ty::I64, &to);
         }

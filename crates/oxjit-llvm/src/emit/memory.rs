@@ -55,7 +55,8 @@ impl Writer<'_> {
             true => (["gather", "scatter"], format!("<{lanes} x ptr>"), format!("{}.v{lanes}p0", mangled(held))),
             false => (["load", "store"], "ptr".to_owned(), format!("{}.p0", mangled(held))),
         };
-        let (t, place) = (ty(held), format!("{pointer} align 1 {address}, {mask}"));
+        let t = ty(held);
+        let place = format!("{pointer} align 1 {address}, {mask}");
         match stored {
             Some(value) => {
                 let value = self.as_stored(&self.operand(value), of);
@@ -91,7 +92,8 @@ impl Writer<'_> {
     }
 
     pub(super) fn store(&mut self, value: &str, of: Ty, address: &str) {
-        let (value, alignment) = (self.as_stored(value, of), self.alignment(of));
+        let value = self.as_stored(value, of);
+        let alignment = self.alignment(of);
         self.line(format_args!("store {} {value}, ptr {address}, align {alignment}", ty(in_memory(of))));
     }
 

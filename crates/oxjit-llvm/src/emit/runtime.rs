@@ -26,7 +26,8 @@ impl Writer<'_> {
         carried.extend(values.iter().cloned().chain(["0".to_owned(), "0".to_owned()]).take(2));
         self.shared.sites.push((site.clone(), span));
         self.shared.max_values = self.shared.max_values.max(values.len());
-        let (next, failing) = (self.fresh(), if values.len() > 2 { self.fresh() } else { "%fail".to_owned() });
+        let next = self.fresh();
+        let failing = if values.len() > 2 { self.fresh() } else { "%fail".to_owned() };
         self.line(format_args!("br i1 {passes}, label {next}, label {failing}{LIKELY}"));
         if values.len() > 2 {
             self.start_block(failing);
@@ -96,7 +97,8 @@ impl Writer<'_> {
 
     /// Raises rather than overflow the stack.
     pub(super) fn check_stack(&mut self) {
-        let (address, limit) = (self.word("%context", STACK_LIMIT), self.fresh());
+        let address = self.word("%context", STACK_LIMIT);
+        let limit = self.fresh();
         self.load(&limit, Ty::PTR, &address);
         self.frame += "  %here = alloca i8\n";
         let has_room = self.temporary(format_args!("icmp ugt ptr %here, {limit}"));
@@ -105,11 +107,15 @@ impl Writer<'_> {
     }
 
     pub(super) fn poll(&mut self, work: Value) {
-        let (address, budget, work) = (self.word("%context", BUDGET), self.fresh(), self.operand(work));
+        let address = self.word("%context", BUDGET);
+        let budget = self.fresh();
+        let work = self.operand(work);
         self.load(&budget, Ty::I64, &address);
         let left = self.temporary(format_args!("sub i64 {budget}, {work}"));
         self.store(&left, Ty::I64, &address);
-        let (lasts, ask, next) = (self.temporary(format_args!("icmp sgt i64 {left}, -1")), self.fresh(), self.fresh());
+        let lasts = self.temporary(format_args!("icmp sgt i64 {left}, -1"));
+        let ask = self.fresh();
+        let next = self.fresh();
         self.line(format_args!("br i1 {lasts}, label {next}, label {ask}{LIKELY}"));
         self.start_block(ask);
         let attributes = "cold memory(argmem: readwrite, inaccessiblemem: readwrite)";
@@ -123,7 +129,8 @@ impl Writer<'_> {
 
     /// Passes on a callee's failure.
     fn propagate(&mut self, status: &str) {
-        let (succeeded, next) = (self.temporary(format_args!("icmp eq i32 {status}, 0")), self.fresh());
+        let succeeded = self.temporary(format_args!("icmp eq i32 {status}, 0"));
+        let next = self.fresh();
         self.line(format_args!("br i1 {succeeded}, label {next}, label %unwind{LIKELY}"));
         self.unwinds = true;
         self.start_block(next);
@@ -195,7 +202,8 @@ impl Writer<'_> {
             self.leave(0, &results);
         }
         if !self.failures.is_empty() {
-            let (edges, words) = (std::mem::take(&mut self.failures), [0, VALUES, VALUES + 1]);
+            let edges = std::mem::take(&mut self.failures);
+            let words = [0, VALUES, VALUES + 1];
             let names = words.map(|_| (self.fresh(), "i64".to_owned()));
             self.start_block("%fail".to_owned());
             self.phis(&names, &edges);

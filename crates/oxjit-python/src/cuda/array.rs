@@ -8,8 +8,8 @@ use super::errors::OrRaise;
 use super::memory::DeviceMemory;
 use crate::dispatch::compiled::Compiled;
 use crate::marshal::classes::ndarray_class;
-use crate::marshal::ndarray::Array;
-use numpy::npyffi::{NPY_ARRAY_F_CONTIGUOUS, NPY_ARRAY_WRITEABLE, PY_ARRAY_API};
+use crate::marshal::ndarray::{Array, View};
+use numpy::npyffi::{NPY_ARRAY_F_CONTIGUOUS, NPY_ARRAY_WRITEABLE};
 use numpy::{PyArrayDescr, PyUntypedArray, PyUntypedArrayMethods};
 use oxjit_compile::RunError;
 use oxjit_cuda::{Error, Stream, Strided};
@@ -17,7 +17,6 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 use pyo3::{PyTraverseError, PyVisit, ffi};
-use std::ptr::{null_mut, with_exposed_provenance_mut};
 
 /// An instance of `class` that views the memory at an address, which `owner` keeps alive.
 #[pyfunction]
@@ -25,14 +24,13 @@ use std::ptr::{null_mut, with_exposed_provenance_mut};
 pub fn array_at<'py>(
     class: &Bound<'py, PyType>,
     address: usize,
-    mut shape: Vec<isize>,
-    mut strides: Option<Vec<isize>>,
+    shape: Vec<isize>,
+    strides: Option<Vec<isize>>,
     dtype: Bound<'py, PyArrayDescr>,
     fortran: bool,
     writable: bool,
     owner: Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let py = class.py();
     // SAFETY: both are classes.
     if unsafe { ffi::PyType_IsSubtype(class.as_type_ptr(), ndarray_class()) } == 0 {
         return Err(PyTypeError::new_err("the class must be an ndarray"));
@@ -42,18 +40,11 @@ pub fn array_at<'py>(
     }
     let flags = if writable { NPY_ARRAY_WRITEABLE } else { 0 } | if fortran { NPY_ARRAY_F_CONTIGUOUS } else { 0 };
     // Given no address, NumPy would allocate. Only an empty array has none.
-    let data = with_exposed_provenance_mut(if address == 0 { 256 } else { address });
-    let (ndim, strides) = (shape.len() as _, strides.as_mut().map_or(null_mut(), |strides| strides.as_mut_ptr()));
-    // SAFETY: NumPy copies the shape and strides, reads no element, and takes over the dtype and the owner.
-    unsafe {
-        let (class, descr, shape) = (class.as_type_ptr(), dtype.into_ptr().cast(), shape.as_mut_ptr());
-        let made = PY_ARRAY_API.PyArray_NewFromDescr(py, class, descr, ndim, shape, strides, data, flags, null_mut());
-        let made = Bound::from_owned_ptr_or_err(py, made)?;
-        match PY_ARRAY_API.PyArray_SetBaseObject(py, made.as_ptr().cast(), owner.into_ptr()) {
-            0 => Ok(made),
-            _ => Err(PyErr::fetch(py)),
-        }
-    }
+    let data = if address == 0 { 256 } else { address };
+    let view =
+        View { dtype: dtype.into_any(), data, shape: &shape, strides: strides.as_deref(), flags, base: Some(owner) };
+    // SAFETY: the class and the strides have been checked.
+    unsafe { view.into_array(class.as_type_ptr()) }
 }
 
 /// The base of `DeviceNDArray`.
@@ -117,7 +108,9 @@ impl DeviceArray {
         if !(phantom.is_contiguous() && host.is_contiguous() && bytes(phantom) == bytes(host)) {
             return Err(PyValueError::new_err("a transfer needs two contiguous arrays of one size"));
         }
-        let (address, pointer, size) = (data(phantom) as u64, data(host), bytes(host));
+        let address = data(phantom) as u64;
+        let pointer = data(host);
+        let size = bytes(host);
         self.acquire(stream).or_raise()?;
         host.py().detach(|| copy(address, pointer, size)).and_then(|()| self.release(stream)).or_raise()
     }
@@ -187,8 +180,11 @@ impl DeviceArray {
 
     /// Copies from an array of the same shape and item size, which does not overlap this one.
     fn _assign(&self, py: Python<'_>, source: &DeviceArray, stream: &CudaStream) -> PyResult<()> {
-        let (to, from, stream) = (self.phantom.bind(py), source.phantom.bind(py), &stream.0);
-        let (shape, size) = (to.shape(), itemsize(to));
+        let to = self.phantom.bind(py);
+        let from = source.phantom.bind(py);
+        let stream = &stream.0;
+        let shape = to.shape();
+        let size = itemsize(to);
         if (shape, size) != (from.shape(), itemsize(from)) {
             return Err(PyValueError::new_err("a copy needs two arrays of one shape and item size"));
         }
@@ -201,7 +197,8 @@ impl DeviceArray {
 
     /// Sets every byte of a contiguous array to zero.
     fn _zero(&self, py: Python<'_>, stream: &CudaStream) -> PyResult<()> {
-        let (phantom, stream) = (self.phantom.bind(py), &stream.0);
+        let phantom = self.phantom.bind(py);
+        let stream = &stream.0;
         if !phantom.is_contiguous() {
             return Err(PyValueError::new_err("only a contiguous array can be zeroed"));
         }

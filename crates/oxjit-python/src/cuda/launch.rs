@@ -94,7 +94,8 @@ impl Launch {
 
     /// `values` has one for each parameter, with a phantom in the place of each of the `arrays`.
     fn launch<'py>(&self, py: Python<'py>, values: &[Bound<'py, PyAny>], arrays: &[&DeviceArray]) -> PyResult<()> {
-        let (stream, mut flattened) = (self.chosen_stream()?, Flattened::default());
+        let stream = self.chosen_stream()?;
+        let mut flattened = Flattened::default();
         let device = stream.device();
         let (grid, block) = device.limits().check_shape(self.griddim.into(), self.blockdim.into()).or_raise()?;
         for (index, value) in values.iter().enumerate() {
@@ -103,7 +104,7 @@ impl Launch {
                 None => flattened.push(value, 0).map_err(|e| Dispatcher::blame(self.dispatcher.bind(py), index, e))?,
             }
         }
-        flattened.push_device(if device.is_gpu() { 1 + device.ordinal() as usize } else { 0 });
+        flattened.push_device(if device.is_gpu() { 1 + device.ordinal() } else { 0 });
         let known = self.dispatcher.get().known(&flattened.key);
         let entry = known.map_or_else(|| self.missed(py, values, &flattened.key, device), Ok)?;
         entry.convert(&mut flattened, self.dispatcher.bind(py))?;
@@ -132,7 +133,8 @@ impl Launch {
         stream: Option<Py<CudaStream>>,
         sharedmem: usize,
     ) -> PyResult<Launch> {
-        let (griddim, blockdim) = (extents("grid", grid)?, extents("block", block)?);
+        let griddim = extents("grid", grid)?;
+        let blockdim = extents("block", block)?;
         Ok(Launch { dispatcher, waits, griddim, blockdim, stream, sharedmem })
     }
 
@@ -147,13 +149,15 @@ impl Launch {
         args: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<()> {
-        let (py, this) = (slf.py(), slf.get());
+        let py = slf.py();
+        let this = slf.get();
         let dispatcher = this.dispatcher.bind(py);
         Dispatcher::_check_watches(dispatcher)?;
         if dispatcher.getattr(intern!(py, "_copied_arrays"))?.is_truthy()? {
             dispatcher.call_method0(intern!(py, "_check_copied_arrays"))?;
         }
-        let (parameters, mut bound) = (dispatcher.get().parameters()?, args.iter().collect::<Arguments>());
+        let parameters = dispatcher.get().parameters()?;
+        let mut bound = args.iter().collect::<Arguments>();
         if keywords.is_some() || !parameters.are_exactly(bound.len()) {
             bound = parameters.bind(py, &bound, &mut keywords.into_iter().flatten())?;
         }
@@ -161,7 +165,8 @@ impl Launch {
         if UNFINISHED_CALLBACKS.load(Ordering::Acquire) != 0 {
             return stage();
         }
-        let (mut values, mut arrays) = (Arguments::new(), SmallVec::<[_; 12]>::new());
+        let mut values = Arguments::new();
+        let mut arrays = SmallVec::<[_; 12]>::new();
         for argument in &bound {
             if let Some(array) = argument.cast::<DeviceArray>().ok().map(Bound::get).filter(|a| a.has_plain_dtype(py)) {
                 values.push(array.phantom.bind(py).clone().into_any());

@@ -51,10 +51,12 @@ pub fn translate<'py, T: Send>(
     entry: Entry,
     back_end: impl FnOnce(Module, &Type, ConstantData) -> Result<T, Box<Diagnostic>> + Send,
 ) -> PyResult<Translated<'py, T>> {
-    let (py, start) = (request.callee.py(), Instant::now());
+    let py = request.callee.py();
+    let start = Instant::now();
     apply_cache_settings(py)?;
     let mut host = host_for(request.callee, request.bindings_to_come)?;
-    let (function, signature) = (host.function(request.callee)?, host.signature(request.params, request.result)?);
+    let function = host.function(request.callee)?;
+    let signature = host.signature(request.params, request.result)?;
     let is_generator = code_objects::is_generator(&request.callee.get_item(1)?)?;
     let outcome = errors::without_panic(|| {
         check_params(&signature)?;
@@ -69,7 +71,8 @@ pub fn translate<'py, T: Send>(
         if host.is_debugging() && entry.takes_debug_checks() {
             oxjit_compile::check_unwritten(&mut module);
         }
-        let (constants, lowering) = (ConstantData { symbols: &symbols, arrays: &constants }, start.elapsed());
+        let constants = ConstantData { symbols: &symbols, arrays: &constants };
+        let lowering = start.elapsed();
         Ok((py.detach(|| back_end(module, &result, constants))?, params, result, lowering))
     });
     if let Some(interruption) = host.interruption {

@@ -119,7 +119,8 @@ impl Compiled {
     pub unsafe fn run(&self, py: Python<'_>, args: &[u64], nogil: bool) -> PyResult<Words> {
         let mut results = Words::default();
         results.extend((0..self.result_words).map(|_| 0));
-        let (program, words) = (&self.program, &mut results[..]);
+        let program = &self.program;
+        let words = &mut results[..];
         // SAFETY: the caller vouches for the arguments, and the results have room.
         let mut run = move || unsafe { program.run(args, words) };
         let calls_python = self.objects.calls_python();
@@ -160,7 +161,8 @@ impl Compiled {
     pub unsafe fn call<'py>(&self, py: Python<'py>, args: &[u64], nogil: bool) -> PyResult<Bound<'py, PyAny>> {
         let mut results = Words::default();
         results.extend((0..self.result_words).map(|_| 0));
-        let (program, words) = (&self.program, &mut results[..]);
+        let program = &self.program;
+        let words = &mut results[..];
         // SAFETY: the caller vouches for the arguments, and the results have room.
         let mut run = move || unsafe { program.run(args, words) };
         let outcome = match if nogil { py.detach(run) } else { run() } {

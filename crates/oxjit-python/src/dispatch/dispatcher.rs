@@ -146,7 +146,8 @@ impl Dispatcher {
         let as_data = |arg: &Bound<'py, PyAny>| {
             if is_string(&arg) { Fields::of_text(arg).map(Bound::into_any) } else { Ok(arg.clone()) }
         };
-        let (args, mut flattened) = (args.iter().map(as_data).collect::<PyResult<Vec<_>>>()?, Flattened::default());
+        let args = args.iter().map(as_data).collect::<PyResult<Vec<_>>>()?;
+        let mut flattened = Flattened::default();
         match Self::find(slf, &args, &mut flattened) {
             Err(error) if errors::is_typing_error(slf.py(), &error) => {
                 slf.get().state.borrow_mut().needs_constant_strings = true;
@@ -234,7 +235,8 @@ impl Dispatcher {
         args: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Py<Compiled>> {
-        let (args, parameters) = (args.iter().collect::<Arguments>(), slf.get().parameters()?);
+        let args = args.iter().collect::<Arguments>();
+        let parameters = slf.get().parameters()?;
         let bound = parameters.bind(slf.py(), &args, &mut keywords.into_iter().flatten())?;
         let entry = Self::find(slf, &bound, &mut Flattened::default())?;
         Ok(entry.compiled.clone_ref(slf.py()))
@@ -288,6 +290,7 @@ pub fn bind_arguments<'py>(
     args: &Bound<'py, PyTuple>,
     keywords: &Bound<'py, PyDict>,
 ) -> PyResult<Bound<'py, PyTuple>> {
-    let (py, parameters) = (args.py(), dispatcher.get().parameters()?);
+    let py = args.py();
+    let parameters = dispatcher.get().parameters()?;
     PyTuple::new(py, parameters.bind(py, &args.iter().collect::<Arguments>(), &mut keywords.iter())?)
 }

@@ -89,7 +89,8 @@ impl Entry {
     #[inline(never)]
     unsafe fn call_lending<'py>(&self, py: Python<'py>, flattened: &mut Flattened<'py>) -> PyResult<Bound<'py, PyAny>> {
         let compiled = self.compiled.get();
-        let (mut loan, mut start) = (Loan::new(py, &compiled.objects), 0);
+        let mut loan = Loan::new(py, &compiled.objects);
+        let mut start = 0;
         let counted = self.lending == Lending::Arrays;
         for param in &compiled.params {
             // SAFETY: these are the parameter's words.

@@ -50,7 +50,8 @@ impl Generator {
         arguments: Mirrors,
         nogil: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, storage) = (compiled.py(), List::create(2, 1).expose_provenance());
+        let py = compiled.py();
+        let storage = List::create(2, 1).expose_provenance();
         if storage == 0 {
             return Err(PyMemoryError::new_err("out of memory for a generator"));
         }

@@ -15,7 +15,8 @@ use std::path::PathBuf;
 pub fn variable_types<'py>(callee: &Bound<'py, PyAny>, params: &Bound<'py, PyAny>) -> PyResult<Remarks> {
     let py = callee.py();
     let mut host = host_for(callee, PyDict::new(py))?;
-    let (function, signature) = (host.function(callee)?, host.signature(params, None)?);
+    let function = host.function(callee)?;
+    let signature = host.signature(params, None)?;
     let outcome = errors::without_panic(|| oxjit_front::variable_types(&mut host, &function, &signature));
     let types = outcome.map_err(|error| host.interruption.unwrap_or_else(|| errors::compile_error(py, &error)))?;
     Ok(remarks(types.iter().map(|(remark, trace)| (remark, trace.clone())).collect(), false))

@@ -26,7 +26,8 @@ impl Parameters {
     pub fn of(function: &Bound<'_, PyAny>) -> PyResult<Parameters> {
         let code = function.getattr("__code__")?;
         let number = |name: &str| code.getattr(name)?.extract::<usize>();
-        let (positional, positional_only) = (number("co_argcount")?, number("co_posonlyargcount")?);
+        let positional = number("co_argcount")?;
+        let positional_only = number("co_posonlyargcount")?;
         let named = positional + number("co_kwonlyargcount")?;
         let mut names: Vec<Py<PyString>> = code.getattr("co_varnames")?.extract()?;
         names.truncate(named + usize::from(number("co_flags")? as u32 & VARARGS != 0));
@@ -63,7 +64,8 @@ impl Parameters {
         let count = args.len();
         let varargs = self.names.len() > self.defaults.len();
         if count > self.positional && !varargs {
-            let (most, plural) = (self.positional, if self.positional == 1 { "" } else { "s" });
+            let most = self.positional;
+            let plural = if self.positional == 1 { "" } else { "s" };
             let verb = if count == 1 { "was" } else { "were" };
             return Err(self.mistake(py, format!("takes {most} positional argument{plural} but {count} {verb} given")));
         }

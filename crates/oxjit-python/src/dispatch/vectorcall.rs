@@ -31,7 +31,8 @@ unsafe extern "C" fn call(callable: Object, args: *const Object, count: usize, n
     // SAFETY: CPython holds the GIL, and lends us a dispatcher, this many positional arguments, and then a value for
     // each keyword's name. A `Bound` is laid out as a pointer.
     let (dispatcher, names, values, count) = unsafe {
-        let (py, count) = (Python::assume_attached(), count & !ARGUMENTS_OFFSET);
+        let py = Python::assume_attached();
+        let count = count & !ARGUMENTS_OFFSET;
         let names = Borrowed::from_ptr_or_opt(py, names).map(|names| names.cast_unchecked::<PyTuple>());
         let values: &[Bound<PyAny>] = match count + names.map_or(0, |names| names.len()) {
             0 => &[],
@@ -68,7 +69,9 @@ pub fn with_vectorcall<'py>(base: &Bound<'py, PyType>) -> PyResult<Bound<'py, Py
     }
     let sample = Bound::new(py, Dispatcher::default())?;
     let offset = std::ptr::from_ref(&sample.get().vectorcall).addr() - sample.as_ptr().addr();
-    let (name, type_code, flags) = (c"__vectorcalloffset__".as_ptr(), ffi::Py_T_PYSSIZET, ffi::Py_READONLY);
+    let name = c"__vectorcalloffset__".as_ptr();
+    let type_code = ffi::Py_T_PYSSIZET;
+    let flags = ffi::Py_READONLY;
     let member = ffi::PyMemberDef { name, type_code, offset: offset as isize, flags, doc: null() };
     let mut members = [member, ffi::PyMemberDef::default()];
     let members = ffi::PyType_Slot { slot: ffi::Py_tp_members, pfunc: members.as_mut_ptr().cast() };

@@ -125,8 +125,8 @@ impl<'py> PythonHost<'py> {
             declared,
         ) = options.extract::<((_, _), _, _, (_, _, _, _), _, Vec<(Any, Any)>)>()?;
         let locals = declared.iter().map(|(name, code)| Ok((text(name)?, self.objects.decode(code)?)));
-        let (fast_math, locals) =
-            (FastMath { reassociate, contract, reciprocal, either_zero }, locals.collect::<PyResult<_>>()?);
+        let fast_math = FastMath { reassociate, contract, reciprocal, either_zero };
+        let locals = locals.collect::<PyResult<_>>()?;
         Ok(Options {
             parallel,
             allows_races,
@@ -175,7 +175,8 @@ impl<'py> PythonHost<'py> {
     }
 
     fn read_global(&mut self, scope: Handle, name: &str) -> PyResult<Option<Constant>> {
-        let (py, scope) = (self.py, self.objects.get(self.py, scope));
+        let py = self.py;
+        let scope = self.objects.get(self.py, scope);
         let globals = scope.getattr(intern!(py, "__globals__"))?;
         let at_root = globals.is(self.root.getattr(intern!(py, "__globals__"))?);
         let to_come = if at_root { self.bindings_to_come.get_item(name)? } else { None };
@@ -191,7 +192,8 @@ impl<'py> PythonHost<'py> {
     }
 
     fn read_captured(&mut self, scope: Handle, index: usize) -> PyResult<Option<Constant>> {
-        let (py, scope) = (self.py, self.objects.get(self.py, scope));
+        let py = self.py;
+        let scope = self.objects.get(self.py, scope);
         let cell = scope.getattr(intern!(py, "__closure__"))?.get_item(index)?;
         let name = scope.getattr(intern!(py, "__code__"))?.getattr(intern!(py, "co_freevars"))?.get_item(index)?;
         let to_come = if scope.is(&self.root) { self.bindings_to_come.get_item(&name)? } else { None };

@@ -82,7 +82,8 @@ impl<'a, 'py> Boxer<'a, 'py> {
     /// # Safety
     /// As for [`value`].
     pub unsafe fn value(&mut self, ty: &Type, words: &[u64], holder: Holder) -> PyResult<Bound<'py, PyAny>> {
-        let (py, objects) = (self.py, self.objects);
+        let py = self.py;
+        let objects = self.objects;
         let is_container = match ty {
             Type::List(_) => holder != Holder::Struct,
             Type::Group(Group::Struct(class, _), _) => objects.is_mirrored(*class),
@@ -135,7 +136,8 @@ impl<'a, 'py> Boxer<'a, 'py> {
     /// As for [`value`], with a value of each type in turn.
     unsafe fn members(&mut self, types: &[Type], words: &[u64], holder: Holder) -> PyResult<Bound<'py, PyTuple>> {
         // Every member is boxed even after one fails, so that each reference is released.
-        let (mut start, mut members) = (0, SmallVec::<[_; 8]>::new());
+        let mut start = 0;
+        let mut members = SmallVec::<[_; 8]>::new();
         for member in types {
             // SAFETY: these are the member's words.
             members.push(unsafe { self.value(member, &words[start..], holder) });
@@ -222,7 +224,8 @@ impl<'a, 'py> Boxer<'a, 'py> {
             mirror.agree(frozen(&now)?);
             return Ok(());
         };
-        let (before, now) = (&agreed.native[0], Contents::of(mirror.native(0)));
+        let before = &agreed.native[0];
+        let now = Contents::of(mirror.native(0));
         let earlier = agreed.python.bind(py).cast::<PyTuple>()?;
         let items = PyList::empty(py);
         for at in 0..now.length {
@@ -312,7 +315,8 @@ impl<'a, 'py> Boxer<'a, 'py> {
 /// # Safety
 /// As for [`value`].
 unsafe fn text<'py>(py: Python<'py>, words: &[u64]) -> PyResult<Bound<'py, PyAny>> {
-    let (data, bytes) = (with_exposed_provenance_mut(words[1] as usize), 4 * words[2] as isize);
+    let data = with_exposed_provenance_mut(words[1] as usize);
+    let bytes = 4 * words[2] as isize;
     let mut order = if cfg!(target_endian = "little") { -1 } else { 1 };
     // SAFETY: the words are a contiguous array of code points, and we own a reference to its owner.
     unsafe {

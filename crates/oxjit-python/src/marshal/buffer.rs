@@ -1,15 +1,15 @@
 //! NumPy arrays over the memory that compiled code returns.
 
 use super::classes::ndarray_class;
-use super::ndarray::{Array, numpy_dtype};
+use super::ndarray::{Array, View, numpy_dtype};
 use super::owners::python_owner;
-use numpy::npyffi::{NPY_ARRAY_WRITEABLE, PY_ARRAY_API};
+use numpy::npyffi::NPY_ARRAY_WRITEABLE;
 use oxjit_front::ArrayType;
 use oxjit_runtime::{Object, oxjit_release};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use std::ffi::c_int;
-use std::ptr::{null_mut, with_exposed_provenance_mut};
+use std::ptr::with_exposed_provenance_mut;
 
 /// One reference to memory that compiled code allocated. It is the base of the arrays that view that memory.
 #[pyclass(frozen, module = "oxjit._native")]
@@ -44,7 +44,10 @@ pub unsafe fn array<'py>(py: Python<'py>, ty: ArrayType, words: &[u64]) -> PyRes
     let owner = words[0] as usize;
     let data = words[1] as usize;
     let ndim = usize::from(ty.ndim);
-    let (shape, strides) = words[2..2 + 2 * ndim].split_at(ndim);
+    let per_axis = &words[2..2 + 2 * ndim];
+    // SAFETY: a word is laid out as an `isize`.
+    let per_axis = unsafe { std::slice::from_raw_parts(per_axis.as_ptr().cast::<isize>(), per_axis.len()) };
+    let (shape, strides) = per_axis.split_at(ndim);
     // SAFETY: the caller vouches for the owner.
     let given = unsafe { python_owner(py, owner) };
     let base = match &given {
@@ -57,26 +60,13 @@ pub unsafe fn array<'py>(py: Python<'py>, ty: ArrayType, words: &[u64]) -> PyRes
         None => Some(Bound::new(py, Buffer(owner))?.into_any()),
     };
     if let Some(given) = given.as_ref().and_then(Array::of) {
-        let same = |ours: &[u64], theirs: &[isize]| ours.iter().map(|&word| word as isize).eq(theirs.iter().copied());
-        let unchanged = given.data() == data && same(shape, given.shape()) && same(strides, given.strides());
+        let unchanged = given.data() == data && shape == given.shape() && strides == given.strides();
         if unchanged && given.ty().is_some_and(|given| given.dtype == ty.dtype && given.writable <= ty.writable) {
             return Ok(given.object().clone());
         }
     }
-    let descr = numpy_dtype(py, ty.dtype)?.into_ptr().cast();
     let flags = if ty.writable { NPY_ARRAY_WRITEABLE } else { 0 };
-    let (shape, strides) = (shape.as_ptr().cast_mut().cast(), strides.as_ptr().cast_mut().cast());
-    // SAFETY: the words describe memory that the base keeps alive. NumPy copies the shape and strides, and takes over
-    // the references to the dtype and the base.
-    unsafe {
-        let (class, data) = (ndarray_class(), with_exposed_provenance_mut(data));
-        let made =
-            PY_ARRAY_API.PyArray_NewFromDescr(py, class, descr, ndim as _, shape, strides, data, flags, null_mut());
-        let made = Bound::from_owned_ptr_or_err(py, made)?;
-        let Some(base) = base else { return Ok(made) };
-        match PY_ARRAY_API.PyArray_SetBaseObject(py, made.as_ptr().cast(), base.into_ptr()) {
-            0 => Ok(made),
-            _ => Err(PyErr::fetch(py)),
-        }
-    }
+    let view = View { dtype: numpy_dtype(py, ty.dtype)?, data, shape, strides: Some(strides), flags, base };
+    // SAFETY: there is a stride for each extent.
+    unsafe { view.into_array(ndarray_class()) }
 }

@@ -104,7 +104,8 @@ impl<'py> Flattened<'py> {
             Value::Slice(members) => self.push_group(Tag::Slice, &members, depth)?,
             Value::Range(members) => self.push_group(Tag::Range, &members, depth)?,
             Value::Struct(fields) => {
-                let (py, Fields { class, values, mirrored }) = (object.py(), fields.get());
+                let py = object.py();
+                let Fields { class, values, mirrored } = fields.get();
                 let start = self.words.len();
                 self.push_group(Tag::Struct, values.bind(py), depth)?;
                 self.key.push(class.as_ref().map_or(0, |class| class.as_ptr().addr()) as u64);

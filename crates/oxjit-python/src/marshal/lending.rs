@@ -163,7 +163,8 @@ impl<'a, 'py> Loan<'a, 'py> {
         // SAFETY: the caller vouches for the list, and we keep what the words refer to alive.
         unsafe {
             let list = List::of(native);
-            let (at, width) = (at.min(list.length), list.words);
+            let at = at.min(list.length);
+            let width = list.words;
             if !list.shift(at, values.len() as isize) {
                 return Err(no_memory());
             }

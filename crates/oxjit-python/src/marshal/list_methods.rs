@@ -20,7 +20,8 @@ fn empty(py: Python<'_>, item: &'static Described) -> PyResult<SharedList> {
 impl SharedList {
     #[new]
     fn new(item: &Bound<'_, PyAny>) -> PyResult<SharedList> {
-        let (py, given) = (item.py(), Described::coded(item)?);
+        let py = item.py();
+        let given = Described::coded(item)?;
         let item = Described::of(py, &given.objects, &shared_item(&given.ty.stored()))?;
         empty(py, item)
     }
@@ -72,7 +73,8 @@ impl SharedList {
 
     /// Gives it these items if it still starts with those of `earlier`, a copy. Any items after those stay.
     fn replace_start(&self, py: Python<'_>, earlier: &SharedList, values: Vec<Bound<'_, PyAny>>) -> PyResult<bool> {
-        let (mut loan, mut words) = (Loan::new(py, &self.item.objects), Words::default());
+        let mut loan = Loan::new(py, &self.item.objects);
+        let mut words = Words::default();
         values.iter().try_for_each(|value| loan.write(&self.item.ty, value, &mut words))?;
         let expected = Contents::of(earlier.native());
         let list = self.native();
@@ -90,7 +92,8 @@ impl SharedList {
     }
 
     fn __setitem__(&self, index: isize, value: &Bound<'_, PyAny>) -> PyResult<()> {
-        let (mut loan, mut words) = (Loan::new(value.py(), &self.item.objects), Words::default());
+        let mut loan = Loan::new(value.py(), &self.item.objects);
+        let mut words = Words::default();
         loan.write(&self.item.ty, value, &mut words)?;
         let at = self.position(index)?;
         // SAFETY: these are the words of an item, which the loan keeps alive.

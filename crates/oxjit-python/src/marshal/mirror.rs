@@ -141,7 +141,8 @@ impl Mirror {
 
     pub fn python_has_changed(&self, py: Python<'_>) -> PyResult<bool> {
         let agreed = self.agreed();
-        let (object, items) = (self.object.bind(py), agreed.python.bind(py));
+        let object = self.object.bind(py);
+        let items = agreed.python.bind(py);
         match (object.cast::<PyList>(), items.cast::<PyTuple>()) {
             (Ok(list), Ok(items)) => {
                 Ok(list.len() != items.len() || list.iter().zip(items.iter_borrowed()).any(|(a, b)| !a.is(&*b)))

@@ -7,8 +7,10 @@ use numpy::npyffi::{
 };
 use oxjit_front::ArrayType;
 use oxjit_ir::{DType, Layout};
+use pyo3::ffi;
 use pyo3::prelude::*;
 use std::ffi::c_int;
+use std::ptr::{null_mut, with_exposed_provenance_mut};
 
 /// An instance of `np.ndarray`.
 #[derive(Clone)]
@@ -116,5 +118,42 @@ impl<'py> Array<'py> {
             (false, false) => Layout::Any,
         };
         Some(ArrayType { dtype, ndim: fields.nd as u8, layout, writable: has(NPY_ARRAY_WRITEABLE) })
+    }
+}
+
+/// Memory that something else owns, described as NumPy takes it.
+pub struct View<'a, 'py> {
+    pub dtype: Bound<'py, PyAny>,
+    pub data: usize,
+    pub shape: &'a [isize],
+    /// None for contiguous memory, in the order that the flags give.
+    pub strides: Option<&'a [isize]>,
+    pub flags: c_int,
+    /// What keeps the memory alive, if anything does.
+    pub base: Option<Bound<'py, PyAny>>,
+}
+
+impl<'py> View<'_, 'py> {
+    /// # Safety
+    /// `class` must be `np.ndarray` or a subclass, the dtype a NumPy dtype, and any strides as many as the extents.
+    #[inline]
+    pub unsafe fn into_array(self, class: *mut ffi::PyTypeObject) -> PyResult<Bound<'py, PyAny>> {
+        let py = self.dtype.py();
+        let descr = self.dtype.into_ptr().cast();
+        let ndim = self.shape.len() as c_int;
+        let shape = self.shape.as_ptr().cast_mut();
+        let strides = self.strides.map_or(null_mut(), |strides| strides.as_ptr().cast_mut());
+        let data = with_exposed_provenance_mut(self.data);
+        // SAFETY: NumPy copies the shape and strides, reads no element, and takes over the dtype and the base.
+        unsafe {
+            let made =
+                PY_ARRAY_API.PyArray_NewFromDescr(py, class, descr, ndim, shape, strides, data, self.flags, null_mut());
+            let made = Bound::from_owned_ptr_or_err(py, made)?;
+            let Some(base) = self.base else { return Ok(made) };
+            match PY_ARRAY_API.PyArray_SetBaseObject(py, made.as_ptr().cast(), base.into_ptr()) {
+                0 => Ok(made),
+                _ => Err(PyErr::fetch(py)),
+            }
+        }
     }
 }

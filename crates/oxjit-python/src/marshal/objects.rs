@@ -109,7 +109,8 @@ impl Objects {
     }
 
     pub fn constant_array(&mut self, array: &Array<'_>) -> PyResult<Constant> {
-        let (py, original) = (array.object().py(), self.handle(array.object()));
+        let py = array.object().py();
+        let original = self.handle(array.object());
         if !self.views.contains_key(&original) {
             let view = Hook::ReadOnlyView.call(py, (array.object(),))?;
             let view = self.handle(&view);
@@ -118,7 +119,8 @@ impl Objects {
         let view = Array::of(&self.get(py, self.views[&original])).and_then(|view| Some((view.ty()?, view)));
         let (ty, view) = view.ok_or_else(|| PyTypeError::new_err("the view of a global array is of another type"))?;
         let widen = |values: &[isize]| values.iter().map(|&value| value as i64).collect();
-        let (shape, strides) = (widen(view.shape()), widen(view.strides()));
+        let shape = widen(view.shape());
+        let strides = widen(view.strides());
         Ok(Constant::Array { ty, owner: view.owner(), data: view.data(), shape, strides })
     }
 

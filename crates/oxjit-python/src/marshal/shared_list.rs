@@ -49,7 +49,8 @@ impl SharedList {
 
     /// Changes the list, and lets go of these items only afterwards: freeing one may run Python code.
     pub(super) fn dropping<T>(&self, items: std::ops::Range<usize>, change: impl FnOnce(&mut List) -> T) -> T {
-        let (list, mut held) = (self.native(), Vec::new());
+        let list = self.native();
+        let mut held = Vec::new();
         for at in items.start..items.end.min(list.length) {
             let item = list.item(at).to_vec();
             held.extend(list.references_in(&item));
@@ -64,7 +65,8 @@ impl SharedList {
 
     /// The words of an item, with a reference to each object among them for the boxer to take over.
     pub(super) fn retained(&self, at: usize) -> Words {
-        let (list, mut words) = (self.native(), Words::default());
+        let list = self.native();
+        let mut words = Words::default();
         words.extend(list.item(at).iter().copied());
         // SAFETY: the list keeps each alive.
         list.references_in(&words).for_each(|object| unsafe { oxjit_retain(object) });

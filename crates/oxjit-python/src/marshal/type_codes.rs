@@ -25,7 +25,8 @@ impl Described {
 
     pub fn coded(code: &Bound<'_, PyAny>) -> PyResult<&'static Described> {
         static ALL: Kept<Py<PyDict>> = Kept::new();
-        let (py, mut objects) = (code.py(), Objects::default());
+        let py = code.py();
+        let mut objects = Objects::default();
         let all = ALL.get_or_make(py, || PyDict::new(py).unbind()).bind(py);
         let described = match all.get_item(code)? {
             Some(described) => described,
@@ -123,7 +124,8 @@ impl Objects {
                     "F" => Layout::F,
                     _ => Layout::Any,
                 };
-                let (ndim, writable) = (field(2)?.extract()?, field(4)?.extract()?);
+                let ndim = field(2)?.extract()?;
+                let writable = field(4)?.extract()?;
                 Type::Array(ArrayType { dtype: dtype()?, ndim, layout, writable })
             }
             "tuple" => Type::Group(Group::Tuple, self.decode_all(&field(1)?)?),

@@ -11,7 +11,8 @@ use pyo3::types::{PyDict, PyFrozenSet, PyList, PySet, PyTuple};
 
 impl Objects {
     fn fields<'py>(&mut self, fields: &Bound<'py, Fields>) -> PyResult<(Group, Bound<'py, PyTuple>)> {
-        let (py, Fields { class, values, .. }) = (fields.py(), fields.get());
+        let py = fields.py();
+        let Fields { class, values, .. } = fields.get();
         let group = class.as_ref().map_or(Ok(Group::Text), |class| self.struct_group(class.bind(py)))?;
         Ok((group, values.bind(py).clone()))
     }

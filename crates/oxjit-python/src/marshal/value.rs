@@ -84,7 +84,8 @@ fn weak<'py>(dtype: DType, low: u64, high: u64) -> Value<'py> {
 /// Raises a `TypingError` for a value that compiled code cannot take. `depth` counts the tuples around it.
 pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'py>> {
     let py = object.py();
-    let (class, classes) = (object.get_type_ptr().addr(), classes());
+    let class = object.get_type_ptr().addr();
+    let classes = classes();
     if depth > MAX_DEPTH {
         return Err(PyRecursionError::new_err(format!("tuples and lists may be nested at most {MAX_DEPTH} deep")));
     } else if let Some(array) = Array::exactly(object)

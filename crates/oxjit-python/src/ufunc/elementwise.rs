@@ -45,7 +45,8 @@ fn extent(operand: Operand, count: usize) -> Range<usize> {
 }
 
 fn overlaps(input: Operand, output: Operand, count: usize) -> bool {
-    let (read, written) = (extent(input, count), extent(output, count));
+    let read = extent(input, count);
+    let written = extent(output, count);
     read.start < written.end && written.start < read.end
 }
 
@@ -58,7 +59,8 @@ fn depends(input: Operand, output: Operand, count: usize) -> bool {
         return true;
     }
     // The same elements, or interleaved ones such as two columns of a matrix.
-    let (distance, step) = (input.data.abs_diff(output.data), output.step.unsigned_abs());
+    let distance = input.data.abs_diff(output.data);
+    let step = output.step.unsigned_abs();
     distance != 0 && !(output.size()..=step.saturating_sub(output.size())).contains(&(distance % step))
 }
 
@@ -119,7 +121,8 @@ unsafe fn in_blocks<'a>(kernel: &'a Compiled, operands: &[Operand], range: Range
             free += block * operand.size();
         }
     }
-    let (mut words, mut earned) = (Words::default(), 0);
+    let mut words = Words::default();
+    let mut earned = 0;
     flags::take();
     for start in range.clone().step_by(block) {
         let count = block.min(range.end - start);

@@ -58,12 +58,14 @@ impl Specials {
     pub unsafe fn among(operand: Operand, count: usize) -> Specials {
         macro_rules! scan {
             ($bits:ty, $float:ty) => {{
-                let (width, mut found) = (size_of::<$bits>(), Specials::default());
+                let width = size_of::<$bits>();
+                let mut found = Specials::default();
                 let mut see = |address: usize| {
                     // SAFETY: the caller vouches for the elements.
                     let bits = unsafe { std::ptr::with_exposed_provenance::<$bits>(address).read_unaligned() };
                     // Comparing bits raises no flags of its own.
-                    let (magnitude, infinity) = (bits & <$bits>::MAX >> 1, <$float>::INFINITY.to_bits());
+                    let magnitude = bits & <$bits>::MAX >> 1;
+                    let infinity = <$float>::INFINITY.to_bits();
                     found = found | Specials { nan: magnitude > infinity, infinity: magnitude == infinity };
                 };
                 let parts = operand.size() / width;

@@ -56,7 +56,9 @@ pub unsafe fn run<'a>(
     dimensions: *const isize,
     steps: *const isize,
 ) -> Result<c_int, Stop<'a>> {
-    let (kernel, mut next_stride, mut cores) = (binding.kernel.get(), operands.len(), SmallVec::<[_; 6]>::new());
+    let kernel = binding.kernel.get();
+    let mut next_stride = operands.len();
+    let mut cores = SmallVec::<[_; 6]>::new();
     // SAFETY: NumPy follows the outer count with the core extents, and the outer steps with every core stride.
     let count = unsafe {
         for (&outer, axes) in operands.iter().zip(axes) {
@@ -99,7 +101,8 @@ pub unsafe fn each_element<'a>(
     range: Range<usize>,
 ) -> Result<c_int, Stop<'a>> {
     // For each operand: the word that changes from one element to the next, and whether it is a pointer or a value.
-    let (mut words, mut places) = (Words::default(), SmallVec::<[(usize, bool); 8]>::new());
+    let mut words = Words::default();
+    let mut places = SmallVec::<[(usize, bool); 8]>::new();
     for (core, ty) in cores.iter().zip(data_params(kernel)) {
         let is_array = matches!(ty, Type::Array(_));
         places.push((words.len() + usize::from(is_array), is_array));
@@ -133,7 +136,8 @@ pub unsafe fn each_element<'a>(
         // SAFETY: the words describe this element's cores, and the kernel returns nothing.
         unsafe { kernel.program.run(&words, &mut []) }.map_err(|failure| Stop::Failed(kernel, failure))?;
     }
-    let (raised, mut earned) = (flags::take(), 0);
+    let raised = flags::take();
+    let mut earned = 0;
     for index in range.filter(|_| flags::matter(raised)) {
         let specials = |written: u64| {
             let mut found = Specials::default();

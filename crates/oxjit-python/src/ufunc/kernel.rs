@@ -88,7 +88,9 @@ pub fn in_parallel<'a>(
     grain: usize,
     work: &(dyn Fn(std::ops::Range<usize>) -> Result<c_int, Stop<'a>> + Sync),
 ) -> Result<c_int, Stop<'a>> {
-    let (lowest_failed, earned, stops) = (AtomicUsize::new(usize::MAX), AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let lowest_failed = AtomicUsize::new(usize::MAX);
+    let earned = AtomicUsize::new(0);
+    let stops = Mutex::new(Vec::new());
     oxjit_runtime::parallel(count.div_ceil(grain), &|chunk| {
         if chunk < lowest_failed.load(Ordering::Relaxed) {
             match work(chunk * grain..count.min((chunk + 1) * grain)) {

@@ -29,8 +29,8 @@ pub unsafe fn copy(from: Operand, to: Operand, count: usize) {
     macro_rules! elements {
         ($element:ty) => {{
             const SIZE: isize = size_of::<$element>() as isize;
-            let (source, target) =
-                (with_exposed_provenance::<$element>(from.data), with_exposed_provenance_mut::<$element>(to.data));
+            let source = with_exposed_provenance::<$element>(from.data);
+            let target = with_exposed_provenance_mut::<$element>(to.data);
             // SAFETY: the caller vouches for the elements.
             unsafe {
                 match (from.step, to.step) {

@@ -23,7 +23,8 @@ pub(super) fn lower(nodes: &[Node], results: &[usize]) -> Module {
     let results: Values = results.iter().map(|&result| lowering.take_fresh(result)).collect();
     let mut b = lowering.b;
     b.jump(b.func.body, &results);
-    let (tys, mut module) = (b.types(&results).into_vec(), Module::default());
+    let tys = b.types(&results).into_vec();
+    let mut module = Module::default();
     module.funcs.push(b.finish(tys));
     module
 }
@@ -49,7 +50,8 @@ impl Lowering<'_> {
 
     fn form(&mut self, node: &Node) -> Operand {
         let operands: Vec<_> = node.operands.iter().map(|&operand| self.forms[operand]).collect();
-        let (extents, scalar) = (self.extents(&node.shape), Ty::Scalar(node.dtype.lane()));
+        let extents = self.extents(&node.shape);
+        let scalar = Ty::Scalar(node.dtype.lane());
         let ty = ArrayTy { element: node.dtype.element(), ndim: extents.len() as u8, layout: Layout::C };
         let array = match (&node.op, &operands[..]) {
             (Op::Input { is_array: false }, _) => {
@@ -165,7 +167,8 @@ impl Lowering<'_> {
 
 /// What a reduction starts from.
 fn identity(b: &mut Builder, op: Operator, dtype: DType) -> Value {
-    let (ty, wants_least) = (Ty::Scalar(dtype.lane()), op == Operator::Minimum);
+    let ty = Ty::Scalar(dtype.lane());
+    let wants_least = op == Operator::Minimum;
     let greatest = dtype.lane().mask() >> u32::from(dtype.kind() == Kind::Signed);
     match dtype.kind() {
         _ if op == Operator::Add => b.constant(ty, 0),
@@ -176,7 +179,8 @@ fn identity(b: &mut Builder, op: Operator, dtype: DType) -> Value {
 
 fn element(b: &mut Builder, op: Elementwise, operands: &[Operand], index: &[Value], dtype: DType) -> Scalar {
     let x: Vec<_> = operands.iter().map(|&operand| b.operand_at(operand, index)).collect();
-    let (values, typed) = (x.iter().map(|x| x.re).collect::<Values>(), |value| Some(Scalar::new(dtype, value)));
+    let values = x.iter().map(|x| x.re).collect::<Values>();
+    let typed = |value| Some(Scalar::new(dtype, value));
     let result = match op {
         Elementwise::Arithmetic(op) => b.arithmetic(op, x[0], x[1], Rules::Element),
         Elementwise::Relate(relation) => typed(b.relate(relation, x[0], x[1], Rules::Element)),

@@ -167,7 +167,8 @@ impl Graph {
             return self.fail(error);
         }
         let node = Node { op, operands: operands.into(), dtype: T::DTYPE, shape: shape.into() };
-        let (mut nodes, earliest) = (self.nodes.borrow_mut(), operands.iter().copied().max().unwrap_or(0));
+        let mut nodes = self.nodes.borrow_mut();
+        let earliest = operands.iter().copied().max().unwrap_or(0);
         let same = (earliest..nodes.len()).find(|&at| nodes[at] == node && !matches!(node.op, Op::Input { .. }));
         let node = same.unwrap_or_else(|| {
             nodes.push(node);

@@ -12,7 +12,8 @@ impl<'g, T: Element> Expr<'g, T> {
 
     fn reduce(self, op: Operator, axes: &[usize]) -> Self {
         self.graph.attempt(|| {
-            let (own, mut count) = (self.shape(), 1);
+            let own = self.shape();
+            let mut count = 1;
             let mut reduced = vec![false; own.len()];
             for &axis in axes {
                 let extent = self.extent(axis)?;

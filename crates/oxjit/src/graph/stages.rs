@@ -42,7 +42,8 @@ pub(super) fn stages(nodes: &[Node], results: &[usize]) -> Vec<Stage> {
     let order = needed(nodes, results);
     let (facts, count) = survey(nodes, results, &order);
     let pressing: Vec<_> = facts.iter().filter(|each| each.sweep.is_some() && each.earliest == each.latest).collect();
-    let (mut stages, mut chosen) = (Vec::from_iter((0..count).map(|_| Stage::default())), vec![0; nodes.len()]);
+    let mut stages = Vec::from_iter((0..count).map(|_| Stage::default()));
+    let mut chosen = vec![0; nodes.len()];
     for at in order {
         let own = &facts[at];
         let ready = after_operands(&nodes[at], |operand| chosen[operand]) + own.wait;
@@ -90,7 +91,8 @@ fn survey(nodes: &[Node], results: &[usize], order: &[usize]) -> (Vec<Facts>, us
         let axes = nodes[at].shape.iter().enumerate().filter(|axis| *axis.1 != 1);
         Some(axes.map(|(axis, &extent)| (extent, reduced.get(axis) == Some(&true))).collect())
     };
-    let (mut facts, mut is_computed) = (vec![Facts::default(); nodes.len()], vec![false; nodes.len()]);
+    let mut facts = vec![Facts::default(); nodes.len()];
+    let mut is_computed = vec![false; nodes.len()];
     results.iter().for_each(|&result| facts[result].sweep = sweep(result, &[]));
     for &at in order {
         match (&nodes[at].op, &nodes[at].operands[..]) {

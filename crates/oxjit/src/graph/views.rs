@@ -23,7 +23,8 @@ impl<T: Element> Expr<'_, T> {
     /// Changes one axis. `choose` takes its extent, and gives the first position, the step and the new extent.
     fn stride(self, axis: usize, choose: impl FnOnce(usize) -> Result<(usize, i64, usize)>) -> Self {
         self.graph.attempt(|| {
-            let ((start, step, extent), mut shape) = (choose(self.extent(axis)?)?, self.shape());
+            let (start, step, extent) = choose(self.extent(axis)?)?;
+            let mut shape = self.shape();
             shape[axis] = extent;
             let own = |at| if at == axis { Axis { along: Some(at), start, step } } else { Axis::whole(at) };
             Ok(self.view(&shape, (0..shape.len()).map(own)))
@@ -77,7 +78,8 @@ impl<T: Element> Expr<'_, T> {
     /// The part at one position of an axis, without that axis.
     pub fn at(self, axis: usize, position: usize) -> Self {
         self.graph.attempt(|| {
-            let (extent, mut shape) = (self.extent(axis)?, self.shape());
+            let extent = self.extent(axis)?;
+            let mut shape = self.shape();
             if position >= extent {
                 return Err(Error::Shape(format!("axis {axis} of the shape {shape:?} has no position {position}")));
             }

@@ -65,7 +65,8 @@ pub fn train<U: Float>(
         let distance = (x - spread(origin)).cast::<f64>();
         let offset = distance.mean_axes(ACROSS);
         let variance = ((distance * distance).mean_axes(ACROSS) - offset * offset).maximum(0.);
-        let (mean, inverse_deviation) = (origin.cast::<f64>() + offset, 1. / (variance + epsilon).sqrt());
+        let mean = origin.cast::<f64>() + offset;
+        let inverse_deviation = 1. / (variance + epsilon).sqrt();
         let blend = |old, new| (momentum * old + (1. - momentum) * new).cast();
         let y = normalise(x, scale * inverse_deviation, bias, mean);
         [y, mean.cast(), inverse_deviation.cast(), blend(running_mean, mean), blend(running_variance, variance)]
@@ -88,15 +89,18 @@ pub fn backward<U: Float>(
     let name = if statistics == Statistics::OfBatch { "backward of train" } else { "backward of infer" };
     let names = ["scale", "saved mean", "saved inverse deviation"];
     run(name, [dy, x], names, vectors, [], |[dy, x], [scale, mean, inverse_deviation], []| {
-        let (centred, gain) = (x - spread::<U>(mean.cast()), spread::<U>((scale * inverse_deviation).cast()));
+        let centred = x - spread::<U>(mean.cast());
+        let gain = spread::<U>((scale * inverse_deviation).cast());
         let [dbias, covariation] = [dy, dy * centred].map(|terms| terms.cast::<f64>().sum_axes(ACROSS));
         if statistics == Statistics::Given {
             return [gain * dy, (covariation * inverse_deviation).cast(), dbias.cast()];
         }
         // The saved mean was rounded, which matters when it dwarfs the spread. The batch tells what was lost.
-        let (shape, residue) = (x.shape(), centred.cast::<f64>().mean_axes(ACROSS));
+        let shape = x.shape();
+        let residue = centred.cast::<f64>().mean_axes(ACROSS);
         let lost = (mean + residue).cast::<U>().eq(mean.cast::<U>()).select(residue, 0.);
-        let (dscale, count) = ((covariation - lost * dbias) * inverse_deviation, (shape[0] * shape[2]) as f64);
+        let dscale = (covariation - lost * dbias) * inverse_deviation;
+        let count = (shape[0] * shape[2]) as f64;
         let slope = dscale * inverse_deviation / count;
         let intercept = dbias / count - lost * slope;
         let dx = gain * (dy - spread::<U>(intercept.cast()) - centred * spread::<U>(slope.cast()));
@@ -138,7 +142,8 @@ fn run<U: Float, const B: usize, const V: usize, const S: usize, const R: usize>
     scalars: [f64; S],
     formula: impl for<'g> FnOnce([Expr<'g, U>; B], [PerFeature<'g>; V], [Expr<'g, f64>; S]) -> [Expr<'g, U>; R],
 ) -> Result<[Array<U>; R]> {
-    let (device, given) = (batches[0].device(), batches[0].shape());
+    let device = batches[0].device();
+    let given = batches[0].shape();
     let shape = match given {
         &[rows, features, ref rest @ ..] => [rows, features, rest.iter().product()],
         _ => return Err(Error::Shape(format!("a batch needs axes for rows and features, but has shape {given:?}"))),
@@ -147,7 +152,8 @@ fn run<U: Float, const B: usize, const V: usize, const S: usize, const R: usize>
         return Err(Error::Argument(format!("the batch is empty: its shape is {given:?}")));
     }
     if let Some((name, vector)) = names.iter().zip(&vectors).find(|pair| pair.1.shape() != [shape[1]]) {
-        let (features, own) = (shape[1], vector.shape());
+        let features = shape[1];
+        let own = vector.shape();
         return Err(Error::Shape(format!("the batch has {features} features, but the {name} has shape {own:?}")));
     }
     let function = cached((name, device, shape), || {

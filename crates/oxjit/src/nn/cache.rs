@@ -29,7 +29,8 @@ pub(super) fn cached<R: 'static>(key: Key, compile: impl FnOnce() -> Result<Func
     if let Some(function) = find(key) {
         return Ok(function);
     }
-    let (function, mut entries) = (Arc::new(compile()?), entries());
+    let function = Arc::new(compile()?);
+    let mut entries = entries();
     if entries.len() == MAX_KEPT {
         entries.remove(0);
     }
@@ -49,7 +50,9 @@ mod tests {
 
     #[test]
     fn each_shape_and_type_is_compiled_once() -> Result<()> {
-        let (first, wider, longer) = (copier::<f32>([1, 2, 1])?, copier::<f64>([1, 2, 1])?, copier::<f32>([2, 2, 1])?);
+        let first = copier::<f32>([1, 2, 1])?;
+        let wider = copier::<f64>([1, 2, 1])?;
+        let longer = copier::<f32>([2, 2, 1])?;
         assert!(!Arc::ptr_eq(&first, &longer));
         assert!(Arc::ptr_eq(&first, &copier([1, 2, 1])?) && Arc::ptr_eq(&wider, &copier([1, 2, 1])?));
         Ok(())
