@@ -88,7 +88,10 @@ impl Launch {
             let compiled = self.dispatcher.call_method1(py, "_code_for", (codes, CudaDevice(device)))?;
             Ok((compiled.extract(py)?, false))
         })?;
-        entry.compiled.get().ensure_destination(|destination| matches!(destination, Destination::Kernel { .. }))?;
+        let compiled = entry.compiled.get();
+        if !matches!(compiled.program.destination(), Destination::Kernel { .. }) {
+            return Err(compiled.miscalled());
+        }
         Ok(self.dispatcher.get().remember(entry))
     }
 
@@ -104,7 +107,7 @@ impl Launch {
                 None => flattened.push(value, 0).map_err(|e| Dispatcher::blame(self.dispatcher.bind(py), index, e))?,
             }
         }
-        flattened.push_device(if device.is_gpu() { 1 + device.ordinal() } else { 0 });
+        flattened.push_device(device);
         let known = self.dispatcher.get().known(&flattened.key);
         let entry = known.map_or_else(|| self.missed(py, values, &flattened.key, device), Ok)?;
         entry.convert(&mut flattened, self.dispatcher.bind(py))?;

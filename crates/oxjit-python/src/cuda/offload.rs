@@ -4,6 +4,7 @@ use super::array::{DeviceArray, run_with_arrays};
 use super::device::CudaStream;
 use super::memory::DeviceMemory;
 use crate::dispatch::compiled::Compiled;
+use crate::dispatch::dispatcher::Dispatcher;
 use crate::dispatch::entry::Entry;
 use crate::marshal::boxing::{self, Boxer, Holder};
 use crate::marshal::flatten::Flattened;
@@ -19,15 +20,21 @@ use pyo3::types::{PyList, PyTuple};
 #[pyfunction]
 pub fn run_offloaded<'py>(
     compiled: Py<Compiled>,
-    dispatcher: &Bound<'py, PyAny>,
+    dispatcher: &Bound<'py, Dispatcher>,
     values: Vec<Bound<'py, PyAny>>,
     staging: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = staging.py();
-    compiled.get().ensure_destination(|destination| matches!(destination, Destination::Offload(_)))?;
     let mut flattened = Flattened::default();
     values.iter().try_for_each(|value| flattened.push(value, 0))?;
-    let entry = Entry::new(py, &values, &flattened.key, |_| Ok((compiled, true)))?;
+    let Destination::Offload(device) = compiled.get().program.destination() else {
+        return Err(compiled.get().miscalled());
+    };
+    flattened.push_device(device);
+    let entry = match dispatcher.get().known(&flattened.key) {
+        Some(entry) if entry.compiled.is(&compiled) => entry,
+        _ => dispatcher.get().remember(Entry::new(py, &values, &flattened.key, |_| Ok((compiled, true)))?),
+    };
     entry.convert(&mut flattened, dispatcher)?;
     let compiled = entry.compiled.get();
     let words = &*flattened.words;
@@ -44,7 +51,7 @@ pub fn run_offloaded<'py>(
         // SAFETY: the words are of the parameters' types, and each array's memory now outlasts the work.
         let outcome = py.detach(|| unsafe { compiled.program.run_on(&stream, words, &mut results) });
         // SAFETY: the program has just returned these words.
-        Ok(outcome.map(|()| unsafe { result(compiled, staging, stream.device().is_gpu(), &results) }))
+        Ok(outcome.map(|()| unsafe { result(compiled, staging, device.is_gpu(), &results) }))
     })?
 }
 

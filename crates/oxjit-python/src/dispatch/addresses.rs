@@ -90,7 +90,8 @@ pub unsafe extern "C" fn enter_compiled(callback: &Callback, words: *const u64) 
     if let Err(error) = check_stack() {
         return with_gil(|py| callback.fail(py, error));
     }
-    // SAFETY: the caller vouches for the code and its arguments. The list is new, and takes over the result's references.
+    // SAFETY: the caller vouches for the code and its arguments. The list is new, and takes over the result's
+    // references.
     unsafe {
         let (vector, args) = std::slice::from_raw_parts(words, callback.arg_words).split_at(VECTOR_WORDS);
         let compiled = &*with_exposed_provenance::<Compiled>(*with_exposed_provenance(vector[1] as usize));

@@ -90,17 +90,14 @@ impl Compiled {
         }
     }
 
-    /// Each destination has its own way to be called, so whatever is to call code checks it once.
-    pub fn ensure_destination(&self, is_expected: impl FnOnce(Destination) -> bool) -> PyResult<()> {
-        let destination = self.program.destination();
-        if is_expected(destination) {
-            return Ok(());
-        }
-        Err(PyTypeError::new_err(format!("code for {destination:?} cannot be called in this way")))
+    /// Each destination has its own way to be called, so whatever is to call code checks it first.
+    #[cold]
+    pub fn miscalled(&self) -> PyErr {
+        PyTypeError::new_err(format!("code for {:?} cannot be called in this way", self.program.destination()))
     }
 
     pub fn ensure_is_for_host(&self) -> PyResult<()> {
-        self.ensure_destination(|destination| destination == Destination::Host)
+        if self.program.destination() == Destination::Host { Ok(()) } else { Err(self.miscalled()) }
     }
 
     pub fn exception(&self, py: Python<'_>, failure: &Failure) -> PyErr {

@@ -29,7 +29,7 @@ struct Watch {
 #[derive(Default)]
 struct State {
     parameters: Option<Rc<Parameters>>,
-    /// By the key of the arguments. That of a kernel's launch includes the device.
+    /// By the key of the arguments. For a kernel or an offloaded function, that includes the device.
     entries: FxHashMap<Box<[u64]>, Rc<Entry>>,
     /// One of the entries. Most functions are called with the same types again and again.
     latest: Option<Rc<Entry>>,
@@ -77,6 +77,7 @@ impl Dispatcher {
         parameters.ok_or_else(|| PyRuntimeError::new_err("this dispatcher has no function"))
     }
 
+    #[inline]
     pub fn known(&self, key: &[u64]) -> Option<Rc<Entry>> {
         self.state.borrow().entries.get(key).cloned()
     }

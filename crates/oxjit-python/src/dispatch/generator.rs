@@ -15,7 +15,8 @@ use std::sync::{Mutex, TryLockError};
 
 /// A generator that only reads its arguments compares up to this many of their items with Python's at each step.
 const MAX_ITEMS_ALWAYS_COMPARED: usize = 1024;
-/// Beyond that it compares them all now and then, at this rate, or a walk through a long list would take quadratic time.
+/// Beyond that it compares them all now and then, at this rate, or a walk through a long list would take quadratic
+/// time.
 const ITEMS_COMPARED_PER_STEP: usize = 16;
 
 #[pyclass(frozen, module = "oxjit._native")]

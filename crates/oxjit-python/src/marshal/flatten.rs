@@ -6,6 +6,7 @@ use super::objects::Objects;
 use super::type_codes::Described;
 use super::value::{Fields, Value, classify};
 use super::words::Words;
+use oxjit_cuda::Device;
 use oxjit_front::{ArrayType, Type};
 use oxjit_ir::DType;
 use pyo3::prelude::*;
@@ -70,9 +71,9 @@ impl<'py> Flattened<'py> {
         array.strides().iter().for_each(|&stride| self.words.push(stride as u64));
     }
 
-    /// Makes the key that of a launch on the device with this number.
-    pub fn push_device(&mut self, number: usize) {
-        self.tag(Tag::Device, number);
+    /// Makes the key that of code for a device.
+    pub fn push_device(&mut self, device: Device) {
+        self.tag(Tag::Device, if device.is_gpu() { 1 + device.ordinal() } else { 0 });
     }
 
     #[inline(always)]

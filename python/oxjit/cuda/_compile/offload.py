@@ -70,3 +70,4 @@ class OffloadDispatcher(Dispatcher):
 
     def _forget_calls(self) -> None:
         self._calls = {}
+        super()._forget_calls()

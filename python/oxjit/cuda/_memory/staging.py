@@ -72,10 +72,6 @@ class Staging:
         """What stands for a value that is not a tuple."""
         raise NotImplementedError
 
-    def _use(self, array: DeviceNDArray) -> Any:
-        self.arrays.append(array)
-        return array._phantom
-
     def _without_memory(self, value: Any) -> Any:
         """A value that is not an array, if all of it fits in a kernel's parameters."""
         code = ("list",) if isinstance(value, (list, dict, set)) else _native.type_code(value)
@@ -132,7 +128,8 @@ class KernelStaging(Staging):
                 code="unsupported-argument",
                 help="make the dtype with `np.dtype(..., align=True)`",
             )
-        return self._use(array)
+        self.arrays.append(array)
+        return array._phantom
 
     def _marked_host(self, host: HostArray, mark: InOut) -> DeviceNDArray:
         """An array that is passed twice gets every copy that either mark asks for."""

@@ -89,7 +89,8 @@ class OffloadStaging(Staging):
 
     def _use(self, array: DeviceNDArray, host: HostArray | None = None) -> Any:
         self._origins[id(array._phantom)] = array, host
-        return super()._use(array)
+        self.arrays.append(array)
+        return array._phantom
 
     def run(self, dispatcher: Any, code: _native.Compiled, waits: bool) -> Any:
         """The function's result. If host arrays are involved, or with `waits`, the device has finished by then."""
