@@ -17,6 +17,7 @@ EXPECTED_ERRORS = (IndexError, ZeroDivisionError, KeyError, ValueError, StopIter
 LISTS = (list, typed.List)
 DICTS = (dict, typed.Dict)
 FIELDS = {"Tally": ("total", "data"), "Shelf": ("count", "seen", "queue"), "Holder": ("data",)}
+FIELDS |= {"Point": ("x", "y"), "Body": ("at", "goal", "data")}
 #: A loop is made longer until it takes this many seconds, so that the pool's workers join it.
 LONG_ENOUGH = 300e-6
 LENGTHS = [400, 1600, 6400, 25_600, 102_400]
@@ -48,7 +49,7 @@ def snapshot(value):
     """A copy in arrays, numbers and lists, which holds none of the runtime's memory."""
     if isinstance(value, np.ndarray):
         return value.copy()
-    if isinstance(value, (int, float, np.generic)):
+    if value is None or isinstance(value, (int, float, np.generic)):
         return value
     if isinstance(value, (tuple, *LISTS)):
         return [snapshot(item) for item in value]

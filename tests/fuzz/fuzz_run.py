@@ -20,7 +20,9 @@ import fuzz_iterators
 import fuzz_kernels
 import fuzz_lifetimes
 import fuzz_loops
+import fuzz_nests
 import fuzz_numpy
+import fuzz_objects
 import fuzz_prange
 import numpy as np
 from fuzz_check import difference, quietly
@@ -31,11 +33,13 @@ from oxjit.lib._index import import_every_topic
 
 #: Each family's generator, and its share of the seeds when no family is named.
 FAMILIES = {
-    "aliases": (fuzz_aliases.generate, 18),
-    "prange": (fuzz_prange.generate, 15),
+    "aliases": (fuzz_aliases.generate, 14),
+    "prange": (fuzz_prange.generate, 13),
     "iterators": (fuzz_iterators.generate, 4),
     "containers": (fuzz_containers.generate, 3),
     "lifetimes": (fuzz_lifetimes.generate, 6),
+    "objects": (fuzz_objects.generate, 3),
+    "nests": (fuzz_nests.generate, 3),
     "threads": (fuzz_containers.generate_shared, 1),
     "loops": (fuzz_loops.generate, 2),
     "numpy": (fuzz_numpy.generate, 1),

@@ -28,6 +28,8 @@ def run(count, family, command=(), **environment):
         "iterators": 30,
         "containers": 30,
         "lifetimes": 30,
+        "objects": 30,
+        "nests": 40,
         "threads": 8,
         "loops": 10,
         "numpy": 10,

@@ -193,7 +193,7 @@ def test_a_float_sum_in_a_loop_is_regrouped_only_under_fastmath():
             result += x
         return result
 
-    assert [plan(total, A, fastmath=fastmath).vector_loops for fastmath in (False, True)] == [0, 2]
+    assert [plan(total, A, fastmath=fastmath).vector_loops for fastmath in (False, True)] == [0, 1]
 
 
 def test_threads_are_used_only_under_parallel():

@@ -8,6 +8,10 @@ pub const LIST_CAPACITY: i64 = OBJECT_DATA + 8;
 pub const LIST_ITEMS: i64 = OBJECT_DATA + 16;
 /// The number of words in one item.
 pub const LIST_WORDS: i64 = OBJECT_DATA + 32;
+/// An instance of a class is a list that never changes its length. This field leads to its members.
+pub const OBJECT_MEMBERS: i64 = OBJECT_DATA + 56;
+/// Where that field leads: they follow it.
+pub const OBJECT_ROWS: i64 = OBJECT_DATA + 64;
 
 /// The size of what the tasks of a loop make their random streams from.
 pub const STREAM_KEY_BYTES: u32 = 32;

@@ -17,6 +17,8 @@ pub enum Param {
     KeptArray,
     /// A list's length and items may change, and what it drops is released.
     ChangedList,
+    /// A list's length may grow and its items move, and it drops none.
+    GrownList,
     ReadMemory,
     WrittenMemory,
     /// The address of references, which are replaced and released.
@@ -79,7 +81,7 @@ impl Param {
     pub fn is_written(self) -> bool {
         use Param::*;
         match self {
-            WrittenArray | KeptArray | ChangedList | WrittenMemory | Slots | Generator => true,
+            WrittenArray | KeptArray | ChangedList | GrownList | WrittenMemory | Slots | Generator => true,
             Bool | Int | Int32 | Float | ArrayGeometry | ReadArray | ReadMemory => false,
             KeptObject | Handle | ReleasedObject => false,
         }

@@ -32,6 +32,7 @@ declare! {
     ALLOCATE = oxjit_allocate(slot: Slots, bytes: Int, zeroed: Int32) -> NewObject, None;
     HOLD = oxjit_hold(slots: Slots, objects: ReadMemory, count: Int) -> Nothing, None;
     REPLACE = oxjit_replace(slot: Slots, object: KeptObject) -> Nothing, None;
+    ADOPT = oxjit_adopt(slot: Slots, object: ReleasedObject) -> Nothing, None;
     RELEASE_SLOTS = oxjit_release_slots(slots: Slots, count: Int) -> Nothing, None;
     RELEASE_LARGE = oxjit_release_large(slots: Slots, count: Int) -> Nothing, None;
     RETAIN = oxjit_retain(object: KeptObject) -> Nothing, None;
@@ -49,6 +50,8 @@ declare! {
 
     // Lists and tables.
     LIST_NEW = oxjit_list_new(words: Int, references: Int) -> NewObject, None;
+    OBJECT_NEW = oxjit_object_new(rows: Int) -> NewObject, None;
+    LIST_GROW = oxjit_list_grow(list: GrownList, length: Int) -> Int, None;
     LIST_RESIZE = oxjit_list_resize(list: ChangedList, length: Int) -> Int, None;
     LIST_SHIFT = oxjit_list_shift(list: ChangedList, at: Int, distance: Int) -> Int, None;
     LIST_PERMUTE = oxjit_list_permute(list: ChangedList, order: ReadArray) -> Int, None;

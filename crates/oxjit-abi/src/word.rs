@@ -26,7 +26,7 @@ impl Pointer for u64 {}
 impl<C, E> Pointer for unsafe extern "C" fn(C, E, i64) -> u32 {}
 
 pub use {
-    Pointer as ArrayGeometry, Pointer as ChangedList, Pointer as Generator, Pointer as Handle, Pointer as KeptArray,
-    Pointer as KeptObject, Pointer as NewObject, Pointer as ReadArray, Pointer as ReadMemory,
+    Pointer as ArrayGeometry, Pointer as ChangedList, Pointer as Generator, Pointer as GrownList, Pointer as Handle,
+    Pointer as KeptArray, Pointer as KeptObject, Pointer as NewObject, Pointer as ReadArray, Pointer as ReadMemory,
     Pointer as ReleasedObject, Pointer as Slots, Pointer as WrittenArray, Pointer as WrittenMemory,
 };

@@ -30,7 +30,9 @@ impl Memory {
     fn access_as_declared(&mut self, param: Param, operand: &[Word]) -> Outcome {
         let is_write = param.is_written();
         match (param, operand) {
-            (Param::ChangedList, &[list]) if list.bits != 0 => self.locate(list.offset(LIST_LENGTH), 1, true).map(drop),
+            (Param::ChangedList | Param::GrownList, &[list]) if list.bits != 0 => {
+                self.locate(list.offset(LIST_LENGTH), 1, true).map(drop)
+            }
             (Param::Generator, &[state]) if state.bits != 0 => self.locate(state, 1, true).map(drop),
             _ if !(param.is_array() && param.is_read()) => Ok(()),
             // Once arrays are addresses, the fields fill a stack area of their own.
@@ -61,6 +63,7 @@ impl Machine<'_> {
             _ if op.calls(&routines::RELEASE) => memory.release(arg(0)),
             _ if op.calls(&routines::RELEASE_SLOTS) => memory.release_slots(arg(0), arg(1).int()),
             _ if op.calls(&routines::REPLACE) => memory.hold_in_slots(arg(0), &[arg(1)]),
+            _ if op.calls(&routines::ADOPT) => memory.exchange(arg(0), arg(1)),
             _ if op.calls(&routines::HOLD) => {
                 let objects = (0..arg(2).int()).map(|at| memory.read(arg(1).offset(at * WORD_BYTES), Lane::Object));
                 let objects = objects.collect::<Outcome<SmallVec<[Word; 8]>>>()?;

@@ -66,7 +66,10 @@ impl Memory {
         let claimed_end = start + header.capacity();
         let is_list = List::is_list(header);
         let area = if is_list {
-            Area::new(Kind::List, start..start + size_of::<List>())
+            // SAFETY: the object is a pinned list.
+            let list = unsafe { List::of(object) };
+            let members = if list.members.is_null() { 0 } else { size_of_val(list.all_words()) };
+            Area::new(Kind::List, start..start + size_of::<List>() + members)
         } else {
             Area::new(kind, start..claimed_end)
         };
@@ -141,6 +144,9 @@ impl Memory {
     /// A pointer that was read from a list, which is tied to the list's present storage if it leads to the items.
     pub fn items_of(&mut self, id: AreaId, bits: u64) -> Word {
         let list = self.list(id);
+        if !list.members.is_null() && list.members.addr() == bits as usize {
+            return self.pointer(id, bits as usize);
+        }
         if list.items.addr() != bits as usize || list.capacity == 0 {
             return Word::new(bits);
         }

@@ -16,7 +16,7 @@ pub enum RemarkKind {
     Declined,
     /// A loop that was asked to use threads would race, so it runs in order.
     Race,
-    /// A loop uses threads only if a test before it iterations. The text says what is wrong if it does not.
+    /// A loop uses threads only if a test before it passes. The text says what is wrong if it does not.
     RaceTested,
     /// A `vectorize` kernel gives one element to a function of whole arrays.
     ElementAsArray,

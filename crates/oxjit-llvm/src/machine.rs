@@ -25,8 +25,8 @@ use crate::fork::NoFork;
 use crate::{Error, HostTarget};
 
 /// The passes that run before code generation. Inlining and vectorising are done before LLVM sees the module.
-const PASSES: &str =
-    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm),simplifycfg)";
+const PASSES: &str = "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm),\
+    simplifycfg<sink-common-insts>)";
 
 const GPU_TRIPLE: &str = "nvptx64-nvidia-cuda";
 

@@ -11,6 +11,7 @@ mod array;
 mod gpu;
 mod loops;
 mod lower;
+mod objects;
 mod parallel;
 mod passes;
 mod pipeline;

@@ -5,14 +5,15 @@ use crate::analysis::{Summaries, is_requested};
 use crate::array::{fuse, inline, materialise, merge, select_forms, stack};
 use crate::gpu::{device, offload};
 use crate::loops::{
-    bounds, interchange, nest, partition, predictive_commoning, ranges, scalar_promotion, unroll, unroll_and_jam,
-    vectorise,
+    bounds, interchange, jump_ahead, nest, partition, predictive_commoning, ranges, register_tiling, scalar_promotion,
+    specialise, tile, unroll, unroll_and_jam, vectorise,
 };
 use crate::lower::{buffers, flatten, interrupt, split_functions};
+use crate::objects::{invariant_members, scalar_replacement};
 use crate::parallel::{independence, outline, place};
 use crate::runner::{Entry, Runner};
 use crate::tuning;
-use oxjit_ir::{Module, Schedule};
+use oxjit_ir::{Func, Module, Schedule};
 
 /// When a pass may be left out.
 #[derive(Clone, Copy)]
@@ -49,12 +50,18 @@ passes! {
     INDEPENDENCE = "independence", Always, establish_independence;
     MATERIALISE = "materialise", Always, materialise_maps;
     STACK = "stack", OnHostForSpeed, stack_arrays;
+    INVARIANT_MEMBERS = "invariant_members", ForSpeed, |run| with_summaries(run, invariant_members::hoist_members);
+    SPECIALISE = "specialise", ForSpeed, |run| run.each(specialise::specialise_channels);
+    TILE = "tile", ForSpeed, |run| with_summaries(run, tile::tile);
+    REGISTER_TILING = "register_tiling", ForSpeed, |run| with_summaries(run, register_tiling::tile_in_registers);
     INTERCHANGE = "interchange", ForSpeed, |run| run.each(interchange::interchange);
     FLATTEN = "flatten", Always, |run| run.each(flatten::flatten);
+    SCALAR_REPLACEMENT = "scalar_replacement", ForSpeed, |run| run.each(scalar_replacement::replace_objects);
 
     COLLAPSE = "collapse", Always, |run| run.each(nest::collapse);
     PLACE = "place", Always, |run| run.each(place::place);
     NEST = "nest", Always, |run| run.each(nest::nest);
+    JUMP_AHEAD = "jump_ahead", ForSpeed, |run| run.each(jump_ahead::jump_ahead);
     UNROLL = "unroll", ForSpeed, |run| run.each(unroll::unroll);
     SCALAR_PROMOTION = "scalar_promotion", ForSpeed, |run| run.each(scalar_promotion::promote_private);
     UNROLL_AND_JAM = "unroll_and_jam", ForSpeed, |run| run.each(unroll_and_jam::unroll_and_jam);
@@ -72,7 +79,7 @@ passes! {
     BLOCKS = "blocks", Always, loop_over_blocks;
     GPU = "gpu", Always, expand_for_gpu;
     COUNTING = "counting", Always, |run| run.each(|func| Some(offload::share_out_counting(func)));
-    SCRATCH = "scratch", Always, hoist_scratch;
+    SCRATCH = "scratch", Always, |run| with_summaries(run, |func, all| Some(offload::hoist_scratch(func, all)));
     SPLIT_REDUCTIONS = "split_reductions", Always, |run| run.each(|func| Some(offload::split_reductions(func)));
     HOST = "host", Always, |run| run.each(|func| Some(offload::reach_device_memory(func)));
     GRID = "grid", Always, |run| run.each(|func| Some(offload::spread_over_grids(func)));
@@ -107,9 +114,9 @@ fn establish_independence(run: &mut Runner) -> Outcome<bool> {
     run.each(|func| independence::establish(func, &summaries, threads))
 }
 
-fn hoist_scratch(run: &mut Runner) -> Outcome<bool> {
+fn with_summaries(run: &mut Runner, pass: impl Fn(&Func, &Summaries) -> Option<Func>) -> Outcome<bool> {
     let summaries = Summaries::of(run.module);
-    run.each(|func| Some(offload::hoist_scratch(func, &summaries)))
+    run.each(|func| pass(func, &summaries))
 }
 
 fn materialise_maps(run: &mut Runner) -> Outcome<bool> {

@@ -26,8 +26,13 @@ fn for_host(mut run: Runner) -> Outcome<Report> {
     run.pass(&INDEPENDENCE)?; // while assignments are whole, and before any pass that reorders a loop
     run.pass(&MATERIALISE)?; // only the temporaries left get memory
     run.pass(&STACK)?;
+    run.pass(&INVARIANT_MEMBERS)?; // so that a member array is one array to the passes over loops
+    run.pass(&SPECIALISE)?;
+    run.pass(&TILE)?;
+    run.pass(&REGISTER_TILING)?; // while subscripts show which iterations are independent
     run.pass(&INTERCHANGE)?;
     run.pass(&FLATTEN)?;
+    run.pass(&SCALAR_REPLACEMENT)?;
     for_cpu(&mut run)?;
     Ok(run.report)
 }
@@ -119,6 +124,7 @@ fn for_cpu(run: &mut Runner) -> Outcome {
     run.pass(&COLLAPSE)?; // so that threads divide the longest axis there is
     run.pass(&PLACE)?;
     run.pass(&NEST)?;
+    run.pass(&JUMP_AHEAD)?;
     run.pass(&UNROLL)?;
     run.pass(&SCALAR_PROMOTION)?; // so that a loop around one that only sums can be widened
     run.pass(&UNROLL_AND_JAM)?;

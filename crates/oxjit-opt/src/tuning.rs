@@ -48,6 +48,34 @@ pub const MAX_STACKED_BYTES: i64 = 1 << 10;
 /// The local memory that a GPU allows one thread.
 pub const MAX_LOCAL_BYTES: i64 = 512 << 10;
 
+// Specialisation and tiling
+
+/// Red, green and blue.
+pub const LIKELY_CHANNELS: i64 = 3;
+/// A more expensive body hides the cost of a short loop, and would be slow to compile twice.
+pub const MAX_SPECIALISED_COST: u32 = 300;
+/// A step of a tiled sweep does about this many elements: enough to hide what starting it costs, and few enough for
+/// their cache lines to stay in the first level.
+pub const SWEEP_TILE_ELEMENTS: i64 = 64;
+/// A block of a transposition reads so few rows of the crossed array that they fit in one set of the cache.
+pub const BLOCK_COLUMNS: i64 = 8;
+/// It is long enough for those rows to be prefetched.
+pub const BLOCK_ROWS: i64 = 256;
+pub const CACHE_LINE_BYTES: i64 = 64;
+/// Half of a second-level cache.
+pub const CACHED_BYTES: i64 = 512 << 10;
+/// With two vectors to a row, this many rows of sums leave half of AVX2's registers free.
+pub const REGISTER_TILE_ROWS: i64 = 4;
+/// The nest is copied for each of those rows, and once more for what is left over.
+pub const MAX_REGISTER_TILED_COST: u32 = 120;
+
+// Objects
+
+/// An object with more members than this would not stay in registers.
+pub const MAX_REPLACED_MEMBERS: usize = 48;
+/// How deep objects inside objects are replaced, at one copy of the function for each level.
+pub const MAX_OBJECT_DEPTH: usize = 4;
+
 // Interchange
 
 /// A few arrays of this many values stay in the first-level cache. A power of two.
@@ -74,12 +102,24 @@ pub const OUTER_TASK_ALIGNMENT: i64 = 16;
 /// A loop that has no more aligned shares than this may have long iterations, which need threads more than lanes.
 pub const MAX_UNALIGNED_SHARES: i64 = 16;
 
+// Linear recurrences
+
+/// The steps of a congruential recurrence that are taken from one value. A power of two.
+pub const JUMP_STEPS: i64 = 16;
+/// In a more expensive iteration, other work hides the latency of one multiplication.
+pub const MAX_JUMPED_COST: u32 = 12;
+/// A shift register that runs for longer feeds back more bits than are worth adding up one by one.
+pub const MAX_SHIFT_REGISTER_STEPS: i64 = 16;
+
 // Unrolling
 
 /// Enough for colours, coordinates and a window of five.
 pub const MAX_UNROLLED_ITERATIONS: i64 = 5;
 /// The cost of a whole nest once unrolled, which bounds the growth of the code.
 pub const MAX_UNROLLED_COST: u32 = 320;
+/// The same two for a loop around a `while` loop, as in sorting a window of three by three.
+pub const MAX_UNROLLED_SEARCHES: i64 = 9;
+pub const MAX_UNROLLED_SEARCH_COST: u32 = 900;
 /// This many chains of additions hide each other's latency, and leave registers to spare. A power of two.
 pub const JAM_FACTOR: usize = 4;
 /// A more expensive inner loop has work enough to overlap by itself.
@@ -126,6 +166,8 @@ pub mod vector {
     pub const ENOUGH_ACCUMULATORS: usize = 4;
     /// With fewer instructions, finding where an overlapping last step starts costs more than scalar iterations do.
     pub const MIN_OVERLAPPED: u32 = 16;
+    /// A cheap loop of this many lanes, inside another, is followed by one of a quarter as many.
+    pub const MIN_LANES_FOR_SECOND_LOOP: u8 = 16;
     /// An operation of fewer instructions may as well run in the lanes that have left a divergent loop.
     pub const MIN_MASKED: u32 = 20;
 

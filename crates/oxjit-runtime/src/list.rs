@@ -4,9 +4,17 @@ use crate::{ArrayFields, Object, oxjit_allocate, oxjit_release, oxjit_retain};
 use std::cell::Cell;
 use std::ptr;
 
-symbols!(oxjit_list_new, oxjit_list_resize, oxjit_list_shift, oxjit_list_permute, oxjit_list_sort);
+symbols!(
+    oxjit_list_new,
+    oxjit_object_new,
+    oxjit_list_grow,
+    oxjit_list_resize,
+    oxjit_list_shift,
+    oxjit_list_permute,
+    oxjit_list_sort
+);
 
-const MIN_CAPACITY: usize = 16;
+const MIN_CAPACITY: usize = 8;
 
 /// The data of a list object. Beyond the length, every word that is a reference is null.
 #[repr(C)]
@@ -21,25 +29,33 @@ pub struct List {
     references: u64,
     /// What ties this list to the host's own while it stands for that, or zero.
     pub host: usize,
+    /// For an instance of a class, its items, which lie right after this. Otherwise null.
+    pub members: *mut u64,
 }
 
 impl List {
     /// A new, empty list object; null if there is no memory.
     pub fn create(words: usize, references: u64) -> *mut Object {
+        Self::with_room(words, references, 0)
+    }
+
+    /// The same with zeroed room after it.
+    fn with_room(words: usize, references: u64, bytes: usize) -> *mut Object {
         let mut object = ptr::null_mut();
+        let empty = List {
+            length: 0,
+            capacity: 0,
+            items: ptr::dangling_mut(),
+            storage: ptr::null_mut(),
+            words,
+            references,
+            host: 0,
+            members: ptr::null_mut(),
+        };
         // SAFETY: the slot is ours and empty, and a new buffer has room for a `List`.
         unsafe {
-            if !oxjit_allocate(&mut object, size_of::<List>() as i64, 0).is_null() {
-                let (items, storage) = (ptr::dangling_mut(), ptr::null_mut());
-                Object::data(object).cast::<List>().write(List {
-                    length: 0,
-                    capacity: 0,
-                    items,
-                    storage,
-                    words,
-                    references,
-                    host: 0,
-                });
+            if !oxjit_allocate(&mut object, (size_of::<List>() + bytes) as i64, (bytes > 0).into()).is_null() {
+                Object::data(object).cast::<List>().write(empty);
                 (*object).set_destructor(destroy);
             }
         }
@@ -63,10 +79,15 @@ impl List {
         if length > self.capacity && !self.reserve(length.max(2 * self.capacity).max(MIN_CAPACITY)) {
             return false;
         }
-        let dropped = if self.references == 0 { 0..0 } else { length * self.words..self.length * self.words };
-        for word in dropped.filter(|word| self.references >> (word % self.words) & 1 == 1) {
-            // SAFETY: the word is within the old length, and the list owns the reference in it.
-            unsafe { oxjit_release(self.items.add(word).replace(0) as *mut Object) };
+        let dropped = if self.references == 0 { 0..0 } else { length..self.length };
+        for item in dropped {
+            let mut references = self.references;
+            while references != 0 {
+                let word = item * self.words + references.trailing_zeros() as usize;
+                // SAFETY: the word is within the old length, and the list owns the reference in it.
+                unsafe { oxjit_release(self.items.add(word).replace(0) as *mut Object) };
+                references &= references - 1;
+            }
         }
         self.length = length;
         true
@@ -199,6 +220,29 @@ unsafe extern "C" fn destroy(object: *mut Object) {
 
 extern "C" fn oxjit_list_new(words: usize, references: u64) -> *mut Object {
     List::create(words, references)
+}
+
+/// An instance of a class, in one block. Each row has room for a reference and for any other word.
+extern "C" fn oxjit_object_new(rows: usize) -> *mut Object {
+    let object = List::with_room(2, 1, rows * size_of::<[u64; 2]>());
+    if !object.is_null() {
+        // SAFETY: the list is new.
+        let list = unsafe { List::of(object) };
+        list.members = Object::data(object).wrapping_add(size_of::<List>()).cast();
+        list.items = list.members;
+        (list.length, list.capacity) = (rows, rows);
+    }
+    object
+}
+
+/// Makes a list at least this long.
+///
+/// # Safety
+/// As for [`List::of`].
+unsafe extern "C" fn oxjit_list_grow(list: *mut Object, length: i64) -> i64 {
+    // SAFETY: the caller vouches for the list.
+    let list = unsafe { List::of(list) };
+    usize::try_from(length).is_ok_and(|length| list.resize(length.max(list.length))).into()
 }
 
 /// # Safety

@@ -153,7 +153,8 @@ impl Builder {
         axes.iter().zip(pairs).map(|(&axis, pair)| AxisMap { axis, start: pair[0], step: pair[1] }).collect()
     }
 
-    fn as_view(&self, array: Value) -> Option<(Value, Vec<AxisMap>)> {
+    /// The parent of a view, and how each of its axes is indexed.
+    pub fn as_view(&self, array: Value) -> Option<(Value, Vec<AxisMap>)> {
         let op = self.func.def_op(array)?;
         let OpKind::View(axes) = &op.kind else { return None };
         Some((op.array(), Self::axis_maps(axes, &op.args)))

@@ -65,6 +65,12 @@ impl Builder {
             (Add | Sub | Or | Xor | Shl | LShr | AShr, Some(0)) | (And, Some(-1)) => return Some(a),
             (Mul | MulSaturating | SDiv | UDiv, Some(1)) => return Some(a),
             (Mul | And, Some(0)) | (Or, Some(-1)) => return Some(b),
+            (And, Some(mask)) if mask & mask.wrapping_add(1) == 0 && range_a.0 >= 0 && range_a.1 <= mask => {
+                return Some(a);
+            }
+            (Mul, None) if self.extent_of[a].is_some_and(|extent| self.is_one_unless_single(b, extent)) => {
+                return Some(a);
+            }
             (Sub, Some(c)) => return Some(self.binary_int(Add, a, c.wrapping_neg())),
             (And | Or | SMin | SMax | UMin | UMax, _) if a == b => return Some(a),
             (Sub | Xor, _) if a == b => return Some(self.int_like(a, 0)),
@@ -102,6 +108,35 @@ impl Builder {
             (Add, x, y) if y == b => Some(x),
             _ => None,
         }
+    }
+
+    /// Whether a value is 1 whenever an extent is not. As the step of an index below that extent it then changes
+    /// nothing, since the only index below 1 is 0. Broadcasting makes such steps.
+    fn is_one_unless_single(&self, value: Value, extent: Value) -> bool {
+        let Some(op) = self.func.def_op(value) else { return false };
+        let mut operands = op.args.iter().map(|&arg| self.is_one_unless_single(arg, extent));
+        match op.kind {
+            OpKind::Binary(Binary::Mul, _) => operands.all(|is_one| is_one),
+            OpKind::Binary(Binary::Or, _) if self.ty(value) == Ty::BOOL => operands.any(|is_true| is_true),
+            OpKind::Cast(Cast::ZeroExtend) => operands.all(|is_true| is_true),
+            OpKind::Compare(Compare::Ne) => {
+                self.func.as_int(op.rhs()) == Some(1) && self.is_long_with(op.lhs(), extent)
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether a value is not 1 if an extent is not: it is that extent, or the first of several that is not 1.
+    fn is_long_with(&self, value: Value, extent: Value) -> bool {
+        let Some(choice) = self.func.def_op(value).filter(|op| op.kind == OpKind::Select && value != extent) else {
+            return value == extent;
+        };
+        let [later, first] = choice.arms();
+        let is_single = |test: &Op| {
+            test.kind == OpKind::Compare(Compare::Eq) && test.lhs() == first && self.func.as_int(test.rhs()) == Some(1)
+        };
+        self.func.def_op(choice.condition()).is_some_and(is_single)
+            && (later == extent || self.is_long_with(first, extent))
     }
 
     fn negated_comparison(&mut self, value: Value) -> Option<Value> {
@@ -228,6 +263,7 @@ impl Builder {
         }
         let (low, high) = self.range(x);
         match cast {
+            SignedToFloat if let Some(whole) = self.unconverted(x, to) => Some(whole),
             // Most SIMD units convert only 32-bit signed integers.
             SignedToFloat | UnsignedToFloat if self.func.lane(x) == Lane::I64 => {
                 let fits = high <= i32::MAX.into() && low >= if cast == SignedToFloat { i32::MIN.into() } else { 0 };
@@ -241,6 +277,19 @@ impl Builder {
             Truncate => self.narrow_integer_operation(x, lane),
             _ => None,
         }
+    }
+
+    /// `float(round(x))` needs no integer. Adding zero drops the sign of a zero, as the integer would have.
+    fn unconverted(&mut self, integer: Value, to: Ty) -> Option<Value> {
+        let (float, fits) = self.func.as_converted_float(integer).filter(|found| self.ty(found.0) == to)?;
+        let OpKind::Unary(Unary::Floor | Unary::Ceil | Unary::Trunc | Unary::Round) = self.func.def_op(float)?.kind
+        else {
+            return None;
+        };
+        let zero = self.float(to, 0.0);
+        let whole = self.value(OpKind::Binary(Binary::FAdd, FastMath::default()), &[float, zero], to);
+        let least = self.float(to, -(2f64.powi(self.func.lane(integer).bits() as i32 - 1)));
+        Some(self.select(fits, whole, least))
     }
 
     /// One float64 operation on float32 values, rounded to float32, equals the float32 operation.

@@ -105,6 +105,10 @@ impl Builder {
         values.iter().map(|&value| self.ty(value)).collect()
     }
 
+    pub fn is_in_a_loop(&self) -> bool {
+        self.open.iter().any(|open| open.is_loop)
+    }
+
     /// Whether an operation made now could use the value.
     pub fn is_visible(&self, value: Value) -> bool {
         self.func.home(value).is_none_or(|region| self.depth[region].is_some())

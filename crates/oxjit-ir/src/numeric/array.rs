@@ -177,8 +177,11 @@ impl Builder {
         }
         let mut map = |(axis, &extent): (usize, &Value)| match (axis + shape.len()).checked_sub(own.len()) {
             Some(axis) if self.func.as_int(extent) != Some(1) => {
-                let same = self.compare(Compare::Eq, extent, shape[axis]);
-                AxisMap { axis: Some(axis as u8), start: zero, step: self.cast(Cast::ZeroExtend, same, Lane::I64) }
+                // Either test would do. The first keeps short axes contiguous, and the second is the one that folds.
+                let is_same = self.compare(Compare::Eq, extent, shape[axis]);
+                let is_long = self.compare_int(Compare::Ne, extent, 1);
+                let moves = self.or(is_same, is_long);
+                AxisMap { axis: Some(axis as u8), start: zero, step: self.cast(Cast::ZeroExtend, moves, Lane::I64) }
             }
             _ => AxisMap { axis: None, start: zero, step: zero },
         };

@@ -1,7 +1,7 @@
 //! Casts between dtypes. Every value has a defined result.
 
 use super::Scalar;
-use crate::{Binary, Builder, Cast, Compare, DType, Kind, Lane, Unary, Value};
+use crate::{Binary, Builder, Cast, Compare, DType, Func, Kind, Lane, OpKind, Unary, Value};
 
 impl Builder {
     /// `dtype(x)`. Integers wrap, floats truncate, and an imaginary part is dropped.
@@ -63,5 +63,21 @@ impl Builder {
         let fits = self.compare(Compare::FLt, magnitude, limit);
         let least = self.int_like(converted, 1 << (lane.bits() - 1));
         self.select(fits, converted, least)
+    }
+}
+
+impl Func {
+    /// The float that an integer was converted from, with the test that it fits, if it is the least integer otherwise.
+    pub fn as_converted_float(&self, integer: Value) -> Option<(Value, Value)> {
+        let made_by = |value, kind: OpKind| self.def_op(value).filter(|op| op.kind == kind);
+        let select = made_by(integer, OpKind::Select)?;
+        let [converted, least] = select.arms();
+        let float = made_by(converted, OpKind::Cast(Cast::FloatToSigned))?.operand();
+        let fits = made_by(select.condition(), OpKind::Compare(Compare::FLt))?;
+        let top_bit = self.lane(integer).bits() - 1;
+        let is_conversion = made_by(fits.lhs(), OpKind::Unary(Unary::FAbs))?.operand() == float
+            && self.as_float(fits.rhs()) == Some(2f64.powi(top_bit as i32))
+            && self.bits(least) == Some(1 << top_bit);
+        is_conversion.then_some((float, select.condition()))
     }
 }

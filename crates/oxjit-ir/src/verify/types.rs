@@ -105,7 +105,7 @@ fn param_suits(param: Param, ty: Ty, stage: Stage) -> bool {
         Float => ty == Ty::F64,
         ArrayGeometry | ReadArray | WrittenArray | KeptArray if stage == Stage::Array => ty.as_array().is_some(),
         ArrayGeometry | ReadArray | WrittenArray | KeptArray | ReadMemory | WrittenMemory | Slots => ty == Ty::PTR,
-        ChangedList | KeptObject | Handle | ReleasedObject => ty == Ty::OBJECT,
+        ChangedList | GrownList | KeptObject | Handle | ReleasedObject => ty == Ty::OBJECT,
         // The library has its address as a number.
         Generator => ty == Ty::I64,
     }

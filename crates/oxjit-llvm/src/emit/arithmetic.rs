@@ -37,6 +37,25 @@ impl Writer<'_> {
         format!("{name} {} to {}", self.typed(op.operand()), ty(to))
     }
 
+    /// x86 converts a float that does not fit to the least integer by itself, and so needs no test.
+    pub(super) fn checked_conversion(&mut self, select: &Op) -> Option<String> {
+        let is_x86 = cfg!(target_arch = "x86_64") && !self.shared.gpu;
+        let (float, _) = self.func.as_converted_float(select.result()).filter(|_| is_x86)?;
+        let (name, vector) = match self.func.ty(float) {
+            Ty::Scalar(Lane::F32) => ("sse.cvttss2si", "<4 x float>"),
+            Ty::Scalar(Lane::F64) => ("sse2.cvttsd2si", "<2 x double>"),
+            _ => return None,
+        };
+        let (result, suffix) = match self.func.lane(select.result()) {
+            Lane::I32 => ("i32", ""),
+            Lane::I64 => ("i64", "64"),
+            _ => return None,
+        };
+        let scalar = self.typed(float);
+        let operand = self.temporary(format_args!("insertelement {vector} poison, {scalar}, i64 0"));
+        Some(format!("call {result} @llvm.x86.{name}{suffix}({vector} {operand})"))
+    }
+
     pub(super) fn splat(&mut self, op: &Op) -> String {
         let result = self.func.ty(op.result());
         let [vector, order] = [result, result.with_lane(Lane::I32)].map(ty);

@@ -15,6 +15,7 @@ impl Writer<'_> {
             }
             Compare(compare) => self.compare(op, compare),
             Cast(cast) => self.cast(op, cast),
+            Select if let Some(conversion) = self.checked_conversion(op) => conversion,
             Select => format!("select {}", self.typed_list(&op.args)),
             Fma => self.intrinsic(op, "fma", ""),
             Unlikely => format!("or {}, false", self.typed(op.condition())),

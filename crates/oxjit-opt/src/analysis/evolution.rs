@@ -220,6 +220,21 @@ pub fn element_step(func: &Func, op: &Op, access: &Op) -> Option<i64> {
     (step % bytes == 0).then_some((step / bytes) as i64)
 }
 
+/// Whether an access in a loop's body moves with this value, by a constant factor, and with nothing else there.
+pub fn follows_only(func: &Func, body: RegionId, access: &Op, position: Value) -> bool {
+    let is_inside = |value: Value| func.home(value) >= Some(body);
+    let mut offset = access.offset();
+    while let Some(sum) = Linear::expand(func, &[(offset, 1)]).filter(|_| func.ty(offset) == Ty::I64) {
+        let moving: Vec<_> = sum.terms.iter().map(|term| term.0).filter(|&value| is_inside(value)).collect();
+        let &[only] = &moving[..] else { return false };
+        match func.def_op(only).filter(|op| matches!(op.kind, OpKind::Index { .. })) {
+            Some(index) => offset = index.position(),
+            None => return only == position && !is_inside(access.base()),
+        }
+    }
+    false
+}
+
 /// Whether an operation is of those that positions are made with.
 pub fn is_addressing(op: &Op) -> bool {
     matches!(op.kind, OpKind::Binary(Binary::Add | Binary::Sub | Binary::Mul, _) | OpKind::Index { .. })

@@ -15,7 +15,7 @@ pub use accesses::*;
 pub use accumulation::{Accumulation, accumulation};
 pub use constraints::System;
 pub use division::{Division, Divisor, as_division};
-pub use evolution::{Evolution, ScalarEvolution, element_step, indices_in, is_addressing, locality_gain};
+pub use evolution::{Evolution, ScalarEvolution, element_step, follows_only, indices_in, is_addressing, locality_gain};
 pub use linear::{Linear, constant_difference};
 pub use ranges::{Given, MODEST, Point, Ranges, Unknown};
 pub use reduction::{Reduction, reduction, reductions};

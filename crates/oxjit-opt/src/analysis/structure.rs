@@ -92,7 +92,13 @@ pub fn list_field(func: &Func, read: &Op, field: i64) -> Option<Value> {
     (read.kind == OpKind::Read && func.as_int(read.offset()) == Some(field)).then(|| object_of(func, read.base()))?
 }
 
-/// The list whose items a pointer is to.
+/// The list or the object whose items a pointer is to.
 pub fn items_of(func: &Func, pointer: Value) -> Option<Value> {
-    list_field(func, func.def_op(pointer).filter(|_| func.ty(pointer) == Ty::PTR)?, abi::LIST_ITEMS)
+    let read = func.def_op(pointer).filter(|_| func.ty(pointer) == Ty::PTR)?;
+    list_field(func, read, abi::LIST_ITEMS).or(members_of(func, pointer))
+}
+
+/// The object whose members a pointer is to.
+pub fn members_of(func: &Func, pointer: Value) -> Option<Value> {
+    list_field(func, func.def_op(pointer).filter(|_| func.ty(pointer) == Ty::PTR)?, abi::OBJECT_MEMBERS)
 }

@@ -23,13 +23,20 @@ pub fn unroll(func: &Func) -> Option<Func> {
 /// None unless the loop and all those inside it are short enough.
 fn unrolled_cost(func: &Func, op: &Op) -> Option<u32> {
     let OpKind::For { schedule: Schedule::Ordered | Schedule::Independent, .. } = op.kind else { return None };
-    let iterations = func.as_int(op.count()).filter(|&iterations| iterations <= tuning::MAX_UNROLLED_ITERATIONS)?;
-    Some(iterations as u32 * region_cost(func, op.body())?).filter(|&cost| cost <= tuning::MAX_UNROLLED_COST)
+    func.as_int(op.count())?;
+    // Each copy of a `while` loop has branches of its own, which the processor learns apart.
+    let has_search = func.any_op(op.body(), |inner| inner.kind == OpKind::Loop);
+    let (max_iterations, max_cost) = match has_search {
+        true => (tuning::MAX_UNROLLED_SEARCHES, tuning::MAX_UNROLLED_SEARCH_COST),
+        false => (tuning::MAX_UNROLLED_ITERATIONS, tuning::MAX_UNROLLED_COST),
+    };
+    let iterations = func.as_int(op.count()).filter(|&iterations| iterations <= max_iterations)?;
+    Some(iterations as u32 * region_cost(func, op.body())?).filter(|&cost| cost <= max_cost)
 }
 
 fn region_cost(func: &Func, region: RegionId) -> Option<u32> {
     let cost = |op: &Op| match op.region {
-        _ if op.kind.is_loop() => unrolled_cost(func, op),
+        _ if op.kind.is_loop() && op.kind != OpKind::Loop => unrolled_cost(func, op),
         Some(inner) => Some(op.kind.cost() + region_cost(func, inner)?),
         None => Some(op.kind.cost()),
     };
@@ -42,6 +49,6 @@ impl Rewrite for Unroller {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let func = copier.source;
         let op = &copier.source.ops[id];
-        unrolled_cost(func, op).is_some() && copier.unroll(b, self, op, tuning::MAX_UNROLLED_ITERATIONS, u32::MAX)
+        unrolled_cost(func, op).is_some() && copier.unroll(b, self, op, i64::MAX, u32::MAX)
     }
 }

@@ -3,13 +3,14 @@
 //! ```text
 //! %owner, %data = allocate n               %owner, %data = allocate.slot0 n
 //! %list = call @f %owner, %data       =>   %list = call @f %owner, %data
-//! ...                                      replace slot1, %list; release %list; release_slots slot0
+//! ...                                      adopt slot1, %list; release_slots slot0
 //! ```
 //!
 //! Each operation that produces a reference owns a slot in the frame, which holds it until that operation runs again
 //! or the function ends, however it ends. A value can outlive that only by being carried round a loop, so carried
 //! references have slots too. What is read from a list needs one only if something in the function may free objects,
-//! as any callback may.
+//! as any callback may. A loop that neither makes nor frees objects, such as a walk down a tree, holds nothing while it
+//! runs, and only what it gives afterwards.
 //!
 //! A slot is emptied sooner, after the last use of any pointer that may come from it, if more is allocated later. In a
 //! loop an allocation finds last time's buffer in its slot and reuses it, so there only large buffers are let go, and
@@ -17,7 +18,7 @@
 //!
 //! Left out: reuse of one operation's buffer by another, and the early release of whatever a `Keep` holds.
 
-use crate::analysis::{arrivals, each_use, incoming, keeps, may_release, region_owners};
+use crate::analysis::{arrivals, each_use, has_loop, incoming, keeps, may_release, region_owners};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use crate::tuning;
 use oxjit_ir::*;
@@ -33,8 +34,39 @@ pub fn hold_references(func: &Func) -> Option<Func> {
         planner.region(func.body, Repetition::Once);
         let may_release = may_release(func);
         let releases = planner.releases;
-        rebuild(func, &mut Holder { may_release, slots: 0, used: FxHashMap::default(), releases })
+        let mut borrowing = EntitySet::new();
+        find_borrowing(func, func.body, may_release, &mut borrowing);
+        let used = FxHashMap::default();
+        rebuild(func, &mut Holder { may_release, borrowing, next_borrows: false, slots: 0, used, releases })
     })
+}
+
+/// Adds the regions of each operation whose loops need hold nothing.
+fn find_borrowing(func: &Func, region: RegionId, may_release: bool, found: &mut EntitySet<RegionId>) {
+    for op in func.regions[region].ops.iter().map(|&id| &func.ops[id]) {
+        match op.region {
+            Some(body) if can_borrow(func, op, may_release) => found.extend(func.nest(body)),
+            Some(body) => find_borrowing(func, body, may_release, found),
+            None => {}
+        }
+    }
+}
+
+/// Nothing dies while such an operation runs. If something may die later, whatever it gives must be held then.
+fn can_borrow(func: &Func, op: &Op, may_release: bool) -> bool {
+    let body = op.body();
+    let may_free = |inner: &Op| match &inner.kind {
+        OpKind::Extern(callee) => callee.may_free() || allocations(func, inner) > 0,
+        kind => matches!(kind, OpKind::Allocate { .. } | OpKind::Call(_) | OpKind::Launch(_) | OpKind::Keep),
+    };
+    let is_own_pointer = |&value: &Value| func.lane(value).is_pointer() && func.home(value) >= Some(body);
+    let gives_only_objects = || {
+        op.results.iter().all(|&result| func.lane(result) != Lane::Ptr)
+            && func.jumps(body).all(|(label, values)| label >= body || !values.iter().any(is_own_pointer))
+    };
+    (op.kind.is_loop() || has_loop(func, body))
+        && !func.any_op(body, may_free)
+        && (!may_release || gives_only_objects())
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -159,6 +191,10 @@ impl Planner<'_> {
 struct Holder {
     /// If not, what is read from a list needs no slot.
     may_release: bool,
+    /// The regions in which nothing is held.
+    borrowing: EntitySet<RegionId>,
+    /// Whether the operation that is about to be copied has one of them.
+    next_borrows: bool,
     slots: u32,
     /// The slots that each operation uses, in its region too.
     used: FxHashMap<OpId, Range<u32>>,
@@ -172,7 +208,7 @@ impl Holder {
     }
 
     /// Takes all the new references before dropping the old, since they may have swapped places.
-    fn hold(&mut self, b: &mut Builder, values: &[Value]) -> Values {
+    fn hold(&mut self, b: &mut Builder, values: &[Value]) {
         let objects: Values = values.iter().copied().filter(|&value| b.ty(value) == Ty::OBJECT).collect();
         let first = self.reserve(objects.len());
         if let [object] = objects[..] {
@@ -188,7 +224,6 @@ impl Holder {
             let args = [b.offset(last, back), b.spill(&objects), b.int(objects.len() as i64)];
             b.call(&routines::HOLD, &args);
         }
-        objects
     }
 
     fn release(&self, b: &mut Builder, copier: &Copier, release: &Release) {
@@ -212,6 +247,7 @@ impl Rewrite for Holder {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         self.used.insert(id, self.slots..self.slots);
         let op = &copier.source.ops[id];
+        self.next_borrows = op.region.is_some_and(|body| self.borrowing.contains(body));
         match op.kind {
             OpKind::Keep => {
                 let object = copier.get(b, op.operand());
@@ -228,16 +264,23 @@ impl Rewrite for Holder {
     }
 
     fn enter_loop(&mut self, b: &mut Builder, carried: &[Value]) {
-        self.hold(b, carried);
+        if !self.next_borrows {
+            self.hold(b, carried);
+        }
     }
 
     fn follow(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) {
         let op = &copier.source.ops[id];
-        if op.kind.gives_references() || (op.kind == OpKind::Read && self.may_release) {
-            let results = copier.get_all(b, &op.results);
-            for object in self.hold(b, &results).into_iter().filter(|_| op.kind != OpKind::Read) {
-                b.call(&routines::RELEASE, &[object]);
+        let is_borrowed = op.kind == OpKind::Read || op.region.is_some_and(|body| self.borrowing.contains(body));
+        if op.kind.gives_references() {
+            for &result in op.results.iter().filter(|&&result| copier.source.ty(result) == Ty::OBJECT) {
+                let slot = b.value(OpKind::Slot(self.reserve(1)), &[], Ty::PTR);
+                let object = copier.get(b, result);
+                b.call(&routines::ADOPT, &[slot, object]);
             }
+        } else if is_borrowed && self.may_release && !self.borrowing.contains(op.parent) {
+            let results = copier.get_all(b, &op.results);
+            self.hold(b, &results);
         }
         self.used.entry(id).and_modify(|slots| slots.end = self.slots);
         self.releases.get(&id).into_iter().flatten().for_each(|release| self.release(b, copier, release));

@@ -15,6 +15,7 @@
 //!
 //! Left out: maps and assignments, which `materialise` must have removed.
 
+use crate::analysis::members_of;
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
 use oxjit_ir::*;
 
@@ -53,6 +54,12 @@ impl Rewrite for Flattener {
                     }
                 }
                 loaded
+            }
+            OpKind::Read if let Some(object) = members_of(func, op.result()) => {
+                let object = copier.get(b, object);
+                let header = b.cast(Cast::Bits, object, Lane::Ptr);
+                let rows = b.int(abi::OBJECT_ROWS);
+                [b.offset(header, rows)][..].into()
             }
             OpKind::Call(_) => {
                 let args = copier.crossing(b, &op.args);

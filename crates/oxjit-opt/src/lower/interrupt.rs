@@ -13,7 +13,7 @@
 //!
 //! | Inside | It polls |
 //! |---|---|
-//! | No loop, and it walks through memory, so it must end soon | never |
+//! | No loop, and it walks through memory, so it must end soon | never; or, if it has no count, on leaving after a long way |
 //! | No loop | every few thousand iterations |
 //! | Innermost loops | every few hundred iterations, or on each if they are long |
 //! | More than that | on each iteration |
@@ -25,7 +25,7 @@
 //! arrays or containers that the interrupted call is using, and an element that is in a register when it raises is
 //! lost.
 
-use crate::analysis::{Evolution, ScalarEvolution, defined_in, has_loop};
+use crate::analysis::{Evolution, ScalarEvolution, constant_difference, defined_in, follows_only, has_call, has_loop};
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use crate::tuning;
 use oxjit_ir::*;
@@ -33,7 +33,7 @@ use oxjit_ir::*;
 /// Recursion needs no loop, so calls ask too.
 pub fn insert_polls(func: &Func) -> Option<Func> {
     let is_long = |op: &Op| op.kind.is_loop() || matches!(op.kind, OpKind::Call(_));
-    func.any_op(func.body, is_long).then(|| rebuild(func, &mut Poller { around: None, last_caller: None }))
+    func.any_op(func.body, is_long).then(|| rebuild(func, &mut Poller { around: None, last_caller: None, walk: None }))
 }
 
 struct Poller {
@@ -41,6 +41,8 @@ struct Poller {
     around: Option<RegionId>,
     /// The region of the latest call. Its first call polls for all.
     last_caller: Option<RegionId>,
+    /// If the innermost loop is a walk with no count: its position, and where that starts.
+    walk: Option<(Value, Value)>,
 }
 
 fn poll(b: &mut Builder, work: i64) {
@@ -87,6 +89,31 @@ fn ends_soon(func: &Func, op: &Op) -> bool {
             && (schedule == Schedule::Epilogue || func.cost(op.body()) <= tuning::MAX_UNPOLLED_COST))
 }
 
+/// The position and the start of a light `while` loop that moves one way through memory on each iteration.
+fn walk(func: &Func, op: &Op) -> Option<(Value, Value)> {
+    let body = op.body();
+    if op.kind != OpKind::Loop
+        || has_loop(func, body)
+        || has_call(func, body)
+        || func.cost(body) > tuning::MAX_UNPOLLED_COST
+    {
+        return None;
+    }
+    let continues = |inner: &Op| inner.region.is_some_and(|region| func.jumps(region).any(|jump| jump.0 == body));
+    let always = func.regions[body].ops.iter().map(|&id| &func.ops[id]).take_while(|inner| !continues(inner));
+    let accesses: Vec<_> = always.filter(|inner| matches!(inner.kind, OpKind::Read | OpKind::Write)).collect();
+    let moves_one_way = |at: usize, position: Value| {
+        let nexts = func.jumps(body).filter(|jump| jump.0 == body).map(|jump| jump.1[at]);
+        let mut signs = nexts.map(|next| constant_difference(func, next, position).map_or(0, i64::signum));
+        signs.next().is_some_and(|first| first != 0 && signs.all(|sign| sign == first))
+    };
+    let follows = |position| accesses.iter().any(|access| follows_only(func, body, access, position));
+    let mut carried = func.carried(op).iter().copied().zip(op.inits().iter().copied()).enumerate();
+    carried
+        .find(|&(at, (position, _))| func.ty(position) == Ty::I64 && moves_one_way(at, position) && follows(position))
+        .map(|found| found.1)
+}
+
 /// The iterations of the counted loops in a region whose counts are known before it, which may be none of them.
 fn known_work(b: &mut Builder, copier: &Copier, body: RegionId) -> Value {
     let func = copier.source;
@@ -102,6 +129,17 @@ fn known_work(b: &mut Builder, copier: &Copier, body: RegionId) -> Value {
 }
 
 impl Rewrite for Poller {
+    fn before_jump(&mut self, b: &mut Builder, copier: &Copier, label: RegionId) {
+        let Some((position, start)) = self.walk.filter(|_| Some(label) < self.around) else { return };
+        let [position, start] = [position, start].map(|value| copier.get(b, value));
+        let distance = b.sub(position, start);
+        let shifted = b.binary_int(Binary::Add, distance, tuning::POLL_PERIOD);
+        let short = b.int(2 * tuning::POLL_PERIOD);
+        let is_long = b.compare(Compare::ULt, short, shifted);
+        let work = b.int(tuning::PERIOD_WORK);
+        poll_if(b, is_long, work);
+    }
+
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let func = copier.source;
         let op = &copier.source.ops[id];
@@ -125,6 +163,7 @@ impl Rewrite for Poller {
             poll_if(b, is_long, work);
         }
         let is_deep = func.any_op(body, |inner| inner.kind.is_loop() && has_loop(func, inner.body()));
+        let walk = walk(func, op);
         let inner_work = known_work(b, copier, body);
         let (period, work) = if is_deep {
             (Some(b.int(1)), b.binary_int(Binary::Mul, inner_work, tuning::OUTER_ITERATION_WORK))
@@ -135,7 +174,7 @@ impl Rewrite for Poller {
             let much = b.int(tuning::PERIOD_WORK);
             (Some(b.select(are_short, seldom, always)), b.select(are_short, much, inner_work))
         } else {
-            ((!ends_soon(func, op)).then(|| b.int(tuning::POLL_PERIOD)), b.int(tuning::PERIOD_WORK))
+            ((walk.is_none() && !ends_soon(func, op)).then(|| b.int(tuning::POLL_PERIOD)), b.int(tuning::PERIOD_WORK))
         };
         let work = b.binary_int(Binary::SMin, work, i32::MAX.into());
         let work =
@@ -151,7 +190,9 @@ impl Rewrite for Poller {
             let is_due = b.compare_int(Compare::Eq, phase, 0);
             poll_if(b, is_due, work);
         }
+        self.walk = walk;
         let mut next = copier.iteration(b, self, op, &index, &carried[..own]);
+        self.walk = None;
         // At the end, so that a search that succeeds at once pays nothing.
         next.extend(period.zip(carried.get(own)).map(|(period, &left)| count_down(b, left, period, work)));
         b.jump(label, &next);

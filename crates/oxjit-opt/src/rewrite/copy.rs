@@ -17,6 +17,9 @@ pub trait Rewrite {
         Values::new()
     }
 
+    /// Called before each copied jump to this region of the source.
+    fn before_jump(&mut self, _b: &mut Builder, _copier: &Copier, _label: RegionId) {}
+
     /// Called once an operation has been copied or replaced.
     fn follow(&mut self, _b: &mut Builder, _copier: &mut Copier, _id: OpId) {}
 }
@@ -25,6 +28,7 @@ pub trait Rewrite {
 pub struct Plain;
 impl Rewrite for Plain {}
 
+#[derive(Clone)]
 pub struct Copier<'a> {
     pub source: &'a Func,
     /// Whether arrays cross jumps as their fields.
@@ -121,6 +125,7 @@ impl<'a> Copier<'a> {
         }
         match &region.end {
             End::Jump(label, values) if !b.is_ended() => {
+                rewrite.before_jump(b, self, *label);
                 let mut values = self.crossing(b, values);
                 values.extend(rewrite.carried_to(*label));
                 b.jump(self.labels[*label].expect("a region is opened before jumps to it"), &values);

@@ -15,6 +15,7 @@ symbols!(
     oxjit_allocate,
     oxjit_hold,
     oxjit_replace,
+    oxjit_adopt,
     oxjit_release_slots,
     oxjit_release_large,
     oxjit_retain,
@@ -193,6 +194,15 @@ pub unsafe extern "C" fn oxjit_hold(slots: *mut *mut Object, objects: *const *mu
 pub unsafe extern "C" fn oxjit_replace(slot: *mut *mut Object, object: *mut Object) {
     // SAFETY: the caller vouches for both.
     unsafe { oxjit_hold(slot, &object, 1) }
+}
+
+/// Moves the caller's reference into a slot, and releases what was there.
+///
+/// # Safety
+/// The slot must own one reference to what it holds, and the caller one to the object.
+unsafe extern "C" fn oxjit_adopt(slot: *mut *mut Object, object: *mut Object) {
+    // SAFETY: the caller vouches for both.
+    unsafe { oxjit_release(slot.replace(object)) }
 }
 
 /// Releases what the slots hold, and leaves them null.

@@ -7,7 +7,7 @@ use crate::trace::values::members::storage_item;
 use crate::trace::{Closure, Stop, Traced, Tracer};
 use crate::value::{Cell, Inner, List, Val};
 use crate::{Group, Type};
-use oxjit_ir::{Compare, Diagnostic, Ty, Value, Values};
+use oxjit_ir::{Compare, Diagnostic, Ty, Value, Values, abi};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
@@ -118,7 +118,7 @@ impl Tracer<'_> {
         let running = self.unit.running.clone().ok_or_else(|| Diagnostic::internal("no generator is running"))?;
         let pushed = match instr {
             Instr::IsAt(point) if self.memory.resumables[running.resumable].saved.contains_key(&point) => {
-                let now = self.read_word(&running.storage, 0, Ty::I64);
+                let now = self.read_word(&running.storage, abi::LIST_ITEMS, 0, Ty::I64);
                 Val::bool(self.b.compare_int(Compare::Eq, now, point as i64))
             }
             Instr::IsAt(_) => self.bool(false),
@@ -181,7 +181,7 @@ impl Tracer<'_> {
         }
         let point = self.b.int(point as i64);
         for (row, word) in [point].into_iter().chain(self.b.flatten(&leaves)).enumerate() {
-            self.write_word(&running.storage, row, word);
+            self.write_word(&running.storage, abi::LIST_ITEMS, row, word);
         }
         Ok(())
     }
@@ -190,15 +190,19 @@ impl Tracer<'_> {
         let resumable = &self.memory.resumables[running.resumable];
         let Saved { ty, constants } = resumable.saved[&point].clone();
         let is_first = point == resumable.first_point;
-        let words =
-            ty.words().into_iter().enumerate().map(|(at, ty)| self.read_word(&running.storage, 1 + at, ty)).collect();
+        let words = ty
+            .words()
+            .into_iter()
+            .enumerate()
+            .map(|(at, ty)| self.read_word(&running.storage, abi::LIST_ITEMS, 1 + at, ty))
+            .collect();
         let words = self.through_owners(words);
         let leaves = self.b.unflatten(&words, &ty.leaves());
         let known =
             |(leaf, bits): (Value, Option<u64>)| bits.map_or(leaf, |bits| self.b.constant(self.b.ty(leaf), bits));
         let leaves: Values = leaves.into_iter().zip(constants).map(known).collect();
         let nowhere = self.b.int(NOWHERE);
-        self.write_word(&running.storage, 0, nowhere);
+        self.write_word(&running.storage, abi::LIST_ITEMS, 0, nowhere);
         let slots = Val::from_leaves(&ty, &mut leaves.into_iter());
         let mut slots = slots.items().map_or(Vec::new(), |slots| slots.to_vec());
         if is_first {

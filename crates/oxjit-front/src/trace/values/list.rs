@@ -144,7 +144,7 @@ impl Tracer<'_> {
         }
     }
 
-    fn field(&mut self, list: &List, offset: i64, ty: Ty) -> Value {
+    pub(super) fn field(&mut self, list: &List, offset: i64, ty: Ty) -> Value {
         let base = self.b.cast(Cast::Bits, list.object, Lane::Ptr);
         let offset = self.b.int(offset);
         self.b.read(base, offset, ty)
@@ -244,12 +244,12 @@ impl Tracer<'_> {
         let capacity = self.field(list, abi::LIST_CAPACITY, Ty::I64);
         let is_full = self.b.compare(Compare::Eq, length, capacity);
         let longer = self.b.binary_int(oxjit_ir::Binary::Add, length, 1);
-        self.set_length(list, longer, is_full);
+        self.b.only_if(is_full, &[], |b| change(b, &routines::LIST_GROW, &[list.object, longer]));
+        self.set_length(list, longer);
         self.set_list_item(list, length, &val)
     }
 
-    fn set_length(&mut self, list: &List, length: Value, needs_runtime: Value) {
-        self.b.only_if(needs_runtime, &[], |b| change(b, &routines::LIST_RESIZE, &[list.object, length]));
+    fn set_length(&mut self, list: &List, length: Value) {
         let base = self.b.cast(Cast::Bits, list.object, Lane::Ptr);
         let offset = self.b.int(abi::LIST_LENGTH);
         self.b.write(base, offset, length);
@@ -259,13 +259,14 @@ impl Tracer<'_> {
 
     /// New items must be set before they are read.
     pub fn resize_list(&mut self, list: &List, length: Value) {
-        let needs_runtime = if list.item.reference_mask() == Some(0) {
+        if list.item.reference_mask() == Some(0) {
             let capacity = self.field(list, abi::LIST_CAPACITY, Ty::I64);
-            self.b.compare(Compare::ULt, capacity, length)
+            let is_too_small = self.b.compare(Compare::ULt, capacity, length);
+            self.b.only_if(is_too_small, &[], |b| change(b, &routines::LIST_GROW, &[list.object, length]));
         } else {
-            self.b.bool(true)
-        };
-        self.set_length(list, length, needs_runtime);
+            change(&mut self.b, &routines::LIST_RESIZE, &[list.object, length]);
+        }
+        self.set_length(list, length);
     }
 
     /// Opens a gap at a position, or for a negative distance removes that many items from there on.

@@ -4,7 +4,7 @@
 use crate::trace::{Traced, Tracer};
 use crate::value::{List, Val};
 use crate::{Group, Type};
-use oxjit_ir::{DType, Ty, Value, routines};
+use oxjit_ir::{Compare, DType, Site, Ty, Value, abi, routines};
 
 pub fn storage_item() -> Type {
     let word = Type::Scalar { dtype: DType::Int64, weak: true };
@@ -19,9 +19,11 @@ impl Tracer<'_> {
         let layout = self.host.declared_type(layout)?;
         let rows = |members: &[Type]| members.iter().map(|member| member.words().len()).sum::<usize>();
         let [Val::List(storage), position, stored @ ..] = args else {
-            let storage = self.new_list(storage_item().strong(), None)?;
-            let length = self.b.int(rows(layout.parts()) as i64);
-            self.resize_list(&storage, length);
+            let rows = self.b.int(rows(layout.parts()) as i64);
+            let object = self.b.call(&routines::OBJECT_NEW, &[rows])[0];
+            let exists = self.b.compare_int(Compare::Ne, object, 0);
+            self.b.check(exists, Site::plain("MemoryError", "out of memory for an object"), &[]);
+            let storage = List { object, item: storage_item().strong().into(), origin: None };
             return Ok(Some(Val::List(storage)));
         };
         let split = self.known_int(position).and_then(|at| layout.parts().split_at_checked(at as usize));
@@ -30,28 +32,31 @@ impl Tracer<'_> {
             let val = self.materialise(val.clone())?;
             let leaves = self.coerce_uncopied(&val, ty)?.leaves();
             for (row, word) in (rows(before)..).zip(self.b.flatten(&leaves)) {
-                self.write_word(storage, row, word);
+                self.write_word(storage, abi::OBJECT_MEMBERS, row, word);
             }
             return Ok(Some(Val::NONE));
         }
-        let words = (rows(before)..).zip(ty.words()).map(|(row, ty)| self.read_word(storage, row, ty)).collect();
+        let words = (rows(before)..)
+            .zip(ty.words())
+            .map(|(row, ty)| self.read_word(storage, abi::OBJECT_MEMBERS, row, ty))
+            .collect();
         let words = self.through_owners(words);
         Ok(Some(Val::from_leaves(ty, &mut self.b.unflatten(&words, &ty.leaves()).into_iter())))
     }
 
-    fn word_place(&mut self, storage: &List, row: usize, ty: Ty) -> (Value, Value) {
-        let row = self.b.int(row as i64);
-        let (base, places) = self.item_words(storage, row);
-        (base, places[usize::from(ty != Ty::OBJECT)].0)
+    /// `field` is the one that leads to the rows: an object's members, or the items of a list whose length is set later.
+    fn word_place(&mut self, storage: &List, field: i64, row: usize, ty: Ty) -> (Value, Value) {
+        let word = 2 * row + usize::from(ty != Ty::OBJECT);
+        (self.field(storage, field, Ty::PTR), self.b.int(8 * word as i64))
     }
 
-    pub fn read_word(&mut self, storage: &List, row: usize, ty: Ty) -> Value {
-        let (base, offset) = self.word_place(storage, row, ty);
+    pub fn read_word(&mut self, storage: &List, field: i64, row: usize, ty: Ty) -> Value {
+        let (base, offset) = self.word_place(storage, field, row, ty);
         self.b.read(base, offset, ty)
     }
 
-    pub fn write_word(&mut self, storage: &List, row: usize, word: Value) {
-        let (base, offset) = self.word_place(storage, row, self.b.ty(word));
+    pub fn write_word(&mut self, storage: &List, field: i64, row: usize, word: Value) {
+        let (base, offset) = self.word_place(storage, field, row, self.b.ty(word));
         if self.b.ty(word) == Ty::OBJECT {
             let slot = self.b.offset(base, offset);
             self.b.call(&routines::REPLACE, &[slot, word]);

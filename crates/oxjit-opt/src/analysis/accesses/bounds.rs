@@ -25,7 +25,29 @@ pub fn bounds(
     value: Value,
     leaf: &mut dyn FnMut(&mut Builder, Value) -> Option<Ends>,
 ) -> Option<Ends> {
-    Bounder { func, owners, leaf, open: Vec::new() }.ends(b, value, MAX_DEPTH)
+    Bounder { func, owners, leaf, open: Vec::new(), factors: Vec::new() }.ends(b, value, MAX_DEPTH)
+}
+
+/// As [`bounds`], with a condition under which nothing wraps, so that they hold of any value at all.
+pub fn exact_bounds(
+    b: &mut Builder,
+    func: &Func,
+    owners: &SecondaryMap<RegionId, Option<OpId>>,
+    value: Value,
+    leaf: &mut dyn FnMut(&mut Builder, Value) -> Option<Ends>,
+) -> Option<(Ends, Value)> {
+    let mut leaves = Vec::new();
+    let mut noting = |b: &mut Builder, value| leaf(b, value).inspect(|ends| leaves.extend(*ends));
+    let mut bounder = Bounder { func, owners, leaf: &mut noting, open: Vec::new(), factors: Vec::new() };
+    let ends = bounder.ends(b, value, MAX_DEPTH)?;
+    // Sums of small leaves and small products cannot wrap within the depth allowed, nor can a product of small factors.
+    let mut is_exact = b.bool(true);
+    for term in bounder.factors.into_iter().chain(leaves) {
+        let shifted = b.binary_int(Binary::Add, term, 1 << 31);
+        let is_small = b.compare_int(Compare::ULt, shifted, 1 << 32);
+        is_exact = b.and(is_exact, is_small);
+    }
+    Some((ends, is_exact))
 }
 
 struct Bounder<'a> {
@@ -34,6 +56,8 @@ struct Bounder<'a> {
     leaf: &'a mut dyn FnMut(&mut Builder, Value) -> Option<Ends>,
     /// The counters whose steps are being worked out.
     open: Vec<Value>,
+    /// The ends of each product, and of its factors.
+    factors: Vec<Value>,
 }
 
 fn each(b: &mut Builder, op: Binary, x: Ends, y: Ends) -> Ends {
@@ -44,13 +68,19 @@ fn hull(b: &mut Builder, x: Ends, y: Ends) -> Ends {
     [b.binary(Binary::SMin, x[0], y[0]), b.binary(Binary::SMax, x[1], y[1])]
 }
 
-fn scaled(b: &mut Builder, x: Ends, factor: Value) -> Ends {
-    let [first, second] = x.map(|end| b.mul(end, factor));
-    let is_reversed = b.compare_int(Compare::SLt, factor, 0);
-    [b.select(is_reversed, second, first), b.select(is_reversed, first, second)]
-}
-
 impl Bounder<'_> {
+    fn product(&mut self, b: &mut Builder, x: Value, y: Value) -> Value {
+        let product = b.mul(x, y);
+        self.factors.extend([x, y, product]);
+        product
+    }
+
+    fn scaled(&mut self, b: &mut Builder, x: Ends, factor: Value) -> Ends {
+        let [first, second] = x.map(|end| self.product(b, end, factor));
+        let is_reversed = b.compare_int(Compare::SLt, factor, 0);
+        [b.select(is_reversed, second, first), b.select(is_reversed, first, second)]
+    }
+
     fn ends(&mut self, b: &mut Builder, value: Value, depth: u32) -> Option<Ends> {
         let depth = depth.checked_sub(1)?;
         if let Some(known) = (self.leaf)(b, value) {
@@ -70,8 +100,8 @@ impl Bounder<'_> {
                 let (x, y) = (self.ends(b, op.lhs(), depth)?, self.ends(b, op.rhs(), depth)?);
                 match binary {
                     Binary::Sub => Some(each(b, binary, x, [y[1], y[0]])),
-                    Binary::Mul if y[0] == y[1] => Some(scaled(b, x, y[0])),
-                    Binary::Mul if x[0] == x[1] => Some(scaled(b, y, x[0])),
+                    Binary::Mul if y[0] == y[1] => Some(self.scaled(b, x, y[0])),
+                    Binary::Mul if x[0] == x[1] => Some(self.scaled(b, y, x[0])),
                     Binary::Mul => None,
                     _ => Some(each(b, binary, x, y)),
                 }
@@ -139,7 +169,7 @@ impl Bounder<'_> {
         let step = hull(b, step?, [zero; 2]);
         let count = self.ends(b, extent, depth)?[1];
         let steps = if is_result { count } else { b.binary_int(Binary::Sub, count, 1) };
-        Some((op.inits()[at], step.map(|end| b.mul(end, steps))))
+        Some((op.inits()[at], step.map(|end| self.product(b, end, steps))))
     }
 
     /// The ends of `value - param`.

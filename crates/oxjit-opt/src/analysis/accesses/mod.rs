@@ -7,6 +7,7 @@
 //! | What does an operation or a call touch? | [`Summaries::touches`] |
 //! | Which array or list, and which part of it, does an access in a loop touch? | [`accesses_in`] |
 //! | Can two iterations touch one element, and how far apart are they? | [`dependence`] |
+//! | Does a loop nest fall into slices that may run in any order? | [`Nest`] |
 //! | Which positions can an access reach? | [`bounds`] |
 //! | Under what test at run time do two accesses keep apart, in bytes? | [`overlap`] |
 //!
@@ -18,14 +19,16 @@ mod bounds;
 mod dependence;
 mod effects;
 mod iteration;
+mod nest;
 pub mod overlap;
 mod places;
 mod provenance;
 
 pub use alias::{Source, may_alias, root, source};
-pub use bounds::bounds;
+pub use bounds::{bounds, exact_bounds};
 pub use dependence::{Assumption, Dependence, dependence};
 pub use effects::{Summaries, Touch};
 pub use iteration::{Iteration, Variation};
+pub use nest::Nest;
 pub use places::{Access, Leaf, Part, Place, Referent, Step, Subscript, accesses_in};
 pub use provenance::{Origin, Provenance};

@@ -129,6 +129,8 @@ impl Accesses<'_> {
         let Accesses { copier, evolution } = self;
         if evolution.is_inside(load.array()) {
             return b.bool(true);
+        } else if self.is_parallel_slice(b, target, load) {
+            return b.bool(false);
         }
         let written = Sweep::whole(b, target);
         let array = copier.get(b, load.array());
@@ -152,6 +154,28 @@ impl Accesses<'_> {
         let meet = spans_meet(b, written, read);
         let out_of_step = b.not(in_step);
         b.and(meet, out_of_step)
+    }
+
+    /// Whether a load takes the target's own subscripts on every axis that the target runs along, as `y[:, t - 1]` does
+    /// for `y[:, t]`. In a contiguous array it then reads the element that is about to be stored, or none of the target.
+    fn is_parallel_slice(self, b: &mut Builder, target: Value, load: &Op) -> bool {
+        let Accesses { copier, evolution } = self;
+        let array = copier.get(b, load.array());
+        let subscripts = copier.source.element_index(load);
+        let is_contiguous = b.func.array_ty(array).layout != Layout::Any;
+        let Some((_, maps)) = b.as_view(target).filter(|view| view.0 == array && is_contiguous) else { return false };
+        let origin: Values = smallvec![b.int(0); b.func.array_ty(target).ndim.into()];
+        subscripts.iter().zip(maps).all(|(&subscript, map)| {
+            let Some(moving) = map.axis.map(usize::from) else {
+                return evolution.classify(subscript) == Evolution::Invariant;
+            };
+            evolution.is_affine(subscript)
+                && evolution.at(b, copier, subscript, &origin) == map.start
+                && (0..origin.len()).all(|axis| {
+                    let expected = if axis == moving { map.step } else { origin[0] };
+                    evolution.stride(b, copier, subscript, axis) == expected
+                })
+        })
     }
 
     /// Whether a load plainly reads the very element that the assignment is about to store.

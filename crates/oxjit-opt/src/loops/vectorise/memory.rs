@@ -137,15 +137,15 @@ impl VectorisationPlan {
         (b.func.as_bool(all) != Some(false)).then_some(all)
     }
 
-    /// Whether each step tests that a store misses an element that all its lanes read. A store under a condition is
-    /// likely to, even if it sweeps over the element, as `d[i, j]` does over `d[i, k]` in a search for shortest paths.
+    /// Whether each step tests that a store leaves unchanged an element that all its lanes read. It may well do so
+    /// even if it sweeps over the element, as `d[i, j]` does over `d[i, k]` in a search for shortest paths.
     pub fn watches(&self, func: &Func, read: &Access, write: &Access) -> bool {
         let is_fixed = !read.is_write && read.is_affine && read.pattern == Pattern::Uniform;
-        let may_skip = write.is_write && write.is_affine && write.is_conditional;
+        let sweeps = write.is_write && write.is_affine;
         let same_kind = read.bytes == write.bytes && func.ops[read.op].base() == func.ops[write.op].base();
         // An inner loop might never end, in a lane that has read a stale element.
         let is_plain = !self.independent && self.nested.is_empty();
-        is_fixed && may_skip && same_kind && is_plain && write.pattern == Pattern::Contiguous
+        is_fixed && sweeps && same_kind && is_plain && write.pattern == Pattern::Contiguous
     }
 
     /// Whether two accesses, in program order, see the same values when a step does all its reads before its writes.

@@ -121,7 +121,8 @@ impl Vectoriser {
         let within = |b: &mut Builder, value, most| {
             if plan.overlaps_at_end { b.binary(Binary::SMin, value, most) } else { value }
         };
-        let finals = b.repeat(Schedule::Ordered, &[steps], &starts, |b, step, carried| {
+        let schedule = if b.func.as_int(start) == Some(0) { Schedule::Ordered } else { Schedule::Epilogue };
+        let finals = b.repeat(schedule, &[steps], &starts, |b, step, carried| {
             let along = b.binary_int(Binary::Mul, step[0], lanes.into());
             let along = within(b, along, last_start);
             let first = b.add(along, start);

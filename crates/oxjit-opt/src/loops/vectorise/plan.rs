@@ -140,8 +140,18 @@ impl VectorisationPlan {
             0..=vector::MAX_INTERLEAVED_BY_TWO => 2,
             _ => 1,
         };
+        let is_in_a_loop = b.is_in_a_loop();
         plan.lanes = (native * vectors).min(64) as u8;
-        plan.min_lanes = if vectors == 4 { native.min(64) as u8 } else { plan.lanes };
+        // A row is short enough for a scalar epilogue of many iterations to take as long as all the rest.
+        let leaves_much = plan.lanes >= vector::MIN_LANES_FOR_SECOND_LOOP
+            && cost.shared / vector::INSTRUCTION < vector::MIN_OVERLAPPED
+            && cost.per_lane == 0
+            && is_in_a_loop;
+        plan.min_lanes = match vectors {
+            4 => native.min(64) as u8,
+            2 if leaves_much => plan.lanes / 4,
+            _ => plan.lanes,
+        };
         plan.overlaps_at_end = cost.shared / vector::INSTRUCTION >= vector::MIN_OVERLAPPED
             && plan.accumulators.is_empty()
             && plan.may_repeat(func);

@@ -352,11 +352,11 @@ impl<'a> Widener<'a> {
     fn defer(&mut self, access: &'a Access, value: Value) {
         let func = self.copier.source;
         let plan = self.plan;
-        for read in plan.accesses.iter().filter(|read| plan.watches(func, read, access)) {
-            let meets = self.lanes_that_meet(access, read);
-            self.stop_where(meets);
-        }
         let mut value = self.vector(value);
+        for read in plan.accesses.iter().filter(|read| plan.watches(func, read, access)) {
+            let is_changed = self.changes(access, value, read);
+            self.stop_where(is_changed);
+        }
         let mut mask = self.mask;
         // An earlier store to this place can become part of this one, unless that would move it past another.
         let last_to_meet = self.stores.iter().rposition(|store| may_share_bytes(func, self.pair(store.access, access)));
@@ -368,17 +368,32 @@ impl<'a> Widener<'a> {
         self.stores.push(Deferred { access, value, mask });
     }
 
-    /// The lanes of a contiguous access that share a byte with a uniform one of the same size and base.
-    fn lanes_that_meet(&mut self, contiguous: &Access, uniform: &Access) -> Value {
-        let [start, fixed] = [contiguous, uniform].map(|at| self.in_first_lane(self.copier.source.ops[at.op].offset()));
-        let distance = self.b.sub(fixed, start);
+    /// Whether a contiguous store changes a byte of a uniform read of the same size and base.
+    fn changes(&mut self, store: &Access, stored: Value, uniform: &Access) -> Value {
+        let (base, start) = self.address(store);
+        let fixed = self.in_first_lane(self.copier.source.ops[uniform.op].offset());
         let bytes = uniform.bytes;
-        let last_byte = self.b.binary_int(Binary::Add, distance, bytes - 1);
-        let last_byte = self.spread(last_byte);
-        let iota = self.b.value(OpKind::Iota, &[], self.b.ty(last_byte));
-        let lane_starts = self.b.binary_int(Binary::Mul, iota, bytes);
-        let reach = self.b.sub(last_byte, lane_starts);
-        self.b.compare_int(Compare::ULt, reach, 2 * bytes - 1)
+        let lanes = self.plan.lanes;
+        let mask = self.mask;
+        let b = &mut *self.b;
+        let distance = b.sub(fixed, start);
+        let last_byte = b.binary_int(Binary::Add, distance, bytes - 1);
+        let is_near = b.compare_int(Compare::ULt, last_byte, (i64::from(lanes) + 1) * bytes - 1);
+        let is_near = b.value(OpKind::Unlikely, &[is_near], Ty::BOOL);
+        let never = b.bool(false);
+        b.only_if(is_near, &[never], |b| {
+            let last_byte = b.splat(last_byte, lanes);
+            let iota = b.value(OpKind::Iota, &[], b.ty(last_byte));
+            let lane_starts = b.binary_int(Binary::Mul, iota, bytes);
+            let reach = b.sub(last_byte, lane_starts);
+            let meets = b.compare_int(Compare::ULt, reach, 2 * bytes - 1);
+            let args: Values = [base, start].into_iter().chain(mask.partial()).collect();
+            let old = b.value(OpKind::Read, &args, b.ty(stored));
+            let differs = b.bits_differ(old, stored);
+            let changes = b.and(meets, differs);
+            let active = b.and(changes, mask.value);
+            [b.value(OpKind::Reduce(Binary::Or), &[active], Ty::BOOL)][..].into()
+        })[0]
     }
 
     fn read(&mut self, access: &Access, lane: Lane) -> Value {
