@@ -10,18 +10,21 @@ import numpy as np
 from fuzz_grammar import Grammar, forms
 from fuzz_tree import Program
 
-PARAMETERS = "a b tall other image n".split()
+PARAMETERS = "a b tall other flat beside image n".split()
 STARTS = {
     "c": "c = np.zeros((a.shape[0], b.shape[1]))",
     "y": "y = tall.copy()",
     "out": "out = np.zeros_like(image)",
     "state": "state = n * 7919 + 12345",
+    "copy": "copy = flat.copy()",
     "total": "total = 0.0",
 }
 RESULTS = {name: name for name in STARTS}
 DIVIDED = ("6.0 / $element", "6.0 / float($element)")
 TABLES = {
-    "statement": forms("$sweep; $sweep; $sweep; $product; $product; $pixels; $recurrence; $paths; $transposition"),
+    "statement": forms(
+        "$sweep; $sweep; $sweep; $product; $product; $pixels; $recurrence; $paths; $transposition; $lanes; $lanes"
+    ),
     # Sweeps: `j` is the step, and `i` the row.
     "swept": forms("y; y; y; tall; other"),
     "step": forms("j; j; j; j - 1; j - 1; j - 1; j - 2; j + 1; 0; -1"),
@@ -63,6 +66,7 @@ TABLES = {
     "channel": forms("k; k; k; 0; k - 1; 2"),
     "pixel": [
         "$picture[i, j, $channel] = image[i, j - 1, $channel] ^ 5",
+        "$picture[i, j, k] = 255 - image[i, j, $channel]",
         "total += float(image[i, j, $channel])",
         "part = 0.0\nfor item in range(n):\n    part += float(image[i, $across, $channel])\n"
         "$picture[i, j, $channel] = int(part) & 255",
@@ -84,6 +88,18 @@ TABLES = {
     "recurrence": [
         *(f"for i in range({count}):\n$SHIFT" for count in (3, 8, 16)),
         "for i in range(n * 13):\n$CONGRUENCE",
+    ],
+    # Lanes a few elements apart, or backwards.
+    "line_of": forms("flat; flat; copy; beside"),
+    "spaced": forms("2 * i; 2 * i + 1; 3 * i; 3 * i + 1; 3 * i + 2; 4 * i + 3; 2 * i + 2; 100 - i; 99 - i; 80 - i; i"),
+    "lane": [
+        *forms("$line_of[$spaced] = $line_of[$spaced] + $line_of[$spaced]; $line_of[$spaced] += 1.0"),
+        "$line_of1[2 * i] = $line_of[$spaced]\n$line_of1[2 * i + 1] = $line_of[$spaced] - 1.0",
+        "$line_of1[3 * i + 1] = 7.0\n$line_of1[3 * i] = $line_of[$spaced]\n$line_of1[3 * i + 2] = float(i)",
+    ],
+    "lanes": [
+        *["for i in range(n * 11):\n$LANE"] * 3,
+        *forms("copy[::2] = flat[1::2] * 2.0; copy[:] = flat[::-1]; flat[1::3] = copy[::3]; beside[::-1] += flat"),
     ],
     "square": forms("a; b; c"),
     "relaxed": forms("""
@@ -108,7 +124,9 @@ def arguments(names, seed, trial, is_compiled):
         "b": array(3 if is_aliased else 50, 5 - (trial == 2), 19),
         "tall": array(200, 70, 5),
         "other": array(rng.choice([200, 205, 201]) if is_aliased else 600, (70, 70, 1, 66)[trial], 5),
-        "image": rng.integers(0, 256, (2, 5, 4 if trial == 2 else 3), np.uint8),
+        "flat": array(1000, 150),
+        "beside": array(rng.choice([1000, 1001, 1007]) if is_aliased else 1200, 150),
+        "image": rng.integers(0, 256, (2, 37, 4 if trial == 2 else 3), np.uint8),
         "n": (3, 4, 6, 2)[trial],
     }
     return {name: made[name] for name in names}

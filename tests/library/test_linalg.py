@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from numpy import linalg as la
 
-from oxjit import _native, njit, prange
+from oxjit import _native, get_num_threads, njit, prange, set_num_threads
 from samples import sample
 
 svd, qr = njit(lambda a: la.svd(a)), njit(lambda a: la.qr(a))
 eig, eigh = njit(lambda a: la.eig(a)), njit(lambda a: la.eigh(a))
+eigvalsh = njit(lambda a: la.eigvalsh(a))
 
 
 def awkward(n):
@@ -116,3 +117,53 @@ def test_small_operations_allocate_nothing(function):
     before = _native.statistics()
     assert compiled(*args) == pytest.approx(function(*args), abs=1e-12)
     assert _native.statistics() == before
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 6, 13, 32, 33])
+def test_eigenvalues_alone_are_numpys(n):
+    rng, steps = np.random.default_rng(n), np.eye(n, k=1)
+    graded = 10.0 ** -np.linspace(0, 150, n)
+    others = [steps + np.diag(abs(np.arange(n) - n // 2)) / 2, np.eye(n) + steps * 1e-9, steps * graded]
+    others += [rng.normal(size=(n, n)) * np.outer(weights, weights) for weights in (graded, graded[::-1])]
+    others += [rng.integers(-1, 2, (n, n)) * (rng.random((n, n)) < 0.3) for _ in range(100)]
+    others += [rng.normal(size=(n, n)) * 10.0 ** rng.integers(-200, 1, (n, n)) for _ in range(100)]
+    for a in (*awkward(n), *others):
+        # Only the lower triangle may be read.
+        lower = np.tril(a + a.T) + np.triu(np.full((n, n), np.nan), 1)
+        want = la.eigvalsh(a + a.T)
+        assert np.abs(eigvalsh(lower) - want).max() <= 2e-14 * np.abs(want).max()
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_large_products_with_a_vector_have_the_same_bits_at_any_thread_count(dtype):
+    @njit
+    def both_ways(a, x, y):
+        return a @ x, y @ a
+
+    rng, most = np.random.default_rng(0), get_num_threads()
+    for shape in [(603, 491), (17, 20_003), (9001, 37), (130, 4200), (40, 30)]:
+        whole = rng.normal(size=(shape[0] + 1, shape[1] + 2)).astype(dtype)
+        x, y = (rng.normal(size=2 * n).astype(dtype)[::-2] for n in shape[::-1])
+        for a in (whole[1:, 1:-1], np.asfortranarray(whole)[1:, 1:-1], whole[:0:-1, 2:]):
+            found = np.hstack(both_ways(a, x, y))
+            want = np.hstack((a @ x.astype(float), y.astype(float) @ a))
+            assert np.abs(found - want).max() <= 100 * np.finfo(dtype).eps * np.abs(want).max()
+            set_num_threads(1)
+            try:
+                np.testing.assert_array_equal(np.hstack(both_ways(a, x, y)), found)
+            finally:
+                set_num_threads(most)
+
+
+@pytest.mark.parametrize("factor", [1, 1 + 0.5j])
+def test_a_product_with_its_own_transpose_is_symmetric(factor):
+    @njit
+    def products(a):
+        return a.T @ a, a @ a.T, a[1:] @ a[:-1].T, a[:-1] @ a.T
+
+    for shape in [(32, 1), (33, 47), (301, 170), (49, 1000)]:
+        a = np.random.default_rng(0).normal(size=shape) * factor
+        found = products(a)
+        for got, want in zip(found, products.py_func(a), strict=True):
+            assert_near(got, want)
+        np.testing.assert_array_equal(found[1], found[1].T)

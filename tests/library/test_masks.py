@@ -57,3 +57,35 @@ def test_threads_store_through_masks_that_do_not_meet():
     values = np.arange(3000.0).reshape(30, 100)
     labels = np.random.default_rng(0).integers(0, 6, values.shape)
     assert_same(njit(by_label, parallel=True)(values, labels), by_label(values, labels))
+
+
+@pytest.mark.parametrize("dtype", ["?", "i2", "f8"])
+def test_one_element_decides_any_and_all_wherever_it_is(dtype):
+    compiled = njit(lambda a, b: (a.any(), b.all(), a.reshape(2, -1).T.any()))
+    assert compiled(np.zeros(10_000, dtype), np.ones(10_000, dtype)) == (False, True, False)
+    for position in (0, 63, 64, 191, 192, 8127, 8128, 9999):
+        a = (np.arange(10_000) == position).astype(dtype)
+        assert compiled(a, (a == 0).astype(dtype)) == (True, False, True)
+
+
+@pytest.mark.parametrize("order", ["big", "little"])
+def test_bits(order):
+    def there_and_back(mask):
+        packed = np.packbits(mask, bitorder=order)
+        return packed, np.unpackbits(packed, bitorder=order), np.unpackbits(packed[None, ::2], 1, bitorder=order)
+
+    compiled = njit(there_and_back)
+    for length in (1, 63, 64, 1001):
+        for mask in masks(length):
+            assert_same(compiled(mask), there_and_back(mask))
+
+
+@pytest.mark.parametrize("dtypes", [("i8", "i8"), ("u8", "u8"), ("i1", "u1"), ("u4", "i1"), ("?", "i8")])
+def test_membership_at_the_ends_of_each_type(dtypes):
+    compiled = njit(lambda sought, known: (np.isin(sought, known), np.isin(sought, known, invert=True)))
+    ends = np.array([-(2**63), -(2**63) + 1, -129, -128, -2, -1, 0, 1, 2, 127, 128, 255, 2**63 - 2, 2**63 - 1])
+    sought = np.tile(ends, 4).astype(dtypes[0])
+    for chosen in (ends[:0], ends[:2], ends[4:8:2], ends[5:7], ends[-2:], ends[::13], ends):
+        known = chosen.astype(dtypes[1])
+        expected = np.array([value in known.tolist() for value in sought.tolist()])
+        assert_same(compiled(sought, known), (expected, ~expected))

@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 
 from oxjit import njit, prange
 
@@ -126,3 +127,59 @@ def test_a_generator_is_not_kept_after_a_call():
     before = sys.getrefcount(rng)
     function(rng)
     assert sys.getrefcount(rng) == before
+
+
+def long_draws(rng, sizes):
+    """Enough to reach every layer of the ziggurats and their tails. Odd counts of words fall between the arrays."""
+    out = [rng.random(0)]
+    for n in sizes:
+        out.append(rng.normal(1.5, 2.0, n))
+        out.append(rng.integers(-3, 1000, n) * 1.0)
+        out.append(rng.exponential(0.5, (n, 2)).ravel())
+        out.append(rng.uniform(-1.0, 3.0, n))
+        out.append(rng.permutation(n) * 1.0)
+        singles = np.empty(n)
+        for i in range(n):
+            singles[i] = rng.standard_normal() + rng.integers(1 + i**3) * rng.random() - rng.standard_exponential()
+        out.append(singles + rng.gamma(2.0))
+    return out
+
+
+compiled_long_draws = njit(long_draws)
+
+
+@pytest.mark.parametrize("kind", ["PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64"])
+def test_long_streams_of_a_generator_are_numpys(kind):
+    ours, theirs = (np.random.Generator(getattr(np.random, kind)(7)) for _ in range(2))
+    sizes = np.array([0, 1, 3, 30_001])
+    np.testing.assert_array_equal(np.hstack(compiled_long_draws(ours, sizes)), np.hstack(long_draws(theirs, sizes)))
+    np.testing.assert_equal(ours.bit_generator.state, theirs.bit_generator.state)
+
+
+def test_arrays_of_any_length_leave_the_legacy_stream_where_numpy_does():
+    def batches(sizes):
+        np.random.seed(5)
+        out = [np.random.rand(0)]
+        for n in sizes:
+            out.append(np.random.normal(1.0, 3.0, n))
+            out.append(np.random.randint(0, 5, n % 4) * 1.0)
+            out.append(np.random.uniform(2.0, 5.0, n))
+            out.append(np.random.exponential(2.0, n))
+            out.append(np.random.randn(n, 3).ravel())
+        return out
+
+    sizes = np.array([*range(40), 127, 128, 129, 311, 312, 313, 5001])
+    np.testing.assert_array_equal(np.hstack(njit(batches)(sizes)), np.hstack(batches(sizes)))
+
+
+def test_seeds_give_their_streams_in_whatever_order_they_come():
+    def last_draws(seeds):
+        out = np.empty(len(seeds))
+        for i, value in enumerate(seeds):
+            np.random.seed(value)
+            out[i] = np.random.rand(1000)[-1]
+        return out
+
+    steps = [range(20), range(23, 40), [7] * 12, range(900, 0, -70), range(2**32 - 5, 2**32), range(6), [3, 9, 4, 4, 1]]
+    seeds = np.concatenate(steps)
+    np.testing.assert_array_equal(njit(last_draws)(seeds), last_draws(seeds))

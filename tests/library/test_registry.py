@@ -96,7 +96,7 @@ def test_a_topic_is_imported_only_when_it_is_needed():
     loaded = "print(*sys.modules)"
     assert "oxjit.lib._index" not in printed(f"njit(lambda a: len(range(a.size)))(np.ones(2))\n{loaded}")
     modules = printed(f"njit(lambda a: np.power(a, 2))(np.ones(2))\n{loaded}")
-    topics = [topic for topic in _index._SOURCES if f"oxjit.lib.{topic}" in modules]
+    topics = [topic for topic, _, _ in _index._TOPICS if f"oxjit.lib.{topic}" in modules]
     assert topics == ["numpy.ufuncs.basic"]
 
 

@@ -29,7 +29,7 @@ pub enum Param {
     Handle,
     /// The caller's reference is given up.
     ReleasedObject,
-    /// The address of one of NumPy's bit generators, which advances; or 0 for the thread's own.
+    /// The address of one of NumPy's bit generators, which advances.
     Generator,
 }
 

@@ -130,6 +130,9 @@ declare! {
     MATRIX_PRODUCT = oxjit_matrix_product(
         is_complex: Int, ndim: Int, a: ReadArray, b: ReadArray, out: WrittenArray, itemsize: Int
     ) -> Int, None;
+    VECTOR_PRODUCT = oxjit_vector_product(
+        a: ReadArray, vector: ReadArray, out: WrittenArray, itemsize: Int
+    ) -> Int, None;
     SOLVE = oxjit_solve(is_complex: Int, ndim: Int, a: ReadArray, b: ReadArray, x: WrittenArray) -> Int, None;
     INVERSE = oxjit_inverse(is_complex: Int, ndim: Int, a: ReadArray, x: WrittenArray) -> Int, None;
     DETERMINANT = oxjit_determinant(is_complex: Int, ndim: Int, a: ReadArray, out: WrittenArray) -> Int, None;
@@ -153,20 +156,38 @@ declare! {
     PYTHON_SEED = oxjit_python_seed(magnitude: Int) -> Nothing, Random;
     BINOMIAL_WORKSPACE = oxjit_binomial_workspace() -> Int, Asks;
     NUMPY_INTERVAL = oxjit_numpy_interval(most: Int, zeros: Int) -> Int, Random;
-    NUMPY_INTEGERS = oxjit_numpy_integers(
+    NUMPY_INTEGERS = oxjit_numpy_integers(low: Int, most: Int, bits: Int, out: WrittenArray) -> Nothing, Random;
+
+    // The commonest draws of a `Generator`.
+    GENERATOR_STANDARD_UNIFORM = oxjit_generator_standard_uniform(generator: Generator) -> Float, None;
+    GENERATOR_STANDARD_NORMAL = oxjit_generator_standard_normal(generator: Generator) -> Float, None;
+    GENERATOR_STANDARD_EXPONENTIAL = oxjit_generator_standard_exponential(generator: Generator) -> Float, None;
+    GENERATOR_FILL_STANDARD_UNIFORM = oxjit_generator_fill_standard_uniform(
+        generator: Generator, out: WrittenArray
+    ) -> Nothing, None;
+    GENERATOR_FILL_STANDARD_NORMAL = oxjit_generator_fill_standard_normal(
+        generator: Generator, out: WrittenArray
+    ) -> Nothing, None;
+    GENERATOR_FILL_STANDARD_EXPONENTIAL = oxjit_generator_fill_standard_exponential(
+        generator: Generator, out: WrittenArray
+    ) -> Nothing, None;
+    GENERATOR_INTEGER = oxjit_generator_integer(generator: Generator, most: Int) -> Int, None;
+    GENERATOR_POSITION = oxjit_generator_position(generator: Generator, most: Int) -> Int, None;
+    GENERATOR_INTEGERS = oxjit_generator_integers(
         generator: Generator, low: Int, most: Int, bits: Int, out: WrittenArray
-    ) -> Nothing, Random;
+    ) -> Nothing, None;
 
     // The distributions of `np.random`.
     NUMPY_STANDARD_UNIFORM = oxjit_numpy_standard_uniform() -> Float, Random;
     NUMPY_STANDARD_NORMAL = oxjit_numpy_standard_normal() -> Float, Random;
     NUMPY_STANDARD_EXPONENTIAL = oxjit_numpy_standard_exponential() -> Float, Random;
+    NUMPY_FILL_STANDARD_UNIFORM = oxjit_numpy_fill_standard_uniform(out: WrittenArray) -> Nothing, Random;
+    NUMPY_FILL_STANDARD_NORMAL = oxjit_numpy_fill_standard_normal(out: WrittenArray) -> Nothing, Random;
+    NUMPY_FILL_STANDARD_EXPONENTIAL = oxjit_numpy_fill_standard_exponential(out: WrittenArray) -> Nothing, Random;
     NUMPY_STANDARD_GAMMA = oxjit_numpy_standard_gamma(shape: Float) -> Float, Random;
     NUMPY_STANDARD_CAUCHY = oxjit_numpy_standard_cauchy() -> Float, Random;
     NUMPY_STANDARD_T = oxjit_numpy_standard_t(df: Float) -> Float, Random;
-    NUMPY_UNIFORM = oxjit_numpy_uniform(low: Float, range: Float) -> Float, Random;
     NUMPY_LOGNORMAL = oxjit_numpy_lognormal(mean: Float, sigma: Float) -> Float, Random;
-    NUMPY_EXPONENTIAL = oxjit_numpy_exponential(scale: Float) -> Float, Random;
     NUMPY_GAMMA = oxjit_numpy_gamma(shape: Float, scale: Float) -> Float, Random;
     NUMPY_BETA = oxjit_numpy_beta(a: Float, b: Float) -> Float, Random;
     NUMPY_CHISQUARE = oxjit_numpy_chisquare(df: Float) -> Float, Random;

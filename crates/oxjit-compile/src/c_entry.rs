@@ -20,7 +20,7 @@ impl CEntry {
         let addresses = [handler as usize, std::ptr::from_ref(data).expose_provenance()];
         let resolve = |name: &str| Some(addresses[C_HANDLER.iter().position(|symbol| *symbol == name)?]);
         cached(&text, host, || oxjit_llvm::compile_object(&text, host))
-            .and_then(|(object, _)| oxjit_llvm::link(&object, ENTRY, &resolve))
+            .and_then(|(object, _)| oxjit_llvm::link(&[&object], ENTRY, &resolve))
             .map(CEntry)
             .map_err(Diagnostic::internal)
     }

@@ -110,7 +110,7 @@ impl GpuCode {
         capability: (u32, u32),
     ) -> Result<GpuCode, Box<Diagnostic>> {
         // SAFETY: the caller vouches for the arrays.
-        let Emitted { text, sites } = oxjit_llvm::emit_for_gpu(module, kernels, unsafe { constants.contents() });
+        let Emitted { text, sites, .. } = oxjit_llvm::emit_for_gpu(module, kernels, unsafe { constants.contents() });
         let compile = || oxjit_llvm::ptx(&text, 10 * capability.0 + capability.1).map(String::into_bytes);
         let (ptx, _) = cached(&text, ("ptx", capability), compile).map_err(|error| match error {
             oxjit_llvm::Error::Target(message) => Diagnostic::new("unsupported-target", message),

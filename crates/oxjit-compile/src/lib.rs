@@ -4,6 +4,7 @@
 //! passes run, and in whether the result is machine code, PTX or both.
 
 mod abi;
+mod bundle;
 mod c_entry;
 mod cache;
 mod device_calls;
@@ -22,7 +23,7 @@ pub use failure::{Detail, Failure};
 pub use gpu::{ConstantData, RunError, explain_fault};
 pub use kernel::Launch;
 pub use offload::{HostBuffer, Storage};
-pub use oxjit_llvm::HostTarget;
+pub use oxjit_llvm::{HostTarget, StartUp};
 pub use oxjit_opt::Plan;
 pub use program::{Destination, Program, check_unwritten};
 pub use stages::Stages;

@@ -1,5 +1,6 @@
 //! Machine code for the host, linked into this process.
 
+use crate::bundle;
 use crate::cache::cached;
 use crate::failure::Failure;
 use crate::gpu::Symbol;
@@ -20,7 +21,7 @@ pub(crate) struct MachineCode {
     sites: Vec<(Arc<Site>, Span)>,
 }
 
-/// A linked object, with all that it was made from.
+/// Linked code, with all that it was made from.
 struct Image {
     llvm: String,
     symbols: Vec<Symbol>,
@@ -33,6 +34,8 @@ thread_local! {
     static RECENT: RefCell<Vec<Weak<Image>>> = const { RefCell::new(Vec::new()) };
 }
 const MAX_RECENT: usize = 256;
+/// Each thread that compiles needs memory of its own, and more would mostly wait for the stages that are not shared.
+const MAX_THREADS: usize = 8;
 
 /// The crates whose entry points compiled code calls.
 const PRECOMPILED: [fn(&str) -> Option<usize>; 5] = [
@@ -59,10 +62,11 @@ impl MachineCode {
     pub fn compile(module: &Module, symbols: &[Symbol], report: &mut Report) -> Result<MachineCode, Box<Diagnostic>> {
         let host = host()?;
         let start = Instant::now();
-        let Emitted { text, sites } = oxjit_llvm::emit(module);
+        let mut emitted = oxjit_llvm::emit(module);
+        let sites = std::mem::take(&mut emitted.sites);
         report.timings.push(("emit", start.elapsed()));
         let start = Instant::now();
-        let (image, reused) = Image::shared(module, text, symbols, host).map_err(Diagnostic::internal)?;
+        let (image, reused) = Image::shared(module, emitted, symbols, host).map_err(Diagnostic::internal)?;
         report.timings.push((if reused { "cache" } else { "llvm" }, start.elapsed()));
         // SAFETY: the emitter gives the entry function this signature.
         let entry = unsafe { std::mem::transmute::<usize, Entry>(image.linked.entry()) };
@@ -98,11 +102,11 @@ impl Image {
     /// The image, and whether it had been compiled before.
     fn shared(
         module: &Module,
-        llvm: String,
+        emitted: Emitted,
         symbols: &[Symbol],
         host: &HostTarget,
     ) -> Result<(Arc<Image>, bool), oxjit_llvm::Error> {
-        let is_same = |image: &Arc<Image>| image.llvm == llvm && image.symbols == symbols;
+        let is_same = |image: &Arc<Image>| image.llvm == emitted.text && image.symbols == symbols;
         // Functions that shared their code would share a name in a profile.
         let is_profiled = perf_map::is_wanted();
         if !is_profiled
@@ -110,12 +114,18 @@ impl Image {
         {
             return Ok((image, true));
         }
-        let (object, reused) = cached(&llvm, host, || oxjit_llvm::compile_object(&llvm, host))?;
-        let linked = oxjit_llvm::link(&object, ENTRY, &|name| resolve(name, symbols, host.fma))?;
-        if is_profiled {
-            perf_map::record(module, &object, linked.entry());
+        let compile = || {
+            // A profile finds each function by its distance from the entry, which holds only within an object.
+            let threads = if is_profiled { 1 } else { oxjit_runtime::thread_count().min(MAX_THREADS) };
+            oxjit_llvm::compile_objects(&emitted.units(threads), host).map(|objects| bundle::join(&objects))
+        };
+        let (bundled, reused) = cached(&emitted.text, (host, is_profiled), compile)?;
+        let objects = bundle::split(&bundled);
+        let linked = oxjit_llvm::link(&objects, ENTRY, &|name| resolve(name, symbols, host.fma))?;
+        if is_profiled && let [object] = objects[..] {
+            perf_map::record(module, object, linked.entry());
         }
-        let image = Arc::new(Image { llvm, symbols: symbols.to_vec(), linked });
+        let image = Arc::new(Image { llvm: emitted.text, symbols: symbols.to_vec(), linked });
         RECENT.with_borrow_mut(|recent| {
             recent.drain(..recent.len().saturating_sub(MAX_RECENT));
             recent.push(Arc::downgrade(&image));

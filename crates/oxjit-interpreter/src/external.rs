@@ -33,7 +33,7 @@ impl Memory {
             (Param::ChangedList | Param::GrownList, &[list]) if list.bits != 0 => {
                 self.locate(list.offset(LIST_LENGTH), 1, true).map(drop)
             }
-            (Param::Generator, &[state]) if state.bits != 0 => self.locate(state, 1, true).map(drop),
+            (Param::Generator, &[state]) => self.locate(state, 1, true).map(drop),
             _ if !(param.is_array() && param.is_read()) => Ok(()),
             // Once arrays are addresses, the fields fill a stack area of their own.
             (_, &[spilled]) if self.area(spilled.origin.area).kind == Kind::Stack => {

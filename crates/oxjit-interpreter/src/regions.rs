@@ -79,6 +79,12 @@ impl<'a> Machine<'a> {
             OpKind::Iota => {
                 (0..frame.width(op.result())).for_each(|at| frame.set_lane(op.result(), at, Word::new(at as u64)));
             }
+            OpKind::Shuffle(ref places) => {
+                for (at, place) in places.iter().map(|&place| usize::from(place)).enumerate() {
+                    let word = frame.lane(op.args[place / places.len()], place % places.len());
+                    frame.set_lane(op.result(), at, word);
+                }
+            }
             OpKind::Reduce(binary) => arithmetic::reduce(frame, op, binary)?,
 
             OpKind::Alloc { zeroed } => self.new_array(frame, op, zeroed)?,

@@ -170,6 +170,8 @@ pub enum OpKind {
     Splat,
     /// The vector 0, 1, 2, ...
     Iota,
+    /// Two vectors of one type. Each lane is the one at that place in the two, end to end.
+    Shuffle(Arc<[u8]>),
     /// Combines a vector's lanes as a tree; or, given a scalar to start from as well, one by one in order.
     Reduce(Binary),
 
@@ -261,7 +263,7 @@ impl OpKind {
         use OpKind::*;
         match self {
             Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Unlikely | Math(_) => Effect::Pure,
-            Index { check: None, .. } | Splat | Iota | Reduce(_) => Effect::Pure,
+            Index { check: None, .. } | Splat | Iota | Shuffle(_) | Reduce(_) => Effect::Pure,
             Assemble | Field(_) | View(_) | Restride | Offset | Slot(_) | Symbol(_) => Effect::Pure,
             Index { check: Some(_), .. } | Check(_) => Effect::Raises,
             Alloc { .. } | Allocate { .. } | Stack(_) | Load | Read | Map { .. } | Scope | If | Loop | For { .. } => {
@@ -282,7 +284,8 @@ impl OpKind {
             Extern(callee) => callee.may_free(),
             Call(_) | Launch(_) | Library(_) => true,
             Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Unlikely | Math(_) | Index { .. } => false,
-            Check(_) | Splat | Iota | Reduce(_) | Alloc { .. } | Assemble | Field(_) | View(_) | Restride => false,
+            Check(_) | Splat | Iota | Shuffle(_) | Reduce(_) => false,
+            Alloc { .. } | Assemble | Field(_) | View(_) | Restride => false,
             Load | Store | Map { .. } | Fill { .. } | Offset | Read | Write | Allocate { .. } | Stack(_) => false,
             Slot(_) | Symbol(_) | Keep | Kernel(_) | Device(_) | Atomic(_) | Poll => false,
             Scope | If | Loop | For { .. } => false,
@@ -297,7 +300,8 @@ impl OpKind {
             // Its slot holds the reference.
             Allocate { .. } => false,
             Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Unlikely | Math(_) | Index { .. } => false,
-            Check(_) | Splat | Iota | Reduce(_) | Alloc { .. } | Assemble | Field(_) | View(_) | Restride => false,
+            Check(_) | Splat | Iota | Shuffle(_) | Reduce(_) => false,
+            Alloc { .. } | Assemble | Field(_) | View(_) | Restride => false,
             Load | Store | Map { .. } | Fill { .. } | Offset | Read | Write | Stack(_) | Slot(_) | Symbol(_) => false,
             Keep | Launch(_) | Kernel(_) | Device(_) | Atomic(_) | Poll | Scope | If | Loop | For { .. } => false,
         }

@@ -40,7 +40,7 @@ impl Stage {
             Alloc { .. } | Assemble | Field(_) | View(_) | Restride => self == Stage::Array,
             Load | Store | Map { .. } | Fill { .. } | Library(_) => self == Stage::Array,
             Allocate { .. } | Kernel(_) => self >= Stage::Address,
-            Splat | Iota | Reduce(_) | Slot(_) | Launch(_) | Poll => self == Stage::Vector,
+            Splat | Iota | Shuffle(_) | Reduce(_) | Slot(_) | Launch(_) | Poll => self == Stage::Vector,
             For { rank, schedule } => self.allows_schedule(schedule) && (rank == 1 || self != Stage::Vector),
         }
     }

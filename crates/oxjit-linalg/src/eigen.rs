@@ -1,6 +1,6 @@
 //! Eigenvalues and eigenvectors.
 
-use faer::dyn_stack::MemStack;
+use faer::dyn_stack::{MemStack, StackReq};
 use faer::linalg::evd::{
     ComputeEigenvectors, evd_cplx, evd_real, evd_scratch, self_adjoint_evd, self_adjoint_evd_scratch,
 };
@@ -10,6 +10,7 @@ use oxjit_runtime::symbols;
 
 use crate::scratch::with_matrices;
 use crate::singular::null_vector;
+use crate::small_eigen;
 use crate::stack::{Double, Matrix, entry_point, load_scaled, normalise};
 use crate::status::{Failure, Outcome};
 use crate::systems::lower_triangle;
@@ -37,6 +38,16 @@ fn hermitian<T: Double>(a: Matrix<T>, mut values: Matrix<f64>, mut vectors: Matr
     let n = a.rows;
     if n == 0 {
         return Ok(());
+    }
+    if T::IS_REAL && vectors.is_empty() && n <= small_eigen::LARGEST_ORDER {
+        return with_matrices([(n, n)], StackReq::EMPTY, |[mut scaled], _| {
+            let scale = load_scaled(scaled.as_mut(), |row, column| real(&a.get(row.max(column), row.min(column))))?;
+            // SAFETY: a working matrix is contiguous.
+            let elements = unsafe { std::slice::from_raw_parts_mut(scaled.as_ptr_mut(), n * n) };
+            let found = small_eigen::eigenvalues(elements, n).ok_or(Failure::NoConvergence)?;
+            values.fill_with(|k, _| found[k] * scale);
+            Ok(())
+        });
     }
     let need = self_adjoint_evd_scratch::<T>(n, wanted(&vectors), Par::Seq, Default::default());
     with_matrices([(n, n), (n, 1), (n, vectors.columns)], need, |[mut scaled, mut found, mut basis], stack| {

@@ -10,9 +10,12 @@ mod product;
 mod qr;
 mod scratch;
 mod singular;
+mod small_eigen;
 mod stack;
 mod status;
+mod symmetric_product;
 mod systems;
+mod vector_product;
 
 /// The address of the entry point with this name.
 pub fn symbol_address(name: &str) -> Option<usize> {

@@ -9,11 +9,13 @@ use oxjit_runtime::{ArrayFields, symbols};
 use crate::scratch::{ensure_room_for_packing, filled};
 use crate::stack::{Matrix, Stack};
 use crate::status::{Failure, Outcome, Status, in_ranges, status_of, work};
+use crate::symmetric_product::{is_symmetric, symmetric_product};
+use crate::vector_product::{Float, vector_product};
 
-symbols!(oxjit_matrix_product);
+symbols!(oxjit_matrix_product, oxjit_vector_product);
 
 /// Threads take whole multiples of this many rows or columns, which suits every kernel's tiles.
-const BAND: usize = 24;
+pub const BAND: usize = 24;
 
 /// # Safety
 /// The arrays must be as the crate's documentation says, of one dtype, and with the shapes of a product.
@@ -36,6 +38,27 @@ unsafe extern "C" fn oxjit_matrix_product(
 }
 
 /// # Safety
+/// `a` must be a real matrix that is not empty, `vector` one column of its dtype that fits it, and `out` a new vector
+/// for their product.
+unsafe extern "C" fn oxjit_vector_product(
+    a: *const ArrayFields,
+    vector: *const ArrayFields,
+    out: *const ArrayFields,
+    itemsize: usize,
+) -> Status {
+    unsafe fn of<T: Float + ComplexField>([a, vector]: [Stack; 2], out: *const ArrayFields) -> Outcome {
+        // SAFETY: the caller vouches for the dtype.
+        let (a, vector, out) = unsafe { (a.matrix::<T>(0), vector.matrix::<T>(0), ArrayFields::elements(out)) };
+        let mut factors = filled(vector.rows, zero())?;
+        factors.iter_mut().enumerate().for_each(|(at, factor)| *factor = vector.get(at, 0));
+        vector_product(contiguous(&a, &mut Vec::new())?, &factors, out)
+    }
+    let routine = if itemsize == 4 { of::<f32> } else { of::<f64> };
+    // SAFETY: the caller vouches for the arrays.
+    status_of(|| unsafe { routine([a, vector].map(|array| Stack::new(array, 2)), out) })
+}
+
+/// # Safety
 /// The elements must be `T`s, and nothing else may use the last stack.
 unsafe fn products<T: ComplexField<Canonical = T> + Copy>([a, b, out]: [Stack; 3]) -> Outcome {
     let ([rows, depth], [_, columns]) = (a.extents(), b.extents());
@@ -45,6 +68,9 @@ unsafe fn products<T: ComplexField<Canonical = T> + Copy>([a, b, out]: [Stack; 3
             let (a, b, mut out) = unsafe { (a.matrix::<T>(at), b.matrix::<T>(at), out.matrix::<T>(at)) };
             let (mut copy_of_a, mut copy_of_b) = (Vec::new(), Vec::new());
             let (a, b) = (contiguous(&a, &mut copy_of_a)?, contiguous(&b, &mut copy_of_b)?);
+            if is_symmetric(a, b) {
+                return symmetric_product(a, out.view_mut().transpose_mut());
+            }
             // faer is fastest when it writes columns.
             product(b.transpose(), a.transpose(), out.view_mut().transpose_mut())
         })

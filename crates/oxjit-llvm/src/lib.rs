@@ -6,6 +6,8 @@ mod error;
 mod fork;
 mod link;
 mod machine;
+mod parallel;
+mod start_up;
 mod symbols;
 mod target;
 
@@ -13,5 +15,7 @@ pub use emit::{C_HANDLER, DeviceConstant, ENTRY, Emitted, emit, emit_c_entry, em
 pub use error::Error;
 pub use link::{Linked, link};
 pub use machine::{assembly, compile_object, ptx};
+pub use parallel::compile_objects;
+pub use start_up::StartUp;
 pub use symbols::loaded_functions;
 pub use target::HostTarget;

@@ -1,5 +1,6 @@
-//! Loads an object into this process, with LLVM's ORC.
+//! Loads objects into this process, with LLVM's ORC.
 
+use std::collections::BTreeSet;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 use std::sync::{Mutex, PoisonError};
@@ -42,28 +43,36 @@ impl Drop for Linked {
     }
 }
 
-/// Loads an object from [`compile_object`](crate::compile_object). Its undefined symbols are looked up with
-/// `resolve`, and then in the process. Each object has a namespace of its own.
-pub fn link(object: &[u8], entry: &str, resolve: &dyn Fn(&str) -> Option<usize>) -> Result<Linked, Error> {
+/// Loads objects from [`compile_object`](crate::compile_object) into a namespace of their own. The symbols that none of
+/// them defines are looked up with `resolve`, and then in the process.
+pub fn link(objects: &[&[u8]], entry: &str, resolve: &dyn Fn(&str) -> Option<usize>) -> Result<Linked, Error> {
     // `resolve` is called before any lock is taken, so it may compile and link too.
-    let imports = imports(object, resolve).map_err(Error::Link)?;
+    let imports = imports(objects, resolve).map_err(Error::Link)?;
     let entry = CString::new(entry).map_err(|_| Error::Link(format!("{entry:?} is not a symbol's name")))?;
     with_linker(|linker| {
         let library = linker.library();
-        let loaded = linker.define(library, &imports).and_then(|()| linker.load(library, object, &entry));
+        let loaded = linker.define(library, &imports).and_then(|()| linker.load(library, objects, &entry));
         loaded.map(|entry| Linked { entry, library }).inspect_err(|_| linker.recycle(library))
     })
 }
 
-fn imports(object: &[u8], resolve: &dyn Fn(&str) -> Option<usize>) -> Result<Vec<(CString, usize)>, String> {
+/// Makes the linker ahead of need. If that fails, the first link tries again and reports why.
+pub(crate) fn prepare() {
+    let _ = with_linker(|_| Ok(()));
+}
+
+fn imports(objects: &[&[u8]], resolve: &dyn Fn(&str) -> Option<usize>) -> Result<Vec<(CString, usize)>, String> {
     let invalid = |error: object::Error| format!("not a valid object file ({error})");
-    let mut imports = Vec::new();
-    for symbol in object::File::parse(object).map_err(invalid)?.symbols().filter(ObjectSymbol::is_undefined) {
-        let name = symbol.name().map_err(invalid)?;
-        // The linker makes this table itself.
-        if name == "_GLOBAL_OFFSET_TABLE_" {
-            continue;
+    // The linker makes this table itself.
+    let (mut wanted, mut defined) = (BTreeSet::new(), BTreeSet::from(["_GLOBAL_OFFSET_TABLE_"]));
+    for &object in objects {
+        for symbol in object::File::parse(object).map_err(invalid)?.symbols().filter(ObjectSymbol::is_global) {
+            let names = if symbol.is_undefined() { &mut wanted } else { &mut defined };
+            names.insert(symbol.name().map_err(invalid)?);
         }
+    }
+    let mut imports = Vec::new();
+    for &name in wanted.difference(&defined) {
         let c_name = CString::new(name).map_err(|error| error.to_string())?;
         let address = resolve(name).or_else(|| process_symbol(&c_name));
         imports.push((c_name, address.ok_or_else(|| format!("undefined symbol {name:?}"))?));
@@ -88,7 +97,7 @@ fn with_linker<T>(work: impl FnOnce(&mut Linker) -> Result<T, String>) -> Result
     result.map_err(|message| Error::Link(if reports.is_empty() { message } else { reports.join("\n") }))
 }
 
-/// One object's symbols and memory.
+/// One module's symbols and memory.
 #[derive(Clone, Copy, Debug)]
 struct Library(LLVMOrcJITDylibRef);
 
@@ -163,19 +172,22 @@ impl Linker {
         }
     }
 
-    /// Links the object, and returns the address of `entry`.
-    fn load(&self, library: Library, object: &[u8], entry: &CStr) -> Result<usize, String> {
+    /// Links the objects, and returns the address of `entry`.
+    fn load(&self, library: Library, objects: &[&[u8]], entry: &CStr) -> Result<usize, String> {
         extern "C" fn receive(error: LLVMErrorRef, found: LLVMOrcCSymbolMapPairs, _: usize, result: *mut c_void) {
             // SAFETY: `load` passes its result, and a lookup of one symbol finds one unless it fails.
             unsafe { *result.cast::<Result<usize, String>>() = checked(error).map(|()| (*found).Sym.Address as usize) };
         }
 
         let mut result: Result<usize, String> = Err("the linker did not answer".to_owned());
-        // SAFETY: ORC takes over the copy of the object. With no threads of its own and no other caller, it has
+        // SAFETY: ORC takes over the copy of each object. With no threads of its own and no other caller, it has
         // answered by the time the lookup returns.
         unsafe {
-            let copy = LLVMCreateMemoryBufferWithMemoryRangeCopy(object.as_ptr().cast(), object.len(), c"".as_ptr());
-            checked(LLVMOrcLLJITAddObjectFile(self.jit, library.0, copy))?;
+            for object in objects {
+                let copy =
+                    LLVMCreateMemoryBufferWithMemoryRangeCopy(object.as_ptr().cast(), object.len(), c"".as_ptr());
+                checked(LLVMOrcLLJITAddObjectFile(self.jit, library.0, copy))?;
+            }
             let mut place = LLVMOrcCJITDylibSearchOrderElement {
                 JD: library.0,
                 JDLookupFlags: LLVMOrcJITDylibLookupFlags::LLVMOrcJITDylibLookupFlagsMatchAllSymbols,

@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::ManuallyDrop;
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
-use std::sync::Once;
+use std::sync::{Mutex, Once, PoisonError};
 
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
@@ -51,9 +51,16 @@ unsafe extern "C-unwind" {
     ) -> LLVMBool;
 }
 
-thread_local! {
-    /// The machine that this thread used last. One is not safe to share.
-    static MACHINE: RefCell<Option<(HostTarget, TargetMachine)>> = const { RefCell::new(None) };
+/// The machines that no thread is using. One is slow to set up, and not safe to share.
+static IDLE_MACHINES: Mutex<Vec<IdleMachine>> = Mutex::new(Vec::new());
+
+struct IdleMachine(HostTarget, TargetMachine);
+
+// SAFETY: a machine belongs to no thread, and whoever takes one from the list is its only user.
+unsafe impl Send for IdleMachine {}
+
+fn with_idle_machines<T>(_: &NoFork, work: impl FnOnce(&mut Vec<IdleMachine>) -> T) -> T {
+    work(&mut IDLE_MACHINES.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 /// Compiles a module, which names no target of its own, to a relocatable object.
@@ -91,10 +98,8 @@ fn compile(llvm_text: &str, target: &HostTarget, file_type: LLVMCodeGenFileType)
     if target.triple == GPU_TRIPLE {
         register_gpu(&no_fork);
     }
-    let machine = match MACHINE.take() {
-        Some((last, machine)) if last == *target => machine,
-        _ => create_machine(target)?,
-    };
+    let idle = with_idle_machines(&no_fork, |idle| Some(idle.remove(idle.iter().rposition(|it| it.0 == *target)?)));
+    let machine = idle.map_or_else(|| create_machine(target), |idle| Ok(idle.1))?;
     // A fatal error leaves these in no fit state to be used or even destroyed, so it leaks them.
     let machine = ManuallyDrop::new(machine);
     let context = ManuallyDrop::new(Context::create());
@@ -116,7 +121,7 @@ fn compile(llvm_text: &str, target: &HostTarget, file_type: LLVMCodeGenFileType)
         Err(Err(payload)) => panic::resume_unwind(payload),
     };
     drop(ManuallyDrop::into_inner(context));
-    MACHINE.set(Some((target.clone(), ManuallyDrop::into_inner(machine))));
+    with_idle_machines(&no_fork, |idle| idle.push(IdleMachine(target.clone(), ManuallyDrop::into_inner(machine))));
     let errors = diagnostics.into_inner();
     if errors.is_empty() { code } else { Err(Error::CodeGeneration(errors.join("\n"))) }
 }
@@ -172,6 +177,8 @@ fn parse<'a>(context: &'a Context, llvm_text: &str, machine: &TargetMachine) -> 
         }
         Module::new(module)
     };
+    // SAFETY: the context is live. Only the parser needs names, and passes would spend time on making more.
+    unsafe { core::LLVMContextSetDiscardValueNames(context.raw(), 1) };
     module.set_triple(&machine.get_triple());
     module.verify().map_err(|message| Error::InvalidModule(message.to_string_lossy().trim_end().to_owned()))?;
     Ok(module)

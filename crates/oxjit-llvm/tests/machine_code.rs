@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use oxjit_llvm::{Error, HostTarget, Linked, assembly, compile_object, link};
+use oxjit_llvm::{Error, HostTarget, Linked, assembly, compile_object, compile_objects, link};
 
 const SUM: &str = "
 define i64 @entry(i64 %n) nounwind {
@@ -33,7 +33,7 @@ fn object(text: &str) -> Result<Vec<u8>, Error> {
 }
 
 fn load(text: &str) -> Linked {
-    link(&object(text).unwrap(), "entry", &|_| None).unwrap()
+    link(&[&object(text).unwrap()], "entry", &|_| None).unwrap()
 }
 
 fn call(code: &Linked, argument: i64) -> i64 {
@@ -49,7 +49,7 @@ fn adds(constant: i64) -> String {
 fn a_loop_runs_on_each_target() {
     for name in ["native", "baseline", "native"] {
         let object = compile_object(SUM, &HostTarget::named(name).unwrap()).unwrap();
-        assert_eq!(call(&link(&object, "entry", &|_| None).unwrap(), 101), 5050);
+        assert_eq!(call(&link(&[&object], "entry", &|_| None).unwrap(), 101), 5050);
     }
 }
 
@@ -83,7 +83,7 @@ fn the_resolver_supplies_symbols_before_the_process_does() {
     }
     for name in ["outside", "getpid"] {
         let object = object(&CALLS_OUT.replace("outside", name)).unwrap();
-        let code = link(&object, "entry", &|asked| (asked == name).then_some(double as *const () as usize)).unwrap();
+        let code = link(&[&object], "entry", &|asked| (asked == name).then_some(double as *const () as usize)).unwrap();
         assert_eq!(call(&code, 20), 41);
     }
 }
@@ -92,7 +92,7 @@ fn the_resolver_supplies_symbols_before_the_process_does() {
 fn a_symbol_may_be_at_any_distance() {
     let text = "declare void @far() define i64 @entry(i64 %x) { ret i64 ptrtoint (ptr @far to i64) }";
     for address in [0x1000, 0x7654_3210_0000_0000] {
-        let code = link(&object(text).unwrap(), "entry", &|_| Some(address)).unwrap();
+        let code = link(&[&object(text).unwrap()], "entry", &|_| Some(address)).unwrap();
         assert_eq!(call(&code, 0), address as i64);
     }
 }
@@ -139,7 +139,7 @@ fn dropped_code_is_unmapped() {
         executable.sum::<usize>()
     };
     let object = object(SUM).unwrap();
-    let codes: Vec<_> = (0..500).map(|_| link(&object, "entry", &|_| None).unwrap()).collect();
+    let codes: Vec<_> = (0..500).map(|_| link(&[&object], "entry", &|_| None).unwrap()).collect();
     let loaded = mapped_bytes();
     drop(codes);
     assert!(mapped_bytes() + 400 * 4096 < loaded);
@@ -166,14 +166,14 @@ fn what_llvm_cannot_generate_is_an_error_and_leaves_it_working() {
 
 #[test]
 fn what_cannot_be_linked_is_an_error_that_names_its_cause() {
-    let message = |object: &[u8], entry| link(object, entry, &|_| None).unwrap_err().to_string();
+    let message = |object: &[u8], entry| link(&[object], entry, &|_| None).unwrap_err().to_string();
     let sum = object(SUM).unwrap();
     assert!(message(&object(CALLS_OUT).unwrap(), "entry").contains(r#"undefined symbol "outside""#));
     assert!(message(&sum, "elsewhere").contains("elsewhere"));
     for length in [0, 10, sum.len() - 1] {
         assert!(message(&sum[..length], "entry").contains("not a valid object file"));
     }
-    assert_eq!(call(&link(&sum, "entry", &|_| None).unwrap(), 4), 6);
+    assert_eq!(call(&link(&[&sum], "entry", &|_| None).unwrap(), 4), 6);
 }
 
 #[test]
@@ -227,7 +227,7 @@ fn a_child_forked_during_a_compile_can_run_compile_and_link() {
             let object = object(SUM).unwrap();
             while !stop.load(Ordering::Relaxed) {
                 load(SUM);
-                (0..20).for_each(|_| drop(link(&object, "entry", &|_| None).unwrap()));
+                (0..20).for_each(|_| drop(link(&[&object], "entry", &|_| None).unwrap()));
             }
         });
         let succeeded = (0..20).all(|_| child_succeeds());
@@ -235,4 +235,25 @@ fn a_child_forked_during_a_compile_can_run_compile_and_link() {
         succeeded
     });
     assert!(succeeded);
+}
+
+#[test]
+fn units_call_each_other() {
+    let inner = "
+declare i64 @base()
+define i64 @outside(i64 %x) {
+  %base = call i64 @base()
+  %y = mul i64 %x, %base
+  ret i64 %y
+}";
+    let outer = format!("{CALLS_OUT}\ndefine i64 @base() {{ ret i64 7 }}");
+    let objects = compile_objects(&[inner, &outer], HostTarget::get().unwrap()).unwrap();
+    assert_eq!(call(&link(&[&objects[0], &objects[1]], "entry", &|_| None).unwrap(), 6), 43);
+}
+
+#[test]
+fn a_fault_in_any_unit_is_an_error() {
+    for units in [[SUM, "nonsense"], ["nonsense", SUM]] {
+        assert!(matches!(compile_objects(&units, HostTarget::get().unwrap()), Err(Error::InvalidModule(_))));
+    }
 }

@@ -73,7 +73,7 @@ passes! {
     RANGES = "ranges", ForSpeed, |run| run.each(ranges::remove_checks);
     OUTLINE = "outline", Always, |run| run.splitting(|module, _| outline::outline(module, Schedule::Tasks));
     INTERRUPT = "interrupt", ByDefault, |run| run.each(interrupt::insert_polls);
-    SPLIT_FUNCTIONS = "split_functions", Always, |run| run.splitting(split_functions::split_functions);
+    SPLIT_FUNCTIONS = "split_functions", ByDefault, |run| run.splitting(split_functions::split_functions);
     BUFFERS = "buffers", Always, |run| run.each(buffers::hold_references);
 
     BLOCKS = "blocks", Always, loop_over_blocks;

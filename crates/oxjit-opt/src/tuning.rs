@@ -148,7 +148,9 @@ pub mod vector {
     pub const MASKED_FACTOR: u32 = 3;
     /// One lane of a gather or a scatter: its address, the access, and the move into or out of the vector.
     pub const SCALARISED_ACCESS: u32 = 22;
-    /// The same with a branch on that lane of the mask.
+    /// Lanes this many elements apart, as the channels of a pixel are, take as many vectors and shuffles.
+    pub const MAX_SHUFFLED_STEP: i64 = 4;
+    /// One lane of a gather or a scatter, with a branch on that lane of the mask.
     pub const SCALARISED_MASKED_ACCESS: u32 = 60;
     /// Moving a lane out of a vector and back, for arithmetic that has no vector instruction.
     pub const LANE_MOVES: u32 = 2 * INSTRUCTION;
@@ -196,16 +198,33 @@ pub const PERIOD_WORK: i64 = 1 << 15;
 /// An iteration that costs more makes even one walk through a large array slow.
 pub const MAX_UNPOLLED_COST: u32 = 120;
 
-// Function splitting
-
-/// The cost of the longest function that stays whole, which is more than people write by hand.
-pub const MAX_WHOLE_FUNCTION_COST: u32 = 15_000;
-/// What a region adds to that, as the register allocator's work grows with the branches that a value lives across.
-pub const REGION_COST: u32 = 4;
-/// Up to this cost, LLVM's time still grows in proportion.
-pub const MAX_PIECE_COST: u32 = 1500;
-/// Anything cheaper is not worth a call.
-pub const MIN_PIECE_COST: u32 = 40;
+/// Function splitting. A *size* is in proportion to the time that LLVM takes, and a scalar instruction has 1.
+pub mod splitting {
+    pub const VECTOR_SIZE: u64 = 2;
+    pub const CALL_SIZE: u64 = 3;
+    /// The register allocator's work grows with the branches that a value lives across.
+    pub const BRANCH_SIZE: u64 = 4;
+    pub const REDUCE_SIZE: u64 = 12;
+    pub const LOOP_SIZE: u64 = 24;
+    /// A second thread would spend as long on starting as it could save on a function of this size.
+    pub const MAX_WHOLE_SIZE: u64 = 160;
+    /// A function that compiled code calls is split only where a few more calls could not show.
+    pub const MAX_WHOLE_CALLEE_SIZE: u64 = 2000;
+    /// A function is huge beyond this, which is more than people write by hand.
+    pub const MAX_SIZE_WITH_WHOLE_LOOPS: u64 = 12_000;
+    /// Up to this size, LLVM's time still grows in proportion.
+    pub const MAX_PIECE_SIZE: u64 = 800;
+    /// A branch that cannot be moved is searched for pieces only if it is larger.
+    pub const MAX_UNOPENED_SIZE: u64 = 200;
+    /// Anything smaller is not worth a call.
+    pub const MIN_PIECE_SIZE: u64 = 40;
+    /// A piece with no loop must be this long for its call not to show.
+    pub const MIN_STRAIGHT_SIZE: u64 = 300;
+    /// Pieces are taken out until no more of the function is left, which gives two threads equal work.
+    pub const MAX_LEFT_PERCENT: u64 = 60;
+    /// To move more of a function as one piece would leave another thread too little.
+    pub const MAX_MOVED_PERCENT: u64 = 75;
+}
 
 // Buffers
 

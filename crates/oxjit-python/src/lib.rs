@@ -62,6 +62,13 @@ fn statistics() -> (u64, u64) {
     (statistics.allocations.saturating_sub(made), statistics.live.saturating_sub(live))
 }
 
+/// Takes the addresses of NumPy's samplers, and of the function by which a PCG64 is known.
+#[pyfunction]
+fn prepare_generators(normal: usize, exponential: usize, pcg64: usize) {
+    // SAFETY: the library, its only caller, finds and checks the addresses.
+    unsafe { oxjit_random::prepare_generators(normal, exponential, pcg64) }
+}
+
 #[pymodule(gil_used = true)]
 mod _native {
     #[pymodule_export]
@@ -79,13 +86,14 @@ mod _native {
         dispatch::inspect::{cache_folder, host_target, render, variable_types},
         dispatch::stages::{at_stage, keeping_stages, stage_ir, stage_names},
         dispatch::vectorcall::with_vectorcall,
+        host::declarations::library_declarations,
         host::raising::{itself, join, throw},
         marshal::register::ThreadRegister,
         marshal::shared_list::SharedList,
         marshal::value::Fields,
         max_threads,
         nn::batch_norm_step,
-        set_max_threads, set_thread_count, statistics, thread_count, type_code,
+        prepare_generators, set_max_threads, set_thread_count, statistics, thread_count, type_code,
         ufunc::kernel::Loop,
         ufunc::object::make_ufunc,
         ufunc::typing::type_kernel,

@@ -13,9 +13,7 @@ draws! {
     fn oxjit_numpy_standard_t(state, df: f64) -> f64 {
         (df / 2.0).sqrt() * state.normal() / state.gamma(df / 2.0).sqrt()
     }
-    fn oxjit_numpy_uniform(state, low: f64, range: f64) -> f64 { low + range * state.uniform() }
     fn oxjit_numpy_lognormal(state, mean: f64, sigma: f64) -> f64 { (mean + sigma * state.normal()).exp() }
-    fn oxjit_numpy_exponential(state, scale: f64) -> f64 { scale * state.exponential() }
     fn oxjit_numpy_gamma(state, shape: f64, scale: f64) -> f64 { scale * state.gamma(shape) }
     fn oxjit_numpy_beta(state, a: f64, b: f64) -> f64 { state.beta(a, b) }
     fn oxjit_numpy_chisquare(state, df: f64) -> f64 { state.chisquare(df) }

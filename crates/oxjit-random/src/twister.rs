@@ -1,9 +1,11 @@
 //! MT19937 (Matsumoto and Nishimura, 1998), with their seeding procedures of 2002.
 
+use crate::seeding;
 use crate::state::entropy;
+use oxjit_runtime::with_widest_vectors;
 use std::hint::select_unpredictable;
 
-const WORDS: usize = 624;
+pub const WORDS: usize = 624;
 const SHIFT: usize = 397;
 
 pub struct Twister {
@@ -22,10 +24,7 @@ impl Twister {
         Self { words: [0; WORDS], outputs: [0; WORDS], next: WORDS, is_seeded: false, spare_normal: None };
 
     pub fn seed(&mut self, seed: u32) {
-        self.words[0] = seed;
-        for at in 1..WORDS {
-            self.words[at] = spread(self.words[at - 1], 1_812_433_253).wrapping_add(at as u32);
-        }
+        seeding::words_for(seed, &mut self.words);
         (self.next, self.is_seeded, self.spare_normal) = (WORDS, true, None);
     }
 
@@ -47,7 +46,8 @@ impl Twister {
 
     /// `key` is not empty.
     pub fn seed_by_array(&mut self, key: &[u32]) {
-        self.seed(19_650_218);
+        seeding::expand([19_650_218], std::array::from_mut(&mut self.words));
+        (self.next, self.is_seeded, self.spare_normal) = (WORDS, true, None);
         let (words, mut at) = (&mut self.words, 1);
         let mut mix = |multiplier, offset: &dyn Fn(u32) -> u32| {
             words[at] = (words[at] ^ spread(words[at - 1], multiplier)).wrapping_add(offset(at as u32));
@@ -111,6 +111,24 @@ impl Twister {
         (i64::from(high >> 5) << 26 | i64::from(low >> 6)) as f64 / (1u64 << 53) as f64
     }
 
+    /// Writes as many uniform variates as need no new words, and gives their number.
+    pub fn ready_uniforms(&mut self, out: &mut [f64]) -> usize {
+        let pairs = self.outputs[self.next..].as_chunks().0;
+        let count = pairs.len().min(out.len());
+        with_widest_vectors(
+            #[inline(always)]
+            || {
+                for (uniform, &[high, low]) in out.iter_mut().zip(pairs) {
+                    // Vectors can convert 32-bit integers on any processor. Nothing here rounds.
+                    let [high, low] = [f64::from((high >> 5) as i32), f64::from((low >> 6) as i32)];
+                    *uniform = (high * f64::from(1 << 26) + low) / (1u64 << 53) as f64;
+                }
+            },
+        );
+        self.next += 2 * count;
+        count
+    }
+
     #[cold]
     fn pair_across_refill(&mut self) -> [u32; 2] {
         [self.next_u32(), self.next_u32()]
@@ -121,16 +139,10 @@ impl Twister {
         if !self.is_seeded {
             self.seed_by_array(&entropy());
         }
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2") {
-            #[target_feature(enable = "avx2")]
-            fn with_avx2(twister: &mut Twister) {
-                twister.twist();
-            }
-            // SAFETY: the processor has the feature.
-            return unsafe { with_avx2(self) };
-        }
-        self.twist();
+        with_widest_vectors(
+            #[inline(always)]
+            || self.twist(),
+        );
     }
 
     #[inline(always)]
@@ -149,7 +161,7 @@ impl Twister {
     }
 }
 
-fn spread(word: u32, multiplier: u32) -> u32 {
+pub fn spread(word: u32, multiplier: u32) -> u32 {
     (word ^ (word >> 30)).wrapping_mul(multiplier)
 }
 

@@ -18,6 +18,7 @@ macro_rules! symbols {
 mod array;
 mod block;
 mod context;
+mod cpu;
 mod interrupt;
 mod linux;
 mod list;
@@ -31,6 +32,7 @@ mod text;
 
 pub use array::ArrayFields;
 pub use context::Context;
+pub use cpu::{Vectors, with_widest_vectors};
 pub use interrupt::{set_interrupt_check, should_stop};
 pub use list::List;
 pub use memory::{

@@ -1,5 +1,7 @@
 //! Each dtype's order, as unsigned integers.
 
+use crate::select::Code;
+
 /// Plain data, for which every bit pattern is a value.
 pub trait Element: Copy {
     /// How many words a key has, the most significant first.
@@ -16,7 +18,7 @@ pub trait Element: Copy {
 
 pub trait Real: Element {
     /// An unsigned integer of the same size.
-    type Code: Copy + Ord + Default;
+    type Code: Code;
 
     /// Keeps the order and, unlike a key, loses nothing.
     fn encode(self) -> Self::Code;

@@ -1,7 +1,7 @@
 //! An array as its lanes: the vectors along its last axis, which may have any stride and alignment.
 
 use crate::element::Real;
-use oxjit_runtime::ArrayFields;
+use oxjit_runtime::{ArrayFields, with_widest_vectors};
 use std::marker::PhantomData;
 
 #[derive(Clone, Copy)]
@@ -36,12 +36,21 @@ impl<'a, T: Copy> Array<'a, T> {
         let count = if len == 0 { 0 } else { self.shape[..outer].iter().product() };
         (0..count).map(move |mut position| {
             let mut data = self.data;
-            for axis in (0..outer).rev() {
+            for axis in (1..outer).rev() {
                 data = data.wrapping_offset(position % self.shape[axis] * self.strides[axis]);
                 position /= self.shape[axis];
             }
+            data = data.wrapping_offset(position * self.strides.first().unwrap_or(&0));
             Lane { data, len, stride, element: PhantomData }
         })
+    }
+
+    /// All the elements as one lane, if they are contiguous and in C order.
+    pub fn joined(self) -> Option<Lane<T>> {
+        let stride = size_of::<T>() as isize;
+        let follows = |step: isize, (&extent, &own): (&isize, &isize)| (own == step).then(|| step.wrapping_mul(extent));
+        self.shape.iter().zip(self.strides).rev().try_fold(stride, follows)?;
+        Some(Lane { data: self.data, len: self.size(), stride, element: PhantomData })
     }
 
     /// The elements as a slice, which the caller must have to itself.
@@ -58,17 +67,15 @@ impl<'a, T: Copy> Array<'a, T> {
 }
 
 impl<T: Real> Array<'_, T> {
-    /// Writes `convert(element)` for each element that is not NaN, and gives their number.
+    /// Writes the code of each element, and gives how many are not NaN. Those have the lowest codes.
     #[inline(always)]
-    pub fn gather_numbers<U>(self, into: &mut [U], convert: impl Fn(T) -> U) -> usize {
-        let mut count = 0;
-        for lane in self.lanes() {
-            for element in lane.iter() {
-                into[count] = convert(element);
-                count += usize::from(!element.to_f64().is_nan());
-            }
+    pub fn encode_into(self, codes: &mut [T::Code]) -> usize {
+        let mut numbers = 0;
+        for (at, lane) in self.lanes().enumerate() {
+            let count = |numbers, element: T| (element.encode(), numbers + usize::from(!element.to_f64().is_nan()));
+            numbers = lane.scan_into(&mut codes[at * lane.len..][..lane.len], numbers, count);
         }
-        count
+        numbers
     }
 }
 
@@ -103,6 +110,26 @@ impl<T: Copy> Lane<T> {
     pub fn iter(self) -> impl Iterator<Item = T> {
         (0..self.len).map(move |at| self.get(at))
     }
+
+    /// Writes something for each element, and carries a summary along. Vectors do that if the lane is contiguous.
+    #[inline(always)]
+    pub fn scan_into<U, S: Copy>(self, out: &mut [U], mut summary: S, step: impl Fn(S, T) -> (U, S)) -> S {
+        let out = &mut out[..self.len];
+        if self.stride != size_of::<T>() as isize {
+            out.iter_mut().zip(self.iter()).for_each(|(slot, element)| (*slot, summary) = step(summary, element));
+            return summary;
+        }
+        with_widest_vectors(
+            #[inline(always)]
+            move || {
+                for (at, slot) in out.iter_mut().enumerate() {
+                    // SAFETY: the address is an element's, as in `get`.
+                    (*slot, summary) = step(summary, unsafe { self.data.cast::<T>().add(at).read_unaligned() });
+                }
+                summary
+            },
+        )
+    }
 }
 
 impl<T: Real> Lane<T> {
@@ -113,4 +140,17 @@ impl<T: Real> Lane<T> {
         // SAFETY: a code is plain data of the element's size, and the lane is writable.
         fits.then(|| unsafe { std::slice::from_raw_parts_mut(start, self.len) })
     }
+}
+
+/// Replaces each item, in vectors.
+#[inline(always)]
+pub fn replace_each<T: Copy>(items: &mut [T], replacement: impl Fn(usize, T) -> T) {
+    with_widest_vectors(
+        #[inline(always)]
+        move || {
+            for (at, item) in items.iter_mut().enumerate() {
+                *item = replacement(at, *item);
+            }
+        },
+    );
 }

@@ -1,7 +1,8 @@
 //! Sorting, selection and searching for the library, in NumPy's order: NaN comes last.
 //!
-//! Elements become unsigned integers of the same order, so the standard library's branch-free sort and selection are
-//! compiled once for each width. An entry point takes a dtype as NumPy's kind character and the size of an item.
+//! Elements become unsigned integers of the same order, so sorting and selection are compiled once for each width: in
+//! vectors on x86-64, and otherwise from the standard library.
+//! An entry point takes a dtype as NumPy's kind character and the size of an item.
 
 mod argsort;
 mod element;
@@ -11,6 +12,8 @@ mod quantile;
 mod scratch;
 mod search;
 mod select;
+#[cfg(target_arch = "x86_64")]
+mod simd;
 mod sort;
 
 /// The address of the entry point with this name.

@@ -35,20 +35,25 @@ fn median<T: Real>(array: Array<T>, skips_nan: bool) -> Option<f64> {
     let is_nan = |count| count == 0 || (count < size && !skips_nan);
     let mean = |count: usize, [low, high]: [f64; 2]| if count % 2 == 1 { low } else { (low + high) / 2.0 };
     #[cfg(target_arch = "x86_64")]
-    if size <= avx2::LONGEST && is_x86_feature_detected!("avx2") {
-        let mut values = [f64::INFINITY; avx2::LONGEST + 1];
-        let count = array.gather_numbers(&mut values, T::to_f64);
-        values[count] = f64::INFINITY;
+    if size <= avx2::LONGEST && oxjit_runtime::Vectors::allowed() >= oxjit_runtime::Vectors::Avx2 {
+        let (mut values, mut count) = ([f64::INFINITY; avx2::LONGEST], 0);
+        for (at, lane) in array.lanes().enumerate() {
+            // A NaN stands as an infinity, which changes no rank below it.
+            count = lane.scan_into(&mut values[at * lane.len()..], count, |count, element| match element.to_f64() {
+                value if value.is_nan() => (f64::INFINITY, count),
+                value => (value, count + 1),
+            });
+        }
         // SAFETY: the processor has the feature.
-        return Some(if is_nan(count) { f64::NAN } else { mean(count, unsafe { avx2::middle(&values, count) }) });
+        return Some(if is_nan(count) { f64::NAN } else { mean(count, unsafe { avx2::middle(&values, size, count) }) });
     }
     with_scratch(size, |codes| {
-        let count = array.gather_numbers(codes, T::encode);
+        let count = array.encode_into(codes);
         if is_nan(count) {
             return f64::NAN;
         }
         let ranks = [(count - 1) / 2, count / 2];
-        arrange(&mut codes[..count], Some(&ranks));
+        arrange(codes, Some(&ranks));
         mean(count, ranks.map(|rank| T::decode(codes[rank]).to_f64()))
     })
 }

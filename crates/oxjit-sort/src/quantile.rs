@@ -112,7 +112,7 @@ fn quantiles<T: Real>(
 ) -> Option<()> {
     let (Some(elements), Some(floats)) = (elements.lanes().next(), floats.lanes().next()) else { return Some(()) };
     with_scratch(array.size(), |codes| {
-        let count = array.gather_numbers(codes, T::encode);
+        let count = array.encode_into(codes);
         if count == 0 || (count < codes.len() && !skips_nan) {
             let nan = array.lanes().find_map(|lane| lane.iter().find(|element| element.to_f64().is_nan()));
             for at in 0..levels.len() {
@@ -124,7 +124,7 @@ fn quantiles<T: Real>(
             }
             return Some(());
         }
-        with_ranks(levels, method, count, &mut |ranks| arrange(&mut codes[..count], Some(ranks)))?;
+        with_ranks(levels, method, count, &mut |ranks| arrange(codes, Some(ranks)))?;
         for (at, &q) in levels.iter().enumerate() {
             let (ranks, weight) = method.locate(q, count);
             let [low, high] = ranks.map(|rank| T::decode(codes[rank]));
@@ -141,7 +141,7 @@ fn quantiles<T: Real>(
 fn with_ranks(levels: &[f64], method: Method, count: usize, work: &mut dyn FnMut(&[usize])) -> Option<()> {
     with_scratch(2 * levels.len(), |ranks| {
         ranks.as_chunks_mut().0.iter_mut().zip(levels).for_each(|(pair, &q)| *pair = method.locate(q, count).0);
-        arrange(ranks, None);
+        ranks.sort_unstable();
         work(ranks)
     })
 }

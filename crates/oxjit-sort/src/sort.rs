@@ -2,12 +2,15 @@
 
 use crate::argsort::order_of;
 use crate::element::{Element, Real, by_dtype};
-use crate::lane::{Array, Lane};
+use crate::lane::{Array, Lane, replace_each};
 use crate::scratch::with_scratch;
 use crate::select::arrange;
 use oxjit_runtime::ArrayFields;
 
 oxjit_runtime::symbols!(oxjit_sort, oxjit_partition);
+
+/// Short rows become codes together, which fills the vectors. This many stay in the nearest cache.
+const CODED_AT_ONCE: usize = 2048;
 
 /// Sorts along the last axis. Gives 0 if there is not enough memory.
 ///
@@ -30,7 +33,7 @@ unsafe extern "C" fn oxjit_partition(
     // SAFETY: the caller vouches for the arrays.
     unsafe {
         let ranks = Array::<usize>::new(ranks, 1).as_slice();
-        arrange(ranks, None);
+        ranks.sort_unstable();
         by_dtype!(kind, size, reals | by_order, (Array::new(array, ndim), Some(ranks), false)).is_some().into()
     }
 }
@@ -42,16 +45,27 @@ fn reals<T: Real>(array: Array<T>, ranks: Option<&[usize]>, stable: bool) -> Opt
     if stable && array.lanes().any(|lane| lane.iter().any(is_negative_zero)) {
         return by_order(array, ranks, stable);
     }
+    let Some(first) = array.lanes().next() else { return Some(()) };
+    if let Some(all) = array.joined().as_mut().and_then(Lane::as_codes) {
+        let batch = CODED_AT_ONCE.next_multiple_of(first.len());
+        all.chunks_mut(batch).for_each(|rows| in_place::<T>(rows, first.len(), ranks));
+        return Some(());
+    }
     array.lanes().try_for_each(|lane| by_codes(lane, ranks))
 }
 
+/// `rows` holds the bits of elements, `len` to a row.
+fn in_place<T: Real>(rows: &mut [T::Code], len: usize, ranks: Option<&[usize]>) {
+    // SAFETY: an element and its code are plain data of one size.
+    replace_each(rows, |_, bits| unsafe { std::mem::transmute_copy::<_, T>(&bits) }.encode());
+    rows.chunks_mut(len).for_each(|row| arrange(row, ranks));
+    // SAFETY: as above.
+    replace_each(rows, |_, code| unsafe { std::mem::transmute_copy(&T::decode(code)) });
+}
+
 fn by_codes<T: Real>(mut lane: Lane<T>, ranks: Option<&[usize]>) -> Option<()> {
-    if let Some(codes) = lane.as_codes() {
-        // SAFETY: an element and its code are plain data of one size.
-        codes.iter_mut().for_each(|slot| *slot = unsafe { std::mem::transmute_copy::<_, T>(slot) }.encode());
-        arrange(codes, ranks);
-        // SAFETY: as above.
-        codes.iter_mut().for_each(|slot| *slot = unsafe { std::mem::transmute_copy(&T::decode(*slot)) });
+    if let Some(row) = lane.as_codes() {
+        in_place::<T>(row, row.len(), ranks);
         return Some(());
     }
     with_scratch(lane.len(), |codes| {

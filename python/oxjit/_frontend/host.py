@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from types import BuiltinFunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -18,6 +19,12 @@ from oxjit.types._typeof import TypeCode, dtype_name, from_dtype, is_described, 
 # Each access makes a new bound method, but the compiler tells objects apart by identity.
 _bound_methods: dict[Any, Any] = {}
 _structs: dict[type, type[structs.Struct]] = {}
+
+
+@functools.cache
+def _interned(dtype: np.dtype[Any]) -> Any:
+    """Each call with an array of records or times asks this, and making the type takes microseconds."""
+    return from_dtype(dtype).__numpy_dtype__  # type: ignore[attr-defined]
 
 
 def simplify(value: Any) -> Any:
@@ -37,7 +44,7 @@ def simplify(value: Any) -> Any:
     if isinstance(value, types._Indexable):
         return value.__numpy_dtype__
     if isinstance(value, np.dtype) and is_described(value):
-        return from_dtype(value).__numpy_dtype__  # type: ignore[attr-defined]
+        return _interned(value)
     if isinstance(value, (np.ndarray, np.generic)) and is_described(value.dtype) and is_plain(value):
         return structs.taken_apart(value, class_for(value.dtype, isinstance(value, np.ndarray)))
     if isinstance(value, type) and issubclass(value, np.generic):

@@ -7,41 +7,25 @@ the topics' source for their declarations. `implements` says how one must be wri
 import builtins
 import functools
 import os
-import re
 import sys
-from collections.abc import Iterator
 
-#: The targets of a decorator or a top-level call. They end with the call, or at a keyword that is not given a string.
-_FUNCTIONS = rb'(?s)implements(?<=[\n@]implements)\w*\((.*?)(?:\)[(\n]| \w+=[^"])'
-_CLASSES = rb"stands_for=([^:]*)"
+from oxjit import _native
+
 _PUNCTUATION = str.maketrans(',()"', "    ")
-
-
-def _read(folder: str, package: str = "") -> Iterator[tuple[str, bytes]]:
-    """Each topic's name and source. A private module holds helpers, and declares nothing."""
-    for entry in os.scandir(folder):
-        if entry.name.startswith(("_", ".")):
-            continue
-        if entry.name.endswith(".py"):
-            with open(entry.path, "rb", buffering=0) as file:
-                yield package + entry.name.removesuffix(".py"), file.read()
-        elif entry.is_dir():
-            yield from _read(entry.path, f"{package}{entry.name}.")
-
-
-_SOURCES = dict(_read(os.path.dirname(__file__)))
+_TOPICS = _native.library_declarations(os.path.dirname(__file__))
+#: By topic, the source of the targets that it declares.
+_FUNCTIONS = {topic: text for topic, text, _ in _TOPICS if text}
+_CLASSES = {topic: text for topic, _, text in _TOPICS if text}
 
 
 @functools.cache
-def _declarations(pattern: bytes) -> dict[str, str]:
-    find = re.compile(pattern).findall
-    return {topic: b" ".join(find(source)).decode() for topic, source in _SOURCES.items()}
+def _spellings(declarations: str) -> list[str]:
+    return declarations.replace('numpy_function("', "np.").replace('="', ":").translate(_PUNCTUATION).split()
 
 
-@functools.cache
-def _keys(declarations: str) -> frozenset[str]:
-    plain = declarations.replace('numpy_function("', "np.").replace('="', ":")
-    return frozenset(map(_key, plain.translate(_PUNCTUATION).split()))
+def _keys(declarations: str, name: str = "") -> set[str]:
+    """Those of the targets whose spelling has this name in it."""
+    return {_key(spelling) for spelling in _spellings(declarations) if name in spelling}
 
 
 def _key(spelling: str) -> str:
@@ -59,10 +43,10 @@ def _key(spelling: str) -> str:
 @functools.lru_cache(maxsize=1024)
 def topics_of(key: str) -> tuple[str, ...]:
     """The modules, below `oxjit.lib`, that declare the target with this `index_key`."""
-    pattern = _CLASSES if key.startswith("class:") else _FUNCTIONS
+    declarations = _CLASSES if key.startswith("class:") else _FUNCTIONS
     key = key.removeprefix("class:")
     name = key.replace(":", ".").rpartition(".")[2]
-    return tuple(topic for topic, text in _declarations(pattern).items() if name in text and key in _keys(text))
+    return tuple(topic for topic, text in declarations.items() if name in text and key in _keys(text, name))
 
 
 def import_topics_of(key: str) -> None:
@@ -72,11 +56,11 @@ def import_topics_of(key: str) -> None:
 
 def keys() -> list[str]:
     """The `index_key` of every target."""
-    functions = {key for text in _declarations(_FUNCTIONS).values() for key in _keys(text)}
-    classes = {f"class:{key}" for text in _declarations(_CLASSES).values() for key in _keys(text)}
+    functions = {key for text in _FUNCTIONS.values() for key in _keys(text)}
+    classes = {f"class:{key}" for text in _CLASSES.values() for key in _keys(text)}
     return sorted(functions | classes)
 
 
 def import_every_topic() -> None:
-    for topic in _SOURCES:
+    for topic, _, _ in _TOPICS:
         __import__(f"oxjit.lib.{topic}")

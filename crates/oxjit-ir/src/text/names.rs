@@ -159,6 +159,10 @@ impl Display for OpKind {
             OpKind::Check(_) => f.write_str("check"),
             OpKind::Splat => f.write_str("splat"),
             OpKind::Iota => f.write_str("iota"),
+            OpKind::Shuffle(places) => {
+                f.write_str("shuffle")?;
+                places.iter().try_for_each(|place| write!(f, ".{place}"))
+            }
             OpKind::Reduce(op) => write!(f, "reduce.{}", op.word()),
             OpKind::Alloc { zeroed } => write!(f, "alloc{}", flag(*zeroed, ".zeroed")),
             OpKind::Assemble => f.write_str("assemble"),
@@ -268,6 +272,9 @@ pub(super) fn operation(name: &str, details: &mut Details) -> Option<OpKind> {
         ["check"] => OpKind::Check(site("AssertionError", "check failed")),
         ["splat"] => OpKind::Splat,
         ["iota"] => OpKind::Iota,
+        ["shuffle", ref places @ ..] => {
+            OpKind::Shuffle(places.iter().map(|word| word.parse().ok()).collect::<Option<_>>()?)
+        }
         ["reduce", op] => OpKind::Reduce(Binary::from_word(op)?),
         ["alloc"] | ["alloc", "zeroed"] => OpKind::Alloc { zeroed: words.len() == 2 },
         ["assemble"] => OpKind::Assemble,

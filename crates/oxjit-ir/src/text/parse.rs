@@ -438,6 +438,7 @@ impl<'a, 'd> Body<'a, 'd> {
             OpKind::For { rank, .. } => arg(usize::from(rank) + at),
             // These have no result, or one whose type must be written. A new operation also needs a spelling in
             // `names.rs`.
+            OpKind::Shuffle(_) => None,
             OpKind::Cast(_) | OpKind::Check(_) | OpKind::Splat | OpKind::Iota | OpKind::Alloc { .. } => None,
             OpKind::Assemble | OpKind::View(_) | OpKind::Restride | OpKind::Store | OpKind::Map { .. } => None,
             OpKind::Fill { .. } | OpKind::Read | OpKind::Write | OpKind::Symbol(_) | OpKind::Keep => None,

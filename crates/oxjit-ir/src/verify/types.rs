@@ -202,6 +202,8 @@ pub(super) fn is_well_typed(module: &Module, kind: &OpKind, args: &[Ty], results
 
         OpKind::Splat => matches!((args, results), ([Ty::Scalar(from)], [Ty::Vector(to, _)]) if from == to),
         OpKind::Iota => matches!((args, results), ([], [Ty::Vector(Lane::I64, _)])),
+        OpKind::Shuffle(ref places) => matches!((args, results), (&[one, other], &[to @ Ty::Vector(_, lanes)])
+            if one == to && other == to && places.len() == lanes.into() && places.iter().all(|&at| at / 2 < lanes)),
         OpKind::Reduce(op) => matches!((args, results), (&[Ty::Vector(lane, _), ref start @ ..], &[Ty::Scalar(to)])
             if lane == to && binary_suits(op, lane) && (start.is_empty() || (op == Binary::FAdd && start == results))),
 

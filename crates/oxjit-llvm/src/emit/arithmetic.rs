@@ -70,6 +70,11 @@ impl Writer<'_> {
         format!("add {} {}, zeroinitializer", ty(result), counting("i64", 0..lanes))
     }
 
+    pub(super) fn shuffle(&self, op: &Op, places: &[u8]) -> String {
+        let order = counting("i32", places.iter().copied());
+        format!("shufflevector {}, <{} x i32> {order}", self.typed_list(&op.args), places.len())
+    }
+
     pub(super) fn reduce(&mut self, op: &Op, binary: Binary) -> String {
         let terms = self.func.ty(op.operand());
         match op.start() {
@@ -145,8 +150,8 @@ impl Writer<'_> {
     }
 }
 
-fn counting(lane: &str, range: std::ops::Range<u8>) -> String {
-    format!("<{}>", range.map(|at| format!("{lane} {at}")).collect::<Vec<_>>().join(", "))
+fn counting(lane: &str, places: impl Iterator<Item = u8>) -> String {
+    format!("<{}>", places.map(|at| format!("{lane} {at}")).collect::<Vec<_>>().join(", "))
 }
 
 fn predicate(compare: Compare) -> &'static str {

@@ -11,6 +11,7 @@ mod device;
 mod memory;
 mod operation;
 mod runtime;
+mod units;
 
 pub use c_entry::{C_HANDLER, emit_c_entry};
 use oxjit_ir::{
@@ -27,6 +28,8 @@ pub struct Emitted {
     pub text: String,
     /// A failure names one of these by its position.
     pub sites: Vec<(Arc<Site>, Span)>,
+    /// In the order of the text, which goes on with what they share.
+    definitions: Vec<units::Definition>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -107,7 +110,7 @@ pub fn kernel_name(module: &Module, id: FuncId) -> String {
 }
 
 fn emit_all(module: &Module, funcs: Vec<FuncId>, roles: &[(FuncId, Role)], mut shared: Shared) -> Emitted {
-    let mut text = String::new();
+    let (mut text, mut definitions) = (String::new(), Vec::new());
     for id in funcs {
         let role = roles.iter().find(|role| role.0 == id).map_or(Role::Callee, |role| role.1);
         let is_named = matches!(role, Role::Kernel | Role::Exported);
@@ -126,14 +129,20 @@ fn emit_all(module: &Module, funcs: Vec<FuncId>, roles: &[(FuncId, Role)], mut s
             slots: 0,
             in_epilogue: false,
         };
-        text += &writer.function(&if is_named { format!("@{}", kernel_name(module, id)) } else { symbol(id) });
+        let name = if is_named { format!("@{}", kernel_name(module, id)) } else { symbol(id) };
+        let (header, body) = writer.function(&name);
+        let linkage = if matches!(role, Role::Task | Role::Callee) { "internal " } else { "" };
+        text += &format!("define {linkage}{header}");
+        let start = text.len();
+        text += &body;
+        definitions.push(units::Definition { header, body: start..text.len() });
     }
     let attributes = if shared.gpu { "convergent" } else { "\"probe-stack\"=\"inline-asm\"" };
     text.extend(shared.declarations.into_values());
     text += &format!("attributes #0 = {{ nounwind {attributes} }}\n");
     text += "!0 = !{!\"branch_weights\", i32 2000, i32 1}\n!1 = !{!\"branch_weights\", i32 1, i32 2000}\n";
     text += "!2 = !{!\"branch_weights\", i32 1, i32 1}\n";
-    Emitted { text, sites: shared.sites }
+    Emitted { text, sites: shared.sites, definitions }
 }
 
 const CONTEXT: &str = "ptr noalias %context";
@@ -177,7 +186,8 @@ fn return_type(results: &[Ty]) -> String {
 }
 
 impl Writer<'_> {
-    fn function(mut self, name: &str) -> String {
+    /// Its header, without linkage, and its body.
+    fn function(mut self, name: &str) -> (String, String) {
         let func = self.func;
         func.walk(func.body, &mut |_, op| {
             if let OpKind::Slot(slot) | OpKind::Allocate { slot, .. } = op.kind {
@@ -196,7 +206,7 @@ impl Writer<'_> {
             }
             Role::Task => {
                 self.read_words(&func.params()[1..]);
-                ("internal i32".to_owned(), format!("{CONTEXT}, ptr noalias %words, {}", self.typed(func.params()[0])))
+                ("i32".to_owned(), format!("{CONTEXT}, ptr noalias %words, {}", self.typed(func.params()[0])))
             }
             Role::Kernel => ("ptx_kernel void".to_owned(), self.kernel_parameters()),
             Role::Callee | Role::Exported => {
@@ -204,13 +214,13 @@ impl Writer<'_> {
                     self.check_stack();
                 }
                 let params: String = func.params().iter().map(|&param| format!(", {}", self.typed(param))).collect();
-                let linkage = if self.role == Role::Callee { "internal fastcc " } else { "" };
-                (format!("{linkage}{}", return_type(&func.results)), format!("{CONTEXT}{params}"))
+                let convention = if self.role == Role::Callee { "fastcc " } else { "" };
+                (format!("{convention}{}", return_type(&func.results)), format!("{CONTEXT}{params}"))
             }
         };
         self.region(func.body);
         self.epilogue();
-        format!("define {head} {name}({params}) #0 {{\nstart:\n{}{}}}\n", self.frame, self.text)
+        (format!("{head} {name}({params}) #0"), format!(" {{\nstart:\n{}{}}}\n", self.frame, self.text))
     }
 
     fn line(&mut self, line: std::fmt::Arguments) {

@@ -21,6 +21,7 @@ impl Writer<'_> {
             Unlikely => format!("or {}, false", self.typed(op.condition())),
             Splat => self.splat(op),
             Iota => self.iota(op),
+            Shuffle(ref places) => self.shuffle(op, places),
             Reduce(binary) => self.reduce(op, binary),
             Offset => format!("getelementptr i8, {}", self.typed_list(&op.args)),
             Slot(slot) => format!("getelementptr ptr, ptr %slots, i64 {slot}"),

@@ -79,7 +79,7 @@ impl Materialiser<'_> {
         let body = self.func.ops[id].body();
         let is_shared = |origin| !matches!(origin, Origin::Made(made) if func.ops[made].parent >= body);
         let has_effect = |op: &Op| {
-            let mut has_effect = self.summaries.draws(func, op);
+            let mut has_effect = self.summaries.draws(op);
             self.summaries.touches(func, op, &mut |touch, is_write| {
                 has_effect |= is_write
                     && match touch {

@@ -17,7 +17,7 @@ pub fn specialise_channels(func: &Func) -> Option<Func> {
     func.any_op(func.body, |op| channels(func, op).is_some()).then(|| rebuild(func, &mut Specialiser))
 }
 
-/// The extent of an image's last axis, if that is what a loop directly inside this one counts to.
+/// The extent of an image's last axis, if a loop directly inside this one counts to it, or this one names channels.
 fn channels(func: &Func, op: &Op) -> Option<Value> {
     if op.kind != (OpKind::For { rank: 1, schedule: Schedule::Ordered }) {
         return None;
@@ -38,6 +38,9 @@ fn is_pixel(element: Element) -> bool {
 fn inner_counts(func: &Func, region: RegionId) -> Values {
     let of_op = |op: &Op| match op.kind {
         OpKind::For { rank: 1, schedule: Schedule::Ordered } => op.extents().into(),
+        OpKind::Index { .. } if func.as_int(op.position()) == Some(LIKELY_CHANNELS - 1) => {
+            [op.axis_extent()][..].into()
+        }
         OpKind::If | OpKind::Scope => inner_counts(func, op.body()),
         _ => Values::new(),
     };
@@ -53,17 +56,36 @@ impl Rewrite for Specialiser {
         let actual = copier.get(b, count);
         let is_likely = b.compare_int(Compare::Eq, actual, LIKELY_CHANNELS);
         let joined = b.open_scope();
-        let mut version = |b: &mut Builder, channels: Value| {
-            copier.bind(&[count], &[channels]);
+        let version = |b: &mut Builder, copier: &mut Copier| {
             copier.op(b, &mut Plain, id);
             let results = copier.get_all(b, &op.results);
             b.jump(joined, &results);
         };
-        let likely = b.int(LIKELY_CHANNELS);
-        b.when(is_likely, |b| version(b, likely));
-        version(b, actual);
+        b.when(is_likely, |b| {
+            let mut copier = copier.clone();
+            assume_likely_channels(b, &mut copier, op, count);
+            version(b, &mut copier);
+        });
+        version(b, copier);
         let results = b.close_scope().unwrap_or_default();
         copier.bind(&op.results, &results);
         true
     }
+}
+
+/// The images get the constant too, so that their strides are known.
+fn assume_likely_channels(b: &mut Builder, copier: &mut Copier, op: &Op, count: Value) {
+    let func = copier.source;
+    let actual = copier.get(b, count);
+    let likely = b.int(LIKELY_CHANNELS);
+    copier.bind(&[count], &[likely]);
+    func.walk(op.body(), &mut |_, access| {
+        if matches!(access.kind, OpKind::Load | OpKind::Store) && func.home(access.array()) < Some(op.body()) {
+            let array = copier.get(b, access.array());
+            let fields: Values =
+                b.fields(array).iter().map(|&field| if field == actual { likely } else { field }).collect();
+            let ty = b.func.array_ty(array);
+            copier.bind(&[access.array()], &[b.assemble(&fields, ty)]);
+        }
+    });
 }

@@ -90,7 +90,7 @@ impl<'a> Judge<'a> {
             return Err(Race::Leaves);
         }
         Combination::of(func, op).map_err(Race::Carried)?;
-        let draws = func.any_op(op.body(), |op| self.summaries.draws(func, op));
+        let draws = func.any_op(op.body(), |op| self.summaries.draws(op));
         let mut verdict = Verdict { draws, ..Verdict::default() };
         let writes: Vec<_> = self.accesses.iter().filter(|access| access.is_write).collect();
         if let Some(&write) = writes.iter().find(|write| self.place(write).is_none() && !self.is_excused(write)) {

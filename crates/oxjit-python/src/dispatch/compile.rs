@@ -7,7 +7,7 @@ use crate::hooks::Hook;
 use crate::host::code_objects;
 use crate::host::front_end::PythonHost;
 use crate::marshal::layout::unboxable;
-use oxjit_compile::{CacheSettings, ConstantData, Program};
+use oxjit_compile::{CacheSettings, ConstantData, Program, StartUp};
 use oxjit_front::{Entry, Function, Group, Host, Lowered, Signature, Type};
 use oxjit_ir::{Diagnostic, Location, Module};
 use pyo3::prelude::*;
@@ -53,6 +53,11 @@ pub fn translate<'py, T: Send>(
 ) -> PyResult<Translated<'py, T>> {
     let py = request.callee.py();
     let start = Instant::now();
+    let start_up = (oxjit_runtime::thread_count() > 1).then(StartUp::begin).flatten();
+    if start_up.is_some() {
+        // Almost every function needs the front end's Python half, whose import takes as long as the other thread does.
+        Hook::Simplify.get(py)?;
+    }
     apply_cache_settings(py)?;
     let mut host = host_for(request.callee, request.bindings_to_come)?;
     let function = host.function(request.callee)?;

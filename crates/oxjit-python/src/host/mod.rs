@@ -2,5 +2,6 @@
 
 pub mod callback;
 pub mod code_objects;
+pub mod declarations;
 pub mod front_end;
 pub mod raising;

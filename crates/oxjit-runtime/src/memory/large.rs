@@ -5,10 +5,11 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use super::Object;
+use super::clearing::{LAZY_FROM, clear};
 
 /// Lengths are multiples of this, which is a multiple of every page size in use.
-const GRANULE: usize = 64 << 10;
-const HUGE_PAGE: usize = 2 << 20;
+pub(super) const GRANULE: usize = 64 << 10;
+pub(super) const HUGE_PAGE: usize = 2 << 20;
 const HUGE_FROM: usize = 4 << 20;
 const CACHED_BYTES: usize = 256 << 20;
 const CACHED_BLOCKS: usize = 16;
@@ -28,7 +29,8 @@ struct Mapping {
 }
 
 impl Mapping {
-    fn new(length: usize) -> Option<Self> {
+    /// The first `small_pages` bytes are not put on huge pages.
+    fn new(length: usize, small_pages: usize) -> Option<Self> {
         let slack = if length >= HUGE_FROM { HUGE_PAGE } else { 0 };
         let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: a new anonymous mapping disturbs nothing.
@@ -47,7 +49,7 @@ impl Mapping {
                 libc::munmap(start, before);
             }
             libc::munmap(base.byte_add(length), slack - before);
-            crate::linux::prefer_huge_pages(base, length);
+            crate::linux::prefer_huge_pages(base.byte_add(small_pages), length - small_pages);
             Some(Self { base: base.cast(), length })
         }
     }
@@ -136,16 +138,18 @@ impl Cache {
 pub(super) fn allocate(bytes: usize, zeroed: bool) -> Option<NonNull<Object>> {
     let length = bytes.checked_add(ROOM_BEFORE_DATA)?.checked_next_multiple_of(GRANULE)?;
     let cached = CACHE.take(length);
-    let mapping = cached.or_else(|| Mapping::new(length)).or_else(|| {
+    // Otherwise writing the header would make the system clear a whole huge page, which may never be used.
+    let small_pages = if zeroed && bytes >= LAZY_FROM { HUGE_PAGE } else { 0 };
+    let mapping = cached.or_else(|| Mapping::new(length, small_pages)).or_else(|| {
         CACHE.shrink_to(0);
-        Mapping::new(length)
+        Mapping::new(length, small_pages)
     })?;
     let offset = DATA_OFFSETS[BLOCKS_PLACED.fetch_add(1, Ordering::Relaxed) % DATA_OFFSETS.len()];
     // SAFETY: the mapping is ours, and has room for the offset and `bytes`. Fresh pages are zero already.
     unsafe {
         let data = mapping.base.add(offset);
         if zeroed && cached.is_some() {
-            data.write_bytes(0, bytes);
+            clear(data, bytes);
         }
         Some(Object::place(mapping.base, data.sub(Object::DATA_OFFSET), mapping.length - ROOM_BEFORE_DATA))
     }
@@ -163,7 +167,7 @@ mod tests {
     use super::*;
 
     fn keep(cache: &Cache, length: usize) -> *mut u8 {
-        let mapping = Mapping::new(length).unwrap();
+        let mapping = Mapping::new(length, 0).unwrap();
         // SAFETY: the mapping is new.
         unsafe { cache.keep(mapping) };
         mapping.base

@@ -2,6 +2,7 @@
 //!
 //! An object pointer that is null or has its low bit set (an object borrowed from the host) is not counted.
 
+mod clearing;
 mod large;
 mod small;
 mod statistics;
@@ -141,7 +142,7 @@ pub unsafe extern "C" fn oxjit_allocate(slot: *mut *mut Object, bytes: i64, zero
             return replace(slot, bytes, zeroed != 0);
         }
         if zeroed != 0 {
-            Object::data(current).write_bytes(0, bytes as usize);
+            clearing::clear(Object::data(current), bytes as usize);
         }
         current
     }

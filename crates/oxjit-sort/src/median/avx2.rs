@@ -1,21 +1,21 @@
-//! For few values, comparing every pair in vectors beats a selection, which has to branch.
+//! For few values, comparing every pair in vectors is quicker than sorting them.
 
 use std::arch::x86_64::*;
 
-pub const LONGEST: usize = 64;
+pub const LONGEST: usize = 32;
 
-/// The two middle values among the first `count`, which infinities follow. The value at a rank is the largest that
-/// has no more than that many below it.
+/// The two middle values among the least `count` of the first `size`, which infinities follow. The value at a rank is the
+/// largest that has no more than that many below it.
 #[target_feature(enable = "avx2")]
-pub fn middle(values: &[f64; LONGEST + 1], count: usize) -> [f64; 2] {
+pub fn middle(values: &[f64; LONGEST], size: usize, count: usize) -> [f64; 2] {
     let (ranks, lowest) = ([(count - 1) / 2, count / 2], _mm256_set1_pd(f64::NEG_INFINITY));
     let mut largest = [lowest; 2];
-    for block in &values.as_chunks::<16>().0[..count.div_ceil(16)] {
+    for block in &values.as_chunks::<16>().0[..size.div_ceil(16)] {
         let (mut candidates, mut below) = ([lowest; 4], [_mm256_setzero_si256(); 4]);
         for (vector, &[a, b, c, d]) in candidates.iter_mut().zip(block.as_chunks().0) {
             *vector = _mm256_setr_pd(a, b, c, d);
         }
-        for &value in &values[..count] {
+        for &value in &values[..size] {
             for (below, candidates) in below.iter_mut().zip(candidates) {
                 let is_below = _mm256_cmp_pd::<_CMP_LT_OQ>(_mm256_set1_pd(value), candidates);
                 *below = _mm256_sub_epi64(*below, _mm256_castpd_si256(is_below));

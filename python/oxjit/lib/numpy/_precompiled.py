@@ -45,6 +45,13 @@ def precompiled_product(a, b):
     return out
 
 
+def precompiled_vector_product(a, vector):
+    """The product of a float matrix that is not empty and a vector of its dtype."""
+    out = allocate(len(a), a.dtype, False)
+    call("oxjit_vector_product", (), a, vector[:, None], out, a.itemsize)
+    return out
+
+
 def _result_dtype(*dtypes: np.dtype) -> np.dtype:
     return np.result_type(*(dtype if dtype.kind in "fc" else np.float64 for dtype in dtypes))
 

@@ -97,7 +97,7 @@ impl Summaries {
         let provenance = Provenance::of(func, self);
         let mut effects = Effects::default();
         func.walk(func.body, &mut |_, op| {
-            effects.draws |= self.draws(func, op);
+            effects.draws |= self.draws(op);
             self.touches(func, op, &mut |touch, is_write| {
                 let footprint = if is_write { &mut effects.writes } else { &mut effects.reads };
                 match touch {
@@ -122,13 +122,10 @@ impl Summaries {
     }
 
     /// Whether an operation uses the calling thread's random states.
-    pub fn draws(&self, func: &Func, op: &Op) -> bool {
+    pub fn draws(&self, op: &Op) -> bool {
         match &op.kind {
             OpKind::Call(callee) => self.0[*callee].draws,
-            OpKind::Extern(Callee::Routine(routine)) if routine.state == State::Random => {
-                let generator = routine.params.iter().position(|&param| param == Param::Generator);
-                generator.is_none_or(|position| func.as_int(op.args[position]) == Some(0))
-            }
+            OpKind::Extern(Callee::Routine(routine)) => routine.state == State::Random,
             _ => false,
         }
     }
@@ -141,7 +138,7 @@ impl Summaries {
             |value| if func.ty(value).as_array().is_some() { Touch::Whole(value) } else { Touch::Reachable(value) };
         match &op.kind {
             Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Unlikely | Math(_) | Index { .. } => {}
-            Check(_) | Splat | Iota | Reduce(_) | Assemble | Field(_) | View(_) | Restride | Offset => {}
+            Check(_) | Splat | Iota | Shuffle(_) | Reduce(_) | Assemble | Field(_) | View(_) | Restride | Offset => {}
             Alloc { .. } | Map { .. } | Allocate { .. } | Stack(_) | Slot(_) | Symbol(_) | Keep => {}
             Poll | Scope | If | Loop | For { .. } | Device(_) => {}
             Load | Store => visit(Touch::One(op.array()), op.kind == Store),
@@ -171,7 +168,6 @@ impl Summaries {
             Extern(callee) => {
                 for (position, &arg) in op.args.iter().enumerate() {
                     match callee.param(position) {
-                        Some(Param::Generator) if func.as_int(arg) == Some(0) => {}
                         Some(Param::Generator) => visit(Touch::Generator(arg), true),
                         Some(Param::Slots) if op.calls(&routines::REPLACE) => visit(Touch::One(arg), true),
                         Some(param) if param.is_read() => visit(Touch::Whole(arg), param.is_written()),

@@ -211,7 +211,7 @@ impl<'a> Provenance<'a> {
         let made = [Origin::Made(id)];
         match &op.kind {
             Unary(_) | Binary(..) | Compare(_) | Fma | Unlikely | Math(_) | Index { .. } | Check(_) => {}
-            Splat | Iota | Reduce(_) | Load | Store | Atomic(_) | Poll => {}
+            Splat | Iota | Shuffle(_) | Reduce(_) | Load | Store | Atomic(_) | Poll => {}
             Alloc { .. } | Allocate { .. } | Stack(_) | Slot(_) => {
                 op.results.iter().for_each(|&v| self.include(v, &made))
             }

@@ -67,7 +67,8 @@ pub fn written_parameters(func: &Func) -> Vec<bool> {
         // A routine is refused if it takes an array, and a `Write` is to the host's memory or a kernel's own.
         Extern(_) | Write => {}
         Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Unlikely | Math(_) | Index { .. } => {}
-        Check(_) | Splat | Iota | Reduce(_) | Alloc { .. } | Assemble | Field(_) | View(_) | Restride | Load => {}
+        Check(_) | Splat | Iota | Shuffle(_) | Reduce(_) => {}
+        Alloc { .. } | Assemble | Field(_) | View(_) | Restride | Load => {}
         Map { .. } | Offset | Read | Allocate { .. } | Stack(_) | Slot(_) | Symbol(_) | Keep | Device(_) => {}
         Poll | Scope | If | Loop | For { .. } => {}
     });

@@ -5,6 +5,7 @@ use crate::Target;
 use crate::analysis::overlap::{Accesses, are_interleaved};
 use crate::analysis::{ScalarEvolution, accessed_ty, may_alias};
 use crate::rewrite::copy::Copier;
+use crate::tuning::vector;
 use oxjit_ir::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -23,11 +24,13 @@ pub struct Access {
     pub op: OpId,
     pub pattern: Pattern,
     pub is_conditional: bool,
-    is_write: bool,
+    pub is_write: bool,
     pub bytes: i64,
     pub is_affine: bool,
     /// In bytes, in the function being built, if the lanes are a fixed distance apart.
     pub stride: Option<Value>,
+    /// In elements, if the lanes are so near that whole vectors can be moved and shuffled.
+    pub shuffled_step: Option<i64>,
 }
 
 impl Access {
@@ -58,6 +61,12 @@ impl Access {
             None => Pattern::Scattered,
         };
         let is_apart = matches!(pattern, Pattern::Contiguous | Pattern::Strided);
+        let is_plain = pattern == Pattern::Strided && !is_conditional && accessed_ty(func, op) != Ty::BOOL;
+        let shuffled_step = stride
+            .and_then(|stride| b.func.as_int(stride))
+            .filter(|stride| is_plain && stride % bytes == 0)
+            .map(|stride| stride / bytes)
+            .filter(|step| *step == -1 || (2..=vector::MAX_SHUFFLED_STEP).contains(step));
         (!evolution.is_inside(op.base()) && (is_apart || !is_write)).then_some(Access {
             op: id,
             pattern,
@@ -66,6 +75,7 @@ impl Access {
             bytes,
             is_affine,
             stride,
+            shuffled_step,
         })
     }
 
@@ -78,7 +88,7 @@ impl Access {
         match self.pattern {
             Pattern::Uniform => false,
             Pattern::Contiguous => self.is_conditional && (self.bytes < 4 || !target.masked_memory),
-            Pattern::Strided | Pattern::Scattered => true,
+            Pattern::Strided | Pattern::Scattered => self.shuffled_step.is_none(),
         }
     }
 }
@@ -165,8 +175,11 @@ impl VectorisationPlan {
             return accesses.are_apart(b, ops, count).filter(|_| !is_same_base);
         }
         let strides = [first.stride?, second.stride?];
-        if pair.iter().all(|access| access.pattern == Pattern::Contiguous && access.bytes == first.bytes) {
-            let ahead = accesses.distance(b, ops);
+        let go_forwards = pair.iter().all(|access| access.pattern == Pattern::Contiguous);
+        let go_backwards = strides.iter().all(|&stride| b.func.as_int(stride) == Some(-first.bytes));
+        if (go_forwards || go_backwards) && first.bytes == second.bytes {
+            let distance = accesses.distance(b, ops);
+            let ahead = if go_forwards { distance } else { b.neg(distance) };
             // The distances of the second from the first at which a step would change the order of the two.
             let span = first.bytes * i64::from(self.lanes);
             let (least, most) = if is_read_back { (1 - span, first.bytes - 1) } else { (1, span - 1) };

@@ -23,6 +23,7 @@
 mod plan;
 
 mod inner;
+mod interleaved;
 mod mask;
 mod memory;
 mod reciprocal;

@@ -1,6 +1,7 @@
 //! Decides whether a loop can be widened, whether that pays, and to how many lanes.
 
 use super::inner::exits;
+use super::interleaved::{masks_stores, place_beside};
 use super::mask::MAX_CONDITIONS;
 use super::memory::{Access, Pattern};
 use crate::Target;
@@ -126,6 +127,7 @@ impl VectorisationPlan {
                 return Err("it handles a different array or list on each iteration");
             }
         }
+        plan.scatter_stores_with_gaps(func, target);
         let cost = plan.cost(func, op, &ops, evolution, target);
         plan.spare_the_divider(func, &ops, evolution, &cost, target);
         let is_narrowed = !cost.computes && target.vector_bits > vector::MAX_COPYING_BITS;
@@ -169,6 +171,17 @@ impl VectorisationPlan {
             Err("too much of its work would be done one lane at a time")
         } else {
             Ok(plan)
+        }
+    }
+
+    fn scatter_stores_with_gaps(&mut self, func: &Func, target: Target) {
+        let has_gaps = |store: &Access| {
+            let neighbours = self.accesses.iter().filter(|other| place_beside(func, store, other).is_some());
+            store.is_write && Some(neighbours.count() as i64) < store.shuffled_step && !masks_stores(target)
+        };
+        let scattered: Vec<_> = self.accesses.iter().map(has_gaps).collect();
+        for (store, _) in self.accesses.iter_mut().zip(scattered).filter(|pair| pair.1) {
+            store.shuffled_step = None;
         }
     }
 
@@ -247,6 +260,9 @@ impl VectorisationPlan {
                         if access.is_conditional { vector::SCALARISED_MASKED_ACCESS } else { vector::SCALARISED_ACCESS }
                 }
                 (Some(_), None) if is_lane_by_lane(func, inner, target) => cost.per_lane += own + vector::LANE_MOVES,
+                (_, Some(Access { shuffled_step: Some(step), .. })) => {
+                    cost.shared += (1 + step.unsigned_abs() as u32) * own
+                }
                 (_, Some(access)) if access.is_conditional => cost.shared += vector::MASKED_FACTOR * own,
                 _ => cost.shared += own,
             }
@@ -321,7 +337,7 @@ fn is_lanewise(kind: &OpKind) -> bool {
         Allocate { .. } | Stack(_) | Keep | Call(_) | Extern(_) | Kernel(_) | Device(_) | Atomic(_) => false,
         // These are gone by now, or come later.
         Alloc { .. } | Assemble | Field(_) | View(_) | Restride | Load | Store | Map { .. } | Fill { .. } => false,
-        Library(_) | Unlikely | Splat | Iota | Reduce(_) | Slot(_) | Launch(_) | Poll => false,
+        Library(_) | Unlikely | Splat | Iota | Shuffle(_) | Reduce(_) | Slot(_) | Launch(_) | Poll => false,
     }
 }
 

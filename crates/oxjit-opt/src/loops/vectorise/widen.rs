@@ -12,10 +12,10 @@ use oxjit_ir::*;
 use rustc_hash::FxHashMap;
 
 /// A store that waits for the end of the step.
-struct Deferred<'a> {
-    access: &'a Access,
-    value: Value,
-    mask: Mask,
+pub struct Deferred<'a> {
+    pub access: &'a Access,
+    pub value: Value,
+    pub mask: Mask,
 }
 
 pub struct Widener<'a> {
@@ -23,7 +23,7 @@ pub struct Widener<'a> {
     pub(super) copier: &'a Copier<'a>,
     evolution: &'a ScalarEvolution<'a>,
     pub(super) plan: &'a VectorisationPlan,
-    target: Target,
+    pub(super) target: Target,
     /// The index in the first lane.
     first: Value,
     /// Where to jump, and with what, to stop before this step.
@@ -85,10 +85,16 @@ impl<'a> Widener<'a> {
         }
         self.region(op.body());
         self.stop_if_needed();
-        for Deferred { access, value, mask } in std::mem::take(&mut self.stores) {
-            let (base, offset) = self.address(access);
-            let args: Values = [base, offset, value].into_iter().chain(mask.partial()).collect();
-            self.b.op(OpKind::Write, &args, &[]);
+        let stores = std::mem::take(&mut self.stores);
+        let mut left = &stores[..];
+        while let Some(&Deferred { access, value, mask }) = left.first() {
+            let shuffled = self.write_shuffled(left);
+            if shuffled == 0 {
+                let (base, offset) = self.address(access);
+                let args: Values = [base, offset, value].into_iter().chain(mask.partial()).collect();
+                self.b.op(OpKind::Write, &args, &[]);
+            }
+            left = &left[shuffled.max(1)..];
         }
         let mut next = self.arrived.remove(&op.body()).map_or(carried.into(), |arrived| arrived.1);
         for ((next, &total), accumulator) in next.iter_mut().zip(carried).zip(&self.plan.accumulators) {
@@ -302,7 +308,7 @@ impl<'a> Widener<'a> {
     }
 
     /// Of a value whose lanes are a fixed distance apart.
-    fn in_first_lane(&mut self, value: Value) -> Value {
+    pub(super) fn in_first_lane(&mut self, value: Value) -> Value {
         match self.copier.source.def_op(value) {
             _ if self.evolution.is_affine(value) => self.evolution.at(self.b, self.copier, value, &[self.first]),
             Some(op) if self.plan.varying.contains(value) => {
@@ -413,6 +419,7 @@ impl<'a> Widener<'a> {
                 let unused = self.b.constant(Ty::Scalar(lane), 0);
                 self.b.only_if(any, &[unused], |b| [b.read(base, offset, Ty::Scalar(lane))][..].into())[0]
             }
+            (_, None) if let Some(step) = access.shuffled_step => self.read_shuffled(access, step, lane),
             (_, mask) => {
                 let args: Values = [base, offset].into_iter().chain(mask).collect();
                 self.b.value(OpKind::Read, &args, Ty::Vector(lane, self.plan.lanes))

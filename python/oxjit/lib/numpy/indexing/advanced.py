@@ -20,7 +20,7 @@ from oxjit.lib.numpy.indexing._positions import (
     gathered,
     scatter,
 )
-from oxjit.lib.numpy.indexing.masks import compacted, flatnonzero, nonzero, store_where
+from oxjit.lib.numpy.indexing.masks import compacted, nonzero, store_in_order, store_where
 
 _SEQUENCES = (tuple, types.BaseTuple, types.List, types.RangeType)
 _ALL = "an index is made of integers, slices, `None`, `...`, and arrays or lists of integers or booleans"
@@ -195,7 +195,7 @@ def setitem(a, index, value):
     if mask is not None and value.ndim <= view.ndim - place - mask.ndim:
         # Only an array of bytes is likely to share its memory with a mask.
         store_where(view, place, mask.copy() if a.itemsize == 1 else mask, detached(value, a))
-    elif mask is not None and mask.ndim == view.ndim and layout_of(view) == "C":
-        scatter(flat_view(view), 0, (flatnonzero(mask),), detached(value, a))
+    elif mask is not None and mask.ndim == view.ndim and (view.ndim == 1 or layout_of(view) == "C"):
+        store_in_order(flat_view(view), mask, detached(value, a))
     else:
         scatter(view, place, _checked_positions(a, items, arrays, lambda held: detached(held, a)), detached(value, a))

@@ -9,8 +9,8 @@ from oxjit._frontend.primitives import allocate, at, common_dtype, constant, ind
 from oxjit.lib._arguments import NUMERIC, kind_of, layout_of
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import contiguous, flat_view, position_of, tuple_of, unravelled
-from oxjit.lib.numpy.indexing._bit_masks import chosen_elements, chosen_positions, coordinates
-from oxjit.lib.numpy.indexing._positions import detached, element, stretched
+from oxjit.lib.numpy.indexing._bit_masks import chosen_elements, chosen_positions, coordinates, each_chosen, packed
+from oxjit.lib.numpy.indexing._positions import detached, element, scatter, stretched
 from oxjit.lib.numpy.shape.reshaping import at_least_1d, flattened
 
 #: How many elements one thread packs.
@@ -75,8 +75,7 @@ def _compacted_by_bits(a, mask):
     return chosen_elements(a if a.ndim == 1 else contiguous(a), mask)
 
 
-@operation("masked_fill")
-def _store_scalar(a, mask, value):
+def _store_without_branching(a, mask, value):
     """Where the mask does not hold, this stores again at the first place where it does, and so needs no branch."""
     for first in indices(mask.shape):
         if at(mask, first):
@@ -85,6 +84,19 @@ def _store_scalar(a, mask, value):
         return
     for index in indices(mask.shape):
         put(a, _either(at(mask, index), index, first), value)
+
+
+@operation("masked_fill")
+def _store_scalar(a, mask, value):
+    _store_without_branching(a, mask, value)
+
+
+@_store_scalar.form(Placement.HOST)
+def _store_scalar_by_bits(a, mask, value):
+    if a.ndim > 1 and layout_of(a) != "C":
+        return _store_without_branching(a, mask, value)
+    flat = flat_view(a)
+    each_chosen(packed(mask)[0], lambda slot, position: put(flat, position, value))
 
 
 @_store_scalar.form(Placement.OFFLOADED)
@@ -102,6 +114,19 @@ def store_where(a, place, mask, values):
         _store_scalar(a, mask, values)
     else:
         _store_under(a, place, mask, values)
+
+
+@operation("masked_scatter")
+def store_in_order(flat, mask, values):
+    """Deals the values to the places of a vector where a mask holds, in C order."""
+    scatter(flat, 0, (flatnonzero(mask),), values)
+
+
+@store_in_order.form(Placement.HOST)
+def _store_in_order_by_bits(flat, mask, values):
+    words, count = packed(mask)
+    dealt = stretched(values, (count,))
+    each_chosen(words, lambda slot, position: put(flat, position, at(dealt, slot)))
 
 
 def _store_under(a, place, mask, values):

@@ -13,18 +13,24 @@ from oxjit._frontend.primitives import (
     broadcast_to,
     common_dtype,
     independent,
+    is_expression,
+    read_only,
     refuse,
     restride,
+    select,
     tabulate,
 )
 from oxjit.lib._arguments import as_dtype, as_operand, axes_last, conjugated, deliver, kind_of
 from oxjit.lib._register import implements
-from oxjit.lib.numpy._precompiled import precompiled_product
+from oxjit.lib.numpy._precompiled import precompiled_product, precompiled_vector_product
 from oxjit.lib.numpy._versions import numpy_function
 from oxjit.lib.numpy.linalg._tiled import fills_tiles, tiled_product
 
 #: Up to this many multiplications for each matrix, a product is done before the precompiled routine has begun.
 _SMALL_PRODUCT = 100
+#: A matrix of this many elements times a vector is worth threads, unless a side is shorter than `_LEAST_SIDE`.
+_LARGE_MATRIX, _LEAST_SIDE = 2**18, 16
+_ZERO_OF_FLOAT32, _ZERO_OF_FLOAT64 = np.frombuffer(bytes(4), np.float32), np.frombuffer(bytes(8), np.float64)
 
 
 def reshaped(a, shape):
@@ -36,20 +42,41 @@ def _flat(a):
     return a if a.ndim == 1 else reshaped(a, (a.size,))
 
 
-def inner_product(a, b, dtype):
-    """The sum of the products of two vectors of one length."""
-    total = dtype(0)
-    for index in independent(a.shape):
+def _sum_of_products(a, b, terms, total):
+    dtype = total.dtype
+    for index in independent((terms,)):
         total = apply("add", total, apply("mul", dtype(at(a, index)), dtype(at(b, index))))
     return total
 
 
-@operation("vector_product")
-def _along_rows(a, vector, dtype):
-    """The inner product of a vector with each row of an array."""
+def inner_product(a, b, dtype):
+    """The sum of the products of two vectors of one length."""
+    return _sum_of_products(a, b, len(a), dtype(0))
+
+
+def _row_by_row(a, vector, dtype):
     if a.ndim == 1:
         return inner_product(a, vector, dtype)
     return tabulate(a.shape[:-1], lambda index: inner_product(a[(*index, ...)], vector, dtype))
+
+
+@operation("vector_product")
+def _along_rows(a, vector, dtype, may_fuse):
+    """The inner product of a vector with each row of an array. One that `may_fuse` need never be stored."""
+    return _row_by_row(a, vector, dtype)
+
+
+@_along_rows.form(Placement.HOST)
+def _along_rows_on_threads(a, vector, dtype, may_fuse):
+    if a.ndim != 2 or dtype.kind != "f" or a.dtype != dtype or may_fuse:
+        return _row_by_row(a, vector, dtype)
+    (rows, depth), (down, across) = a.shape, a.strides
+    is_large = (a.size >= _LARGE_MATRIX) & (min(rows, depth) >= _LEAST_SIDE) & (min(down, across) == a.itemsize)
+    zero = _ZERO_OF_FLOAT32 if dtype == np.float32 else _ZERO_OF_FLOAT64
+    ready = read_only(precompiled_vector_product(a, np.asarray(vector, dtype))) if is_large else zero
+    # One map with no branch serves both sizes, so that a small product still fuses, and is interchanged or jammed.
+    step, terms = np.int64(is_large), select(is_large, 0, depth)
+    return tabulate((rows,), lambda i: _sum_of_products(a[(*i, ...)], vector, terms, at(ready, i[0] * step)))
 
 
 def _columns(b):
@@ -93,9 +120,9 @@ def _check_aligned(name, a, b, a_axis, b_axis):
 def _product(name, a, b, dtype):
     _check_aligned(name, a, b, a.ndim - 1, max(b.ndim - 2, 0))
     if b.ndim == 1:
-        return _along_rows(a, b, dtype)
+        return _along_rows(a, b, dtype, is_expression(a))
     if a.ndim == 1:
-        return _along_rows(_columns(b), a, dtype)
+        return _along_rows(_columns(b), a, dtype, is_expression(b))
     if a.ndim == 2 and b.ndim == 2:
         return matrix_product(a, b, dtype)
     stack = broadcast_shapes(a.shape[:-2], b.shape[:-2])
@@ -166,7 +193,7 @@ def inner(a, b):
         return _scaled(a, b)
     _check_aligned("inner", a, b, a.ndim - 1, b.ndim - 1)
     if b.ndim == 1:
-        return _along_rows(a, b, common_dtype(a, b))
+        return _along_rows(a, b, common_dtype(a, b), is_expression(a))
     return contracted(a, axes_last(b, tuple(range(b.ndim - 1))), 1)
 
 
@@ -175,7 +202,7 @@ def vdot(a, b):
     a, b = np.asarray(a), np.asarray(b)
     if a.size != b.size:
         raise ValueError(f"vdot: shapes {a.shape} and {b.shape} have different sizes")
-    return _along_rows(conjugated(_flat(a)), _flat(b), common_dtype(a, b))
+    return _along_rows(conjugated(_flat(a)), _flat(b), common_dtype(a, b), True)
 
 
 @implements(np.outer, numpy_function("linalg.outer"))

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from oxjit._frontend.primitives import allocate, apply, at, constant, indices, put, refuse, restride, runtime, tabulate
+from oxjit._frontend.primitives import allocate, apply, at, constant, indices, put, refuse, restride, tabulate
 from oxjit.lib._arguments import as_dtype, as_operand, is_writable, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._shapes import checked_shape, product, replaced
-from oxjit.lib.numpy.random._variates import call, draw, is_single, sampled
+from oxjit.lib.numpy.random._variates import call, draw, flat, is_single, sampled
 
 
 def up_to(source, most):
     """A uint64 from 0 to `most`."""
     if source is None:
         return call(None, "interval", np.uint64, np.uint64(most), apply("leading_zeros", np.uint64(most)))
-    return call(source, "bounded_uint64", np.uint64, 0, np.uint64(most), 0, False)
+    return call(source, "integer", np.uint64, np.uint64(most))
 
 
 def _limits(dtype: np.dtype) -> tuple[np.int64, np.uint64, int]:
@@ -46,7 +46,7 @@ def integers(source, low, high, size, dtype, endpoint):
         return np.uint64(start), last - np.uint64(start)
 
     def fill(out, span):
-        runtime("oxjit_numpy_integers", None, 0 if source is None else source, *span, bits, out)
+        call(source, "integers", None, *span, bits, out)
         return out
 
     def one(span):
@@ -63,7 +63,7 @@ def integers(source, low, high, size, dtype, endpoint):
         return sampled(size, result, bounds, prepare, one)
     out = allocate(checked_shape(size), result, False)
     if out.size:
-        fill(restride(out, result, 0, out.size, "C"), sampled(None, result, bounds, prepare, lambda span: span))
+        fill(flat(out), sampled(None, result, bounds, prepare, lambda span: span))
     return out
 
 
@@ -85,7 +85,7 @@ def shuffle_by(x, pick, last_fixed=0):
 
 def shuffle(source, x, axis):
     def pick(most):
-        return up_to(None, most) if source is None else call(source, "interval", np.uint64, np.uint64(most))
+        return up_to(None, most) if source is None else call(source, "position", np.uint64, np.uint64(most))
 
     if kind_of(x) == "array" and x.ndim:
         with_axes(axis, x.ndim, lambda axes: shuffle_by(np.swapaxes(x, 0, axes[0]), pick) if x.size else None)

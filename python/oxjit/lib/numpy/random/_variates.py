@@ -3,7 +3,7 @@
 A `source` is None for the thread's own state, or the address of a Generator's `bitgen_t`.
 """
 
-import functools
+import platform
 
 import numpy as np
 
@@ -17,10 +17,12 @@ from oxjit._frontend.primitives import (
     indices,
     put,
     refuse,
+    restride,
     runtime,
 )
 from oxjit.lib._arguments import as_operand, in_memory_order, kind_of
 from oxjit.lib._shapes import checked_shape, mapped, tuple_of
+from oxjit.lib.numpy.random._bit_generators import numpy_address
 
 #: NumPy's largest mean for a Poisson variate: ten standard deviations below the largest int64.
 _LARGEST_MEAN = 9.223372006484771e18
@@ -64,6 +66,8 @@ _DISTRIBUTIONS: dict[str, tuple[type, *tuple[str, ...]]] = {
     "weibull": (np.float64, "a >= 0"),
     "zipf": (np.int64, "a > 1"),
 }
+#: The distributions that have routines of our own for a Generator too, and routines that fill an array.
+_STANDARD = ("standard_uniform", "standard_normal", "standard_exponential")
 
 
 def _result_type(name: str) -> type:
@@ -77,22 +81,25 @@ def _parameter(name: str, position: int) -> tuple[str, str, type]:
     return parameter, allowed, np.int64 if is_count else np.float32 if _result_type(name) is np.float32 else np.float64
 
 
-def _routine(name: str, is_legacy: bool) -> str | int:
-    """Ours, or the address of one in the C interface that NumPy documents for a Generator."""
-    return f"oxjit_numpy_{name}" if is_legacy else _numpy_address(f"random_{name}")
+def _standard_form(name: str, is_legacy: bool) -> str | None:
+    """The one of `_STANDARD` that is scaled and shifted to give this distribution."""
+    if name in ("uniform", "normal") and not is_legacy and platform.machine() != "x86_64":
+        return None  # There, NumPy's C compiler may have made the two one operation, with one rounding.
+    return next((standard for standard in _STANDARD if standard in (name, f"standard_{name}")), None)
 
 
-@functools.cache
-def _numpy_address(symbol: str) -> int:
-    import ctypes
-
-    extension = ctypes.CDLL(np.random._generator.__file__)
-    return ctypes.cast(getattr(extension, symbol), ctypes.c_void_p).value or 0
+def _symbol(name: str, is_legacy: bool) -> str:
+    return f"oxjit_{'numpy' if is_legacy else 'generator'}_{name}"
 
 
 def call(source, name, dtype, *args):
-    routine = constant(_routine, name, source is None)
-    return runtime(routine, dtype, *args) if source is None else distribution(routine, dtype, source, *args)
+    """Calls one of our routines."""
+    symbol = constant(_symbol, name, source is None)
+    return runtime(symbol, dtype, *args) if source is None else runtime(symbol, dtype, source, *args)
+
+
+def _scaled(standard, args):
+    return standard if len(args) == 0 else args[0] * standard if len(args) == 1 else args[0] + args[1] * standard
 
 
 def _is_outside(x, allowed):
@@ -144,11 +151,13 @@ def _checked(source, name, values):
 
 def draw(source, name, *args):
     """One variate, for parameters that have been checked."""
-    if name == "binomial" and source is not None:
-        return call(source, name, np.int64, *args, runtime("oxjit_binomial_workspace", np.int64))
-    if name == "normal":  # The most used, so worth one call fewer.
-        return args[0] + args[1] * call(source, "standard_normal", np.float64)
-    return call(source, name, constant(_result_type, name), *args)
+    standard, dtype = constant(_standard_form, name, source is None), constant(_result_type, name)
+    if standard is not None:
+        return _scaled(call(source, standard, dtype), args)
+    if source is None:
+        return call(None, name, dtype, *args)
+    workspace = (runtime("oxjit_binomial_workspace", np.int64),) if name == "binomial" else ()
+    return distribution(constant(numpy_address, "random_" + name), dtype, source, *args, *workspace)
 
 
 def is_single(operand):
@@ -187,7 +196,28 @@ def _elements(operands, index):
     return mapped(lambda operand: _element(operand, index), operands)
 
 
+def flat(new):
+    """A new array as a vector."""
+    return new if new.ndim == 1 else restride(new, new.dtype, 0, new.size, "C")
+
+
+def _batch(source, standard, args, size):
+    result = allocate(checked_shape(size), np.float64, False)
+    elements = flat(result)
+    call(source, "fill_" + standard, None, elements)
+    if len(args):
+        for position in range(len(elements)):
+            put(elements, position, _scaled(at(elements, position), args))
+    return result
+
+
 def variates(source, name, size, *parameters, out=None):
+    standard = constant(_standard_form, name, source is None)
+    if standard is not None and size is not None and out is None:
+        operands = mapped(as_operand, parameters)
+        if False not in mapped(is_single, operands):
+            return _batch(source, standard, _checked(source, name, _elements(operands, ())), size)
+
     def one(args):
         # A single variate is a Python number in NumPy, so it leaves a float32 array float32.
         value = draw(source, name, *args)

@@ -1,4 +1,4 @@
-"""`np.random.Generator` arguments, which draw from their own bit generator through NumPy's C interface."""
+"""`np.random.Generator` arguments, which draw from their own bit generator."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from oxjit._frontend.primitives import refuse
 from oxjit._frontend.structs import Struct
 from oxjit.lib._arguments import as_dtype, deliver
 from oxjit.lib.numpy.random import _sampling, _variates
+from oxjit.lib.numpy.random._bit_generators import source_of
 from oxjit.lib.numpy.random._variates import variates
 
 
@@ -32,7 +33,7 @@ class Generator(Struct, stands_for=np.random.Generator):
     def _from_python(cls, value: Any) -> tuple[int, np.ndarray]:
         owner = _Owner(1)
         owner.generator = value
-        return value.bit_generator.ctypes.bit_generator.value, np.ndarray(0, np.uint8, owner)
+        return source_of(value), np.ndarray(0, np.uint8, owner)
 
     @classmethod
     def _to_python(cls, *fields: Any) -> np.random.Generator:

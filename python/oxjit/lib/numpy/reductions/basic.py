@@ -14,15 +14,26 @@ from oxjit._frontend.primitives import (
     refuse,
     select,
 )
-from oxjit.lib._arguments import NUMERIC, as_dtype, as_operand, deliver, in_memory_order, takes_all
+from oxjit.lib._arguments import (
+    NUMERIC,
+    as_dtype,
+    as_operand,
+    deliver,
+    in_memory_order,
+    is_constant,
+    layout_of,
+    takes_all,
+)
 from oxjit.lib._axes import reduce_along
 from oxjit.lib._index_loops import first_where
 from oxjit.lib._register import implements
-from oxjit.lib._shapes import position_of
+from oxjit.lib._shapes import flat_view, position_of
 from oxjit.lib.numpy.reductions._blocked_scan import fold_by_scan
 
 #: A search for an extreme goes by blocks of this size, through rows at least this long.
 _BLOCK, _LONG_ROW = 1024, 96
+#: A test of truth goes by blocks that grow between these sizes.
+_FIRST_BLOCK, _LAST_BLOCK = 64, 4096
 
 
 def _total_type(dtype: np.dtype) -> np.dtype:
@@ -246,6 +257,23 @@ def _has(a, truth):
     return np.False_
 
 
+def _has_by_blocks(a, truth):
+    """Each block is tested whole, which vectorises. They start small, in case the answer is near."""
+    a = in_memory_order(a)
+    if layout_of(a) != "C":
+        return _has(a, truth)
+    flat, start = flat_view(a), 0
+    while start < len(flat):
+        found = np.uint8(0)
+        width = apply("min", apply("min", start + _FIRST_BLOCK, _LAST_BLOCK), len(flat) - start)
+        for (step,) in independent(width):
+            found = apply("or_", found, np.uint8(bool(at(flat, start + step)) == truth))
+        if found:
+            return np.True_
+        start += width
+    return np.False_
+
+
 def _has_in_any_order(a, truth):
     return fold(a, "or_", np.False_, lambda x: bool(x) == truth)
 
@@ -255,20 +283,31 @@ def _truths_by(has, a, needs_all, axis, keepdims):
 
 
 @operation("truth_test")
-def _truths(a, needs_all, axis, keepdims):
+def _truths(a, needs_all, axis, keepdims, is_stored):
     return _truths_by(_has, a, needs_all, axis, keepdims)
 
 
+@_truths.form(Placement.HOST)
+def _truths_by_blocks(a, needs_all, axis, keepdims, is_stored):
+    """Blocks would keep an expression from fusing, and along an axis they are often too short to pay."""
+    return _truths_by(_has_by_blocks if is_stored and axis is None else _has, a, needs_all, axis, keepdims)
+
+
 @_truths.form(Placement.OFFLOADED)
-def _truths_in_any_order(a, needs_all, axis, keepdims):
+def _truths_in_any_order(a, needs_all, axis, keepdims, is_stored):
     return _truths_by(_has_in_any_order, a, needs_all, axis, keepdims)
+
+
+def _tested(a, needs_all, axis, keepdims):
+    a = np.asarray(a)
+    return _truths(a, needs_all, axis, keepdims, a.ndim > 0 and not is_constant(a.shape) and not is_expression(a))
 
 
 @implements(np.any, method="any", on=NUMERIC)
 def any(a, axis=None, out=None, keepdims=False, *, where=True):
-    return deliver(_truths(masked(a, where, 0), False, axis, keepdims), out)
+    return deliver(_tested(masked(a, where, 0), False, axis, keepdims), out)
 
 
 @implements(np.all, method="all", on=NUMERIC)
 def all(a, axis=None, out=None, keepdims=False, *, where=True):
-    return deliver(_truths(masked(a, where, 1), True, axis, keepdims), out)
+    return deliver(_tested(masked(a, where, 1), True, axis, keepdims), out)

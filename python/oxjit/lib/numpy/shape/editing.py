@@ -11,6 +11,7 @@ from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import along, checked_shape, integers, replaced, tuple_of
 from oxjit.lib.numpy.indexing._positions import as_index_array, check_positions, from_start, gathered, scatter, span
+from oxjit.lib.numpy.indexing.masks import compacted
 from oxjit.lib.numpy.shape.joining import place
 from oxjit.lib.numpy.shape.reshaping import at_least_1d, flattened
 
@@ -145,7 +146,7 @@ def _deleted(a, axis, obj):
     else:
         kept = np.ones(extent, np.bool_)
         kept[dropped] = False
-    return gathered(a, axis, (np.flatnonzero(kept),))
+    return compacted(a, kept) if a.ndim == 1 else gathered(a, axis, (np.flatnonzero(kept),))
 
 
 @implements(np.delete)

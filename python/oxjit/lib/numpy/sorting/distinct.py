@@ -2,13 +2,17 @@
 
 import numpy as np
 
-from oxjit._frontend.primitives import allocate, at, common_dtype, map_elements, put, refuse, tabulate
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import allocate, at, common_dtype, indices, map_elements, put, refuse, tabulate
 from oxjit.lib._arguments import always_array, as_dtype, is_constant, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import product, replaced
 from oxjit.lib.numpy._versions import numpy_function
 from oxjit.lib.numpy.shape.reshaping import flattened
+
+#: A table of members may take as many bytes as the arrays would as int64s.
+_TABLE_PLACES_EACH = 8
 
 
 def _where(items, keeps):
@@ -92,9 +96,7 @@ def unique(
     return _taken(ordered, first), counts
 
 
-@implements(np.isin)
-def isin(element, test_elements, assume_unique=False, invert=False, *, kind=None):
-    sought, known = np.asarray(element), np.asarray(test_elements)
+def _found_by_search(sought, known, invert):
     dtype = common_dtype(sought.dtype, known.dtype)
     # int64 and uint64 have only float64 in common, which rounds. They are found as int64 and then compared exactly.
     would_round = dtype.kind == "f" and sought.dtype.kind in "iu" and known.dtype.kind in "iu"
@@ -105,6 +107,34 @@ def isin(element, test_elements, assume_unique=False, invert=False, *, kind=None
         return (position < len(ordered) and compared(at(ordered, position)) == value) != bool(invert)
 
     return always_array(map_elements(answer, sought, np.searchsorted(ordered, np.asarray(sought, dtype))))
+
+
+@operation("membership")
+def _integers_found(sought, known, invert):
+    return _found_by_search(sought, known, invert)
+
+
+@_integers_found.form(Placement.HOST)
+def _found_by_table(sought, known, invert):
+    """Integers that lie close together are marked in a table, whose last place is for all outside their range."""
+    if known.size == 0:
+        return _found_by_search(sought, known, invert)
+    low = np.uint64(known.min())
+    beyond = np.uint64(known.max()) - low + np.uint64(1)
+    if not 0 < beyond <= _TABLE_PLACES_EACH * (sought.size + known.size):
+        return _found_by_search(sought, known, invert)
+    table = allocate(int(beyond) + 1, np.bool_, True)
+    for index in indices(known.shape):
+        put(table, np.uint64(at(known, index)) - low, True)
+    return map_elements(lambda value: at(table, min(np.uint64(value) - low, beyond)) != bool(invert), sought)
+
+
+@implements(np.isin)
+def isin(element, test_elements, assume_unique=False, invert=False, *, kind=None):
+    sought, known = np.asarray(element), np.asarray(test_elements)
+    if sought.ndim and common_dtype(sought.dtype, known.dtype).kind in "iu":
+        return _integers_found(sought, known, invert)
+    return _found_by_search(sought, known, invert)
 
 
 # NumPy 2.4 removed it.

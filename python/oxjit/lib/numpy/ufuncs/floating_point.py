@@ -36,7 +36,9 @@ def _times_power_of_two(x, n):
 
 
 def _mantissa(x):
-    return _times_power_of_two(x, -_exponent(x))
+    bits = bitcast(float(x) * select(abs(float(x)) < 2.0**-1000, 2.0**64, 1.0), np.int64)
+    halved = bitcast(bits & ~(0x7FF << _FRACTION_BITS) | (_BIAS - 1) << _FRACTION_BITS, np.float64)
+    return select((x != 0) & (abs(x) < math.inf), x.dtype(halved), x.dtype(x))
 
 
 def _fraction(x):
