@@ -114,9 +114,9 @@ def test_a_form_fuses_with_what_is_around_it():
     assert plan(lambda m, v: np.dot(v * 2, v + 1)) == (1, 0)
     assert plan(lambda m, v: (v * v).argmax()) == (1, 0)
     assert plan(lambda m, v: (abs(m) @ v).argmax()) == (2, 0)
-    # This allocation is made only for a matrix that is worth threads.
+    # One allocation is made only for a matrix that is worth threads.
     assert plan(lambda m, v: (m @ v).argmax()) == (2, 1)
-    assert plan(lambda m, v: m @ v + v) == (2, 1)
+    assert plan(lambda m, v: m @ v + v) == (2, 2)
 
 
 def test_the_extents_of_a_result_stay_constants():

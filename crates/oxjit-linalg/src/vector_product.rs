@@ -17,6 +17,8 @@ impl Float for f64 {}
 const SUMS: usize = 16;
 /// Rows or columns that are read together, and share the loads of the vector or of the result.
 const TOGETHER: usize = 4;
+/// Rows that are read together take turns, each for this many sets of sums.
+const RUN: usize = 8;
 /// A task reads at most this many adjacent elements at a stretch, so that the vector's or the result's stay cached.
 const STRETCH: usize = 4096;
 /// A task takes at least this many rows or columns.
@@ -80,18 +82,28 @@ fn along_rows<T: Float>(a: MatRef<T>, vector: &[T], out: &mut [T]) {
     let (chunks, rest) = vector.as_chunks::<SUMS>();
     for (group, out) in out.chunks_mut(TOGETHER).enumerate() {
         let rows: [_; TOGETHER] = std::array::from_fn(|at| line(a, group * TOGETHER + at).as_chunks::<SUMS>());
-        let [p, q, r, s] = rows.map(|(row, _)| row);
         let mut sums = [[T::default(); SUMS]; TOGETHER];
-        for ((((factors, p), q), r), s) in chunks.iter().zip(p).zip(q).zip(r).zip(s) {
-            let factors = *factors;
-            for (sums, elements) in sums.iter_mut().zip([*p, *q, *r, *s]) {
-                *sums = std::array::from_fn(|lane| sums[lane] + elements[lane] * factors[lane]);
+        for start in (0..chunks.len()).step_by(RUN) {
+            let run = start..chunks.len().min(start + RUN);
+            for (sums, (row, _)) in sums.iter_mut().zip(rows) {
+                accumulate(sums, &row[run.clone()], &chunks[run.clone()]);
             }
         }
         for ((total, sums), (_, tail)) in out.iter_mut().zip(sums).zip(rows) {
             *total = finished(&sums, tail, rest);
         }
     }
+}
+
+#[inline(always)]
+fn accumulate<T: Float>(sums: &mut [T; SUMS], elements: &[[T; SUMS]], factors: &[[T; SUMS]]) {
+    let mut running = *sums;
+    for (elements, factors) in elements.iter().zip(factors) {
+        for lane in 0..SUMS {
+            running[lane] = running[lane] + elements[lane] * factors[lane];
+        }
+    }
+    *sums = running;
 }
 
 /// Out of line, or the compiler would vectorise across the rows and not along them.

@@ -1,6 +1,6 @@
 //! Regions as basic blocks.
 
-use super::{BRIEF, Edges, UNLIKELY, Writer, ty};
+use super::{ALIGNED_LOOP, BRIEF, Edges, UNLIKELY, Writer, ty};
 use oxjit_ir::{End, Op, OpKind, RegionId, Schedule, Value};
 
 impl Writer<'_> {
@@ -81,15 +81,17 @@ impl Writer<'_> {
         self.region(body);
         self.in_epilogue = was_in_epilogue;
         self.land(body, &next);
+        let is_innermost = !is_epilogue && !self.func.any_op(body, |inner| inner.kind.is_loop());
+        let alignment = if is_innermost && !self.shared.gpu { ALIGNED_LOOP } else { "" };
         let Some((index, count)) = index.zip(count) else {
-            self.line(format_args!("br label {top}"));
+            self.line(format_args!("br label {top}{alignment}"));
             return self.start_block(after);
         };
         self.line(format_args!("%{index}.next = add nuw nsw i64 %{index}, 1"));
         let again = self.temporary(format_args!("icmp ne i64 %{index}.next, {count}"));
         // Registers go first to the loops that run longest.
         let weights = if is_epilogue { BRIEF } else { "" };
-        self.line(format_args!("br i1 {again}, label {top}, label {after}{weights}"));
+        self.line(format_args!("br i1 {again}, label {top}, label {after}{weights}{alignment}"));
         self.start_block(after);
         self.phis(&self.names_of(&op.results), &edges);
     }

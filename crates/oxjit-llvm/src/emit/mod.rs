@@ -142,9 +142,12 @@ fn emit_all(module: &Module, funcs: Vec<FuncId>, roles: &[(FuncId, Role)], mut s
     text += &format!("attributes #0 = {{ nounwind {attributes} }}\n");
     text += "!0 = !{!\"branch_weights\", i32 2000, i32 1}\n!1 = !{!\"branch_weights\", i32 1, i32 2000}\n";
     text += "!2 = !{!\"branch_weights\", i32 1, i32 1}\n";
+    text += "!3 = distinct !{!3, !4}\n!4 = !{!\"llvm.loop.align\", i32 64}\n";
     Emitted { text, sites: shared.sites, definitions }
 }
 
+/// A short loop that straddles two cache lines takes up to half as long again.
+const ALIGNED_LOOP: &str = ", !llvm.loop !3";
 const CONTEXT: &str = "ptr noalias %context";
 const LIKELY: &str = ", !prof !0";
 const BRIEF: &str = ", !prof !2";

@@ -184,10 +184,19 @@ fn transpose_in_blocks(b: &mut Builder, copier: &mut Copier, op: &Op, stride: Va
         b.repeat(Schedule::Ordered, &blocks[1..], &[], |b, block, _| {
             let firsts = [b.mul(band[0], sizes[0]), b.mul(block[0], sizes[1])];
             let lengths = [0, 1].map(|axis| part(b, plane[axis], firsts[axis], sizes[axis]));
-            b.repeat(Schedule::Independent, &lengths, &[], |b, within, _| {
-                let place = [0, 1].map(|axis| b.add(within[axis], firsts[axis]));
-                copier.iteration(b, &mut Plain, op, &[leading, &place].concat(), &[])
-            })
+            let mut block = |b: &mut Builder, columns: Value| {
+                b.repeat(Schedule::Independent, &[lengths[0]], &[], |b, row, _| {
+                    b.repeat(Schedule::Independent, &[columns], &[], |b, column, _| {
+                        let place = [b.add(row[0], firsts[0]), b.add(column[0], firsts[1])];
+                        copier.iteration(b, &mut Plain, op, &[leading, &place].concat(), &[])
+                    })
+                })
+            };
+            // A row of a narrow block is too short to pay for setting a loop up.
+            let is_narrow = b.compare(Compare::Eq, lengths[1], narrow);
+            let is_other = b.not(is_narrow);
+            b.only_if(is_narrow, &[], |b| block(b, narrow));
+            b.only_if(is_other, &[], |b| block(b, lengths[1]))
         })
     });
 }

@@ -19,29 +19,35 @@ struct Counters {
     frees: AtomicU64,
 }
 
-/// Threads count in different stripes, so that allocating in a parallel loop shares no cache line.
-static STRIPES: [Padded<Counters>; 64] =
-    [const { Padded(Counters { allocations: AtomicU64::new(0), frees: AtomicU64::new(0) }) }; 64];
+/// The first threads have a stripe each, and so count without atomic additions. All later ones share the last.
+static STRIPES: [Padded<Counters>; 256] =
+    [const { Padded(Counters { allocations: AtomicU64::new(0), frees: AtomicU64::new(0) }) }; 256];
 static THREADS_SEEN: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    static STRIPE: Cell<Option<&'static Counters>> = const { Cell::new(None) };
+    static NUMBER: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
-fn counters() -> &'static Counters {
-    STRIPE.get().unwrap_or_else(|| {
-        let counters = &*STRIPES[THREADS_SEEN.fetch_add(1, Ordering::Relaxed) % STRIPES.len()];
-        STRIPE.set(Some(counters));
-        counters
-    })
+#[inline]
+fn count(counter: impl Fn(&Counters) -> &AtomicU64) {
+    let number = NUMBER.get().unwrap_or_else(|| {
+        let number = THREADS_SEEN.fetch_add(1, Ordering::Relaxed);
+        NUMBER.set(Some(number));
+        number
+    });
+    let [own @ .., shared] = &STRIPES;
+    match own.get(number).map(|stripe| counter(stripe)) {
+        Some(own) => own.store(own.load(Ordering::Relaxed) + 1, Ordering::Release),
+        None => _ = counter(shared).fetch_add(1, Ordering::Release),
+    }
 }
 
 pub(super) fn count_allocation() {
-    counters().allocations.fetch_add(1, Ordering::Relaxed);
+    count(|counters| &counters.allocations);
 }
 
 pub(super) fn count_free() {
-    counters().frees.fetch_add(1, Ordering::Release);
+    count(|counters| &counters.frees);
 }
 
 /// Exact while no other thread allocates or frees.

@@ -11,15 +11,39 @@ pub fn storage_item() -> Type {
     Type::Group(Group::Tuple, vec![Type::List(Box::new(word.clone())), word])
 }
 
+/// References and other words fill their halves of the rows apart, so that a small object's lie in one cache line.
+#[derive(Default)]
+struct Rows {
+    references: usize,
+    others: usize,
+}
+
+impl Rows {
+    fn after(members: &[Type]) -> Rows {
+        let mut rows = Rows::default();
+        members.iter().flat_map(Type::words).for_each(|ty| _ = rows.take(ty));
+        rows
+    }
+
+    fn take(&mut self, ty: Ty) -> usize {
+        let taken = if ty == Ty::OBJECT { &mut self.references } else { &mut self.others };
+        *taken += 1;
+        *taken - 1
+    }
+
+    fn count(&self) -> usize {
+        self.references.max(self.others)
+    }
+}
+
 impl Tracer<'_> {
     pub fn member_primitive(&mut self, name: &str, args: &[Val]) -> Traced<Option<Val>> {
         let ("new_object" | "member" | "set_member", [Val::Static(layout), args @ ..]) = (name, args) else {
             return Ok(None);
         };
         let layout = self.host.declared_type(layout)?;
-        let rows = |members: &[Type]| members.iter().map(|member| member.words().len()).sum::<usize>();
         let [Val::List(storage), position, stored @ ..] = args else {
-            let rows = self.b.int(rows(layout.parts()) as i64);
+            let rows = self.b.int(Rows::after(layout.parts()).count() as i64);
             let object = self.b.call(&routines::OBJECT_NEW, &[rows])[0];
             let exists = self.b.compare_int(Compare::Ne, object, 0);
             self.b.check(exists, Site::plain("MemoryError", "out of memory for an object"), &[]);
@@ -28,18 +52,17 @@ impl Tracer<'_> {
         };
         let split = self.known_int(position).and_then(|at| layout.parts().split_at_checked(at as usize));
         let Some((before, [ty, ..])) = split else { return Ok(None) };
+        let mut rows = Rows::after(before);
         if let [val] = stored {
             let val = self.materialise(val.clone())?;
             let leaves = self.coerce_uncopied(&val, ty)?.leaves();
-            for (row, word) in (rows(before)..).zip(self.b.flatten(&leaves)) {
-                self.write_word(storage, abi::OBJECT_MEMBERS, row, word);
+            for word in self.b.flatten(&leaves) {
+                self.write_word(storage, abi::OBJECT_MEMBERS, rows.take(self.b.ty(word)), word);
             }
             return Ok(Some(Val::NONE));
         }
-        let words = (rows(before)..)
-            .zip(ty.words())
-            .map(|(row, ty)| self.read_word(storage, abi::OBJECT_MEMBERS, row, ty))
-            .collect();
+        let words =
+            ty.words().into_iter().map(|ty| self.read_word(storage, abi::OBJECT_MEMBERS, rows.take(ty), ty)).collect();
         let words = self.through_owners(words);
         Ok(Some(Val::from_leaves(ty, &mut self.b.unflatten(&words, &ty.leaves()).into_iter())))
     }
