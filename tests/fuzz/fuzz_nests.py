@@ -24,7 +24,20 @@ DIVIDED = ("6.0 / $element", "6.0 / float($element)")
 TABLES = {
     "statement": forms(
         "$sweep; $sweep; $sweep; $product; $product; $pixels; $recurrence; $paths; $transposition; $lanes; $lanes"
-    ),
+    )
+    + forms("$searches"),
+    # A variable that is read after a loop which may be empty.
+    "tries": forms("n; n - 3; n - 4; 3; len(a); i; n - i"),
+    "attempt": [
+        "if flat[i + k] > 6:\n    break",
+        "found = flat[i] + k\nif found > 7:\n    break",
+        "if flat[i + k] > 4:\n    found = float(k)",
+        "found += beside[k]",
+        "while beside[i] > k + 2:\n    beside[i] -= 1.0",
+    ],
+    "search": ["for k in range($tries):\n$ATTEMPT"],
+    "searched": ["$search\ncopy[i] = found + k", "$search\ncopy[i] = k\n$search\ntotal += found"],
+    "searches": ["k, found = -1, 0.5\nfor i in range(n * 9):\n$SEARCHED"],
     # Sweeps: `j` is the step, and `i` the row.
     "swept": forms("y; y; y; tall; other"),
     "step": forms("j; j; j; j - 1; j - 1; j - 1; j - 2; j + 1; 0; -1"),
@@ -136,4 +149,4 @@ def generate(seed):
     rng = random.Random(seed)
     grammar = Grammar(rng, TABLES, share=0.6)
     tree, names = grammar.function([grammar.grow("statement")], STARTS, RESULTS, PARAMETERS)
-    return Program(tree, "", False, partial(arguments, names, seed), interpreted=rng.choice([0, 1, None, None]))
+    return Program(tree, "", seed % 3 == 0, partial(arguments, names, seed), interpreted=rng.choice([0, 1, None, None]))

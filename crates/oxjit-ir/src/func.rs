@@ -65,6 +65,8 @@ pub struct Func {
     pub body: RegionId,
     /// Inline at every call, whatever its size.
     pub always_inline: bool,
+    /// Its ordered loops may run on threads, where nothing but their speed would show it.
+    pub shares_plain_loops: bool,
     pub remarks: Vec<crate::Remark>,
     /// What the program calls the values that its `prange` loops use, until it is known whether those race.
     pub names: Vec<(Value, std::sync::Arc<str>)>,
@@ -120,6 +122,7 @@ impl Func {
             results: Vec::new(),
             body,
             always_inline: false,
+            shares_plain_loops: false,
             remarks: Vec::new(),
             names: Vec::new(),
             values,

@@ -6,11 +6,11 @@ use crate::array::{fuse, inline, materialise, merge, select_forms, stack};
 use crate::gpu::{device, offload};
 use crate::loops::{
     bounds, interchange, jump_ahead, nest, partition, predictive_commoning, ranges, register_tiling, scalar_promotion,
-    specialise, tile, unroll, unroll_and_jam, vectorise,
+    specialise, tile, unroll, unroll_and_jam, vectorise, zero_trip,
 };
 use crate::lower::{buffers, flatten, interrupt, split_functions};
 use crate::objects::{invariant_members, scalar_replacement};
-use crate::parallel::{independence, outline, place};
+use crate::parallel::{independence, outline, place, plain_loops};
 use crate::runner::{Entry, Runner};
 use crate::tuning;
 use oxjit_ir::{Func, Module, Schedule};
@@ -45,12 +45,14 @@ macro_rules! passes {
 passes! {
     INLINE = "inline", Always, inline_calls;
     SELECT_FORMS = "select_forms", Always, choose_forms;
+    ZERO_TRIP = "zero_trip", Always, |run| run.each(zero_trip::version_on_trips);
     FUSE = "fuse", ForSpeed, |run| run.each(fuse::fuse);
     MERGE = "merge", ForSpeed, |run| run.each(merge::merge);
     INDEPENDENCE = "independence", Always, establish_independence;
     MATERIALISE = "materialise", Always, materialise_maps;
     STACK = "stack", OnHostForSpeed, stack_arrays;
     INVARIANT_MEMBERS = "invariant_members", ForSpeed, |run| with_summaries(run, invariant_members::hoist_members);
+    PLAIN_LOOPS = "plain_loops", ForSpeed, |run| with_summaries(run, plain_loops::share_out);
     SPECIALISE = "specialise", ForSpeed, |run| run.each(specialise::specialise_channels);
     TILE = "tile", ForSpeed, |run| with_summaries(run, tile::tile);
     REGISTER_TILING = "register_tiling", ForSpeed, |run| with_summaries(run, register_tiling::tile_in_registers);

@@ -27,6 +27,7 @@ fn for_host(mut run: Runner) -> Outcome<Report> {
     run.pass(&MATERIALISE)?; // only the temporaries left get memory
     run.pass(&STACK)?;
     run.pass(&INVARIANT_MEMBERS)?; // so that a member array is one array to the passes over loops
+    run.pass(&PLAIN_LOOPS)?; // before tiling, which then works within each thread's chunk
     run.pass(&SPECIALISE)?;
     run.pass(&TILE)?;
     run.pass(&REGISTER_TILING)?; // while subscripts show which iterations are independent
@@ -112,6 +113,7 @@ pub fn optimise_offloaded(module: &mut Module, target: Target) -> Outcome<Report
 fn fuse_arrays(run: &mut Runner) -> Outcome {
     run.pass(&INLINE)?;
     run.pass(&SELECT_FORMS)?; // once it is known what is inside a kernel
+    run.pass(&ZERO_TRIP)?;
     run.pass(&FUSE)?; // after inlining, so that a callee's loops fuse with its caller's
     run.pass(&MERGE)?; // after fusion, which leaves reductions reading the same arrays
     run.report.plan.count_fused(run.module);

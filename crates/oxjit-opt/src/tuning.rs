@@ -57,6 +57,8 @@ pub const MAX_SPECIALISED_COST: u32 = 300;
 /// A step of a tiled sweep does about this many elements: enough to hide what starting it costs, and few enough for
 /// their cache lines to stay in the first level.
 pub const SWEEP_TILE_ELEMENTS: i64 = 64;
+/// Each test for an empty inner loop costs a copy of the nest.
+pub const MAX_ZERO_TRIP_TESTS: usize = 3;
 /// A block of a transposition reads so few rows of the crossed array that they fit in one set of the cache.
 pub const BLOCK_COLUMNS: i64 = 8;
 /// It is long enough for those rows to be prefetched.
@@ -95,6 +97,8 @@ pub const MIN_OUTER_ITERATIONS: i64 = 8;
 pub const MAX_TASKS: i64 = 128;
 /// The least cost that is worth waking a thread for.
 pub const MIN_TASK_COST: i64 = 1 << 17;
+/// What a `while` loop is taken to run for, to tell whether the loop around it is worth threads.
+pub const LIKELY_WHILE_ITERATIONS: i64 = 16;
 /// Tasks of a loop with no inner loop start at multiples of this, and so on whole vectors and cache lines.
 pub const TASK_ALIGNMENT: i64 = 64;
 /// The same for an outer loop that will be vectorised, whose iterations are too long for coarser shares.

@@ -226,6 +226,7 @@ struct Header<'a> {
     params: Vec<(&'a str, Ty)>,
     results: Vec<Ty>,
     always_inline: bool,
+    shares_plain_loops: bool,
 }
 
 impl<'a> Header<'a> {
@@ -240,9 +241,10 @@ impl<'a> Header<'a> {
         })?;
         let results = if tokens.take("->") { tokens.list(ty)? } else { Vec::new() };
         let always_inline = tokens.take_word("always_inline");
+        let shares_plain_loops = tokens.take_word("shares_plain_loops");
         tokens.expect("{")?;
         tokens.end()?;
-        Ok(Header { handle, name, params, results, always_inline })
+        Ok(Header { handle, name, params, results, always_inline, shares_plain_loops })
     }
 }
 
@@ -273,8 +275,8 @@ struct Body<'a, 'd> {
 
 impl<'a, 'd> Body<'a, 'd> {
     fn new(declared: &'d Declared<'a>, tokens: &mut Tokens<'a>) -> Parsed<Body<'a, 'd>> {
-        let Header { handle, name, params, results, always_inline } = Header::read(tokens)?;
-        let func = Func { results, always_inline, ..Func::new(name.as_deref().unwrap_or(handle)) };
+        let Header { handle, name, params, results, always_inline, shares_plain_loops } = Header::read(tokens)?;
+        let func = Func { results, always_inline, shares_plain_loops, ..Func::new(name.as_deref().unwrap_or(handle)) };
         let open = vec![Open { region: func.body, label: None, names: Vec::new(), results: Vec::new() }];
         let mut body = Body { declared, func, open, values: Names::default(), constants: FxHashMap::default() };
         params.into_iter().try_for_each(|(name, ty)| body.param(name, ty))?;

@@ -136,7 +136,18 @@ impl<'a> Printer<'a> {
 
     fn func(&mut self, id: FuncId) -> Result {
         let func = &self.module.funcs[id];
-        let Func { name, results, body, always_inline, remarks, names: _, values: _, ops: _, regions } = func;
+        let Func {
+            name,
+            results,
+            body,
+            always_inline,
+            shares_plain_loops,
+            remarks,
+            names: _,
+            values: _,
+            ops: _,
+            regions,
+        } = func;
         self.values.clear();
         self.labels.clear();
         self.named.clear();
@@ -155,7 +166,8 @@ impl<'a> Printer<'a> {
         if !results.is_empty() {
             write!(self.out, " -> {}", results.iter().map(Ty::to_string).collect::<Vec<_>>().join(", "))?;
         }
-        writeln!(self.out, "{} {{", if *always_inline { " always_inline" } else { "" })?;
+        write!(self.out, "{}", if *always_inline { " always_inline" } else { "" })?;
+        writeln!(self.out, "{} {{", if *shares_plain_loops { " shares_plain_loops" } else { "" })?;
         for Remark { span, kind, text } in remarks {
             let span = self.span(*span);
             writeln!(self.out, "  remark.{} {text:?}{span}", kind.word())?;

@@ -59,6 +59,10 @@ pub fn inline(module: &mut Module, all: bool) {
         // The second copy sees which carried values turned out never to change.
         kept.push(rebuild(&rebuild(&funcs[next], &mut inliner), &mut Plain));
     }
+    // The entry only wraps the function that the user called.
+    let entry = &funcs[Module::ENTRY];
+    let shares = |op: &Op| matches!(op.kind, OpKind::Call(callee) if funcs[callee].shares_plain_loops);
+    kept[Module::ENTRY].shares_plain_loops |= entry.any_op(entry.body, shares);
     module.funcs = kept;
 }
 

@@ -14,3 +14,4 @@ pub mod tile;
 pub mod unroll;
 pub mod unroll_and_jam;
 pub mod vectorise;
+pub mod zero_trip;

@@ -19,7 +19,8 @@
 //! test fails, the iterations run one at a time. So the loop does what it would in order, but for the grouping of its
 //! reductions and for which numbers it draws.
 //!
-//! Left out: loops that are parallel only after skewing or distribution, and plain loops, which are never tried.
+//! Left out: loops that are parallel only after skewing or distribution. Plain loops have a pass of
+//! their own.
 
 use super::guard::{claim, guard, watch};
 use super::place::task_range;

@@ -6,6 +6,7 @@ mod inspection;
 pub mod outline;
 pub mod partials;
 pub mod place;
+pub mod plain_loops;
 pub mod privatise;
 mod race;
 mod verdict;

@@ -51,6 +51,7 @@ impl<'a> Copier<'a> {
         let source = self.source;
         let mut b = Builder::new(&source.name);
         b.func.remarks.clone_from(&source.remarks);
+        b.func.shares_plain_loops = source.shares_plain_loops;
         let tys: Vec<_> = source.params().iter().map(|&param| source.ty(param)).collect();
         let params: Values = self.crossing_types(&tys).into_iter().map(|ty| b.param(ty)).collect();
         self.bind_crossed(&mut b, source.params(), &params);

@@ -96,6 +96,9 @@ impl Tracer<'_> {
             Val::Group(Group::Inner(Inner::Indices { independent: true }), _) => Schedule::Independent,
             _ => Schedule::Ordered,
         };
+        if schedule == Schedule::Ordered && self.options().parallel && !self.in_library() {
+            self.b.func.shares_plain_loops |= self.unit.threaded_loops == 0;
+        }
         // A list can grow or shrink under its loop, so its length is read on every iteration.
         let is_open_ended = iterable.contains(&|val| matches!(val, Val::List(_)));
         let extents = if is_open_ended { [self.b.int(i64::MAX)][..].into() } else { self.extents(iterable)? };

@@ -26,7 +26,7 @@ pub struct Nest<'a> {
 pub struct Slicing(Vec<Vec<(Value, Value)>>);
 
 impl<'a> Nest<'a> {
-    /// None unless a loop holds only counted loops over arrays that are from outside it, or that it allocates.
+    /// None unless a loop holds only loops over arrays that are from outside it, or that it allocates.
     pub fn of(func: &'a Func, op: &'a Op) -> Option<Nest<'a>> {
         let inside = defined_in(func, op.body());
         let mut nest = Nest { func, inside, accesses: Vec::new(), indices: Vec::new(), checks: Vec::new() };
@@ -35,7 +35,7 @@ impl<'a> Nest<'a> {
             OpKind::Load | OpKind::Store => nest.accesses.push(inner),
             OpKind::Index { .. } => nest.indices.push(inner),
             OpKind::Check(_) => nest.checks.push(inner),
-            OpKind::Alloc { zeroed: false } | OpKind::If | OpKind::Scope => {}
+            OpKind::Alloc { zeroed: false } | OpKind::If | OpKind::Scope | OpKind::Loop => {}
             OpKind::For { schedule: Schedule::Ordered | Schedule::Independent, .. } => {}
             OpKind::Device(_) => is_plain = false,
             ref kind => is_plain &= kind.effect() == Effect::Pure,
