@@ -98,6 +98,7 @@ TABLES = PLACES | {
         "$slice = $slice + $slice",
         ("$slice += $slice", "$slice += $slice.copy()"),
         ("$slice = $slice", "$slice = $slice.copy()"),
+        "held = $slice + 1\n$slice = 3\n$slice += held",
     ],
 }
 #: Loops over these go along memory, as the vectoriser likes, and so depend most on its tests of overlap.
@@ -120,11 +121,17 @@ BIT_FORMS = forms("""
     bits[$at] ^= 5; bits[$at] ^= i & 7; t = own[$at] + (int(bits[$at]) & 255); own[$at] = $stored
     own[$at] += int(bits[$at]) & 255; own[$at] = own[$at] * 2
 """) + ["own[$at1] = $stored\nbits[$at1] ^= 5", "bits[$at1] ^= 3\nown[$at1] += own[$at]"]
+WHOLE_BIT_FORMS = [
+    "held = own + 1\nbits[:] = 0\nown += held",
+    "held = bits & 3\nown[:] = 1\nbits ^= held",
+    "own[:n] += bits[n:0:-1] & 1",
+]
 OTHER_DTYPES = {"f8": forms("np.int64; np.int64; np.int32"), "i8": forms("np.uint8; np.int16; np.int32; np.int64")}
 
 
 def with_dtype_views(tables, dtype):
-    return tables | {"simple": tables["simple"][:3] + BIT_FORMS * 3, "other_dtype": OTHER_DTYPES[dtype]}
+    simple = tables["simple"][:3] + BIT_FORMS * 3
+    return tables | {"simple": simple, "whole": WHOLE_BIT_FORMS, "other_dtype": OTHER_DTYPES[dtype]}
 
 
 @cache
@@ -187,7 +194,7 @@ def generate(seed):
     if rng.random() < 0.2:
         tables = with_dtype_views(tables, dtype)
     grammar = Grammar(rng, tables, share=0.4)
-    body = [grammar.grow("whole" if rng.random() < 0.08 else "nest")]
+    body = [grammar.grow("whole" if rng.random() < 0.12 else "nest")]
     tree, names = grammar.function(body, STARTS, RESULTS, PARAMETERS)
     return Program(
         tree, HELPERS, False, partial(arguments, seed, dtype, names), trials=3, interpreted=rng.choice([0, 1, 1])
