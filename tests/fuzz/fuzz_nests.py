@@ -25,7 +25,7 @@ TABLES = {
     "statement": forms(
         "$sweep; $sweep; $sweep; $product; $product; $pixels; $recurrence; $paths; $transposition; $lanes; $lanes"
     )
-    + forms("$searches"),
+    + forms("$searches; $searches"),
     # A variable that is read after a loop which may be empty.
     "tries": forms("n; n - 3; n - 4; 3; len(a); i; n - i"),
     "attempt": [
@@ -37,7 +37,13 @@ TABLES = {
     ],
     "search": ["for k in range($tries):\n$ATTEMPT"],
     "searched": ["$search\ncopy[i] = found + k", "$search\ncopy[i] = k\n$search\ntotal += found"],
-    "searches": ["k, found = -1, 0.5\nfor i in range(n * 9):\n$SEARCHED"],
+    "sifting": forms("at > 0 and copy[at - 1] > item; at >= 1 and copy[at - 1] > item; at != 0 and item < 8; at > 2"),
+    "searches": [
+        "for i in range(6):\n    item, at = flat[i + n], i\n    while $sifting:\n        copy[at] = copy[at - 1]\n"
+        "        at -= 1\n    copy[at] = item",
+        "at = 0\nwhile at < 5 and flat[at + n] > 2:\n    total += flat[at]\n    at += 2\ntotal += at",
+        "k, found = -1, 0.5\nfor i in range(n * 9):\n$SEARCHED",
+    ],
     # Sweeps: `j` is the step, and `i` the row.
     "swept": forms("y; y; y; tall; other"),
     "step": forms("j; j; j; j - 1; j - 1; j - 1; j - 2; j + 1; 0; -1"),
