@@ -163,7 +163,9 @@ impl Compiled {
         // SAFETY: the caller vouches for the arguments, and the results have room.
         let mut run = move || unsafe { program.run(args, words) };
         let outcome = match if nogil { py.detach(run) } else { run() } {
-            Ok(()) if let Type::Scalar { dtype, .. } = self.result => Ok(scalar(py, dtype, &results)),
+            Ok(()) if let (Type::Scalar { dtype, .. }, false) = (&self.result, self.may_race) => {
+                return Ok(scalar(py, *dtype, &results));
+            }
             // SAFETY: the program has just returned these words.
             Ok(()) => unsafe { boxing::value(py, &self.objects, &self.result, &results) },
             Err(failure) => Err(self.exception(py, &failure)),
