@@ -6,10 +6,8 @@ use std::ptr::{self, NonNull};
 use super::Object;
 
 pub(super) const LARGEST: usize = 256 << 10;
-const CACHED_BYTES: usize = 4 << 20;
+const CACHED_BYTES: usize = 2 << 20;
 const CACHED_PER_CLASS: usize = 16;
-/// Objects and short lists die by the thousand, and `free` is slow for them. Any number of these may be cached.
-const LARGEST_NODE: usize = 256;
 const CLASSES: usize = size_class(LARGEST).0 + 1;
 
 /// The class of a size and that class's capacity: steps of 64 bytes up to 512, then four steps to each doubling.
@@ -17,11 +15,6 @@ const fn size_class(bytes: usize) -> (usize, usize) {
     let last = bytes.saturating_sub(1);
     let step = (last | 256).ilog2() as usize - 2;
     ((step - 6) * 4 + (last >> step), ((last >> step) + 1) << step)
-}
-
-/// With room to align the header, and for the header.
-const fn footprint(capacity: usize) -> usize {
-    align_of::<Object>() + Object::DATA_OFFSET + capacity
 }
 
 struct FreeList {
@@ -51,7 +44,7 @@ impl Cache {
         let block = unsafe { list.first.get().as_ref() }?;
         list.first.set(block.next_free);
         list.length.set(list.length.get() - 1);
-        self.bytes.set(self.bytes.get() - footprint(block.capacity));
+        self.bytes.set(self.bytes.get() - block.capacity);
         Some(block.base)
     }
 
@@ -60,15 +53,14 @@ impl Cache {
         // SAFETY: `free` owns the object.
         let block = unsafe { object.as_mut() };
         let list = &self.lists[size_class(block.capacity).0];
-        let is_full = self.bytes.get() + footprint(block.capacity) > CACHED_BYTES;
-        if list.length.get() >= CACHED_PER_CLASS && (is_full || block.capacity > LARGEST_NODE) {
+        if list.length.get() == CACHED_PER_CLASS {
             return false;
         }
-        if is_full {
+        if self.bytes.get() + block.capacity > CACHED_BYTES {
             // Starting afresh stops sizes that are no longer used from shutting out those that are.
             self.clear();
         }
-        self.bytes.set(self.bytes.get() + footprint(block.capacity));
+        self.bytes.set(self.bytes.get() + block.capacity);
         list.length.set(list.length.get() + 1);
         block.next_free = list.first.replace(object.as_ptr());
         true
@@ -96,7 +88,7 @@ pub(super) fn allocate(bytes: usize, zeroed: bool) -> Option<NonNull<Object>> {
     let cached = CACHE.try_with(|cache| cache.take(class)).ok().flatten();
     // SAFETY: a block has room to align the header, for the header and for its class's capacity.
     unsafe {
-        let base = cached.unwrap_or_else(|| libc::malloc(footprint(capacity)).cast());
+        let base = cached.unwrap_or_else(|| libc::malloc(align_of::<Object>() + Object::DATA_OFFSET + capacity).cast());
         if base.is_null() {
             return None;
         }
