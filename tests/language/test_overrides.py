@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from compare import SMALL, on
 
-from oxjit import TypingError, njit
+from oxjit import TypingError, njit, types
+from oxjit.extending import overload_method
 
 
 class Vector(NamedTuple):
@@ -215,3 +216,23 @@ def test_other_subclasses_are_refused_if_they_have_operators(base, value):
     assert same(type("Plain", (base,), {"note": lambda self: 0})(value))
     with pytest.raises(TypingError, match="`Odd` has its own `__eq__`"):
         same(type("Odd", (base,), {"__eq__": lambda self, other: False})(value))
+
+
+def test_an_overload_hides_only_the_methods_of_its_own_types():
+    class Coin(enum.Enum):
+        PENNY = 1
+
+        def worth(self):
+            return self.value
+
+        def weight(self):
+            return 3
+
+    class Purse(namedtuple("Purse", "pence")):
+        def worth(self):
+            return self.pence
+
+    overload_method(types.Float, "worth")(lambda number: lambda number: -1)
+    overload_method(types.EnumMember, "weight")(lambda member: lambda member: 4)
+    both = njit(lambda coin, purse: (coin.worth(), purse.worth(), coin.weight()))
+    assert both(Coin.PENNY, Purse(7)) == (1, 7, 4)

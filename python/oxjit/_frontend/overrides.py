@@ -12,6 +12,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
+from oxjit import types
 from oxjit._frontend import registry
 from oxjit.errors import TypingError, _Fault
 
@@ -78,12 +79,22 @@ def _derived(cls: Any, name: str) -> Body | None:
     return None
 
 
+def _may_cover(on: Any, cls: type) -> bool:
+    """Whether an overload's type, or class of types, takes in this enum's members or this named tuple's instances."""
+    if not isinstance(on, type):
+        return on is None or getattr(on, "instance_class", None) is cls
+    if issubclass(cls, enum.Enum):
+        return issubclass(types.IntEnumMember if issubclass(cls, int) else types.EnumMember, on)
+    return issubclass(types.NamedTuple, on) or issubclass(types.NamedUniTuple, on)
+
+
 def own_attribute(cls: type, name: str) -> Body | None:
     """The body takes an instance, and gives the attribute or the bound method."""
     if defines(cls, "__getattribute__"):
         raise cannot_follow(cls, "__getattribute__", "use properties instead")
     member = _own(cls, name)
-    is_overloaded = any(registry.candidates((kind, name), library=False) for kind in ("method", "attribute"))
+    overloads = (each for kind in ("method", "attribute") for each in registry.candidates((kind, name), library=False))
+    is_overloaded = any(_may_cover(on, cls) for each in overloads for on in each.receivers)
     is_field = name in getattr(cls, "_fields", ())
     if member is _ABSENT or (is_overloaded and not is_field):
         return None

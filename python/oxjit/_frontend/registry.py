@@ -43,9 +43,12 @@ class Registration:
         #: The library's module whose import made this registration. Empty for a user's.
         self.topic = _topic_being_imported()
 
+    @property
+    def receivers(self) -> tuple[Any, ...]:
+        return self.on if isinstance(self.on, tuple) else (self.on,)
+
     def receives(self, receiver: types.Type) -> bool:
-        accepted = self.on if isinstance(self.on, tuple) else (self.on,)
-        return any(on is None or _is_among(receiver, on) for on in accepted)
+        return any(on is None or _is_among(receiver, on) for on in self.receivers)
 
 
 def _is_among(receiver: types.Type, on: type | types.Type) -> bool:
