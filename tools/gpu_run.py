@@ -1,12 +1,16 @@
 """Tests and times a prebuilt wheel on a machine with an NVIDIA GPU. It needs no network, and ends within 8 minutes.
 
 The interpreter needs NumPy and pytest. CuPy, PyTorch and numba-cuda are compared with if they are installed.
+Each file of tests has a process of its own, since a fault on a GPU spoils all later work in its process.
+The logs and results.json end up in one archive.
 The exit status is 1 if a test or a measurement fails; a missed target is only reported.
 """
 
 import argparse
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,7 +20,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-TOTAL_SECONDS, SUITE_SECONDS, TIMING_SECONDS = 450, 200, 40
+TOTAL_SECONDS, GROUP_SECONDS, TIMING_SECONDS = 450, 60, 40
+#: Timings begin by then, whatever tests are left.
+TESTS_SECONDS = 270
+#: If these fail, so will the rest. The other files follow in the order of their names.
+FIRST_GROUPS = ("cuda_launches", "cuda_arrays", "cuda_arithmetic", "cuda_cooperation", "offload", "cuda_streams")
 
 #: A measurement in gpu_timings.py, the module of its peer, and the least ratio of the peer's time to ours.
 COMPARISONS = [
@@ -35,15 +43,34 @@ COMPARISONS = [
 
 class Run:
     def __init__(self, site: str, output: Path, small: bool) -> None:
-        self.deadline, self.output, self.small = time.monotonic() + TOTAL_SECONDS, output, small
+        self.start, self.output, self.small = time.monotonic(), output, small
         path = os.pathsep.join(filter(None, [site, os.environ.get("PYTHONPATH")]))
-        self.environment = os.environ | {"PYTHONPATH": path, "OXJIT_DEVICE": "cuda", "OXJIT_TEST_DEVICE": "gpu"}
+        self.environment = os.environ | {"PYTHONPATH": path, "OXJIT_DEVICE": "cuda"}
+        self.environment.setdefault("OXJIT_TEST_DEVICE", "gpu")
         self.failures: list[str] = []
         self.seconds: dict[str, float | None] = {}
 
+    def seconds_until(self, mark: float) -> float:
+        return self.start + mark - time.monotonic()
+
+    def test(self) -> dict[str, str | None]:
+        """Each file's summary. The suite itself says which files apply to a GPU."""
+        pytest = ("-m", "pytest", "-q", "-p", "no:cacheprovider")
+        if self.python("collect", GROUP_SECONDS, *pytest, "--collect-only", "tests/cuda") is None:
+            return {}
+        listing = (self.output / "collect.log").read_text()
+        groups = set(re.findall(r"(?m)^tests/cuda/test_(\w+)\.py::", listing))
+        outcomes = {}
+        for group in (*FIRST_GROUPS, *sorted(groups.difference(FIRST_GROUPS))):
+            limit = min(GROUP_SECONDS, self.seconds_until(TESTS_SECONDS))
+            outcomes[group] = self.python(group, limit, *pytest, f"tests/cuda/test_{group}.py")
+            if outcomes[group]:
+                print(f"{group}: {outcomes[group]}", flush=True)
+        return outcomes
+
     def python(self, name: str, limit: float, *arguments: str | Path) -> str | None:
         """The last line that a child prints, or None if it fails. All that it prints goes to a log."""
-        log, limit = self.output / f"{name}.log", max(min(limit, self.deadline - time.monotonic()), 0.01)
+        log, limit = self.output / f"{name}.log", max(min(limit, self.seconds_until(TOTAL_SECONDS)), 0.01)
         with log.open("w") as file:
             try:
                 command = [sys.executable, *arguments]
@@ -55,7 +82,7 @@ class Run:
         if not cause:
             return last
         self.failures.append(name)
-        print(f"FAILED {name}: {cause}: {last} (see {log})")
+        print(f"FAILED {name}: {cause}: {last} (see {log.name})")
         return None
 
     def timing(self, name: str, side: str) -> float | None:
@@ -79,32 +106,37 @@ class Run:
             print(f"{line} {theirs * 1e6:10.1f} us   ratio {theirs / ours:6.2f}{verdict}")
 
 
+def check(run: Run) -> dict[str, object]:
+    device = run.python("device", 60, "-c", "from oxjit import cuda; print(cuda.get_current_device())")
+    if device is None:
+        return {}
+    print(f"{device}, CPython {sys.version.split()[0]}", flush=True)
+    run.python("record", 60, "tests/cuda/hardware_results.py", "record", run.output / "instructions.npz")
+    tests = run.test()
+    for library in ("cupy", "torch"):
+        if find_spec(library) is None:
+            print(f"the exchange tests for {library} did not run: it is not installed")
+    for comparison in COMPARISONS:
+        run.compare(*comparison)
+    return {"device": device, "tests": tests, "seconds": run.seconds}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wheel", type=Path, help="an oxjit wheel, from `pip wheel --no-deps .`")
-    parser.add_argument("--output", type=Path, default=ROOT / "target/gpu-run", help="a folder for logs and results")
+    parser.add_argument("--output", type=Path, default=ROOT / "target", help="the folder for gpu-run.zip")
     parser.add_argument("--small", action="store_true", help="tiny inputs, to rehearse on the stand-in driver")
     options = parser.parse_args()
     if not zipfile.is_zipfile(options.wheel):
         parser.error(f"{options.wheel} is not a wheel")
-    options.output.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as site, zipfile.ZipFile(options.wheel) as wheel:
-        wheel.extractall(site)
-        run = Run(site, options.output.resolve(), options.small)
-        device = run.python("device", 60, "-c", "from oxjit import cuda; print(cuda.get_current_device())")
-        if device is None:
-            return 1
-        print(f"{device}, CPython {sys.version.split()[0]}")
-        if outcome := run.python("suite", SUITE_SECONDS, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/cuda"):
-            print(f"suite: {outcome}")
-        run.python("record", 60, "tests/cuda/hardware_results.py", "record", run.output / "instructions.npz")
-        for library in ("cupy", "torch"):
-            if find_spec(library) is None:
-                print(f"the exchange tests for {library} did not run: it is not installed")
-        for comparison in COMPARISONS:
-            run.compare(*comparison)
-    results = {"device": device, "suite": outcome, "seconds": run.seconds, "failures": run.failures}
-    (options.output / "results.json").write_text(json.dumps(results, indent=2))
+    with tempfile.TemporaryDirectory() as site, tempfile.TemporaryDirectory() as logs:
+        shutil.unpack_archive(options.wheel, site, "zip")
+        run = Run(site, Path(logs), options.small)
+        try:
+            results = check(run) | {"failures": run.failures}
+            (run.output / "results.json").write_text(json.dumps(results, indent=2))
+        finally:
+            print(f"results: {shutil.make_archive(str(options.output / 'gpu-run'), 'zip', logs)}")
     return 1 if run.failures else 0
 
 

@@ -55,7 +55,11 @@ def elementwise() -> float:
         theirs = cupy.asarray(x), cupy.asarray(out)
         taken = seconds(lambda: ufunc(*theirs))
     else:
-        ufunc = package.vectorize(["float32(float32)"], target="cuda")(lambda x: x * x + x)
+
+        @package.vectorize(["float32(float32)"], target="cuda")
+        def ufunc(x):
+            return x * x + x
+
         taken = seconds(lambda: ufunc(x, out=out))
     np.testing.assert_allclose(out.copy_to_host()[::997], (host * host + host)[::997], rtol=1e-6)
     return taken

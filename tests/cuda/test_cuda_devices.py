@@ -1,14 +1,18 @@
 """Runs the suite on the devices other than the CPU."""
 
+import json
 import os
 import subprocess
 import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import standin
 from assembler import assemble
+
+import oxjit
 
 
 def run_suite(environment, device):
@@ -24,6 +28,22 @@ def test_the_suite_on_the_stand_in_driver_and_its_modules_under_ptxas(tmp_path, 
     assert modules
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda ptx: assemble(ptx, architectures), modules))
+
+
+def test_the_hardware_script_runs_whole_on_the_stand_in_driver(tmp_path):
+    package = Path(oxjit.__file__).parent
+    with zipfile.ZipFile(tmp_path / "oxjit.whl", "w") as wheel:
+        for file in package.rglob("*"):
+            wheel.write(file, file.relative_to(package.parent))
+    command = [sys.executable, standin.ROOT / "tools/gpu_run.py", wheel.filename, "--small", "--output", tmp_path]
+    environment = standin.environment(devices=2) | {"OXJIT_TEST_DEVICE": "standin"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    with zipfile.ZipFile(tmp_path / "gpu-run.zip") as archive:
+        results = json.loads(archive.read("results.json"))
+        assert {"instructions.npz", "cuda_launches.log"} <= set(archive.namelist())
+    assert next(iter(results["tests"])) == "cuda_launches" and "passed" in results["tests"]["cuda_ufuncs"]
+    assert results["seconds"]["depth_map-oxjit"] > 0
 
 
 if os.path.exists("/dev/nvidiactl"):
