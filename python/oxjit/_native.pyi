@@ -29,7 +29,13 @@ class Destination:
     @staticmethod
     def host(elementwise: bool) -> Destination: ...
     @staticmethod
-    def kernel(capability: tuple[int, int] | None, checks_indices: bool, is_device_function: bool) -> Destination: ...
+    def kernel(
+        capability: tuple[int, int] | None,
+        checks_indices: bool,
+        approximates: bool,
+        bounds: Sequence[int | None],
+        is_device_function: bool,
+    ) -> Destination: ...
 
 @disjoint_base
 class Dispatcher:

@@ -108,3 +108,36 @@ standin.load().cuCtxGetCurrent(ctypes.byref(context))
 print(standin.counter("live_allocations") - before, context.value)
 """
     assert run(program) == ("0 None", "")
+
+
+@pytest.mark.parametrize("pools", [0, 1])
+def test_no_wait_holds_the_gil(pools):
+    program = f"""
+import gc, sys
+sys.path.insert(0, {str(standin.ROOT / "tests" / "cuda")!r})
+import standin
+work()
+fill[1, 4](np.zeros(4))
+cuda.device_array(4).__cuda_array_interface__, cuda.pinned_array(4), cuda.managed_array(4)
+cuda.jit(fill.py_func)[1, 4](cuda.mapped_array(4))
+gc.collect()
+print(standin.counter("host_waits") > 5, standin.counter("waits_with_gil"))
+"""
+    assert run(program, pools=pools) == ("True 0", "")
+
+
+@pytest.mark.parametrize("name", ["NUMBA_DISABLE_CUDA", "NUMBA_ENABLE_CUDASIM"])
+@pytest.mark.parametrize("value, uses_gpu", [("1", False), ("0", True)])
+def test_numbas_settings_keep_kernels_off_the_gpu(monkeypatch, name, value, uses_gpu):
+    monkeypatch.setenv(name, value)
+    assert run("work(); print(cuda.is_available())") == (str(uses_gpu), "")
+
+
+def test_a_gpu_that_is_too_old_is_not_available():
+    out, errors = run("work(); print(cuda.is_available())", capability=61)
+    assert out == "False" and "compute capability 6.1, and 7.0 or later is needed" in errors
+
+
+def test_a_launch_past_its_bounds_names_the_limit():
+    errors = run("cuda.jit(fill.py_func, launch_bounds=64)[1, 128](np.zeros(128))")[1]
+    assert "limit is 64 threads per block" in errors

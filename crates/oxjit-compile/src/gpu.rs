@@ -4,7 +4,7 @@ use crate::cache::cached;
 use crate::failure::Failure;
 use oxjit_cuda::{Device, Dim3, FAULT_WORDS, Function, Memory, Stream};
 use oxjit_ir::{Diagnostic, FuncId, Module, Site, SourceMap, Span};
-use oxjit_llvm::{DeviceConstant, Emitted};
+use oxjit_llvm::{DeviceConstant, Emitted, LaunchBounds};
 use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -108,9 +108,11 @@ impl GpuCode {
         kernels: &[FuncId],
         constants: ConstantData,
         capability: (u32, u32),
+        bounds: LaunchBounds,
     ) -> Result<GpuCode, Box<Diagnostic>> {
         // SAFETY: the caller vouches for the arrays.
-        let Emitted { text, sites, .. } = oxjit_llvm::emit_for_gpu(module, kernels, unsafe { constants.contents() });
+        let Emitted { text, sites, .. } =
+            oxjit_llvm::emit_for_gpu(module, kernels, unsafe { constants.contents() }, bounds);
         let compile = || oxjit_llvm::ptx(&text, 10 * capability.0 + capability.1).map(String::into_bytes);
         let (ptx, _) = cached(&text, ("ptx", capability), compile).map_err(|error| match error {
             oxjit_llvm::Error::Target(message) => Diagnostic::new("unsupported-target", message),

@@ -6,7 +6,8 @@ use crate::machine::{self, MachineCode};
 use crate::stages::Stages;
 use oxjit_cuda::{Device, Memory};
 use oxjit_ir::{Diagnostic, Exception, Location, Module, Remark, RemarkKind};
-use oxjit_opt::{KernelTarget, Plan, Report, Target};
+use oxjit_llvm::LaunchBounds;
+use oxjit_opt::{GpuOptions, KernelTarget, Plan, Report, Target};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,8 +20,9 @@ pub enum Destination {
     Kernel {
         /// The GPU's compute capability, or none for the CPU in its place.
         capability: Option<(u32, u32)>,
-        /// Whether a GPU checks indices, as the CPU always does.
-        checks_indices: bool,
+        /// The CPU ignores these two.
+        options: GpuOptions,
+        bounds: LaunchBounds,
     },
     /// A whole function whose arrays are on a device, for [`Program::run_on`]. On a GPU its parallel loops are kernels;
     /// on the CPU they run on threads. What one refuses, so does the other.
@@ -64,8 +66,8 @@ fn optimise(
     destination: Destination,
     stages: &mut Stages,
 ) -> Result<Report, Box<Diagnostic>> {
-    if let Destination::Kernel { capability: Some(_), checks_indices } = destination {
-        return oxjit_opt::optimise_kernel(module, KernelTarget::Gpu { checks_indices });
+    if let Destination::Kernel { capability: Some(_), options, .. } = destination {
+        return oxjit_opt::optimise_kernel(module, KernelTarget::Gpu(options));
     }
     let host = machine::host()?;
     let target = Target { vector_bits: host.vector_bits, fma: host.fma, masked_memory: host.masked_memory };
@@ -105,9 +107,9 @@ impl Program {
     unsafe fn generate_code(&mut self, constants: ConstantData) -> Result<(), Box<Diagnostic>> {
         let module = &self.module;
         match self.destination {
-            Destination::Kernel { capability: Some(capability), .. } => {
+            Destination::Kernel { capability: Some(capability), bounds, .. } => {
                 // SAFETY: the caller vouches for the arrays.
-                self.gpu = Some(unsafe { GpuCode::compile(module, &[Module::ENTRY], constants, capability) }?);
+                self.gpu = Some(unsafe { GpuCode::compile(module, &[Module::ENTRY], constants, capability, bounds) }?);
             }
             Destination::Offload(device) if device.is_gpu() => {
                 // SAFETY: as above.
@@ -119,8 +121,15 @@ impl Program {
                 if !self.report.kernels.is_empty() {
                     let capability = device.compute_capability();
                     // SAFETY: there are no arrays to read. Kernels get the copies' addresses as arguments.
-                    let gpu =
-                        unsafe { GpuCode::compile(module, &self.report.kernels, ConstantData::default(), capability) };
+                    let gpu = unsafe {
+                        GpuCode::compile(
+                            module,
+                            &self.report.kernels,
+                            ConstantData::default(),
+                            capability,
+                            LaunchBounds::default(),
+                        )
+                    };
                     self.gpu = Some(gpu?);
                 }
             }

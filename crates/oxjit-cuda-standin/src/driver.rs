@@ -98,10 +98,19 @@ pub fn stream_handle(stream: usize) -> Handle {
     FIRST_STREAM + stream
 }
 
+/// Then a host function that is written in Python could never run, and a real driver would wait for ever.
+fn holds_the_gil() -> bool {
+    // SAFETY: where Python is loaded, this is a function of no arguments that any thread may call.
+    unsafe {
+        let check = libc::dlsym(libc::RTLD_DEFAULT, c"PyGILState_Check".as_ptr());
+        !check.is_null() && std::mem::transmute::<*mut libc::c_void, extern "C" fn() -> i32>(check)() != 0
+    }
+}
+
 impl Driver {
     pub fn new() -> Self {
         let settings = Settings::from_environment();
-        let counters = "launches instructions modules_loaded allocations host_waits faults htod_copies htod_bytes \
+        let counters = "launches instructions modules_loaded allocations host_waits waits_with_gil faults htod_copies htod_bytes \
                         dtoh_copies dtoh_bytes dtod_copies dtod_bytes htoh_copies htoh_bytes";
         Driver {
             initialised: false,
@@ -217,6 +226,7 @@ impl Driver {
         self.run(last.map_or(0, |last| last + 1));
         self.host.join(clock);
         self.count("host_waits", 1);
+        self.count("waits_with_gil", holds_the_gil().into());
         self.healthy(device)
     }
 

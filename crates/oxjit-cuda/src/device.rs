@@ -11,6 +11,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUpointer_attri
 use crate::copy::Counters;
 use crate::driver::{self, Handle};
 use crate::strided::Copiers;
+use crate::waiting::waiting;
 use crate::{Error, HostMemory, Limits, Result};
 
 /// A GPU, or the CPU in the place of one.
@@ -83,6 +84,9 @@ impl Device {
             call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, raw))?;
         }
         let get = |which| attribute(raw, which).map(|value| value as u32);
+        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+        let compute_capability =
+            (get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?, get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?);
         let limits = Limits {
             threads_per_block: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             block: [
@@ -101,11 +105,8 @@ impl Device {
         Ok(Device(Box::leak(Box::new(State {
             raw: Some(raw),
             ordinal,
-            name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
-            compute_capability: (
-                get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
-                get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
-            ),
+            name,
+            compute_capability,
             multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             limits,
             has_pool: get(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0,
@@ -180,7 +181,7 @@ impl Device {
     pub(crate) fn finish(self) -> Result<()> {
         let Some(_context) = self.enter()? else { return Ok(()) };
         // SAFETY: the context is current.
-        unsafe { call!(cuCtxSynchronize()) }
+        waiting(|| unsafe { call!(cuCtxSynchronize()) })
     }
 
     /// Tells an attached profiler to start or to stop recording.

@@ -76,8 +76,12 @@ pub(crate) fn initialise() -> Result<usize> {
     let found = driver_version()?;
     let mut count = 0;
     // SAFETY: the pointer is to a live integer.
-    unsafe { call!(cuInit(0)).and_then(|()| call!(cuDeviceGetCount(&mut count))) }
-        .map_err(|error| Error::NoGpu(error.to_string()))?;
+    match unsafe { call!(cuInit(0)).and_then(|()| call!(cuDeviceGetCount(&mut count))) } {
+        Ok(()) => {}
+        // This is what a child is told whose parent had initialised CUDA, through any library.
+        Err(error) if error.is(CUresult::CUDA_ERROR_NOT_INITIALIZED) => return Err(Error::Forked),
+        Err(error) => return Err(Error::NoGpu(error.to_string())),
+    }
     if count == 0 {
         return Err(Error::NoGpu("the NVIDIA driver sees no device".into()));
     }

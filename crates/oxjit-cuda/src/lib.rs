@@ -29,6 +29,7 @@ mod module;
 mod selection;
 mod stream;
 mod strided;
+mod waiting;
 
 pub use copy::Traffic;
 pub use device::Device;
@@ -41,3 +42,4 @@ pub use memory::Memory;
 pub use module::{Function, Module, Resources};
 pub use stream::{Event, Stream};
 pub use strided::Strided;
+pub use waiting::set_around_waits;

@@ -145,6 +145,7 @@ impl Memory {
         let mut users = self.users();
         users.exported = true;
         if std::mem::take(&mut users.on_foreign_stream) {
+            drop(users);
             return self.device().finish();
         }
         users.streams.iter().chain([&self.home]).try_for_each(|user| stream.follow(user))

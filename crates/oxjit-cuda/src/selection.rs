@@ -19,16 +19,34 @@ fn choice() -> Result<&'static Choice> {
     CHOICE.get_or_init(choose).as_ref().map_err(Error::clone)
 }
 
+/// Numba's ways of saying that kernels are not to use a GPU.
+const NUMBA_SETTINGS: [&str; 2] = ["NUMBA_DISABLE_CUDA", "NUMBA_ENABLE_CUDASIM"];
+const OLDEST_CAPABILITY: (u32, u32) = (7, 0);
+
+fn is_set(name: &str) -> bool {
+    std::env::var(name).is_ok_and(|value| value.trim().parse::<i64>().is_ok_and(|number| number != 0))
+}
+
+/// Leaves the others in their places, so that ordinals stay the driver's.
+fn with_a_usable_one(gpus: &'static [Device]) -> Result<&'static [Device]> {
+    let newest = gpus.iter().max_by_key(|gpu| gpu.compute_capability());
+    let Some(old) = newest.filter(|gpu| gpu.compute_capability() < OLDEST_CAPABILITY) else { return Ok(gpus) };
+    let [found, needed] =
+        [old.compute_capability(), OLDEST_CAPABILITY].map(|(major, minor)| format!("{major}.{minor}"));
+    Err(Error::NoGpu(format!("{old} has compute capability {found}, and {needed} or later is needed")))
+}
+
 fn choose() -> Result<Choice> {
     let on_cpu = |fallback| Ok(Choice { devices: vec![Device::cpu()], fallback });
     let setting = std::env::var_os("OXJIT_DEVICE").unwrap_or_default();
     let required = match &*setting.to_string_lossy() {
         "cpu" => return on_cpu(None),
         "cuda" => true,
+        "" if NUMBA_SETTINGS.into_iter().any(is_set) => return on_cpu(None),
         "" => false,
         other => return Err(Error::UnknownSetting(other.into())),
     };
-    match Device::gpus() {
+    match Device::gpus().and_then(with_a_usable_one) {
         Ok(gpus) => Ok(Choice { devices: gpus.to_vec(), fallback: None }),
         Err(Error::NoGpu(cause)) if required => {
             Err(Error::NoGpu(format!("{cause}; OXJIT_DEVICE=cuda forbids running on the CPU instead")))

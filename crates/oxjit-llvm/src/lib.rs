@@ -11,7 +11,9 @@ mod start_up;
 mod symbols;
 mod target;
 
-pub use emit::{C_HANDLER, DeviceConstant, ENTRY, Emitted, emit, emit_c_entry, emit_for_gpu, kernel_name};
+pub use emit::{
+    C_HANDLER, DeviceConstant, ENTRY, Emitted, LaunchBounds, emit, emit_c_entry, emit_for_gpu, kernel_name,
+};
 pub use error::Error;
 pub use link::{Linked, link};
 pub use machine::{assembly, compile_object, ptx};

@@ -22,7 +22,9 @@ mod tuning;
 
 pub use array::unwritten::check_unwritten;
 pub use passes::PASS_NAMES;
-pub use pipeline::{KernelTarget, optimise, optimise_kernel, optimise_observed, optimise_offloaded, run_pass};
+pub use pipeline::{
+    GpuOptions, KernelTarget, optimise, optimise_kernel, optimise_observed, optimise_offloaded, run_pass,
+};
 pub use plan::Plan;
 pub use runner::Report;
 

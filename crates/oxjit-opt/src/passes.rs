@@ -145,6 +145,6 @@ fn loop_over_blocks(run: &mut Runner) -> Outcome<bool> {
 }
 
 fn expand_for_gpu(run: &mut Runner) -> Outcome<bool> {
-    let checks_indices = run.checks_indices;
-    run.each(|func| Some(device::for_gpu(func, checks_indices)))
+    let options = run.gpu;
+    run.each(|func| Some(device::for_gpu(func, options)))
 }

@@ -44,9 +44,17 @@ pub enum KernelTarget {
     /// The entry becomes the whole launch. It first takes the grid's three extents, the block's, and the size of
     /// dynamic shared memory.
     Cpu(Target),
-    Gpu {
-        checks_indices: bool,
-    },
+    Gpu(GpuOptions),
+}
+
+/// How code for a GPU may differ from the host's. By default it does not.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct GpuOptions {
+    pub skips_index_checks: bool,
+    /// A product and a sum may become one instruction, with one rounding.
+    pub contracts: bool,
+    /// Some functions of float32 may be the hardware's approximations.
+    pub approximates: bool,
 }
 
 /// For a module whose entry is what one thread of a kernel runs.
@@ -66,8 +74,8 @@ pub fn optimise_kernel(module: &mut Module, target: KernelTarget) -> Outcome<Rep
             run.pass(&BLOCKS)?;
             for_cpu(&mut run)?;
         }
-        KernelTarget::Gpu { checks_indices } => {
-            run.checks_indices = checks_indices;
+        KernelTarget::Gpu(options) => {
+            run.gpu = options;
             run.pass(&GPU)?;
         }
     }

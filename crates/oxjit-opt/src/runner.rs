@@ -45,7 +45,7 @@ pub struct Runner<'a> {
     /// None where nothing runs on a CPU.
     pub target: Option<Target>,
     /// Whether code for a GPU checks its indices.
-    pub checks_indices: bool,
+    pub gpu: crate::GpuOptions,
     /// The functions that [`Runner::each`] leaves alone.
     pub skipped: Vec<FuncId>,
     pub report: Report,
@@ -66,7 +66,7 @@ impl<'a> Runner<'a> {
             module,
             entry,
             target,
-            checks_indices: true,
+            gpu: Default::default(),
             skipped: Vec::new(),
             report: Report::default(),
             observer: None,

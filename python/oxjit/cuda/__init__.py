@@ -1,6 +1,9 @@
 """Kernels and arrays for NVIDIA GPUs, with the interface of `numba.cuda`. Without a GPU, they run on the CPU."""
 
 # ruff: noqa: F401
+from oxjit import config, types
+from oxjit._ufuncs.gufunc import guvectorize
+from oxjit._ufuncs.ufunc import vectorize
 from oxjit.cuda import cudadrv, random
 from oxjit.cuda._compile.kernel import CUDADispatcher, compile_ptx, compile_ptx_for_current_device, jit
 from oxjit.cuda._compile.reduce import Reduce
@@ -86,5 +89,25 @@ from oxjit.cuda._runtime.streams import (
     stream,
 )
 from oxjit.cuda.cudadrv import devicearray, devices, driver
+from oxjit.types import (
+    boolean,
+    complex64,
+    complex128,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    intc,
+    intp,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+    uintc,
+    uintp,
+    void,
+)
 
 reduce = Reduce

@@ -1,10 +1,26 @@
 //! What kernels do: on a GPU all of it, and on the host what is left once they have become loops.
 
 use super::{Writer, ty};
-use oxjit_ir::{Atomic, Collective, Device, EntityRef, FenceScope, FuncId, Lane, Op, Register, Site, Ty, Value};
+use oxjit_ir::{Atomic, Collective, Device, EntityRef, FenceScope, FuncId, Lane, Math, Op, Register, Site, Ty, Value};
 
 /// The words of a context that a failure fills in: the site, an unused one, and the values.
 pub(super) const FAILURE_WORDS: usize = 2 + Site::MAX_VALUES;
+
+/// What the driver's compiler is told when it allots a kernel's registers.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct LaunchBounds {
+    pub max_threads: Option<u32>,
+    /// To be resident on one multiprocessor.
+    pub min_blocks: Option<u32>,
+    pub max_registers: Option<u32>,
+}
+
+impl LaunchBounds {
+    pub(super) fn attributes(self) -> String {
+        let all = [("maxntid", self.max_threads), ("minctasm", self.min_blocks), ("maxnreg", self.max_registers)];
+        all.into_iter().filter_map(|(name, bound)| Some(format!(" \"nvvm.{name}\"=\"{}\"", bound?))).collect()
+    }
+}
 
 /// Bytes as the initialiser of a global.
 pub(super) fn initialiser(bytes: &[u8]) -> String {
@@ -36,6 +52,20 @@ impl Writer<'_> {
         };
         let narrow = self.temporary(format_args!("{narrow}"));
         self.line(format_args!("%{} = zext i32 {narrow} to i64", op.result()));
+    }
+
+    pub(super) fn approximate(&mut self, op: &Op, function: Math) {
+        let instruction = match function {
+            Math::Exp2 => "ex2",
+            Math::Log2 => "lg2",
+            Math::Sin | Math::Cos => function.name(),
+            _ => unreachable!("the `gpu` pass expands the others"),
+        };
+        let x = self.typed(op.operand());
+        self.line(format_args!(
+            "%{} = call float asm \"{instruction}.approx.f32 $0, $1;\", \"=f,f\"({x})",
+            op.result()
+        ));
     }
 
     fn narrowed(&mut self, value: Value) -> String {
@@ -164,6 +194,11 @@ impl Writer<'_> {
 
     /// The first thread to fail claims the fault record, and copies its failure there.
     pub(super) fn report_fault(&mut self) {
+        // The record is in the host's memory, where millions of atomic operations would take minutes.
+        let claimed = self.temporary(format_args!("load atomic i64, ptr %fault monotonic, align 8"));
+        let is_free = self.temporary(format_args!("icmp eq i64 {claimed}, 0"));
+        self.line(format_args!("br i1 {is_free}, label %claim, label %reported"));
+        self.start_block("%claim".to_owned());
         let claim = self.temporary(format_args!("cmpxchg ptr %fault, i64 0, i64 %number monotonic monotonic"));
         let is_first = self.temporary(format_args!("extractvalue {{ i64, i1 }} {claim}, 1"));
         self.line(format_args!("br i1 {is_first}, label %report, label %reported"));

@@ -14,6 +14,7 @@ mod runtime;
 mod units;
 
 pub use c_entry::{C_HANDLER, emit_c_entry};
+pub use device::LaunchBounds;
 use oxjit_ir::{
     Def, Device, EntityRef, Func, FuncId, Lane, Module, OpKind, RegionId, SecondaryMap, Site, Span, Ty, Value,
 };
@@ -48,6 +49,7 @@ struct Shared {
     sites: Vec<(Arc<Site>, Span)>,
     declarations: BTreeMap<String, String>,
     gpu: bool,
+    bounds: LaunchBounds,
     constants: Vec<DeviceConstant>,
     shared_arrays: Vec<Device>,
     /// The most values that any check so far gives its message.
@@ -94,13 +96,18 @@ pub fn emit(module: &Module) -> Emitted {
 }
 
 /// These kernels for a GPU, under the names that [`kernel_name`] gives. One that has results becomes a device function.
-pub fn emit_for_gpu(module: &Module, kernels: &[FuncId], constants: Vec<DeviceConstant>) -> Emitted {
+pub fn emit_for_gpu(
+    module: &Module,
+    kernels: &[FuncId],
+    constants: Vec<DeviceConstant>,
+    bounds: LaunchBounds,
+) -> Emitted {
     let role = |id: FuncId| (id, if module.funcs[id].results.is_empty() { Role::Kernel } else { Role::Exported });
     let mut funcs = module.reachable(kernels);
     // A kernel reports as many values as any check in it or in a callee has.
     funcs.reverse();
     let roles: Vec<_> = kernels.iter().copied().map(role).collect();
-    emit_all(module, funcs, &roles, Shared { gpu: true, constants, ..Shared::default() })
+    emit_all(module, funcs, &roles, Shared { gpu: true, constants, bounds, ..Shared::default() })
 }
 
 /// Profilers show it, so it has what it can keep of the function's own name.
@@ -223,7 +230,8 @@ impl Writer<'_> {
         };
         self.region(func.body);
         self.epilogue();
-        (format!("{head} {name}({params}) #0"), format!(" {{\nstart:\n{}{}}}\n", self.frame, self.text))
+        let bounds = if self.role == Role::Kernel { self.shared.bounds.attributes() } else { String::new() };
+        (format!("{head} {name}({params}) #0{bounds}"), format!(" {{\nstart:\n{}{}}}\n", self.frame, self.text))
     }
 
     fn line(&mut self, line: std::fmt::Arguments) {

@@ -33,6 +33,7 @@ impl Writer<'_> {
             Allocate { zeroed, slot } => return self.allocate(op, zeroed, slot),
             Stack(bytes) => return self.stack(op, bytes),
             Keep => return,
+            Math(function) if self.shared.gpu => return self.approximate(op, function),
             Math(function) => {
                 let name = format!("oxjit_{}_f{}", function.name(), self.func.lane(op.result()).bits());
                 return self.call_c(op, &name, Effect::Pure);

@@ -119,7 +119,8 @@ impl Launch {
         let launch = oxjit_compile::Launch { grid, block, shared: self.sharedmem, stream: &stream };
         // SAFETY: the entry is the one for these types and this device, and each array's memory outlasts the work.
         let run = || unsafe { compiled.program.launch(launch, words) };
-        run_with_arrays(py, compiled, arrays, &stream, || Ok(if device.is_gpu() { run() } else { py.detach(run) }))?;
+        // A GPU's queue may be full, and then a launch waits too.
+        run_with_arrays(py, compiled, arrays, &stream, || Ok(py.detach(run)))?;
         if self.waits { py.detach(|| stream.synchronize()).or_raise() } else { Ok(()) }
     }
 }
@@ -186,6 +187,16 @@ impl Launch {
     /// Launches with arguments that `_stage` has brought to the device.
     fn _run<'py>(&self, py: Python<'py>, values: Vec<Bound<'py, PyAny>>, arrays: Vec<Py<DeviceArray>>) -> PyResult<()> {
         self.launch(py, &values, &arrays.iter().map(Py::get).collect::<Vec<_>>())
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        if self.stream.is_some() {
+            return Err(PyTypeError::new_err(
+                "a launch on a stream cannot be pickled, since a stream is of one process",
+            ));
+        }
+        let arguments = (&self.dispatcher, self.waits, self.griddim, self.blockdim, py.None(), self.sharedmem);
+        (py.get_type::<Launch>(), arguments).into_pyobject(py)
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

@@ -116,8 +116,17 @@ impl Destination {
 
     /// A CUDA kernel. Without a `capability` its code is for the CPU.
     #[staticmethod]
-    fn kernel(capability: Option<(u32, u32)>, checks_indices: bool, is_device_function: bool) -> Destination {
-        let program = oxjit_compile::Destination::Kernel { capability, checks_indices };
+    fn kernel(
+        capability: Option<(u32, u32)>,
+        checks_indices: bool,
+        approximates: bool,
+        bounds: [Option<u32>; 3],
+        is_device_function: bool,
+    ) -> Destination {
+        let options = oxjit_compile::GpuOptions { skips_index_checks: !checks_indices, contracts: true, approximates };
+        let [max_threads, min_blocks, max_registers] = bounds;
+        let bounds = oxjit_compile::LaunchBounds { max_threads, min_blocks, max_registers };
+        let program = oxjit_compile::Destination::Kernel { capability, options, bounds };
         Destination { entry: Entry::Kernel, program, may_return: is_device_function }
     }
 }

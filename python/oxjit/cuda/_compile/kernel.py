@@ -12,7 +12,14 @@ from oxjit._dispatch.base import mistake, plain_function, signature_codes
 from oxjit._dispatch.dispatcher import Dispatcher
 from oxjit._dispatch.options import check_options
 from oxjit._dispatch.target import Target
-from oxjit.cuda._compile.targets import DEVICE_FUNCTION, PORTABLE, Capability, KernelTarget, capability_of
+from oxjit.cuda._compile.targets import (
+    DEVICE_FUNCTION,
+    PORTABLE,
+    Capability,
+    KernelTarget,
+    capability_of,
+    launch_bounds,
+)
 from oxjit.cuda._memory.staging import KernelStaging
 from oxjit.cuda._runtime.devices import current, is_available
 from oxjit.cuda._runtime.streams import resolve
@@ -42,7 +49,8 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     device: make a device function, which may return a value and cannot be launched.
     debug: check indices and divisors on a GPU too, and wait for each launch so that a failure is raised at the call.
     boundscheck: check indices on a GPU too, and raise at the next synchronisation.
-    fastmath: True, or a set of flags; allows float arithmetic to be regrouped.
+    fastmath: True, or a set of flags; allows float arithmetic to be regrouped, and a GPU's approximate functions.
+    launch_bounds, max_registers: limit a thread's registers, so that a block of that size can be launched.
     """
     options = checked_options("cuda.jit", {**options, "device": device})
     signatures = parse_all(func_or_sig) if is_signature(func_or_sig) else []
@@ -58,6 +66,7 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
 
 def checked_options(decorator: str, options: Mapping[str, Any]) -> dict[str, Any]:
     check_options(decorator, options, _OWN_OPTIONS)
+    launch_bounds(options)
     for name in ("link", "extensions"):
         if options.get(name):
             raise NotImplementedError(

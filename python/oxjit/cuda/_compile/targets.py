@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
 
 from oxjit import _native, config
 from oxjit._dispatch.dispatcher import Dispatcher
@@ -22,6 +24,22 @@ FOR_DEVICE = ContextVar("FOR_DEVICE", default=False)
 
 def capability_of(device: _native.CudaDevice) -> Capability | None:
     return device.compute_capability if device.is_gpu else None
+
+
+def launch_bounds(options: Mapping[str, Any]) -> tuple[int | None, ...]:
+    """The most threads in a block, the fewest blocks on a multiprocessor, and the most registers in a thread."""
+    given, registers = options.get("launch_bounds"), options.get("max_registers")
+    bounds = given if isinstance(given, tuple) else () if given is None else (given,)
+    if len(bounds) > 3 or not all(isinstance(bound, Integral) and 1 <= int(bound) <= 1024 for bound in bounds):
+        raise ValueError(
+            "`launch_bounds` is the most threads in a block, from 1 to 1024, or a tuple of that and the fewest blocks "
+            f"on a multiprocessor, not {given!r}"
+        )
+    if registers is not None and not (isinstance(registers, Integral) and 1 <= int(registers) <= 255):
+        raise ValueError(f"`max_registers` is a number from 1 to 255, not {registers!r}")
+    # A third bound is on clusters of blocks, which no launch here has.
+    threads, blocks = (*bounds, None, None)[:2]
+    return threads, blocks, options.get("max_registers")
 
 
 class _DeviceTarget(Target):
@@ -50,7 +68,12 @@ class KernelTarget(_DeviceTarget):
         options = function.targetoptions
         asked = options.get("boundscheck") if config.BOUNDSCHECK is None else config.BOUNDSCHECK
         checks_indices = bool(options.get("debug") if asked is None else asked)
-        return _native.Destination.kernel(self.capability, checks_indices, self.is_device_function)
+        fastmath = options.get("fastmath")
+        approximates = fastmath is True or bool(fastmath and {"afn", "fast"}.intersection(fastmath))
+        bounds = launch_bounds(options)
+        return _native.Destination.kernel(
+            self.capability, checks_indices, approximates, bounds, self.is_device_function
+        )
 
 
 @dataclass(frozen=True)

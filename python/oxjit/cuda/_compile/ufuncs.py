@@ -31,6 +31,10 @@ from oxjit.types._signatures import parameter_names
 from oxjit.types._typeof import dtype_name
 
 
+def _weak(value: Any) -> Any:
+    return value.item() if isinstance(value, np.number) else value
+
+
 class _Call:
     """The operands of one call, as device arrays, host arrays, numbers and functions."""
 
@@ -297,7 +301,7 @@ class CudaGUFunc(_OnDevice, GUFunc):
             else:
                 value = call.separate(position, elementwise=False)
                 if not isinstance(value, (np.ndarray, DeviceNDArray)):
-                    value = np.dtype(dtype).type(value)
+                    value = np.dtype(dtype).type(_weak(value))
                 if not isinstance(param, ox.Array):
                     operands.append(
                         Operand(value if isinstance(value, np.generic) else call.on_device(value), 0, dtype)
@@ -340,7 +344,10 @@ class CudaGUFunc(_OnDevice, GUFunc):
             self._functions_fit(call)
             outputs = [] if any(each is None for each in call.outputs) else call.outputs
             # A loop for exactly the outputs' dtypes is best, but results can be converted.
-            for known in ([*given, *(call.type_of(*each) for each in enumerate(outputs, self.nin))], given):
+            exact = [*given, *(call.type_of(*each) for each in enumerate(outputs, self.nin))]
+            # At worst a NumPy number is narrowed, as a Python one is.
+            weak = [call.type_of(at, _weak(value)) for at, value in enumerate(call.inputs)]
+            for known in (exact, given, weak):
                 try:
                     return with_functions(signature_for(self, known), given)
                 except TypingError as error:

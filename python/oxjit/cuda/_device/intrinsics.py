@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oxjit._frontend.primitives import allocate, apply, bitcast, device, refuse, select
+from oxjit._frontend.primitives import apply, bitcast, device, refuse, select
 from oxjit._native import ThreadRegister
 from oxjit.lib._arguments import as_dtype, as_shape, is_constant
 
@@ -52,7 +52,7 @@ class local:
         """An array of the thread's own."""
         if not is_constant(shape):
             refuse("the shape of a local array must be a constant", "use a global or a literal")
-        return allocate(as_shape(shape), as_dtype(dtype), False)
+        return np.empty(shape, dtype)
 
 
 class const:
@@ -154,8 +154,9 @@ def match_any_sync(mask, value):
 
 
 def match_all_sync(mask, value):
-    agree = match_any_sync(mask, value) == ballot_sync(mask, True)
-    return select(agree, np.uint32(mask), np.uint32(0)), agree
+    present = ballot_sync(mask, True)
+    agree = match_any_sync(mask, value) == present
+    return select(agree, present, np.uint32(0)), agree
 
 
 def activemask():

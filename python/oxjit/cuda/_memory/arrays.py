@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any
 
@@ -17,6 +17,7 @@ from oxjit.cuda._memory.geometry import (
     as_dtype,
     as_order,
     broadcast_strides,
+    order_like,
     order_of,
     reach,
     view_key,
@@ -381,10 +382,10 @@ def device_array(
 
 def device_array_like(ary: Any, stream: Any = 0) -> DeviceNDArray:
     """An uninitialised device array with the shape, dtype and order of another array."""
-    return allocate(plan_like(ary), resolve(stream))
+    return allocate(plan_like(ary, order_like), resolve(stream))
 
 
-def plan_like(array: Any) -> Plan:
+def plan_like(array: Any, order: Callable[[Any], Any] = order_of) -> Plan:
     present = _on_device(array, 0)
     model = np.asarray(array) if present is None else present._phantom
-    return Plan(model.shape, model.dtype, None, order_of(model))
+    return Plan(model.shape, model.dtype, None, order(model))

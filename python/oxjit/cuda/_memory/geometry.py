@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,13 @@ def reach(shape: Shape, strides: Shape | None, itemsize: int) -> tuple[int, int]
 def order_of(array: Any) -> Any:
     """The order for a contiguous copy of a host array or a phantom."""
     return "F" if array.flags.fnc else "C"
+
+
+def order_like(array: Any) -> Any:
+    """As `order_of`, but a view with gaps keeps its order too, as in `np.empty_like`."""
+    steps = [abs(stride) for extent, stride in zip(array.shape, array.strides, strict=True) if extent > 1]
+    is_by_columns = len(steps) > 1 and all(0 < inner < outer for inner, outer in pairwise(steps))
+    return "F" if is_by_columns else order_of(array)
 
 
 def as_order(order: Any, array: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import operator
 import threading
@@ -17,6 +18,11 @@ from oxjit.cuda._runtime.loans import end_finished_loans
 
 #: The handles of the default streams in the exchange protocols. The driver also knows the first as 0.
 LEGACY, PER_THREAD = 1, 2
+
+
+class _Handle(ctypes.c_void_p):
+    def __int__(self) -> int:
+        return self.value or 0
 
 
 class Stream(CudaStream):
@@ -39,10 +45,8 @@ class Stream(CudaStream):
 
     @property
     def handle(self) -> Any:
-        """The driver's handle, as a `ctypes.c_void_p`."""
-        import ctypes
-
-        return ctypes.c_void_p(self._handle)
+        """The driver's handle, as a `ctypes.c_void_p` that `int` also takes."""
+        return _Handle(self._handle)
 
     def synchronize(self) -> None:
         """Waits for the work queued so far."""

@@ -18,11 +18,12 @@
 //! GPU may choose. No thread passes a collective until all the live ones that it waits for have arrived. If they never
 //! can, the launch raises.
 //!
-//! Left out: threads that wait for each other by spinning on memory, which here would spin for ever.
+//! Left out: a thread that waits for another block, or by plain loads, which may spin for ever as it may on a GPU.
 
 use super::resume::{self, Cut};
-use super::{guards, rules};
+use super::{guards, rules, spinning};
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
+use crate::tuning;
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
 
@@ -31,7 +32,8 @@ const EXCHANGED: usize = 4;
 
 /// The result takes the grid's extents, the block's and the size of dynamic shared memory, before the arguments.
 pub fn loop_over_blocks(func: &Func) -> Func {
-    let func = &resume::uncount(func);
+    let taking_turns = spinning::take_turns(func);
+    let func = &resume::uncount(taking_turns.as_ref().unwrap_or(func));
     let mut b = Builder::new(&func.name);
     let mut copier = Copier::new(func);
     let cuts = resume::cuts(func);
@@ -260,6 +262,11 @@ impl Rewrite for Block<'_> {
             &OpKind::Stack(bytes) if let Some(&array) = self.arrays.get(&op.result()) => {
                 let own = b.binary_int(Binary::Mul, self.thread, bytes.into());
                 b.offset(array, own)
+            }
+            // The caller's stack may have no room for it.
+            &OpKind::Stack(bytes) if i64::from(bytes) > tuning::MAX_STACKED_BYTES => {
+                let one = b.int(1);
+                allocate(b, one, bytes)
             }
             _ if let Some(number) = self.cuts.iter().position(|cut| cut.collective == id) => {
                 let operands = copier.get_all(b, &op.args);

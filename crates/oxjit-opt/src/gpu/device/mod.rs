@@ -6,6 +6,7 @@ mod resume;
 mod rules;
 mod scalar;
 mod special;
+mod spinning;
 
 pub use blocks::loop_over_blocks;
 pub use rules::{check_host, check_kernels, shared_bytes};
