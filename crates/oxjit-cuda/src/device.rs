@@ -84,9 +84,6 @@ impl Device {
             call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, raw))?;
         }
         let get = |which| attribute(raw, which).map(|value| value as u32);
-        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
-        let compute_capability =
-            (get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?, get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?);
         let limits = Limits {
             threads_per_block: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             block: [
@@ -105,8 +102,11 @@ impl Device {
         Ok(Device(Box::leak(Box::new(State {
             raw: Some(raw),
             ordinal,
-            name,
-            compute_capability,
+            name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
+            compute_capability: (
+                get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+                get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            ),
             multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             limits,
             has_pool: get(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0,

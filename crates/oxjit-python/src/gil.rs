@@ -33,3 +33,8 @@ pub fn share_with_workers() {
         with_gil(|py| py.detach(|| work.run()));
     });
 }
+
+/// Lets other threads have the GIL while one waits for a GPU. As Python exits, the wait just goes ahead.
+pub fn release_in_device_waits() {
+    oxjit_cuda::set_around_waits(|wait| _ = Python::try_attach(|py| py.detach(wait)));
+}

@@ -105,6 +105,7 @@ mod _native {
         crate::errors::silence_panics();
         crate::hooks::paths(module.py())?;
         crate::signals::listen();
+        crate::gil::release_in_device_waits();
         crate::gil::share_with_workers();
         crate::marshal::classes::load(&module.py().get_type::<Dispatcher>())
     }

@@ -8,7 +8,6 @@ use std::sync::{Mutex, PoisonError};
 static RAISED: Mutex<Option<PyErr>> = Mutex::new(None);
 
 pub fn listen() {
-    oxjit_cuda::set_around_waits(|wait| _ = Python::try_attach(|py| py.detach(wait)));
     oxjit_runtime::set_interrupt_check(|| {
         crate::gil::with_gil(|py| {
             let Err(error) = py.check_signals() else { return false };
