@@ -23,7 +23,7 @@ pub use failure::{Detail, Failure};
 pub use gpu::{ConstantData, RunError, explain_fault};
 pub use kernel::Launch;
 pub use offload::{HostBuffer, Storage};
-pub use oxjit_llvm::{HostTarget, LaunchBounds, StartUp};
+pub use oxjit_llvm::{HostTarget, LaunchBounds, StartUp, set_fork_handlers};
 pub use oxjit_opt::{GpuOptions, Plan};
 pub use program::{Destination, Program, check_unwritten};
 pub use stages::Stages;

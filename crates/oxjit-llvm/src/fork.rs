@@ -13,7 +13,7 @@ pub(crate) struct NoFork(());
 
 impl NoFork {
     pub fn enter() -> Self {
-        set_handlers();
+        set_fork_handlers();
         loop {
             THREADS_INSIDE.fetch_add(1, SeqCst);
             let guard = Self(());
@@ -38,8 +38,10 @@ fn wait_for_zero(count: &AtomicUsize) {
     }
 }
 
+/// A fork that has already begun runs no handler that is set now, so call this before another thread can fork.
+///
 /// A `Once` could itself be caught half done by a fork. Racing threads may each set the handlers, which is harmless.
-fn set_handlers() {
+pub fn set_fork_handlers() {
     extern "C" fn before() {
         FORKS_WAITING.fetch_add(1, SeqCst);
         wait_for_zero(&THREADS_INSIDE);

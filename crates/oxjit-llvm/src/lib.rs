@@ -15,6 +15,7 @@ pub use emit::{
     C_HANDLER, DeviceConstant, ENTRY, Emitted, LaunchBounds, emit, emit_c_entry, emit_for_gpu, kernel_name,
 };
 pub use error::Error;
+pub use fork::set_fork_handlers;
 pub use link::{Linked, link};
 pub use machine::{assembly, compile_object, ptx};
 pub use parallel::compile_objects;

@@ -104,6 +104,8 @@ mod _native {
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         crate::errors::silence_panics();
         crate::hooks::paths(module.py())?;
+        // Python forks with the GIL, which this thread has now and a compiling one does not.
+        oxjit_compile::set_fork_handlers();
         crate::signals::listen();
         crate::gil::release_in_device_waits();
         crate::gil::share_with_workers();
