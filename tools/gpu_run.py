@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -60,13 +61,16 @@ class Run:
             return {}
         listing = (self.output / "collect.log").read_text()
         groups = set(re.findall(r"(?m)^tests/cuda/test_(\w+)\.py::", listing))
-        outcomes = {}
-        for group in (*FIRST_GROUPS, *sorted(groups.difference(FIRST_GROUPS))):
+        order = (*FIRST_GROUPS, *sorted(groups.difference(FIRST_GROUPS)))
+
+        def outcome(group: str) -> str | None:
             limit = min(GROUP_SECONDS, self.seconds_until(TESTS_SECONDS))
-            outcomes[group] = self.python(group, limit, *pytest, f"tests/cuda/test_{group}.py")
-            if outcomes[group]:
-                print(f"{group}: {outcomes[group]}", flush=True)
-        return outcomes
+            if summary := self.python(group, limit, *pytest, f"tests/cuda/test_{group}.py"):
+                print(f"{group}: {summary}", flush=True)
+            return summary
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return dict(zip(order, pool.map(outcome, order), strict=True))
 
     def python(self, name: str, limit: float, *arguments: str | Path) -> str | None:
         """The last line that a child prints, or None if it fails. All that it prints goes to a log."""
