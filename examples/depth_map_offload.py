@@ -14,7 +14,7 @@ from oxjit import cuda, njit
 def stretch(bgr):
     grey = 0.114 * bgr[:, :, 0] + 0.587 * bgr[:, :, 1] + 0.299 * bgr[:, :, 2]
     near, far = grey.min(), grey.max()
-    scale = 255 / (far - near) if far > near else 0.0
+    scale = 255 / max(far - near, 1e-9)  # An `if` here would make the host wait for both limits.
     return np.round((grey - near) * scale).astype(np.uint8)
 
 

@@ -8,6 +8,7 @@ The exit status is 1 if a test or a measurement fails; a missed target is only r
 
 import argparse
 import json
+import math
 import os
 import re
 import shutil
@@ -21,25 +22,18 @@ from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-TOTAL_SECONDS, GROUP_SECONDS, TIMING_SECONDS = 450, 60, 40
+TOTAL_SECONDS, GROUP_SECONDS, TIMING_SECONDS = 450, 90, 120
 #: Timings begin by then, whatever tests are left.
-TESTS_SECONDS = 270
+TESTS_SECONDS = 200
 #: If these fail, so will the rest. The other files follow in the order of their names.
 FIRST_GROUPS = ("cuda_launches", "cuda_arrays", "cuda_arithmetic", "cuda_cooperation", "offload", "cuda_streams")
 
-#: A measurement in gpu_timings.py, the module of its peer, and the least ratio of the peer's time to ours.
-COMPARISONS = [
-    ("elementwise", "copy", 0.85),
-    ("elementwise", "cupy", None),
-    ("elementwise", "numba_cuda", 1),
-    ("stencil", "numba_cuda", 1),
-    ("tiled_product", "numba_cuda", 1),
-    ("histogram", "numba_cuda", 1),
-    ("launch", "numba_cuda", 2),
-    ("compile_ptx", "numba_cuda", 5),
-    ("depth_map", "cupy", 2),
-    ("batch_norm", "torch", 1),
-]
+PEERS = ("cupy", "torch", "numba_cuda")
+#: The least ratio of the peer's time to ours, by measurement in gpu_timings.py.
+TARGETS = {"depth_map": 2, "batch_norm": 1}
+#: The bytes that a measurement moves, as a share of those that "copy" does. It should get 90% of that bandwidth.
+TRAFFIC = {"elementwise": 1, "ufunc": 1, "sum": 0.5}
+LAUNCH_SECONDS = 3e-6
 
 
 class Run:
@@ -49,7 +43,6 @@ class Run:
         self.environment = os.environ | {"PYTHONPATH": path, "OXJIT_DEVICE": "cuda"}
         self.environment.setdefault("OXJIT_TEST_DEVICE", "gpu")
         self.failures: list[str] = []
-        self.seconds: dict[str, float | None] = {}
 
     def seconds_until(self, mark: float) -> float:
         return self.start + mark - time.monotonic()
@@ -89,25 +82,34 @@ class Run:
         print(f"FAILED {name}: {cause}: {last} (see {log.name})")
         return None
 
-    def timing(self, name: str, side: str) -> float | None:
-        key = f"{name}-{side}"
-        if key not in self.seconds:
-            answer = self.python(
-                key, TIMING_SECONDS, ROOT / "tools/gpu_timings.py", name, side, *["small"] * self.small
-            )
-            self.seconds[key] = None if answer is None else float(answer)
-        return self.seconds[key]
+    def timings(self, side: str) -> dict[str, float]:
+        launcher = ("-m", "oxjit") if side == "oxjit" else ()
+        self.python(side, TIMING_SECONDS, *launcher, ROOT / "tools/gpu_timings.py", side, *["--small"] * self.small)
+        lines = re.findall(r"(?m)^seconds (\w+) (\S+)$", (self.output / f"{side}.log").read_text(errors="replace"))
+        for name, value in lines:
+            if math.isnan(float(value)):
+                self.failures.append(f"{side} {name}")
+                print(f"FAILED {name} (see {side}.log)")
+        return {name: float(value) for name, value in lines if not math.isnan(float(value))}
 
-    def compare(self, name: str, peer: str, target: float | None) -> None:
-        ours = self.timing(name, "oxjit")
-        if ours is None:
-            return
-        line = f"{name:14} oxjit {ours * 1e6:10.1f} us   {peer:10}"
-        if peer != "copy" and find_spec(peer) is None:
-            print(f"{line} is not installed")
-        elif theirs := self.timing(name, peer):
-            verdict = "" if target is None else f"   target {target}: {'met' if theirs / ours >= target else 'MISSED'}"
-            print(f"{line} {theirs * 1e6:10.1f} us   ratio {theirs / ours:6.2f}{verdict}")
+
+def report(seconds: dict[str, dict[str, float]]) -> None:
+    def verdict(target: str, is_met: bool) -> str:
+        return f"   target {target}: {'met' if is_met else 'MISSED'}"
+
+    for name, ours in seconds["oxjit"].items():
+        line = f"{name:16} oxjit {ours * 1e6:9.1f} us"
+        for peer in PEERS:
+            if theirs := seconds.get(peer, {}).get(name):
+                line += f"   {peer:10} {theirs * 1e6:9.1f} us   ratio {theirs / ours:6.2f}"
+                if name in TARGETS:
+                    line += verdict(str(TARGETS[name]), theirs / ours >= TARGETS[name])
+        if name in TRAFFIC and (copy := seconds["oxjit"].get("copy")):
+            share = TRAFFIC[name] * copy / ours
+            line += f"   {share:.0%} of a copy's bandwidth" + verdict("90%", share >= 0.9)
+        if name == "launch":
+            line += verdict(f"{LAUNCH_SECONDS * 1e6:g} us", ours <= LAUNCH_SECONDS)
+        print(line)
 
 
 def check(run: Run) -> dict[str, object]:
@@ -117,12 +119,12 @@ def check(run: Run) -> dict[str, object]:
     print(f"{device}, CPython {sys.version.split()[0]}", flush=True)
     run.python("record", 60, "tests/cuda/hardware_results.py", "record", run.output / "instructions.npz")
     tests = run.test()
-    for library in ("cupy", "torch"):
-        if find_spec(library) is None:
-            print(f"the exchange tests for {library} did not run: it is not installed")
-    for comparison in COMPARISONS:
-        run.compare(*comparison)
-    return {"device": device, "tests": tests, "seconds": run.seconds}
+    peers = [peer for peer in PEERS if find_spec(peer)]
+    for missing in sorted(set(PEERS).difference(peers)):
+        print(f"nothing was tested or timed beside {missing}: it is not installed")
+    seconds = {side: run.timings(side) for side in ("oxjit", *peers)}
+    report(seconds)
+    return {"device": device, "tests": tests, "seconds": seconds}
 
 
 def main() -> int:

@@ -1,112 +1,82 @@
-"""Takes one measurement for gpu_run.py, and prints its seconds.
+"""Times one side for gpu_run.py. It prints `seconds NAME VALUE` for each measurement.
 
-usage: gpu_timings.py NAME SIDE [small]
+usage: gpu_timings.py SIDE [--small] [NAME...]
+
+The side "oxjit" runs under `python -m oxjit`, so that `numba` names it.
 """
 
+import functools
 import importlib
 import math
+import os
 import statistics
 import sys
 import time
+import traceback
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+import numba
 import numpy as np
+from numba import cuda, float32
 
-NAME, SIDE, SMALL = sys.argv[1], sys.argv[2], sys.argv[3:] == ["small"]
+sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmarks"))
+from gpu_kernels import CASES
+
+SIDE, SMALL = sys.argv[1], "--small" in sys.argv
 #: The side of a square input. Its float32 elements must overflow the GPU's caches.
-EXTENT = 32 if SMALL else 8192
-TILE = 16
-
-warnings.simplefilter("ignore")
-package: Any = importlib.import_module("numba" if SIDE == "numba_cuda" else "oxjit")
-cuda: Any = importlib.import_module(f"{package.__name__}.cuda")
-float32 = package.float32
-rng = np.random.default_rng(0)
+N = 64 if SMALL else 8192
+xp: Any = importlib.import_module("cupy") if SIDE == "cupy" else np
 
 
-def seconds(work: Callable[[], object], calls: int = 20) -> float:
-    """The median over batches of calls. Every library here works in the context that `synchronize` waits for."""
-    batches, calls = [], 1 if SMALL else calls
-    for _ in range(8):
+@functools.cache
+def floats(*shape: int, dtype: type = np.float32) -> np.ndarray:
+    return np.random.default_rng(0).random(shape, dtype)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """The median over batches of about 20 ms. Every library here works in the context that `synchronize` waits for."""
+
+    def batch(calls: int) -> float:
         start = time.perf_counter()
         for _ in range(calls):
             work()
         cuda.synchronize()
-        batches.append((time.perf_counter() - start) / calls)
-    return statistics.median(batches[1:])
+        return (time.perf_counter() - start) / calls
+
+    first = batch(1)
+    if SMALL:
+        return first
+    calls = math.ceil(0.02 / batch(3))
+    return statistics.median(batch(calls) for _ in range(5))
 
 
-def square(extent: int = EXTENT) -> tuple[np.ndarray, Any, Any]:
-    host = rng.random((extent, extent), np.float32)
-    return host, cuda.to_device(host), cuda.to_device(np.zeros_like(host))
+def copy() -> float:
+    x, out = cuda.to_device(floats(4 * N * N)), cuda.device_array(4 * N * N, np.float32)
+    return seconds(lambda: out.copy_to_device(x))
 
 
-def elementwise() -> float:
-    """One float32 read and one written for each element, as in a copy."""
-    host, x, out = square()
-    host, x, out = host.ravel(), x.ravel(), out.ravel()
-    if SIDE == "copy":
-        return seconds(lambda: out.copy_to_device(x))
-    if SIDE == "cupy":
-        cupy = importlib.import_module("cupy")
-        ufunc = cupy.ElementwiseKernel("float32 x", "float32 y", "y = x * x + x")
-        theirs = cupy.asarray(x), cupy.asarray(out)
-        taken = seconds(lambda: ufunc(*theirs))
-    else:
-
-        @package.vectorize(["float32(float32)"], target="cuda")
-        def ufunc(x):
-            return x * x + x
-
-        taken = seconds(lambda: ufunc(x, out=out))
-    np.testing.assert_allclose(out.copy_to_host()[::997], (host * host + host)[::997], rtol=1e-6)
-    return taken
+def upload() -> float:
+    out = cuda.device_array(N * N, np.float32)
+    return seconds(lambda: out.copy_to_device(floats(N * N)))
 
 
-def stencil() -> float:
-    @cuda.jit
-    def smooth(x, out):
-        j, i = cuda.grid(2)
-        if 0 < i < x.shape[0] - 1 and 0 < j < x.shape[1] - 1:
-            out[i, j] = x[i - 1, j] + x[i + 1, j] + x[i, j - 1] + x[i, j + 1]
-
-    host, x, out = square()
-    taken = seconds(lambda: smooth[(EXTENT // 32, EXTENT // 8), (32, 8)](x, out))
-    np.testing.assert_allclose(out.copy_to_host()[1, 1:-1], host[0, 1:-1] + host[2, 1:-1] + host[1, :-2] + host[1, 2:])
-    return taken
+def download() -> float:
+    x, out = cuda.to_device(floats(N * N)), np.ones(N * N, np.float32)
+    return seconds(lambda: x.copy_to_host(out))
 
 
-def tiled_product() -> float:
-    @cuda.jit
-    def product(a, b, c):
-        left, right = cuda.shared.array((TILE, TILE), float32), cuda.shared.array((TILE, TILE), float32)
-        column, row = cuda.grid(2)
-        x, y, total = cuda.threadIdx.x, cuda.threadIdx.y, float32(0)
-        for start in range(0, a.shape[1], TILE):
-            left[y, x], right[y, x] = a[row, start + x], b[start + y, column]
-            cuda.syncthreads()
-            for k in range(TILE):
-                total += left[y, k] * right[k, x]
-            cuda.syncthreads()
-        c[row, column] = total
+def ufunc() -> float:
+    @numba.vectorize(["float32(float32)"], target="cuda")
+    def grow(x):
+        return x * x + x
 
-    host, a, c = square(min(EXTENT, 2048))
-    taken = seconds(lambda: product[(len(a) // TILE,) * 2, (TILE, TILE)](a, a, c), calls=5)
-    np.testing.assert_allclose(c.copy_to_host()[0], host[0] @ host, rtol=1e-4)
-    return taken
-
-
-def histogram() -> float:
-    @cuda.jit
-    def count(values, bins):
-        for i in range(cuda.grid(1), values.size, cuda.gridsize(1)):
-            cuda.atomic.add(bins, int(values[i] * bins.size), 1)
-
-    values, bins = square()[1].ravel(), cuda.to_device(np.zeros(4096, np.int32))
-    taken = seconds(lambda: count[EXTENT // 8, 256](values, bins), calls=5)
-    np.testing.assert_equal(bins.copy_to_host().sum(), values.size * 8 * (1 if SMALL else 5))
+    host = floats(4 * N * N)
+    x, out = cuda.to_device(host), cuda.device_array_like(host)
+    taken = seconds(lambda: grow(x, out=out))
+    np.testing.assert_allclose(out.copy_to_host()[::997], host[::997] ** 2 + host[::997], rtol=1e-6)
     return taken
 
 
@@ -118,7 +88,7 @@ def launch() -> float:
         out[0] = a * x[0] + y[0]
 
     x, y, out = (cuda.to_device(np.ones(1)) for _ in range(3))
-    return seconds(lambda: axpy[1, 1](2.0, x, y, out), calls=2000)
+    return seconds(lambda: axpy[1, 1](2.0, x, y, out))
 
 
 def compile_ptx() -> float:
@@ -137,23 +107,17 @@ def compile_ptx() -> float:
     return statistics.median(times[1:])
 
 
-def depth_map() -> float:
-    xp: Any = importlib.import_module("cupy") if SIDE == "cupy" else np
-
-    def stretch(bgr):
-        grey = 0.114 * bgr[:, :, 0] + 0.587 * bgr[:, :, 1] + 0.299 * bgr[:, :, 2]
-        near, far = grey.min(), grey.max()
-        return xp.round(255 * (grey - near) / (far - near)).astype(xp.uint8)
-
-    bgr = cuda.to_device(rng.integers(3, 250, (EXTENT // 4, EXTENT // 2, 3), np.uint8))
-    work, bgr = (stretch, xp.asarray(bgr)) if SIDE == "cupy" else (package.njit(stretch, target="cuda"), bgr)
-    return seconds(lambda: work(bgr))
+def kernel(name: str) -> float:
+    grid, block, *args = CASES[name].launch(N)
+    args = [cuda.to_device(arg) if isinstance(arg, np.ndarray) else arg for arg in args]
+    configured = cuda.jit(CASES[name].function)[grid, block]
+    return seconds(lambda: configured(*args))
 
 
 def batch_norm() -> float:
     """Training, forward and backward."""
-    rows, features = EXTENT // 2, EXTENT // 8
-    x, dy = (cuda.to_device(rng.random((rows, features), np.float32)) for _ in range(2))
+    rows, features = 2 * N, N // 8
+    x, dy = (cuda.to_device(part) for part in floats(2, rows, features))
     if SIDE == "oxjit":
         layer = importlib.import_module("oxjit.nn").BatchNorm(features, device="cuda")
         return seconds(lambda: (layer.forward(x, True), layer.backward(dy)))
@@ -162,5 +126,87 @@ def batch_norm() -> float:
     return seconds(lambda: torch.autograd.grad(layer(x), [x, *layer.parameters()], dy))
 
 
+def depth_map(bgr):
+    grey = 0.114 * bgr[:, :, 0] + 0.587 * bgr[:, :, 1] + 0.299 * bgr[:, :, 2]
+    near, far = grey.min(), grey.max()
+    return np.round(255 * (grey - near) / (far - near)).astype(np.uint8)
+
+
+def softmax(x):
+    weights = np.exp(x - x.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def image(rows: int) -> np.ndarray:
+    return (3 + floats(rows, 2 * rows, 3) * 247).astype(np.uint8)
+
+
+def dominant(n: int) -> np.ndarray:
+    return floats(n, n, dtype=np.float64) + n * np.eye(n)
+
+
+#: Array code, which NumPy hands to CuPy when it is given CuPy's arrays, and a maker of its arguments.
+PROGRAMS: dict[str, tuple[Callable[..., Any], Callable[[], list[np.ndarray]]]] = {
+    "elementwise": (lambda x: x * x + x, lambda: [floats(4 * N * N)]),
+    "sum": (lambda x: x.sum(keepdims=True), lambda: [floats(4 * N * N)]),
+    "row_sums": (lambda x: x.sum(axis=1), lambda: [floats(N, N)]),
+    "column_sums": (lambda x: x.sum(axis=0), lambda: [floats(N, N)]),
+    "depth_map": (depth_map, lambda: [image(N // 4)]),
+    "small_depth_map": (depth_map, lambda: [image(N // 32)]),
+    "softmax": (softmax, lambda: [floats(N, N)]),
+    "broadcast": (lambda x, row: x * row, lambda: [floats(N, N), floats(N)]),
+    "add_transpose": (lambda x: x + x.T, lambda: [floats(N, N)]),
+    "cumsum": (lambda x: x.cumsum(), lambda: [floats(N * N // 2, dtype=np.float64)]),
+    "mask": (lambda x: x[x > 0.5], lambda: [floats(N * N)]),
+    "np_histogram": (lambda x: np.histogram(x, 256, (0, 1))[0], lambda: [floats(N * N // 4)]),
+    "sort": (lambda x: np.sort(x), lambda: [floats(N * N // 4)]),
+    "median": (lambda x: x - np.median(x), lambda: [floats(N * N // 4)]),
+    "fft": (lambda x: np.fft.rfft(x), lambda: [floats(N // 4, N // 2)]),
+    "product": (lambda x: x @ x, lambda: [floats(N // 2, N // 2)]),
+    "thin_product": (lambda x: x @ x.T, lambda: [floats(64, N * N // 64)]),
+    "solve": (lambda a, b: np.linalg.solve(a, b), lambda: [dominant(N // 4), floats(N // 4, dtype=np.float64)]),
+}
+
+
+def program(name: str) -> float:
+    function, make = PROGRAMS[name]
+    host = make()
+    if SIDE == "cupy":
+        args = [xp.asarray(arg) for arg in host]
+        return seconds(lambda: function(*args))
+    compiled, args = numba.njit(function, target="cuda"), [cuda.to_device(arg) for arg in host]
+    taken, expected = seconds(lambda: compiled(*args)), function(*host)
+    error = np.abs(compiled(*args).copy_to_host() - expected).max()
+    if not error <= 1e-4 * np.abs(expected).max():
+        raise AssertionError(f"the result is off by {error}")
+    return taken
+
+
+def measurements() -> dict[str, Callable[[], float]]:
+    numbas = {f.__name__: f for f in (launch, ufunc, upload, download, compile_ptx)}
+    numbas |= {name: functools.partial(kernel, name) for name in CASES}
+    cupys = {name: functools.partial(program, name) for name in PROGRAMS}
+    torchs = {"batch_norm": batch_norm}
+    ours = {"copy": copy} | cupys | torchs | numbas
+    return {"oxjit": ours, "numba_cuda": numbas, "cupy": cupys, "torch": torchs}[SIDE]
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    known = measurements()
+    names = [name for name in sys.argv[2:] if name != "--small"] or list(known)
+    while names:
+        name = names.pop(0)
+        try:
+            print("seconds", name, known[name](), flush=True)
+        except Exception:
+            traceback.print_exc()
+            print("seconds", name, "nan", flush=True)
+            # A fault on a GPU spoils all later work in its process.
+            start = sys.orig_argv[: sys.orig_argv.index(SIDE, sys.orig_argv.index(sys.argv[0])) + 1]
+            if names:
+                os.execv(sys.executable, [*start, *["--small"] * SMALL, *names])
+
+
 if __name__ == "__main__":
-    print(globals()[NAME]())
+    main()

@@ -106,6 +106,7 @@ _HOOKS = {
     "warn_of_slip": "oxjit._diagnostics.warnings:warn_of_slip",
     "interpreter_fault": "oxjit._dispatch.stages:InterpreterFault",
     "not_interpretable": "oxjit._dispatch.stages:NotInterpretable",
+    "drop_own_frames": "oxjit.cuda._runtime.errors:drop_own_frames",
     "cuda_errors": "oxjit.cuda._runtime.errors",
     "kernels_by_number": "oxjit.cuda._runtime.errors:kernels",
 }

@@ -14,7 +14,14 @@ os.environ["OXJIT_DEVICE"] = "cpu" if DEVICE == "cpu" else "cuda"
 
 _LIBRARIES = {"cupy": "test_cuda_with_cupy.py", "torch": "test_cuda_with_torch.py"}
 _ONLY_ON = {
-    "cpu": ["test_cuda_devices.py", "test_cuda_driver.py", "test_cuda_cpu_checks.py", "test_cuda_ptx.py"],
+    "cpu": [
+        "test_cuda_devices.py",
+        "test_cuda_driver.py",
+        "test_cuda_cpu_checks.py",
+        "test_cuda_ptx.py",
+        "test_cuda_races.py",
+    ],
+    "standin": ["test_offload_costs.py"],
     "gpu": list(_LIBRARIES.values()),
 }
 collect_ignore = [name for device, names in _ONLY_ON.items() if device != DEVICE for name in names]

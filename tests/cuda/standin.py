@@ -6,6 +6,7 @@ crates/oxjit-cuda-standin/README.md describes the driver, its settings and its c
 import contextlib
 import ctypes
 import functools
+import gc
 import os
 import sys
 from pathlib import Path
@@ -51,6 +52,18 @@ def counter(name):
     if load().standinCounter(name.encode(), ctypes.byref(value)):
         raise KeyError(name)
     return value.value
+
+
+@contextlib.contextmanager
+def counting(*names):
+    """Gives a dict, which then gets how much these counters have grown by the work in the block."""
+    counts = {}
+    gc.collect()  # Unloading an earlier kernel waits for the device.
+    load().standinCountSectors(1)
+    before = [counter(name) for name in names]
+    yield counts
+    load().standinCountSectors(0)
+    counts |= {name: counter(name) - then for name, then in zip(names, before, strict=True)}
 
 
 def last_fault():

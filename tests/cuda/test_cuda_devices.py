@@ -43,7 +43,7 @@ def test_the_hardware_script_runs_whole_on_the_stand_in_driver(tmp_path):
         results = json.loads(archive.read("results.json"))
         assert {"instructions.npz", "cuda_launches.log"} <= set(archive.namelist())
     assert next(iter(results["tests"])) == "cuda_launches" and "passed" in results["tests"]["cuda_ufuncs"]
-    assert results["seconds"]["depth_map-oxjit"] > 0
+    assert results["seconds"]["oxjit"]["depth_map"] > 0
 
 
 if os.path.exists("/dev/nvidiactl"):

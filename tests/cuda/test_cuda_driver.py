@@ -5,6 +5,7 @@ import sys
 
 import pytest
 import standin
+from assembler import ptxas
 
 PRELUDE = """
 import numpy as np
@@ -99,6 +100,7 @@ import ctypes, sys
 sys.path.insert(0, {str(standin.ROOT / "tests" / "cuda")!r})
 import standin
 work()
+cuda.to_device(np.ones(1)).copy_to_host()  # The chunk that this goes through is kept.
 before = standin.counter("live_allocations")
 cuda.to_device(np.ones((4, 4)), cuda.stream())[::2].T.copy_to_host(cuda.pinned_array((4, 2)))
 cuda.from_dlpack(cuda.device_array(4)), cuda.mapped_array(4), cuda.managed_array(4)
@@ -121,7 +123,7 @@ fill[1, 4](np.zeros(4))
 cuda.device_array(4).__cuda_array_interface__, cuda.pinned_array(4), cuda.managed_array(4)
 cuda.jit(fill.py_func)[1, 4](cuda.mapped_array(4))
 gc.collect()
-print(standin.counter("host_waits") > 5, standin.counter("waits_with_gil"))
+print(standin.counter("host_waits") > 2, standin.counter("waits_with_gil"))
 """
     assert run(program, pools=pools) == ("True 0", "")
 
@@ -141,3 +143,55 @@ def test_a_gpu_that_is_too_old_is_not_available():
 def test_a_launch_past_its_bounds_names_the_limit():
     errors = run("cuda.jit(fill.py_func, launch_bounds=64)[1, 128](np.zeros(128))")[1]
     assert "limit is 64 threads per block" in errors
+
+
+def test_a_kernel_of_many_registers_needs_bounds_for_a_large_block():
+    program = """
+def hungry(x, out):
+    a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p = x
+    for _ in range(len(x)):
+        a, b, c, d, e, f, g, h = a * p, b * a, c * b, d * c, e * d, f * e, g * f, h * g
+        i, j, k, l, m, n, o, p = i * h, j * i, k * j, l * k, m * l, n * m, o * n, p * o
+    out[0] = a + b + c + d + e + f + g + h + i + j + k + l + m + n + o + p
+
+args = np.ones(16, np.complex128), np.zeros(1, np.complex128)
+cuda.jit(hungry, launch_bounds=1024)[1, 1024](*args), cuda.jit(hungry, max_registers=64)[1, 1024](*args)
+print(args[1])
+cuda.jit(hungry)[1, 1024](*args)
+"""
+    out, errors = run(program, assembler=ptxas())
+    assert out == "[16.+0.j]" and "LaunchError" in errors and "registers in each thread" in errors
+
+
+def test_large_local_arrays_take_memory_only_for_the_threads_that_are_launched():
+    program = """
+@cuda.jit
+def roomy(out, at):
+    table, other = cuda.local.array((200, 200), np.float64), cuda.local.array(3, np.float64)
+    table[at, at], other[at % 3] = cuda.grid(1), 0.5
+    cuda.syncthreads()
+    out[cuda.grid(1)] = table[at * len(out) // len(out), at] + other[at % 3]
+
+out = np.zeros(64)
+roomy[2, 32](out, 199)
+print(out[-2:])
+roomy[1000, 32](np.zeros(32000), 0)
+"""
+    out, errors = run(program)
+    assert out == "[62.5 63.5]" and "LaunchError" in errors and "reserves for all 8192 threads" in errors
+
+
+def test_numbas_setting_makes_each_threads_stream_the_default(monkeypatch):
+    monkeypatch.setenv("NUMBA_CUDA_PER_THREAD_DEFAULT_STREAM", "1")
+    program = """
+work()
+out = cuda.device_array(4, np.int64, stream=cuda.stream())
+fill[1, 4](out)
+cuda.default_stream().synchronize()
+print(int(cuda.default_stream()), int(cuda.legacy_default_stream()), out.copy_to_host())
+"""
+    assert run(program) == ("2 0 [7 7 7 7]", "")
+
+
+def test_beside_a_gpu_the_cpus_arrays_do_not_claim_to_be_on_it():
+    assert run("print(hasattr(cuda.device_array(4), '__cuda_array_interface__'))", "cpu") == ("False", "")

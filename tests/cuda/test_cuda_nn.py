@@ -68,15 +68,15 @@ def test_a_device_array_is_never_converted_silently():
 
 if os.environ.get("OXJIT_TEST_DEVICE") == "standin":
 
-    def test_a_training_step_takes_eight_kernels_and_no_transfer():
+    def test_a_training_step_is_two_graphs_and_no_transfer():
         layer, x = BatchNorm(5, device="cuda"), cuda.to_device(np.ones((64, 5), np.float32))
 
         def step():
             layer.backward(layer.forward(x, training=True))
             cuda.synchronize()
-            names = "launches", "htod_copies", "dtoh_copies", "modules_loaded", "live_allocations"
+            names = "launches", "graph_launches", "htod_copies", "dtoh_copies", "modules_loaded", "live_allocations"
             return np.array([standin.counter(name) for name in names])
 
         gc.collect()
         first = step()
-        assert (step() - first).tolist() == [8, 0, 0, 0, 0]
+        assert (step() - first).tolist() == [0, 2, 0, 0, 0, 0]

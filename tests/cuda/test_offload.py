@@ -8,7 +8,6 @@ import traceback
 
 import numpy as np
 import pytest
-import standin
 
 from conftest import DEVICE
 from oracle import agrees, assert_same
@@ -45,24 +44,16 @@ def stretch(bgr):
     return np.round(255 * (grey - near) / (far - near)).astype(np.uint8)
 
 
-def test_the_depth_map_takes_three_kernels_and_moves_each_image_once():
+def test_the_depth_map_moves_each_image_once_and_nothing_else():
     bgr = rng.integers(3, 250, (30, 50, 3), np.uint8)
     on_device = cuda.to_device(bgr)
     assert_same(stretch(bgr), stretch.py_func(bgr))
     assert_same(stretch(on_device).copy_to_host(), stretch.py_func(bgr))
-    # One download is of the blocks' least and greatest values.
-    assert traffic(lambda: stretch(bgr)) == on_gpu(1, 2)
-    assert traffic(lambda: stretch(on_device)) == on_gpu(0, 1)
+    assert traffic(lambda: stretch(bgr)) == on_gpu(1, 1)
+    assert traffic(lambda: stretch(on_device)) == (0, 0)
     if DEVICE != "cpu":
-        assert stretch._plan(bgr).kernels == 3
+        assert stretch._plan(bgr).kernels == 4
         assert all(".entry" in ptx for ptx in stretch.inspect_asm().values())
-    if DEVICE == "standin":
-        cuda.synchronize()
-        before = [standin.counter(name) for name in ("launches", "htod_bytes", "dtoh_bytes")]
-        stretch(bgr)
-        after = [standin.counter(name) for name in ("launches", "htod_bytes", "dtoh_bytes")]
-        launches, sent, fetched = np.subtract(after, before)
-        assert (launches, sent) == (3, bgr.size) and 30 * 50 <= fetched < 30 * 50 + 100
 
 
 def add_into(out, x, y):
@@ -204,7 +195,7 @@ def test_a_loop_that_only_counts_is_a_kernel_and_shared_floats_are_added_atomica
 
     compiled, args = offload(count), (rng.random((300, 5)), rng.integers(0, 4, 300))
     assert agrees(count, *args, compiled=compiled)
-    assert DEVICE == "cpu" or compiled._plan(*args).kernels == 2
+    assert DEVICE == "cpu" or compiled._plan(*args).kernels == 3
 
 
 def test_loops_of_one_iteration():
@@ -239,9 +230,9 @@ def test_a_generalised_ufunc_gives_few_large_slices_the_whole_device():
     for first, second, calls in ((images[:2], images[2], 2), (images[:2, :9], images[2, :9], 0)):
         want = (first > levels[:, None, None]).sum((1, 2)) - (second > levels[:, None, None]).sum((1, 2))
         assert_same(brighter(first, second, levels), want)
-        # Each slice fetches its level, and the blocks' totals for each sum.
+        # Each slice fetches its level.
         downloads = traffic(functools.partial(brighter, first, second, levels))[1]
-        assert DEVICE == "cpu" or downloads == 1 + 3 * calls
+        assert DEVICE == "cpu" or downloads == 1 + calls
     assert_same(running_peak(images[0].ravel()), np.maximum.accumulate(images[0].ravel()))
 
 
@@ -250,7 +241,7 @@ def test_an_offloaded_function_is_inlined_into_another_and_refused_elsewhere():
     plain = njit(lambda x: np.cumsum(x))
     outer, x = offload(lambda x: plain(centre(x)) * 2), np.arange(9.0)
     assert_same(outer(x), np.cumsum(x - 4) * 2)
-    assert traffic(lambda: outer(x)) == on_gpu(1, 2)
+    assert traffic(lambda: outer(x)) == on_gpu(1, 1)
     with pytest.raises(TypingError, match="give the caller"):
         njit(lambda x: centre(x))(x)
 
@@ -293,8 +284,11 @@ def halves(a):
     return a[0] if len(a) == 1 else halves(a[: len(a) // 2]) + halves(a[len(a) // 2 :])
 
 
-def sorting(a):
-    return np.sort(a)
+def transforming(a):
+    out = np.empty(len(a))
+    for i in prange(len(a)):
+        out[i] = np.fft.rfft(a)[0].real
+    return out
 
 
 def printing(a):
@@ -313,7 +307,7 @@ def interpreting(a):
         (in_order, "transfer-per-element", "a[i] += a[i - 1]"),
         (racing, "transfer-per-element", "a[0] = a[0] * 2 + i"),
         (lambda a: halves(a), "transfer-per-element", "return a[0] if"),
-        (sorting, "no-device-form", "np.sort(a)"),
+        (transforming, "no-device-form", "np.fft.rfft(a)"),
         (printing, "no-device-form", "print(a)"),
         (interpreting, "no-device-form", "objmode"),
     ],

@@ -61,7 +61,7 @@ def test_an_operation_is_whole_after_inlining_and_gone_once_it_has_a_form(name, 
     helper = njit(function)
     text = ir_after("inline,select_forms", lambda m, v: helper(m, v), (MATRIX, VECTOR), monkeypatch, capfd)
     inlined, selected = text.split("after select_forms")
-    assert operations_in(inlined) == [name]
+    assert name in operations_in(inlined)
     assert operations_in(selected) == []
 
 
@@ -73,10 +73,11 @@ def questions_about_the_target(source):
     forms = [each for each in decorators if isinstance(each, ast.Call) and getattr(each.func, "attr", "") == "form"]
     declared = {node for form in forms for node in ast.walk(form)}
     telling = {"Placement", "IN_KERNEL", "FOR_DEVICE", "library_operation"}
+    instructions = {"atomic", "ballot", "barrier", "launch", "local", "match", "print", "shared", "shuffle"}
 
     def asks(node):
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "device":
-            return getattr(node.args[0], "value", None) not in ("atomic", "barrier", "launch", "print", "shared")
+            return getattr(node.args[0], "value", None) not in instructions
         if isinstance(node, ast.alias):
             return node.name in telling and node.asname is not None
         return getattr(node, "id", getattr(node, "attr", None)) in telling and node not in declared

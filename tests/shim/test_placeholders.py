@@ -128,13 +128,12 @@ for statement in [
     "proxy = Proxy(np.zeros(2))",
     "numba_sysinfo.display_sysinfo()",
     "numba.gdb()",
-    "cuda.set_memory_manager(Manager)",
     "leaked = rtsys.get_allocation_stats().alloc - 1",
     "size = int(numba.core.cgutils.sizeof(8))",
     "first, second = rtsys.get_allocation_stats()",
     "kind = 1 if type_is_scalar(numba.int8) else 2",
     "with event.trigger_event('x'): pass",
-    "np.asarray(cuda.libdevice.sin(1.0))",
+    "np.asarray(nvvm.get_arch_option(7, 5))",
 ]:
     with pytest.raises(numba.TypingError, match="oxjit cannot run it"):
         exec(statement)

@@ -7,6 +7,7 @@ mod accumulated;
 mod layout;
 mod routine;
 pub mod routines;
+pub mod stamp;
 pub mod word;
 
 pub use accumulated::{Accumulated, Combiner};

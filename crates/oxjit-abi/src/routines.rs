@@ -101,6 +101,8 @@ declare! {
     SCHEDULE = oxjit_schedule(
         states: WrittenMemory, exchange: WrittenMemory, threads: Int, kinds: ReadMemory
     ) -> Int, None;
+    PLAN_SHADOWS = oxjit_plan_shadows(arrays: WrittenMemory, count: Int) -> Int, None;
+    JUDGE_RACE = oxjit_judge_race(other: Int, own: Int, launch: ReadMemory, report: WrittenMemory) -> Int, None;
     POISON = oxjit_poison(memory: WrittenMemory, bytes: Int) -> Nothing, None;
     PRINT_FORMAT = oxjit_print_format(format: ReadMemory, values: ReadMemory) -> Nothing, Output;
 
@@ -108,6 +110,7 @@ declare! {
     DEVICE_ALLOCATE = oxjit_device_allocate(bytes: Int, zeroed: Int) -> NewObject, Device;
     DEVICE_READ = oxjit_device_read(host: WrittenMemory, device: ReadMemory, bytes: Int) -> Int, Device;
     DEVICE_WRITE = oxjit_device_write(host: ReadMemory, device: WrittenMemory, bytes: Int) -> Int, Device;
+    DEVICE_STREAM = oxjit_device_stream() -> Int, Device;
     DEVICE_LAUNCH = oxjit_device_launch(function: Int, words: ReadMemory, count: Int) -> Int, Device;
 
     // Sorting and searching.

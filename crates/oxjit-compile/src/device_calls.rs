@@ -1,14 +1,21 @@
 //! What the host's part of an offloaded function calls to allocate, copy and launch on a GPU.
 
 use crate::gpu::GpuCode;
-use oxjit_cuda::{Error, Memory, Stream};
+use crate::replay::Pending;
+use oxjit_cuda::{Error, KernelCall, Memory, Stream};
 use oxjit_ir::{EntityRef, FuncId};
 use oxjit_runtime::{Object, oxjit_allocate};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
-oxjit_runtime::symbols!(oxjit_device_allocate, oxjit_device_read, oxjit_device_write, oxjit_device_launch);
+oxjit_runtime::symbols!(
+    oxjit_device_allocate,
+    oxjit_device_read,
+    oxjit_device_write,
+    oxjit_device_launch,
+    oxjit_device_stream
+);
 
 /// The data of the runtime object that owns an array on a GPU.
 #[repr(C)]
@@ -20,7 +27,15 @@ pub(crate) struct DeviceBuffer {
 struct Running<'a> {
     kernels: Option<&'a GpuCode>,
     stream: &'a Stream,
+    pending: RefCell<Pending>,
     error: Cell<Option<Error>>,
+}
+
+impl Running<'_> {
+    /// The stream, once all the launches so far are in it.
+    fn flushed(&self) -> Result<&Stream, Error> {
+        self.kernels.map_or(Ok(()), |code| self.pending.borrow_mut().flush(code, self.stream)).map(|()| self.stream)
+    }
 }
 
 thread_local! {
@@ -30,9 +45,10 @@ thread_local! {
 
 /// Runs host code whose calls go to this stream and these kernels. With its outcome comes the error of any that failed.
 pub(crate) fn serving<T>(kernels: Option<&GpuCode>, stream: &Stream, run: impl FnOnce() -> T) -> (T, Option<Error>) {
-    let running = Running { kernels, stream, error: Cell::new(None) };
+    let running = Running { kernels, stream, pending: RefCell::default(), error: Cell::new(None) };
     let outer = RUNNING.replace((&raw const running).cast());
     let outcome = run();
+    attempt(|running| running.flushed().map(drop));
     RUNNING.set(outer);
     (outcome, running.error.take())
 }
@@ -47,7 +63,10 @@ fn attempt<T>(work: impl FnOnce(&Running) -> Result<T, Error>) -> Option<T> {
 extern "C" fn oxjit_device_allocate(bytes: usize, zeroed: i64) -> *mut Object {
     unsafe extern "C" fn destroy(object: *mut Object) {
         // SAFETY: only device buffers have this destructor, and nothing else refers to a dying one.
-        unsafe { Object::data(object).cast::<DeviceBuffer>().drop_in_place() }
+        let DeviceBuffer { memory, .. } = unsafe { Object::data(object).cast::<DeviceBuffer>().read() };
+        attempt(|Running { kernels, stream, pending, .. }| {
+            kernels.map_or(Ok(()), |code| pending.borrow_mut().hold(code, stream, memory))
+        });
     }
     let allocate = |running: &Running| {
         let memory = Memory::new(bytes, running.stream)?;
@@ -71,7 +90,7 @@ extern "C" fn oxjit_device_allocate(bytes: usize, zeroed: i64) -> *mut Object {
 unsafe extern "C" fn oxjit_device_read(host: *mut u8, device: u64, bytes: usize) -> i64 {
     let fetch = |running: &Running| {
         // SAFETY: the caller vouches for the memory, and the copy is done before this returns.
-        unsafe { running.stream.download(host, device, bytes) }.and_then(|()| running.stream.synchronize())
+        unsafe { running.flushed()?.download(host, device, bytes) }.and_then(|()| running.stream.synchronize())
     };
     attempt(fetch).is_some().into()
 }
@@ -79,8 +98,8 @@ unsafe extern "C" fn oxjit_device_read(host: *mut u8, device: u64, bytes: usize)
 /// # Safety
 /// Both must have this many bytes, and the host's must not be page-locked.
 unsafe extern "C" fn oxjit_device_write(host: *const u8, device: u64, bytes: usize) -> i64 {
-    // SAFETY: the caller vouches for the memory. The driver has read pageable memory by the time it returns.
-    attempt(|running| unsafe { running.stream.upload(device, host, bytes) }).is_some().into()
+    // SAFETY: the caller vouches for the memory. Pageable memory has been read by the time this returns.
+    attempt(|running| unsafe { running.flushed()?.upload(device, host, bytes) }).is_some().into()
 }
 
 /// # Safety
@@ -88,13 +107,18 @@ unsafe extern "C" fn oxjit_device_write(host: *const u8, device: u64, bytes: usi
 unsafe extern "C" fn oxjit_device_launch(function: usize, words: *const u64, count: usize) -> i64 {
     // SAFETY: the caller vouches for the words.
     let (shape, args) = unsafe { std::slice::from_raw_parts(words, count) }.split_at(6);
-    let launch = |Running { kernels, stream, .. }: &Running| {
+    let launch = |Running { kernels, stream, pending, .. }: &Running| {
         let Some(code) = kernels.filter(|_| !shape.contains(&0)) else { return Ok(()) };
         let Some(kernel) = code.position(FuncId::new(function)) else { return Ok(()) };
         let [grid, block] = [0, 3].map(|first| std::array::from_fn(|axis| shape[first + axis] as i64));
         let (grid, block) = stream.device().limits().check_shape(grid, block)?;
         // SAFETY: the compiler gave the kernel these parameters, and memory is freed in the stream's order.
-        unsafe { code.launch(kernel, (grid, block, 0), stream, args) }
+        unsafe { pending.borrow_mut().launch(code, stream, KernelCall { kernel, grid, block, words: args.to_vec() }) }
     };
     attempt(launch).is_some().into()
+}
+
+/// A handle that is not 0, for a library to queue work with.
+extern "C" fn oxjit_device_stream() -> u64 {
+    attempt(|running| Ok(running.flushed()?.handle().max(Stream::LEGACY))).unwrap_or(0)
 }

@@ -2,10 +2,11 @@
 
 use crate::cache::cached;
 use crate::failure::Failure;
+use crate::replay::Graphs;
 use oxjit_cuda::{Device, Dim3, FAULT_WORDS, Function, Memory, Stream};
 use oxjit_ir::{Diagnostic, FuncId, Module, Site, SourceMap, Span};
-use oxjit_llvm::{DeviceConstant, Emitted, LaunchBounds};
-use smallvec::SmallVec;
+use oxjit_llvm::{DeviceConstant, Emitted, KernelForm, LaunchBounds};
+use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -56,9 +57,10 @@ impl From<oxjit_cuda::Error> for RunError {
 pub(crate) struct GpuCode {
     pub llvm: String,
     pub ptx: String,
-    /// Each kernel, with its name in the PTX.
-    kernels: Vec<(FuncId, String)>,
+    kernels: Vec<(FuncId, KernelForm)>,
     pub number: u64,
+    /// Before the kernels, which they must not outlive.
+    pub graphs: Graphs,
     loaded: Mutex<Vec<(Device, Arc<[Function]>)>>,
 }
 
@@ -119,10 +121,17 @@ impl GpuCode {
             other => Diagnostic::internal(other),
         })?;
         let ptx = String::from_utf8(ptx).map_err(Diagnostic::internal)?;
-        let kernels = kernels.iter().map(|&kernel| (kernel, oxjit_llvm::kernel_name(module, kernel))).collect();
+        let kernels = kernels.iter().map(|&kernel| (kernel, KernelForm::of(module, kernels, kernel))).collect();
         let mut all = CHECKS.lock().unwrap_or_else(PoisonError::into_inner);
         all.push(Checks { sites, sources: module.sources.clone() });
-        Ok(GpuCode { llvm: text, ptx, kernels, number: all.len() as u64, loaded: Mutex::default() })
+        Ok(GpuCode {
+            llvm: text,
+            ptx,
+            kernels,
+            number: all.len() as u64,
+            graphs: Graphs::default(),
+            loaded: Mutex::default(),
+        })
     }
 
     /// The place among the kernels of one of the module's functions.
@@ -130,15 +139,23 @@ impl GpuCode {
         self.kernels.iter().position(|(kernel, _)| *kernel == function)
     }
 
-    /// The kernels, in the order in which they were given.
+    /// Whether a launch of a kernel needs nothing but its words.
+    pub fn is_plain(&self, kernel: usize) -> bool {
+        let form = &self.kernels[kernel].1;
+        !form.reads_words && form.scratch_bytes.is_none()
+    }
+
+    /// The kernels, in the order in which they were given, and then the twins of those that have one.
     pub fn functions(&self, device: Device) -> oxjit_cuda::Result<Arc<[Function]>> {
         let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, functions)) = loaded.iter().find(|known| known.0 == device) {
             return Ok(functions.clone());
         }
         let module = oxjit_cuda::Module::load(device, &self.ptx)?;
-        let functions: Arc<[_]> =
-            self.kernels.iter().map(|(_, name)| module.function(name)).collect::<Result<_, _>>()?;
+        let forms = || self.kernels.iter().map(|kernel| &kernel.1);
+        let names = forms().map(|form| form.name.clone()).chain(forms().filter_map(KernelForm::twin_name));
+        let functions: Arc<[_]> = names.map(|name| module.function(&name)).collect::<Result<_, _>>()?;
+        forms().filter_map(|form| form.stack_bytes).try_for_each(|bytes| device.reserve_stack(bytes as usize))?;
         loaded.push((device, functions.clone()));
         Ok(functions)
     }
@@ -153,9 +170,24 @@ impl GpuCode {
         words: &[u64],
     ) -> oxjit_cuda::Result<()> {
         let device = stream.device();
-        let mut words = SmallVec::<[u64; 64]>::from_slice(words);
+        let form = &self.kernels[kernel].1;
+        let table = form.reads_words.then(|| table_of(words, stream)).transpose()?;
+        let mut words =
+            table.as_ref().map_or_else(|| SmallVec::<[u64; 64]>::from_slice(words), |table| smallvec![table.address()]);
         words.extend([device.fault_address()?, self.number]);
-        // SAFETY: the caller vouches for its words, and every kernel takes these two after them.
-        unsafe { self.functions(device)?[kernel].launch(grid, block, shared, stream, &words) }
+        let threads = || grid.into_iter().chain(block).fold(1u64, |all, extent| all.saturating_mul(extent.into()));
+        let scratch_bytes = form.scratch_bytes.filter(|_| threads() < device.resident_threads());
+        let scratch = scratch_bytes.map(|bytes| Memory::new((bytes * threads()) as usize, stream)).transpose()?;
+        words.extend(scratch.as_ref().map(Memory::address));
+        let twins_before = || self.kernels[..kernel].iter().filter(|other| other.1.scratch_bytes.is_some()).count();
+        let function = if scratch.is_some() { self.kernels.len() + twins_before() } else { kernel };
+        // SAFETY: the caller vouches for its words, ours are those of the form, and memory is freed after the kernel.
+        unsafe { self.functions(device)?[function].launch(grid, block, shared, stream, &words) }
     }
+}
+
+fn table_of(words: &[u64], stream: &Stream) -> oxjit_cuda::Result<Memory> {
+    let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+    let table = Memory::new(bytes.len(), stream)?;
+    table.write(0, &bytes, stream).map(|()| table)
 }

@@ -15,6 +15,7 @@ mod machine;
 mod offload;
 mod perf_map;
 mod program;
+mod replay;
 mod stages;
 
 pub use c_entry::CEntry;

@@ -4,6 +4,7 @@ use crate::device_calls::{self, DeviceBuffer};
 use crate::gpu::RunError;
 use crate::program::Program;
 use oxjit_cuda::{Memory, Stream};
+use oxjit_ir::Ty;
 use oxjit_runtime::{Object, oxjit_release};
 use std::sync::Arc;
 
@@ -17,6 +18,13 @@ pub enum Storage {
 
 /// One reference to a runtime object.
 pub struct HostBuffer(usize);
+
+impl HostBuffer {
+    /// None for an owner that is not the runtime's.
+    fn adopt(owner: u64) -> Option<HostBuffer> {
+        (owner != 0 && owner & 1 == 0).then(|| HostBuffer(owner as usize))
+    }
+}
 
 impl Drop for HostBuffer {
     fn drop(&mut self) {
@@ -34,8 +42,23 @@ impl Program {
         stream.device().ensure_is(self.destination().arrays_device(), "the stream")?;
         self.constants.iter().try_for_each(|constant| constant.use_on(stream))?;
         // SAFETY: the caller vouches for the words.
-        let (outcome, error) = device_calls::serving(self.gpu.as_ref(), stream, || unsafe { self.run(args, results) });
-        outcome.map_err(|failure| error.map_or(RunError::Raised(failure), RunError::from))
+        let run = || device_calls::serving(self.gpu.as_ref(), stream, || unsafe { self.run(args, results) });
+        let (outcome, error) = stream.device().with_context(run)?;
+        match (outcome, error) {
+            (outcome, None) => outcome.map_err(RunError::Raised),
+            (outcome, Some(error)) => {
+                // SAFETY: the last launches have failed after the function returned these words, which nobody will take.
+                outcome.into_iter().for_each(|()| unsafe { self.release_results(results) });
+                Err(error.into())
+            }
+        }
+    }
+
+    /// # Safety
+    /// The program must have just returned these words.
+    unsafe fn release_results(&self, results: &[u64]) {
+        let owners = self.result_types().iter().zip(results).filter(|pair| *pair.0 == Ty::OBJECT);
+        owners.for_each(|(_, &owner)| drop(HostBuffer::adopt(owner)));
     }
 
     /// For each of an offloaded function's parameters, whether it may store to it. An array is one.
@@ -53,7 +76,7 @@ impl Program {
     /// # Safety
     /// The word must be such an owner, from this program, and must not be used again.
     pub unsafe fn adopt(&self, owner: u64) -> Option<Storage> {
-        let buffer = (owner != 0 && owner & 1 == 0).then(|| HostBuffer(owner as usize))?;
+        let buffer = HostBuffer::adopt(owner)?;
         if !self.destination().arrays_device().is_gpu() {
             return Some(Storage::Cpu(buffer));
         }

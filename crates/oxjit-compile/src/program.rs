@@ -5,7 +5,7 @@ use crate::gpu::{ConstantData, GpuCode};
 use crate::machine::{self, MachineCode};
 use crate::stages::Stages;
 use oxjit_cuda::{Device, Memory};
-use oxjit_ir::{Diagnostic, Exception, Location, Module, Remark, RemarkKind};
+use oxjit_ir::{Diagnostic, Exception, Location, Module, Remark, RemarkKind, Ty};
 use oxjit_llvm::LaunchBounds;
 use oxjit_opt::{GpuOptions, KernelTarget, Plan, Report, Target};
 use std::sync::Arc;
@@ -23,6 +23,8 @@ pub enum Destination {
         /// The CPU ignores these two.
         options: GpuOptions,
         bounds: LaunchBounds,
+        /// A GPU ignores this.
+        finds_races: bool,
     },
     /// A whole function whose arrays are on a device, for [`Program::run_on`]. On a GPU its parallel loops are kernels;
     /// on the CPU they run on threads. What one refuses, so does the other.
@@ -75,7 +77,9 @@ fn optimise(
         Destination::Host => {
             stages.optimise(module, target, &|name| machine::resolve(name, constants.symbols, target.fma))
         }
-        Destination::Kernel { .. } => oxjit_opt::optimise_kernel(module, KernelTarget::Cpu(target)),
+        Destination::Kernel { finds_races, .. } => {
+            oxjit_opt::optimise_kernel(module, KernelTarget::Cpu { target, finds_races })
+        }
         Destination::Offload(device) if device.is_gpu() => oxjit_opt::optimise_offloaded(module, target),
         Destination::Offload(_) => {
             let written = oxjit_opt::optimise_offloaded(&mut module.clone(), target)?.written;
@@ -160,6 +164,10 @@ impl Program {
 
     pub fn destination(&self) -> Destination {
         self.destination
+    }
+
+    pub(crate) fn result_types(&self) -> &[Ty] {
+        &self.module.funcs[Module::ENTRY].results
     }
 
     pub fn stages(&self) -> &Stages {

@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -40,6 +41,8 @@ pub struct Stream {
     pub destroyed: bool,
     pub clock: Clock,
     pub polled: bool,
+    /// The graph that takes its work, while it is being captured.
+    pub capture: Option<Handle>,
 }
 
 #[derive(Default)]
@@ -48,6 +51,8 @@ pub struct Event {
     pub timing: bool,
     pub recorded: Option<Clock>,
     pub reached: Option<Instant>,
+    /// The graph into which it was last recorded.
+    pub capture: Option<Handle>,
     pub polled: bool,
 }
 
@@ -57,6 +62,7 @@ pub struct Kernel {
     pub module: Arc<Module>,
     pub function: usize,
     pub max_dynamic_shared: u32,
+    pub registers: u32,
 }
 
 #[derive(Default)]
@@ -71,7 +77,9 @@ thread_local! {
     pub static THREAD: RefCell<HostThread> = RefCell::default();
 }
 
-type Work = Box<dyn FnOnce(&mut Driver, &Stamp) -> Outcome>;
+pub type Work = Rc<dyn Fn(&mut Driver, &Stamp) -> Outcome>;
+/// Work that runs in order, each with what it is.
+pub type Graph = Vec<(String, Work)>;
 
 pub struct Driver {
     pub settings: Settings,
@@ -83,6 +91,9 @@ pub struct Driver {
     pub events: BTreeMap<Handle, Event>,
     pub modules: BTreeMap<Handle, (usize, Arc<Module>)>,
     pub kernels: BTreeMap<Handle, Kernel>,
+    /// Executable ones too.
+    pub graphs: BTreeMap<Handle, Graph>,
+    pub counts_sectors: bool,
     pub counters: BTreeMap<&'static str, u64>,
     pub last_fault: String,
     /// What the host has waited for. Its threads share one clock, because their own locks are invisible here.
@@ -110,7 +121,7 @@ fn holds_the_gil() -> bool {
 impl Driver {
     pub fn new() -> Self {
         let settings = Settings::from_environment();
-        let counters = "launches instructions modules_loaded allocations host_waits waits_with_gil faults htod_copies htod_bytes \
+        let counters = "launches graph_launches instructions sectors modules_loaded allocations host_waits waits_with_gil faults htod_copies htod_bytes \
                         dtoh_copies dtoh_bytes dtod_copies dtod_bytes htoh_copies htoh_bytes";
         Driver {
             initialised: false,
@@ -120,6 +131,8 @@ impl Driver {
             events: BTreeMap::new(),
             modules: BTreeMap::new(),
             kernels: BTreeMap::new(),
+            graphs: BTreeMap::new(),
+            counts_sectors: false,
             counters: counters.split(' ').map(|name| (name, 0)).collect(),
             last_fault: String::new(),
             host: Clock::default(),
@@ -160,7 +173,10 @@ impl Driver {
 
     pub fn stream(&mut self, handle: Handle) -> Status<usize> {
         match handle {
-            0 | LEGACY_STREAM => self.current(),
+            0 | LEGACY_STREAM => {
+                let is_implied = self.streams.iter().any(|stream| stream.blocking && stream.capture.is_some());
+                require(!is_implied, Error::CaptureImplicit).and_then(|()| self.current())
+            }
             PER_THREAD_STREAM => {
                 let device = self.current()?;
                 Ok(THREAD.with_borrow_mut(|thread| {
@@ -190,7 +206,14 @@ impl Driver {
         clock
     }
 
-    pub fn enqueue(&mut self, stream: usize, what: &str, work: impl FnOnce(&mut Driver, &Stamp) -> Outcome + 'static) {
+    pub fn enqueue(&mut self, stream: usize, what: &str, work: impl Fn(&mut Driver, &Stamp) -> Outcome + 'static) {
+        self.enqueue_shared(stream, what, Rc::new(work));
+    }
+
+    pub fn enqueue_shared(&mut self, stream: usize, what: &str, work: Work) {
+        if let Some(graph) = self.streams[stream].capture {
+            return self.graphs.entry(graph).or_default().push((what.into(), work));
+        }
         let mut clock = self.frontier(stream);
         if self.streams[stream].blocking {
             clock.join(&self.streams[self.streams[stream].device].clock);
@@ -198,7 +221,7 @@ impl Driver {
         clock.join(&self.host);
         clock.tick(stream);
         self.streams[stream].clock = clock.clone();
-        self.queue.push_back((Stamp { what: what.into(), stream, clock, settled: self.host.clone() }, Box::new(work)));
+        self.queue.push_back((Stamp { what: what.into(), stream, clock, settled: self.host.clone() }, work));
         self.run(self.queue.len().saturating_sub(QUEUE_DEPTH));
     }
 
@@ -221,12 +244,25 @@ impl Driver {
         self.run(self.queue.len());
     }
 
+    /// Every capture is taken to be in the global mode, which forbids waits and queries in all threads.
+    pub fn ensure_not_capturing(&self) -> Status {
+        require(self.streams.iter().all(|stream| stream.capture.is_none()), Error::CaptureUnsupported)
+    }
+
     pub fn wait(&mut self, device: usize, clock: &Clock) -> Status {
+        self.ensure_not_capturing()?;
+        let is_work = |stamp: &Stamp| stamp.what.starts_with("kernel") || stamp.what.starts_with("a copy");
+        let is_awaited = |stamp: &Stamp| stamp.clock.of(stamp.stream) <= clock.of(stamp.stream);
+        self.count("host_waits", self.queue.iter().any(|(stamp, _)| is_work(stamp) && is_awaited(stamp)).into());
+        self.count("waits_with_gil", holds_the_gil().into());
+        self.reach(device, clock)
+    }
+
+    /// Runs the work up to a point, which the host then knows to be done.
+    pub fn reach(&mut self, device: usize, clock: &Clock) -> Status {
         let last = self.queue.iter().rposition(|(stamp, _)| stamp.clock.of(stamp.stream) <= clock.of(stamp.stream));
         self.run(last.map_or(0, |last| last + 1));
         self.host.join(clock);
-        self.count("host_waits", 1);
-        self.count("waits_with_gil", holds_the_gil().into());
         self.healthy(device)
     }
 

@@ -42,6 +42,8 @@ pub enum Use {
     Read,
     Write,
     Atomic,
+    /// A read of what the kernel says that it never changes.
+    ReadOnly,
 }
 
 const PAGE_WORDS: usize = 64;
@@ -97,7 +99,7 @@ impl Footprint {
         (self.span.start / 64..self.span.end.div_ceil(64)).chain(scattered)
     }
 
-    fn first_shared_byte(&self, other: &Footprint) -> Option<usize> {
+    pub fn first_shared_byte(&self, other: &Footprint) -> Option<usize> {
         self.words().find_map(|index| {
             let both = self.word(index) & other.word(index);
             (both != 0).then(|| index * 64 + both.trailing_zeros() as usize)

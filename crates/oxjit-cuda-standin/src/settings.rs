@@ -9,6 +9,7 @@ pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 pub const DEFAULT_SHARED: u32 = 48 << 10;
 pub const MAX_CONSTANT: u32 = 64 << 10;
 pub const MAX_PARAMETERS: u32 = 4096;
+pub const DEFAULT_STACK: usize = 1024;
 pub const MAX_LOCAL: u32 = 512 << 10;
 
 pub struct Settings {
@@ -24,6 +25,8 @@ pub struct Settings {
     /// Instructions that one block may execute before the launch is taken to hang.
     pub step_limit: u64,
     pub save_modules: Option<PathBuf>,
+    /// NVIDIA's `ptxas`, which says how many registers each kernel takes.
+    pub assembler: Option<PathBuf>,
 }
 
 /// What one multiprocessor holds at once.
@@ -51,6 +54,7 @@ impl Settings {
             seed: number("SEED", 0),
             step_limit: number("STEP_LIMIT", 4_000_000_000),
             save_modules: std::env::var_os("CUDA_STANDIN_SAVE_MODULES").map(PathBuf::from),
+            assembler: std::env::var_os("CUDA_STANDIN_ASSEMBLER").map(PathBuf::from),
         }
     }
 

@@ -86,14 +86,15 @@ impl Driver {
         };
         self.count(copies, 1);
         self.count(bytes, (to.width * to.height) as u64);
-        // Pageable memory is staged before the call returns, but may not have reached the device by then.
+        // A blocking call stages pageable memory before it returns. The manual says only that the others might.
         if blocking && source.is_none() {
             self.wait_for_stream(stream)?;
         }
-        let staged = source.is_none().then(|| from.gather(from.address as *const u8));
+        let staged = (blocking && source.is_none()).then(|| from.gather(from.address as *const u8));
         self.enqueue(stream, what, move |driver, stamp| {
-            let bytes = match staged {
-                Some(bytes) => bytes,
+            let bytes = match &staged {
+                Some(bytes) => bytes.clone(),
+                None if source.is_none() => from.gather(from.address as *const u8),
                 None => from.gather(from.touch(driver, stamp, Use::Read)?),
             };
             let first = if target.is_some() { to.touch(driver, stamp, Use::Write)? } else { to.address as *mut u8 };

@@ -32,9 +32,7 @@ impl Stream {
     pub unsafe fn upload(&self, to: u64, from: *const u8, size: usize) -> Result<()> {
         self.device().0.counters.uploads.fetch_add(1, Ordering::Relaxed);
         // SAFETY: the caller vouches for the ranges.
-        unsafe {
-            self.transfer(to, from as u64, size, || call!(cuMemcpyHtoDAsync_v2(to, from.cast(), size, self.raw())))
-        }
+        unsafe { self.transfer(to, from as u64, size, || self.upload_to_gpu(to, from, size)) }
     }
 
     /// Queues a copy to the host. The bytes are there after the next synchronisation.
@@ -99,7 +97,7 @@ impl Memory {
 
     /// Queues a copy of pageable host memory into this.
     pub fn write(&self, offset: usize, bytes: &[u8], stream: &Stream) -> Result<()> {
-        // SAFETY: the range is ours, and the driver reads pageable memory before it returns.
+        // SAFETY: the range is ours, and pageable memory is read before this returns.
         unsafe { stream.upload(self.range(offset, bytes.len(), stream)?, bytes.as_ptr(), bytes.len()) }
     }
 

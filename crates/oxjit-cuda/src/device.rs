@@ -10,6 +10,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUpointer_attri
 
 use crate::copy::Counters;
 use crate::driver::{self, Handle};
+use crate::staging::Staging;
 use crate::strided::Copiers;
 use crate::waiting::waiting;
 use crate::{Error, HostMemory, Limits, Result};
@@ -25,12 +26,14 @@ pub(crate) struct State {
     name: String,
     compute_capability: (u32, u32),
     multiprocessors: u32,
+    threads_per_multiprocessor: u32,
     limits: Limits,
     pub has_pool: bool,
     context: OnceLock<Handle<sys::CUctx_st>>,
     pub fault: OnceLock<HostMemory>,
     pub copiers: Copiers,
     pub counters: Counters,
+    pub staging: Staging,
 }
 
 /// While this lives, a GPU's primary context is current. The caller's comes back afterwards.
@@ -57,12 +60,14 @@ impl State {
             name: "CPU".into(),
             compute_capability: (7, 5),
             multiprocessors: std::thread::available_parallelism().map_or(1, |count| count.get() as u32),
+            threads_per_multiprocessor: 1,
             limits: Limits::PORTABLE,
             has_pool: false,
             context: OnceLock::new(),
             fault: OnceLock::new(),
             copiers: Copiers::default(),
             counters: Counters::default(),
+            staging: Staging::default(),
         }
     }
 }
@@ -108,6 +113,7 @@ impl Device {
                 get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
             ),
             multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            threads_per_multiprocessor: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
             limits,
             has_pool: get(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0,
             ..State::of_cpu()
@@ -135,6 +141,38 @@ impl Device {
     /// The GPU's multiprocessors, or the CPU's cores.
     pub fn multiprocessors(self) -> u32 {
         self.0.multiprocessors
+    }
+
+    /// How many threads it can hold at once. The driver reserves local memory for them all.
+    pub fn resident_threads(self) -> u64 {
+        u64::from(self.0.multiprocessors * self.0.threads_per_multiprocessor)
+    }
+
+    /// Gives every thread a stack of at least this many bytes, for kernels that recurse.
+    pub fn reserve_stack(self, bytes: usize) -> Result<()> {
+        let _context = self.enter_gpu()?;
+        let mut reserved = 0;
+        // SAFETY: the pointer is to a live value, and the context is current.
+        unsafe {
+            call!(cuCtxGetLimit(&mut reserved, sys::CUlimit::CU_LIMIT_STACK_SIZE))?;
+            if reserved < bytes {
+                let raised = call!(cuCtxSetLimit(sys::CUlimit::CU_LIMIT_STACK_SIZE, bytes));
+                return raised.map_err(|error| self.short_of_local_memory(error, bytes));
+            }
+        }
+        Ok(())
+    }
+
+    /// Explains the driver's lack of memory for a stack or a frame of this size.
+    pub(crate) fn short_of_local_memory(self, error: Error, bytes: usize) -> Error {
+        match self.memory_info() {
+            Ok((free, _)) if error.is(sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY) => Error::Launch(format!(
+                "each thread has {bytes} bytes of local arrays and stack, which the driver reserves for all {} threads \
+                 that {self} can hold, and only {free} bytes are free; pass in an array to work in instead",
+                self.resident_threads()
+            )),
+            _ => error,
+        }
     }
 
     pub fn limits(self) -> &'static Limits {
@@ -203,6 +241,11 @@ impl Device {
     pub(crate) fn raw(self) -> Result<sys::CUdevice> {
         driver::ensure_not_forked()?;
         self.0.raw.ok_or_else(|| Error::NoGpu("this needs a GPU, and the device is the CPU".into()))
+    }
+
+    /// Runs `work` with the device's context current, as NVIDIA's libraries need it to be.
+    pub fn with_context<T>(self, work: impl FnOnce() -> T) -> Result<T> {
+        self.enter().map(|_context| work())
     }
 
     /// Makes the device ready for driver calls. The CPU takes none, and gives `None`.

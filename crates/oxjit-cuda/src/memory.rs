@@ -134,7 +134,8 @@ impl Memory {
         if stream.is_lasting() {
             users.streams.push(stream.clone());
         } else {
-            users.on_foreign_stream = true;
+            // The legacy default stream comes after every thread's own.
+            users.on_foreign_stream |= stream.handle() != Stream::PER_THREAD || self.home.handle() != 0;
         }
         Ok(())
     }

@@ -38,7 +38,7 @@ pub struct Resources {
 /// A kernel in a module, which it keeps loaded.
 pub struct Function {
     module: Module,
-    raw: Handle<sys::CUfunc_st>,
+    pub(crate) raw: Handle<sys::CUfunc_st>,
     resources: Resources,
     /// The outcome of asking for more shared memory than a kernel gets by default.
     opted_in: OnceLock<Result<()>>,
@@ -167,9 +167,10 @@ impl Function {
         let list = parameters.as_mut_ptr();
         // SAFETY: the caller vouches for the parameters, which the driver copies before it returns.
         unsafe { call!(cuLaunchKernel(self.raw.0, gx, gy, gz, bx, by, bz, shared, stream.raw(), list, null_mut())) }
+            .map_err(|error| device.short_of_local_memory(error, self.resources.local))
     }
 
-    fn prepare(&self, grid: Dim3, block: Dim3, dynamic_shared: usize) -> Result<()> {
+    pub(crate) fn prepare(&self, grid: Dim3, block: Dim3, dynamic_shared: usize) -> Result<()> {
         let Resources { registers, max_threads_per_block, static_shared, .. } = self.resources;
         let limits = self.module.device().limits();
         limits.check(grid, block, static_shared, dynamic_shared)?;

@@ -23,7 +23,7 @@ fn choice() -> Result<&'static Choice> {
 const NUMBA_SETTINGS: [&str; 2] = ["NUMBA_DISABLE_CUDA", "NUMBA_ENABLE_CUDASIM"];
 const OLDEST_CAPABILITY: (u32, u32) = (7, 0);
 
-fn is_set(name: &str) -> bool {
+pub(crate) fn is_set(name: &str) -> bool {
     std::env::var(name).is_ok_and(|value| value.trim().parse::<i64>().is_ok_and(|number| number != 0))
 }
 

@@ -1,12 +1,13 @@
 //! Streams, and the events that order them.
 
 use std::ptr::null_mut;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::time::Instant;
 
 use cudarc::driver::sys::{self, CUevent_flags, CUresult, CUstream_flags};
 
 use crate::driver::Handle;
+use crate::selection::is_set;
 use crate::{Device, Error, Result};
 
 /// A queue of work on a device. Clones are the same stream.
@@ -32,6 +33,17 @@ impl Stream {
     pub const LEGACY: u64 = 1;
     /// The handle that stands for the calling thread's own default stream.
     pub const PER_THREAD: u64 = 2;
+
+    /// That of the default stream which a program written for Numba means.
+    pub fn implied_handle() -> u64 {
+        static IS_PER_THREAD: LazyLock<bool> = LazyLock::new(|| is_set("NUMBA_CUDA_PER_THREAD_DEFAULT_STREAM"));
+        if *IS_PER_THREAD { Stream::PER_THREAD } else { 0 }
+    }
+
+    #[inline]
+    pub fn implied(device: Device) -> Stream {
+        Stream { device, handle: Stream::implied_handle(), owner: None }
+    }
 
     pub fn new(device: Device) -> Result<Stream> {
         let mut raw = null_mut();
@@ -91,6 +103,15 @@ impl Stream {
         if is_done { self.device.take_fault().map(|()| true) } else { Ok(false) }
     }
 
+    /// Whether its work is going into a graph. Then nothing runs yet, and the driver forbids waits and queries.
+    pub fn is_capturing(&self) -> Result<bool> {
+        let (Some(_context), 1..) = (self.device.enter()?, self.handle) else { return Ok(false) };
+        let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        // SAFETY: the stream is alive, and the pointer is to a live value.
+        unsafe { call!(cuStreamIsCapturing(self.raw(), &mut status)) }?;
+        Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+    }
+
     /// Makes later work on this stream wait for the event.
     pub fn wait(&self, event: &Event) -> Result<()> {
         let (Some(_context), Some(Handle(raw))) = (self.device.enter()?, event.raw) else { return event.finish() };
@@ -100,9 +121,13 @@ impl Stream {
 
     /// Makes later work on this stream wait for what `other` holds now.
     pub fn follow(&self, other: &Stream) -> Result<()> {
-        let lasting = self.is_lasting() && other.is_lasting();
-        let implied = self.device == other.device && lasting && (self.handle == 0 || other.handle == 0);
-        if self == other || implied || !other.device.is_gpu() {
+        let is_blocking = |stream: &Stream| stream.is_lasting() || stream.handle == Stream::PER_THREAD;
+        let implied = self.device == other.device
+            && is_blocking(self)
+            && is_blocking(other)
+            && (self.handle == 0 || other.handle == 0);
+        // Work in a graph runs when the graph is launched, so it has no order with what is queued outside it.
+        if self == other || implied || !other.device.is_gpu() || self.is_capturing()? != other.is_capturing()? {
             return Ok(());
         }
         let event = Event::new(other.device, false)?;

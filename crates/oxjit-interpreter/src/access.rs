@@ -137,7 +137,8 @@ impl Memory {
         operands: &[Value],
     ) -> Outcome<Word> {
         let old = self.read(pointer, lane)?.defined("an atomic update")?.bits;
-        let operand = frame.scalar(operands[0]).defined("an atomic update")?.bits;
+        let Some(&operand) = operands.first() else { return Ok(Word::new(old)) };
+        let operand = frame.scalar(operand).defined("an atomic update")?.bits;
         let combined = |op| scalar::binary(op, lane, old, operand).unwrap_or(old);
         let new = match atomic {
             Atomic::Add => combined(Binary::Add),
@@ -155,7 +156,7 @@ impl Memory {
             Atomic::Decrement => old - 1,
             Atomic::Exchange => operand,
             Atomic::CompareAndSwap if old == frame.scalar(operands[1]).bits => operand,
-            Atomic::CompareAndSwap => old,
+            Atomic::CompareAndSwap | Atomic::Load => old,
         };
         self.write(pointer, lane, Word::new(new))?;
         Ok(Word::new(old))

@@ -47,6 +47,12 @@ pub enum Device {
     Shared(usize, u32),
     /// The address of the memory whose size the launch gives.
     DynamicShared,
+    /// A pointer, which it gives back. That is a multiple of `alignment`, and if `is_read_only`, nothing that is read
+    /// through it changes while the kernel runs.
+    Promise {
+        alignment: u8,
+        is_read_only: bool,
+    },
     Collective(Collective),
     Fence(FenceScope),
     /// Nanoseconds.
@@ -74,6 +80,8 @@ pub enum Atomic {
     Exchange,
     /// Stores its first operand if the old value equals its second.
     CompareAndSwap,
+    /// Takes no operand and changes nothing, but sees what other threads have stored.
+    Load,
 }
 
 impl Register {
@@ -98,7 +106,7 @@ impl Device {
 
     pub fn effect(&self) -> Effect {
         match self {
-            Device::Register(_) | Device::Shared(..) | Device::DynamicShared => Effect::Pure,
+            Device::Register(_) | Device::Shared(..) | Device::DynamicShared | Device::Promise { .. } => Effect::Pure,
             _ => Effect::Writes,
         }
     }

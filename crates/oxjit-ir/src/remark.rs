@@ -9,6 +9,8 @@ pub enum RemarkKind {
     Vectorised,
     Threads,
     Gpu,
+    /// In an offloaded function, something that comes back to the host.
+    Host,
     Reordered,
     Allocates,
     /// An index check that is made on each iteration of an innermost loop.
@@ -31,6 +33,7 @@ impl RemarkKind {
             RemarkKind::Vectorised => "vectorised",
             RemarkKind::Threads => "threads",
             RemarkKind::Gpu => "gpu",
+            RemarkKind::Host => "host",
             RemarkKind::Reordered => "reordered",
             RemarkKind::Allocates => "allocates",
             RemarkKind::Checks => "checks",

@@ -11,9 +11,7 @@ mod start_up;
 mod symbols;
 mod target;
 
-pub use emit::{
-    C_HANDLER, DeviceConstant, ENTRY, Emitted, LaunchBounds, emit, emit_c_entry, emit_for_gpu, kernel_name,
-};
+pub use emit::{C_HANDLER, DeviceConstant, ENTRY, Emitted, KernelForm, LaunchBounds, emit, emit_c_entry, emit_for_gpu};
 pub use error::Error;
 pub use fork::set_fork_handlers;
 pub use link::{Linked, link};

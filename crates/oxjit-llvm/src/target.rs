@@ -35,7 +35,14 @@ impl HostTarget {
         let target = TARGET.get().unwrap_or_else(|| {
             let _no_fork = NoFork::enter();
             TARGET.get_or_init(|| {
-                Self::host().limited_to(&std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy())
+                let [own, numbas] = [VARIABLE, "NUMBA_CPU_NAME"].map(|name| std::env::var_os(name).unwrap_or_default());
+                let host = Self::host();
+                let named = if own.is_empty() {
+                    host.level_of(&numbas.to_string_lossy()).into()
+                } else {
+                    own.to_string_lossy()
+                };
+                host.limited_to(&named)
             })
         });
         target.as_ref().map_err(Clone::clone)
@@ -71,6 +78,18 @@ impl HostTarget {
             }
         }
         target
+    }
+
+    /// The level whose code runs on both this processor and the one that LLVM knows by a name.
+    fn level_of(&self, cpu: &str) -> &'static str {
+        const WITH_AVX2: &str = "x86-64-v3 x86-64-v4 core-avx2 haswell broadwell skylake cascadelake icelake alderlake \
+                                 sapphirerapids znver";
+        let has_avx2 = AVX2_FEATURES.iter().all(|feature| self.has(feature));
+        match cpu {
+            _ if ["", "native", &self.cpu].contains(&cpu) => "native",
+            _ if has_avx2 && WITH_AVX2.split(' ').any(|family| cpu.starts_with(family)) => "avx2",
+            _ => "baseline",
+        }
     }
 
     fn limited_to(self, name: &str) -> Result<Self, Error> {
@@ -126,6 +145,13 @@ mod tests {
         let host = x86(&format!("{HASWELL},+avx512f,+avx512bw,+avx512dq,+avx512vl"));
         let limited = ["", "native", "avx2", "baseline"].map(|name| abilities(host.clone().limited_to(name).unwrap()));
         assert_eq!(limited, [(512, true, true), (512, true, true), (256, true, true), (128, false, false)]);
+    }
+
+    #[test]
+    fn numbas_name_for_a_processor_gives_a_level_that_runs_there() {
+        let levels = ["", "some-cpu", "generic", "znver3", "nehalem"].map(|cpu| x86(HASWELL).level_of(cpu));
+        assert_eq!(levels, ["native", "native", "baseline", "avx2", "baseline"]);
+        assert_eq!(x86("+avx").level_of("haswell"), "baseline");
     }
 
     #[test]

@@ -81,6 +81,8 @@ passes! {
     BLOCKS = "blocks", Always, loop_over_blocks;
     GPU = "gpu", Always, expand_for_gpu;
     COUNTING = "counting", Always, |run| run.each(|func| Some(offload::share_out_counting(func)));
+    COALESCE = "coalesce", ForSpeed, |run| with_summaries(run, |func, summaries| Some(offload::coalesce(func, summaries)));
+    DRAWS = "draws", Always, |run| run.each(offload::count_draws);
     SCRATCH = "scratch", Always, |run| with_summaries(run, |func, all| Some(offload::hoist_scratch(func, all)));
     SPLIT_REDUCTIONS = "split_reductions", Always, |run| run.each(|func| Some(offload::split_reductions(func)));
     HOST = "host", Always, |run| run.each(|func| Some(offload::reach_device_memory(func)));
@@ -140,7 +142,7 @@ fn vectorise_loops(run: &mut Runner) -> Outcome<bool> {
 
 fn loop_over_blocks(run: &mut Runner) -> Outcome<bool> {
     let kernel = &mut run.module.funcs[Module::ENTRY];
-    *kernel = device::loop_over_blocks(kernel);
+    *kernel = device::loop_over_blocks(kernel, run.survey.as_ref());
     Ok(true)
 }
 

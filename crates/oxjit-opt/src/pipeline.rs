@@ -43,7 +43,10 @@ fn for_host(mut run: Runner) -> Outcome<Report> {
 pub enum KernelTarget {
     /// The entry becomes the whole launch. It first takes the grid's three extents, the block's, and the size of
     /// dynamic shared memory.
-    Cpu(Target),
+    Cpu {
+        target: Target,
+        finds_races: bool,
+    },
     Gpu(GpuOptions),
 }
 
@@ -64,12 +67,13 @@ pub fn optimise_kernel(module: &mut Module, target: KernelTarget) -> Outcome<Rep
     run.pass(&INDEPENDENCE)?;
     run.pass(&MATERIALISE)?;
     run.pass(&STACK)?;
+    run.survey = matches!(target, KernelTarget::Cpu { finds_races: true, .. }).then(|| device::Survey::of(run.module));
     run.pass(&FLATTEN)?;
     device::check_kernels(run.module, &[Module::ENTRY])?;
     run.report.shared_bytes = device::shared_bytes(&run.module.funcs[Module::ENTRY]);
     run.pass(&NEST)?;
     match target {
-        KernelTarget::Cpu(target) => {
+        KernelTarget::Cpu { target, .. } => {
             run.target = Some(target);
             run.pass(&BLOCKS)?;
             for_cpu(&mut run)?;
@@ -86,11 +90,13 @@ pub fn optimise_kernel(module: &mut Module, target: KernelTarget) -> Outcome<Rep
 pub fn optimise_offloaded(module: &mut Module, target: Target) -> Outcome<Report> {
     let mut run = Runner::new(module, Entry::Offloaded, Some(target));
     fuse_arrays(&mut run)?;
-    run.report.written = offload::written_parameters(&run.module.funcs[Module::ENTRY]);
+    run.report.written = offload::written_parameters(run.module);
     run.pass(&INDEPENDENCE)?;
     run.pass(&MATERIALISE)?;
     run.pass(&COUNTING)?;
     offload::check(run.module)?;
+    run.pass(&COALESCE)?;
+    run.pass(&DRAWS)?;
     run.pass(&SCRATCH)?;
     run.pass(&SPLIT_REDUCTIONS)?;
     run.pass(&HOST)?; // after all that make arrays

@@ -44,8 +44,9 @@ pub struct Runner<'a> {
     pub entry: Entry,
     /// None where nothing runs on a CPU.
     pub target: Option<Target>,
-    /// Whether code for a GPU checks its indices.
     pub gpu: crate::GpuOptions,
+    /// For a kernel on the CPU that is to find races.
+    pub survey: Option<crate::gpu::device::Survey>,
     /// The functions that [`Runner::each`] leaves alone.
     pub skipped: Vec<FuncId>,
     pub report: Report,
@@ -67,6 +68,7 @@ impl<'a> Runner<'a> {
             entry,
             target,
             gpu: Default::default(),
+            survey: None,
             skipped: Vec::new(),
             report: Report::default(),
             observer: None,

@@ -242,19 +242,25 @@ pub mod gpu {
     pub const MAX_UNROLLED_COST: u32 = 256;
     /// Several blocks of this size fit on a multiprocessor at once. A power of two, and whole warps.
     pub const BLOCK_THREADS: i64 = 256;
-    /// Several keep more loads in flight, and share the cost of a thread's start and of a reduction's end. A power of
-    /// two.
-    pub const ITERATIONS_PER_THREAD: i64 = 4;
+    /// The widest access that a thread can make.
+    pub const PACKET_BYTES: i64 = 16;
+    /// Memory is kept busy only if each thread asks for about this much before it uses any.
+    pub const BYTES_IN_FLIGHT: i64 = 32;
+    /// How many iterations a thread does side by side: of any short loop, and at most of one that moves packets.
+    pub const INTERLEAVED_ITERATIONS: i64 = 4;
+    pub const MAX_INTERLEAVED_ITERATIONS: i64 = 16;
+    /// The cost of all those copies of a body. A dearer one is bound by arithmetic, not by memory.
+    pub const MAX_INTERLEAVED_COST: u32 = 640;
     /// Far more than any GPU runs at once. Past this, each thread does more iterations.
     pub const MAX_BLOCKS: i64 = 1 << 20;
-    /// The host fetches a partial result from each block into its frame.
-    pub const MAX_REDUCING_BLOCKS: i64 = 1024;
+    /// One block combines a partial result from each. With fewer, the last to run would leave a large GPU part idle.
+    pub const MAX_REDUCING_BLOCKS: i64 = 4096;
     /// A loop of the host that is this short may fetch an element on each iteration.
     pub const MAX_TRANSFERS: i64 = 16;
     /// About as many as a large GPU runs at once.
-    pub const THREADS_WANTED: i64 = 1 << 17;
-    /// One thread combines the parts of a split reduction, in order.
-    pub const MAX_PARTS: i64 = 1024;
-    /// A part with fewer iterations would spend more on storing its result than on reducing.
-    pub const MIN_ITERATIONS_PER_PART: i64 = 16;
+    pub const THREADS_WANTED: i64 = 1 << 18;
+    /// One thread combines up to this many parts of a split reduction. More take several rounds.
+    pub const MAX_PARTS_COMBINED: i64 = 32;
+    /// With fewer iterations in each, storing and combining the parts would add a tenth to the memory traffic.
+    pub const MIN_ITERATIONS_PER_PART: i64 = 64;
 }

@@ -42,6 +42,7 @@ hooks! {
     Diagnostic = "diagnostic",
     SourceLine = "source_line",
     Traceback = "traceback",
+    DropOwnFrames = "drop_own_frames",
     UnknownName = "unknown_name",
     WarnOfSlip = "warn_of_slip",
     InterpreterFault = "interpreter_fault",

@@ -42,7 +42,7 @@ pub fn batch_norm_step(
     for array in &arrays {
         given.push(if device.is_some() {
             let array = array.cast::<DeviceArray>()?.get();
-            array.acquire(&stream).or_raise()?;
+            array.acquire(&stream)?;
             acquired.push(array);
             describe(array.phantom.bind(py))?
         } else {
@@ -57,7 +57,7 @@ pub fn batch_norm_step(
     };
     // SAFETY: `arrays` keeps them alive, and a device frees one only after the work on the stream that acquired it.
     let outcome = py.detach(|| without_panic(|| Ok(unsafe { run(step, stream.device(), &given, epsilon, momentum) })));
-    acquired.iter().try_for_each(|array| array.release(&stream)).or_raise()?;
+    acquired.iter().try_for_each(|array| array.release(&stream))?;
     let results = outcome.map_err(|fault| compile_error(py, &fault))?.or_else(|error| match error {
         Error::Device(error) => Err(error).or_raise(),
         Error::Compile(message) => Err(compile_error(py, &Diagnostic::internal(message))),

@@ -27,6 +27,7 @@ mod memory;
 mod pool;
 mod probe;
 mod races;
+mod shadows;
 mod table;
 mod text;
 
@@ -52,6 +53,7 @@ pub fn symbol_address(name: &str) -> Option<usize> {
     const MODULES: &[fn(&str) -> Option<usize>] = &[
         array::address_of,
         block::address_of,
+        shadows::address_of,
         interrupt::address_of,
         list::address_of,
         mask::address_of,

@@ -8,7 +8,7 @@ use oxjit_runtime::ArrayFields;
 
 oxjit_runtime::symbols!(oxjit_quantiles);
 
-/// In the order of `_METHODS` in the library's `quantiles.py`. Those before `Linear` give one of the elements.
+/// In the order of `METHODS` in the library's `_order_statistics.py`. Those before `Linear` give one of the elements.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Method {
     InvertedCdf,

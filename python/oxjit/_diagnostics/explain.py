@@ -25,6 +25,7 @@ _KINDS = {
     "vectorised": ("vectorised", 145),
     "threads": ("threads", 215),
     "gpu": ("GPU", 215),
+    "host": ("host", 30),
     "allocates": ("memory", 40),
     "checks": ("checked", 40),
     "declined": ("declined", 15),

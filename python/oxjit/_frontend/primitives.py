@@ -161,8 +161,9 @@ def device(operation: str, *operands: Any) -> Any:
 
     - "launch" (grid, block, function): beside a GPU, runs the function of no arguments as a kernel.
     - "atomic" (name, cell, value, ...): updates a 0-d view, and gives its old value. The names are add, and, or, xor,
-      min, max, inc, dec, exch and cas (new, expected). Only add takes floats.
-    - In a kernel: "shared" (shape, dtype), "fence" (block, device or system), "sleep" (nanoseconds), "print" (format,
+      min, max, inc, dec, exch, cas (new, expected) and load (no value). Only add takes floats.
+    - In a kernel: "shared" (shape, dtype), "local" (a constant number of bytes),
+      "fence" (block, device or system), "sleep" (nanoseconds), "print" (format,
       64-bit values), "barrier", "barrier_count" (flag), "warp" (mask), "ballot" (mask, flag), "match" (mask, value),
       "shuffle" (mask, 32-bit value, lane) and "active".
     """

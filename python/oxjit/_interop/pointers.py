@@ -52,6 +52,10 @@ class Pointer(Struct):
     def _to_python(cls, *fields: Any) -> Any:
         return fields[0] if fields[1] == voidptr else ctypes.cast(fields[0], to_ctypes(fields[1]))
 
+    @classmethod
+    def _fields_adopted(cls, address: int) -> tuple[Any, ...]:
+        return address, None
+
     def _adopted(self, value):
         return _lasting_pointer_to(value, self._kind)
 

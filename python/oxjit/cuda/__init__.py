@@ -1,13 +1,25 @@
 """Kernels and arrays for NVIDIA GPUs, with the interface of `numba.cuda`. Without a GPU, they run on the CPU."""
 
 # ruff: noqa: F401
+import importlib as _importlib
+from typing import Any as _Any
+
 from oxjit import config, types
 from oxjit._ufuncs.gufunc import guvectorize
 from oxjit._ufuncs.ufunc import vectorize
 from oxjit.cuda import cudadrv, random
-from oxjit.cuda._compile.kernel import CUDADispatcher, compile_ptx, compile_ptx_for_current_device, jit
+from oxjit.cuda._compile.kernel import (
+    CUDADispatcher,
+    compile,
+    compile_all,
+    compile_for_current_device,
+    compile_ptx,
+    compile_ptx_for_current_device,
+    jit,
+)
 from oxjit.cuda._compile.reduce import Reduce
 from oxjit.cuda._device.atomics import atomic
+from oxjit.cuda._device.cache_hints import ldca, ldcg, ldcs, ldcv, ldlu, stcg, stcs, stwb, stwt
 from oxjit.cuda._device.intrinsics import (
     activemask,
     all_sync,
@@ -88,6 +100,8 @@ from oxjit.cuda._runtime.streams import (
     per_thread_default_stream,
     stream,
 )
+from oxjit.cuda._unsupported import UNSUPPORTED as _UNSUPPORTED
+from oxjit.cuda._unsupported import is_bfloat16_supported, is_float16_supported, is_fp8_supported
 from oxjit.cuda.cudadrv import devicearray, devices, driver
 from oxjit.types import (
     boolean,
@@ -111,3 +125,17 @@ from oxjit.types import (
 )
 
 reduce = Reduce
+
+
+def __getattr__(name: str) -> _Any:
+    """The names that few programs use, and that take time to make."""
+    if name == "libdevice":
+        return _importlib.import_module("oxjit.cuda.libdevice")
+    if name[-1:].isdigit() and name not in _UNSUPPORTED:
+        from oxjit.cuda._device.vectors import VECTOR_TYPES
+
+        if name in VECTOR_TYPES:
+            return VECTOR_TYPES[name]
+    if name not in _UNSUPPORTED:
+        raise AttributeError(f"module 'oxjit.cuda' has no attribute {name!r}")
+    return _UNSUPPORTED[name]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from oxjit._frontend.loops import literal_unroll, prange
+from oxjit._frontend.loops import prange
 from oxjit._frontend.operations import Placement, operation
-from oxjit._frontend.primitives import allocate, at, device, independent, indices, map_elements, put, restride, select
+from oxjit._frontend.primitives import allocate, at, device, independent, indices, map_elements, put, select
 from oxjit.lib._arguments import kind_of
-from oxjit.lib._shapes import position_of, product, unravelled
+from oxjit.lib._shapes import cell, position_of, product, unravelled
 
 
 @operation("for_each")
@@ -63,41 +63,6 @@ def first_where(shape, holds):
     return select(first == none, -1, first)
 
 
-def _cell(a, index):
-    """An element as a view, at an index that is in range."""
-    offset = 0
-    for axis in literal_unroll(range(a.ndim)):
-        offset += index[axis] * a.strides[axis]
-    return restride(a, a.dtype, offset, (), ())
-
-
-@operation("tally")
-def tally(totals, shape, entry):
-    """For each index, `entry` gives a place in the totals and an amount. A place that starts with -1 is left out."""
-    for index in indices(shape):
-        place, amount = entry(index)
-        if min(place) >= 0:
-            put(totals, place, at(totals, place) + amount)
-
-
-@tally.form(Placement.OFFLOADED)
-def _tally_atomically(totals, shape, entry):
-    if totals.itemsize < 4:
-        wide = allocate(totals.shape, np.int64, True)
-        _tally_atomically(wide, shape, entry)
-        totals[...] = wide
-        return
-    for index in independent(shape):
-        place, amount = entry(index)
-        if min(place) < 0:
-            continue
-        if totals.dtype.kind == "c":
-            device("atomic", "add", _cell(totals.real, place), amount.real)
-            device("atomic", "add", _cell(totals.imag, place), amount.imag)
-        else:
-            device("atomic", "add", _cell(totals, place), amount)
-
-
 @operation("scatter")
 def store_each(a, shape, place_of, value_of):
     """Stores a value for each index, in C order, so that the last one for a place is the one that stays."""
@@ -111,7 +76,7 @@ def _store_the_latest(a, shape, place_of, value_of):
     for index in independent(shape):
         put(latest, place_of(index), -1)
     for index in independent(shape):
-        device("atomic", "max", _cell(latest, place_of(index)), position_of(index, shape))
+        device("atomic", "max", cell(latest, place_of(index)), position_of(index, shape))
     for index in independent(shape):
         place = place_of(index)
         if at(latest, place) == position_of(index, shape):

@@ -96,6 +96,14 @@ def flat_index(position, shape):
     return unravelled(position + size if position < 0 else position, shape)
 
 
+def cell(a, index):
+    """An element as a view, at an index that is in range."""
+    offset = 0
+    for axis in literal_unroll(range(a.ndim)):
+        offset += index[axis] * a.strides[axis]
+    return restride(a, a.dtype, offset, (), ())
+
+
 def is_contiguous(a):
     """Whether the elements lie side by side in C order."""
     if layout_of(a) == "C":

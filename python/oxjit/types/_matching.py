@@ -99,6 +99,8 @@ def _match(actual: types.Type, declared: types.Type) -> tuple[Cost, types.Type] 
         return (items[0], declared) if items and not items[0][0] else None
     if isinstance(actual, types.Set) and isinstance(declared, types.Set) and actual.dtype._code[0] == "undecided":
         return _EXACT, declared
+    if isinstance(actual, types.Integer) and actual.bitwidth == 64 and isinstance(declared, types.RawPointer):
+        return (1, 0, 0, 1), declared
     if isinstance(declared, types.FunctionType):
         variants = actual._members if isinstance(actual, types._Union) else (actual,)
         return (_EXACT, actual) if all(isinstance(each, (types.Callable, types._Inner)) for each in variants) else None

@@ -60,7 +60,7 @@ fn uuid(device: usize) -> [u8; 16] {
 
 /// The stack, `printf` buffer and heap sizes.
 fn default_limit(limit: u32) -> Status<usize> {
-    [1024, 1 << 20, 8 << 20].get(limit as usize).copied().ok_or(Error::InvalidValue)
+    [crate::settings::DEFAULT_STACK, 1 << 20, 8 << 20].get(limit as usize).copied().ok_or(Error::InvalidValue)
 }
 
 api! {

@@ -1,16 +1,19 @@
 //! A kernel's attributes, occupancy and launches.
 
+use std::rc::Rc;
+
 use super::Ptr;
-use crate::driver::{Driver, Handle, Kernel};
+use crate::driver::{Driver, Handle, Kernel, Work};
 use crate::error::{Error, Status, require};
 use crate::machine::{Launch, volume};
 use crate::ptx::Function;
-use crate::settings::{MAX_BLOCK, MAX_GRID, MAX_THREADS, MULTIPROCESSORS, Settings};
+use crate::settings::{DEFAULT_STACK, MAX_BLOCK, MAX_GRID, MAX_THREADS, MULTIPROCESSORS, Settings};
 
 const MAX_DYNAMIC_SHARED: u32 = 8;
 const CARVEOUT: u32 = 9;
-/// Registers are not allocated here. Every kernel reports this many, which limits no block.
-const REGISTERS: u32 = 32;
+const STACK_LIMIT: u32 = 0;
+/// On each multiprocessor, which allots them to fours of warps, eight to a thread at a time.
+const REGISTER_FILE: u32 = 64 << 10;
 
 impl Kernel {
     fn code(&self) -> &Function {
@@ -18,7 +21,11 @@ impl Kernel {
     }
 
     fn max_threads(&self) -> u32 {
-        self.code().max_threads.unwrap_or(MAX_THREADS).min(MAX_THREADS)
+        self.code().max_threads.unwrap_or(MAX_THREADS).min(MAX_THREADS).min(self.threads_with_registers())
+    }
+
+    fn threads_with_registers(&self) -> u32 {
+        REGISTER_FILE / self.registers.max(1).next_multiple_of(8) / 128 * 128
     }
 
     fn resident_blocks(&self, settings: &Settings, threads: u32, dynamic_shared: usize) -> u32 {
@@ -62,11 +69,11 @@ fn parameters(function: &Function, pointers: Ptr<Ptr<u8>>, extra: Ptr<usize>) ->
     copy(&mut bytes, Ptr(buffer as *mut u8)).map(|()| bytes)
 }
 
-struct Shape {
-    grid: [u32; 3],
-    block: [u32; 3],
-    dynamic_shared: u32,
-    cooperative: bool,
+pub(super) struct Shape {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub dynamic_shared: u32,
+    pub cooperative: bool,
 }
 
 fn launch(
@@ -77,13 +84,33 @@ fn launch(
     pointers: Ptr<Ptr<u8>>,
     extra: Ptr<usize>,
 ) -> Status {
-    let Shape { grid, block, dynamic_shared, cooperative } = shape;
-    let (kernel, stream) = (kernel(driver, handle)?, driver.stream(stream)?);
-    require(driver.streams[stream].device == kernel.device, Error::InvalidHandle)?;
+    let stream = driver.stream(stream)?;
+    require(driver.streams[stream].device == kernel(driver, handle)?.device, Error::InvalidHandle)?;
+    let (what, work) = prepare(driver, handle, shape, pointers, extra)?;
+    driver.count("launches", 1);
+    driver.enqueue_shared(stream, &what, work);
+    Ok(())
+}
+
+pub(super) fn prepare(
+    driver: &mut Driver,
+    handle: Handle,
+    Shape { grid, block, dynamic_shared, cooperative }: Shape,
+    pointers: Ptr<Ptr<u8>>,
+    extra: Ptr<usize>,
+) -> Status<(String, Work)> {
+    let kernel = kernel(driver, handle)?;
     let fits = |shape: [u32; 3], limits: [u32; 3]| {
         shape.iter().zip(limits).all(|(extent, limit)| (1..=limit).contains(extent))
     };
     require(fits(grid, MAX_GRID) && fits(block, MAX_BLOCK), Error::InvalidValue)?;
+    require(volume(block) <= MAX_THREADS.into(), Error::InvalidValue)?;
+    require(volume(block) <= kernel.threads_with_registers().into(), Error::OutOfResources)?;
+    // Local memory is reserved for all the threads that the device could hold, however few are launched.
+    let stack = driver.devices[kernel.device].limits.get(&STACK_LIMIT).copied().unwrap_or(DEFAULT_STACK);
+    let reserved = kernel.code().frame_size as u64 * u64::from(MULTIPROCESSORS * driver.settings.residency().threads);
+    let free = driver.settings.memory.saturating_sub(driver.memory.used(kernel.device));
+    require(kernel.code().frame_size <= stack || reserved <= free, Error::OutOfMemory)?;
     require(volume(block) <= kernel.max_threads().into(), Error::InvalidValue)?;
     require(kernel.code().required_block.is_none_or(|required| required == block), Error::InvalidValue)?;
     require(dynamic_shared <= kernel.max_dynamic_shared, Error::InvalidValue)?;
@@ -91,11 +118,10 @@ fn launch(
         MULTIPROCESSORS * kernel.resident_blocks(&driver.settings, volume(block) as u32, dynamic_shared as usize);
     require(!cooperative || volume(grid) <= resident.into(), Error::CooperativeTooLarge)?;
     let (parameters, what) = (parameters(kernel.code(), pointers, extra)?, format!("kernel {}", kernel.code().name));
-    driver.count("launches", 1);
     let seed = (driver.settings.seed << 32).wrapping_add(driver.counters["launches"]);
-    let launch = Launch { kernel, grid, block, dynamic_shared, parameters, cooperative, seed };
-    driver.enqueue(stream, &what, move |driver, stamp| launch.run(driver, stamp));
-    Ok(())
+    let stack = stack.max(kernel.code().frame_size + DEFAULT_STACK);
+    let launch = Launch { kernel, grid, block, dynamic_shared, parameters, cooperative, seed, stack };
+    Ok((what, Rc::new(move |driver, stamp| launch.run(driver, stamp))))
 }
 
 type SharedForBlock = Option<extern "C" fn(i32) -> usize>;
@@ -124,7 +150,7 @@ api! {
             1 => kernel.module.static_shared(kernel.function),
             2 => kernel.module.variables.iter().filter(|each| each.constant).map(|each| each.size as u32).sum(),
             3 => kernel.code().frame_size as u32,
-            4 => REGISTERS,
+            4 => kernel.registers,
             5 => kernel.module.target,
             6 => driver.settings.capability,
             MAX_DYNAMIC_SHARED => kernel.max_dynamic_shared,

@@ -21,6 +21,7 @@ macro_rules! api {
 }
 
 mod devices;
+mod graphs;
 mod kernels;
 mod memory;
 mod modules;
@@ -117,6 +118,12 @@ api! { early
             "live_bytes" => requested.map(|allocation| allocation.len).sum(),
             name => *driver.counters.get(name).ok_or(Error::NotFound)?,
         })
+    }
+
+    fn standinCountSectors(driver, on: u32) {
+        driver.run_all();
+        driver.counts_sectors = on != 0;
+        Ok(())
     }
 
     fn standinLastFault(driver, out: Ptr<u8>, capacity: usize) { out.set_text(capacity, &driver.last_fault).map(drop) }

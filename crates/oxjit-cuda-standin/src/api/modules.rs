@@ -1,7 +1,9 @@
 //! Loading modules, and finding what is in them.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
 use std::path::Path;
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use super::Ptr;
@@ -9,7 +11,7 @@ use crate::driver::{Driver, Handle, Kernel};
 use crate::error::{Error, Status, require};
 use crate::memory::Kind;
 use crate::ptx::{self, Module};
-use crate::settings::DEFAULT_SHARED;
+use crate::settings::{DEFAULT_SHARED, Settings};
 
 const INFO_LOG: u32 = 3;
 const ERROR_LOG: u32 = 5;
@@ -56,6 +58,18 @@ fn load(driver: &mut Driver, out: Ptr<Handle>, image: Ptr<u8>, log: &mut String)
     out.set(handle)
 }
 
+/// Without the assembler every kernel takes a number that limits no block.
+fn registers(settings: &Settings, text: &str, kernel: &str) -> Option<u32> {
+    let Some(assembler) = &settings.assembler else { return Some(32) };
+    let architecture = format!("-arch=sm_{}", settings.capability);
+    let mut command = Command::new(assembler);
+    command.args([&architecture, "-v", "-e", kernel, "-o", "/dev/null", "-"]);
+    let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().ok()?;
+    child.stdin.take()?.write_all(text.as_bytes()).ok()?;
+    let report = String::from_utf8(child.wait_with_output().ok()?.stderr).ok()?;
+    report.split_once("Used ")?.1.split_once(' ')?.0.parse().ok()
+}
+
 fn module(driver: &Driver, handle: Handle) -> Status<(usize, Arc<Module>)> {
     driver.current()?;
     driver.modules.get(&handle).cloned().ok_or(Error::InvalidHandle)
@@ -95,7 +109,8 @@ api! {
         let known = driver.kernels.iter().find(|(_, kernel)| same(kernel));
         let handle = known.map(|(&handle, _)| handle).unwrap_or_else(|| driver.new_handle());
         let max_dynamic_shared = DEFAULT_SHARED - module.static_shared(function);
-        driver.kernels.entry(handle).or_insert(Kernel { device, module, function, max_dynamic_shared });
+        let registers = registers(&driver.settings, &module.text, &name).ok_or(Error::InvalidPtx)?;
+        driver.kernels.entry(handle).or_insert(Kernel { device, module, function, max_dynamic_shared, registers });
         out.set(handle)
     }
 

@@ -20,6 +20,12 @@ fn event(driver: &mut Driver, handle: Handle) -> Status<&mut Event> {
     driver.events.get_mut(&handle).ok_or(Error::InvalidHandle)
 }
 
+fn awaitable(driver: &mut Driver, handle: Handle) -> Status<&mut Event> {
+    require(event(driver, handle)?.capture.is_none(), Error::CapturedEvent)?;
+    driver.ensure_not_capturing()?;
+    event(driver, handle)
+}
+
 /// Unfinished work is not ready at every other poll, so callers meet both answers and their loops end.
 fn poll(polled: &mut bool, finished: bool) -> Status {
     *polled = !finished && !*polled;
@@ -40,7 +46,6 @@ fn elapsed(driver: &mut Driver, out: Ptr<f32>, start: Handle, end: Handle) -> St
 api! {
     fn cuStreamCreate(driver, out: Ptr<Handle>, flags: u32) { create_stream(driver, out, flags) }
     fn cuStreamSynchronize(driver, handle: Handle) { driver.stream(handle).and_then(|at| driver.wait_for_stream(at)) }
-    fn cuStreamIsCapturing(driver, handle: Handle, out: Ptr<u32>) { driver.stream(handle).and_then(|_| out.set(0)) }
 
     fn cuStreamCreateWithPriority(driver, out: Ptr<Handle>, flags: u32, _priority: i32) {
         create_stream(driver, out, flags)
@@ -61,14 +66,20 @@ api! {
 
     fn cuStreamQuery(driver, handle: Handle) {
         let stream = driver.stream(handle)?;
+        driver.ensure_not_capturing()?;
         let finished = driver.host.includes(&driver.frontier(stream));
         poll(&mut driver.streams[stream].polled, finished)?;
-        driver.wait_for_stream(stream)
+        driver.reach(driver.streams[stream].device, &driver.frontier(stream))
     }
 
     fn cuStreamWaitEvent(driver, handle: Handle, awaited: Handle, flags: u32) {
         require(flags == 0, Error::InvalidValue)?;
         let stream = driver.stream(handle)?;
+        if let Some(graph) = event(driver, awaited)?.capture {
+            require(stream != driver.streams[stream].device, Error::CaptureImplicit)?;
+            driver.streams[stream].capture = Some(graph);
+            return Ok(());
+        }
         let clock = event(driver, awaited)?.recorded.clone().unwrap_or_default();
         driver.streams[stream].clock.join(&clock);
         Ok(())
@@ -86,6 +97,7 @@ api! {
     fn cuEventRecord(driver, handle: Handle, stream: Handle) {
         let stream = driver.stream(stream)?;
         require(event(driver, handle)?.device == driver.streams[stream].device, Error::InvalidHandle)?;
+        event(driver, handle)?.capture = driver.streams[stream].capture;
         driver.enqueue(stream, "an event", move |driver, _| {
             driver.events.entry(handle).and_modify(|event| event.reached = Some(Instant::now()));
             Ok(())
@@ -95,18 +107,18 @@ api! {
     }
 
     fn cuEventSynchronize(driver, handle: Handle) {
-        let Event { device, recorded, .. } = event(driver, handle)?;
+        let Event { device, recorded, .. } = awaitable(driver, handle)?;
         let (device, clock) = (*device, recorded.clone().unwrap_or_default());
         driver.wait(device, &clock)
     }
 
     fn cuEventQuery(driver, handle: Handle) {
-        let clock = event(driver, handle)?.recorded.clone().unwrap_or_default();
+        let clock = awaitable(driver, handle)?.recorded.clone().unwrap_or_default();
         let finished = driver.host.includes(&clock);
         let Event { device, polled, .. } = event(driver, handle)?;
         poll(polled, finished)?;
         let device = *device;
-        driver.wait(device, &clock)
+        driver.reach(device, &clock)
     }
 
     fn cuEventElapsedTime(driver, out: Ptr<f32>, start: Handle, end: Handle) { elapsed(driver, out, start, end) }

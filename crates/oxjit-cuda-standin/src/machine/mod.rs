@@ -2,6 +2,7 @@
 
 mod block;
 mod print;
+mod sectors;
 mod spaces;
 mod thread;
 mod warp;
@@ -10,6 +11,7 @@ use crate::driver::{Driver, Kernel};
 use crate::error::Outcome;
 use crate::order::Stamp;
 use block::Block;
+use sectors::Sectors;
 use spaces::Global;
 
 pub struct Launch {
@@ -21,6 +23,8 @@ pub struct Launch {
     /// Whether all blocks are alive at once.
     pub cooperative: bool,
     pub seed: u64,
+    /// The bytes of local memory that a thread's calls may reach.
+    pub stack: usize,
 }
 
 struct Random(u64);
@@ -39,6 +43,7 @@ struct Machine<'a> {
     random: Random,
     instructions: u64,
     step_limit: u64,
+    sectors: Option<Sectors>,
 }
 
 pub fn volume(shape: [u32; 3]) -> u64 {
@@ -82,12 +87,14 @@ impl Launch {
         let reachable = [&[device], &driver.devices[device].peers[..]].concat();
         let global = Global::new(&mut driver.memory, reachable, &self.parameters);
         let random = Random(self.seed.wrapping_mul(0x9E37_79B9_7F4A_7C15));
-        let mut machine =
-            Machine { launch: self, global, random, instructions: 0, step_limit: driver.settings.step_limit };
+        let (step_limit, sectors) = (driver.settings.step_limit, driver.counts_sectors.then(Sectors::default));
+        let mut machine = Machine { launch: self, global, random, instructions: 0, step_limit, sectors };
         let ran = machine.run();
+        let sectors = machine.sectors.map_or(0, |sectors| sectors.count());
         // A race explains a fault better than the fault does.
         let (instructions, ordered) = (machine.instructions, machine.global.record(stamp));
         driver.count("instructions", instructions);
+        driver.count("sectors", sectors);
         ordered.and(ran)
     }
 }

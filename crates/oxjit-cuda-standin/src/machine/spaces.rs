@@ -60,7 +60,7 @@ struct Region {
     data: *mut u8,
     constant: bool,
     /// One for each kind of `Use`.
-    touched: [Footprint; 3],
+    touched: [Footprint; 4],
 }
 
 pub struct Global<'a> {
@@ -127,7 +127,15 @@ impl<'a> Global<'a> {
     pub fn record(self, stamp: &Stamp) -> Outcome {
         for region in self.regions {
             let Some(allocation) = self.memory.find(region.base) else { continue };
-            for (kind, bytes) in [Use::Read, Use::Write, Use::Atomic].into_iter().zip(region.touched) {
+            let [_, written, updated, read_only] = &region.touched;
+            if let Some(byte) = [written, updated].into_iter().find_map(|changed| changed.first_shared_byte(read_only))
+            {
+                return fault(
+                    Error::LaunchFailed,
+                    format!("{} changes byte {byte}, which it loads as read-only", stamp.what),
+                );
+            }
+            for (kind, bytes) in [Use::Read, Use::Write, Use::Atomic, Use::Read].into_iter().zip(region.touched) {
                 allocation.record(stamp, kind, bytes)?;
             }
         }

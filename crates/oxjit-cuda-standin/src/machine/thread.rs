@@ -5,9 +5,9 @@ use super::{Launch, Machine, coordinates, print};
 use crate::error::{Error, Outcome, fault};
 use crate::memory::POISON;
 use crate::ptx::{Call, Collective, FRAME, Function, Module, Op, Reg, Slot, Space, Special, signed};
-use crate::settings::MAX_LOCAL;
 
-const MAX_CALL_DEPTH: usize = 1024;
+/// What a call takes of the stack besides the callee's frame: its return address and the registers that it saves.
+const CALL_BYTES: usize = 64;
 
 #[derive(Clone, Copy)]
 pub enum State {
@@ -97,12 +97,13 @@ impl Thread {
         self.local.written[to..to + size].fill(true);
     }
 
-    fn call(&mut self, module: &Module, call: &Call) -> Outcome {
+    fn call(&mut self, module: &Module, call: &Call, stack: usize) -> Outcome {
         let (callee, outer, local) = (&module.functions[call.function], self.frame(), self.local.bytes.len());
-        if self.callers.len() == MAX_CALL_DEPTH || local + callee.frame_size > MAX_LOCAL as usize {
+        if local + CALL_BYTES + callee.frame_size > stack {
             return fault(Error::IllegalAddress, "stack overflow");
         }
         self.callers.push(Caller { next: self.next, registers: self.first_register, local });
+        self.local.resize(local + CALL_BYTES);
         self.enter(callee);
         for (&from, &to) in call.arguments.iter().zip(&callee.parameters) {
             self.pass(outer, from, self.frame(), to);
@@ -149,6 +150,11 @@ impl Thread {
             }
             let op = &code[next];
             (next, left) = (next + 1, left - 1);
+            if let Some(sectors) = &mut machine.sectors
+                && let Op::Load { at, .. } | Op::Store { at, .. } | Op::Atomic { at, .. } = op
+            {
+                sectors.note([block.index, self.index], next, at, registers[at.base as usize]);
+            }
             match op {
                 Op::Compute { f, to, from: [a, b, c, d], mask } => {
                     let get = |register: &Reg| registers[*register as usize];
@@ -201,7 +207,7 @@ impl Thread {
         self.next = next;
         machine.instructions += budget - left;
         match last? {
-            Op::Call(call) => self.call(module, call)?,
+            Op::Call(call) => self.call(module, call, launch.stack)?,
             Op::Return => self.leave(module),
             Op::Collective(collective) => self.state = State::Waiting(*collective),
             Op::Exit => self.state = State::Exited,

@@ -67,9 +67,7 @@ impl Builder<'_> {
             _ => it.need(SCOPES).map(|_| Use::Atomic)?,
         };
         it.pick(if storing { "wb cg cs wt" } else { "ca cg cs lu cv" });
-        if !storing && space == Space::Global {
-            it.flag("nc");
-        }
+        let usage = if !storing && space == Space::Global && it.flag("nc") { Use::ReadOnly } else { usage };
         let count = it.pick(if ty.bits == 64 { "v2" } else { "v2 v4" }).map_or(1, |v| if v == "v2" { 2 } else { 4 });
         let [first, second] = it.operands()?;
         let (place, values) = if storing { (first, second) } else { (second, first) };

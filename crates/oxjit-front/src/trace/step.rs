@@ -4,6 +4,7 @@ use super::calls::closures::Outliving;
 use super::flow::join::without_variant;
 use super::values::display::keywords;
 use super::{Stop, Traced, Tracer};
+use crate::Entry;
 use crate::bytecode::{Container, Instr, unsupported, unsupported_assignment};
 use crate::value::{Cell, Inner, Val};
 use crate::{ArrayType, Constant, Group, Static};
@@ -296,7 +297,7 @@ impl Tracer<'_> {
             let recent = &mut self.frame_mut().recent;
             recent.drain(..recent.len().saturating_sub(NAMES_REMEMBERED));
             recent.push((name.clone(), val.clone()));
-            if self.is_in_prange() {
+            if self.is_in_prange() || (self.memory.entry == Entry::Kernel && matches!(val, Val::Array(_))) {
                 self.name_values(name, &val);
             }
         }

@@ -50,10 +50,10 @@ named! {
     FenceScope { Block "block", Device "device", System "system" }
     Atomic {
         Add "add", FAdd "fadd", And "and", Or "or", Xor "xor", SMin "smin", SMax "smax", UMin "umin", UMax "umax",
-        Increment "inc", Decrement "dec", Exchange "exchange", CompareAndSwap "cas",
+        Increment "inc", Decrement "dec", Exchange "exchange", CompareAndSwap "cas", Load "load",
     }
     RemarkKind {
-        Fused "fused", Vectorised "vectorised", Threads "threads", Gpu "gpu", Reordered "reordered",
+        Fused "fused", Vectorised "vectorised", Threads "threads", Gpu "gpu", Host "host", Reordered "reordered",
         Allocates "allocates", Checks "checks", Declined "declined", Race "race", RaceTested "race_tested",
         ElementAsArray "element_as_array",
         Type "type",
@@ -223,6 +223,9 @@ impl Display for Device {
             Device::Register(Register::DynamicSharedBytes) => f.write_str("register.shared_bytes"),
             Device::Shared(number, bytes) => write!(f, "shared.{number}.{bytes}"),
             Device::DynamicShared => f.write_str("shared.dynamic"),
+            Device::Promise { alignment, is_read_only } => {
+                write!(f, "promise.{alignment}{}", if *is_read_only { ".read_only" } else { "" })
+            }
             Device::Collective(collective) => write!(f, "collective.{}", collective.word()),
             Device::Fence(scope) => write!(f, "fence.{}", scope.word()),
             Device::Sleep => f.write_str("sleep"),
@@ -344,6 +347,10 @@ fn device(words: &[&str], details: &mut Details) -> Option<Device> {
         ["register", "shared_bytes"] => Device::Register(Register::DynamicSharedBytes),
         ["shared", "dynamic"] => Device::DynamicShared,
         ["shared", number, bytes] => Device::Shared(number.parse().ok()?, bytes.parse().ok()?),
+        ["promise", alignment] => Device::Promise { alignment: alignment.parse().ok()?, is_read_only: false },
+        ["promise", alignment, "read_only"] => {
+            Device::Promise { alignment: alignment.parse().ok()?, is_read_only: true }
+        }
         ["collective", collective] => Device::Collective(Collective::from_word(collective)?),
         ["fence", scope] => Device::Fence(FenceScope::from_word(scope)?),
         ["sleep"] => Device::Sleep,

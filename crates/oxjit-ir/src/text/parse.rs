@@ -432,7 +432,7 @@ impl<'a, 'd> Body<'a, 'd> {
                 Some(Ty::I64)
             }
             OpKind::Offset | OpKind::Stack(_) | OpKind::Slot(_) => Some(Ty::PTR),
-            OpKind::Device(Device::Shared(..) | Device::DynamicShared) => Some(Ty::PTR),
+            OpKind::Device(Device::Shared(..) | Device::DynamicShared | Device::Promise { .. }) => Some(Ty::PTR),
             OpKind::Allocate { .. } => [Ty::OBJECT, Ty::PTR].get(at).copied(),
             OpKind::Call(callee) => self.declared.results[callee].get(at).copied(),
             OpKind::Library(ref operation) => self.declared.results[operation.funcs().next()?].get(at).copied(),

@@ -77,6 +77,7 @@ fn atomic_suits(atomic: Atomic, operands: &[Ty], cell: Lane) -> bool {
         FAdd => (1, cell.is_float()),
         Add | And | Or | Xor | SMin | SMax | UMin | UMax | Increment | Decrement | Exchange => (1, is_integer(cell)),
         CompareAndSwap => (2, is_integer(cell)),
+        Load => (0, is_integer(cell)),
     };
     suits && is_element(operands, Element { lane: cell, parts: count })
 }
@@ -148,6 +149,7 @@ fn is_device_typed(device: &Device, args: &[Ty], results: &[Ty]) -> bool {
         }
         Device::Register(Lane | DynamicSharedBytes) => args.is_empty() && results == [Ty::I64],
         Device::Shared(..) | Device::DynamicShared => args.is_empty() && results == [Ty::PTR],
+        Device::Promise { alignment, .. } => alignment.is_power_of_two() && args == [Ty::PTR] && results == [Ty::PTR],
         Device::Collective(collective) => {
             let count = match collective {
                 Collective::Barrier | Collective::Active => 0,

@@ -1,10 +1,7 @@
 //! What kernels do: on a GPU all of it, and on the host what is left once they have become loops.
 
 use super::{Writer, ty};
-use oxjit_ir::{Atomic, Collective, Device, EntityRef, FenceScope, FuncId, Lane, Math, Op, Register, Site, Ty, Value};
-
-/// The words of a context that a failure fills in: the site, an unused one, and the values.
-pub(super) const FAILURE_WORDS: usize = 2 + Site::MAX_VALUES;
+use oxjit_ir::{Atomic, Collective, Device, EntityRef, FenceScope, FuncId, Math, Op, Register, Ty, Value};
 
 /// What the driver's compiler is told when it allots a kernel's registers.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -33,6 +30,14 @@ impl Writer<'_> {
         let narrow = match device {
             Device::Register(register) => format!("call i32 @llvm.nvvm.read.ptx.sreg.{}()", register_name(*register)),
             Device::Shared(..) | Device::DynamicShared => return self.shared_memory(op.result(), device),
+            // The accesses through it carry the promise.
+            Device::Promise { .. } => {
+                return self.line(format_args!(
+                    "%{} = getelementptr i8, {}, i64 0",
+                    op.result(),
+                    self.typed(op.operand())
+                ));
+            }
             Device::Collective(collective) => self.collective(*collective, &op.args),
             Device::Fence(_) if !self.shared.gpu => return self.line(format_args!("fence seq_cst")),
             Device::Fence(scope) => {
@@ -149,7 +154,7 @@ impl Writer<'_> {
     pub(super) fn atomic(&mut self, op: &Op, atomic: Atomic) {
         let address = self.address(op);
         let result = op.result();
-        let value = self.typed(op.update());
+        let value = op.atomic_operands().first().map(|&value| self.typed(value)).unwrap_or_default();
         let order = if self.shared.gpu { "syncscope(\"device\") monotonic" } else { "seq_cst" };
         let name = match atomic {
             Atomic::CompareAndSwap => {
@@ -157,6 +162,14 @@ impl Writer<'_> {
                 let of = ty(self.func.ty(result));
                 let pair = self.temporary(format_args!("cmpxchg ptr {address}, {expected}, {value} {order} monotonic"));
                 return self.line(format_args!("%{result} = extractvalue {{ {of}, i1 }} {pair}, 0"));
+            }
+            Atomic::Load => {
+                let of = self.func.ty(result);
+                let alignment = of.lane().bytes();
+                return self.line(format_args!(
+                    "%{result} = load atomic {}, ptr {address} {order}, align {alignment}",
+                    ty(of)
+                ));
             }
             Atomic::Add => "add",
             Atomic::FAdd => "fadd",
@@ -172,24 +185,6 @@ impl Writer<'_> {
             Atomic::Exchange => "xchg",
         };
         self.line(format_args!("%{result} = atomicrmw {name} ptr {address}, {value} {order}"));
-    }
-
-    /// A kernel's parameters are its words, then the fault record and the number by which the host knows the kernel.
-    pub(super) fn kernel_parameters(&mut self) -> String {
-        let mut declared = String::new();
-        self.frame += &format!("  %context = alloca [{FAILURE_WORDS} x i64]\n");
-        for &param in self.func.params() {
-            let of = self.func.ty(param);
-            if of.lane().is_pointer() || of.lane().bits() == 64 {
-                declared += &format!("{}, ", self.typed(param));
-                continue;
-            }
-            declared += &format!("i64 %{param}.word, ");
-            let narrow = if of.lane() == Lane::F32 { Ty::I32 } else { of };
-            let bits = self.temporary(format_args!("trunc i64 %{param}.word to {}", ty(narrow)));
-            self.line(format_args!("%{param} = bitcast {} {bits} to {}", ty(narrow), ty(of)));
-        }
-        declared + "ptr %fault, i64 %number"
     }
 
     /// The first thread to fail claims the fault record, and copies its failure there.

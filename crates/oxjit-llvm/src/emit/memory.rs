@@ -2,7 +2,7 @@
 
 use super::device::initialiser;
 use super::{DeviceConstant, Writer, mangled, ty};
-use oxjit_ir::{Lane, Op, Ty, Value};
+use oxjit_ir::{Device, Lane, Op, OpKind, Ty, Value};
 use std::fmt::Write;
 
 fn in_memory(of: Ty) -> Ty {
@@ -11,6 +11,10 @@ fn in_memory(of: Ty) -> Ty {
 
 impl Writer<'_> {
     pub(super) fn stack(&mut self, op: &Op, bytes: u32) {
+        if let Some(used) = self.scratch_used {
+            self.scratch_used = Some(used + u64::from(bytes).next_multiple_of(16));
+            return self.line(format_args!("%{} = getelementptr i8, ptr %scratch.own, i64 {used}", op.result()));
+        }
         let _ = writeln!(self.frame, "  %{} = alloca [{bytes} x i8], align 16", op.result());
     }
 
@@ -46,8 +50,8 @@ impl Writer<'_> {
         let held = in_memory(of);
         let (Ty::Vector(_, lanes), true) = (of, is_scattered || mask.is_some()) else {
             return match stored {
-                Some(value) => self.store(&self.operand(value), of, &address),
-                None => self.load(result, of, &address),
+                Some(value) => self.store_with(&self.operand(value), of, &address, &self.promised(op, of)),
+                None => self.load_with(result, of, &address, &self.promised(op, of)),
             };
         };
         let mask = mask.map_or(format!("<{lanes} x i1> splat (i1 true)"), |mask| self.typed(mask));
@@ -87,14 +91,43 @@ impl Writer<'_> {
     }
 
     pub(super) fn load(&mut self, result: &str, of: Ty, address: &str) {
-        let alignment = self.alignment(of);
-        self.bind_loaded(result, of, &format!("load {}, ptr {address}, align {alignment}", ty(in_memory(of))));
+        self.load_with(result, of, address, &format!("align {}", self.alignment(of)));
+    }
+
+    fn load_with(&mut self, result: &str, of: Ty, address: &str, facts: &str) {
+        self.bind_loaded(result, of, &format!("load {}, ptr {address}, {facts}", ty(in_memory(of))));
     }
 
     pub(super) fn store(&mut self, value: &str, of: Ty, address: &str) {
+        self.store_with(value, of, address, &format!("align {}", self.alignment(of)));
+    }
+
+    fn store_with(&mut self, value: &str, of: Ty, address: &str, facts: &str) {
         let value = self.as_stored(value, of);
-        let alignment = self.alignment(of);
-        self.line(format_args!("store {} {value}, ptr {address}, align {alignment}", ty(in_memory(of))));
+        self.line(format_args!("store {} {value}, ptr {address}, {facts}", ty(in_memory(of))));
+    }
+
+    /// What is known of an access. LLVM joins neighbours that are aligned, and reads what cannot change by `ld.global.nc`.
+    fn promised(&self, access: &Op, of: Ty) -> String {
+        let (mut alignment, mut is_invariant) = (self.alignment(of), false);
+        let mut distance = self.func.as_int(access.offset());
+        let mut definition = self.func.def_op(access.base());
+        while let Some(op) = definition {
+            match op.kind {
+                OpKind::Device(Device::Promise { alignment: promised, is_read_only }) => {
+                    let shared = distance.map_or(1, |distance| 1 << (distance | i64::from(promised)).trailing_zeros());
+                    alignment = alignment.max(shared);
+                    is_invariant |= is_read_only;
+                }
+                OpKind::Offset => distance = None,
+                _ => break,
+            }
+            definition = self.func.def_op(op.operand());
+        }
+        format!(
+            "align {alignment}{}",
+            if is_invariant && access.kind == OpKind::Read { ", !invariant.load !{}" } else { "" }
+        )
     }
 
     fn alignment(&self, of: Ty) -> u32 {

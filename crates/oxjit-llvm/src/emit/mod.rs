@@ -8,6 +8,7 @@ mod arithmetic;
 mod c_entry;
 mod control;
 mod device;
+mod kernel;
 mod memory;
 mod operation;
 mod runtime;
@@ -15,6 +16,7 @@ mod units;
 
 pub use c_entry::{C_HANDLER, emit_c_entry};
 pub use device::LaunchBounds;
+pub use kernel::KernelForm;
 use oxjit_ir::{
     Def, Device, EntityRef, Func, FuncId, Lane, Module, OpKind, RegionId, SecondaryMap, Site, Span, Ty, Value,
 };
@@ -54,6 +56,7 @@ struct Shared {
     shared_arrays: Vec<Device>,
     /// The most values that any check so far gives its message.
     max_values: usize,
+    deepest_call: u64,
 }
 
 /// The edges into a block, each with the values that it brings.
@@ -74,6 +77,8 @@ struct Writer<'a> {
     unwinds: bool,
     slots: u32,
     in_epilogue: bool,
+    /// In a kernel's twin: the bytes of the thread's scratch memory that local arrays have taken so far.
+    scratch_used: Option<u64>,
 }
 
 /// The contents of a constant array, which a GPU needs in its module.
@@ -86,41 +91,62 @@ pub struct DeviceConstant {
 
 /// The functions that run on the host.
 pub fn emit(module: &Module) -> Emitted {
-    let mut roles = vec![(Module::ENTRY, Role::Entry)];
+    let mut tasks = Vec::new();
     for func in module.funcs.values() {
         func.walk(func.body, &mut |_, op| {
-            roles.extend(if let OpKind::Launch(task) = op.kind { Some((task, Role::Task)) } else { None })
+            tasks.extend(if let OpKind::Launch(task) = op.kind { Some(task) } else { None })
         });
     }
-    emit_all(module, module.reachable(&[Module::ENTRY]), &roles, Shared::default())
+    let role = |id| match id {
+        Module::ENTRY => Role::Entry,
+        _ if tasks.contains(&id) => Role::Task,
+        _ => Role::Callee,
+    };
+    let wanted = module.reachable(&[Module::ENTRY]).into_iter().map(|id| Wanted::new(id, role(id), symbol(id)));
+    emit_all(module, wanted.collect(), Shared::default())
 }
 
-/// These kernels for a GPU, under the names that [`kernel_name`] gives. One that has results becomes a device function.
+/// These kernels for a GPU, each in its [`KernelForm`]. One that has results becomes a device function.
 pub fn emit_for_gpu(
     module: &Module,
     kernels: &[FuncId],
     constants: Vec<DeviceConstant>,
     bounds: LaunchBounds,
 ) -> Emitted {
-    let role = |id: FuncId| (id, if module.funcs[id].results.is_empty() { Role::Kernel } else { Role::Exported });
-    let mut funcs = module.reachable(kernels);
+    let mut wanted = Vec::new();
     // A kernel reports as many values as any check in it or in a callee has.
-    funcs.reverse();
-    let roles: Vec<_> = kernels.iter().copied().map(role).collect();
-    emit_all(module, funcs, &roles, Shared { gpu: true, constants, bounds, ..Shared::default() })
+    for id in module.reachable(kernels).into_iter().rev() {
+        if !kernels.contains(&id) {
+            wanted.push(Wanted::new(id, Role::Callee, symbol(id)));
+            continue;
+        }
+        let form = KernelForm::of(module, kernels, id);
+        let role = if module.funcs[id].results.is_empty() { Role::Kernel } else { Role::Exported };
+        wanted.push(Wanted::new(id, role, format!("@{}", form.name)));
+        wanted
+            .extend(form.twin_name().map(|name| Wanted { is_twin: true, ..Wanted::new(id, role, format!("@{name}")) }));
+    }
+    let deepest_call = kernel::deepest_call(module, kernels);
+    emit_all(module, wanted, Shared { gpu: true, constants, bounds, deepest_call, ..Shared::default() })
 }
 
-/// Profilers show it, so it has what it can keep of the function's own name.
-pub fn kernel_name(module: &Module, id: FuncId) -> String {
-    let plain = module.funcs[id].name.chars().filter(|&c| c.is_ascii_alphanumeric() || c == '_').take(64);
-    format!("oxjit_{}_{}", id.index(), plain.collect::<String>())
+/// A definition to write.
+struct Wanted {
+    id: FuncId,
+    role: Role,
+    name: String,
+    is_twin: bool,
 }
 
-fn emit_all(module: &Module, funcs: Vec<FuncId>, roles: &[(FuncId, Role)], mut shared: Shared) -> Emitted {
+impl Wanted {
+    fn new(id: FuncId, role: Role, name: String) -> Wanted {
+        Wanted { id, role, name, is_twin: false }
+    }
+}
+
+fn emit_all(module: &Module, wanted: Vec<Wanted>, mut shared: Shared) -> Emitted {
     let (mut text, mut definitions) = (String::new(), Vec::new());
-    for id in funcs {
-        let role = roles.iter().find(|role| role.0 == id).map_or(Role::Callee, |role| role.1);
-        let is_named = matches!(role, Role::Kernel | Role::Exported);
+    for Wanted { id, role, name, is_twin } in wanted {
         let (frame, body, edges, failures) = Default::default();
         let writer = Writer {
             func: &module.funcs[id],
@@ -135,8 +161,8 @@ fn emit_all(module: &Module, funcs: Vec<FuncId>, roles: &[(FuncId, Role)], mut s
             unwinds: false,
             slots: 0,
             in_epilogue: false,
+            scratch_used: is_twin.then_some(0),
         };
-        let name = if is_named { format!("@{}", kernel_name(module, id)) } else { symbol(id) };
         let (header, body) = writer.function(&name);
         let linkage = if matches!(role, Role::Task | Role::Callee) { "internal " } else { "" };
         text += &format!("define {linkage}{header}");
@@ -220,7 +246,7 @@ impl Writer<'_> {
             }
             Role::Kernel => ("ptx_kernel void".to_owned(), self.kernel_parameters()),
             Role::Callee | Role::Exported => {
-                if !self.shared.gpu {
+                if self.role == Role::Callee {
                     self.check_stack();
                 }
                 let params: String = func.params().iter().map(|&param| format!(", {}", self.typed(param))).collect();

@@ -97,11 +97,15 @@ impl Writer<'_> {
 
     /// Raises rather than overflow the stack.
     pub(super) fn check_stack(&mut self) {
-        let address = self.word("%context", STACK_LIMIT);
-        let limit = self.fresh();
-        self.load(&limit, Ty::PTR, &address);
         self.frame += "  %here = alloca i8\n";
-        let has_room = self.temporary(format_args!("icmp ugt ptr %here, {limit}"));
+        let has_room = if self.shared.gpu {
+            self.is_shallow()
+        } else {
+            let address = self.word("%context", STACK_LIMIT);
+            let limit = self.fresh();
+            self.load(&limit, Ty::PTR, &address);
+            self.temporary(format_args!("icmp ugt ptr %here, {limit}"))
+        };
         let span = self.func.regions[self.func.body].ops.first().map(|&op| self.func.ops[op].span).unwrap_or_default();
         self.require(&has_room, &Site::plain("RecursionError", "maximum recursion depth exceeded"), span, &[]);
     }

@@ -78,11 +78,7 @@ fn peel(b: &mut Builder, copier: &mut Copier, op: &Op, inits: Values, trips: i64
             return;
         }
     }
-    let (label, _, params) = b.open_loop(&[], &b.types(&carried));
-    copier.bind(copier.source.carried(op), &params);
-    copier.redirect(op.body(), label);
-    copier.region(b, &mut Plain, op.body());
-    b.close_loop(&carried);
+    copier.restart(b, &mut Plain, op, &carried, |_| {});
 }
 
 struct Unroller;

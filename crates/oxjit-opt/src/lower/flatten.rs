@@ -96,3 +96,20 @@ fn allocate(b: &mut Builder, shape: &[Value], ty: ArrayTy, zeroed: bool) -> Valu
     fields.extend(shape.iter().copied().chain(b.contiguous_strides(shape, ty)));
     fields
 }
+
+/// From an array's extents and then its strides: the distance from its first element to its lowest byte, and how many
+/// bytes it spans.
+pub fn byte_span(b: &mut Builder, geometry: &[Value], itemsize: i64) -> [Value; 2] {
+    let (shape, strides) = geometry.split_at(geometry.len() / 2);
+    let (mut lowest, mut bytes) = (b.int(0), b.int(itemsize));
+    for (&extent, &stride) in shape.iter().zip(strides) {
+        let last = b.binary_int(Binary::Sub, extent, 1);
+        let reach = b.mul(last, stride);
+        let [down, up] = [Binary::SMin, Binary::SMax].map(|side| b.binary_int(side, reach, 0));
+        let width = b.sub(up, down);
+        (lowest, bytes) = (b.add(lowest, down), b.add(bytes, width));
+    }
+    let size = b.product(shape);
+    let [is_empty, none] = [b.compare_int(Compare::Eq, size, 0), b.int(0)];
+    [lowest, b.select(is_empty, none, bytes)]
+}

@@ -129,7 +129,7 @@ fn known_work(b: &mut Builder, copier: &Copier, body: RegionId) -> Value {
 }
 
 impl Rewrite for Poller {
-    fn before_jump(&mut self, b: &mut Builder, copier: &Copier, label: RegionId) {
+    fn before_jump(&mut self, b: &mut Builder, copier: &mut Copier, label: RegionId, _: &[Value]) {
         let Some((position, start)) = self.walk.filter(|_| Some(label) < self.around) else { return };
         let [position, start] = [position, start].map(|value| copier.get(b, value));
         let distance = b.sub(position, start);

@@ -8,5 +8,5 @@ pub mod partials;
 pub mod place;
 pub mod plain_loops;
 pub mod privatise;
-mod race;
+pub mod race;
 mod verdict;

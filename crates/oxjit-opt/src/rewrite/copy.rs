@@ -17,8 +17,8 @@ pub trait Rewrite {
         Values::new()
     }
 
-    /// Called before each copied jump to this region of the source.
-    fn before_jump(&mut self, _b: &mut Builder, _copier: &Copier, _label: RegionId) {}
+    /// Called before each copied jump to this region of the source, with the source's values.
+    fn before_jump(&mut self, _b: &mut Builder, _copier: &mut Copier, _label: RegionId, _values: &[Value]) {}
 
     /// Called once an operation has been copied or replaced.
     fn follow(&mut self, _b: &mut Builder, _copier: &mut Copier, _id: OpId) {}
@@ -116,22 +116,27 @@ impl<'a> Copier<'a> {
             if b.is_ended() {
                 return;
             }
-            b.span = self.source.ops[id].span;
-            if !rewrite.replace(b, self, id) {
-                self.op(b, rewrite, id);
-            }
-            if !b.is_ended() {
-                rewrite.follow(b, self, id);
-            }
+            self.step(b, rewrite, id);
         }
         match &region.end {
             End::Jump(label, values) if !b.is_ended() => {
-                rewrite.before_jump(b, self, *label);
+                rewrite.before_jump(b, self, *label, values);
                 let mut values = self.crossing(b, values);
                 values.extend(rewrite.carried_to(*label));
                 b.jump(self.labels[*label].expect("a region is opened before jumps to it"), &values);
             }
             _ => b.seal(),
+        }
+    }
+
+    /// Copies one operation, unless the rewrite steps in for it.
+    pub fn step(&mut self, b: &mut Builder, rewrite: &mut impl Rewrite, id: OpId) {
+        b.span = self.source.ops[id].span;
+        if !rewrite.replace(b, self, id) {
+            self.op(b, rewrite, id);
+        }
+        if !b.is_ended() {
+            rewrite.follow(b, self, id);
         }
     }
 
@@ -162,6 +167,23 @@ impl<'a> Copier<'a> {
         carried: &[Value],
     ) -> Values {
         self.inline(b, rewrite, op.body(), &[index, carried].concat()).unwrap_or_else(|| carried.into())
+    }
+
+    /// Copies a `Loop` that starts from other values. `top` is called at the top of its body.
+    pub fn restart(
+        &mut self,
+        b: &mut Builder,
+        rewrite: &mut impl Rewrite,
+        op: &Op,
+        inits: &[Value],
+        top: fn(&mut Builder),
+    ) {
+        let (again, _, carried) = b.open_loop(&[], &b.types(inits));
+        self.bind(self.source.carried(op), &carried);
+        self.redirect(op.body(), again);
+        top(b);
+        self.region(b, rewrite, op.body());
+        b.close_loop(inits);
     }
 
     /// Copies a counted loop under another schedule.

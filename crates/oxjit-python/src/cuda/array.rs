@@ -58,26 +58,39 @@ pub struct DeviceArray {
     /// The default for its transfers.
     #[pyo3(get, name = "_stream")]
     stream: Py<CudaStream>,
-    /// The stream in which another library works on the array.
+    /// The stream in which another library works on the array, or a function that asks the library for it.
     #[pyo3(get, name = "_lender")]
-    lender: Option<Py<CudaStream>>,
+    lender: Option<Py<PyAny>>,
 }
 
 impl DeviceArray {
+    fn lenders_stream(&self) -> PyResult<Option<Stream>> {
+        let stream_of = |lender: &Py<PyAny>| {
+            Python::attach(|py| {
+                let lender = lender.bind(py);
+                let stream = if lender.is_instance_of::<CudaStream>() { lender.clone() } else { lender.call0()? };
+                Ok(stream.cast::<CudaStream>()?.get().0.clone())
+            })
+        };
+        self.lender.as_ref().map(stream_of).transpose()
+    }
+
     /// Comes before any work on the array is queued.
     #[inline]
-    pub fn acquire(&self, stream: &Stream) -> Result<(), Error> {
-        self.stream.get().0.device().ensure_is(stream.device(), "the array")?;
+    pub fn acquire(&self, stream: &Stream) -> PyResult<()> {
+        let own = &self.stream.get().0;
+        own.device().ensure_is(stream.device(), "the array").or_raise()?;
         match &self.memory {
             Some(memory) => memory.get().0.use_on(stream),
-            None => self.lender.iter().try_for_each(|lender| stream.follow(&lender.get().0)),
+            None => self.lenders_stream()?.iter().try_for_each(|lender| stream.follow(lender).and(stream.follow(own))),
         }
+        .or_raise()
     }
 
     /// Comes after the work is queued, so that the library that lent the array waits for it.
     #[inline]
-    pub fn release(&self, stream: &Stream) -> Result<(), Error> {
-        self.lender.iter().try_for_each(|lender| lender.get().0.follow(stream))
+    pub fn release(&self, stream: &Stream) -> PyResult<()> {
+        self.lenders_stream()?.iter().try_for_each(|lender| lender.follow(stream)).or_raise()
     }
 
     /// Whether its elements are numbers that compiled code has.
@@ -111,8 +124,9 @@ impl DeviceArray {
         let address = data(phantom) as u64;
         let pointer = data(host);
         let size = bytes(host);
-        self.acquire(stream).or_raise()?;
-        host.py().detach(|| copy(address, pointer, size)).and_then(|()| self.release(stream)).or_raise()
+        self.acquire(stream)?;
+        host.py().detach(|| copy(address, pointer, size)).or_raise()?;
+        self.release(stream)
     }
 }
 
@@ -127,13 +141,13 @@ pub fn run_with_arrays<T>(
 ) -> PyResult<T> {
     for array in arrays {
         array.ensure_aligned(py)?;
-        array.acquire(stream).or_raise()?;
+        array.acquire(stream)?;
     }
     let outcome = run()?.or_else(|error| match error {
         RunError::Raised(failure) => Err(compiled.exception(py, &failure)),
         RunError::Device(error) => Err(error).or_raise(),
     });
-    let released = arrays.iter().try_for_each(|array| array.release(stream)).or_raise();
+    let released = arrays.iter().try_for_each(|array| array.release(stream));
     outcome.and_then(|value| released.map(|()| value))
 }
 
@@ -156,7 +170,7 @@ impl DeviceArray {
         phantom: Py<PyUntypedArray>,
         memory: Option<Py<DeviceMemory>>,
         stream: Py<CudaStream>,
-        lender: Option<Py<CudaStream>>,
+        lender: Option<Py<PyAny>>,
     ) -> Self {
         DeviceArray { phantom, memory, stream, lender }
     }
@@ -189,10 +203,10 @@ impl DeviceArray {
             return Err(PyValueError::new_err("a copy needs two arrays of one shape and item size"));
         }
         let [to, from] = [to, from].map(|array| Strided { address: data(array) as u64, strides: array.strides() });
-        self.acquire(stream).and_then(|()| source.acquire(stream)).or_raise()?;
+        self.acquire(stream).and_then(|()| source.acquire(stream))?;
         // SAFETY: each phantom describes memory that its array keeps until the stream's work is done.
         py.detach(|| unsafe { stream.copy_strided(to, from, shape, size) }).or_raise()?;
-        self.release(stream).and_then(|()| source.release(stream)).or_raise()
+        self.release(stream).and_then(|()| source.release(stream))
     }
 
     /// Sets every byte of a contiguous array to zero.
@@ -202,16 +216,17 @@ impl DeviceArray {
         if !phantom.is_contiguous() {
             return Err(PyValueError::new_err("only a contiguous array can be zeroed"));
         }
-        self.acquire(stream).or_raise()?;
+        self.acquire(stream)?;
         // SAFETY: these are the array's own bytes.
-        unsafe { stream.memset(data(phantom) as u64, 0, bytes(phantom)) }.and_then(|()| self.release(stream)).or_raise()
+        unsafe { stream.memset(data(phantom) as u64, 0, bytes(phantom)) }.or_raise()?;
+        self.release(stream)
     }
 
     /// Makes another library's stream wait for the work on this array.
     fn _export(&self, stream: &CudaStream) -> PyResult<()> {
         let joined = self.memory.as_ref().map_or(Ok(()), |memory| memory.get().0.export_to(&stream.0));
-        let latest = self.lender.as_ref().unwrap_or(&self.stream);
-        joined.and_then(|()| stream.0.follow(&latest.get().0)).or_raise()
+        let latest = self.lenders_stream()?.into_iter().chain([self.stream.get().0.clone()]);
+        latest.fold(joined, |joined, other| joined.and_then(|()| stream.0.follow(&other))).or_raise()
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

@@ -28,6 +28,12 @@ impl CudaDevice {
         Device::holding(address).map(CudaDevice)
     }
 
+    /// Whether the machine has a GPU, whichever device runs kernels.
+    #[staticmethod]
+    fn has_gpu() -> bool {
+        Device::gpus().is_ok()
+    }
+
     #[staticmethod]
     fn fallback_reason() -> Option<String> {
         Device::fallback_reason().map(ToString::to_string)
@@ -84,6 +90,12 @@ impl CudaDevice {
         self.0.attribute(name).or_raise()
     }
 
+    /// The handle of the stream that work goes to if none is named.
+    #[staticmethod]
+    fn implied_stream() -> u64 {
+        Stream::implied_handle()
+    }
+
     fn select(&self) {
         self.0.select();
     }
@@ -138,6 +150,14 @@ impl CudaStream {
 
     fn _synchronize(&self, py: Python<'_>) -> PyResult<()> {
         py.detach(|| self.0.synchronize()).or_raise()
+    }
+
+    fn _is_capturing(&self) -> PyResult<bool> {
+        self.0.is_capturing().or_raise()
+    }
+
+    fn _follow(&self, other: &CudaStream) -> PyResult<()> {
+        self.0.follow(&other.0).or_raise()
     }
 
     fn _query(&self) -> PyResult<bool> {

@@ -6,6 +6,7 @@ use super::errors::OrRaise;
 use crate::dispatch::dispatcher::Dispatcher;
 use crate::dispatch::entry::Entry;
 use crate::dispatch::parameters::Arguments;
+use crate::hooks::Hook;
 use crate::kept::intern;
 use crate::marshal::flatten::Flattened;
 use crate::marshal::ndarray::Array;
@@ -68,12 +69,55 @@ fn is_plain(value: &Bound<'_, PyAny>) -> bool {
         || value.cast::<PyTuple>().is_ok_and(|members| members.iter().all(|member| is_number(&member)))
 }
 
+#[cold]
+fn without_own_frames(py: Python<'_>, error: PyErr) -> PyErr {
+    let exception = error.into_value(py);
+    let _ = Hook::DropOwnFrames.call(py, (&exception,));
+    PyErr::from_value(exception.into_bound(py).into_any())
+}
+
 impl Launch {
     fn chosen_stream(&self) -> PyResult<Stream> {
         match &self.stream {
             Some(stream) => Ok(stream.get().0.clone()),
-            None => Device::current().map(Device::default_stream).or_raise(),
+            None => Device::current().map(Stream::implied).or_raise(),
         }
+    }
+
+    fn call<'py>(
+        slf: &Bound<'py, Self>,
+        args: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<()> {
+        let py = slf.py();
+        let this = slf.get();
+        let dispatcher = this.dispatcher.bind(py);
+        Dispatcher::_check_watches(dispatcher)?;
+        if dispatcher.getattr(intern!(py, "_copied_arrays"))?.is_truthy()? {
+            dispatcher.call_method0(intern!(py, "_check_copied_arrays"))?;
+        }
+        let parameters = dispatcher.get().parameters()?;
+        let mut bound = args.iter().collect::<Arguments>();
+        if keywords.is_some() || !parameters.are_exactly(bound.len()) {
+            bound = parameters.bind(py, &bound, &mut keywords.into_iter().flatten())?;
+        }
+        let stage = || dispatcher.call_method1(intern!(py, "_stage"), (slf, PyTuple::new(py, &bound)?)).map(drop);
+        if UNFINISHED_CALLBACKS.load(Ordering::Acquire) != 0 {
+            return stage();
+        }
+        let mut values = Arguments::new();
+        let mut arrays = SmallVec::<[_; 12]>::new();
+        for argument in &bound {
+            if let Some(array) = argument.cast::<DeviceArray>().ok().map(Bound::get).filter(|a| a.has_plain_dtype(py)) {
+                values.push(array.phantom.bind(py).clone().into_any());
+                arrays.push(array);
+            } else if is_plain(argument) {
+                values.push(argument.clone());
+            } else {
+                return stage();
+            }
+        }
+        this.launch(py, &values, &arrays)
     }
 
     #[cold]
@@ -153,35 +197,7 @@ impl Launch {
         args: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<()> {
-        let py = slf.py();
-        let this = slf.get();
-        let dispatcher = this.dispatcher.bind(py);
-        Dispatcher::_check_watches(dispatcher)?;
-        if dispatcher.getattr(intern!(py, "_copied_arrays"))?.is_truthy()? {
-            dispatcher.call_method0(intern!(py, "_check_copied_arrays"))?;
-        }
-        let parameters = dispatcher.get().parameters()?;
-        let mut bound = args.iter().collect::<Arguments>();
-        if keywords.is_some() || !parameters.are_exactly(bound.len()) {
-            bound = parameters.bind(py, &bound, &mut keywords.into_iter().flatten())?;
-        }
-        let stage = || dispatcher.call_method1(intern!(py, "_stage"), (slf, PyTuple::new(py, &bound)?)).map(drop);
-        if UNFINISHED_CALLBACKS.load(Ordering::Acquire) != 0 {
-            return stage();
-        }
-        let mut values = Arguments::new();
-        let mut arrays = SmallVec::<[_; 12]>::new();
-        for argument in &bound {
-            if let Some(array) = argument.cast::<DeviceArray>().ok().map(Bound::get).filter(|a| a.has_plain_dtype(py)) {
-                values.push(array.phantom.bind(py).clone().into_any());
-                arrays.push(array);
-            } else if is_plain(argument) {
-                values.push(argument.clone());
-            } else {
-                return stage();
-            }
-        }
-        this.launch(py, &values, &arrays)
+        Launch::call(slf, args, keywords).map_err(|error| without_own_frames(slf.py(), error))
     }
 
     /// Launches with arguments that `_stage` has brought to the device.

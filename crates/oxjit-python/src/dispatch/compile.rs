@@ -119,6 +119,7 @@ impl Destination {
     fn kernel(
         capability: Option<(u32, u32)>,
         checks_indices: bool,
+        finds_races: bool,
         approximates: bool,
         bounds: [Option<u32>; 3],
         is_device_function: bool,
@@ -126,7 +127,7 @@ impl Destination {
         let options = oxjit_compile::GpuOptions { skips_index_checks: !checks_indices, contracts: true, approximates };
         let [max_threads, min_blocks, max_registers] = bounds;
         let bounds = oxjit_compile::LaunchBounds { max_threads, min_blocks, max_registers };
-        let program = oxjit_compile::Destination::Kernel { capability, options, bounds };
+        let program = oxjit_compile::Destination::Kernel { capability, options, bounds, finds_races };
         Destination { entry: Entry::Kernel, program, may_return: is_device_function }
     }
 }

@@ -22,6 +22,7 @@ from oxjit.cuda._compile.targets import (
 )
 from oxjit.cuda._memory.staging import KernelStaging
 from oxjit.cuda._runtime.devices import current, is_available
+from oxjit.cuda._runtime.errors import drop_own_frames, from_the_users_line
 from oxjit.cuda._runtime.streams import resolve
 from oxjit.types._signatures import is_signature, parse_all, spell
 from oxjit.types._typeof import TypeCode, decode
@@ -92,6 +93,7 @@ class CUDADispatcher(Dispatcher):
     def __repr__(self) -> str:
         return f"CUDADispatcher({self.py_func!r})"
 
+    @from_the_users_line
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         self._require_kernel()
         raise ValueError(
@@ -107,15 +109,20 @@ class CUDADispatcher(Dispatcher):
             )
 
     def __getitem__(self, configuration: Any) -> _native.Launch:
-        if type(configuration) is not tuple or not 2 <= len(configuration) <= 4:
-            raise ValueError(
-                f"a launch configuration is `{self.__name__}[blocks, threads_per_block]`, which a stream and the bytes "
-                f"of dynamic shared memory may follow, not `[{configuration!r}]`"
-            )
-        if len(configuration) == 2 and not self._is_device_function:
-            return _native.Launch(self, self._waits, *configuration)
-        return self.configure(*configuration)
+        try:
+            if type(configuration) is not tuple or not 2 <= len(configuration) <= 4:
+                raise ValueError(
+                    f"a launch configuration is `{self.__name__}[blocks, threads_per_block]`, which a stream and the "
+                    f"bytes of dynamic shared memory may follow, not `[{configuration!r}]`"
+                )
+            if len(configuration) == 2 and not self._is_device_function:
+                return _native.Launch(self, self._waits, *configuration)
+            return self.configure(*configuration)
+        except Exception as error:  # The decorator would cost every launch a call.
+            drop_own_frames(error)
+            raise
 
+    @from_the_users_line
     def configure(self, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0) -> _native.Launch:
         """The same as `self[griddim, blockdim, stream, sharedmem]`."""
         self._require_kernel()
@@ -123,6 +130,7 @@ class CUDADispatcher(Dispatcher):
             raise ValueError(f"a block cannot have {sharedmem} bytes of dynamic shared memory")
         return _native.Launch(self, self._waits, griddim, blockdim, resolve(stream) if stream else None, sharedmem)
 
+    @from_the_users_line
     def forall(self, ntasks: int, tpb: int = 0, stream: Any = 0, sharedmem: int = 0) -> Callable[..., None]:
         """The kernel with a one-dimensional grid of at least `ntasks` threads, `tpb` in each block."""
         if ntasks < 0:
@@ -259,3 +267,21 @@ def compile_ptx(
 def compile_ptx_for_current_device(pyfunc: Any, sig: Any, **options: Any) -> tuple[str, types.Type]:
     """`compile_ptx` for the compute capability of the current GPU."""
     return compile_ptx(pyfunc, sig, cc=_ptx_capability(), **options)
+
+
+def compile(pyfunc: Any, sig: Any, *, output: str = "ptx", **options: Any) -> tuple[str, types.Type]:
+    """`compile_ptx`, for a device function unless `device=False`."""
+    if output != "ptx":
+        raise NotImplementedError(f"`compile` gives PTX, not {output!r}: only NVIDIA's own compiler writes that")
+    return compile_ptx(pyfunc, sig, **{"device": True, **options})
+
+
+def compile_for_current_device(pyfunc: Any, sig: Any, **options: Any) -> tuple[str, types.Type]:
+    """`compile` for the compute capability of the current GPU."""
+    return compile(pyfunc, sig, cc=_ptx_capability(), **options)
+
+
+def compile_all(pyfunc: Any, sig: Any, **options: Any) -> tuple[list[str], types.Type]:
+    """`compile`, with the PTX in a list. It is the only item, as nothing is linked in."""
+    ptx, result = compile(pyfunc, sig, **options)
+    return [ptx], result

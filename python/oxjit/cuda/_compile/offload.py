@@ -13,6 +13,7 @@ from oxjit._frontend.callees import Resolution
 from oxjit.cuda._compile.targets import FOR_DEVICE, OffloadTarget
 from oxjit.cuda._memory.transfers import OffloadStaging
 from oxjit.cuda._runtime.devices import current
+from oxjit.cuda._runtime.errors import from_the_users_line
 from oxjit.cuda._runtime.streams import Stream
 from oxjit.errors import TypingError, _Fault
 from oxjit.types._typeof import TypeCode
@@ -33,6 +34,7 @@ class OffloadDispatcher(Dispatcher):
     def __repr__(self) -> str:
         return f"OffloadDispatcher({self.py_func!r})"
 
+    @from_the_users_line
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._run(_native.bind_arguments(self, args, kwargs))
 

@@ -14,6 +14,7 @@ from oxjit.cuda._memory.arrays import DeviceNDArray, allocate
 from oxjit.cuda._memory.exchange import device_view
 from oxjit.cuda._memory.geometry import Plan
 from oxjit.cuda._memory.staging import KernelStaging
+from oxjit.cuda._runtime.errors import from_the_users_line
 from oxjit.cuda._runtime.streams import resolve
 
 _THREADS = 256
@@ -47,6 +48,7 @@ class Reduce:
         self._combine = Dispatcher(plain, {"error_model": "numpy"}) if plain is functor else functor
         self._kernel = CUDADispatcher(_fold_blocks, {"error_model": "numpy"})  # type: ignore[arg-type]
 
+    @from_the_users_line
     def __call__(self, arr: Any, size: int | None = None, res: Any = None, init: Any = 0, stream: Any = 0) -> Any:
         """Folds `init` and the first `size` elements of a one-dimensional array, in the array's dtype.
 

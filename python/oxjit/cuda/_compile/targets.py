@@ -68,11 +68,12 @@ class KernelTarget(_DeviceTarget):
         options = function.targetoptions
         asked = options.get("boundscheck") if config.BOUNDSCHECK is None else config.BOUNDSCHECK
         checks_indices = bool(options.get("debug") if asked is None else asked)
+        finds_races = bool(options.get("debug") or config.DEBUG_CHECKS)
         fastmath = options.get("fastmath")
         approximates = fastmath is True or bool(fastmath and {"afn", "fast"}.intersection(fastmath))
         bounds = launch_bounds(options)
         return _native.Destination.kernel(
-            self.capability, checks_indices, approximates, bounds, self.is_device_function
+            self.capability, checks_indices, finds_races, approximates, bounds, self.is_device_function
         )
 
 

@@ -25,6 +25,7 @@ from oxjit.cuda._memory.arrays import DeviceNDArray, allocate
 from oxjit.cuda._memory.exchange import device_view
 from oxjit.cuda._memory.geometry import Plan, Shape
 from oxjit.cuda._memory.staging import KernelStaging
+from oxjit.cuda._runtime.errors import from_the_users_line
 from oxjit.cuda._runtime.streams import resolve
 from oxjit.errors import TypingError
 from oxjit.types._signatures import parameter_names
@@ -208,6 +209,7 @@ class _OnDevice(UniversalFunction):
 class CudaUfunc(_OnDevice, Ufunc):
     """An elementwise function that runs on the device. It gives a device array if it is given one."""
 
+    @from_the_users_line
     def __call__(self, *args: Any, out: Any = None, stream: Any = 0) -> Any:
         call = _Call(self, args, out, stream)
         signature, dtypes, mapping = self._chosen(call)
@@ -279,6 +281,7 @@ class CudaGUFunc(_OnDevice, GUFunc):
         vars(self).pop("_slices", None)
         super().recompile()
 
+    @from_the_users_line
     def __call__(self, *args: Any, out: Any = None, stream: Any = 0) -> Any:
         call = _Call(self, args, out, stream)
         signature, _, mapping = self._chosen(call)

@@ -29,7 +29,8 @@ def _extreme(name, ary, idx, val, skips_nan):
     cell = _cell(ary, idx, "iuf")
     if cell.dtype.kind != "f":
         return device("atomic", name, cell, val)
-    bits, value, old = np.uint32 if cell.itemsize == 4 else np.uint64, cell.dtype(val), cell[()]
+    bits, value = np.uint32 if cell.itemsize == 4 else np.uint64, cell.dtype(val)
+    old = bitcast(device("atomic", "load", restride(cell, bits, 0, (), ())), cell.dtype)
     while True:
         new = apply(name, old, value)
         if skips_nan:

@@ -4,9 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oxjit._frontend.primitives import apply, bitcast, device, refuse, select
+from oxjit._frontend.primitives import address, apply, bitcast, device, refuse, restride, select
 from oxjit._native import ThreadRegister
 from oxjit.lib._arguments import as_dtype, as_shape, is_constant
+from oxjit.lib._shapes import integers, product
+from oxjit.lib._warps import shuffled
 
 
 class Dim3(NamedTuple):
@@ -39,11 +41,30 @@ def gridsize(ndim):
     return _for_axes(ndim, lambda axis: gridDim[axis] * blockDim[axis])
 
 
+def _is_wide(alignment):
+    """Whether it asks for more than the 16 bytes that every array has."""
+    if alignment is not None and (not is_constant(alignment) or alignment < 1 or alignment & (alignment - 1)):
+        refuse("an alignment must be a constant power of two", "write `alignment=16`, or leave it out")
+    return alignment is not None and alignment > 16
+
+
+def _aligned(make, shape, dtype, alignment):
+    """An array that starts part of the way into `make(bytes)`."""
+    memory = make(0 if shape == (0,) else product(shape) * dtype.itemsize + alignment - 16)
+    skipped = -address(memory) & (alignment - 1)
+    own = (max(len(memory) - skipped, 0) // dtype.itemsize,) if shape == (0,) else shape
+    return restride(memory, dtype, skipped, own, "C")
+
+
 class shared:
     @staticmethod
     def array(shape, dtype, alignment=None):
         """An array that the block shares. With a shape of 0, it is the memory whose size the launch gives."""
-        return device("shared", as_shape(shape), as_dtype(dtype))
+        if not _is_wide(alignment):
+            return device("shared", as_shape(shape), as_dtype(dtype))
+        return _aligned(
+            lambda size: device("shared", (size,), np.dtype(np.uint8)), integers(shape), as_dtype(dtype), alignment
+        )
 
 
 class local:
@@ -52,7 +73,9 @@ class local:
         """An array of the thread's own."""
         if not is_constant(shape):
             refuse("the shape of a local array must be a constant", "use a global or a literal")
-        return np.empty(shape, dtype)
+        if not _is_wide(alignment):
+            return np.empty(shape, dtype)
+        return _aligned(lambda size: device("local", size), integers(shape), as_dtype(dtype), alignment)
 
 
 class const:
@@ -107,13 +130,7 @@ def _bits(value):
 
 
 def shfl_sync(mask, value, src_lane):
-    if value.dtype.kind == "c":
-        return value.dtype(complex(shfl_sync(mask, value.real, src_lane), shfl_sync(mask, value.imag, src_lane)))
-    bits = _bits(value)
-    low = device("shuffle", mask, bits, src_lane & 31)
-    if value.itemsize == 8:
-        return bitcast(device("shuffle", mask, bits >> 32, src_lane & 31) << 32 | low, value.dtype)
-    return bitcast(np.uint32(low), value.dtype) if value.itemsize == 4 else value.dtype(low)
+    return shuffled(value, src_lane & 31, mask)
 
 
 def _shuffle_from(mask, value, lane):

@@ -294,6 +294,8 @@ class DeviceNDArray(_native.DeviceArray):
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         phantom = self._phantom
+        if not self._stream._device.is_gpu and _native.CudaDevice.has_gpu():
+            raise AttributeError("this array is in the host's memory, which other libraries would take for the GPU's")
         self._export(self._stream)
         return {
             "shape": phantom.shape,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +14,7 @@ from oxjit.cuda._memory.arrays import DLPACK_CPU, DLPACK_CUDA, DeviceNDArray, wr
 from oxjit.cuda._memory.geometry import Phantom, as_dtype, as_shape
 from oxjit.cuda._runtime.devices import current, gpus
 from oxjit.cuda._runtime.loans import Loan
-from oxjit.cuda._runtime.streams import LEGACY, Stream, default_of, resolve
+from oxjit.cuda._runtime.streams import LEGACY, PER_THREAD, Stream, default_of, resolve
 
 _DLPACK_MANAGED = 13
 _DLPACK_KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
@@ -62,8 +63,19 @@ def from_cuda_array_interface(desc: Mapping[str, Any], owner: object = None, syn
     (address, read_only), shape = desc["data"], as_shape(desc["shape"])
     device = current() if 0 in shape else _device_of(address)
     phantom = _native.array_at(Phantom, address or 0, shape, desc.get("strides"), dtype, False, not read_only, (owner,))
-    lender = Stream(device, handle) if sync and handle is not None else None
-    return wrap(phantom, None, lender or default_of(device), lender)
+    if not sync or handle is None:
+        return wrap(phantom, None, default_of(device))
+    lender = Stream(device, handle)
+    if handle in (LEGACY, PER_THREAD) or owner is None:
+        return wrap(phantom, None, lender, lender)
+    # CuPy names its current stream, which may be destroyed while the array lives. So it is asked again at each use.
+    default_of(device)._follow(lender)
+    return wrap(phantom, None, default_of(device), functools.partial(_current_stream, owner, lender))
+
+
+def _current_stream(owner: object, first: Stream) -> Stream:
+    interface = getattr(owner, "__cuda_array_interface__", None)
+    return first if interface is None else Stream(first._device, interface.get("stream") or LEGACY)
 
 
 def _device_of(address: int) -> CudaDevice:

@@ -1,7 +1,17 @@
 """The exceptions of `oxjit.cuda`. The native module raises them by name."""
 
-from typing import Any
+import functools
+import os
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
 from weakref import WeakValueDictionary
+
+from oxjit import config
+from oxjit.errors import InternalError
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+_PACKAGE = os.path.dirname(config.__file__) + os.sep
 
 #: Compiled kernels by the number in their fault records. Each knows the classes of the exceptions that it raises.
 kernels: WeakValueDictionary[int, Any] = WeakValueDictionary()
@@ -32,3 +42,25 @@ class OutOfMemoryError(CudaAPIError, MemoryError):
 
 class LaunchError(CudaAPIError, ValueError):
     """The device cannot run a kernel with this grid, block or amount of shared memory."""
+
+
+def drop_own_frames(error: BaseException) -> None:
+    """Starts its traceback at the user's code. That of a bug of ours stays whole."""
+    entry = error.__traceback__
+    while entry and entry.tb_frame.f_code.co_filename.startswith(_PACKAGE) and not isinstance(error, InternalError):
+        entry = entry.tb_next
+    error.__traceback__ = entry
+
+
+def from_the_users_line(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """For what users call to launch work."""
+
+    @functools.wraps(function)
+    def launch(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        try:
+            return function(*args, **kwargs)
+        except Exception as error:
+            drop_own_frames(error)
+            raise
+
+    return launch

@@ -17,6 +17,8 @@ class Loan:
     def __del__(self) -> None:
         # The driver refuses after a fork or a crashed kernel, and then no work is left to wait for.
         with contextlib.suppress(Exception):
+            if self._stream._is_capturing():
+                return  # Nothing has been queued. Whoever launches the graph must keep its tensors.
             mark = CudaEvent(self._stream._device, False)
             mark.record(self._stream)
             _ending.append((mark, self._tensor))

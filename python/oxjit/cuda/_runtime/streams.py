@@ -92,7 +92,7 @@ class Stream(CudaStream):
 
 @functools.cache
 def default_of(device: CudaDevice) -> Stream:
-    return Stream(device, 0)
+    return Stream(device, CudaDevice.implied_stream())
 
 
 def resolve(stream: Any, default: Any = None) -> Stream:
@@ -131,8 +131,8 @@ def default_stream() -> Stream:
 
 
 def legacy_default_stream() -> Stream:
-    """The same as `default_stream`."""
-    return default_stream()
+    """The default stream that all threads share, whatever `NUMBA_CUDA_PER_THREAD_DEFAULT_STREAM` says."""
+    return Stream(current(), 0) if CudaDevice.implied_stream() else default_stream()
 
 
 def per_thread_default_stream() -> Stream:

@@ -3,46 +3,45 @@
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.operations import Placement, operation
 from oxjit._frontend.primitives import allocate, at, constant, refuse, runtime, select, tabulate
 from oxjit.lib._arguments import conjugated
-
-# The crate's `Failure`.
-OUT_OF_MEMORY, NOT_FINITE, SINGULAR, NOT_POSITIVE_DEFINITE, NO_CONVERGENCE, COMPLEX_EIGENVALUES, PANIC = range(1, 8)
-
-
-def _exception(failure: int) -> tuple[type[Exception], str]:
-    return {
-        OUT_OF_MEMORY: (MemoryError, "there is not enough memory for a matrix routine to work in"),
-        NOT_FINITE: (LinAlgError, "Array must not contain infs or NaNs"),
-        SINGULAR: (LinAlgError, "Singular matrix"),
-        NOT_POSITIVE_DEFINITE: (LinAlgError, "Matrix is not positive definite"),
-        NO_CONVERGENCE: (LinAlgError, "The decomposition did not converge"),
-        COMPLEX_EIGENVALUES: (ValueError, "real input has a complex result: pass it as `x.astype(np.complex128)`"),
-        PANIC: (RuntimeError, "a matrix routine failed, which is a bug in oxjit"),
-    }[failure]
+from oxjit.lib.numpy._failures import checked
+from oxjit.lib.numpy.linalg._cusolver import in_place_of
 
 
 def call(routine, failures, *args):
-    """Raises if the routine ends in one of `failures`, or in one that any routine can. Otherwise gives its status."""
-    status = runtime(routine, np.int64, *args)
-    if status != 0:
-        for failure in literal_unroll((*failures, OUT_OF_MEMORY, PANIC)):
-            if status == failure:
-                kind, message = constant(_exception, failure)
-                raise kind(message)
-    return status
+    return checked(runtime(routine, np.int64, *args), failures)
 
 
 def on_stacks(routine, failures, a, *others):
+    return _on_stacks(routine, failures, a, others)
+
+
+@operation("matrix_routine")
+def _on_stacks(routine, failures, a, others):
     return call(routine, failures, int(a.dtype.kind == "c"), a.ndim, a, *others)
 
 
+@_on_stacks.form(Placement.BESIDE_GPU)
+def _by_cusolver(routine, failures, a, others):
+    own = constant(in_place_of, routine) if a.ndim == 2 else None
+    if own is None:
+        return call(routine, failures, int(a.dtype.kind == "c"), a.ndim, a, *others)
+    return checked(np.int64(own(a, *others)), failures)
+
+
+@operation("large_product")
 def precompiled_product(a, b):
     """The products of two stacks of one shape and one float or complex dtype."""
     out = allocate((*a.shape[:-1], b.shape[-1]), a.dtype, False)
     on_stacks("oxjit_matrix_product", (), a, b, out, a.itemsize)
     return out
+
+
+@precompiled_product.form(Placement.BESIDE_GPU)
+def _product_on_a_gpu(a, b):
+    return a @ b
 
 
 def precompiled_vector_product(a, vector):

@@ -27,6 +27,14 @@ impl Tracer<'_> {
             ("shared", [shape, Val::Static(Static::DType(dtype))]) => {
                 return self.shared_array(shape, *dtype).map(Some);
             }
+            ("local", [bytes]) => {
+                let length = self.integers(bytes, "a size")?;
+                let Some(bytes) = self.b.func.as_int(length[0]).and_then(|bytes| bytes.try_into().ok()) else {
+                    return Ok(None);
+                };
+                let memory = self.b.value(OpKind::Stack(bytes), &[], Ty::PTR);
+                return Ok(Some(self.array_in(memory, &length, DType::UInt8)));
+            }
             ("atomic", [name, Val::Array(cell), operands @ ..]) => return self.atomic(name, *cell, operands),
             ("launch", [grid, block, kernel]) => return self.launch(grid, block, kernel).map(|()| Some(Val::NONE)),
             ("fence", [reach]) if let Some(row) = FENCE_SCOPES.iter().find(|row| is(reach, row.0)) => {
@@ -69,10 +77,15 @@ impl Tracer<'_> {
             }
             Device::Shared(number, bytes.try_into().unwrap_or(u32::MAX))
         };
+        let memory = self.b.value(OpKind::Device(memory), &[], Ty::PTR);
+        Ok(self.array_in(memory, &shape, dtype))
+    }
+
+    fn array_in(&mut self, memory: Value, shape: &[Value], dtype: DType) -> Val {
         let ty = ArrayTy { element: dtype.element(), ndim: shape.len() as u8, layout: Layout::C };
-        let start = [self.b.constant(Ty::OBJECT, 0), self.b.value(OpKind::Device(memory), &[], Ty::PTR)];
-        let value = self.b.contiguous_array(start, &shape, ty);
-        Ok(Val::Array(self.b.typed_array(value, dtype)))
+        let owner = self.b.constant(Ty::OBJECT, 0);
+        let value = self.b.contiguous_array([owner, memory], shape, ty);
+        Val::Array(self.b.typed_array(value, dtype))
     }
 
     fn atomic(&mut self, name: &Val, cell: Array, operands: &[Val]) -> Traced<Option<Val>> {
@@ -91,11 +104,14 @@ impl Tracer<'_> {
             ("max", _) => Atomic::UMax,
             ("inc", _) => Atomic::Increment,
             ("dec", _) => Atomic::Decrement,
+            ("load", _) => Atomic::Load,
             ("exch", _) => Atomic::Exchange,
             ("cas", _) => Atomic::CompareAndSwap,
             _ => return Ok(None),
         };
-        self.check_store(cell, cell.dtype)?;
+        if atomic != Atomic::Load {
+            self.check_store(cell, cell.dtype)?;
+        }
         let mut args: Values = [self.b.data(cell.value), self.b.int(0)][..].into();
         for operand in operands {
             let &Val::Scalar(operand) = operand else { return Ok(None) };

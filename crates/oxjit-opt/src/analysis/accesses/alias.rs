@@ -18,7 +18,8 @@
 //! Left out: offsets, types and control flow. [`super::overlap`] compares offsets, and [`super::Provenance`] follows
 //! joins and containers.
 
-use oxjit_ir::{Def, Device, Func, OpKind, Value};
+use crate::analysis::list_field;
+use oxjit_ir::{Def, Device, Func, OpKind, Value, abi, routines};
 
 /// The array or pointer that a value is a view of.
 pub fn root(func: &Func, mut value: Value) -> Value {
@@ -48,10 +49,17 @@ pub fn source(func: &Func, root: Value) -> Source {
             Source::Fresh
         }
         (_, Some(OpKind::Device(Device::Shared(..) | Device::DynamicShared))) => Source::Fresh,
+        (_, Some(OpKind::Read)) if is_device_buffer(func, root) => Source::Fresh,
         (_, Some(OpKind::Symbol(_))) => Source::Given,
         (Def::Param(region), _) if region == func.body => Source::Given,
         _ => Source::Unknown,
     }
+}
+
+/// Whether a pointer is the address that a new buffer on a GPU holds, which is read once.
+fn is_device_buffer(func: &Func, pointer: Value) -> bool {
+    let owner = func.def_op(pointer).and_then(|read| list_field(func, read, abi::OBJECT_DATA));
+    owner.and_then(|owner| func.def_op(owner)).is_some_and(|op| op.calls(&routines::DEVICE_ALLOCATE))
 }
 
 pub fn may_alias(func: &Func, a: Value, b: Value) -> bool {

@@ -20,6 +20,7 @@
 //!
 //! Left out: a thread that waits for another block, or by plain loads, which may spin for ever as it may on a GPU.
 
+use super::races::{Survey, Watcher};
 use super::resume::{self, Cut};
 use super::{guards, rules, spinning};
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
@@ -31,7 +32,8 @@ use rustc_hash::FxHashMap;
 const EXCHANGED: usize = 4;
 
 /// The result takes the grid's extents, the block's and the size of dynamic shared memory, before the arguments.
-pub fn loop_over_blocks(func: &Func) -> Func {
+/// With a survey, it checks for races.
+pub fn loop_over_blocks(func: &Func, survey: Option<&Survey>) -> Func {
     let taking_turns = spinning::take_turns(func);
     let func = &resume::uncount(taking_turns.as_ref().unwrap_or(func));
     let mut b = Builder::new(&func.name);
@@ -45,10 +47,11 @@ pub fn loop_over_blocks(func: &Func) -> Func {
     copier.bind(func.params(), &params);
     let grid = [0, 1, 2].map(|axis| registers[&Register::GridSize(axis)]);
     let blocks = b.product(&grid);
+    let watcher = survey.map(|survey| Watcher::new(&mut b, &copier, survey));
     b.repeat(Schedule::Threads, &[blocks], &[], |b, block, _| {
         let place = unravel(b, block[0], grid);
         registers.extend((0..3).map(Register::Block).zip(place));
-        Block::new(b, func, registers, &cuts).run(b, &mut copier);
+        Block::new(b, func, registers, &cuts, watcher.map(|watcher| (watcher, block[0]))).run(b, &mut copier);
         Values::new()
     });
     b.jump(b.func.body, &[]);
@@ -78,6 +81,7 @@ struct Block<'a> {
     thread: Value,
     stop: RegionId,
     loaded: FxHashMap<Value, Value>,
+    watcher: Option<Watcher<'a>>,
 }
 
 fn allocate(b: &mut Builder, count: Value, bytes_each: u32) -> Value {
@@ -86,7 +90,13 @@ fn allocate(b: &mut Builder, count: Value, bytes_each: u32) -> Value {
 }
 
 impl<'a> Block<'a> {
-    fn new(b: &mut Builder, func: &Func, registers: FxHashMap<Register, Value>, cuts: &'a [Cut]) -> Block<'a> {
+    fn new(
+        b: &mut Builder,
+        func: &Func,
+        registers: FxHashMap<Register, Value>,
+        cuts: &'a [Cut],
+        watcher: Option<(Watcher<'a>, Value)>,
+    ) -> Block<'a> {
         let threads = b.product(&[0, 1, 2].map(|axis| registers[&Register::BlockSize(axis)]));
         let mut shared = FxHashMap::default();
         let mut arrays = FxHashMap::default();
@@ -96,11 +106,16 @@ impl<'a> Block<'a> {
         if func.any_op(func.body, |op| op.kind == OpKind::Device(Device::DynamicShared)) {
             sizes.push((Device::DynamicShared, registers[&Register::DynamicSharedBytes]));
         }
+        let mut declared = Vec::new();
         for (array, bytes) in sizes {
             let memory = allocate(b, bytes, 1);
             b.call(&routines::POISON, &[memory, bytes]);
-            shared.insert(array, memory);
+            shared.insert(array.clone(), memory);
+            declared.push((array, [memory, bytes]));
         }
+        let shape = (0..3).map(Register::GridSize).chain((0..3).map(Register::BlockSize));
+        let shape: Values = shape.map(|register| registers[&register]).collect();
+        let watcher = watcher.map(|(watcher, block)| watcher.for_block(b, block, &shape, &declared));
         let states = allocate(b, threads, 4);
         let exchange = allocate(b, threads, 8 * EXCHANGED as u32);
         for &value in cuts.iter().flat_map(|cut| &cut.kept) {
@@ -112,7 +127,7 @@ impl<'a> Block<'a> {
         });
         let stop = b.current();
         let loaded = FxHashMap::default();
-        Block { cuts, registers, shared, threads, states, exchange, arrays, thread: threads, stop, loaded }
+        Block { cuts, registers, shared, threads, states, exchange, arrays, thread: threads, stop, loaded, watcher }
     }
 
     fn run(&mut self, b: &mut Builder, copier: &mut Copier) {
@@ -128,7 +143,8 @@ impl<'a> Block<'a> {
         let kinds: Values = self.cuts.iter().map(kind).collect();
         let kinds = b.spill(&kinds);
         let done = b.open_scope();
-        let (again, ..) = b.open_loop(&[], &[]);
+        let first_clock = self.clock();
+        let (again, _, clock) = b.open_loop(&[], &b.types(&first_clock));
         let args = [self.states, self.exchange, self.threads, kinds];
         let next = b.call(&routines::SCHEDULE, &args)[0];
         let backwards = b.neg(next);
@@ -138,13 +154,24 @@ impl<'a> Block<'a> {
             b.when(is_next, |b| {
                 b.span = func.ops[cut.collective].span;
                 self.check_progress(b, next);
+                if let Some(watcher) = &mut self.watcher {
+                    use Collective::{Barrier, BarrierCount};
+                    watcher.clock[1..].copy_from_slice(&clock);
+                    let kind = &func.ops[cut.collective].kind;
+                    watcher.begin_round(b, matches!(kind, OpKind::Device(Device::Collective(Barrier | BarrierCount))));
+                }
                 self.each_thread(b, copier, |block, b, copier| block.resume(b, copier, cut, number));
-                b.jump(again, &[]);
+                b.jump(again, &self.clock());
             });
         }
         b.jump(done, &[]);
-        b.close_loop(&[]);
+        b.close_loop(&first_clock);
         b.close_scope();
+    }
+
+    /// What the race check carries from round to round.
+    fn clock(&self) -> Values {
+        self.watcher.iter().flat_map(|watcher| &watcher.clock[1..]).copied().collect()
     }
 
     /// The scheduler negates the stretch that some threads wait for in vain, and names a thread that they wait for.
@@ -174,8 +201,9 @@ impl<'a> Block<'a> {
         code: impl FnOnce(&mut Self, &mut Builder, &mut Copier),
     ) {
         let [width, height, depth] = [0, 1, 2].map(|axis| self.registers[&Register::BlockSize(axis)]);
+        let schedule = if self.watcher.is_some() { Schedule::Epilogue } else { Schedule::Independent };
         b.repeat(Schedule::Ordered, &[depth, height], &[], |b, outer, _| {
-            b.repeat(Schedule::Independent, &[width], &[], |b, inner, _| {
+            b.repeat(schedule, &[width], &[], |b, inner, _| {
                 let plane = b.mul(outer[0], height);
                 let row = b.add(plane, outer[1]);
                 let first = b.mul(row, width);
@@ -256,6 +284,7 @@ impl<'a> Block<'a> {
 impl Rewrite for Block<'_> {
     fn replace(&mut self, b: &mut Builder, copier: &mut Copier, id: OpId) -> bool {
         let op = &copier.source.ops[id];
+        self.watcher.iter().for_each(|watcher| watcher.check(b, copier, id, self.thread));
         let result = match &op.kind {
             OpKind::Device(Device::Register(register)) => self.registers[register],
             OpKind::Device(array) if let Some(&memory) = self.shared.get(array) => memory,

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod guards;
+mod races;
 mod resume;
 mod rules;
 mod scalar;
@@ -9,6 +10,7 @@ mod special;
 mod spinning;
 
 pub use blocks::loop_over_blocks;
+pub use races::Survey;
 pub use rules::{check_host, check_kernels, shared_bytes};
 pub use scalar::for_gpu;
 

@@ -123,13 +123,7 @@ fn resume_in(b: &mut Builder, copier: &mut Copier, rewrite: &mut impl Rewrite, p
             resume_in(b, copier, rewrite, &path[1..]);
             match b.close_scope() {
                 Some(results) if op.kind == OpKind::Scope => copier.bind(&op.results, &results),
-                Some(next) => {
-                    let (again, _, carried) = b.open_loop(&[], &b.types(&next));
-                    copier.bind(&func.regions[op.body()].params, &carried);
-                    copier.redirect(op.body(), again);
-                    copier.region(b, rewrite, op.body());
-                    b.close_loop(&next);
-                }
+                Some(next) => copier.restart(b, rewrite, op, &next, |_| {}),
                 None => {}
             }
         }

@@ -38,7 +38,7 @@ pub fn check_kernels(module: &Module, kernels: &[FuncId]) -> Outcome {
             ),
             OpKind::Extern(..) => Some(
                 Diagnostic::new("no-device-form", "this runs only on the host, so device code cannot use it")
-                    .note("lists, dicts, sorting, decompositions and `np.random` need the host")
+                    .note("lists, dicts, decompositions, FFTs and the state of `np.random` need the host")
                     .help("do this part before or after, or write it as a loop over an array that is passed in"),
             ),
             OpKind::Kernel(_) | OpKind::For { schedule: Schedule::Grid, .. } => Some(

@@ -40,12 +40,7 @@ impl Rewrite for Turns {
             return false;
         }
         let inits = copier.get_all(b, op.inits());
-        let (again, _, carried) = b.open_loop(&[], &b.types(&inits));
-        copier.bind(func.carried(op), &carried);
-        copier.redirect(op.body(), again);
-        b.value(OpKind::Device(Device::Collective(Collective::Active)), &[], Ty::I64);
-        copier.region(b, self, op.body());
-        b.close_loop(&inits);
+        copier.restart(b, self, op, &inits, |b| _ = b.collective(Collective::Active, &[]));
         true
     }
 }

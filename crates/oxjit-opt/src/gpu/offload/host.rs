@@ -13,6 +13,8 @@
 //! Left out: an element in each iteration of a long loop, which `rules` refuses.
 
 use super::is_kernel;
+use super::resident::comes_from_a_kernel;
+use super::round_trip::call_on_copies;
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
 use oxjit_ir::*;
 
@@ -59,6 +61,18 @@ impl Rewrite for Host {
                 let memory = allocate(b, bytes, zeroed);
                 [b.contiguous_array(memory, &shape, ty)][..].into()
             }
+            OpKind::Extern(_) if op.args.iter().any(|&arg| func.ty(arg).as_array().is_some()) => {
+                let args = copier.get_all(b, &op.args);
+                call_on_copies(b, op, args, &op.results.iter().map(|&result| func.ty(result)).collect::<Vec<_>>())
+            }
+            // It need not come to the host only to be sent back.
+            OpKind::Store if func.stored_parts(op).iter().any(|&part| comes_from_a_kernel(func, part)) => {
+                let one = b.int(1);
+                b.repeat(Schedule::Grid, &[one; 6], &[], |b, _, _| {
+                    copier.op(b, &mut Plain, id);
+                    Values::new()
+                })
+            }
             OpKind::Load | OpKind::Store => {
                 let element = func.array_ty(op.array()).element;
                 let array = copier.get(b, op.array());
@@ -74,6 +88,9 @@ impl Rewrite for Host {
                 parts.iter().zip(&stored).for_each(|(&part, &value)| b.write(staged, part, value));
                 let routine = if stored.is_empty() { &routines::DEVICE_READ } else { &routines::DEVICE_WRITE };
                 call(b, routine, &[staged, address, bytes]);
+                if stored.is_empty() {
+                    b.remark(RemarkKind::Host, "the host waits for the GPU, and fetches this element");
+                }
                 parts.iter().map(|&part| b.read(staged, part, Ty::Scalar(element.lane))).collect()
             }
             _ => return false,

@@ -2,14 +2,23 @@
 //! else stays on the host.
 
 pub mod atomics;
+mod block_reduction;
+mod coalesce;
 mod counting;
+mod draws;
 mod grid;
 mod host;
+mod interleave;
+mod packets;
+mod resident;
+mod round_trip;
 mod rules;
 mod scratch;
 mod split_reductions;
 
+pub use coalesce::coalesce;
 pub use counting::share_out_counting;
+pub use draws::count_draws;
 pub use grid::spread_over_grids;
 pub use host::{reach_device_memory, require};
 pub use rules::{check, written_parameters};

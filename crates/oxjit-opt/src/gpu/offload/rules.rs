@@ -1,7 +1,8 @@
 //! Refuses what would be ruinously slow with the arrays on a GPU, or cannot be done there.
 
 use super::is_kernel;
-use crate::analysis::{Source, reductions, root, source};
+use super::round_trip::can_make_round_trip;
+use crate::analysis::{Origin, Provenance, Summaries, reductions};
 use crate::tuning::gpu;
 use oxjit_ir::*;
 
@@ -34,9 +35,10 @@ fn check_region(func: &Func, region: RegionId, per_element: bool) -> Result<(), 
                     .note("with `target=\"cuda\"` arrays are on the GPU, and a loop that runs in order is on the host")
                     .help("use `prange` if the iterations are independent, or an array expression; or do this part in an `njit` function outside")
             }
-            OpKind::Extern(..) | OpKind::Atomic(_) if takes_array || matches!(op.kind, OpKind::Atomic(_)) => {
+            OpKind::Extern(..) if !takes_array || (can_make_round_trip(op) && !per_element) => continue,
+            OpKind::Extern(..) | OpKind::Atomic(_) => {
                 Diagnostic::new("no-device-form", "this runs only on the host, but its arrays are on the GPU")
-                    .note("sorting, decompositions, FFTs and `np.random` have no form for the GPU")
+                    .note("arrays are not fetched for `print` or `objmode`, nor on each iteration of a loop that launches nothing")
                     .help("do this part before or after, outside the function that has `target=\"cuda\"`")
             }
             _ => {
@@ -51,27 +53,34 @@ fn check_region(func: &Func, region: RegionId, per_element: bool) -> Result<(), 
     Ok(())
 }
 
-/// For each parameter, whether the function may store to it.
-pub fn written_parameters(func: &Func) -> Vec<bool> {
+/// For each parameter of the entry, whether it may store to it.
+pub fn written_parameters(module: &Module) -> Vec<bool> {
     use OpKind::*;
-    let mut roots = Vec::new();
+    let (func, summaries) = (&module.funcs[Module::ENTRY], Summaries::of(module));
+    let mut written = Vec::new();
     func.walk(func.body, &mut |_, op| match op.kind {
-        Store | Fill { .. } => roots.push(root(func, op.array())),
-        Atomic(_) => {
-            let field = func.def_op(root(func, op.base())).filter(|field| field.kind == OpKind::DATA);
-            roots.push(root(func, field.map_or(op.base(), Op::array)));
-        }
+        Store | Fill { .. } => written.push(op.array()),
+        Atomic(_) => written.push(op.base()),
         Call(_) | Library(_) | Launch(_) | Kernel(_) => {
-            roots.extend(op.args.iter().filter(|&&arg| func.ty(arg).as_array().is_some()).map(|&arg| root(func, arg)))
+            written.extend(op.args.iter().filter(|&&arg| func.ty(arg).as_array().is_some()))
         }
-        // A routine is refused if it takes an array, and a `Write` is to the host's memory or a kernel's own.
-        Extern(_) | Write => {}
+        Extern(ref callee) => {
+            let is_written = |pair: &(usize, &Value)| {
+                callee.param(pair.0).is_some_and(|param| param.is_array() && param.is_written())
+            };
+            written.extend(op.args.iter().enumerate().filter(is_written).map(|(_, &arg)| arg))
+        }
+        // It is to the host's memory or a kernel's own.
+        Write => {}
         Unary(_) | Binary(..) | Compare(_) | Cast(_) | Select | Fma | Unlikely | Math(_) | Index { .. } => {}
         Check(_) | Splat | Iota | Shuffle(_) | Reduce(_) => {}
         Alloc { .. } | Assemble | Field(_) | View(_) | Restride | Load => {}
         Map { .. } | Offset | Read | Allocate { .. } | Stack(_) | Slot(_) | Symbol(_) | Keep | Device(_) => {}
         Poll | Scope | If | Loop | For { .. } => {}
     });
-    let is_anywhere = roots.iter().any(|&root| source(func, root) == Source::Unknown);
-    func.params().iter().map(|param| is_anywhere || roots.contains(param)).collect()
+    let provenance = Provenance::of(func, &summaries);
+    let origins: Vec<_> = written.into_iter().flat_map(|array| provenance.origins(array)).collect();
+    (0..func.params().len())
+        .map(|at| origins.contains(&Origin::Anywhere) || origins.contains(&Origin::Param(at)))
+        .collect()
 }

@@ -12,11 +12,12 @@
 //!
 //! The inner loop is independent, so its reductions may be regrouped. Nothing in an iteration stores or leaves before
 //! that loop's end, and other iterations store to nothing that it reads, so that much may run ahead and run again. The
-//! number of parts depends on the extents alone, and they are combined in order.
+//! number of parts depends on the extents alone, and so does the order in which they are combined.
 //!
 //! Left out: inner extents that differ between iterations, and kernels that carry reductions themselves.
 
 use super::EachKernel;
+use super::interleave::{every_nth, unravel_all};
 use crate::analysis::{defined_in, locality_gain, reductions};
 use crate::parallel::partials;
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
@@ -27,30 +28,14 @@ pub fn split_reductions(func: &Func) -> Func {
     rebuild(func, &mut EachKernel(split))
 }
 
-/// Runs every `step`th iteration of a loop from `first` on, and gives the partial results.
-pub fn every_nth(b: &mut Builder, copier: &mut Copier, op: &Op, [first, step]: [Value; 2], starts: &[Value]) -> Values {
-    let extents = copier.get_all(b, op.extents());
-    let size = b.product(&extents);
-    let done = b.open_scope();
-    let inits = [&[first], starts].concat();
-    let (again, _, carried) = b.open_loop(&[], &b.types(&inits));
-    b.assume_extent(carried[0]);
-    let is_over = b.compare(Compare::SLe, size, carried[0]);
-    b.jump_if(is_over, done, &carried[1..]);
-    let index = b.unravel(carried[0], &extents);
-    let next = copier.iteration(b, &mut crate::rewrite::copy::Plain, op, &index, &carried[1..]);
-    let following = b.add(carried[0], step);
-    b.jump(again, &[&[following], &next[..]].concat());
-    b.close_loop(&inits);
-    b.close_scope().unwrap_or_else(|| starts.into())
-}
-
 /// A reduction whose parts have been computed.
 struct Stage {
     op: OpId,
     combiners: Vec<Binary>,
     /// For each carried value, an array with a row for each part and a column for each iteration of the kernel.
     partials: Values,
+    /// How many of the rows are still to be combined.
+    parts: Value,
 }
 
 /// The inner reductions that can be done ahead: the same length on each iteration, with nothing stored before them.
@@ -84,7 +69,7 @@ fn split(b: &mut Builder, copier: &mut Copier, kernel: &Op) -> bool {
     for (id, combiners) in found {
         // Every part of this stage needs the last one's results, so those are combined once, first.
         if let Some(last) = stages.last_mut() {
-            last.combine_ahead(b, iterations);
+            last.combine_ahead(b, 1);
         }
         let inner = &func.ops[id];
         let wanted = b.int(gpu::THREADS_WANTED);
@@ -96,10 +81,10 @@ fn split(b: &mut Builder, copier: &mut Copier, kernel: &Op) -> bool {
         let spare = b.binary_int(Binary::SMax, spare, if across { 1 } else { Register::WARP_SIZE });
         let worthwhile = b.binary_int(Binary::UDiv, length, gpu::MIN_ITERATIONS_PER_PART);
         let parts = b.binary(Binary::SMin, spare, worthwhile);
-        let parts = b.binary_int(Binary::SMin, parts, gpu::MAX_PARTS);
         let parts = b.binary_int(Binary::SMax, parts, 1);
-        let partials = inner.inits().iter().map(|&init| table(b, [parts, iterations], func.lane(init))).collect();
-        let stage = Stage { op: id, combiners, partials };
+        let partials =
+            inner.inits().iter().map(|&init| table(b, [parts, iterations], func.lane(init), across)).collect();
+        let stage = Stage { op: id, combiners, partials, parts };
         let order = if across { [&[parts], &extents[..]].concat() } else { [&extents[..], &[parts]].concat() };
         b.repeat(Schedule::Threads, &order, &[], |b, index, _| {
             let (part, index) =
@@ -112,6 +97,7 @@ fn split(b: &mut Builder, copier: &mut Copier, kernel: &Op) -> bool {
         });
         stages.push(stage);
     }
+    stages.last_mut().into_iter().for_each(|last| last.combine_ahead(b, gpu::MAX_PARTS_COMBINED));
     b.repeat(Schedule::Threads, &extents, &[], |b, index, _| {
         let iteration = b.ravel(index, &extents);
         copier.iteration(b, &mut Staged { stages: &stages, iteration, current: None }, kernel, index, &[])
@@ -126,20 +112,28 @@ fn reads_across(func: &Func, kernel: &Op, inner: &Op) -> bool {
     gain > 0
 }
 
-fn table(b: &mut Builder, shape: [Value; 2], lane: Lane) -> Value {
-    let ty = ArrayTy { element: Element { lane, parts: 1 }, ndim: 2, layout: Layout::C };
-    b.value(OpKind::Alloc { zeroed: false }, &shape, Ty::Array(ty))
+/// Neighbouring threads store side by side: they have one part of neighbouring iterations if they read `across`.
+fn table(b: &mut Builder, [parts, iterations]: [Value; 2], lane: Lane, across: bool) -> Value {
+    let ty = Ty::Array(ArrayTy { element: Element { lane, parts: 1 }, ndim: 2, layout: Layout::C });
+    if across {
+        return b.value(OpKind::Alloc { zeroed: false }, &[parts, iterations], ty);
+    }
+    let transposed = b.value(OpKind::Alloc { zeroed: false }, &[iterations, parts], ty);
+    let axes = [b.whole_axis(1), b.whole_axis(0)];
+    b.view(transposed, &[parts, iterations], &axes, Layout::F)
 }
 
 impl Stage {
-    /// All the parts of one iteration, combined.
-    fn total(&self, b: &mut Builder, iteration: Value) -> Values {
-        let parts = b.dim(self.partials[0], 0);
-        let zero = b.int(0);
-        let firsts: Values = self.partials.iter().map(|&array| b.load(array, &[zero, iteration])[0]).collect();
-        let others = b.binary_int(Binary::Sub, parts, 1);
+    /// Every `step`th part of one iteration from `first` on, combined.
+    fn total(&self, b: &mut Builder, iteration: Value, [first, step]: [Value; 2]) -> Values {
+        let firsts: Values = self.partials.iter().map(|&array| b.load(array, &[first, iteration])[0]).collect();
+        let last = b.binary_int(Binary::Sub, self.parts, 1);
+        let beyond = b.sub(last, first);
+        let others = unravel_all(b, &[beyond], &[self.parts, step])[0][0];
         b.repeat(Schedule::Ordered, &[others], &firsts, |b, index, totals| {
-            let part = b.binary_int(Binary::Add, index[0], 1);
+            let steps = b.binary_int(Binary::Add, index[0], 1);
+            let distance = b.mul(steps, step);
+            let part = b.add(first, distance);
             let combine = |((&array, &combiner), &total): ((&Value, &Binary), &Value)| {
                 let partial = b.load(array, &[part, iteration])[0];
                 b.binary(combiner, total, partial)
@@ -148,19 +142,29 @@ impl Stage {
         })
     }
 
-    /// Leaves one part for each iteration.
-    fn combine_ahead(&mut self, b: &mut Builder, iterations: Value) {
-        let zero = b.int(0);
-        let one = b.int(1);
-        let combined: Values =
-            self.partials.iter().map(|&array| table(b, [one, iterations], b.func.lane(array))).collect();
-        b.repeat(Schedule::Threads, &[iterations], &[], |b, iteration, _| {
-            for (&array, total) in combined.iter().zip(self.total(b, iteration[0])) {
-                b.store(array, &[zero, iteration[0]], &[total]);
+    /// Folds the later rows into the first ones, a kernel at a time, until no more than `most` are left.
+    fn combine_ahead(&mut self, b: &mut Builder, most: i64) {
+        if b.range(self.parts).1 <= most {
+            return;
+        }
+        let iterations = b.dim(self.partials[0], 1);
+        let all = self.parts;
+        let done = b.open_scope();
+        let (again, _, carried) = b.open_loop(&[], &[Ty::I64]);
+        self.parts = carried[0];
+        let are_few = b.compare_int(Compare::SLe, self.parts, most);
+        b.jump_if(are_few, done, &carried);
+        let padded = b.binary_int(Binary::Add, self.parts, gpu::MAX_PARTS_COMBINED - 1);
+        let left = b.binary_int(Binary::UDiv, padded, gpu::MAX_PARTS_COMBINED);
+        b.repeat(Schedule::Threads, &[left, iterations], &[], |b, index, _| {
+            for (&array, total) in self.partials.iter().zip(self.total(b, index[1], [index[0], left])) {
+                b.store(array, index, &[total]);
             }
             Values::new()
         });
-        self.partials = combined;
+        b.jump(again, &[left]);
+        b.close_loop(&[all]);
+        self.parts = b.close_scope().map_or(all, |left| left[0]);
     }
 }
 
@@ -176,7 +180,8 @@ impl Rewrite for Staged<'_> {
         let op = &copier.source.ops[id];
         if let Some(stage) = self.stages.iter().find(|stage| stage.op == id) {
             let inits = copier.get_all(b, op.inits());
-            let totals = stage.total(b, self.iteration);
+            let every = [b.int(0), b.int(1)];
+            let totals = stage.total(b, self.iteration, every);
             let results =
                 stage.combiners.iter().zip(inits).zip(totals).map(|((&op, init), total)| b.binary(op, init, total));
             copier.bind(&op.results, &results.collect::<Values>());

@@ -24,11 +24,9 @@ _PACKAGES = """
 """.split()
 _UNAVAILABLE = "ffi ffi_forced_object gdb gdb_breakpoint gdb_init test".split()
 # `numba.cuda` has only these beyond oxjit's own, since programs test it for features.
-_UNAVAILABLE_IN_CUDA = r"""
+_UNAVAILABLE_IN_CUDA = """
     BaseCUDAMemoryManager GetIpcHandleMixin HostOnlyCUDAMemoryManager IpcHandle MappedMemory MemoryInfo MemoryPointer
-    PinnedMemory cg compile compile_for_current_device declare_device fp16 is_float16_supported is_supported_version
-    open_ipc_array runtime set_memory_manager (u?int|float)\d+x[1-4]
-    (u?(char|short|int|long|longlong)|float|double)[1-4]
+    PinnedMemory is_supported_version runtime
 """.split()
 # Numba exports these from its top level too.
 _EXCEPTIONS = r"[A-Z]\w+(Error|Warning)|ForbiddenConstruct|ForceLiteralArg|RequireLiteralValue"
@@ -37,13 +35,13 @@ _ALIASES = {f"core.{name}": name for name in ("config", "errors", "extending", "
     name: name
     for name in """
         config cuda cuda.cudadrv cuda.cudadrv.devicearray cuda.cudadrv.devices cuda.cudadrv.driver cuda.cudadrv.error
-        cuda.random errors experimental extending typed types
+        cuda.libdevice cuda.random errors experimental extending typed types
     """.split()
 }
 # Those that programs reach as attributes, and whose names would otherwise be taken for those of functions.
 _MODULES = """
     core.typing core.typing.typeof core.typing.templates core.decorators core.dispatcher core.registry cuda.extending
-    cuda.libdevice cuda.simulator cuda.testing cuda.types misc.special np.extensions np.numpy_support np.ufunc
+    cuda.simulator cuda.testing cuda.types misc.special np.extensions np.numpy_support np.ufunc
     np.ufunc.dufunc np.ufunc.gufunc stencils.stencil typed.typeddict typed.typedlist
 """.split()
 # Where oxjit keeps a name that any of Numba's internal modules is asked for, unless it is one of the public ones.
@@ -80,7 +78,7 @@ def _find(path: str, name: str) -> Any:
     inner = f"{path}.{name}"
     if inner in _ALIASES or inner in _MODULES:
         return _load(f"numba.{inner}")
-    if name.startswith("__") or (path == "cuda" and not re.fullmatch("|".join(_UNAVAILABLE_IN_CUDA), name)):
+    if name.startswith("__") or (path == "cuda" and name not in _UNAVAILABLE_IN_CUDA):
         raise AttributeError(f"oxjit, which stands in for Numba here, has no `numba.{inner}`")
     if path == "config" and name.isupper():
         return _SETTINGS.get(name, 0)
@@ -155,7 +153,7 @@ class _Importer:
             sys.modules[module.__name__] = self.extend_alias(path)
             if path == "cuda":
                 # It has imported these itself, so a program reaches them without coming here.
-                for inner in [each for each in _ALIASES if each.startswith("cuda.")]:
+                for inner in [each for each in _ALIASES if each.startswith("cuda.") and f"oxjit.{each}" in sys.modules]:
                     self.extend_alias(inner)
         else:
             _extend(module, path)

@@ -1,4 +1,4 @@
-"""Discrete Fourier transforms, computed in double precision, and their frequencies."""
+"""Discrete Fourier transforms, which the host computes in double precision, and their frequencies."""
 
 import math
 import operator
@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from oxjit._frontend.loops import literal_unroll
-from oxjit._frontend.operations import operation
-from oxjit._frontend.primitives import allocate, at, refuse, select, tabulate
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import allocate, at, constant, independent, put, refuse, select, tabulate
 from oxjit.lib._arguments import conjugated, deliver
 from oxjit.lib._register import implements
-from oxjit.lib._shapes import axis_position, integers, mapped, tuple_of
-from oxjit.lib.numpy._precompiled import call, narrowed
+from oxjit.lib._shapes import axis_position, integers, mapped, product, tuple_of
+from oxjit.lib.numpy import _nvidia
+from oxjit.lib.numpy._precompiled import call, narrowed, result_dtype
 
 # The crate's `Kind`.
 _FORWARD, _INVERSE, _FROM_REAL, _TO_REAL = range(4)
@@ -27,7 +28,7 @@ def _scale(norm, n, is_inverse):
 
 
 def _along(kind, a, length, axis, norm, is_inverse, is_ours=False):
-    """One transform, in double precision. An array that `is_ours` may be overwritten."""
+    """One transform, in at least the array's precision. An array that `is_ours` may be overwritten."""
     if kind == _FROM_REAL and a.dtype.kind == "c":
         refuse("this transform takes real numbers", "use `np.fft.fft`, or take `.real`", a)
     axis = axis_position(axis, a.ndim)
@@ -40,6 +41,10 @@ def _along(kind, a, length, axis, norm, is_inverse, is_ours=False):
 
 @operation("fft")
 def _transform(kind, a, n, axis, scale, keeps_length, is_ours):
+    return _on_the_host(kind, a, n, axis, scale, keeps_length, is_ours)
+
+
+def _on_the_host(kind, a, n, axis, scale, keeps_length, is_ours):
     source = np.asarray(a, np.float64 if kind == _FROM_REAL else np.complex128)
     if kind in (_FORWARD, _INVERSE) and keeps_length and (is_ours or source.dtype != a.dtype):
         out = source
@@ -48,6 +53,39 @@ def _transform(kind, a, n, axis, scale, keeps_length, is_ours):
         out = allocate(shape, np.float64 if kind == _TO_REAL else np.complex128, False)
     call("oxjit_fft", (), kind, a.ndim, source, out, axis, n, scale)
     return out
+
+
+@_transform.form(Placement.BESIDE_GPU)
+def _by_cufft(kind, a, n, axis, scale, keeps_length, is_ours):
+    """In the array's own precision, to which every result is narrowed anyway."""
+    if not constant(_nvidia.has_library, "cufft"):
+        return _on_the_host(kind, a, n, axis, scale, keeps_length, is_ours)
+    complex_type = result_dtype(a.dtype, np.dtype(np.complex64))
+    real_type, is_real = complex_type(0).real.dtype, kind in (_FROM_REAL, _TO_REAL)
+    # cuFFT would need each real row to be aligned as a complex number is, so their axis goes last.
+    given, along = (np.swapaxes(a, axis, -1), a.ndim - 1) if is_real else (a, axis)
+
+    def shape_with(length):
+        return tuple_of(a.ndim, lambda k: select(k == along, length, given.shape[k]))
+
+    source = allocate(
+        shape_with(n // 2 + 1 if kind == _TO_REAL else n), real_type if kind == _FROM_REAL else complex_type, False
+    )
+    for index in independent(source.shape):
+        value = source.dtype(at(given, index) if index[along] < given.shape[along] else 0) * real_type(scale)
+        # A real signal's first and middle frequencies are real, and NumPy ignores any more that they are given.
+        put(source, index, select(2 * index[along] % n == 0, value.real + 0j, value) if kind == _TO_REAL else value)
+    out = source
+    if is_real:
+        out = allocate(
+            shape_with(n if kind == _TO_REAL else n // 2 + 1), real_type if kind == _TO_REAL else complex_type, False
+        )
+    outer = product(tuple_of(a.ndim, lambda k: select(k < along, given.shape[k], 1)))
+    inner = product(tuple_of(a.ndim, lambda k: select(k > along, given.shape[k], 1)))
+    if out.size:
+        name, sign = ("C2C", "C2C", "R2C", "C2R")[kind], 1 if kind == _INVERSE else -1
+        _nvidia.queued(_nvidia.transform, name, complex_type.itemsize, sign, n, outer, inner, source, out)
+    return np.ascontiguousarray(np.swapaxes(out, axis, -1)) if is_real else out
 
 
 def _over(kind, a, s, axes, norm):

@@ -11,6 +11,7 @@ from oxjit.lib._register import implements
 from oxjit.lib._shapes import contiguous, flat_view, position_of, tuple_of, unravelled
 from oxjit.lib.numpy.indexing._bit_masks import chosen_elements, chosen_positions, coordinates, each_chosen, packed
 from oxjit.lib.numpy.indexing._positions import detached, element, scatter, stretched
+from oxjit.lib.numpy.reductions._single_pass_scan import scan_in_one_pass
 from oxjit.lib.numpy.shape.reshaping import at_least_1d, flattened
 
 #: How many elements one thread packs.
@@ -38,7 +39,19 @@ def _pack(mask, count, keep):
         slot += int(bool(at(mask, index)))
 
 
-@_pack.form(Placement.OFFLOADED)
+@_pack.form(Placement.BESIDE_GPU)
+def _pack_in_one_pass(mask, total, keep):
+    def holds(run, position):
+        return bool(at(mask, unravelled(position, mask.shape)))
+
+    def deliver(run, position, count, own):
+        if own:
+            keep(count - 1, unravelled(position, mask.shape))
+
+    scan_in_one_pass(1, mask.size, np.dtype(np.int64), holds, lambda x, y: x + y, deliver)
+
+
+@_pack.form(Placement.BESIDE_CPU)
 def _pack_runs(mask, total, keep):
     """A running total of the counts in short runs tells each run where its slots start."""
 

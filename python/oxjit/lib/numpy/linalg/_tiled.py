@@ -9,6 +9,8 @@ _SIDE = 16
 #: Each thread keeps this many rows and columns of results in registers, so each read feeds several products.
 _SHARE = 4
 _TILE = _SIDE * _SHARE
+#: This many blocks fill a large GPU. Each sums at least this many products, to be worth storing its own tile.
+_BLOCKS_WANTED, _LEAST_DEPTH = 512, 256
 _BLOCK, _X, _Y = ThreadRegister("blockIdx", 0), ThreadRegister("threadIdx", 0), ThreadRegister("threadIdx", 1)
 
 
@@ -31,16 +33,19 @@ def _plus_outer(totals, left, right, k):
     return tuple_of(_SHARE**2, lambda n: _plus_product(totals[n], xs[n // _SHARE], ys[n % _SHARE]))
 
 
-def tiled_product(a, b, dtype):
-    """The products of two stacks of matrices. The stacks have one shape, and the inner extents agree."""
-    out = allocate((*a.shape[:-1], b.shape[-1]), dtype, False)
+def tiled_product(a, b, out):
+    """Stores the products of two stacks of matrices. With few tiles, blocks share the sums of each (split-K)."""
+    dtype, depth = out.dtype, a.shape[-1]
     tiles = (*out.shape[:-2], -(-out.shape[-2] // _TILE), -(-out.shape[-1] // _TILE))
+    splits = max(min(_BLOCKS_WANTED // max(product(tiles), 1), depth // _LEAST_DEPTH), 1)
+    share = -(-depth // (splits * _SIDE)) * _SIDE
+    partials = out[None] if splits == 1 else allocate((splits, *out.shape), dtype, False)
 
     def kernel():
         memory = device("shared", (2, _TILE, _SIDE), dtype)
         left, right = memory[0], memory[1].reshape(_SIDE, _TILE)
-        tile, x, y = unravelled(_BLOCK, tiles), _X, _Y
-        stack, row, column = tile[:-2], tile[-2] * _TILE + y, tile[-1] * _TILE + x
+        tile, x, y = unravelled(_BLOCK, (splits, *tiles)), _X, _Y
+        stack, row, column = tile[1:-2], tile[-2] * _TILE + y, tile[-1] * _TILE + x
 
         def load(start, step):
             put(left, (y + step, x), _padded(a, stack, row + step, start + x, dtype))
@@ -48,10 +53,10 @@ def tiled_product(a, b, dtype):
 
         def store(total, down, across):
             if row + down < out.shape[-2] and column + across < out.shape[-1]:
-                put(out, (*stack, row + down, column + across), total)
+                put(partials, (*tile[:-2], row + down, column + across), total)
 
         totals = (dtype(0),) * _SHARE**2
-        for start in range(0, a.shape[-1], _SIDE):
+        for start in range(tile[0] * share, min(tile[0] * share + share, depth), _SIDE):
             for step in range(0, _TILE, _SIDE):
                 load(start, step)
             device("barrier")
@@ -60,8 +65,9 @@ def tiled_product(a, b, dtype):
             device("barrier")
         _store_all(store, totals)
 
-    device("launch", product(tiles), (_SIDE, _SIDE), kernel)
-    return out
+    device("launch", splits * product(tiles), (_SIDE, _SIDE), kernel)
+    if splits > 1:
+        out[...] = partials.sum(0, dtype)
 
 
 def _store_all(store, totals):

@@ -7,18 +7,8 @@ import numpy as np
 from oxjit._frontend.operations import operation
 from oxjit._frontend.primitives import allocate, refuse
 from oxjit.lib._register import implements
-from oxjit.lib.numpy._precompiled import (
-    COMPLEX_EIGENVALUES,
-    NO_CONVERGENCE,
-    NOT_FINITE,
-    adjoint,
-    as_promised,
-    in_double,
-    matrices,
-    narrowed,
-    on_stacks,
-    square_matrices,
-)
+from oxjit.lib.numpy._failures import COMPLEX_EIGENVALUES, NO_CONVERGENCE, NOT_FINITE
+from oxjit.lib.numpy._precompiled import adjoint, as_promised, in_double, matrices, narrowed, on_stacks, square_matrices
 from oxjit.lib.numpy._versions import numpy_function
 
 _ITERATIVE = (NOT_FINITE, NO_CONVERGENCE)

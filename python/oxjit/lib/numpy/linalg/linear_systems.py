@@ -7,15 +7,8 @@ import numpy as np
 from oxjit._frontend.operations import operation
 from oxjit._frontend.primitives import allocate, broadcast_shapes, broadcast_to, map_elements, refuse
 from oxjit.lib._register import implements
-from oxjit.lib.numpy._precompiled import (
-    NOT_POSITIVE_DEFINITE,
-    SINGULAR,
-    in_double,
-    narrowed,
-    on_stacks,
-    result_dtype,
-    square_matrices,
-)
+from oxjit.lib.numpy._failures import NOT_POSITIVE_DEFINITE, SINGULAR
+from oxjit.lib.numpy._precompiled import in_double, narrowed, on_stacks, result_dtype, square_matrices
 
 
 class SlogdetResult(NamedTuple):

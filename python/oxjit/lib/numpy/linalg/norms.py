@@ -6,7 +6,8 @@ from oxjit._frontend.primitives import allocate, apply, refuse, tabulate
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._axes import reduce_along, with_axes
 from oxjit.lib._register import implements
-from oxjit.lib.numpy._precompiled import SINGULAR, in_double, matrices, on_stacks, real_dtype, square_matrices
+from oxjit.lib.numpy._failures import SINGULAR
+from oxjit.lib.numpy._precompiled import in_double, matrices, on_stacks, real_dtype, square_matrices
 from oxjit.lib.numpy._versions import numpy_function
 from oxjit.lib.numpy.reductions.basic import fold
 

@@ -7,6 +7,7 @@ import numpy as np
 from oxjit import types
 from oxjit._frontend.operations import Placement, operation
 from oxjit._frontend.primitives import (
+    allocate,
     apply,
     at,
     broadcast_shapes,
@@ -24,6 +25,7 @@ from oxjit.lib._arguments import as_dtype, as_operand, axes_last, conjugated, de
 from oxjit.lib._register import implements
 from oxjit.lib.numpy._precompiled import precompiled_product, precompiled_vector_product
 from oxjit.lib.numpy._versions import numpy_function
+from oxjit.lib.numpy.linalg._cublas import library_product
 from oxjit.lib.numpy.linalg._tiled import fills_tiles, tiled_product
 
 #: Up to this many multiplications for each matrix, a product is done before the precompiled routine has begun.
@@ -103,10 +105,15 @@ def _product_by_routine(a, b, dtype):
 
 
 @matrix_product.form(Placement.BESIDE_GPU)
-def _product_by_tiles(a, b, dtype):
+def _product_on_a_gpu(a, b, dtype):
+    out = allocate((*a.shape[:-1], b.shape[-1]), dtype, False)
+    if dtype.kind in "fc" and library_product(a, b, out):
+        return out
     if dtype.kind != "b" and fills_tiles(a, b):
-        return tiled_product(a, b, dtype)
-    return _by_inner_products(a, b, dtype)
+        tiled_product(a, b, out)
+    else:
+        out[...] = _by_inner_products(a, b, dtype)
+    return out
 
 
 def _check_aligned(name, a, b, a_axis, b_axis):

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from oxjit._frontend.operations import Placement, operation
 from oxjit._frontend.primitives import allocate, apply, at, constant, indices, put, refuse, restride, tabulate
 from oxjit.lib._arguments import as_dtype, as_operand, is_writable, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._shapes import checked_shape, product, replaced
-from oxjit.lib.numpy.random._variates import call, draw, flat, is_single, sampled
+from oxjit.lib.numpy.random._variates import call, draw, fill_with_draws, flat, is_single, sampled
 
 
 def up_to(source, most):
@@ -25,6 +26,16 @@ def _limits(dtype: np.dtype) -> tuple[np.int64, np.uint64, int]:
 
 def _whole(x):
     return x if x.dtype == np.uint64 else np.int64(x)
+
+
+@operation("random_integers")
+def _fill_with_integers(source, out, span, bits):
+    call(source, "integers", None, *span, bits, out)
+
+
+@_fill_with_integers.form(Placement.KERNEL | Placement.OFFLOADED)
+def _fill_one_by_one(source, out, span, bits):
+    fill_with_draws(out, lambda index: span[0] + up_to(source, span[1]))
 
 
 def integers(source, low, high, size, dtype, endpoint):
@@ -46,7 +57,7 @@ def integers(source, low, high, size, dtype, endpoint):
         return np.uint64(start), last - np.uint64(start)
 
     def fill(out, span):
-        call(source, "integers", None, *span, bits, out)
+        _fill_with_integers(source, out, span, bits)
         return out
 
     def one(span):
@@ -83,6 +94,7 @@ def shuffle_by(x, pick, last_fixed=0):
             x[position], x[other] = x[other], x[position]
 
 
+@operation("shuffle")
 def shuffle(source, x, axis):
     def pick(most):
         return up_to(None, most) if source is None else call(source, "position", np.uint64, np.uint64(most))
@@ -91,6 +103,15 @@ def shuffle(source, x, axis):
         with_axes(axis, x.ndim, lambda axes: shuffle_by(np.swapaxes(x, 0, axes[0]), pick) if x.size else None)
     else:
         with_axes(axis, 1, lambda axes: shuffle_by(x, pick))
+
+
+@shuffle.form(Placement.OFFLOADED)
+def _shuffle_by_sorting(source, x, axis):
+    if kind_of(x) != "array" or x.ndim == 0 or not is_writable(x):
+        return shuffle_by(x, lambda most: up_to(source, most))
+    keys = allocate(x.shape[axis], np.uint64, False)
+    fill_with_draws(keys, lambda index: up_to(source, ~np.uint64(0)))
+    x[...] = np.take(x, np.argsort(keys), axis)
 
 
 def permutation(source, x, axis):
@@ -107,10 +128,7 @@ def _chances(p, count):
         refuse("`p` must have one dimension", "flatten it with `.ravel()`", p)
     if len(chances) != count:
         raise ValueError(f"there are {count} items to choose from, but {len(chances)} probabilities")
-    total, is_negative = 0.0, False
-    for chance in chances:
-        total += chance
-        is_negative |= chance < 0
+    total, is_negative = chances.sum(dtype=np.float64), np.any(chances < 0)
     # The square root of the precision, as in NumPy.
     if is_negative or not abs(total - 1.0) <= (2.0**-11.5 if chances.dtype == np.float32 else 2.0**-26):
         raise ValueError(f"probabilities must not be negative, and must sum to 1; their sum is {total}")
@@ -118,12 +136,8 @@ def _chances(p, count):
 
 
 def _cumulative(chances):
-    sums, total = allocate(len(chances), np.float64, False), 0.0
-    for position in range(len(chances)):
-        total += at(chances, position)
-        put(sums, position, total)
-    sums /= total
-    return sums
+    sums = np.cumsum(chances, dtype=np.float64)
+    return sums / sums[-1] if len(sums) else sums
 
 
 def _weighted(source, sums):

@@ -7,6 +7,8 @@ import platform
 
 import numpy as np
 
+from oxjit._frontend.loops import prange
+from oxjit._frontend.operations import Placement, operation
 from oxjit._frontend.primitives import (
     allocate,
     at,
@@ -21,8 +23,9 @@ from oxjit._frontend.primitives import (
     runtime,
 )
 from oxjit.lib._arguments import as_operand, in_memory_order, kind_of
-from oxjit.lib._shapes import checked_shape, mapped, tuple_of
+from oxjit.lib._shapes import checked_shape, mapped, tuple_of, unravelled
 from oxjit.lib.numpy.random._bit_generators import numpy_address
+from oxjit.lib.numpy.random._in_kernels import DRAWS
 
 #: NumPy's largest mean for a Poisson variate: ten standard deviations below the largest int64.
 _LARGEST_MEAN = 9.223372006484771e18
@@ -149,13 +152,28 @@ def _checked(source, name, values):
     return args
 
 
+@operation("draw")
+def _legacy_draw(name, dtype, args):
+    return call(None, name, dtype, *args)
+
+
+@_legacy_draw.form(Placement.KERNEL)
+def _draw_from_uniforms(name, dtype, args):
+    draw = constant(_in_a_kernel, name)
+    return call(None, name, dtype, *args) if draw is None else dtype(draw(*args))
+
+
+def _in_a_kernel(name: str) -> object:
+    return DRAWS.get(name)
+
+
 def draw(source, name, *args):
     """One variate, for parameters that have been checked."""
     standard, dtype = constant(_standard_form, name, source is None), constant(_result_type, name)
     if standard is not None:
-        return _scaled(call(source, standard, dtype), args)
+        return _scaled(_legacy_draw(standard, dtype, ()) if source is None else call(source, standard, dtype), args)
     if source is None:
-        return call(None, name, dtype, *args)
+        return _legacy_draw(name, dtype, args)
     workspace = (runtime("oxjit_binomial_workspace", np.int64),) if name == "binomial" else ()
     return distribution(constant(numpy_address, "random_" + name), dtype, source, *args, *workspace)
 
@@ -187,9 +205,21 @@ def sampled(size, dtype, parameters, prepare, one, out=None):
     else:
         result = allocate(checked_shape(size), dtype, False)
     spread = mapped(lambda operand: operand if is_single(operand) else broadcast_to(operand, result.shape), operands)
-    for index in indices(result.shape):
-        put(result, index, one(shared if is_uniform else prepare(_elements(spread, index))))
+    fill_with_draws(result, lambda index: one(shared if is_uniform else prepare(_elements(spread, index))))
     return result if out is None else out
+
+
+@operation("fill_with_draws")
+def fill_with_draws(result, element):
+    for index in indices(result.shape):
+        put(result, index, element(index))
+
+
+@fill_with_draws.form(Placement.OFFLOADED)
+def _fill_in_parallel(result, element):
+    for position in prange(result.size):
+        index = unravelled(position, result.shape)
+        put(result, index, element(index))
 
 
 def _elements(operands, index):
@@ -201,6 +231,7 @@ def flat(new):
     return new if new.ndim == 1 else restride(new, new.dtype, 0, new.size, "C")
 
 
+@operation("batch_of_draws")
 def _batch(source, standard, args, size):
     result = allocate(checked_shape(size), np.float64, False)
     elements = flat(result)
@@ -208,6 +239,13 @@ def _batch(source, standard, args, size):
     if len(args):
         for position in range(len(elements)):
             put(elements, position, _scaled(at(elements, position), args))
+    return result
+
+
+@_batch.form(Placement.OFFLOADED)
+def _batch_in_parallel(source, standard, args, size):
+    result = allocate(checked_shape(size), np.float64, False)
+    fill_with_draws(flat(result), lambda index: _scaled(draw(source, standard), args))
     return result
 
 

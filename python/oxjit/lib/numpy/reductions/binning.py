@@ -7,8 +7,9 @@ import numpy as np
 
 from oxjit._frontend.primitives import allocate, at, independent, map_elements, refuse, select, tabulate
 from oxjit.lib._arguments import as_dtype, as_operand, kind_of, promoted
-from oxjit.lib._index_loops import map_lookups, tally
+from oxjit.lib._index_loops import map_lookups
 from oxjit.lib._register import implements
+from oxjit.lib.numpy.reductions._tallies import tally
 
 
 def _count_while(count, holds):
@@ -33,10 +34,6 @@ def _real(values, name):
     return values
 
 
-def _weight(weights, index):
-    return 1 if weights is None else at(weights, index)
-
-
 @implements(np.bincount)
 def bincount(x, weights=None, minlength=0):
     x = _vector(x, "x")
@@ -55,7 +52,7 @@ def bincount(x, weights=None, minlength=0):
     if highest + 1 < 0:
         raise ValueError("array is too big")
     counts = allocate(max(highest + 1, operator.index(minlength)), np.int64 if weights is None else np.float64, True)
-    tally(counts, x.shape, lambda index: ((at(x, index),), _weight(weights, index)))
+    tally(counts, (x,), weights, lambda value: (value,))
     return counts
 
 
@@ -101,14 +98,21 @@ def _even_edges(a, count, limits):
     dtype = promoted(a, 1.0) if limits is None else promoted(a, limits[0], limits[1], 1.0)
     own = low.dtype
     step = own(own(high - low) / count)
-    edges = tabulate(count + 1, lambda i: dtype(select(i[0] == count, high, own(own(i[0] * step) + low))))
-    if np.any(edges[:-1] >= edges[1:]):
+
+    def edge(position):
+        return dtype(select(position == count, high, own(own(position * step) + low)))
+
+    edges = tabulate(count + 1, lambda index: edge(index[0]))
+    # Rounding can make two edges equal only if the step is near the precision. On a GPU, looking costs a wait.
+    coarsest = np.finfo(own if own.itemsize < dtype.itemsize else dtype)
+    is_ample = coarsest.tiny < step < coarsest.max and step > 16 * coarsest.eps * max(abs(low), abs(high))
+    if not (is_ample and max(abs(low), abs(high)) < coarsest.max) and np.any(edges[:-1] >= edges[1:]):
         raise ValueError(f"Too many bins for data range. Cannot create {count} finite-sized bins.")
-    return edges
+    return edges, edge(0), edge(count)
 
 
-@implements(np.histogram_bin_edges)
-def histogram_bin_edges(a, bins=10, range=None, weights=None):
+def _edges(a, bins, range):
+    """The edges, the first and the last."""
     a = _real(np.asarray(a), "a")
     if kind_of(bins) == "scalar":
         return _even_edges(a, bins, range)
@@ -117,13 +121,18 @@ def histogram_bin_edges(a, bins=10, range=None, weights=None):
     edges = _vector(bins, "bins")
     if np.any(edges[:-1] > edges[1:]):
         raise ValueError("`bins` must increase monotonically, when an array")
-    return edges
+    return (edges, edges[0], edges[-1]) if len(edges) > 1 else (edges, edges.dtype(1), edges.dtype(0))
 
 
-def _bin_finder(edges, is_even):
-    """A function from a value to its bin, or to -1 if it has none. The last bin includes its upper edge."""
-    count = len(edges) - 1
-    low, high = (edges[0], edges[-1]) if count > 0 else (edges.dtype(1), edges.dtype(0))
+@implements(np.histogram_bin_edges)
+def histogram_bin_edges(a, bins=10, range=None, weights=None):
+    return _edges(a, bins, range)[0]
+
+
+def _binned(a, bins, range):
+    """The edges, and a function from a value to its bin or to -1. The last bin includes its upper edge."""
+    edges, low, high = _edges(a, bins, range)
+    count, is_even = len(edges) - 1, kind_of(bins) == "scalar"
     scale = count / (float(high) - float(low))
 
     def find(value):
@@ -139,7 +148,7 @@ def _bin_finder(edges, is_even):
             found += 1
         return found
 
-    return find
+    return edges, find
 
 
 def _weights_like(weights, shape):
@@ -154,10 +163,10 @@ def _weights_like(weights, shape):
 @implements(np.histogram)
 def histogram(a, bins=10, range=None, density=None, weights=None):
     a = np.asarray(a)
-    weights, edges = _weights_like(weights, a.shape), histogram_bin_edges(a, bins, range)
-    find, dtype = _bin_finder(edges, kind_of(bins) == "scalar"), as_dtype(int if weights is None else weights.dtype)
+    weights, (edges, find) = _weights_like(weights, a.shape), _binned(a, bins, range)
+    dtype = as_dtype(int if weights is None else weights.dtype)
     totals = allocate(max(len(edges) - 1, 0), promoted(dtype, np.float64) if dtype.kind in "fc" else dtype, True)
-    tally(totals, a.shape, lambda index: ((find(at(a, index)),), _weight(weights, index)))
+    tally(totals, (a,), weights, lambda value: (find(value),))
     if density:
         return totals / np.diff(edges.astype(np.float64)) / totals.sum(), edges
     return np.asarray(totals, dtype), edges
@@ -172,12 +181,10 @@ def histogram2d(x, y, bins=10, range=None, density=None, weights=None):
     if kind_of(bins) in ("array", "list") and len(bins) == 2:
         raise ValueError("give the bins of the two axes as a tuple: `bins=(x_bins, y_bins)`")
     x_bins, y_bins = bins if is_each else (bins, bins)
-    x_edges = histogram_bin_edges(x, x_bins, None if range is None else range[0])
-    y_edges = histogram_bin_edges(y, y_bins, None if range is None else range[1])
-    find_row = _bin_finder(x_edges, kind_of(x_bins) == "scalar")
-    find_column = _bin_finder(y_edges, kind_of(y_bins) == "scalar")
+    x_edges, find_row = _binned(x, x_bins, None if range is None else range[0])
+    y_edges, find_column = _binned(y, y_bins, None if range is None else range[1])
     weights, totals = _weights_like(weights, x.shape), np.zeros((len(x_edges) - 1, len(y_edges) - 1))
-    tally(totals, x.shape, lambda index: ((find_row(at(x, index)), find_column(at(y, index))), _weight(weights, index)))
+    tally(totals, (x, y), weights, lambda across, down: (find_row(across), find_column(down)))
     if density:
         totals /= np.diff(x_edges)[:, None] * np.diff(y_edges) * totals.sum()
     return totals, x_edges, y_edges

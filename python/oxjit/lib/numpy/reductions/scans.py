@@ -7,8 +7,13 @@ from oxjit._frontend.primitives import allocate, apply, at, independent, map_ele
 from oxjit.lib._arguments import NUMERIC, as_vector, axes_last, deliver
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
+from oxjit.lib._shapes import product, unravelled
 from oxjit.lib.numpy.reductions._blocked_scan import scan_blocks
+from oxjit.lib.numpy.reductions._single_pass_scan import scan_in_one_pass
 from oxjit.lib.numpy.reductions.basic import total_type
+
+#: A row this long is worth a block of a GPU's threads.
+_LONG_ROW = 256
 
 
 def _scan_rows(source, target, step):
@@ -42,12 +47,31 @@ def _scan(a, axis, dtype, step, is_associative):
     return _scan_in_order(a, axis, dtype, step)
 
 
-@_scan.form(Placement.OFFLOADED)
+@_scan.form(Placement.BESIDE_CPU)
 def _scan_by_blocks(a, axis, dtype, step, is_associative):
     if not is_associative and a.ndim == 1:
         return _scan_in_order(a, axis, dtype, step)
     result = allocate(a.shape, dtype, False)
     scan_blocks(a, result, axis, step, 2 if is_associative else 0)
+    return result
+
+
+@_scan.form(Placement.BESIDE_GPU)
+def _scan_on_a_gpu(a, axis, dtype, step, is_associative):
+    if not is_associative or axis != a.ndim - 1:
+        return _scan_by_blocks(a, axis, dtype, step, is_associative)
+    result, outer = allocate(a.shape, dtype, False), a.shape[:-1]
+    if a.ndim > 1 and a.shape[-1] < _LONG_ROW:
+        scan_blocks(a, result, axis, step, 0)
+        return result
+
+    def index(run, position):
+        return (*(unravelled(run, outer) if outer else ()), position)
+
+    def store(run, position, total, own):
+        put(result, index(run, position), total)
+
+    scan_in_one_pass(product(outer), a.shape[-1], dtype, lambda *place: at(a, index(*place)), step, store)
     return result
 
 

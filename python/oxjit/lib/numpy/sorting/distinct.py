@@ -3,7 +3,17 @@
 import numpy as np
 
 from oxjit._frontend.operations import Placement, operation
-from oxjit._frontend.primitives import allocate, at, common_dtype, indices, map_elements, put, refuse, tabulate
+from oxjit._frontend.primitives import (
+    allocate,
+    at,
+    common_dtype,
+    independent,
+    indices,
+    map_elements,
+    put,
+    refuse,
+    tabulate,
+)
 from oxjit.lib._arguments import always_array, as_dtype, is_constant, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
@@ -15,6 +25,7 @@ from oxjit.lib.numpy.shape.reshaping import flattened
 _TABLE_PLACES_EACH = 8
 
 
+@operation("select_items")
 def _where(items, keeps):
     """The items at the positions that `keeps` accepts."""
     total = 0
@@ -26,6 +37,11 @@ def _where(items, keeps):
         put(result, min(kept, total), at(items, position))
         kept += int(keeps(position))
     return result[:total]
+
+
+@_where.form(Placement.OFFLOADED)
+def _where_by_mask(items, keeps):
+    return items[tabulate(items.shape, lambda index: bool(keeps(index[0])))]
 
 
 def _taken(items, positions):
@@ -46,15 +62,25 @@ def _groups(order, starts_run):
     """For a stable sorted order: each run's first position, a function for each position's run, and the lengths."""
     starts = _where(np.arange(len(order)), starts_run)
     ends = tabulate(len(starts), lambda run: at(starts, run[0] + 1) if run[0] + 1 < len(starts) else len(order))
+    return _taken(order, starts), lambda: _run_numbers(order, starts_run), ends - starts
 
-    def inverse():
-        runs, run = allocate(len(order), np.int64, False), -1
-        for position in range(len(order)):
-            run += int(starts_run(position))
-            put(runs, at(order, position), run)
-        return runs
 
-    return _taken(order, starts), inverse, ends - starts
+@operation("run_numbers")
+def _run_numbers(order, starts_run):
+    runs, run = allocate(len(order), np.int64, False), -1
+    for position in range(len(order)):
+        run += int(starts_run(position))
+        put(runs, at(order, position), run)
+    return runs
+
+
+@_run_numbers.form(Placement.OFFLOADED)
+def _run_numbers_by_scan(order, starts_run):
+    runs = allocate(len(order), np.int64, False)
+    started = np.cumsum(tabulate(order.shape, lambda index: bool(starts_run(index[0]))))
+    for position in independent(len(order)):
+        put(runs, at(order, position), at(started, position) - 1)
+    return runs
 
 
 def _distinct_slices(a, axis):

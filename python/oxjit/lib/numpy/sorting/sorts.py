@@ -4,13 +4,14 @@ import numpy as np
 
 from oxjit import types
 from oxjit._frontend.loops import literal_unroll
-from oxjit._frontend.operations import operation
-from oxjit._frontend.primitives import allocate, at, constant, permuted, put, refuse, tabulate
+from oxjit._frontend.operations import Placement, operation
+from oxjit._frontend.primitives import allocate, at, constant, indices, permuted, put, refuse, tabulate
 from oxjit.errors import TypingError
-from oxjit.lib._arguments import axes_last, is_writable, kind_of
+from oxjit.lib._arguments import axes_last, is_writable, kind_of, layout_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
 from oxjit.lib.numpy.shape.reshaping import flattened
+from oxjit.lib.numpy.sorting._merge_sort import sort_in_one_thread, sort_on_a_gpu
 from oxjit.lib.numpy.sorting._ordering import ordering, require_memory
 
 
@@ -50,9 +51,29 @@ def _sort_rows(rows, is_stable):
     require_memory(ordering("oxjit_sort", np.int64, rows, is_stable))
 
 
+@_sort_rows.form(Placement.KERNEL)
+def _sort_rows_in_turn(rows, is_stable):
+    for row in indices(rows.shape[:-1]):
+        sort_in_one_thread((rows,), row, is_stable)
+
+
+@_sort_rows.form(Placement.BESIDE_GPU)
+def _sort_rows_by_merging(rows, is_stable):
+    if layout_of(rows) == "C":
+        return sort_on_a_gpu((rows,))
+    ordered = rows.copy()
+    sort_on_a_gpu((ordered,))
+    rows[...] = ordered
+
+
 @operation("partition")
 def _partition_rows(rows, ranks):
     require_memory(ordering("oxjit_partition", np.int64, rows, ranks))
+
+
+@_partition_rows.form(Placement.KERNEL | Placement.BESIDE_GPU)
+def _partition_by_sorting(rows, ranks):
+    _sort_rows(rows, False)
 
 
 @operation("argsort")
@@ -62,11 +83,35 @@ def _sorting_order(rows):
     return order
 
 
+def _with_positions(rows):
+    return rows.copy(), tabulate(rows.shape, lambda index: np.int64(index[-1])).copy()
+
+
+@_sorting_order.form(Placement.KERNEL)
+def _order_rows_in_turn(rows):
+    columns = _with_positions(rows)
+    for row in indices(rows.shape[:-1]):
+        sort_in_one_thread(columns, row, True)
+    return columns[1]
+
+
+@_sorting_order.form(Placement.BESIDE_GPU)
+def _order_by_merging(rows):
+    columns = _with_positions(rows)
+    sort_on_a_gpu(columns)
+    return columns[1]
+
+
 @operation("argpartition")
 def _partitioning_order(rows, ranks):
     order = allocate(rows.shape, np.int64, False)
     ordering("oxjit_argpartition", None, rows, order, ranks)
     return order
+
+
+@_partitioning_order.form(Placement.KERNEL | Placement.BESIDE_GPU)
+def _partitioning_by_sorting(rows, ranks):
+    return _sorting_order(rows)
 
 
 def _copy(a, axis):
