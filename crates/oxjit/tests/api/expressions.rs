@@ -17,7 +17,8 @@ fn a_depth_map_takes_two_passes_and_no_temporary() -> Outcome {
     let d = graph.input::<f64>(&[70, 90]);
     let function = graph.compile(device(), (d - d.min()) / (d.max() - d.min()))?;
     let plan = function.plan();
-    assert_eq!((plan.loops, plan.allocations, plan.kernels), (2, 1, if device().is_gpu() { 2 } else { 0 }));
+    // On a GPU, a kernel between the passes combines the blocks' results.
+    assert_eq!((plan.loops, plan.allocations, plan.kernels), (2, 1, if device().is_gpu() { 3 } else { 0 }));
     let [low, high] = [f64::min, f64::max].map(|pick| depths.iter().copied().reduce(pick).unwrap());
     let wanted: Vec<_> = depths.iter().map(|depth| (depth - low) / (high - low)).collect();
     assert_eq!(values(function.call(&[&array(&[70, 90], &depths)])?), wanted);
