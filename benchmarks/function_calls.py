@@ -168,6 +168,8 @@ CALLS = {
         "{}(np.float32).itemsize": "dtype",
         "{}(v.dtype).max": "finfo",
         "{}(k.dtype).max": "iinfo",
+        "{}(n).size": "ndarray",
+        "{}(all='ignore') is None": "errstate",
     },
     "numpy.ndarray": {
         "v.{name}()": "argmax argmin argsort copy cumprod cumsum max mean min prod std sum tobytes tolist var",
@@ -211,7 +213,7 @@ CALLS = {
     },
     "numpy.random": _DISTRIBUTIONS
     | {"{}(side, side)": "rand randn", "{}((n,))": "random_sample ranf sample", "{}(0, n, n)": "randint"}
-    | {"{}(side)": "seed"},
+    | {"{}(side)": "seed", "{}(side).random()": "default_rng"},
     "numpy.random.Generator": _DISTRIBUTIONS | {"{}(0, n, n)": "integers"},
     "numpy.polynomial.polynomial": {
         "{}(v, w)": "polyadd polysub",

@@ -13,7 +13,7 @@ def best_seconds(work: Callable[[], object], repeats: int = 9) -> float:
     return min(times)
 
 
-def print_times(label: str, with_numpy: Callable[[], object], with_oxjit: Callable[[], object]) -> None:
+def print_times(label: str, plain: Callable[[], object], with_oxjit: Callable[[], object], peer: str = "NumPy") -> None:
     """Each side's best run counts, which leaves out compilation."""
-    theirs, ours = best_seconds(with_numpy), best_seconds(with_oxjit)
-    print(f"{label:24} NumPy {theirs * 1e3:7.3f} ms   oxjit {ours * 1e3:7.3f} ms   ratio {theirs / ours:5.1f}")
+    theirs, ours = best_seconds(plain), best_seconds(with_oxjit)
+    print(f"{label:24} {peer} {theirs * 1e3:7.3f} ms   oxjit {ours * 1e3:7.3f} ms   ratio {theirs / ours:5.1f}")

@@ -20,6 +20,7 @@ _EXPORTS = {
     "_frontend.loops": "literal_unroll pndindex prange",
     "_frontend.threads": "get_num_threads get_thread_id set_num_threads threading_layer",
     "_interop.cfunc": "cfunc",
+    "_interop.low_level": "low_level_callable",
     "_interop.pointers": "carray farray",
     "_ufuncs.gufunc": "guvectorize",
     "_ufuncs.stencil": "stencil",
@@ -33,9 +34,9 @@ _EXPORTS = {
         UnsupportedError
     """,
     "types": """
-        b1 bool bool_ boolean byte c8 c16 char complex64 complex128 double f4 f8 float32 float64 i1 i2 i4 i8 int8 int16
-        int32 int64 int_ intc intp long_ longlong none optional short size_t ssize_t u1 u2 u4 u8 uchar uint uint8
-        uint16 uint32 uint64 uintc uintp ulong ulonglong ushort void
+        b1 bool bool_ boolean byte c8 c16 char complex64 complex128 double f4 f8 float16 float32 float64 i1 i2 i4 i8
+        int8 int16 int32 int64 int_ intc intp long_ longlong none optional short size_t ssize_t u1 u2 u4 u8 uchar uint
+        uint8 uint16 uint32 uint64 uintc uintp ulong ulonglong ushort void
     """,
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
@@ -51,20 +52,25 @@ _HOOKS = {
     "load_library": "oxjit.lib._index:import_topics_of",
     "library_keys": "oxjit.lib._index:keys",
     "dtype_methods": "oxjit.lib.api.type_objects:DTypeMethods",
+    "instance_methods": "oxjit.lib.builtins.instances:InstanceMethods",
+    "settings_methods": "oxjit.lib.containers.settings:SettingsMethods",
     "list_methods": "oxjit.lib.containers.lists:ListMethods",
     "string_methods": "oxjit.lib.builtins.strings:StringMethods",
     "buffer_struct": "oxjit.lib.builtins.buffers:Buffer",
     "dict_struct": "oxjit.lib.containers.dicts:Dict",
+    "partial_struct": "oxjit.lib.stdlib.functools:Partial",
     "pointer_struct": "oxjit._interop.pointers:Pointer",
     "record_array_struct": "oxjit.lib.numpy.dtypes.records:RecordArray",
     "record_struct": "oxjit.lib.numpy.dtypes.records:Record",
     "set_struct": "oxjit.lib.containers.sets:Set",
+    "text_array_struct": "oxjit.lib.numpy.dtypes.texts:TextArray",
     "time_array_struct": "oxjit.lib.numpy.dtypes.times:TimeArray",
     "time_struct": "oxjit.lib.numpy.dtypes.times:Time",
     "typed_list_struct": "oxjit.lib.containers.typed_lists:TypedList",
     "struct_for_enum": "oxjit.lib.stdlib.enum:struct_for",
     "struct_for_function": "oxjit._interop.function_values:struct_for",
     "enum_member_with_value": "oxjit.lib.stdlib.enum:member_with_value",
+    "enum_member_with_name": "oxjit.lib.stdlib.enum:member_with_name",
     "simplify_foreign": "oxjit._interop.foreign:simplified",
     "is_c_library": "oxjit._interop.foreign:is_c_library",
     "cffi_body": "oxjit._interop.foreign:caller_of",
@@ -87,6 +93,8 @@ _HOOKS = {
     "call_compiled": "oxjit._frontend.primitives:call_compiled",
     # Values on their way in and out.
     "simplify": "oxjit._frontend.host:simplify",
+    "unreadable": "oxjit._frontend.instances:Unreadable",
+    "describe_class": "oxjit._frontend.instances:describe_class",
     "vet_subclass": "oxjit._frontend.overrides:vet_subclass",
     "read_only_view": "oxjit._frontend.host:read_only_view",
     "copy_array": "oxjit._interop.copies:copy",

@@ -23,16 +23,20 @@ if TYPE_CHECKING:
 
     # The classes that have the methods of values that the compiler builds in.
     dtype_methods: type
+    instance_methods: type
     list_methods: type
+    settings_methods: type
     string_methods: type
 
     # The structs as which values enter compiled code.
     buffer_struct: type
     dict_struct: type
+    partial_struct: type
     pointer_struct: type
     record_array_struct: type
     record_struct: type
     set_struct: type
+    text_array_struct: type
     time_array_struct: type
     time_struct: type
     typed_list_struct: type
@@ -43,6 +47,8 @@ if TYPE_CHECKING:
 
     #: The body for a call of an enum class. It takes the class and the value.
     enum_member_with_value: Callable[[Any, Any], Any]
+    #: Likewise for square brackets, and a name.
+    enum_member_with_name: Callable[[Any, Any], Any]
 
     #: What stands for an object of ctypes or cffi, or None.
     simplify_foreign: Callable[[Any], Any]

@@ -174,7 +174,7 @@ def test_a_global_typed_dict_is_shared():
     assert read(5) == 6
 
 
-@pytest.mark.parametrize(("value", "message"), [(List(), "empty_list"), (Dict(), "Dict.empty"), ({1: 2}, "typed.Dict")])
+@pytest.mark.parametrize(("value", "message"), [(List(), "empty_list"), (Dict(), "Dict.empty")])
 def test_containers_without_a_type_are_refused(value, message):
     with pytest.raises(TypingError, match=message):
         njit(lambda value: len(value))(value)

@@ -146,14 +146,10 @@ def test_a_call_that_does_not_fit(args, keywords, message):
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        (np.ones(2, np.dtype("f8").newbyteorder()), "byte order"),
-        (np.ones(2, np.float16), "float16.*astype"),
-        (np.float16(1), "float16"),
-        (np.array(["a"]), "dtype <U1"),
+        (np.ones(2, np.longdouble), "float128.*astype"),
+        (np.array([None]), "dtype object"),
         (np.ma.ones(2), "mask"),
         (2**64, "64 bits"),
-        ({}, "a dict"),
-        ((1, {2: 3}), "a dict"),
         (threading.Event(), "an instance of `Event`"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
@@ -297,12 +293,6 @@ def test_a_global_array_is_read_in_place():
     scope["TABLE"][:] = -1
     assert scope["f"]().tolist() == [-1, -1, -1]
     assert not scope["f"]().flags.writeable
-
-
-@pytest.mark.parametrize("table", [[1], {0: 1}, {1}])
-def test_a_mutable_global_is_refused(table):
-    with pytest.raises(TypingError, match=f"(?s)`TABLE` is a {type(table).__name__}.*tuple or an array"):
-        define("f = njit(lambda: len(TABLE))", TABLE=table)["f"]()
 
 
 def test_attributes_of_fixed_objects():

@@ -21,7 +21,9 @@ def test_each_hook_that_python_reads_is_declared_and_provided():
     block = next(node for node in ast.parse(inspect.getsource(_hooks)).body if isinstance(node, ast.If))
     declared = {node.target.id for node in block.body if isinstance(node, ast.AnnAssign)}
     source = "".join(path.read_text() for path in Path(oxjit.__file__).parent.rglob("*.py"))
-    read = {*re.findall(r"\b_hooks\.(\w+)", source), *re.findall(r'_methods = "(\w+)"', source)} - {"py"}
+    read = {*re.findall(r"\b_hooks\.(\w+)", source), *re.findall(r'(?:_methods =| else) "(\w+_methods)"', source)} - {
+        "py"
+    }
     assert read == declared
     assert declared <= _HOOKS.keys()
 

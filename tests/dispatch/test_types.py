@@ -39,8 +39,8 @@ def test_scalar_types_match_numpy(name):
 
 
 def test_an_unsupported_dtype():
-    with pytest.raises(oxjit.TypingError, match="float16"):
-        from_dtype(np.float16)
+    with pytest.raises(oxjit.TypingError, match="float128"):
+        from_dtype(np.longdouble)
 
 
 def test_array_types():

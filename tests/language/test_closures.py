@@ -1,5 +1,6 @@
 """Each call gives its inner functions variables of their own, which last as long as those functions."""
 
+import numpy as np
 import pytest
 from compare import INTS, SMALL, on
 
@@ -178,3 +179,71 @@ def test_boxes_and_captured_arrays_are_freed():
     live = _native.statistics()[1]
     run(20)
     assert _native.statistics()[1] == live
+
+
+def queens(n):
+    def place(rows):
+        is_free = lambda c: all(c != r and abs(c - r) != len(rows) - i for i, r in enumerate(rows))  # noqa: E731
+        return 1 if len(rows) == n else sum(place([*rows, c]) for c in range(n) if is_free(c))
+
+    return place([])
+
+
+def depth_first(n):
+    seen, order, clock = np.zeros(n, bool), [], 0
+
+    def visit(node, depth=0):
+        nonlocal clock
+        clock += 1
+        seen[node] = True
+        for other in ((3 * node + 1) % n, (node + 2) % n):
+            if not seen[other]:
+                visit(other, depth + 1)
+        order.append((node, depth, clock))
+
+    visit(0)
+    return order, clock
+
+
+def bit_strings(n):
+    def strings(length, prefix=""):
+        if length == 0:
+            yield prefix
+        else:
+            yield from strings(length - 1, prefix + "0")
+            yield from strings(length - 1, prefix + "1")
+
+    return list(strings(n))
+
+
+def remembered(n):
+    memo = {}
+
+    def fibonacci(k):
+        if k not in memo:
+            memo[k] = k if k < 2 else fibonacci(k - 1) + fibonacci(k - 2)
+        return memo[k]
+
+    return fibonacci(10 * n)
+
+
+def returned(n):
+    def power_of(base):
+        def power(k):
+            return 1 if k == 0 else base * power(k - 1)
+
+        return power
+
+    return power_of(2)(n), power_of(0.5)(n)
+
+
+def nested_tuples(n):
+    def repeated(count):
+        return () if count == 0 else (n, *repeated(count - 1))
+
+    return repeated(3)
+
+
+@pytest.mark.parametrize("function", [queens, depth_first, bit_strings, remembered, returned, nested_tuples])
+def test_an_inner_function_calls_itself(function):
+    assert njit(function)(6) == function(6)

@@ -26,7 +26,6 @@ CASES = [
     ("class Point:\n    pass", None, "class definition"),
     ("import no_such_module", "import no_such_module", "no_such_module"),
     ("raise count", "raise count", "`count` is an int, which is not an exception"),
-    ("raise", "raise", "outside an `except`"),
     ("try:\n    data[count]\nexcept count:\n    pass", None, "exception class"),
     ("with data:\n    pass", None, "`with`"),
     ("def g():\n    try:\n        yield 1\n    finally:\n        pass\nfor x in g():\n    pass", "yield 1", "`try`"),

@@ -14,7 +14,8 @@ TESTED_ELSEWHERE = """
     builtins.print builtins.repr builtins.set builtins.sorted builtins.str class:builtins.frozenset class:builtins.set
     class:oxjit.Dict class:oxjit.List oxjit.Dict oxjit.List oxjit.empty oxjit.empty_list numpy.datetime64
     numpy.timedelta64 heapq.heapify heapq.heappop heapq.heappush heapq.heappushpop heapq.heapreplace heapq.nlargest
-    heapq.nsmallest""".split()
+    heapq.nsmallest builtins.fromkeys builtins.id class:builtins.dict copy.copy method:_asdict method:_replace
+    method:count method:index method:indices numpy.errstate numpy.random.default_rng oxjit.Set""".split()
 
 M, BYTES = sample((3, 4)), np.array([[0, 1, 128, 77, 255, 3, 0, 9, 1, 1]] * 2, np.uint8)
 

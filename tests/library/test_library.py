@@ -2,6 +2,7 @@
 
 import dis
 import importlib
+import re
 from collections import Counter
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -69,9 +70,25 @@ def keys_of(function):
     return keys_in(function.__code__, function.__builtins__ | function.__globals__ | captured)
 
 
+OWN_FILES = (
+    "test_scipy.py",
+    "special_references.py",
+    "test_standard_library.py",
+    "../language/test_classes.py",
+    "../language/test_parameters.py",
+)
+
+
 def test_every_function_has_a_row():
     """A table lists under `TESTED_ELSEWHERE` what has no counterpart in NumPy to compare with."""
     covered = {key for table in TABLES.values() for key in getattr(table, "TESTED_ELSEWHERE", ())}
     for row in (param.values[0] for param in ROWS):
         covered |= {*keys_of(row.function), *row.covers}
+    # These modules' functions have files of their own, which must name each.
+    own = "".join((Path(__file__).parent / name).read_text() for name in OWN_FILES)
+    modules = "bisect collections dataclasses functools itertools operator scipy statistics warnings".split()
+    for key in _index.keys():
+        module, _, name = key.removeprefix("class:").partition(".")
+        if module in modules and re.search(rf"\b{name}\b", own):
+            covered.add(key)
     assert [key for key in _index.keys() if key not in covered and ":__" not in key] == []

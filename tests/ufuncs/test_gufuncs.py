@@ -95,7 +95,8 @@ def test_without_signatures():
     same(gufunc(np.arange(3), 2**53 + 1, out=np.empty(3, int)), np.arange(3) + 2**53 + 1)
     assert gufunc.types == ["dd->d", "ll->l"]
     with pytest.raises(TypeError, match="dtype of `out`; pass the outputs"):
-        gufunc(np.ones(3), 1)
+        gufunc(np.ones(3, int), 1)
+    same(gufunc(np.ones(3), 1), np.full(3, 2.0))
 
 
 @TARGETS

@@ -222,9 +222,9 @@ def test_mistakes():
         vectorize("f8(f8, f8)")(lambda left, right: left[0] + right[0])
     with pytest.raises(TypingError, match=r"(?s)declares `x` as float64\[:\].*guvectorize"):
         vectorize("f8(f8[:], f8)")(subtract)
-    with pytest.raises(TypingError, match="argument `y`.*dtype <U1"):
-        vectorize(subtract)(1, np.array(["a"]))
-    with pytest.raises(TypeError, match="from 2 to 3 positional arguments but 1"):
+    with pytest.raises(TypingError, match="argument `y`.*dtype object"):
+        vectorize(subtract)(1, np.array([None]))
+    with pytest.raises(TypeError, match="missing a required argument: 'y'"):
         vectorize(subtract)(1)
     with pytest.raises(ValueError, match="'cpu', 'parallel' or 'cuda'"):
         vectorize(target="gpu")

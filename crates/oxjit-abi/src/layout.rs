@@ -18,3 +18,6 @@ pub const STREAM_KEY_BYTES: u32 = 32;
 
 /// A buffer of this many bytes is not kept for a loop's next iteration once it is dead.
 pub const LARGE_BUFFER: i64 = 1 << 20;
+
+/// The identities of instances are even numbers, handed out in aligned blocks of this size.
+pub const IDENTITY_BLOCK: i64 = 1 << 12;

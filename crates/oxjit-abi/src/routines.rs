@@ -51,6 +51,9 @@ declare! {
     // Lists and tables.
     LIST_NEW = oxjit_list_new(words: Int, references: Int) -> NewObject, None;
     OBJECT_NEW = oxjit_object_new(rows: Int) -> NewObject, None;
+    IDENTITY = oxjit_identity() -> Int, Asks;
+    IDENTITIES = oxjit_identities() -> Int, Asks;
+    TRACK = oxjit_track(object: KeptObject) -> Nothing, None;
     LIST_GROW = oxjit_list_grow(list: GrownList, length: Int) -> Int, None;
     LIST_RESIZE = oxjit_list_resize(list: ChangedList, length: Int) -> Int, None;
     LIST_SHIFT = oxjit_list_shift(list: ChangedList, at: Int, distance: Int) -> Int, None;

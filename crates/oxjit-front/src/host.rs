@@ -1,5 +1,6 @@
 //! What the front end asks of the Python process that it compiles for.
 
+use crate::instance::{Class, Layout};
 use crate::{ArrayType, Group, Static, StructClass, Type};
 use oxjit_ir::{DType, Diagnostic, FastMath};
 use std::rc::Rc;
@@ -33,6 +34,14 @@ pub enum Constant {
     },
     /// A list with items of this type, at this address, that the host keeps alive as long as the compiled code.
     List(Type, usize),
+    /// A container or an instance, which Python and compiled code may both change. If neither can, `frozen` has it.
+    Held {
+        object: Handle,
+        ty: Type,
+        frozen: Option<Box<Constant>>,
+    },
+    /// The identity of a frozen instance.
+    Identity(usize),
     /// The body of a nested function, among a code object's constants.
     Code(Rc<CodeObject>),
     /// `cuda.threadIdx.x` and its kin, which stand for a value that each thread has.
@@ -171,6 +180,8 @@ pub enum Resolution {
     NamedTuple(Arc<[Arc<str>]>, Vec<Constant>),
     /// A subclass of `Struct`, likewise.
     Struct(Arc<StructClass>, Vec<Constant>),
+    /// A plain class.
+    Instance(Class),
     /// Nothing is registered for the target, or nothing that takes these types.
     Unsupported {
         known_target: bool,
@@ -223,7 +234,7 @@ pub trait Host {
     fn code_points(&mut self, text: &Arc<str>) -> Result<Constant>;
 
     /// `args` is a tuple.
-    fn callback(&mut self, function: Handle, args: &Type, result: &Type) -> Result<Callback>;
+    fn callback(&mut self, function: Handle, args: &Type, result: &Type, layouts: Vec<Layout>) -> Result<Callback>;
 
     /// The code may change a list of such items that it is not seen to make.
     fn note_change(&mut self, item: &Type);

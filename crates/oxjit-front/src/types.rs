@@ -1,5 +1,6 @@
 //! The types of Python values in compiled code, and how each is laid out as machine values.
 
+use crate::instance::{Class, Form};
 use crate::{Handle, Inner};
 use oxjit_ir::{ArrayTy, DType, Kind, Layout, Ty};
 use std::fmt;
@@ -17,7 +18,7 @@ pub enum Static {
     Object(Handle),
 }
 
-/// A subclass of `oxjit._frontend.structs.Struct`.
+/// A subclass of `oxjit._frontend.structs.Struct`, or a plain class.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct StructClass {
     pub fields: Vec<Arc<str>>,
@@ -26,6 +27,8 @@ pub struct StructClass {
     /// An instance stands for its first field in the library's functions, as a typed list does, and if that is a
     /// number wherever one is needed, as a member of an `IntEnum` does.
     pub unwraps: bool,
+    /// For an instance of a plain class, which is then the struct's class.
+    pub instance: Option<(Class, Form)>,
 }
 
 /// Up to this many constant strings stay constants where paths join. More become one run-time string.
@@ -277,6 +280,12 @@ impl Type {
                 let layout = if a.layout == b.layout { a.layout } else { Layout::Any };
                 Some(Type::Array(ArrayType { layout, writable: a.writable && b.writable, ..*a }))
             }
+            // Each function goes with its own receiver.
+            (Type::Group(Group::Inner(Inner::Bound | Inner::Super), a), Type::Group(_, b))
+                if a.iter().zip(b).any(|(a, b)| a.merge(b).is_none()) =>
+            {
+                None
+            }
             // A variable has one box.
             (Type::Group(Group::Inner(_), a), Type::Group(_, b))
                 if a.iter()
@@ -327,6 +336,7 @@ impl fmt::Display for Type {
             Type::Group(Group::Tuple | Group::Named(..), members) => write!(f, "a tuple of {}", members.len()),
             Type::Group(Group::Slice, _) => f.write_str("a slice"),
             Type::Group(Group::Range { .. }, _) => f.write_str("a range"),
+            Type::Group(Group::Inner(Inner::Graph), members) => members[0].fmt(f),
             Type::Group(Group::Inner(inner), _) => f.write_str(inner.describe()),
             Type::List(_) => f.write_str("a list"),
             Type::Union(variants) => {

@@ -15,6 +15,8 @@ pub enum Cell {
     Host(Handle, usize),
     /// Among the last members of the closure itself, which has outlived the call that made it.
     Captured,
+    /// Likewise, but the variable holds this very closure. The member has its defaults, from which it is made again.
+    Itself,
 }
 
 /// A value that exists only inside compiled code. Its members are given in brackets.
@@ -34,6 +36,14 @@ pub enum Inner {
     Boxed(u64),
     /// \[the receiver\]
     Method(Arc<str>),
+    /// \[a function, its first argument\]
+    Bound,
+    /// What `super` gives \[the class, the receiver\].
+    Super,
+    /// What [`Type::graph`] makes. No value has this type once it is in compiled code.
+    Graph,
+    /// The items of a sequence whose length is not known, among a call's arguments \[the sequence\].
+    Spread,
     /// An instance of this class, or else of `AssertionError` \[its arguments\].
     Exception(Option<Handle>),
     /// An exception that has been caught \[which of the site's origins it came from, the bits of the site's values\].
@@ -68,7 +78,10 @@ impl Inner {
         match self {
             Inner::Closure(_) => "closure",
             Inner::Generator(_) | Inner::Resumable(_) => "generator",
-            Inner::Method(_) => "method",
+            Inner::Method(_) | Inner::Bound => "method",
+            Inner::Super => "super",
+            Inner::Graph => "graph",
+            Inner::Spread => "spread",
             Inner::Exception(_) | Inner::Raised(_) => "exception",
             Inner::Keywords(_) => "keywords",
             Inner::Text | Inner::Formatted(_) => "text",
@@ -83,6 +96,7 @@ impl Inner {
             "closure" => "an inner function",
             "generator" => "a generator",
             "method" => "a method",
+            "super" => "what `super` gives",
             "exception" => "an exception",
             "keywords" => "a set of keyword arguments",
             "text" => "an f-string",
@@ -227,7 +241,13 @@ impl Val {
 
     /// Whether it may refer to the variables of a function that is being traced.
     pub fn has_cells(&self) -> bool {
-        self.contains(&|val| matches!(val, Val::Group(Group::Inner(Inner::Closure(_) | Inner::Generator(_)), _)))
+        self.contains(&|val| {
+            matches!(val, Val::Group(Group::Inner(Inner::Closure(_) | Inner::Generator(_)), _)) || val.is_unfinished()
+        })
+    }
+
+    pub fn is_unfinished(&self) -> bool {
+        matches!(self.as_instance(), Some((_, crate::instance::Form::Unfinished(_))))
     }
 
     pub fn ty(&self) -> Type {

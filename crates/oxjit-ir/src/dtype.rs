@@ -17,6 +17,8 @@ pub enum DType {
     Float64,
     Complex64,
     Complex128,
+    Float16,
+    BFloat16,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,7 +30,7 @@ pub enum Kind {
     Complex,
 }
 
-const TABLE: [(DType, &str, Kind, Lane); 13] = [
+const TABLE: [(DType, &str, Kind, Lane); 15] = [
     (DType::Bool, "bool", Kind::Bool, Lane::Bool),
     (DType::Int8, "int8", Kind::Signed, Lane::I8),
     (DType::Int16, "int16", Kind::Signed, Lane::I16),
@@ -42,6 +44,8 @@ const TABLE: [(DType, &str, Kind, Lane); 13] = [
     (DType::Float64, "float64", Kind::Float, Lane::F64),
     (DType::Complex64, "complex64", Kind::Complex, Lane::F32),
     (DType::Complex128, "complex128", Kind::Complex, Lane::F64),
+    (DType::Float16, "float16", Kind::Float, Lane::F32),
+    (DType::BFloat16, "bfloat16", Kind::Float, Lane::F32),
 ];
 
 impl DType {
@@ -63,8 +67,17 @@ impl DType {
         TABLE[self as usize].3
     }
 
+    /// Whether it is stored in two bytes, and computed with as a float32.
+    pub fn is_half(self) -> bool {
+        matches!(self, DType::Float16 | DType::BFloat16)
+    }
+
+    /// How an array holds it.
     pub fn element(self) -> Element {
-        Element { lane: self.lane(), parts: if self.kind() == Kind::Complex { 2 } else { 1 } }
+        Element {
+            lane: if self.is_half() { Lane::I16 } else { self.lane() },
+            parts: if self.kind() == Kind::Complex { 2 } else { 1 },
+        }
     }
 
     pub fn itemsize(self) -> i64 {
@@ -88,6 +101,9 @@ impl DType {
     /// `np.promote_types`.
     pub fn promote(self, other: DType) -> DType {
         let (low, high) = if self.kind() <= other.kind() { (self, other) } else { (other, self) };
+        if high.is_half() && (low == high || low.itemsize() == 1) {
+            return high;
+        }
         let low_bytes = low.lane().bytes();
         let high_bytes = high.lane().bytes();
         let needed = match (low.kind(), high.kind()) {

@@ -28,6 +28,8 @@ hooks! {
     Language = "language",
     CallCompiled = "call_compiled",
     Simplify = "simplify",
+    Unreadable = "unreadable",
+    DescribeClass = "describe_class",
     VetSubclass = "vet_subclass",
     ReadOnlyView = "read_only_view",
     CopyArray = "copy_array",

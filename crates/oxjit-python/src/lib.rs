@@ -88,6 +88,8 @@ mod _native {
         dispatch::vectorcall::with_vectorcall,
         host::declarations::library_declarations,
         host::raising::{itself, join, throw},
+        marshal::instances::PlainClass,
+        marshal::mirror::frozen,
         marshal::register::ThreadRegister,
         marshal::shared_list::SharedList,
         marshal::value::Fields,

@@ -19,6 +19,8 @@ mod array;
 mod block;
 mod context;
 mod cpu;
+mod cycles;
+mod identity;
 mod interrupt;
 mod linux;
 mod list;
@@ -34,8 +36,9 @@ mod text;
 pub use array::ArrayFields;
 pub use context::Context;
 pub use cpu::{Vectors, with_widest_vectors};
+pub use cycles::{collect_cycles, track, with_own_cycles};
 pub use interrupt::{set_interrupt_check, should_stop};
-pub use list::List;
+pub use list::{List, oxjit_object_new};
 pub use memory::{
     Destructor, Object, Statistics, oxjit_allocate, oxjit_hold, oxjit_release, oxjit_release_slots, oxjit_retain,
     statistics,
@@ -53,6 +56,8 @@ pub fn symbol_address(name: &str) -> Option<usize> {
     const MODULES: &[fn(&str) -> Option<usize>] = &[
         array::address_of,
         block::address_of,
+        cycles::address_of,
+        identity::address_of,
         shadows::address_of,
         interrupt::address_of,
         list::address_of,

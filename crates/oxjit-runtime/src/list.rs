@@ -109,6 +109,10 @@ impl List {
         self.references.checked_shr((word % self.words) as u32).is_some_and(|bits| bits & 1 == 1)
     }
 
+    pub fn has_references(&self) -> bool {
+        self.references != 0
+    }
+
     /// The references among an item's words.
     pub fn references_in<'a>(&self, item: &'a [u64]) -> impl Iterator<Item = *mut Object> + use<'a> {
         let mask = self.references;
@@ -223,7 +227,7 @@ extern "C" fn oxjit_list_new(words: usize, references: u64) -> *mut Object {
 }
 
 /// An instance of a class, in one block. Each row has room for a reference and for any other word.
-extern "C" fn oxjit_object_new(rows: usize) -> *mut Object {
+pub extern "C" fn oxjit_object_new(rows: usize) -> *mut Object {
     let object = List::with_room(2, 1, rows * size_of::<[u64; 2]>());
     if !object.is_null() {
         // SAFETY: the list is new.

@@ -59,6 +59,8 @@ def _for_name(function: FunctionType, name: str) -> str:
 def for_function(target: Any, key: str, known_names: KnownNames) -> str | None:
     """For a function that is not supported: one that is, and is spelt much like it. `key` is its name in the index."""
     package, _, name = key.partition(".")
+    if key in ("builtins.breakpoint", "pdb.set_trace"):
+        return "set `OXJIT_DISABLE_JIT=1` to run it in the interpreter, or call the function's `.py_func`"
     ours = package in ("numpy", "scipy") or package in sys.stdlib_module_names
     if not ours and not isinstance(target, (FunctionType, BuiltinFunctionType, type)):
         raise TypingError(
@@ -77,6 +79,9 @@ def for_member(receiver: types.Type, name: str, known_names: KnownNames) -> str 
     """For an attribute or method that a value does not have."""
     if isinstance(receiver, types.Array):
         return _for_array(name, known_names)
+    if isinstance(receiver, types.BaseNamedTuple):
+        known = [each for each in dir(receiver.instance_class) if not each.startswith("_")]
+        return did_you_mean(name, known) or f"its fields are {', '.join(receiver.fields)}"
     kinds = {types.List: list, types.BaseTuple: tuple, types.UnicodeType: str, types.StringLiteral: str}
     plain = next((plain for kind, plain in kinds.items() if isinstance(receiver, kind)), None)
     if plain is None or hasattr(plain, name):

@@ -93,6 +93,8 @@ def _is_module_function(method: MethodType) -> bool:
 
 def describe(value: Any) -> str:
     """Words to follow "is"."""
+    if "_unreadable" in getattr(type(value), "__annotations__", ()):
+        return f"{value}, which compiled code cannot take"
     if isinstance(value, ModuleType):
         return f"the module `{public_name(value)}`"
     if isinstance(value, type):
@@ -130,25 +132,27 @@ def _way_out(value: Any) -> str:
             return "convert it with `np.asarray`, and write `@` for a matrix product"
         if not is_plain(value):
             return "convert it with `np.asarray`"
-        if not dtype.isnative and dtype_name(dtype.newbyteorder("=")):
+        if dtype.newbyteorder("=") != dtype:
             return "convert it to this machine's byte order with `.astype(x.dtype.newbyteorder('='))`"
-        nearest = {"f": "float32" if dtype.itemsize < 4 else "float64", "c": "complex128"}
+        if dtype.hasobject:
+            return "an array of objects has no one type; pass a list of its items, with `list(...)` or `.tolist()`"
+        nearest = {"f": "float64", "c": "complex128"}
         if dtype.kind in nearest:
             return f"convert it with `.astype(np.{nearest[dtype.kind]})`"
-        return "compiled code takes bool, integer, float, complex, datetime64, timedelta64 and structured dtypes"
+        return "compiled code takes arrays of numbers, bools, dates, durations, fixed-width strings and records"
     if isinstance(value, int):
         return "use a float, or keep the low bits with `% 2**64`"
-    if isinstance(value, (list, set, frozenset)):
-        return "pass it as an argument, or use a tuple or an array"
-    if isinstance(value, dict):
-        return "pass it as an argument, as a `typed.Dict`, or use a namedtuple or an array"
+    if isinstance(value, (list, set, dict)):
+        return "convert it to a plain list, set or dict"
     if hasattr(value, "__cuda_ndarray__"):
         return "only CUDA code can read device memory; copy it to the host with `.copy_to_host()`"
     if hasattr(value, "__array__"):
         return "convert it with `np.asarray`"
     if callable(value):
         return "wrap the call in a plain function that takes what it needs as arguments"
-    return "compiled code cannot read its attributes or call its methods; pass the fields it needs, or a namedtuple"
+    return (
+        "compiled code cannot read its attributes or call its methods; pass the values it needs, or a dataclass of them"
+    )
 
 
 def refusal(value: Any) -> TypingError:
@@ -166,8 +170,12 @@ def bad_argument(function: FunctionType, name: str, error: TypingError) -> Typin
 
 def vet_variable(name: str, value: Any) -> None:
     if isinstance(value, (list, dict, set)):
-        message = f"`{name}` is {describe(value)}, which could change after the function is compiled"
-        raise TypingError(message, code="unsupported-global", fault=_Fault.UNSUPPORTED, help=_way_out(value))
+        try:
+            _native.type_code(value)
+        except TypingError as error:
+            message = f"`{name}`: {error._message}"
+            raise TypingError(message, code="unsupported-global", fault=_Fault.UNSUPPORTED, help=error._help) from None
+        return
     if isinstance(value, int) and -(2**63) <= value < 2**64:
         return
     if isinstance(value, int) or not is_plain(value) or not _is_readable(value):
@@ -176,7 +184,9 @@ def vet_variable(name: str, value: Any) -> None:
 
 
 def _is_readable(value: Any) -> bool:
-    return bool(dtype_name(value.dtype)) or is_described(value.dtype) or isinstance(value, str)
+    """An array of another byte order would be copied, so later stores to it would not be seen."""
+    is_native = value.dtype.newbyteorder("=") == value.dtype
+    return bool(dtype_name(value.dtype)) or (is_described(value.dtype) and is_native) or isinstance(value, (str, bytes))
 
 
 def no_attribute(owner: Any, name: str, fixed: bool) -> TypingError:
@@ -192,7 +202,7 @@ def no_attribute(owner: Any, name: str, fixed: bool) -> TypingError:
         f"compiled code cannot read the attribute `{name}` of {what}",
         code="no-attribute",
         fault=_Fault.OPERAND,
-        help="pass the value as an argument, or keep such values in a namedtuple",
+        help="pass the value as an argument, or keep such values in a dataclass",
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,8 @@ class Dispatcher(Decorated, _native.Dispatcher):
     _target_class: type[Target] = Cpu
     #: What each compile error is to add.
     _notes: Sequence[str] = ()
+    #: Each is called when the code is outdated, for what holds code of its own that was made through this.
+    _listeners: Sequence[Callable[[], object]] = ()
     #: By the parameters, the declared result and the target.
     _compiled: dict[tuple[tuple[TypeCode, ...], TypeCode | None, Target], Any]
 
@@ -303,6 +305,8 @@ class Dispatcher(Decorated, _native.Dispatcher):
             if key not in self._reported and not (isinstance(value, ModuleType) or value is prange):
                 self._watches.setdefault(key, (holder, name, value))
         self._watch(list(self._watches.values()))
+        if getattr(compiled, "holds_globals", False):
+            self._hold(compiled)
         for kind, text, trace in compiled.remarks(only_warnings=True):
             if trace and (slip := (kind, trace[0][0], trace[0][2])) not in self._warned:
                 from oxjit._diagnostics.warnings import warn_of_slip
@@ -344,6 +348,26 @@ class Dispatcher(Decorated, _native.Dispatcher):
             message = f"the {kind} `{name}` has changed since `{self.__name__}` was compiled, which keeps the old value"
             help = f"pass it as an argument, or call `{self.__name__}.recompile()`"
             self._warn_at_definition(NumbaWarning, "global-rebound", message, help)
+
+    def _as_declared(self, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        """For a call that was refused: its arguments, if any is a huge int that is declared as a float, converted.
+
+        The native base calls this.
+        """
+
+        def converted(position: int, arg: Any) -> Any:
+            is_huge = type(arg) is int and not -(2**63) <= arg < 2**64
+            wanted = (isinstance(each.args[position], (types.Float, types.Complex)) for each in self._declared)
+            return float(arg) if is_huge and self._frozen and any(wanted) else arg
+
+        changed = tuple(converted(*each) for each in enumerate(args))
+        return changed if any(new is not old for new, old in zip(changed, args, strict=True)) else None
+
+    def _outdated(self) -> None:
+        """A global container or instance no longer fits the code. The native base calls this."""
+        self.recompile()
+        for listener in self._listeners:
+            listener()
 
     def _truncated(self, index: int, value: float, declared: str) -> None:
         """A float is about to lose its fraction. The native base calls this."""

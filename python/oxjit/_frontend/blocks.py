@@ -5,11 +5,14 @@ There may be no source, so this is the whole bytecode of the function around it,
 
 import dis
 import inspect
+import numbers
 import opcode
 import sys
 from collections.abc import Callable, Iterator
 from types import CellType, CodeType, FunctionType
 from typing import Any
+
+from oxjit import types
 
 _PLAIN = ~(inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR)
 # An entry of the line table that gives one code unit no location.
@@ -64,6 +67,11 @@ def _entered_at(code: CodeType, start: int, depth: int, fillers: int) -> CodeTyp
     )
 
 
+def _cast(value: Any, declared: types.Type) -> Any:
+    is_truncated: bool = isinstance(declared, types.Integer) and isinstance(value, numbers.Real)
+    return int(value) if is_truncated else value
+
+
 def interpreted_block(
     scope: FunctionType,
     code: CodeType,
@@ -72,6 +80,7 @@ def interpreted_block(
     fillers: int,
     inputs: tuple[str, ...],
     outputs: tuple[str, ...],
+    declared: Any,
 ) -> Callable[..., tuple[Any, ...]]:
     """`code` is that of `scope` or of a function inside it. The block is at the byte offset `start`.
 
@@ -88,6 +97,6 @@ def interpreted_block(
             FunctionType(entered, scope.__globals__, None, None, closure)(*map(given.get, entered.co_varnames))
         except _Finished as finished:
             given = finished.args[0]
-        return tuple(map(given.get, outputs))
+        return tuple(map(_cast, map(given.get, outputs), declared))
 
     return run

@@ -12,9 +12,9 @@ import numpy as np
 from oxjit import _hooks, types
 from oxjit._frontend import registry, structs
 from oxjit._frontend.callees import Callee
-from oxjit._frontend.overrides import vet_subclass
+from oxjit._frontend.overrides import defines, vet_subclass
 from oxjit._frontend.resolution import class_for
-from oxjit.types._typeof import TypeCode, dtype_name, from_dtype, is_described, is_plain, value_or_type
+from oxjit.types._typeof import TypeCode, dtype_kind, dtype_name, from_dtype, is_described, is_plain, value_or_type
 
 # Each access makes a new bound method, but the compiler tells objects apart by identity.
 _bound_methods: dict[Any, Any] = {}
@@ -45,11 +45,21 @@ def simplify(value: Any) -> Any:
         return value.__numpy_dtype__
     if isinstance(value, np.dtype) and is_described(value):
         return _interned(value)
-    if isinstance(value, (np.ndarray, np.generic)) and is_described(value.dtype) and is_plain(value):
+    if isinstance(value, (np.ndarray, np.void)) and is_swapped(value.dtype) and is_plain(value):
+        # It is read-only, since a store to it would be lost.
+        native = read_only_view(np.array(value, value.dtype.newbyteorder("="), order="K"))
+        return native if isinstance(value, np.ndarray) else native[()]
+    if (
+        isinstance(value, (np.ndarray, np.generic))
+        and is_described(value.dtype)
+        and is_plain(value)
+        and not isinstance(value, bytes)
+    ):
         return structs.taken_apart(value, class_for(value.dtype, isinstance(value, np.ndarray)))
     if isinstance(value, type) and issubclass(value, np.generic):
-        dtype = _SCALAR_CLASSES.get(value)
-        return value if dtype is None else dtype
+        return np.dtype(value) if value in _SCALAR_CLASSES or value.__name__ == "bfloat16" else value
+    if isinstance(value, MethodType) and _is_users_method(value):
+        return structs.taken_apart(functools.partial(value.__func__, value.__self__), _hooks.partial_struct)
     if isinstance(value, np.ndarray):
         if dtype_name(value.dtype) and is_plain(value):
             return value
@@ -67,12 +77,31 @@ def simplify(value: Any) -> Any:
     elif isinstance(value, (int, float, complex)) and type(value) is not int and not isinstance(value, np.generic):
         vet_subclass(type(value))
         return int(value) if isinstance(value, int) else float(value) if isinstance(value, float) else complex(value)
+    from oxjit._frontend.instances import is_plain_class, plain_class
+
+    if is_plain_class(type(value)):
+        return plain_class(type(value))
     from oxjit._diagnostics.messages import refusal
 
     raise refusal(value)
 
 
-_SCALAR_CLASSES = {np.dtype(char).type: np.dtype(char) for char in "?bhilqBHILQfdFD"}
+_SCALAR_CLASSES = {np.dtype(char).type for char in "?bhilqBHILQefdFD"}
+
+
+def is_swapped(dtype: np.dtype[Any]) -> bool:
+    return dtype.newbyteorder("=") != dtype
+
+
+def _is_users_method(method: MethodType) -> bool:
+    from oxjit._frontend.instances import is_plain_class
+
+    owner = method.__self__
+    if isinstance(owner, type):
+        is_users = is_plain_class(owner) or (issubclass(owner, tuple) and defines(owner, method.__name__))
+    else:
+        is_users = is_plain_class(type(owner)) or (isinstance(owner, tuple) and defines(type(owner), method.__name__))
+    return is_users and not registry.candidates(method)
 
 
 def _is_from_c(value: Any) -> bool:
@@ -117,8 +146,9 @@ def attribute(owner: Any, name: str) -> Any:
         from oxjit._diagnostics.messages import no_attribute
 
         raise no_attribute(owner, name, isinstance(owner, fixed))
-    value = getattr(owner, name)
-    if isinstance(value, (BuiltinFunctionType, MethodType)) and isinstance(owner, np.ufunc):
+    value = dtype_kind(owner) if name == "kind" and isinstance(owner, np.dtype) else getattr(owner, name)
+    is_bound = isinstance(value, (BuiltinFunctionType, MethodType)) and isinstance(owner, (np.ufunc, type))
+    if is_bound and not (isinstance(value, MethodType) and _is_users_method(value)):
         return _bound_methods.setdefault(value, value)
     return value
 

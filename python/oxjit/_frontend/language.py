@@ -1,17 +1,20 @@
 """What the compiler needs from Python to compile syntax. It asks here by name, for builtins too."""
 
 import builtins
+import enum
 from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from numpy import dtype
 
-from oxjit import types
+from oxjit import _hooks, types
+from oxjit._frontend.callees import mark_as_users
 from oxjit._frontend.overrides import own_attribute as own_attribute
 from oxjit._frontend.overrides import own_builtin as own_builtin
 from oxjit._frontend.overrides import own_conversion as own_conversion
 from oxjit._frontend.overrides import own_method as own_method
+from oxjit._frontend.primitives import advance
 from oxjit._native import itself as itself
 from oxjit._native import join as join
 from oxjit._native import throw as throw
@@ -68,3 +71,45 @@ def interpreted_block(*description: Any) -> Callable[..., tuple[Any, ...]]:
     from oxjit._frontend import blocks
 
     return blocks.interpreted_block(*description)
+
+
+def member_of(cls: type, name: str, after: type | None) -> Any:
+    from oxjit._frontend import instances
+
+    return instances.member_of(cls, name, after)
+
+
+def member_names(cls: type) -> tuple[str, ...]:
+    from oxjit._frontend import instances
+
+    return instances.member_names(cls)
+
+
+def table_type() -> types.Type:
+    """A dict whose keys and values the compiler fills in."""
+    table: types.Type = types.DictType(types.none, types.none)
+    return table
+
+
+def advance_apart(state):
+    return advance(state)
+
+
+# So it is a function of its own, and not traced in place.
+mark_as_users(advance_apart)
+
+
+def raise_again() -> None:
+    raise  # noqa: PLE0704
+
+
+def class_subscript(cls: Any) -> Callable[..., Any] | None:
+    """The body for `cls[...]`."""
+    if isinstance(cls, enum.EnumType):
+        return _hooks.enum_member_with_name
+    return (lambda cls, _: cls) if isinstance(cls, type) and hasattr(cls, "__class_getitem__") else None
+
+
+def class_items(cls: Any) -> tuple[Any, ...] | None:
+    """What a loop over a class goes through."""
+    return tuple(cls) if isinstance(cls, enum.EnumType) else None

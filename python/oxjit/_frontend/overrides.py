@@ -18,7 +18,7 @@ from oxjit.errors import TypingError, _Fault
 
 Body = Callable[..., Any]
 
-_STANDARD_MODULES = ("builtins", "collections", "_collections", "enum", "typing", "array", "numpy")
+_STANDARD_MODULES = ("builtins", "collections", "_collections", "enum", "typing", "array", "numpy", "types", "argparse")
 _SEQUENCE_METHODS = ("__iter__", "__len__", "__getitem__")
 _ABSENT = object()
 
@@ -28,12 +28,18 @@ def _function_in(member: Any) -> Any:
     return getattr(member, "py_func", member)
 
 
+def unwrapped(member: Any) -> Any:
+    """A dataclass's `__repr__` without its guard against recursion, which needs the interpreter."""
+    file = getattr(getattr(member, "__code__", None), "co_filename", "")
+    return getattr(member, "__wrapped__", member) if file.endswith(("/dataclasses.py", "/reprlib.py")) else member
+
+
 def _own(cls: type, name: str) -> Any:
     """The member with this name, if the user wrote it."""
     base = next((base for base in cls.__mro__ if name in vars(base)), object)
     if base.__module__ in _STANDARD_MODULES:
         return _ABSENT
-    member = vars(base)[name]
+    member = unwrapped(vars(base)[name])
     function = _function_in(member)
     if isinstance(function, FunctionType):
         # `namedtuple` and `Enum` put functions of theirs in the user's class.
@@ -146,7 +152,7 @@ def vet_constructor(cls: type) -> None:
 _ARITHMETIC = "add sub mul truediv floordiv mod pow lshift rshift and or xor".split()
 _OPERATORS = [f"__{prefix}{name}__" for name in _ARITHMETIC for prefix in ("", "r", "i")]
 _OPERATORS += [f"__{name}__" for name in "lt le gt ge eq ne neg pos abs invert bool len iter contains".split()]
-_OPERATORS += ["__getitem__", "__setitem__", "__delitem__"]
+_OPERATORS += ["__getitem__", "__setitem__", "__delitem__", "__missing__"]
 _vetted: weakref.WeakSet[type] = weakref.WeakSet()
 
 

@@ -228,6 +228,41 @@ def set_member(layout: Any, storage: Any, position: int, value: Any) -> None:
     _only_compiled()
 
 
+def field(instance: Any, name: str) -> Any:
+    """A field of an instance of a plain class, whatever the class defines. `AttributeError` if it is unassigned."""
+    _only_compiled()
+
+
+def has_field(instance: Any, name: str) -> bool:
+    """Whether an instance's field has been assigned."""
+    _only_compiled()
+
+
+def set_field(instance: Any, name: str, value: Any) -> None:
+    """Assigns an instance's field, whatever its class defines."""
+    _only_compiled()
+
+
+def field_names(instance: Any) -> tuple[str, ...]:
+    """The fields that an instance may have."""
+    _only_compiled()
+
+
+def with_fields(instance: Any, **changes: Any) -> Any:
+    """A new instance with the same fields, but for these. No code of the class's runs."""
+    _only_compiled()
+
+
+def identity(instance: Any) -> int:
+    """A number that no other instance has."""
+    _only_compiled()
+
+
+def needs_table(settings: Any) -> NoReturn:
+    """Starts compiling again, with a hash table for the dicts that have these keys."""
+    _only_compiled()
+
+
 def code_points(string: str) -> Any:
     """A string's characters, as a read-only uint32 array."""
     _only_compiled()
@@ -240,6 +275,11 @@ def text(points: Any) -> str:
 
 def iterated(iterable: Any) -> Any:
     """What a loop over a value walks: a generator, or a sequence for `has_item` and `item_at`."""
+    _only_compiled()
+
+
+def positioned(iterator: Any) -> Any:
+    """The same iterator in a form that can be used more than once."""
     _only_compiled()
 
 

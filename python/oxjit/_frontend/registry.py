@@ -90,11 +90,11 @@ def index_key(target: Any) -> str:
         return f"{target[0]}:{index_key(target[1]) if target[0] == 'class' else target[1]}"
     name, owner = getattr(target, "__name__", ""), getattr(target, "__self__", None)
     if isinstance(target, np.ufunc):
-        return f"numpy.{name}"
+        return f"{'scipy' if getattr(sys.modules.get('scipy.special'), name, None) is target else 'numpy'}.{name}"
     if isinstance(owner, np.ufunc):
         return f"numpy.ufunc.{name}"
     if isinstance(target, (BuiltinMethodType, MethodType)) and not isinstance(owner, (ModuleType, type(None))):
-        module = type(owner).__module__
+        module = (owner if isinstance(owner, type) else type(owner)).__module__
     else:
         module = getattr(target, "__module__", None) or ""
     if module.startswith("numpy.random"):  # It has its own `power`, which must not be imported for `np.power`.
@@ -124,7 +124,7 @@ def select(found: list[Registration], args: Types, keywords: Keywords) -> tuple[
     for registration in found:
         try:
             if not registration.is_body:
-                body = registration.function(*args, **keywords)
+                body = _overload_for(registration.function, args, keywords)
             elif binds(registration.function, len(args), keywords):
                 body = registration.function if _passes(registration, args, keywords) else None
             else:
@@ -149,6 +149,14 @@ def select(found: list[Registration], args: Types, keywords: Keywords) -> tuple[
     # The compiler says which argument is missing or unexpected, but only if no body would take that many.
     takers = (each for each in found if not each.is_body or binds(each.function, len(args), keywords))
     return None if any(takers) else max(misfits, key=lambda misfit: misfit[0].__code__.co_argcount, default=None)
+
+
+def _overload_for(overload: Callable[..., Any], args: Types, keywords: Keywords) -> Any:
+    """One that declines constants is asked again with their plain types."""
+    body = overload(*args, **keywords)
+    if body is None and any(isinstance(arg, types.Literal) for arg in (*args, *keywords.values())):
+        return overload(*map(types.unliteral, args), **{name: types.unliteral(arg) for name, arg in keywords.items()})
+    return body
 
 
 def binds(function: FunctionType, count: int, keywords: Keywords) -> bool:

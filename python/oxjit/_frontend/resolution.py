@@ -7,6 +7,7 @@ import enum
 import functools
 import operator
 import os
+import re
 import sys
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
@@ -20,9 +21,12 @@ from oxjit._frontend.loops import literal_unroll, prange
 from oxjit.errors import TypingError
 from oxjit.types._typeof import TypeCode, decode, from_dtype, is_constant, is_described, value_or_type
 
-_BUILTINS = "range len enumerate zip reversed slice int float bool complex tuple isinstance next divmod"
+_BUILTINS = "range len enumerate zip reversed slice int float bool complex tuple isinstance next divmod super setattr"
 _PRIMITIVES = {id(getattr(builtins, name)): name for name in _BUILTINS.split()}
 _PRIMITIVES |= {id(prange): "prange", id(literal_unroll): "literal_unroll"}
+_PRIMITIVES |= {id(vars(object)[name]): f"object.{name}" for name in ("__init__", "__setattr__")}
+#: The spelling of a dtype of strings, or of several fields.
+_DESCRIBED_DTYPE = re.compile(r"[<=|]?[US][1-9]\d*|(?:[<=|]?(?:[iu][1248]|f[248]|c8|c16|[US][1-9]\d*)(?:, ?|$)){2,}")
 _STANDARD_LIBRARY = (os.path.dirname(os.__file__), "<frozen ")
 
 
@@ -91,17 +95,26 @@ def _overridden(kind: str, target: Any, args: list[TypeCode], keywords: list[tup
         code = each[1] if each[0] == "list" else each
         if code[0] == "struct":
             classes.append(code[2])
+        elif code[0] == "instance":
+            classes.append(structs.class_of(decode(code)))
         elif code[0] == "object" and isinstance(code[1], np.dtype) and is_described(code[1]):
             classes.append(class_for(code[1], True))
         elif code[0] == "str" and code[1].startswith(("M8", "m8", "datetime64", "timedelta64")):
             classes.append(class_for(np.dtype("m8"), True))
+        elif (
+            code[0] == "str"
+            and _DESCRIBED_DTYPE.fullmatch(code[1])
+            and (kind == "method" or _is_numpys(kind, target, args))
+        ):
+            classes.append(class_for(np.dtype(code[1]), True))
     return structs.function_body(target, classes, decode(args[0]) if args else None) if classes else None
 
 
 def _resolve_operator(name: str, args: list[TypeCode]) -> Resolution:
     function, decoded = getattr(operator, name), [decode(arg) for arg in args]
     # The library's topics for arrays are not imported for an operand that has its own class.
-    found = registry.candidates(function, library=decoded[0]._methods is None)
+    has_class = decoded[0]._methods is not None or (name == "matmul" and structs.method(decoded[1], "__rmatmul__"))
+    found = registry.candidates(function, library=not has_class)
     if resolution := _overloaded(found, args, []):
         return resolution
     if body := structs.operator_body(name, decoded):
@@ -134,6 +147,8 @@ def _resolve_object(target: Any, args: list[TypeCode], keywords: list[tuple[str,
     if isinstance(target, MethodType) and isinstance(target.__self__, Callee):
         if resolution := target.__self__._resolve_method(target.__name__):
             return resolution
+    if isinstance(target, MethodType) and target.__name__ == "_make" and hasattr(cls := target.__self__, "_fields"):
+        return _function(lambda iterable: cls(*iterable))  # type: ignore[operator]
     is_operator = isinstance(target, BuiltinFunctionType) and target.__module__ == "_operator"
     is_operator = is_operator and target.__name__ not in ("abs", "delitem")
     primitive = f"operator.{target.__name__}" if is_operator else _PRIMITIVES.get(id(target))
@@ -165,6 +180,12 @@ def _resolve_object(target: Any, args: list[TypeCode], keywords: list[tuple[str,
     if isinstance(target, type) and issubclass(target, tuple) and hasattr(target, "_fields"):
         overrides.vet_constructor(target)
         return "namedtuple", target._fields, target.__new__.__defaults__ or ()
+    if isinstance(target, type):
+        from oxjit._frontend.instances import is_plain_class, vet_construction
+
+        if is_plain_class(target):
+            vet_construction(target)
+            return "instance", target
     from oxjit._diagnostics.advice import for_function
 
     return "unsupported", False, for_function(target, registry.index_key(target), registry.known_names)
@@ -176,6 +197,8 @@ def _needs_interpreter(function: FunctionType) -> bool:
     A module of this package says so of its functions by setting `_NEEDS_INTERPRETER`.
     """
     package = str(function.__module__).partition(".")[0]
+    if function.__module__ == "functools" and "_from_" in function.__code__.co_name:
+        return False  # What `total_ordering` adds to a class.
     standard = package in sys.stdlib_module_names and function.__code__.co_filename.startswith(_STANDARD_LIBRARY)
     return standard or "_NEEDS_INTERPRETER" in function.__globals__ or package in ("numpy", "scipy")
 

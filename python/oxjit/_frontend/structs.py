@@ -33,7 +33,7 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 from oxjit import _hooks, _native, types
-from oxjit._frontend import registry
+from oxjit._frontend import overrides, registry
 from oxjit._frontend.primitives import constant, refuse
 from oxjit.errors import TypingError, _Fault
 
@@ -49,9 +49,10 @@ class Struct:
     _unwraps = False
     #: The class that `isinstance` sees.
     _python_class: type
-    #: An instance is a copy of a Python object, kept in step with it, and its fields are lists. The class method
-    #: `_write_back(value, before, after)` changes that object, and `_view(*fields)` shares the lists in its place.
-    _is_mirrored = False
+    #: "always" if an instance is a copy of a Python object, kept in step with it, and "sometimes" if only some are. Its
+    #: fields are then lists or constants. The class method `_copy_to_python(*fields)` makes such an object from Python
+    #: lists, `_write_back(value, before, after)` changes one, and any `_view(*fields)` shares the lists in its place.
+    _mirroring: str | None = None
     #: Calling an instance runs C code.
     _calls_c = False
     _overrides: dict[Any, Body] = {}
@@ -110,10 +111,10 @@ class OwnStruct(type):
 
 
 def taken_apart(value: Any, cls: type[Struct]) -> _native.Fields:
-    if cls._is_mirrored:
+    if cls._mirroring and not hasattr(value, "_columns"):
         # Another thread may change it at any moment, so its items are read once.
-        items = frozenset(value)
-        return _native.Fields(cls, tuple(cls._from_python(items)), (value, items))
+        copy = frozenset(value) if isinstance(value, (set, frozenset)) else value.copy()
+        return _native.Fields(cls, tuple(cls._from_python(copy)), (value, _native.frozen(copy)))
     return _native.Fields(cls, tuple(cls._from_python(value)))
 
 
@@ -140,6 +141,8 @@ def _is_compiled(cls: type) -> bool:
 
 def _member(typ: types.Type, name: str) -> Any:
     cls = class_of(typ)
+    if isinstance(typ, types._Instance) and name.startswith("__") and overrides.defines(typ.instance_class, name):
+        return overrides.own_method(typ.instance_class, name)
     bases = () if cls is None else filter(_is_compiled, cls.__mro__)
     return next((vars(base)[name] for base in bases if name in vars(base)), None)
 
@@ -147,7 +150,7 @@ def _member(typ: types.Type, name: str) -> Any:
 def method(typ: types.Type, name: str) -> Body | None:
     """The body of a method, which takes the receiver first."""
     member = _member(typ, name)
-    if name == "__setattr__" and member is None and typ._methods is not None:
+    if name in ("__setattr__", "_set_plainly") and member is None and typ._methods is not None:
         return _set_property
     if isinstance(member, staticmethod):
         function = member.__func__
@@ -171,10 +174,19 @@ def _setter(typ: types.Type, name: str) -> Body | None:
     return member.fset if isinstance(member, property) else None
 
 
+def _assignment_help(typ: types.Type, name: str) -> str:
+    from oxjit.errors._suggestions import did_you_mean
+
+    if not isinstance(cls := class_of(typ), OwnStruct):
+        return "check its spelling, or make a new object"
+    declare = f"declare it in the spec, as `({name!r}, float64)`, or annotate it in the class, as `{name}: float`"
+    return did_you_mean(name, dir(cls)) or declare
+
+
 def _set_property(self, name, value):
     setter = constant(_setter, self, name)
     if setter is None:
-        refuse(f"the attribute `{name}` cannot be assigned", "check its spelling, or make a new object", self)
+        refuse(f"the attribute `{name}` cannot be assigned", constant(_assignment_help, self, name), self)
     setter(self, value)
 
 

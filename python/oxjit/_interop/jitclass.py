@@ -18,6 +18,7 @@ from oxjit import _native, config, types
 from oxjit._dispatch.dispatcher import Dispatcher
 from oxjit._frontend import structs
 from oxjit._frontend.callees import mark_as_users
+from oxjit._frontend.overrides import unwrapped
 from oxjit._frontend.primitives import constant, member, new_object, set_member
 from oxjit._interop.fields import annotated_fields, layout_of
 from oxjit.types._classes import ClassInstanceType, ClassType
@@ -49,14 +50,17 @@ def jitclass(cls_or_spec: Any = None, spec: Any = None) -> Any:
     for base in reversed(source.__mro__[:-1]):
         slots = vars(base).get("__slots__", ())
         members |= {name: value for name, value in vars(base).items() if name not in (*_NOT_COPIED, *slots)}
-    members = {name: _compiled(value) for name, value in members.items()}
+    # A dataclass keeps its defaults in `__init__` too.
+    defaults = getattr(source, "__dataclass_fields__", ())
+    members = {name: _compiled(unwrapped(value)) for name, value in members.items() if name not in defaults}
+    members["_source_class"] = source
     members["__qualname__"] = source.__qualname__
     bases = _plain_bases(source)
     has_weak_references = any(base.__weakrefoffset__ for base in bases)
     members["__slots__"] = ("_jitclass_storage",) if has_weak_references else ("_jitclass_storage", "__weakref__")
     metaclass = _AbstractJitClass if any(isinstance(base, abc.ABCMeta) for base in bases) else JitClass
     made: Any = metaclass(source.__name__, (_Derived, *bases) if bases else (Instance,), members)
-    fields = _declared_fields(spec)
+    fields = {_mangled(name, source): typ for name, typ in _declared_fields(spec).items()}
     fields |= annotated_fields(source, made, besides=fields)
     for name in fields:
         if name in members:
@@ -82,6 +86,11 @@ def _declared_fields(spec: Any) -> dict[str, types.Type]:
             raise TypeError(f"each field of a jitclass is a name and a type, such as `('x', float64)`, not {pair!r}")
         fields[pair[0]] = types._checked(pair[1])
     return fields
+
+
+def _mangled(name: str, cls: type) -> str:
+    """As Python renames a private name in the class's body."""
+    return f"_{cls.__name__.lstrip('_')}{name}" if name.startswith("__") and not name.endswith("__") else name
 
 
 def _compiled(value: Any) -> Any:
@@ -141,7 +150,7 @@ _CLASS_ATTRIBUTES: dict[str, Callable[[Any], Any]] = {
     "_fields": lambda cls: ("_jitclass_storage",),
     "_noun": lambda cls: f"an instance of `{cls.__name__}`",
     "_unwraps": lambda cls: False,
-    "_is_mirrored": lambda cls: False,
+    "_mirroring": lambda cls: None,
     "_calls_c": lambda cls: False,
     "_overrides": lambda cls: {},
     "_type": lambda cls: lambda members: ClassInstanceType(cls),

@@ -72,6 +72,12 @@ class Pointer(Struct):
         else:
             _array(self._address + pointee.itemsize * index, (1,), pointee, "C")[0] = value
 
+    def __array__(self, dtype=None):
+        return np.asarray(self._address, dtype)
+
+    def __index__(self):
+        return int(self._address)
+
     def __bool__(self):
         return self._address != 0
 

@@ -14,14 +14,17 @@ from oxjit import types as ox
 from oxjit._dispatch.base import plain_function, signature_codes
 from oxjit._dispatch.dispatcher import Dispatcher
 from oxjit._dispatch.target import CPU
+from oxjit._frontend.generated import generated
 from oxjit._ufuncs.array_ufunc import as_outputs, offer_call
 from oxjit._ufuncs.elements import PLAIN, element_of, with_functions
 from oxjit._ufuncs.gufunc_operands import StandIns, is_usable
 from oxjit._ufuncs.layout import Layout, check_outputs_are_stored
 from oxjit._ufuncs.options import check_ufunc_options
+from oxjit._ufuncs.ufunc import Ufunc
 from oxjit._ufuncs.universal import Functions, UniversalFunction
 from oxjit.errors import TypingError
 from oxjit.types._signatures import declarations, parameter_names, parse_all
+from oxjit.types._typeof import from_dtype, promote
 
 
 def guvectorize(*args: Any, **options: Any) -> Callable[[Callable[..., Any]], GUFunc]:
@@ -29,7 +32,8 @@ def guvectorize(*args: Any, **options: Any) -> Callable[[Callable[..., Any]], GU
 
     The layout, such as "(n),(n)->()", names the core dimensions of each input and output. The function takes all of
     them, and stores its results in the outputs: `out[0] = ...` for a single element. Outputs that the call does not
-    supply start from zero. Without signatures, a call must supply the outputs, and is compiled for its dtypes.
+    supply start from zero. Without signatures, each call is compiled for its dtypes, and must supply the outputs unless
+    an input is a float or complex; they then have the inputs' common dtype.
     An argument that is a function has the layout "()", and the kernel is compiled for it.
 
     target: "cpu", "parallel" to spread the outer elements over threads, or "cuda" to run on a GPU.
@@ -121,6 +125,18 @@ class GUFunc(UniversalFunction):
             self._ufuncs[key] = ufunc
         return ufunc(*data, **kwargs)
 
+    def __getattr__(self, name: str) -> Any:
+        """One of two scalars has the methods of an elementwise ufunc."""
+        if name not in ("reduce", "accumulate", "reduceat", "outer", "at") or self.signature != "(),()->()":
+            raise AttributeError(f"this gufunc has no attribute {name!r}")
+        if "elementwise" not in self._ufuncs:
+            kernel = generated(self.__name__, "def call(a, b):\n    return gufunc(a, b)", gufunc=self)
+            elementwise = Ufunc(kernel, {"identity": self.targetoptions.get("identity")})
+            loops = ([element_of(param) for param in each.args] for each in self._declared)
+            elementwise._declare(ox.Signature(result, params) for *params, result in loops)
+            self._ufuncs["elementwise"] = elementwise  # type: ignore[assignment]
+        return getattr(self._ufuncs["elementwise"], name)
+
     def _call_with_copies(
         self,
         ufunc: np.ufunc,
@@ -209,15 +225,25 @@ class GUFunc(UniversalFunction):
         return True
 
     def _inferred(self, operands: Sequence[Any], missing: tuple[int, ...]) -> ox.Signature:
-        if missing:
+        elements: list[ox.Type] = [
+            ox.Function(each) if callable(each) else self._element_type(at, each)
+            for at, each in enumerate(operands)
+            if at not in missing
+        ]
+        given = [
+            (np.dtype(each.name), type(value) in (int, float, complex))
+            for each, value in zip(elements, operands[: self.nin], strict=False)
+            if isinstance(each, ox._Scalar)
+        ]
+        # The kernel may well store fractions of integers.
+        if missing and (not given or (common := promote(*given)).kind not in "fc"):
             names = parameter_names(self.py_func)
             raise TypeError(
                 f"`{self.__name__}` has no signature to give the dtype of `{names[missing[0]]}`; pass the outputs too, "
                 f"as in `{self.__name__}({', '.join(names)})`, or give `guvectorize` a signature"
             )
-        elements = [
-            ox.Function(each) if callable(each) else self._element_type(at, each) for at, each in enumerate(operands)
-        ]
+        for at in missing:
+            elements.insert(at, from_dtype(common))
         return self._signature_of(elements)
 
     def _signature_of(self, elements: Sequence[ox.Type]) -> ox.Signature:
@@ -263,7 +289,9 @@ class GUFunc(UniversalFunction):
 
     def _notes(self, signature: ox.Signature) -> list[str]:
         declared = declarations(self.py_func, signature_codes(signature)[0])
-        return [f"with the layout {self.signature}, the `guvectorize` kernel has {declared}"]
+        advice = "give the operand more dimensions in the layout and its type: "
+        advice += "`(n)` and `[:]` for a row, `(n,m)` and `[:, :]` for an image"
+        return [f"with the layout {self.signature}, the `guvectorize` kernel has {declared}", f"help: {advice}"]
 
     def _compile_kernel(self, signature: ox.Signature) -> Any:
         return _compile_variant(self._kernel, signature, self._notes(signature), strided=0)
@@ -272,7 +300,7 @@ class GUFunc(UniversalFunction):
         from oxjit._ufuncs.gufunc_calls import signature_for
 
         if not self._frozen and len(args) < self.nargs:
-            return self._inferred(args, (len(args),))
+            return self._inferred(args, tuple(range(len(args), self.nargs)))
         given = [self._explained_type(*each) for each in enumerate(args[: self.nin] if self._frozen else args)]
         return with_functions(signature_for(self, given), given)
 

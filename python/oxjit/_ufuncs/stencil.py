@@ -117,5 +117,5 @@ def _caller(stencil: StencilFunc) -> Any:
 
 
 @implements(stencil)
-def make_stencil(func_or_mode, *, neighborhood=None, cval=None):
-    return Stencil(func_or_mode, neighborhood, cval)
+def make_stencil(func_or_mode, *, neighborhood=None, cval=None, index_offsets=None):
+    return Stencil(func_or_mode, neighborhood, cval, index_offsets)

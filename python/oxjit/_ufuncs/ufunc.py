@@ -20,7 +20,15 @@ from oxjit._ufuncs.elements import PLAIN, converts_safely, element_of, has_wrapp
 from oxjit._ufuncs.options import check_ufunc_options
 from oxjit._ufuncs.universal import Functions, UniversalFunction
 from oxjit.errors import TypingError
-from oxjit.types._signatures import declarations, is_signature, parameter_names, parse_all, spell, spell_signature
+from oxjit.types._signatures import (
+    declarations,
+    is_signature,
+    parameter_defaults,
+    parameter_names,
+    parse_all,
+    spell,
+    spell_signature,
+)
 from oxjit.types._typeof import as_dtype, decode, from_dtype, promote
 
 if TYPE_CHECKING:
@@ -62,8 +70,6 @@ class Ufunc(UniversalFunction):
     def __init__(self, py_func: FunctionType, options: dict[str, Any]) -> None:
         super().__init__(py_func, options)
         self.nin = py_func.__code__.co_argcount
-        if self.nin == 0:
-            raise mistake(py_func, "a ufunc's kernel needs at least one parameter", "bad-kernel", "use `njit` instead")
         self._results: dict[_native.Loop, ox.Type] = {}
         self._bodies: dict[Any, FunctionType] = {}
 
@@ -83,6 +89,10 @@ class Ufunc(UniversalFunction):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         self._kernel._check_watches()
+        if len(args) < self.nin:
+            args = self._with_defaults(args, kwargs)
+        elif self.nin == 0:
+            return self._kernel(*args, **kwargs)
         if not kwargs:
             # The common call, on plain arrays and numbers of types seen before.
             key = tuple([arg.dtype if type(arg) is np.ndarray else type(arg) for arg in args])
@@ -103,6 +113,15 @@ class Ufunc(UniversalFunction):
         if not kwargs and all(type(arg) in PLAIN and (type(arg) is not int or abs(arg) < 2**63) for arg in args):
             self._ufuncs[key] = ufunc
         return ufunc(*data, **kwargs)
+
+    def _with_defaults(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+        """Adds the inputs that are given by name, which it takes from `kwargs`, or left to their defaults."""
+        defaults = parameter_defaults(self.py_func)
+        for name in parameter_names(self.py_func)[len(args) :]:
+            if name not in kwargs and name not in defaults:
+                raise TypeError(f"{self.__name__}() missing a required argument: '{name}'")
+            args += (kwargs.pop(name) if name in kwargs else defaults[name],)
+        return args
 
     def reduce(self, array: Any, /, *args: Any, **kwargs: Any) -> Any:
         """As `np.ufunc.reduce`."""
@@ -243,12 +262,17 @@ class Ufunc(UniversalFunction):
         names = [f"`{name}`" for name, typ in pairs if isinstance(typ, ox._Scalar)]
         several = f"{', '.join(names[:-1])} and {names[-1]} are single elements" if names else "nothing is an array"
         subject = f"{names[0]} is a single element" if len(names) == 1 else several
-        notes = [f"in a `vectorize` kernel, {subject}; {self._advice()}"]
+        whole = "to work on a whole array, as a count of its pixels does, use `njit`; for each of many, `guvectorize`"
+        notes = [f"in a `vectorize` kernel, {subject}; {self._advice()}", f"help: {whole}"]
         if signature.return_type is not None:
             notes.append(f"the signature declares {declarations(self.py_func, signature_codes(signature)[0])}")
         return notes
 
     def _body_for(self, args: list[ox.Type], keywords: dict[str, ox.Type]) -> FunctionType:
+        defaults = self.py_func.__defaults__ or ()
+        if 0 < (missing := self.nin - len(args)) <= len(defaults):
+            source = "def call(*args, out=None):\n    return ufunc(*args, *rest, out=out)"
+            return generated(self.__name__, source, ufunc=self, rest=defaults[-missing:])
         if not self.nin <= len(args) <= self.nargs - len(keywords):
             message = f"the ufunc `{self.__name__}` takes {self.nin} arguments and an optional output, not {len(args)}"
             raise TypingError(message, code="argument-count")

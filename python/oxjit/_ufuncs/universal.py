@@ -42,13 +42,16 @@ class UniversalFunction(Decorated):
 
     def __init__(self, py_func: FunctionType, options: dict[str, Any]) -> None:
         super().__init__(py_func, options)
-        if py_func.__code__.co_kwonlyargcount or py_func.__code__.co_flags & inspect.CO_VARARGS:
-            message = "a ufunc's kernel cannot have `*args` or keyword-only parameters"
+        if py_func.__code__.co_kwonlyargcount or py_func.__code__.co_flags & (
+            inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
+        ):
+            message = "a ufunc's kernel cannot have `*args`, `**kwargs` or keyword-only parameters"
             raise mistake(py_func, message, "bad-kernel", "give it one plain parameter for each operand")
         self._identity_code = IDENTITIES[options.get("identity")]
         self._parallel = options.get("target") == "parallel"
         self._kernel_options = {"error_model": "numpy", **options}
         self._kernel = Dispatcher(py_func, self._kernel_options)
+        self._kernel._listeners = [self.recompile]
         self._ufuncs: dict[Any, np.ufunc] = {}
         self._caller: Dispatcher | None = None
 
@@ -161,9 +164,8 @@ class UniversalFunction(Decorated):
         for position, param in enumerate(self._declared[0].args):
             if position in given and not isinstance(param, ox.Callable):
                 message = f"`{names[position]}` is given a function, but the signature declares it as {param}"
-                raise mistake(
-                    self.py_func, message, "type-mismatch", "declare it as `FunctionType`, or drop the signature"
-                )
+                help = f"declare it as `FunctionType({param}({param}))`, or drop the signature"
+                raise mistake(self.py_func, message, "type-mismatch", help)
         raise mistake(self.py_func, "an argument is not a function that the signature takes", "type-mismatch")
 
     def _wrapped_refusal(self) -> TypingError:

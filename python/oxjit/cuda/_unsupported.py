@@ -38,7 +38,10 @@ _REASONS = {
         "a barrier for the whole grid needs all its blocks alive at once, which the CPU cannot stand in for",
         "end the kernel there, and launch another: a launch waits for the one before it on its stream",
     ),
-    "fp16 bf16 bfloat16": ("compiled code has no 16-bit floats", "compute in float32"),
+    "fp16 bf16 bfloat16": (
+        "16-bit floats have no functions of their own",
+        "use the ordinary operators and functions on `np.float16` or `ml_dtypes.bfloat16` values",
+    ),
     _DECLARATIONS: (
         "kernels are compiled from Python alone, so that they also run on the CPU",
         "write the function in Python, with `cuda.jit(device=True)`",
@@ -56,11 +59,11 @@ UNSUPPORTED = {name: Unsupported(f"cuda.{name}", *why) for names, why in _REASON
 
 
 def is_float16_supported() -> bool:
-    return False
+    return True
 
 
 def is_bfloat16_supported() -> bool:
-    return False
+    return True
 
 
 def is_fp8_supported() -> bool:

@@ -8,11 +8,11 @@ from oxjit import types
 from oxjit._frontend.overrides import defines
 from oxjit._frontend.primitives import constant, permuted, refuse, tabulate
 from oxjit.errors import TypingError
-from oxjit.types._typeof import promote
+from oxjit.types._typeof import dtype_kind, dtype_name, promote
 
 SCALARS = (types.Number, types.Boolean)
 NUMERIC = (types.Array, *SCALARS)
-_SUPPORTED = frozenset("?bhilqBHILQfdFD")
+_SUPPORTED = frozenset("?bhilqBHILQefdFD")
 
 
 def _dtype(spec: object) -> np.dtype:
@@ -20,7 +20,7 @@ def _dtype(spec: object) -> np.dtype:
         dtype = None if isinstance(spec, types.Type) else np.dtype(spec)  # type: ignore[call-overload]
     except TypeError:
         dtype = None
-    if dtype is None or dtype.char not in _SUPPORTED or not dtype.isnative:
+    if dtype is None or not dtype_name(dtype):
         raise _not_a_dtype(spec)
     return dtype
 
@@ -184,4 +184,9 @@ def deliver(result, out):
 
 
 def _can_store(result: np.dtype, out: np.dtype) -> bool:
-    return np.can_cast(result, out, "same_kind") or (result.kind in "iu" and out.kind in "iu")
+    return "biufc".index(dtype_kind(result).replace("u", "i")) <= "biufc".index(dtype_kind(out).replace("u", "i"))
+
+
+def at_least_single(dtype):
+    """Float32 for a 16-bit float, which long sums and the precompiled routines cannot work in."""
+    return np.dtype(np.float32) if dtype.kind == "f" and dtype.itemsize == 2 else dtype

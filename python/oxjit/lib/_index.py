@@ -35,8 +35,12 @@ def _key(spelling: str) -> str:
         return spelling.replace("np", "numpy", 1)
     if path.partition(".")[0] == "np":
         return f"numpy.{name}"
-    if path in sys.stdlib_module_names or name.startswith(("method:", "attribute:")):
+    if name.startswith(("method:", "attribute:")):
         return spelling
+    if (package := path.partition(".")[0]) in sys.stdlib_module_names or package == "scipy":
+        return f"{package}.{name}"
+    if path in vars(builtins):
+        return f"builtins.{name}"
     return f"builtins.{name}" if not path and name in vars(builtins) else f"oxjit.{name}"
 
 
@@ -62,5 +66,10 @@ def keys() -> list[str]:
 
 
 def import_every_topic() -> None:
+    """But for those about a package that is not installed."""
+    import importlib.util
+
     for topic, _, _ in _TOPICS:
+        if topic.startswith("scipy.") and not importlib.util.find_spec("scipy"):
+            continue
         __import__(f"oxjit.lib.{topic}")

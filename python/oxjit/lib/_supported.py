@@ -1,6 +1,7 @@
 """What compiled code can call, by the module or class that has it. `python -m oxjit --supported` prints this."""
 
 import importlib
+import importlib.util
 import textwrap
 
 import numpy as np
@@ -24,6 +25,12 @@ OWNERS = (
     "math",
     "cmath",
     "random",
+    "bisect",
+    "collections",
+    "heapq",
+    "itertools",
+    "statistics",
+    *(("scipy.linalg", "scipy.special") if importlib.util.find_spec("scipy") else ()),
 )
 #: The front end reads these attributes of an array itself, so they are not in the registry.
 _BUILT_IN = {"T", "dtype", "itemsize", "ndim", "shape", "size", "strides"}

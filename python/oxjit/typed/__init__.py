@@ -10,11 +10,12 @@ import typing as _typing
 from collections import abc as _abc
 
 from oxjit import _hooks, _native
+from oxjit import config as _config
 from oxjit import types as _types
 from oxjit.errors import TypingError as _TypingError
 from oxjit.types._typeof import decode as _decode
 
-__all__ = ["Dict", "List"]
+__all__ = ["Dict", "List", "Set"]
 
 _Any = _typing.Any
 _UNTYPED = ("unbound",)
@@ -33,6 +34,10 @@ def _column_for(values: list[_Any]) -> _native.SharedList:
     if len(declared) == 1 and len(signatures := declared.pop()) == 1 and signatures[0].return_type is not None:
         return _native.SharedList(_types.FunctionType(signatures[0])._code)
     return _native.SharedList(_native.type_code(values)[1])
+
+
+def _holds_constants(item: _Any) -> bool:
+    return all(each[0] == "object" for each in (item[1] if item[0] == "union" else (item,)))
 
 
 def _like(column: _native.SharedList, value: _Any) -> _native.SharedList:
@@ -67,6 +72,9 @@ def _untyped(name: str, remedy: str) -> _TypingError:
 class List(_abc.MutableSequence[_Any]):
     """A list whose items have one type: that of the first ones that it is given."""
 
+    def __new__(cls, *args: _Any) -> _Any:
+        return list(*args) if _config.DISABLE_JIT else super().__new__(cls)
+
     def __init__(self, iterable: _abc.Iterable[_Any] = (), /) -> None:
         self._items = _native.SharedList(_UNTYPED)
         self.extend(iterable)
@@ -74,11 +82,11 @@ class List(_abc.MutableSequence[_Any]):
     @staticmethod
     def empty_list(item_type: _Any, allocated: int = 0) -> List:
         """An empty list for items of this type."""
-        return List._over(_column(item_type))
+        return List() if _config.DISABLE_JIT else List._over(_column(item_type))
 
     @staticmethod
     def _over(items: _native.SharedList) -> List:
-        made = List.__new__(List)
+        made = object.__new__(List)
         made._items = items
         return made
 
@@ -106,6 +114,11 @@ class List(_abc.MutableSequence[_Any]):
             if self._items is untyped:
                 self._items = items
                 return
+        elif _holds_constants(untyped.item) and not untyped.is_held_elsewhere and all(map(callable, values)):
+            # Each function is a type of its own, so the list takes a wider one.
+            earlier = list(self)
+            self._items = _native.SharedList(_native.type_code(earlier + values)[1])
+            self._items.insert_all(0, earlier)
         self._items.insert_all(position, values)
 
     def _change(self, change: _abc.Callable[[list[_Any]], object]) -> None:
@@ -195,7 +208,7 @@ class List(_abc.MutableSequence[_Any]):
         return List.empty_list, (_decode(self._items.item),), None, iter(self)
 
 
-def _empty_table(keys: _native.SharedList, values: _native.SharedList) -> tuple[_native.SharedList, ...]:
+def _empty_table(keys: _native.SharedList, values: _Any) -> tuple[_native.SharedList, ...]:
     """The columns that `lib/containers/_table.py` describes."""
     return _column(_types.int64, [0, 0, 0, 7, *[-1] * 8]), _column(_types.int64), keys, values
 
@@ -216,6 +229,9 @@ def _entries(columns: tuple[_native.SharedList, ...], noun: str = "dictionary") 
 class Dict(_abc.MutableMapping[_Any, _Any]):
     """A dict, in the order of insertion, whose keys and values each have one type: that of the first ones given."""
 
+    def __new__(cls, /, *args: _Any, **named: _Any) -> _Any:
+        return dict(*args, **named) if _config.DISABLE_JIT else super().__new__(cls)
+
     def __init__(self, items: _Any = (), /, **named: _Any) -> None:
         given = dict(items, **named)
         self._columns = _empty_table(_column_for(list(given)), _column_for(list(given.values())))
@@ -224,11 +240,11 @@ class Dict(_abc.MutableMapping[_Any, _Any]):
     @staticmethod
     def empty(key_type: _Any, value_type: _Any, n_keys: int = 0) -> Dict:
         """An empty dict for keys and values of these types."""
-        return Dict._over(_empty_table(_column(key_type), _column(value_type)))
+        return Dict() if _config.DISABLE_JIT else Dict._over(_empty_table(_column(key_type), _column(value_type)))
 
     @staticmethod
     def _over(columns: _Any) -> Dict:
-        made = Dict.__new__(Dict)
+        made = object.__new__(Dict)
         made._columns = columns
         return made
 
@@ -338,3 +354,15 @@ class _Items(_abc.ItemsView[_Any, _Any]):
     def __iter__(self) -> _abc.Iterator[tuple[_Any, _Any]]:
         keys, values = self._mapping._columns[2:]
         return ((keys[entry], values[entry]) for entry in _entries(self._mapping._columns))
+
+
+def __getattr__(name: str) -> _Any:
+    if name != "Set":
+        raise AttributeError(f"module 'oxjit.typed' has no attribute {name!r}")
+    from oxjit.typed._sets import Set
+
+    return Set
+
+
+if _typing.TYPE_CHECKING:
+    from oxjit.typed._sets import Set

@@ -12,11 +12,22 @@ from oxjit.types._core import _checked as _checked
 from oxjit.types._core import _Group as _Group
 from oxjit.types._core import _Indexable as _Indexable
 from oxjit.types._core import _Inner as _Inner
+from oxjit.types._core import _Instance as _Instance
 from oxjit.types._core import _Scalar as _Scalar
 from oxjit.types._core import _Struct as _Struct
 from oxjit.types._core import _Union as _Union
 
-_LIBRARY = ("DictType", "EnumMember", "IntEnumMember", "ListType", "NPDatetime", "NPTimedelta", "Record", "Set")
+_LIBRARY: tuple[str, ...] = (
+    "DictType",
+    "EnumMember",
+    "IntEnumMember",
+    "ListType",
+    "NPDatetime",
+    "NPTimedelta",
+    "Record",
+    "Set",
+)
+_LIBRARY += ("CharSeq", "SetType", "UnicodeCharSeq")
 _POINTERS = ("CPointer", "RawPointer", "voidptr")
 _CLASSES = ("ClassInstanceType", "ClassType", "DeferredType", "deferred_type")
 #: These load on first use.

@@ -120,7 +120,14 @@ class Boolean(_Scalar):
 
 
 class Number(_Scalar):
-    """The base of the integer, float and complex types."""
+    """The base of the integer, float and complex types. Those of one kind are ordered by width."""
+
+    def __lt__(self, other: Number) -> _Bool:
+        is_alike = isinstance(other, Number) and self.name.rstrip("0123456789") == other.name.rstrip("0123456789")
+        return self.bitwidth < other.bitwidth if is_alike else NotImplemented
+
+    def __le__(self, other: Number) -> _Bool:
+        return self == other or self < other
 
 
 class Integer(Number):
@@ -144,7 +151,7 @@ class Integer(Number):
 
 
 class Float(Number):
-    """`float32` or `float64`."""
+    """A float of 16 to 64 bits."""
 
 
 class Complex(Number):
@@ -369,6 +376,21 @@ class _Group(Type):
         self._code = (name, tuple(member._code for member in members))
 
 
+class _Instance(Type):
+    """An instance of a plain class, or a dict whose keys are part of its type. Overloads see `instance_class`."""
+
+    def __init__(self, code: _TypeCode, members: tuple[Type, ...]) -> None:
+        _, _, self.instance_class, names, is_value = self._code = code
+        #: The types of the fields, unless the class is shared.
+        self.members = dict(zip(names, members[1:], strict=True)) if is_value else {}
+        self._methods = "settings_methods" if self.instance_class is dict else "instance_methods"
+        fields = ", ".join(f"{name}={typ}" for name, typ in self.members.items())
+        self.name = f"{self.instance_class.__name__}({fields})" if is_value else self.instance_class.__name__
+
+    def _identity(self) -> object:
+        return self._code[2:], *self.members.values()
+
+
 class SliceType(_Group):
     """A slice."""
 
@@ -523,6 +545,8 @@ uint8 = u1 = byte = uchar = Integer("uint8")
 uint16 = u2 = ushort = Integer("uint16")
 uint32 = u4 = uintc = Integer("uint32")
 uint64 = u8 = uintp = uint = ulong = ulonglong = size_t = Integer("uint64")
+float16 = f2 = Float("float16")
+bfloat16 = Float("bfloat16")
 float32 = f4 = Float("float32")
 float64 = f8 = double = Float("float64")
 complex64 = c8 = Complex("complex64")
@@ -544,4 +568,4 @@ real_domain = frozenset([float32, float64])
 complex_domain = frozenset([complex64, complex128])
 number_domain = integer_domain | real_domain | complex_domain
 
-_SCALARS: dict[str, _Scalar] = {scalar.name: scalar for scalar in (boolean, *number_domain)}
+_SCALARS: dict[str, _Scalar] = {scalar.name: scalar for scalar in (boolean, *number_domain, float16, bfloat16)}

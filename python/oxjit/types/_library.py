@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,9 @@ class Set(_Library):
         self.name, self._arguments = f"set({self.dtype})", (self.dtype,)
 
 
+SetType = Set
+
+
 class EnumMember(_Library):
     """A member of the enum `instance_class`, whose values are of type `dtype`."""
 
@@ -82,7 +86,7 @@ class _Element(_Library, core._Indexable):
         self.name = name
 
     def _storage(self, ndim: int, layout: str, readonly: bool) -> core.Array:
-        raise NotImplementedError
+        return core.Array(core.uint8, ndim + 1, "C" if layout == "C" else "A", readonly)
 
     def _array_code(self, ndim: int, layout: str, readonly: bool) -> tuple[Any, ...]:
         return "struct", (self._storage(ndim, layout, readonly)._code, self._code[1][1]), self._array_class
@@ -106,8 +110,14 @@ class Record(_Element):
         self.dtype, self.size, self.aligned = self.__numpy_dtype__, dtype.itemsize, dtype.isalignedstruct
         self.fields, self._arguments = dict(dtype.fields or {}), (dtype,)
 
-    def _storage(self, ndim: int, layout: str, readonly: bool) -> core.Array:
-        return core.Array(core.uint8, ndim + 1, "C" if layout == "C" else "A", readonly)
+    @staticmethod
+    def make_c_struct(name_types: Iterable[tuple[str, core.Type]]) -> Record:
+        """The record that C would lay out for these fields."""
+        return Record(np.dtype([(name, core._checked(typ).__numpy_dtype__) for name, typ in name_types], align=True))  # type: ignore[attr-defined]
+
+    def starts_with(self, other: Record) -> bool:
+        """Whether it has each of the other's fields, in the same place."""
+        return all(self.fields.get(name) == field for name, field in other.fields.items())
 
     def offset(self, key: str) -> int:
         return int(self.fields[key][1])
@@ -117,6 +127,29 @@ class Record(_Element):
 
         field = self.fields[key][0]
         return core.Array(from_dtype(field.base), field.ndim, "C") if field.shape else from_dtype(field)
+
+
+class _Chars(_Element):
+    """Reading one from an array gives a string or bytes, so no value has this type."""
+
+    _kind: str
+
+    def __init__(self, count: int) -> None:
+        dtype, array = np.dtype(f"{self._kind}{count}"), _hooks.text_array_struct
+        self._describe(dtype, array, array, self._storage(0, "C", False), f"{type(self).__name__}({count})")
+        self.count, self._arguments = count, (count,)
+
+
+class CharSeq(_Chars):
+    """An element of an array of bytes of a fixed width."""
+
+    _kind = "S"
+
+
+class UnicodeCharSeq(_Chars):
+    """An element of an array of strings of a fixed width."""
+
+    _kind = "U"
 
 
 class _Time(_Element):
@@ -144,7 +177,9 @@ class NPTimedelta(_Time):
 
 
 def element_type(dtype: np.dtype[Any]) -> _Element | None:
-    """The type for a structured, datetime64 or timedelta64 dtype."""
+    """The type for a dtype of records, times or strings."""
+    if dtype.kind in "SU" and dtype.isnative and dtype.itemsize:
+        return CharSeq(dtype.itemsize) if dtype.kind == "S" else UnicodeCharSeq(dtype.itemsize // 4)
     if dtype.names and not dtype.hasobject and dtype.itemsize:
         return Record(dtype)
     if dtype.kind in "mM" and dtype.isnative:

@@ -97,19 +97,27 @@ def _match(actual: types.Type, declared: types.Type) -> tuple[Cost, types.Type] 
         is_empty = actual.dtype._code[0] == "undecided"
         items = (_EXACT, declared.dtype) if is_empty else _match(actual.dtype, declared.dtype)
         return (items[0], declared) if items and not items[0][0] else None
+    if isinstance(actual, types.Record) and isinstance(declared, types.Record) and actual != declared:
+        return (_SAFE, actual) if actual.starts_with(declared) else None
     if isinstance(actual, types.Set) and isinstance(declared, types.Set) and actual.dtype._code[0] == "undecided":
         return _EXACT, declared
     if isinstance(actual, types.Integer) and actual.bitwidth == 64 and isinstance(declared, types.RawPointer):
         return (1, 0, 0, 1), declared
     if isinstance(declared, types.FunctionType):
         variants = actual._members if isinstance(actual, types._Union) else (actual,)
-        return (_EXACT, actual) if all(isinstance(each, (types.Callable, types._Inner)) for each in variants) else None
+        return (_EXACT, actual) if all(map(_can_be_called, variants)) else None
     if declared == types.Any or (declared._open and actual == declared):
         return _EXACT, actual
     same = actual == declared and (
         not isinstance(actual, (types.Literal, types._Group)) or actual._code == declared._code
     )
     return (_EXACT, declared) if same else None
+
+
+def _can_be_called(typ: types.Type) -> bool:
+    if isinstance(typ, (types._Struct, types._Instance)):
+        return any("__call__" in vars(base) for base in typ.instance_class.__mro__)
+    return isinstance(typ, (types.Callable, types._Inner))
 
 
 def _scalar_cost(actual: np.dtype[np.generic], declared: np.dtype[np.generic]) -> Cost | None:

@@ -38,6 +38,8 @@ def as_type(value: Any) -> types.Type:
         return _PYTHON.get(value.__name__, types.boolean)
     if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
         return from_dtype(value)
+    if value is types.FunctionType:
+        raise TypeError("`FunctionType` needs the function's signature, as in `FunctionType(float64(float64))`")
     if isinstance(value, (tuple, list)):
         raise TypeError(f"{value!r} is not a type; write the type of a tuple as `Tuple({tuple(value)!r})`")
     raise TypeError(f"{value!r} is not a type; use one such as `float64` or `float64[:]`")
@@ -138,7 +140,8 @@ def _named(name: str) -> Any:
 def parameter_names(function: FunctionType) -> tuple[str, ...]:
     """In the compiler's order: positional, keyword-only, then `*args`."""
     code = function.__code__
-    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + bool(code.co_flags & inspect.CO_VARARGS)]
+    starred = (code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)).bit_count()
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
 
 
 def parameter_defaults(function: FunctionType) -> dict[str, Any]:

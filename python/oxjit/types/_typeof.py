@@ -1,6 +1,7 @@
 """Types from values, from dtypes, and from the compiler's codes."""
 
 import functools
+import sys
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,10 @@ def from_dtype(dtype: Any) -> core.Type:
 
         if element := element_type(dtype):
             return element
-        message, help = f"compiled code does not support the dtype {dtype}", "use a dtype of numbers, times or records"
+        message, help = (
+            f"compiled code does not support the dtype {dtype}",
+            "use a dtype of numbers, times, strings or records",
+        )
         raise NumbaNotImplementedError(message, code="unsupported-dtype", help=help)
     return core._SCALARS[name]
 
@@ -45,17 +49,28 @@ def as_dtype(nbtype: core.Type) -> np.dtype[Any]:
     return dtype
 
 
-_NAMES = {np.dtype(name): name for name in core._SCALARS}
+_NAMES = {np.dtype(name): name for name in core._SCALARS if name != "bfloat16"}
 
 
 def dtype_name(dtype: np.dtype[Any]) -> str | None:
     """The name of a dtype that compiled code supports."""
-    return _NAMES.get(dtype)
+    return _NAMES.get(dtype) or ("bfloat16" if dtype.num > 255 and dtype.name == "bfloat16" else None)
+
+
+def dtype_kind(dtype: np.dtype[Any]) -> str:
+    """`dtype.kind`, but for bfloat16, which NumPy takes for opaque bytes."""
+    return "f" if dtype_name(dtype) == "bfloat16" else dtype.kind
+
+
+def float_info(dtype: np.dtype[Any]) -> np.finfo[Any]:
+    """`np.finfo`, for bfloat16 too. The package that defines that dtype knows its limits."""
+    info: np.finfo[Any] = (sys.modules[dtype.type.__module__] if dtype_kind(dtype) != dtype.kind else np).finfo(dtype)
+    return info
 
 
 def is_described(dtype: np.dtype[Any]) -> bool:
-    """Whether it is a structured, datetime64 or timedelta64 dtype that compiled code supports."""
-    return (dtype.kind in "mM" and dtype.isnative) or bool(dtype.names and dtype.itemsize and not dtype.hasobject)
+    """Whether it is a dtype of records, times or strings that compiled code supports."""
+    return bool(dtype.itemsize and not dtype.hasobject and (dtype.names or (dtype.kind in "mMUS" and dtype.isnative)))
 
 
 #: What a subclass may define for its own bookkeeping, without changing what an expression computes.
@@ -82,6 +97,11 @@ def is_plain(value: Any) -> bool:
 
 def promote(*operands: tuple[np.dtype[Any], bool]) -> np.dtype[Any]:
     """The common dtype by NumPy 2's rules, whichever NumPy is installed. Each operand says whether it is weak."""
+    if any(dtype.name == "bfloat16" for dtype, _ in operands):
+        # It promotes as float16 does, but the two together need float32.
+        others = promote(*((np.dtype("e"), False) if each[0].name == "bfloat16" else each for each in operands))
+        has_both = any(dtype == np.float16 for dtype, _ in operands)
+        return others if others != np.float16 else np.dtype("float32" if has_both else "bfloat16")
     if all(is_weak for _, is_weak in operands):
         common = np.result_type(*(dtype for dtype, _ in operands))
         are_ints = all(dtype.kind in "biu" for dtype, _ in operands)
@@ -102,7 +122,7 @@ def decode(code: TypeCode) -> core.Type:
                 _arrays[code] = core.Array(core._SCALARS[name], ndim, layout, not writable)
             return _arrays[code]
         case ("literal", name, weak, value):
-            return _LITERALS[name[0]](value, name, weak)
+            return _LITERALS["f" if "float" in name else name[0]](value, name, weak)
         case ("none",):
             return core.none
         case ("ellipsis",):
@@ -136,6 +156,12 @@ def decode(code: TypeCode) -> core.Type:
         case ("struct", members, cls):
             made: core.Type = cls._type(tuple(map(decode, members)))
             return made
+        case ("instance", members, *_):
+            return core._Instance(code, tuple(map(decode, members)))
+        case ("graph", members):
+            graph = core._Group("graph", tuple(map(decode, members)))
+            graph.name = graph._members[0].name
+            return graph
         case ("unicode",):
             return core.unicode_type
         case ("unbound",):

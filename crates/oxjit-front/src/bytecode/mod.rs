@@ -102,6 +102,8 @@ pub enum Instr {
     Is,
     In,
     GetItem,
+    /// Takes a subject, a class and the names of keyword patterns, for a pattern with this many positional ones.
+    MatchClass(usize),
     SetItem,
     DeleteItem,
     BuildTuple(usize),

@@ -18,6 +18,7 @@ impl Instr {
             }
             Import(_) | Infix { .. } | Is | In | GetItem | Matches | MergeKeywords => (2, 1),
             SetItem => (3, 0),
+            MatchClass(_) => (3, 1),
             CallWithTuple => (4, 1),
             BuildTuple(count) | BuildList(count) | BuildSet(count) | BuildSlice(count) | BuildString(count) => {
                 (count, 1)
@@ -59,6 +60,35 @@ impl Program {
     pub fn is_subscripted(&self, from: usize) -> bool {
         taker(&self.instrs, from)
             .is_some_and(|(at, above)| above == 1 && matches!(self.instrs[at].0, Instr::GetItem | Instr::SetItem))
+    }
+
+    /// Whether a variable is read only to follow `**` in calls.
+    pub fn is_only_passed_on(&self, variable: usize) -> bool {
+        self.instrs.windows(2).all(|pair| match pair[0].0 {
+            Instr::Load(read) if read == variable => pair[1].0 == Instr::MergeKeywords,
+            other => other != Instr::LoadCell(variable),
+        })
+    }
+
+    /// Whether, up to an instruction, a variable is only given the results of calls and operators, and only used for
+    /// its items and attributes.
+    pub fn is_unshared_until(&self, variable: usize, end: usize) -> bool {
+        (1..end).all(|at| match self.instrs[at].0 {
+            Instr::Store(to) if to == variable => {
+                matches!(self.instrs[at - 1].0, Instr::Call { .. } | Instr::Infix { .. })
+            }
+            Instr::Load(read) if read == variable => {
+                self.is_subscripted(at)
+                    || matches!(self.instrs[at + 1].0, Instr::LoadAttribute(_) | Instr::StoreAttribute(_))
+            }
+            other => other != Instr::LoadCell(variable),
+        })
+    }
+
+    /// Whether the list that an instruction extends becomes the arguments of a call.
+    pub fn extends_arguments(&self, at: usize) -> bool {
+        let taker = |from| taker(&self.instrs, from).map(|(at, above)| (at, self.instrs[at].0, above));
+        matches!(taker(at), Some((tuple, Instr::ListToTuple, _)) if matches!(taker(tuple), Some((_, Instr::CallWithTuple, 1))))
     }
 
     /// Whether an instruction reads a variable only to put it in the tuple that the function returns.

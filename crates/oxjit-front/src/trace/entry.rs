@@ -1,13 +1,13 @@
 //! The function that the host calls.
 
 use super::calls::specialise::{cannot_return, is_internal};
-use super::{Closure, Memory, State, Stop, Traced, Tracer, Unit};
+use super::{Closure, Held, Memory, State, Stop, Traced, Tracer, Unit};
 use crate::value::Val;
-use crate::{Function, Host, Result, Signature, Type};
+use crate::{Function, Host, Result, Signature, Type, instance};
 use oxjit_ir::numeric::Array;
 use oxjit_ir::{
-    ArrayTy, Builder, DType, Diagnostic, Func, Layout, Location, Mismatch, Module, Remark, RemarkKind, Schedule, Ty,
-    Value,
+    ArrayTy, Builder, DType, Diagnostic, Fault, Func, Layout, Location, Mismatch, Module, Remark, RemarkKind, Schedule,
+    Ty, Value,
 };
 use std::rc::Rc;
 
@@ -31,17 +31,19 @@ pub enum Entry {
 }
 
 impl Entry {
-    /// Whether `OXJIT_DEBUG=1` applies to it. Device code is not checked.
-    pub fn takes_debug_checks(self) -> bool {
+    /// Only such code shares objects with Python, and takes the checks of `OXJIT_DEBUG=1`.
+    pub fn is_on_host(self) -> bool {
         matches!(self, Entry::Call | Entry::Elementwise)
     }
 }
 
 pub struct Lowered {
     pub module: Module,
-    /// The signature's, with the item types of any empty lists filled in.
+    /// The signature's, with the item types of any empty lists filled in, and each instance in its class's form.
     pub params: Vec<Type>,
     pub result: Type,
+    pub layouts: Vec<instance::Layout>,
+    pub held: Vec<Held>,
     /// The addresses of the constant arrays that the code names.
     pub symbols: Vec<(String, usize)>,
     /// The bytes that each of those arrays covers, around its address.
@@ -75,6 +77,7 @@ fn trace(host: &mut dyn Host, function: &Function, signature: &Signature, mut me
             memory: &mut memory,
             module: Module::default(),
             symbols: Vec::new(),
+            held: Vec::new(),
             specialisations: Vec::new(),
             closures,
             departures: Vec::new(),
@@ -84,12 +87,11 @@ fn trace(host: &mut dyn Host, function: &Function, signature: &Signature, mut me
             state: State::default(),
         };
         tracer.module.funcs.push(Func::new(""));
-        // Each empty list among the arguments is an origin of its own.
-        let mut origins = 0..;
-        let mut numbered = |ty: &Type| ty.as_undecided().and_then(|_| origins.next()).map(Type::undecided);
-        let params = signature.params.iter().map(|ty| tracer.learnt(&ty.replaced(&mut numbered))).collect();
-        let signature = Signature { params, result: signature.result.clone() };
-        let result = match tracer.trace_entry(function, &signature, entry) {
+        let mut params = Vec::new();
+        let outcome = tracer.import_params(signature, &mut params).and_then(|()| {
+            tracer.trace_entry(function, &Signature { params: params.clone(), ..signature.clone() }, entry)
+        });
+        let result = match tracer.once_layouts_settle(outcome) {
             Ok(result) => result,
             Err(Stop::Diverges) => signature.result.clone().unwrap_or(Type::NONE),
             Err(Stop::Restart) => {
@@ -103,16 +105,42 @@ fn trace(host: &mut dyn Host, function: &Function, signature: &Signature, mut me
                 return Err(error);
             }
         };
-        let Tracer { mut module, symbols, b, .. } = tracer;
+        let layouts = tracer.layouts();
+        let Tracer { mut module, symbols, held, b, .. } = tracer;
         module.funcs[Module::ENTRY] = b.finish(if entry == Entry::Elementwise { Vec::new() } else { result.leaves() });
         module.sources = memory.sources;
-        return Ok(Lowered { module, params: signature.params, result, symbols, constants: memory.constants });
+        return Ok(Lowered { module, params, result, layouts, held, symbols, constants: memory.constants });
     }
     Err(Diagnostic::new("unstable-type", "the item types of this function's lists never settle")
         .help("give each list items of one type"))
 }
 
 impl Tracer<'_> {
+    fn import_params(&mut self, signature: &Signature, params: &mut Vec<Type>) -> Traced<()> {
+        for (position, given) in signature.params.iter().enumerate() {
+            params.push(self.imported(given, position)?);
+        }
+        let is_shared = |ty: &&Type| ty.contains(&|ty| matches!(ty.as_instance(), Some((_, instance::Form::Shared))));
+        let Some(shared) = params.iter().find(is_shared).filter(|_| !self.memory.entry.is_on_host()) else {
+            return Ok(());
+        };
+        let message = format!("code for a GPU cannot take {shared}, as it assigns fields or links instances together");
+        let help = "keep what changes in arrays, and store to their elements";
+        Err(Diagnostic::new("no-device-form", message).help(help).into())
+    }
+
+    /// What a trace gives, and any error in it, counts only if no layout changed under it.
+    fn once_layouts_settle(&mut self, outcome: Traced<Type>) -> Traced<Type> {
+        let is_stale = std::mem::take(&mut self.memory.classes.is_stale);
+        match (outcome, self.memory.classes.missing.take()) {
+            (Err(Stop::Error(error)), _) if error.fault == Fault::Fatal => Err(error.into()),
+            (Err(Stop::Restart), _) => Err(Stop::Restart),
+            _ if is_stale => Err(Stop::Restart),
+            (_, Some(missing)) => Err(missing.into()),
+            (outcome, None) => outcome,
+        }
+    }
+
     fn trace_entry(&mut self, function: &Function, signature: &Signature, entry: Entry) -> Traced<Type> {
         let closure = self.closure_of(function)?;
         if entry == Entry::Elementwise {
@@ -122,7 +150,10 @@ impl Tracer<'_> {
         let args: Vec<_> = signature.params.iter().map(&mut param).collect();
         let result = if entry == Entry::Call && closure.program.is_generator() {
             let closure = self.number_closure(closure.clone());
-            self.generator_entry(closure, &args)?
+            signature.params.iter().try_for_each(|param| self.share_with_python(param))?;
+            let step = self.generator_entry(closure, &args)?;
+            self.share_with_python(&step.ty())?;
+            step
         } else {
             self.call_specialisation(function.identity, &closure, &args, signature.result.clone())?
         };

@@ -5,10 +5,12 @@ mod calls;
 mod diagnostics;
 mod entry;
 mod flow;
+mod instances;
 mod step;
 mod values;
 
 pub use entry::{Entry, Lowered, lower, variable_types};
+pub use instances::Held;
 
 use crate::bytecode::{BlockId, Program};
 use crate::value::{Cell, Val};
@@ -106,6 +108,7 @@ struct Memory {
     /// By a question, a class and what is asked about: the body that the class has for it, or None.
     overrides: FxHashMap<(&'static str, Handle, Static), Val>,
     resumables: Vec<generator::Resumable>,
+    classes: instances::Classes,
     /// Where the exceptions of each site that is caught are raised.
     origins: FxHashMap<Arc<oxjit_ir::Site>, Vec<Span>>,
 }
@@ -134,6 +137,7 @@ struct Tracer<'a> {
     memory: &'a mut Memory,
     module: Module,
     symbols: Vec<(String, usize)>,
+    held: Vec<Held>,
     specialisations: Vec<specialise::Specialisation>,
     closures: Vec<Closure>,
     /// The state at each jump whose target's types are not settled yet. The jump holds its place here.

@@ -7,7 +7,7 @@ use super::{Stop, Traced, Tracer};
 use crate::Entry;
 use crate::bytecode::{Container, Instr, unsupported, unsupported_assignment};
 use crate::value::{Cell, Inner, Val};
-use crate::{ArrayType, Constant, Group, Static};
+use crate::{ArrayType, CallTarget, Constant, Group, Static};
 use oxjit_ir::numeric::{Array, Scalar};
 use oxjit_ir::{Compare, Diagnostic, Fault, Mismatch, OpKind, Site, Ty, Value, Values};
 use std::sync::Arc;
@@ -127,6 +127,11 @@ impl Tracer<'_> {
                 let [classes, exception] = self.pop_array();
                 Val::bool(self.matches(&exception, &classes)?)
             }
+            Instr::MatchClass(count) => {
+                let [subject, class, names] = self.pop_array();
+                let count = self.int(count as i64);
+                self.call_target(&CallTarget::Method("__match__".into()), &[subject, class, count, names], &[])?
+            }
             Instr::Enter { fillers, start } => {
                 let manager = self.pop();
                 let has_run = self.enter(&manager, fillers, start)?;
@@ -142,7 +147,7 @@ impl Tracer<'_> {
             }
             Instr::Is => {
                 let [a, b] = self.pop_array();
-                Val::bool(self.is_same(&a, &b))
+                Val::bool(self.is_same(&a, &b)?)
             }
             Instr::In => {
                 let [item, container] = self.pop_array();
@@ -194,10 +199,7 @@ impl Tracer<'_> {
                 let filler = Val::inner(Inner::Null, []);
                 let named = if named == filler { Vec::new() } else { self.keyword_arguments(&named)? };
                 let callee = if first == filler { second } else { first };
-                self.split(&[args], &mut |tracer, args| {
-                    let args = tracer.as_tuple(&args[0])?;
-                    tracer.call(&callee, args.items().map_or(&[], |items| items), &named)
-                })?
+                self.split(&[callee, args], &mut |tracer, vals| tracer.call_spreading(&vals[0], &vals[1], &named))?
             }
             Instr::MakeFunction { defaults, keyword_defaults, annotations, cells } => {
                 let body = self.pop();
@@ -233,7 +235,10 @@ impl Tracer<'_> {
             Instr::Delete(variable) => self.set_variable(variable, Val::Unbound)?,
             Instr::StoreAttribute(name) => {
                 let [val, owner] = self.pop_array();
-                self.set_attribute(&owner, &self.program().code.names[name], val)?;
+                match (&owner, &self.program().code.names[name]) {
+                    (Val::Array(_), name) if &**name == "shape" => self.set_shape(&owner, val)?,
+                    (_, name) => self.set_attribute(&owner, name, val)?,
+                }
             }
             Instr::SetItem => {
                 let [val, container, index] = self.pop_array();
@@ -249,8 +254,14 @@ impl Tracer<'_> {
                 self.state.stack[at] = self.add_to(kind, self.state.stack[at].clone(), &item)?;
             }
             Instr::Extend(kind, down) => {
-                let items = self.pop();
+                let mut items = self.pop();
                 let at = depth - 1 - down;
+                if kind == Container::List
+                    && !matches!(items, Val::Union(..))
+                    && self.program().extends_arguments(self.frame().instr)
+                {
+                    items = Val::tuple(self.spread_items(&items)?);
+                }
                 self.state.stack[at] = self.extend_display(kind, self.state.stack[at].clone(), items)?;
             }
             Instr::Unpack { count, rest } => {
@@ -314,16 +325,18 @@ impl Tracer<'_> {
 
     fn global(&mut self, name: &str) -> Traced {
         let constant = self.host.global(self.frame().closure.scope, name)?;
-        Ok(self.constant(&constant))
+        self.variable(&constant)
     }
 
     pub(super) fn load(&mut self, variable: usize) -> Traced {
         let val = match self.frame().cells[variable] {
             None => self.state.locals[variable].clone(),
             Some(Cell::Traced(cell)) => self.state.cells.get(cell).cloned().unwrap_or(Val::Unbound),
-            Some(Cell::Captured) => return Err(Diagnostic::internal("a call has no cell for a capture").into()),
+            Some(Cell::Captured | Cell::Itself) => {
+                return Err(Diagnostic::internal("a call has no cell for a capture").into());
+            }
             Some(Cell::Host(scope, index)) => {
-                self.host.captured(scope, index)?.map_or(Val::Unbound, |c| self.constant(&c))
+                self.host.captured(scope, index)?.map_or(Ok(Val::Unbound), |captured| self.variable(&captured))?
             }
         };
         let unbound = |tracer: &Self| {
@@ -409,6 +422,12 @@ impl Tracer<'_> {
             }
             Constant::Group(group, members) => {
                 Val::Group(group.clone(), members.iter().map(|c| self.constant(c)).collect())
+            }
+            Constant::Held { object, .. } => Val::Static(Static::Object(*object)),
+            Constant::Identity(_) if !self.memory.entry.is_on_host() => self.int(0),
+            Constant::Identity(address) => {
+                let address = self.symbol(*address, Ty::PTR);
+                Val::int(self.b.cast(oxjit_ir::Cast::Bits, address, oxjit_ir::Lane::I64))
             }
             Constant::Register(register) => Val::int(self.b.register(*register)),
             Constant::Array { ty, owner, data, shape, strides } => {

@@ -35,6 +35,8 @@ impl Builder {
                 kind => Scalar::new(dtype, self.integer_arithmetic(op, x.re, y.re, kind == Kind::Signed)?),
             }
         };
+        let is_exact = matches!(op, Operator::Min | Operator::Max | Operator::Minimum | Operator::Maximum);
+        let result = if is_exact { result } else { self.rounded(result) };
         Some(result.weak_if(a.weak && b.weak && rules != Rules::Element))
     }
 

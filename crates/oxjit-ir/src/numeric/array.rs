@@ -96,14 +96,16 @@ impl Builder {
 
     /// Ends a loop opened over `shape` as the array whose element there is `element`.
     pub fn collect(&mut self, label: RegionId, shape: &[Value], element: Scalar, threads: bool) -> Array {
-        self.jump(label, &element.parts());
+        let parts = self.stored_parts(element);
+        self.jump(label, &parts);
         let ty = ArrayTy { element: element.dtype.element(), ndim: shape.len() as u8, layout: Layout::C };
         let value = self.close_map(threads, shape, ty);
         self.typed_array(value, element.dtype)
     }
 
     pub fn element(&mut self, array: Array, index: &[Value]) -> Scalar {
-        Scalar::from_parts(array.dtype, &self.load(array.value, index))
+        let parts = self.load(array.value, index);
+        self.loaded(array.dtype, &parts)
     }
 
     pub fn operand_at(&mut self, operand: Operand, index: &[Value]) -> Scalar {
@@ -114,7 +116,8 @@ impl Builder {
     }
 
     pub fn set_element(&mut self, array: Array, index: &[Value], element: Scalar) {
-        let parts = self.convert(element, array.dtype).parts();
+        let element = self.convert(element, array.dtype);
+        let parts = self.stored_parts(element);
         self.store(array.value, index, &parts);
     }
 
@@ -132,7 +135,8 @@ impl Builder {
         let shape = self.shape(array.value);
         let (label, index, _) = self.open_loop(&shape, &[]);
         let element = self.operand_at(source, &index);
-        let parts = self.convert(element, array.dtype).parts();
+        let element = self.convert(element, array.dtype);
+        let parts = self.stored_parts(element);
         self.jump(label, &parts);
         self.close_fill(threads, array.value, &shape);
     }

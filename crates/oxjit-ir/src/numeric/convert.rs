@@ -9,6 +9,10 @@ impl Builder {
         if dtype == DType::Bool {
             return Scalar::new(dtype, self.truth(x));
         }
+        if dtype.is_half() && x.dtype != dtype {
+            let wide = self.convert(x, if x.dtype.lane() == Lane::F32 { DType::Float32 } else { DType::Float64 });
+            return Scalar::new(dtype, self.round_to_half(wide.re, dtype));
+        }
         let re = self.convert_real(x.re, x.dtype.real(), dtype.real());
         let im = (dtype.kind() == Kind::Complex).then(|| match x.im {
             Some(im) => self.cast(Cast::FloatResize, im, dtype.lane()),

@@ -4,6 +4,7 @@ mod arithmetic;
 mod array;
 mod compare;
 mod convert;
+mod half;
 mod power;
 
 pub use array::{Array, Operand, Subscript};

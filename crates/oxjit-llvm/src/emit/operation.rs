@@ -39,6 +39,7 @@ impl Writer<'_> {
                 return self.call_c(op, &name, Effect::Pure);
             }
             Call(callee) => return self.call_function(op, &symbol(callee)),
+            Extern(_) if op.calls(&oxjit_ir::routines::IDENTITY) => return self.identity(op),
             Extern(ref callee) => match callee.symbol() {
                 Some(name) => return self.call_c(op, name, callee.effect()),
                 None => return self.call_address(op),

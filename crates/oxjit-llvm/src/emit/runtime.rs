@@ -95,6 +95,26 @@ impl Writer<'_> {
         }
     }
 
+    /// Counts through a block of identities in a register, since a call would cost more than making the instance.
+    pub(super) fn identity(&mut self, op: &Op) {
+        if !self.frame.contains("%identity =") {
+            self.frame += "  %identity = alloca i64\n  store i64 0, ptr %identity\n";
+        }
+        let next = self.temporary(format_args!("load i64, ptr %identity"));
+        let place = self.temporary(format_args!("and i64 {next}, {}", oxjit_ir::abi::IDENTITY_BLOCK - 1));
+        let has_more = self.temporary(format_args!("icmp ne i64 {place}, 0"));
+        let [before, refill, after] = [self.block.clone(), self.fresh(), self.fresh()];
+        self.line(format_args!("br i1 {has_more}, label {after}, label {refill}{LIKELY}"));
+        self.start_block(refill.clone());
+        let call = self.external("oxjit_identities", "i64", &[], "");
+        let first = self.temporary(format_args!("{call}"));
+        self.line(format_args!("br label {after}"));
+        self.start_block(after);
+        self.line(format_args!("%{} = phi i64 [{next}, {before}], [{first}, {refill}]", op.result()));
+        let following = self.temporary(format_args!("add i64 %{}, 2", op.result()));
+        self.line(format_args!("store i64 {following}, ptr %identity"));
+    }
+
     /// Raises rather than overflow the stack.
     pub(super) fn check_stack(&mut self) {
         self.frame += "  %here = alloca i8\n";

@@ -18,11 +18,13 @@ struct Exported {
     param_words: usize,
     /// What an exception is reported as coming from.
     owner: Py<PyAny>,
+    /// The bits of the result when there is an exception.
+    on_error: u64,
 }
 
 fn c_scalar(ty: &Type) -> PyResult<Option<DType>> {
     match ty {
-        Type::Scalar { dtype, .. } if dtype.kind() != Kind::Complex => Ok(Some(*dtype)),
+        Type::Scalar { dtype, .. } if dtype.kind() != Kind::Complex && !dtype.is_half() => Ok(Some(*dtype)),
         // A pointer is an address and a type.
         Type::Group(_, fields) if let [address, Type::Static(_)] = &fields[..] => c_scalar(address),
         _ if *ty == Type::NONE => Ok(None),
@@ -32,8 +34,9 @@ fn c_scalar(ty: &Type) -> PyResult<Option<DType>> {
 
 /// The address of a C function that runs this code.
 #[pyfunction]
-pub fn c_address(py: Python<'_>, compiled: Py<Compiled>, owner: Py<PyAny>) -> PyResult<usize> {
-    compiled.get().ensure_is_for_host()?;
+#[pyo3(signature = (compiled, owner, on_error=0))]
+pub fn c_address(py: Python<'_>, compiled: Py<Compiled>, owner: Py<PyAny>, on_error: u64) -> PyResult<usize> {
+    compiled.get().ensure_is_self_contained(py)?;
     // A tuple is the function's `*args`.
     let params = compiled.get().params.iter().flat_map(|ty| match ty {
         Type::Group(Group::Tuple, members) => &members[..],
@@ -41,7 +44,7 @@ pub fn c_address(py: Python<'_>, compiled: Py<Compiled>, owner: Py<PyAny>) -> Py
     });
     let params = params.filter_map(|ty| c_scalar(ty).transpose()).collect::<PyResult<Vec<_>>>()?;
     let result = c_scalar(&compiled.get().result)?;
-    let exported: &Exported = Box::leak(Box::new(Exported { compiled, param_words: params.len(), owner }));
+    let exported: &Exported = Box::leak(Box::new(Exported { compiled, param_words: params.len(), owner, on_error }));
     let entry = errors::without_panic(|| CEntry::new(&params, result, run, exported));
     Ok(Box::leak(Box::new(entry.map_err(|error| errors::compile_error(py, &error))?)).address())
 }
@@ -58,6 +61,8 @@ unsafe extern "C" fn run(exported: &Exported, words: *const u64, result: *mut u6
         compiled.program.run(std::slice::from_raw_parts(words, exported.param_words), &mut *result.cast::<[u64; 1]>())
     };
     if let Err(failure) = outcome {
+        // SAFETY: as above.
+        unsafe { result.write(exported.on_error) };
         with_gil(|py| {
             compiled.exception(py, &failure).write_unraisable(py, Some(exported.owner.bind(py)));
         });
@@ -67,7 +72,7 @@ unsafe extern "C" fn run(exported: &Exported, words: *const u64, result: *mut u6
 /// What `call_python(call_compiled, ...)` takes to run this code, for as long as that is kept alive.
 #[pyfunction]
 pub fn compiled_address(compiled: &Bound<'_, Compiled>) -> PyResult<usize> {
-    compiled.get().ensure_is_for_host()?;
+    compiled.get().ensure_is_self_contained(compiled.py())?;
     Ok(std::ptr::from_ref(compiled.get()).expose_provenance())
 }
 

@@ -6,7 +6,9 @@ use crate::errors;
 use crate::hooks::Hook;
 use crate::host::code_objects;
 use crate::host::front_end::PythonHost;
+use crate::marshal::globals::Globals;
 use crate::marshal::layout::unboxable;
+use crate::marshal::objects::Objects;
 use oxjit_compile::{CacheSettings, ConstantData, Program, StartUp};
 use oxjit_front::{Entry, Function, Group, Host, Lowered, Signature, Type};
 use oxjit_ir::{Diagnostic, Location, Module};
@@ -23,6 +25,15 @@ const NOT_ABOUT_TYPES: [&str; 7] = [
     "unsupported-global",
     "unsupported-syntax",
 ];
+
+/// A note that starts so is the help for an error about dimensions, as it knows why an argument has too few.
+const ADVICE: &str = "help: ";
+
+fn is_about_dimensions(error: &Diagnostic) -> bool {
+    let blames_argument = error.blamed_arguments.as_ref().is_some_and(|blamed| !blamed.is_empty());
+    let codes = ["index-out-of-range", "too-many-indices", "unpack-count", "not-iterable", "axis-out-of-range"];
+    blames_argument && (codes.contains(&error.code) || error.message.ends_with("cannot be indexed"))
+}
 
 /// What Python asks to have compiled. `notes` say where the types came from, and are added to an error about types.
 pub struct Request<'a, 'py> {
@@ -65,34 +76,45 @@ pub fn translate<'py, T: Send>(
     let is_generator = code_objects::is_generator(&request.callee.get_item(1)?)?;
     let outcome = errors::without_panic(|| {
         check_params(&signature)?;
-        let Lowered { mut module, params, result, mut symbols, constants } =
+        let Lowered { mut module, params, result, layouts, held, mut symbols, constants } =
             oxjit_front::lower(&mut host, function.clone(), &signature, entry)?;
-        check_result(&result)?;
+        host.objects.set_layouts(layouts);
+        let exposed = params.iter().chain(held.iter().map(|held| &held.ty));
+        exposed.chain([&result]).try_for_each(|ty| check_result(&host.objects, ty))?;
+        let globals =
+            Globals::new(py, &mut host.objects, held, &mut symbols).map_err(|error| errors::diagnostic(py, error))?;
+        if host.objects.changes_globals && (entry != Entry::Call || is_generator) {
+            return Err(changes_global());
+        }
         let gives_references = result.reference_mask() != Some(0);
-        let runs_on_host = matches!(entry, Entry::Call | Entry::Elementwise);
-        if runs_on_host && (gives_references || is_generator || may_keep(&host.objects, &params, &result)) {
+        if entry.is_on_host() && (gives_references || is_generator || may_keep(&host.objects, &params, &result)) {
             host.objects.count_owners(py, &mut symbols).map_err(|error| errors::diagnostic(py, error))?;
         }
-        if host.is_debugging() && entry.takes_debug_checks() {
+        if host.is_debugging() && entry.is_on_host() {
             oxjit_compile::check_unwritten(&mut module);
         }
         let constants = ConstantData { symbols: &symbols, arrays: &constants };
         let lowering = start.elapsed();
-        Ok((py.detach(|| back_end(module, &result, constants))?, params, result, lowering))
+        Ok((py.detach(|| back_end(module, &result, constants))?, params, result, globals, lowering))
     });
     if let Some(interruption) = host.interruption {
         return Err(interruption);
     }
-    let (output, params, result, lowering) = outcome.map_err(|mut diagnostic| {
+    let (output, params, result, globals, lowering) = outcome.map_err(|mut diagnostic| {
         if diagnostic.trace.is_empty() {
             diagnostic.trace.push(definition(&function));
         }
         if !NOT_ABOUT_TYPES.contains(&diagnostic.code) {
-            diagnostic.notes.extend(request.notes);
+            let (advice, notes): (Vec<_>, _) = request.notes.into_iter().partition(|note| note.starts_with(ADVICE));
+            diagnostic.notes.extend::<Vec<_>>(notes);
+            if let Some(advice) = advice.first().filter(|_| is_about_dimensions(&diagnostic)) {
+                diagnostic.help = Some(advice[ADVICE.len()..].to_owned());
+            }
         }
         errors::compile_error(py, &diagnostic)
     })?;
-    let traced = Traced { objects: host.objects, params, result, is_generator, lowering };
+    let traced =
+        Traced { objects: host.objects, given: signature.params, globals, params, result, is_generator, lowering };
     Ok(Translated { output, traced, reads: host.reads })
 }
 
@@ -141,10 +163,18 @@ impl Destination {
     fn check_result(&self, result: &Type) -> Result<(), Box<Diagnostic>> {
         if *result != Type::NONE && !self.may_return {
             let message = format!("a kernel cannot return a value, but this one returns {result}");
-            let help = "store the result in an array that is passed in; for a helper, use `@cuda.jit(device=True)`";
+            let help = if result.contains(&|ty| matches!(ty, Type::Array(_))) {
+                "a function of whole arrays runs on the GPU as it is under `@njit(target=\"cuda\")`; call it without `[...]`"
+            } else {
+                "store the result in an array that is passed in; for a helper, use `@cuda.jit(device=True)`, and for \
+                 a function of whole arrays, `@njit(target=\"cuda\")`"
+            };
             return Err(Diagnostic::new("kernel-result", message).help(help));
         }
-        let needs_host_memory = |ty: &Type| matches!(ty, Type::Group(Group::Text | Group::Struct(..), _));
+        let needs_host_memory = |ty: &Type| {
+            matches!(ty, Type::Group(Group::Text | Group::Struct(..), _))
+                && !matches!(ty.as_instance(), Some((_, oxjit_front::instance::Form::Value)))
+        };
         if matches!(self.entry, Entry::Offload { .. }) && result.contains(&needs_host_memory) {
             let message = format!("a function with `target=\"cuda\"` cannot return {result}");
             let help = "return numbers, arrays, or a tuple or a list of them";
@@ -184,8 +214,18 @@ fn check_params(signature: &Signature) -> Result<(), Box<Diagnostic>> {
     Err(Diagnostic::new("unsupported-argument", message).help("pass an array or a tuple"))
 }
 
-fn check_result(result: &Type) -> Result<(), Box<Diagnostic>> {
-    let Some(ty) = unboxable(result) else { return Ok(()) };
+pub fn changes_global() -> Box<Diagnostic> {
+    let message =
+        "this code may change a global container or instance, which only a plain function called from Python can";
+    Diagnostic::new("unsupported-global", message)
+        .help("use a global array or a typed container, or pass it as an argument")
+}
+
+fn check_result(objects: &Objects, result: &Type) -> Result<(), Box<Diagnostic>> {
+    let reached =
+        objects.layouts.iter().filter(|layout| objects.reaches(result, |ty| *ty == layout.class.shared_type()));
+    let fields = reached.flat_map(|layout| &layout.fields).map(|field| &field.1);
+    let Some(ty) = [result].into_iter().chain(fields).find_map(unboxable) else { return Ok(()) };
     let message = format!("returning {ty} from compiled code to Python is not supported");
     Err(Diagnostic::new("unsupported-result", message).help("return numbers, arrays, or a tuple of them"))
 }

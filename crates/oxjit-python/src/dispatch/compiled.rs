@@ -3,6 +3,7 @@
 use crate::errors::{self, Place, places};
 use crate::hooks::Hook;
 use crate::host::callback::Callback;
+use crate::marshal::globals::Globals;
 use crate::marshal::layout::{find_owners, width};
 use crate::marshal::numbers::scalar;
 use crate::marshal::objects::Objects;
@@ -21,6 +22,9 @@ use std::time::Duration;
 /// What the front end found, apart from the IR.
 pub struct Traced {
     pub objects: Objects,
+    pub globals: Globals,
+    /// The types of the arguments that it was compiled for.
+    pub given: Vec<Type>,
     pub params: Vec<Type>,
     pub result: Type,
     pub is_generator: bool,
@@ -32,6 +36,8 @@ pub struct Traced {
 pub struct Compiled {
     pub program: Program,
     pub objects: Objects,
+    pub globals: Globals,
+    given: Vec<Type>,
     pub params: Vec<Type>,
     pub result: Type,
     pub result_words: usize,
@@ -67,7 +73,10 @@ pub fn remarks(mut located: Vec<(&Remark, Vec<Location>)>, only_warnings: bool) 
 }
 
 impl Compiled {
-    pub fn new(program: Program, Traced { objects, params, result, is_generator, lowering }: Traced) -> Compiled {
+    pub fn new(
+        program: Program,
+        Traced { objects, globals, given, params, result, is_generator, lowering }: Traced,
+    ) -> Compiled {
         let mut owners = Vec::new();
         match program.destination() {
             Destination::Host => {}
@@ -82,6 +91,8 @@ impl Compiled {
             calls: AtomicUsize::new(0),
             program,
             objects,
+            globals,
+            given,
             params,
             result,
             is_generator,
@@ -98,6 +109,16 @@ impl Compiled {
 
     pub fn ensure_is_for_host(&self) -> PyResult<()> {
         if self.program.destination() == Destination::Host { Ok(()) } else { Err(self.miscalled()) }
+    }
+
+    /// For code that is called by its address, where nothing could copy a store back to Python.
+    pub fn ensure_is_self_contained(&self, py: Python<'_>) -> PyResult<()> {
+        self.ensure_is_for_host()?;
+        if self.objects.changes_globals {
+            Err(errors::compile_error(py, &super::compile::changes_global()))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn exception(&self, py: Python<'_>, failure: &Failure) -> PyErr {
@@ -124,8 +145,10 @@ impl Compiled {
         if calls_python {
             self.calls.fetch_add(1, Ordering::Relaxed);
         }
-        let outcome = if nogil {
-            py.detach(run)
+        // What outlasts a call is changed only with the GIL.
+        let outlasts = self.is_generator || !self.globals.is_empty();
+        let outcome = if nogil && !self.objects.changes_globals && !(outlasts && self.objects.has_cycles) {
+            py.detach(|| oxjit_runtime::with_own_cycles(run))
         } else if self.unlocks_loops() {
             oxjit_runtime::with_jobs_unlocked(run)
         } else {
@@ -192,7 +215,15 @@ impl Compiled {
 impl Compiled {
     /// The codes of the parameters and of the result.
     fn signature<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyTuple>, Bound<'py, PyAny>)> {
-        Ok((self.objects.encode_all(py, &self.params)?, self.objects.encode(py, &self.result)?))
+        let params =
+            self.given.iter().zip(&self.params).map(|(given, own)| if given.has_instance() { given } else { own });
+        Ok((self.objects.encode_all(py, &params.cloned().collect::<Vec<_>>())?, self.objects.encode(py, &self.result)?))
+    }
+
+    /// Whether it reads a container or an instance that is a global.
+    #[getter]
+    fn holds_globals(&self) -> bool {
+        !self.globals.is_empty()
     }
 
     fn ir(&self) -> String {
@@ -239,6 +270,7 @@ impl Compiled {
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.globals.traverse(&visit)?;
         self.objects.traverse(&visit)
     }
 }

@@ -8,6 +8,7 @@ use crate::errors;
 use crate::hooks::Hook;
 use crate::kept::intern;
 use crate::marshal::flatten::Flattened;
+use crate::marshal::instances::Instance;
 use crate::marshal::objects::text;
 use crate::marshal::value::Fields;
 use pyo3::exceptions::PyRuntimeError;
@@ -34,7 +35,9 @@ struct State {
     /// One of the entries. Most functions are called with the same types again and again.
     latest: Option<Rc<Entry>>,
     watches: Vec<Watch>,
-    /// The strings among the arguments of each call that was compiled with them as constants.
+    /// The versions that have copies of global containers or instances.
+    holders: Vec<Py<Compiled>>,
+    /// The strings and the dicts' keys among the arguments of each call that was compiled with them as constants.
     constant_strings: Vec<Vec<Arc<str>>>,
     /// Whether the function has failed to compile without them.
     needs_constant_strings: bool,
@@ -43,7 +46,7 @@ struct State {
 /// A string that picks an option has a few values, and compiles best as a constant. One with more is data.
 const MAX_CONSTANT_STRINGS: usize = 8;
 
-/// The base of the package's dispatchers, whose `_missed`, `_rebound` and `_truncated` it calls.
+/// The base of the package's dispatchers, whose `_missed`, `_rebound`, `_outdated` and `_truncated` it calls.
 #[pyclass(frozen, subclass, module = "oxjit._native")]
 #[derive(Default)]
 pub struct Dispatcher {
@@ -121,6 +124,18 @@ impl Dispatcher {
         Ok(entry)
     }
 
+    #[inline(never)]
+    fn refresh_globals(slf: &Bound<'_, Self>) -> PyResult<()> {
+        let py = slf.py();
+        let holders: Vec<_> = slf.get().state.borrow().holders.iter().map(|holder| holder.clone_ref(py)).collect();
+        for compiled in holders.iter().map(Py::get) {
+            if !compiled.globals.refresh(py, &compiled.objects)? {
+                return slf.call_method0(intern!(py, "_outdated")).map(drop);
+            }
+        }
+        Ok(())
+    }
+
     #[cold]
     pub fn blame(slf: &Bound<'_, Self>, index: usize, error: PyErr) -> PyErr {
         let (py, Ok(parameters)) = (slf.py(), slf.get().parameters()) else { return error };
@@ -134,7 +149,11 @@ impl Dispatcher {
         args: &[Bound<'py, PyAny>],
     ) -> PyResult<Option<(Rc<Entry>, Flattened<'py>)>> {
         let is_string = |arg: &&Bound<PyAny>| arg.is_instance_of::<PyString>();
-        let strings = args.iter().filter(is_string).map(text).collect::<PyResult<Vec<_>>>()?;
+        let mut strings = args.iter().filter(is_string).map(text).collect::<PyResult<Vec<_>>>()?;
+        let as_settings = |arg: &Bound<'py, PyAny>| Instance::of_settings(arg.cast_exact().ok()?, true);
+        for settings in args.iter().filter_map(as_settings) {
+            strings.extend(settings.fields()?.iter().map(|field| text(&field.0)).collect::<PyResult<Vec<_>>>()?);
+        }
         {
             let state = &mut *slf.get().state.borrow_mut();
             if strings.is_empty() || state.needs_constant_strings || state.constant_strings.contains(&strings) {
@@ -145,9 +164,19 @@ impl Dispatcher {
             }
         }
         let as_data = |arg: &Bound<'py, PyAny>| {
-            if is_string(&arg) { Fields::of_text(arg).map(Bound::into_any) } else { Ok(arg.clone()) }
+            if is_string(&arg) {
+                Fields::of_text(arg).map(Bound::into_any)
+            } else if as_settings(arg).is_some() && Instance::of_settings(arg.cast()?, false).is_none() {
+                Hook::Simplify.call(slf.py(), (arg,))
+            } else {
+                Ok(arg.clone())
+            }
         };
-        let args = args.iter().map(as_data).collect::<PyResult<Vec<_>>>()?;
+        let given = args;
+        let args = given.iter().map(as_data).collect::<PyResult<Vec<_>>>()?;
+        if args.iter().zip(given).all(|(new, old)| new.is(old)) {
+            return Ok(None);
+        }
         let mut flattened = Flattened::default();
         match Self::find(slf, &args, &mut flattened) {
             Err(error) if errors::is_typing_error(slf.py(), &error) => {
@@ -178,15 +207,16 @@ impl Dispatcher {
         };
         entry.convert(&mut flattened, slf.as_any())?;
         // SAFETY: the entry is the host's for these arguments' types, and they outlive the call.
-        unsafe { entry.call(slf.py(), &mut flattened) }
+        unsafe { entry.call(slf.py(), args, &mut flattened) }
     }
 
-    /// Code that calls `literally` may compile once some arguments are constants.
+    /// Code that calls `literally` may compile once some arguments are constants, and a signature may convert others.
     #[cold]
     fn refused<'py>(slf: &Bound<'py, Self>, args: &[Bound<'py, PyAny>], error: PyErr) -> PyResult<Bound<'py, PyAny>> {
         let py = slf.py();
         if !errors::has_fault(py, &error, oxjit_ir::Fault::NeedsLiteral) {
-            return Err(error);
+            let converted = slf.call_method1(intern!(py, "_as_declared"), (PyTuple::new(py, args)?,))?;
+            return if converted.is_none() { Err(error) } else { Self::run(slf, &converted.extract::<Vec<_>>()?) };
         }
         let call = (slf, PyTuple::new(py, args)?, error.into_value(py));
         Hook::CallWithConstants.call(py, call)
@@ -245,11 +275,18 @@ impl Dispatcher {
 
     #[inline(always)]
     pub fn _check_watches(slf: &Bound<'_, Self>) -> PyResult<()> {
-        let unchanged = {
-            let watches = &slf.get().state.borrow().watches;
-            watches.is_empty() || watches.iter().all(|watch| watch.holds(slf.py()))
+        let (unchanged, has_holders) = {
+            let State { watches, holders, .. } = &*slf.get().state.borrow();
+            (watches.is_empty() || watches.iter().all(|watch| watch.holds(slf.py())), !holders.is_empty())
         };
-        if unchanged { Ok(()) } else { slf.call_method0(intern!(slf.py(), "_rebound")).map(drop) }
+        if !unchanged {
+            slf.call_method0(intern!(slf.py(), "_rebound"))?;
+        }
+        if has_holders { Self::refresh_globals(slf) } else { Ok(()) }
+    }
+
+    fn _hold(&self, compiled: Py<Compiled>) {
+        self.state.borrow_mut().holders.push(compiled);
     }
 
     /// Starts afresh with this function.
@@ -276,6 +313,7 @@ impl Dispatcher {
         let Ok(state) = self.state.try_borrow() else { return Ok(()) };
         state.parameters.iter().try_for_each(|parameters| parameters.traverse(&visit))?;
         state.entries.values().try_for_each(|entry| entry.traverse(&visit))?;
+        state.holders.iter().try_for_each(|holder| visit.call(holder))?;
         state.watches.iter().try_for_each(|watch| visit.call(&watch.holder).and_then(|()| visit.call(&watch.value)))
     }
 

@@ -2,11 +2,12 @@
 
 use super::compiled::{Compiled, may_keep};
 use super::generator::Generator;
-use crate::marshal::conversion::Conversion;
+use crate::marshal::conversion::{Conversion, is_reshaped};
 use crate::marshal::flatten::Flattened;
 use crate::marshal::layout::width;
 use crate::marshal::lending::Loan;
 use crate::marshal::objects::Objects;
+use crate::marshal::words::Words;
 use oxjit_front::Type;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -16,6 +17,8 @@ pub struct Entry {
     pub key: Box<[u64]>,
     pub compiled: Py<Compiled>,
     conversion: Option<Conversion>,
+    /// For each parameter, whether a loan makes its words.
+    reshaped: Vec<bool>,
     nogil: bool,
     lending: Lending,
     /// The objects whose addresses are in the key, so that no other can take their place.
@@ -38,7 +41,8 @@ impl Lending {
             return Lending::Arrays;
         }
         let has_list = compiled.params.iter().any(|ty| ty.contains(&is_list));
-        if has_list || compiled.unlocks_loops() { Lending::Lists } else { Lending::Nothing }
+        let is_simple = compiled.globals.is_empty() && !compiled.objects.has_cycles && !compiled.unlocks_loops();
+        if has_list || !is_simple { Lending::Lists } else { Lending::Nothing }
     }
 }
 
@@ -56,7 +60,9 @@ impl Entry {
         let (compiled, nogil) = choose(objects.encode_all(py, &actual)?)?;
         let conversion = Conversion::between(&actual, &compiled.get().params);
         let lending = Lending::for_calls_of(compiled.get());
-        Ok(Entry { key: key.into(), compiled, conversion, nogil, lending, objects })
+        let reshaped =
+            actual.iter().zip(&compiled.get().params).map(|(actual, own)| is_reshaped(actual, own)).collect();
+        Ok(Entry { key: key.into(), compiled, conversion, reshaped, nogil, lending, objects })
     }
 
     /// Makes the arguments' words those of the code's parameters.
@@ -71,10 +77,18 @@ impl Entry {
     /// # Safety
     /// The code must be for the host, and the arguments those of this entry, converted.
     #[inline(always)]
-    pub unsafe fn call<'py>(&self, py: Python<'py>, flattened: &mut Flattened<'py>) -> PyResult<Bound<'py, PyAny>> {
+    pub unsafe fn call<'py>(
+        &self,
+        py: Python<'py>,
+        args: &[Bound<'py, PyAny>],
+        flattened: &mut Flattened<'py>,
+    ) -> PyResult<Bound<'py, PyAny>> {
         if self.lending != Lending::Nothing {
             // SAFETY: the caller vouches for the arguments.
-            let outcome = unsafe { self.call_lending(py, flattened) };
+            let outcome = unsafe { self.call_lending(py, args, flattened) };
+            if self.compiled.get().objects.has_cycles {
+                oxjit_runtime::collect_cycles();
+            }
             // Attaching has PyO3 drop the Python objects that native ones let go of. Any sooner, their finalisers
             // could run while a list is half changed.
             Python::attach(|_| ());
@@ -87,20 +101,39 @@ impl Entry {
     /// # Safety
     /// As for [`Entry::call`].
     #[inline(never)]
-    unsafe fn call_lending<'py>(&self, py: Python<'py>, flattened: &mut Flattened<'py>) -> PyResult<Bound<'py, PyAny>> {
+    unsafe fn call_lending<'py>(
+        &self,
+        py: Python<'py>,
+        args: &[Bound<'py, PyAny>],
+        flattened: &mut Flattened<'py>,
+    ) -> PyResult<Bound<'py, PyAny>> {
         let compiled = self.compiled.get();
         let mut loan = Loan::new(py, &compiled.objects);
         let mut start = 0;
         let counted = self.lending == Lending::Arrays;
-        for param in &compiled.params {
-            // SAFETY: these are the parameter's words.
-            unsafe { loan.adopt(param, &mut flattened.words[start..], counted, &flattened.mirrored) }?;
-            start += width(param);
+        if !compiled.globals.is_empty() {
+            loan.globals = Some(compiled.globals.mirrors());
+            compiled.globals.note_call(&compiled.objects);
+        }
+        for ((param, arg), &is_reshaped) in compiled.params.iter().zip(args).zip(&self.reshaped) {
+            let words = &mut flattened.words[start..][..width(param)];
+            if is_reshaped {
+                let mut own = Words::default();
+                loan.write(param, arg, &mut own)?;
+                words.copy_from_slice(&own);
+            } else {
+                // SAFETY: these are the parameter's words.
+                unsafe { loan.adopt(param, words, counted, &flattened.mirrored) }?;
+            }
+            start += words.len();
         }
         // SAFETY: the entry is the one for these arguments' types, and they and the loan outlive the call.
         unsafe {
             if compiled.is_generator {
-                let mirrors = std::mem::take(&mut loan.mirrors);
+                let mut mirrors = std::mem::take(&mut loan.mirrors);
+                if compiled.params.iter().any(Type::has_instance) {
+                    mirrors.values.extend(args.iter().chain(&flattened.kept).map(|kept| kept.clone().unbind()));
+                }
                 return Generator::start(self.compiled.bind(py), &flattened.words, mirrors, self.nogil);
             }
             loan.finish(&compiled.result, compiled.run(py, &flattened.words, self.nogil), false)

@@ -26,9 +26,18 @@ pub struct Generator {
     words: Vec<u64>,
     storage: usize,
     nogil: bool,
+    /// Its claim on the copies of the globals, which must stay as they are while it can go on.
+    _globals: KeptMirrors,
     /// Locked while it runs.
     containers: Mutex<Containers>,
 }
+
+struct KeptMirrors(#[expect(dead_code, reason = "it is only held")] std::rc::Rc<Mirrors>);
+
+// SAFETY: a generator is dropped only with the GIL held.
+unsafe impl Send for KeptMirrors {}
+// SAFETY: nothing reads it.
+unsafe impl Sync for KeptMirrors {}
 
 /// The lists and sets that both Python and the generator can reach between its steps.
 #[derive(Default)]
@@ -63,7 +72,14 @@ impl Generator {
         let changes_arguments =
             compiled.get().objects.calls_python() || arguments.all.iter().any(|(_, ty)| ty.contains(&is_changed));
         let containers = Mutex::new(Containers { arguments, changes_arguments, ..Containers::default() });
-        let generator = Generator { compiled: compiled.clone().unbind(), words, storage, nogil, containers };
+        let generator = Generator {
+            compiled: compiled.clone().unbind(),
+            words,
+            storage,
+            nogil,
+            _globals: KeptMirrors(compiled.get().globals.mirrors()),
+            containers,
+        };
         // SAFETY: the caller vouches for the arguments, and the storage is a new list of the form that the code takes.
         unsafe { compiled.get().call(py, &[args, &[storage as u64]].concat(), false) }?;
         Ok(Bound::new(py, generator)?.into_any())
@@ -75,6 +91,8 @@ impl Generator {
             && !compiled.result_has_containers
             && !compiled.objects.calls_python()
             && !compiled.unlocks_loops()
+            && !compiled.objects.has_cycles
+            && compiled.globals.is_empty()
         {
             // SAFETY: the code has filled the storage, and nothing else is using it.
             return unsafe { compiled.call(py, &self.words, self.nogil) };
@@ -141,7 +159,11 @@ impl Containers {
 impl Drop for Generator {
     fn drop(&mut self) {
         // SAFETY: a generator owns one reference to its storage.
-        unsafe { oxjit_release(with_exposed_provenance_mut(self.storage)) }
+        unsafe { oxjit_release(with_exposed_provenance_mut(self.storage)) };
+        if self.compiled.get().objects.has_cycles {
+            drop(take(&mut self.containers));
+            oxjit_runtime::collect_cycles();
+        }
     }
 }
 

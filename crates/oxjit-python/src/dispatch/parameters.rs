@@ -7,19 +7,22 @@ use pyo3::{PyTraverseError, PyVisit};
 use smallvec::SmallVec;
 
 const VARARGS: u32 = 0x04;
+const VARKEYWORDS: u32 = 0x08;
 
 pub type Arguments<'py> = SmallVec<[Bound<'py, PyAny>; 12]>;
 
 pub type Keywords<'a, 'py> = &'a mut dyn Iterator<Item = (Bound<'py, PyAny>, Bound<'py, PyAny>)>;
 
-/// In the compiler's order: positional, keyword-only, then `*args`.
+/// In the compiler's order: positional, keyword-only, `*args`, then `**kwargs`.
 pub struct Parameters {
     pub function: Py<PyAny>,
     pub names: Vec<Py<PyString>>,
-    /// One for each parameter but `*args`.
+    /// One for each parameter but those two.
     defaults: Vec<Option<Py<PyAny>>>,
     positional_only: usize,
     positional: usize,
+    varargs: bool,
+    varkeywords: bool,
 }
 
 impl Parameters {
@@ -30,7 +33,9 @@ impl Parameters {
         let positional_only = number("co_posonlyargcount")?;
         let named = positional + number("co_kwonlyargcount")?;
         let mut names: Vec<Py<PyString>> = code.getattr("co_varnames")?.extract()?;
-        names.truncate(named + usize::from(number("co_flags")? as u32 & VARARGS != 0));
+        let flags = number("co_flags")? as u32;
+        let [varargs, varkeywords] = [VARARGS, VARKEYWORDS].map(|flag| flags & flag != 0);
+        names.truncate(named + usize::from(varargs) + usize::from(varkeywords));
         let mut defaults: Vec<_> = (0..named).map(|_| None).collect();
         let given = function.getattr("__defaults__")?.extract::<Option<Vec<Py<PyAny>>>>()?.unwrap_or_default();
         for (slot, default) in defaults[..positional].iter_mut().rev().zip(given.into_iter().rev()) {
@@ -41,7 +46,15 @@ impl Parameters {
                 defaults[index] = given.get_item(&names[index])?.map(Bound::unbind);
             }
         }
-        Ok(Parameters { function: function.clone().unbind(), names, defaults, positional_only, positional })
+        Ok(Parameters {
+            function: function.clone().unbind(),
+            names,
+            defaults,
+            positional_only,
+            positional,
+            varargs,
+            varkeywords,
+        })
     }
 
     pub fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
@@ -62,7 +75,8 @@ impl Parameters {
         keywords: Keywords<'_, 'py>,
     ) -> PyResult<Arguments<'py>> {
         let count = args.len();
-        let varargs = self.names.len() > self.defaults.len();
+        let varargs = self.varargs;
+        let extra = self.varkeywords.then(|| PyDict::new(py));
         if count > self.positional && !varargs {
             let most = self.positional;
             let plural = if self.positional == 1 { "" } else { "s" };
@@ -76,6 +90,10 @@ impl Parameters {
             let place = places.clone().find(|&index| name.is(&self.names[index]));
             let Some(index) = place.or_else(|| places.find(|&index| name.eq(&self.names[index]).unwrap_or(false)))
             else {
+                if let Some(extra) = &extra {
+                    extra.set_item(name, value)?;
+                    continue;
+                }
                 return Err(self.mistake(py, format!("got an unexpected keyword argument '{name}'")));
             };
             if slots[index].replace(value).is_some() {
@@ -90,6 +108,7 @@ impl Parameters {
         if varargs {
             bound.push(PyTuple::new(py, &args[count.min(self.positional)..])?.into_any());
         }
+        bound.extend(extra.map(Bound::into_any));
         Ok(bound)
     }
 

@@ -6,6 +6,7 @@ use crate::marshal::lending::Loan;
 use crate::marshal::mirror::Mirrors;
 use crate::marshal::objects::Objects;
 use oxjit_front::Type;
+use oxjit_front::instance::{Layout, reaches};
 use oxjit_runtime::Object;
 use pyo3::exceptions::{PyBaseException, PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
@@ -55,6 +56,7 @@ pub fn create(
     function: Bound<'_, PyAny>,
     args: &Type,
     result: &Type,
+    layouts: &[Layout],
     outer: &mut Objects,
     enter_compiled: CallbackEntry,
 ) -> PyResult<oxjit_front::Callback> {
@@ -62,8 +64,11 @@ pub fn create(
     let is_native = function.is(Hook::CallCompiled.get(py)?);
     let entry = if is_native { enter_compiled } else { enter } as usize;
     let mut objects = Objects::default();
-    let args = objects.decode(&outer.encode(py, args)?)?;
-    let result = objects.decode(&outer.encode(py, result)?)?;
+    let needed = layouts.iter().filter(|layout| reaches(args, layouts, &|ty| *ty == layout.class.shared_type()));
+    let needed = needed.map(|layout| objects.adopt_layout(py, outer, layout)).collect::<PyResult<_>>()?;
+    objects.set_layouts(needed);
+    let args = objects.adopt(py, outer, args)?;
+    let result = objects.adopt(py, outer, result)?;
     let too_large = || PyTypeError::new_err(format!("this call cannot return {result}, which is too large"));
     let result_references = result.reference_mask().ok_or_else(too_large)?;
     let arg_words = args.words().len();

@@ -7,6 +7,7 @@ use crate::hooks::Hook;
 use crate::kept::intern;
 use crate::marshal::objects::{Objects, names, text};
 use crate::marshal::value::code_points;
+use oxjit_front::instance::Layout;
 use oxjit_front::{
     CallTarget, Callback, CodeObject, Constant, Dialect, Function, Handle, Host, Known, Options, Resolution, Result,
     Signature, Static, Type,
@@ -15,7 +16,7 @@ use oxjit_ir::{Diagnostic, FastMath, Fault};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString};
+use pyo3::types::{PyDict, PyList, PyString, PyType};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -41,7 +42,7 @@ pub struct PythonHost<'py> {
     variables: FxHashMap<(usize, String), Option<Constant>>,
     codes: FxHashMap<Handle, Rc<CodeObject>>,
     functions: FxHashMap<(Handle, bool), Rc<Function>>,
-    callbacks: FxHashMap<(Handle, Type, Type), Callback>,
+    callbacks: FxHashMap<(Handle, Type, Type, Vec<Layout>), Callback>,
     evaluations: FxHashMap<(Handle, Vec<Known>), Constant>,
     texts: FxHashMap<Arc<str>, Constant>,
 }
@@ -90,14 +91,16 @@ impl<'py> PythonHost<'py> {
         if let Some(function) = self.functions.get(&(identity, specialise)) {
             return Ok(function.clone());
         }
+        let mut read =
+            |default: &Any| if library { self.objects.constant(default) } else { self.objects.variable(default) };
         let mut defaults = Vec::new();
         for default in plain.getattr(intern!(py, "__defaults__"))?.extract::<Option<Vec<Any>>>()?.unwrap_or_default() {
-            defaults.push(self.objects.constant(&default)?);
+            defaults.push(read(&default)?);
         }
         let mut keyword_defaults = Vec::new();
         if let Ok(keywords) = plain.getattr(intern!(py, "__kwdefaults__"))?.cast::<PyDict>() {
             for (name, default) in keywords.copy()? {
-                keyword_defaults.push((text(&name)?, self.objects.constant(&default)?));
+                keyword_defaults.push((text(&name)?, read(&default)?));
             }
         }
         let code = self.code(&plain.getattr(intern!(py, "__code__"))?)?;
@@ -163,13 +166,15 @@ impl<'py> PythonHost<'py> {
         let mut constant = None;
         if let Some((value, watched)) = read()? {
             let module = scope.getattr(intern!(self.py, "__module__"))?;
-            if !text(&module).is_ok_and(|module| module.starts_with("oxjit.")) {
+            if text(&module).is_ok_and(|module| module.starts_with("oxjit.")) {
+                constant = Some(self.objects.constant(&value)?);
+            } else {
                 Hook::VetVariable.call(self.py, (name, &value))?;
                 if watched {
                     self.reads.append((holder, PyString::intern(self.py, name), &value))?;
                 }
+                constant = Some(self.objects.variable(&value)?);
             }
-            constant = Some(self.objects.constant(&value)?);
         }
         Ok(self.variables.entry(key).or_insert(constant).clone())
     }
@@ -222,6 +227,7 @@ impl<'py> PythonHost<'py> {
                 Resolution::Function(self.function(&field(1)?)?, signature.transpose()?)
             }
             "primitive" => Resolution::Primitive(text(&field(1)?)?),
+            "instance" => Resolution::Instance(self.objects.plain_class(&field(1)?, &[])?),
             "exception" => Resolution::Exception,
             kind @ ("namedtuple" | "struct") => {
                 let defaults = field(2)?.try_iter()?.map(|default| self.objects.constant(&default?));
@@ -262,8 +268,9 @@ impl Host for PythonHost<'_> {
     fn attribute(&mut self, object: &Static, name: &str) -> Result<Constant> {
         self.attempt(|host| {
             let owner = host.objects.static_value(host.py, object)?;
-            let value = Hook::Attribute.call(host.py, (owner, name))?;
-            host.objects.constant(&value)
+            let value = Hook::Attribute.call(host.py, (&owner, name))?;
+            let is_namespace = owner.is_instance_of::<PyModule>() || owner.is_instance_of::<PyType>();
+            if is_namespace { host.objects.variable(&value) } else { host.objects.constant(&value) }
         })
     }
 
@@ -311,13 +318,20 @@ impl Host for PythonHost<'_> {
         Ok(self.texts.entry(text.clone()).or_insert(points).clone())
     }
 
-    fn callback(&mut self, function: Handle, args: &Type, result: &Type) -> Result<Callback> {
-        let key = (function, args.clone(), result.clone());
+    fn callback(&mut self, function: Handle, args: &Type, result: &Type, layouts: Vec<Layout>) -> Result<Callback> {
+        let key = (function, args.clone(), result.clone(), layouts);
         if let Some(&callback) = self.callbacks.get(&key) {
             return Ok(callback);
         }
         let callback = self.attempt(|host| {
-            callback::create(host.objects.get(host.py, function), args, result, &mut host.objects, host.enter_compiled)
+            callback::create(
+                host.objects.get(host.py, function),
+                args,
+                result,
+                &key.3,
+                &mut host.objects,
+                host.enter_compiled,
+            )
         })?;
         Ok(*self.callbacks.entry(key).or_insert(callback))
     }

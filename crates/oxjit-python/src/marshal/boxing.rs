@@ -2,8 +2,9 @@
 
 use super::buffer::array;
 use super::census::Census;
+use super::instance_mirrors::Instances;
 use super::layout::{held_variant, retain, width};
-use super::mirror::{Contents, Mirror, frozen, merge};
+use super::mirror::{Contents, Mirror, changed_on_both_sides, frozen, merge};
 use super::numbers::scalar;
 use super::objects::Objects;
 use super::shared_list::{SharedList, shared_item};
@@ -47,9 +48,10 @@ pub type CopiedArray<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>, Bound<'py, Py
 
 pub struct Boxer<'a, 'py> {
     pub py: Python<'py>,
-    objects: &'a Objects,
-    /// The lists and sets made so far, so that one that appears twice is one in Python too.
-    made: FxHashMap<u64, Bound<'py, PyAny>>,
+    pub(super) objects: &'a Objects,
+    /// The containers and shared instances made so far, so that one that appears twice is one in Python too.
+    pub(super) made: FxHashMap<u64, Bound<'py, PyAny>>,
+    pub(super) instances: Instances<'py>,
     pub census: Census<'a>,
     /// If the compiled code is to go on, each list or set gets a mirror. These are all that have been met.
     pub mirrors: Option<Vec<(Rc<Mirror>, Type)>>,
@@ -62,7 +64,16 @@ pub struct Boxer<'a, 'py> {
 impl<'a, 'py> Boxer<'a, 'py> {
     pub fn new(py: Python<'py>, objects: &'a Objects) -> Self {
         let census = Census::new(objects);
-        Boxer { py, objects, made: FxHashMap::default(), census, mirrors: None, copied_arrays: None, arrays: None }
+        Boxer {
+            py,
+            objects,
+            made: FxHashMap::default(),
+            instances: Instances::default(),
+            census,
+            mirrors: None,
+            copied_arrays: None,
+            arrays: None,
+        }
     }
 
     pub fn with_arrays(py: Python<'py>, objects: &'a Objects, arrays: ArrayMaker<'a, 'py>) -> Self {
@@ -86,8 +97,8 @@ impl<'a, 'py> Boxer<'a, 'py> {
         let objects = self.objects;
         let is_container = match ty {
             Type::List(_) => holder != Holder::Struct,
-            Type::Group(Group::Struct(class, _), _) => objects.is_mirrored(*class),
-            _ => false,
+            // SAFETY: the first word of such a struct is a list.
+            _ => objects.is_copied(ty) || (objects.may_be_mirrored(ty) && unsafe { Mirror::of(words[0]) }.is_some()),
         };
         match ty {
             Type::Scalar { dtype, .. } => Ok(scalar(py, *dtype, words)),
@@ -99,6 +110,8 @@ impl<'a, 'py> Boxer<'a, 'py> {
             Type::Array(ty) => unsafe { array(py, *ty, words) },
             // SAFETY: as above.
             Type::Group(Group::Text, _) => unsafe { text(py, words) },
+            // SAFETY: as above.
+            _ if ty.as_instance().is_some() => unsafe { self.instance(ty, words) },
             // SAFETY: as above. Each word of a list or a set is a reference.
             _ if is_container => unsafe {
                 let words = &words[..width(ty)];
@@ -106,6 +119,8 @@ impl<'a, 'py> Boxer<'a, 'py> {
                 words.iter().for_each(|&word| oxjit_release(with_exposed_provenance_mut(word as usize)));
                 container
             },
+            // SAFETY: as above.
+            Type::List(item) if objects.cannot_stay_native(item) => unsafe { self.value(ty, words, Holder::Caller) },
             Type::List(item) => {
                 let item = Described::of(py, objects, &shared_item(item))?;
                 // SAFETY: as above.
@@ -158,31 +173,48 @@ impl<'a, 'py> Boxer<'a, 'py> {
         }
     }
 
-    /// A mirrored struct's class, and what one of its class methods makes of the fields.
-    ///
-    /// # Safety
-    /// `words` must be those of a live value of type `ty`.
-    unsafe fn with_fields(&mut self, ty: &Type, words: &[u64], method: &str) -> PyResult<[Bound<'py, PyAny>; 2]> {
-        let Type::Group(Group::Struct(class, _), types) = ty else {
-            return Err(PyTypeError::new_err(format!("{ty} has no fields")));
-        };
-        // SAFETY: the caller vouches for the words, and `members` takes over the references that are added.
-        let fields = unsafe {
-            retain(ty, words);
-            self.members(types, words, Holder::Struct)
-        };
-        let class = self.objects.get(self.py, *class);
-        let made = class.call_method1(method, fields?)?;
-        Ok([class, made])
-    }
-
     /// A mirrored struct's class, and a new Python object with its contents.
     ///
     /// # Safety
     /// `words` must be those of a live value of type `ty`.
     unsafe fn copy_of_struct(&mut self, ty: &Type, words: &[u64]) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
-        // SAFETY: the caller vouches for the words.
-        unsafe { self.with_fields(ty, words, "_to_python") }.map(Into::into)
+        let Type::Group(Group::Struct(class, _), types) = ty else {
+            return Err(PyTypeError::new_err(format!("{ty} has no fields")));
+        };
+        let mut start = 0;
+        let mut fields = Vec::new();
+        for field in types {
+            // SAFETY: the caller vouches for the words. The first list's mirror is that of the whole struct.
+            fields.push(unsafe {
+                match field {
+                    Type::List(item) if start == 0 || Mirror::of(words[start]).is_none() => {
+                        self.items(item, words[start])
+                    }
+                    _ => self.borrowed(field, &words[start..], Holder::Caller),
+                }
+            }?);
+            start += width(field);
+        }
+        let class = self.objects.get(self.py, *class);
+        let made = class.call_method1(intern!(self.py, "_copy_to_python"), PyTuple::new(self.py, fields)?)?;
+        Ok((class, made))
+    }
+
+    /// A new Python list of a native one's items.
+    ///
+    /// # Safety
+    /// The word must be a live list of such items.
+    unsafe fn items(&mut self, item: &Type, word: u64) -> PyResult<Bound<'py, PyAny>> {
+        // SAFETY: the caller vouches for the list. Boxing an item can run Python code, so the length is read afresh.
+        unsafe {
+            let native = || List::of(with_exposed_provenance_mut(word as usize));
+            let mut items = Vec::with_capacity(native().length);
+            while items.len() < native().length {
+                let words = SmallVec::<[u64; 8]>::from_slice(native().item(items.len()));
+                items.push(self.borrowed(item, &words, Holder::Caller)?);
+            }
+            Ok(PyList::new(self.py, items)?.into_any())
+        }
     }
 
     /// A list or a set.
@@ -197,7 +229,9 @@ impl<'a, 'py> Boxer<'a, 'py> {
         let made = unsafe {
             if let Some(mirror) = Mirror::of(words[0]) {
                 self.through_mirror(ty, mirror)
-            } else if holder == Holder::Container || self.census.is_held_elsewhere(words[0]) {
+            } else if (holder == Holder::Container || self.census.is_held_elsewhere(words[0]))
+                && !self.objects.cannot_stay_native(ty)
+            {
                 self.view(ty, words)
             } else {
                 self.copy(ty, words)
@@ -216,12 +250,21 @@ impl<'a, 'py> Boxer<'a, 'py> {
             return Ok(());
         }
         let py = self.py;
+        if self.objects.layout_of(ty).is_some() {
+            // SAFETY: the caller vouches for the type.
+            return unsafe { self.update_instance(mirror, ty) };
+        }
         let agreed = mirror.agreed();
         let Type::List(item) = ty else {
             // SAFETY: the caller vouches for the type.
             let (class, now) = unsafe { self.copy_of_struct(ty, &mirror.words) }?;
-            class.call_method1(intern!(py, "_write_back"), (&mirror.object, &agreed.python, &now))?;
-            mirror.agree(frozen(&now)?);
+            let object = mirror.object.bind(py);
+            let is_set = !agreed.python.bind(py).is_instance_of::<PyTuple>();
+            if !is_set && mirror.python_has_changed(py)? {
+                return Err(changed_on_both_sides());
+            }
+            class.call_method1(intern!(py, "_write_back"), (object, &agreed.python, &now))?;
+            mirror.agree(frozen(if is_set { &now } else { object })?);
             return Ok(());
         };
         let before = &agreed.native[0];
@@ -278,25 +321,22 @@ impl<'a, 'py> Boxer<'a, 'py> {
                 let items = self.borrowed(ty, words, Holder::Struct)?;
                 return Hook::ListView.call(self.py, (items,));
             }
-            self.with_fields(ty, words, "_view").map(|[_, view]| view)
+            let Type::Group(Group::Struct(class, _), types) = ty else {
+                return Err(PyTypeError::new_err(format!("{ty} has no fields")));
+            };
+            retain(ty, words);
+            let fields = self.members(types, words, Holder::Struct)?;
+            self.objects.get(self.py, *class).call_method1(intern!(self.py, "_view"), fields)
         }
     }
 
     /// # Safety
     /// As for [`Boxer::container`], and the value must have no mirror.
     unsafe fn copy(&mut self, ty: &Type, words: &[u64]) -> PyResult<Bound<'py, PyAny>> {
-        // SAFETY: the caller vouches for the words. Boxing an item can run Python code, so the length is read afresh.
+        // SAFETY: the caller vouches for the words.
         unsafe {
             let made = match ty {
-                Type::List(item) => {
-                    let native = || List::of(with_exposed_provenance_mut(words[0] as usize));
-                    let mut items = Vec::with_capacity(native().length);
-                    while items.len() < native().length {
-                        let words = SmallVec::<[u64; 8]>::from_slice(native().item(items.len()));
-                        items.push(self.borrowed(item, &words, Holder::Caller)?);
-                    }
-                    PyList::new(self.py, items)?.into_any()
-                }
+                Type::List(item) => self.items(item, words[0])?,
                 _ => self.copy_of_struct(ty, words)?.1,
             };
             if let Some(mirrors) = &mut self.mirrors {

@@ -11,16 +11,33 @@ enum Step {
     Copy(usize),
     Cast { from: DType, to: DType, weak: bool, param: usize },
     Insert(u64),
+    Skip(usize),
 }
 
 pub struct Conversion(Vec<Step>);
+
+/// Whether the code has given the instances in an argument other forms. A loan then fills in the argument's words.
+pub fn is_reshaped(actual: &Type, declared: &Type) -> bool {
+    let form = |ty: &Type| ty.as_instance().map(|(_, form)| form);
+    let (parts, others) = (actual.parts(), declared.parts());
+    actual.has_instance()
+        && (actual.is_graph()
+            || form(actual) != form(declared)
+            || parts.len() != others.len()
+            || parts.iter().zip(others).any(|(actual, declared)| is_reshaped(actual, declared)))
+}
 
 impl Conversion {
     /// None where the words need no change. Python has already found the types compatible.
     pub fn between(actual: &[Type], declared: &[Type]) -> Option<Conversion> {
         let mut conversion = Conversion(Vec::new());
         for (param, (actual, declared)) in actual.iter().zip(declared).enumerate() {
-            conversion.plan(actual, declared, param);
+            if is_reshaped(actual, declared) {
+                conversion.0.push(Step::Skip(if actual.is_graph() { 0 } else { width(actual) }));
+                conversion.0.extend((0..width(declared)).map(|_| Step::Insert(0)));
+            } else {
+                conversion.plan(actual, declared, param);
+            }
         }
         conversion.0.iter().any(|step| !matches!(step, Step::Copy(_))).then_some(conversion)
     }
@@ -72,6 +89,7 @@ impl Conversion {
                     number.write(to, &mut converted);
                     words = &words[from.element().parts.into()..];
                 }
+                Step::Skip(count) => words = &words[count..],
                 Step::Insert(word) => converted.push(word),
             }
         }

@@ -1,7 +1,7 @@
 //! Where the parts of a value lie among its words.
 
 use oxjit_front::{Group, Type};
-use oxjit_runtime::{Object, oxjit_retain};
+use oxjit_runtime::{Object, oxjit_release, oxjit_retain};
 use std::ptr::with_exposed_provenance_mut;
 
 pub fn object_at(word: u64) -> *mut Object {
@@ -40,7 +40,7 @@ pub fn find_owners(types: &[Type], mut start: usize, flags: &mut dyn Iterator<It
 /// The part of this type, if any, that has no Python form.
 pub fn unboxable(ty: &Type) -> Option<&Type> {
     match ty {
-        Type::Group(Group::Inner(_), _) if ty.as_undecided().is_none() => Some(ty),
+        Type::Group(Group::Inner(_), _) if ty.as_undecided().is_none() && !ty.is_graph() => Some(ty),
         _ => ty.parts().iter().find_map(unboxable),
     }
 }
@@ -58,20 +58,36 @@ pub fn held_variant<'a>(variants: &'a [Type], words: &'a [u64]) -> (&'a Type, &'
 /// `words` must begin with a live value of type `ty`.
 pub unsafe fn retain(ty: &Type, words: &[u64]) {
     // SAFETY: the caller vouches for the words.
-    unsafe {
-        match ty {
-            Type::Array(_) | Type::List(_) => oxjit_retain(object_at(words[0])),
-            Type::Union(variants) => {
-                let (variant, words) = held_variant(variants, words);
-                retain(variant, words);
-            }
-            Type::Group(_, members) => {
-                members.iter().fold(0, |start, member| {
-                    retain(member, &words[start..]);
-                    start + width(member)
-                });
-            }
-            _ => {}
+    each_reference(ty, words, &|object| unsafe { oxjit_retain(object) });
+}
+
+/// The inverse of [`retain`].
+///
+/// # Safety
+/// As for [`retain`], and the caller must own those references.
+pub unsafe fn release(ty: &Type, words: &[u64]) {
+    // SAFETY: the caller vouches for the words.
+    each_reference(ty, words, &|object| unsafe { oxjit_release(object) });
+}
+
+fn each_reference(ty: &Type, words: &[u64], visit: &impl Fn(*mut Object)) {
+    match ty {
+        Type::Array(_) | Type::List(_) => visit(object_at(words[0])),
+        Type::Union(variants) => {
+            let (variant, words) = held_variant(variants, words);
+            each_reference(variant, words, visit);
         }
+        Type::Group(_, members) => {
+            members.iter().fold(0, |start, member| {
+                each_reference(member, &words[start..], visit);
+                start + width(member)
+            });
+        }
+        _ => {}
     }
+}
+
+/// The words of an instance's field, from their places in its storage.
+pub fn gathered(storage: &[u64], places: &[usize]) -> smallvec::SmallVec<[u64; 8]> {
+    places.iter().map(|&place| storage[place]).collect()
 }

@@ -1,22 +1,26 @@
 //! Puts Python values into native lists, and keeps the two sides of their mirrors in step.
 
 use super::boxing::{Boxer, CopiedArray, Holder};
-use super::layout::{object_at, width};
+use super::instance_mirrors::Unfilled;
+use super::instances::{Instance, is_unreadable};
+use super::layout::width;
 use super::mirror::{Contents, Mirror, Mirrors, changed_on_both_sides, frozen};
 use super::numbers::{Number, plain_number, scalar};
 use super::objects::Objects;
 use super::owners::CountedOwner;
 use super::shared_list::{SharedList, shared_item};
 use super::type_codes::Described;
-use super::value::{Fields, Value, classify};
+use super::value::{Fields, Value, classify, is_numpy_number};
 use super::words::Words;
-use oxjit_front::{Group, Type};
+use crate::hooks::Hook;
+use oxjit_front::{Group, Static, Type};
 use oxjit_ir::{Kind, Layout};
 use oxjit_runtime::{List, Object, oxjit_release};
 use pyo3::exceptions::{PyMemoryError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString, PyTuple};
+use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 use std::ptr::with_exposed_provenance_mut;
+use std::rc::Rc;
 
 pub fn no_memory() -> PyErr {
     PyMemoryError::new_err("out of memory for a list")
@@ -24,11 +28,14 @@ pub fn no_memory() -> PyErr {
 
 /// The native objects made for some Python values. Dropping it releases its own references to them.
 pub struct Loan<'a, 'py> {
-    py: Python<'py>,
-    objects: &'a Objects,
+    pub(super) py: Python<'py>,
+    pub(super) objects: &'a Objects,
     owners: Vec<CountedOwner>,
     kept: Vec<Bound<'py, PyAny>>,
     pub mirrors: Mirrors,
+    /// Those of the code's globals, which an argument may be too.
+    pub globals: Option<Rc<Mirrors>>,
+    pub(super) unfilled: Unfilled,
 }
 
 impl<'a, 'py> Loan<'a, 'py> {
@@ -38,7 +45,15 @@ impl<'a, 'py> Loan<'a, 'py> {
 
     /// Goes on with the mirrors of an earlier loan that had the same objects.
     pub fn resume(py: Python<'py>, objects: &'a Objects, mirrors: Mirrors) -> Self {
-        Loan { py, objects, owners: Vec::new(), kept: Vec::new(), mirrors }
+        Loan {
+            py,
+            objects,
+            owners: Vec::new(),
+            kept: Vec::new(),
+            mirrors,
+            globals: None,
+            unfilled: Unfilled::default(),
+        }
     }
 
     pub fn into_mirrors(self) -> Mirrors {
@@ -75,7 +90,7 @@ impl<'a, 'py> Loan<'a, 'py> {
                     unsafe { self.adopt(member, &mut words[start..], counted, mirrored) }?;
                     start += width(member);
                 }
-                if matches!(ty, Type::Group(Group::Struct(class, _), _) if self.objects.is_mirrored(*class))
+                if self.objects.may_be_mirrored(ty)
                     && let Some((_, object)) = mirrored.iter().find(|(first, _)| *first == words[0])
                 {
                     // SAFETY: these are the words of a new copy of the object.
@@ -95,11 +110,11 @@ impl<'a, 'py> Loan<'a, 'py> {
     }
 
     /// The words of the object's mirror, if it has one of this type.
-    fn mirrored(&self, ty: &Type, object: &Bound<'py, PyAny>) -> PyResult<Option<&[u64]>> {
-        match self.mirrors.find(object) {
+    pub(super) fn mirrored(&self, ty: &Type, object: &Bound<'py, PyAny>) -> PyResult<Option<&[u64]>> {
+        match self.mirrors.find(object).or_else(|| self.globals.as_ref()?.find(object)) {
             Some((mirror, known)) if known.strong() == ty.strong() => Ok(Some(&mirror.words)),
             Some(_) if !object.is_empty()? => {
-                Err(PyTypeError::new_err("one list or set cannot be passed as holding items of two types"))
+                Err(PyTypeError::new_err("one container cannot be passed as holding items of two types"))
             }
             _ => Ok(None),
         }
@@ -185,9 +200,18 @@ impl<'a, 'py> Loan<'a, 'py> {
             (Type::Group(Group::Text, _), _) if value.is_instance_of::<PyString>() => {
                 Value::Struct(Fields::of_text(value)?)
             }
-            _ => classify(value, 0)?,
+            (Type::Static(Static::Object(marker)), _) if is_unreadable(&self.objects.get(py, *marker))? => {
+                return Ok(());
+            }
+            // Each dict takes the form that the code has for it.
+            _ if value.is_exact_instance_of::<PyDict>() && ty.as_instance().is_some() => {
+                Value::Instance(Instance::of(value))
+            }
+            _ if value.is_exact_instance_of::<PyDict>() => classify(&Hook::Simplify.call(py, (value,))?, 1)?,
+            _ => classify(value, 1)?,
         };
         match (ty, given) {
+            (_, Value::Instance(instance)) => self.write_instance(ty, instance, words)?,
             (Type::Scalar { dtype, .. }, Value::Scalar { dtype: given, bits, weak }) => {
                 match Number::read(given, &bits) {
                     Number::Complex(..) if dtype.kind() != Kind::Complex => return Err(misfit(ty, value)),
@@ -278,15 +302,35 @@ impl<'a, 'py> Loan<'a, 'py> {
         value: &Bound<'py, PyAny>,
         words: &mut Words,
     ) -> PyResult<()> {
-        for (held, variant) in variants.iter().enumerate() {
+        // A number goes to the variant of its own kind if there is one, and anything may pass for an unreadable value.
+        let is_number =
+            value.is_instance_of::<pyo3::types::PyInt>() || plain_number(value).is_some() || is_numpy_number(value);
+        let kind = match is_number.then(|| classify(value, 1)) {
+            Some(Ok(Value::Scalar { dtype, .. })) => Some(dtype.kind()),
+            _ => None,
+        };
+        let mut order: smallvec::SmallVec<[_; 8]> = variants.iter().enumerate().collect();
+        order.sort_by_key(|(_, variant)| match variant {
+            Type::Scalar { dtype, .. } if Some(dtype.kind()) == kind => 0,
+            Type::Static(Static::Object(marker))
+                if is_unreadable(&self.objects.get(self.py, *marker)).unwrap_or(false) =>
+            {
+                2
+            }
+            _ => 1,
+        });
+        for (held, variant) in order {
             let mut own = Words::default();
             match self.write(variant, value, &mut own) {
-                Err(error) if error.is_instance_of::<PyTypeError>(self.py) => continue,
+                Err(error)
+                    if error.is_instance_of::<PyTypeError>(self.py)
+                        || crate::errors::is_typing_error(self.py, &error) =>
+                {
+                    continue;
+                }
                 outcome => outcome?,
             }
-            let zeros = |others: &[Type]| std::iter::repeat_n(0, others.iter().map(width).sum());
-            words.push(held as u64);
-            words.extend(zeros(&variants[..held]).chain(own.iter().copied()).chain(zeros(&variants[held + 1..])));
+            write_union(variants, held, &own, words);
             return Ok(());
         }
         Err(misfit(ty, value))
@@ -302,15 +346,6 @@ impl<'a, 'py> Loan<'a, 'py> {
         Ok(())
     }
 
-    /// Takes over the reference to a new list of such items.
-    fn keep_list(&mut self, item: &Type, native: *mut Object) -> PyResult<u64> {
-        let item = Described::of(self.py, self.objects, &shared_item(item))?;
-        // SAFETY: `new_list` has made it for these items.
-        let list = unsafe { SharedList::adopt(native.expose_provenance(), item) };
-        self.kept.push(Bound::new(self.py, list)?.into_any());
-        Ok(native.expose_provenance() as u64)
-    }
-
     /// Copies what Python has changed in the mirrors to their native side.
     pub fn update_native(&mut self) -> PyResult<()> {
         for at in 0..self.mirrors.all.len() {
@@ -321,22 +356,28 @@ impl<'a, 'py> Loan<'a, 'py> {
             if mirror.native_has_changed() {
                 return Err(changed_on_both_sides());
             }
+            if self.objects.layout_of(&ty).is_some() {
+                self.fill(mirror, &ty)?;
+                continue;
+            }
             let object = mirror.object.bind(self.py);
             let items = frozen(object)?;
-            let mut words = Words::default();
-            // What stands in for a moment must not stay among the mirrors.
-            let mut columns = Loan::new(self.py, self.objects);
-            match (&ty, classify(&items, 0)?) {
-                (Type::List(item), _) => {
-                    let values: Vec<_> = items.cast::<PyTuple>()?.iter().collect();
-                    words.push(columns.keep_list(item, self.new_list(item, &values)?)?);
+            let columns = match &ty {
+                Type::List(item) => vec![(&**item, items.clone())],
+                _ => {
+                    let fields = Hook::Simplify.call(self.py, (object,))?.cast_into::<Fields>()?;
+                    let columns = ty.parts().iter().zip(fields.get().values.bind(self.py));
+                    columns.filter_map(|(ty, field)| Some((ty.parts().first()?, field))).collect()
                 }
-                (_, Value::Struct(fields)) => columns.write_columns(ty.parts(), &fields, &mut words)?,
-                _ => return Err(misfit(&ty, object)),
-            }
-            for (column, &word) in words.iter().enumerate() {
-                // SAFETY: the loan keeps this new list alive, and it has the column's item type.
-                unsafe { assign(mirror.native(column), &Contents::of(List::of(object_at(word)))) }?;
+            };
+            for (column, (item, values)) in columns.into_iter().enumerate() {
+                let new = self.new_list(item, &values.try_iter()?.collect::<PyResult<Vec<_>>>()?)?;
+                // SAFETY: the list is new, and has the column's item type.
+                unsafe {
+                    let assigned = assign(mirror.native(column), &Contents::of(List::of(new)));
+                    oxjit_release(new);
+                    assigned?;
+                }
             }
             mirror.agree(items);
         }
@@ -358,8 +399,9 @@ impl<'a, 'py> Loan<'a, 'py> {
     }
 
     fn update_with(&self, boxer: &mut Boxer<'_, 'py>) -> PyResult<()> {
+        let globals = self.globals.iter().filter(|_| self.objects.changes_globals).flat_map(|globals| &globals.all);
         // SAFETY: each mirror is kept with its type.
-        self.mirrors.all.iter().try_for_each(|(mirror, ty)| unsafe { boxer.update_python(mirror, ty) })
+        self.mirrors.all.iter().chain(globals).try_for_each(|(mirror, ty)| unsafe { boxer.update_python(mirror, ty) })
     }
 
     /// The Python form of a callback's arguments, and the arrays among them that had to be copied.
@@ -381,7 +423,7 @@ impl<'a, 'py> Loan<'a, 'py> {
     /// # Safety
     /// The words must be those of a value of type `ty` that compiled code returned. This takes over its references.
     pub unsafe fn finish(&mut self, ty: &Type, results: PyResult<Words>, goes_on: bool) -> PyResult<Bound<'py, PyAny>> {
-        if let (Type::Scalar { dtype, .. }, true) = (ty, self.mirrors.all.is_empty()) {
+        if let (Type::Scalar { dtype, .. }, true) = (ty, self.mirrors.all.is_empty() && !self.objects.changes_globals) {
             return results.map(|words| scalar(self.py, *dtype, &words));
         }
         // SAFETY: the caller vouches for the words, and each mirror is kept with its type.
@@ -389,8 +431,10 @@ impl<'a, 'py> Loan<'a, 'py> {
             if !goes_on {
                 results.iter().for_each(|words| boxer.census.count(ty, words));
                 for (mirror, ty) in &loan.mirrors.all {
-                    if let Type::List(item) = ty {
-                        boxer.census.count_items(item, mirror.native(0));
+                    match ty {
+                        Type::List(item) => boxer.census.count_items(item, mirror.native(0)),
+                        _ if loan.objects.layout_of(ty).is_some() => boxer.census.count_fields(ty, mirror.words[0]),
+                        _ => {}
                     }
                 }
             }
@@ -414,7 +458,14 @@ pub unsafe fn assign(list: &mut List, contents: &Contents) -> PyResult<()> {
     Ok(())
 }
 
-fn misfit(ty: &Type, value: &Bound<'_, PyAny>) -> PyErr {
+/// Appends the words of a union that holds these of one variant.
+pub fn write_union(variants: &[Type], held: usize, own: &[u64], words: &mut Words) {
+    let zeros = |others: &[Type]| std::iter::repeat_n(0, others.iter().map(width).sum());
+    words.push(held as u64);
+    words.extend(zeros(&variants[..held]).chain(own.iter().copied()).chain(zeros(&variants[held + 1..])));
+}
+
+pub fn misfit(ty: &Type, value: &Bound<'_, PyAny>) -> PyErr {
     if ty.as_undecided().is_some() {
         return PyTypeError::new_err(
             "compiled code puts nothing in this list or set, so it has no item type and cannot be filled from Python; \

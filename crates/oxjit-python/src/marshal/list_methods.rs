@@ -22,6 +22,10 @@ impl SharedList {
     fn new(item: &Bound<'_, PyAny>) -> PyResult<SharedList> {
         let py = item.py();
         let given = Described::coded(item)?;
+        if given.objects.cannot_stay_native(&given.ty) {
+            let message = format!("a typed container cannot hold {}; use a plain list or dict, which can", given.ty);
+            return Err(pyo3::exceptions::PyTypeError::new_err(message));
+        }
         let item = Described::of(py, &given.objects, &shared_item(&given.ty.stored()))?;
         empty(py, item)
     }

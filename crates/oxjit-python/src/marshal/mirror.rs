@@ -1,12 +1,13 @@
-//! A Python list or set and the native copy that stands for it. Together they act as one object: when control passes
+//! A Python container or instance, and the native copy that stands for it. Together they act as one object: when control passes
 //! from one side to the other, that side's changes are copied across.
 
+use super::instances::{Instance, PlainClass};
 use super::layout::object_at;
 use oxjit_front::Type;
 use oxjit_runtime::{List, Object, oxjit_release, oxjit_retain};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyFrozenSet, PyList, PyTuple};
+use pyo3::types::{PyDict, PyFrozenSet, PyList, PySet, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -23,12 +24,21 @@ pub struct Contents {
 
 impl Contents {
     pub fn of(list: &mut List) -> Contents {
-        let mut held = Vec::new();
         let words = list.all_words().to_vec();
-        if list.references_in(&words).next().is_some() {
-            held.extend(words.chunks(list.words).flat_map(|item| list.references_in(item)));
+        // SAFETY: the list keeps what its items refer to alive.
+        unsafe { Contents::new(list, words) }
+    }
+
+    /// # Safety
+    /// The words must be those of as many live items as the list has.
+    pub unsafe fn new(list: &List, words: Vec<u64>) -> Contents {
+        let mut held = Vec::new();
+        if list.has_references() {
+            held.extend(
+                words.chunks(list.words).flat_map(|item| list.references_in(item)).filter(|object| !object.is_null()),
+            );
         }
-        // SAFETY: the list keeps each alive.
+        // SAFETY: the caller vouches for each.
         held.iter().for_each(|&object| unsafe { oxjit_retain(object) });
         Contents { length: list.length, words, held }
     }
@@ -52,7 +62,7 @@ impl Drop for Contents {
 
 /// What both sides held when they last agreed.
 pub struct Agreed {
-    /// A tuple for a list, and a frozenset for a set.
+    /// What [`frozen`] gave.
     pub python: Py<PyAny>,
     pub native: SmallVec<[Contents; 1]>,
 }
@@ -73,17 +83,42 @@ impl Drop for Mirror {
     }
 }
 
-/// The items that a list or a set has now.
+/// What an object holds now: a frozenset for a set, and otherwise a tuple. A dict's keys and values take turns in it.
+#[pyfunction]
 pub fn frozen<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    match object.cast::<PyList>() {
-        Ok(list) => Ok(list.to_tuple().into_any()),
-        Err(_) => object.py().get_type::<PyFrozenSet>().call1((object,)),
+    let py = object.py();
+    if let Ok(list) = object.cast::<PyList>() {
+        Ok(list.to_tuple().into_any())
+    } else if let Ok(dict) = object.cast::<PyDict>() {
+        Ok(PyTuple::new(py, dict.iter().flat_map(<[_; 2]>::from).collect::<Vec<_>>())?.into_any())
+    } else if object.is_instance_of::<PySet>() || object.is_instance_of::<PyFrozenSet>() {
+        py.get_type::<PyFrozenSet>().call1((object,))
+    } else if PlainClass::known(object).is_some() {
+        Ok(Instance::of(object).snapshot()?.into_any())
+    } else {
+        py.get_type::<PyTuple>().call1((object,))
     }
+}
+
+/// Whether an object holds other things than [`frozen`] found in it.
+pub fn has_changed(object: &Bound<'_, PyAny>, items: &Bound<'_, PyAny>) -> PyResult<bool> {
+    fn differ<'py>(now: impl Iterator<Item = Bound<'py, PyAny>>, count: usize, before: &Bound<'py, PyTuple>) -> bool {
+        count != before.len() || now.zip(before.iter_borrowed()).any(|(a, b)| !a.is(&*b))
+    }
+    let Ok(items) = items.cast::<PyTuple>() else { return object.ne(items) };
+    Ok(if let Ok(list) = object.cast::<PyList>() {
+        differ(list.iter(), list.len(), items)
+    } else if let Ok(dict) = object.cast::<PyDict>() {
+        differ(dict.iter().flat_map(<[_; 2]>::from), 2 * dict.len(), items)
+    } else {
+        let now = frozen(object)?.cast_into::<PyTuple>()?;
+        differ(now.iter(), now.len(), items)
+    })
 }
 
 pub fn changed_on_both_sides() -> PyErr {
     PyRuntimeError::new_err(
-        "Python changed a list or set while compiled code was changing its copy, so one change would be lost; \
+        "Python changed a container or an instance while compiled code was changing its copy, so one change would be lost; \
          to share a list, use `typed.List`",
     )
 }
@@ -140,19 +175,16 @@ impl Mirror {
     }
 
     pub fn python_has_changed(&self, py: Python<'_>) -> PyResult<bool> {
-        let agreed = self.agreed();
-        let object = self.object.bind(py);
-        let items = agreed.python.bind(py);
-        match (object.cast::<PyList>(), items.cast::<PyTuple>()) {
-            (Ok(list), Ok(items)) => {
-                Ok(list.len() != items.len() || list.iter().zip(items.iter_borrowed()).any(|(a, b)| !a.is(&*b)))
-            }
-            _ => object.ne(items),
-        }
+        has_changed(self.object.bind(py), self.agreed().python.bind(py))
     }
 
     pub fn python_was_resized(&self, py: Python<'_>) -> PyResult<bool> {
-        Ok(self.object.bind(py).len()? != self.agreed().python.bind(py).len()?)
+        let object = self.object.bind(py);
+        if PlainClass::known(object).is_some() {
+            return self.python_has_changed(py);
+        }
+        let per_item = if object.is_instance_of::<PyDict>() { 2 } else { 1 };
+        Ok(per_item * object.len()? != self.agreed().python.bind(py).len()?)
     }
 }
 
@@ -176,6 +208,8 @@ pub struct Mirrors {
     pub all: Vec<(Rc<Mirror>, Type)>,
     /// By the address of the Python object, the places in `all`.
     places: FxHashMap<usize, usize>,
+    /// The instances that were copied as values, whose addresses are their identities.
+    pub values: Vec<Py<PyAny>>,
 }
 
 // SAFETY: mirrors are used and dropped only with the GIL held.
@@ -208,12 +242,14 @@ impl Mirrors {
             Rc::strong_count(mirror) == 1 && counts.0 > 1 && counts.1 > 1
         };
         // A list comes after those inside it, which it keeps alive.
+        self.places.clear();
         let needed: Vec<_> =
-            std::mem::take(self).all.into_iter().rev().filter(|(mirror, _)| is_needed(mirror)).collect();
+            std::mem::take(&mut self.all).into_iter().rev().filter(|(mirror, _)| is_needed(mirror)).collect();
         needed.into_iter().rev().for_each(|(mirror, ty)| self.add(mirror, ty));
     }
 
     pub fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.values.iter().try_for_each(|value| visit.call(value))?;
         let mut own = self.all.iter().filter(|(mirror, _)| Rc::strong_count(mirror) == 1);
         own.try_for_each(|(mirror, _)| visit.call(&mirror.object))
     }

@@ -2,10 +2,11 @@
 //!
 //! Each line uses only what comes before it:
 //!
-//! 1. Plain data: `words`, `classes`, `ndarray`, `numbers`, `layout`, `owners`, `buffer`, `register`, `conversion`.
+//! 1. Plain data: `words`, `classes`, `ndarray`, `numbers`, `layout`, `owners`, `buffer`, `register`, `conversion`,
+//!    `instances`.
 //! 2. Types: `objects`, `type_codes`, `shared_list`, `value`, `typing`.
 //! 3. Calls: `flatten` for arguments; `mirror`, `census` and `boxing` for results; `failure` for exceptions.
-//! 4. Lists that both sides can change: `lending`, `list_methods`.
+//! 4. What both sides can change: `lending`, `instance_mirrors`, `globals`, `list_methods`.
 
 pub mod boxing;
 mod buffer;
@@ -14,6 +15,9 @@ pub mod classes;
 pub mod conversion;
 pub mod failure;
 pub mod flatten;
+pub mod globals;
+mod instance_mirrors;
+pub mod instances;
 pub mod layout;
 pub mod lending;
 mod list_methods;

@@ -1,6 +1,7 @@
 //! NumPy's arrays and dtypes, read straight from their C structs.
 
 use super::classes::{classes, is_instance, ndarray_class};
+use crate::kept::Kept;
 use numpy::npyffi::{
     NPY_ARRAY_C_CONTIGUOUS, NPY_ARRAY_F_CONTIGUOUS, NPY_ARRAY_WRITEABLE, PY_ARRAY_API, PyArray_Descr, PyArrayObject,
     PyArrayObject_fields,
@@ -40,13 +41,38 @@ const DTYPES: [Option<DType>; 16] = {
     ]
 };
 
-pub fn type_number(dtype: DType) -> c_int {
-    DTYPES.iter().position(|&entry| entry == Some(dtype)).expect("every dtype has a type number") as c_int
+const FLOAT16: c_int = 23;
+
+/// NumPy has no bfloat16 of its own, so this is the number of whichever has been registered under that name.
+#[cold]
+fn bfloat16_number(py: Python<'_>) -> PyResult<c_int> {
+    static NUMBER: Kept<c_int> = Kept::new();
+    NUMBER
+        .get_or_try_make(py, || py.import("numpy")?.call_method1("dtype", ("bfloat16",))?.getattr("num")?.extract())
+        .copied()
+}
+
+pub fn type_number(py: Python<'_>, dtype: DType) -> PyResult<c_int> {
+    match DTYPES.iter().position(|&entry| entry == Some(dtype)) {
+        Some(number) => Ok(number as c_int),
+        None if dtype == DType::Float16 => Ok(FLOAT16),
+        None => bfloat16_number(py),
+    }
 }
 
 pub fn numpy_dtype(py: Python<'_>, dtype: DType) -> PyResult<Bound<'_, PyAny>> {
     // SAFETY: this returns a new reference, or null with an exception set.
-    unsafe { Bound::from_owned_ptr_or_err(py, PY_ARRAY_API.PyArray_DescrFromType(py, type_number(dtype)).cast()) }
+    unsafe { Bound::from_owned_ptr_or_err(py, PY_ARRAY_API.PyArray_DescrFromType(py, type_number(py, dtype)?).cast()) }
+}
+
+#[cold]
+fn half_numbered(number: c_int) -> Option<DType> {
+    const FIRST_REGISTERED: c_int = 256;
+    match number {
+        FLOAT16 => Some(DType::Float16),
+        FIRST_REGISTERED.. => Python::attach(|py| (bfloat16_number(py).ok()? == number).then_some(DType::BFloat16)),
+        _ => None,
+    }
 }
 
 /// # Safety
@@ -56,7 +82,11 @@ pub unsafe fn dtype_of(descr: *const PyArray_Descr) -> Option<DType> {
     const SWAPPED: u8 = if cfg!(target_endian = "little") { b'>' } else { b'<' };
     // SAFETY: the caller vouches for the pointer.
     let fields = unsafe { &(*descr).fields };
-    if fields.byteorder as u8 == SWAPPED { None } else { *DTYPES.get(fields.type_num as usize)? }
+    if fields.byteorder as u8 == SWAPPED {
+        None
+    } else {
+        DTYPES.get(fields.type_num as usize).copied().unwrap_or_else(|| half_numbered(fields.type_num))
+    }
 }
 
 impl<'py> Array<'py> {

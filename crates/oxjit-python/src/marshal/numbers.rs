@@ -1,6 +1,7 @@
 //! Numbers, as Python objects and as words.
 
 use super::words::Words;
+use half::{bf16, f16};
 use oxjit_ir::{DType, Kind};
 use pyo3::exceptions::PyOverflowError;
 use pyo3::ffi;
@@ -31,7 +32,7 @@ impl Number {
             DType::UInt16 => Number::Unsigned((word as u16).into()),
             DType::UInt32 => Number::Unsigned((word as u32).into()),
             DType::UInt64 => Number::Unsigned(word),
-            DType::Float32 => Number::Float(single(word)),
+            DType::Float32 | DType::Float16 | DType::BFloat16 => Number::Float(single(word)),
             DType::Float64 => Number::Float(f64::from_bits(word)),
             DType::Complex64 => Number::Complex(single(word), single(words[1])),
             DType::Complex128 => Number::Complex(f64::from_bits(word), f64::from_bits(words[1])),
@@ -68,6 +69,8 @@ impl Number {
         match dtype {
             DType::Bool => words.push((double != 0.0).into()),
             DType::Float32 => words.push(single.to_bits().into()),
+            DType::Float16 => words.push(f16::from_f64(double).to_f32().to_bits().into()),
+            DType::BFloat16 => words.push(bf16::from_f32(single).to_f32().to_bits().into()),
             DType::Float64 => words.push(double.to_bits()),
             DType::Complex64 => words.extend([single, imaginary as f32].map(|part| part.to_bits().into())),
             DType::Complex128 => words.extend([double, imaginary].map(f64::to_bits)),
@@ -100,5 +103,14 @@ pub fn scalar<'py>(py: Python<'py>, dtype: DType, words: &[u64]) -> Bound<'py, P
         Number::Unsigned(value) => PyInt::new(py, value).into_any(),
         Number::Float(value) => PyFloat::new(py, value).into_any(),
         Number::Complex(real, imaginary) => PyComplex::from_doubles(py, real, imaginary).into_any(),
+    }
+}
+
+/// The word for an element as an array holds it.
+pub fn loaded(dtype: DType, stored: u64) -> u64 {
+    match dtype {
+        DType::Float16 => f16::from_bits(stored as u16).to_f32().to_bits().into(),
+        DType::BFloat16 => bf16::from_bits(stored as u16).to_f32().to_bits().into(),
+        _ => stored,
     }
 }

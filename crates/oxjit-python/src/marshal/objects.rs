@@ -4,10 +4,11 @@ use super::ndarray::{Array, numpy_dtype};
 use super::owners::CountedOwner;
 use crate::hooks::Hook;
 use crate::kept::intern;
+use oxjit_front::instance::{Class, Form, Layout, reaches};
 use oxjit_front::{Constant, Group, Handle, Static, StructClass, Type};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyString};
+use pyo3::types::{PyBool, PyDict, PyString};
 use pyo3::{PyTraverseError, PyVisit};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
@@ -23,12 +24,25 @@ pub struct Objects {
     owners: Vec<CountedOwner>,
     /// The classes of structs that are copies of Python objects, as a set is.
     mirrored: FxHashSet<Handle>,
+    /// Those that may be such copies, as a dict may.
+    sometimes_mirrored: FxHashSet<Handle>,
+    /// Those whose copies have views.
+    viewed: FxHashSet<Handle>,
+    /// By the address of a plain class, the class as types have it.
+    classes: FxHashMap<usize, Class>,
+    /// Those of the classes that the code shares, each with the places of its fields' words.
+    pub layouts: Vec<Layout>,
+    pub places: Vec<Vec<Vec<usize>>>,
+    /// Whether instances may form a cycle.
+    pub has_cycles: bool,
     /// The code's calls back into Python.
     pub callbacks: Vec<Handle>,
     /// Whether the code can call a C function, which may take the GIL.
     pub calls_c: bool,
     /// The item types of the lists that the code may change, other than those that it is seen to make.
     pub changed_items: FxHashSet<Type>,
+    /// Whether it may change a container or an instance that is a global.
+    pub changes_globals: bool,
     /// Whether the code names a list that outlasts its calls.
     pub has_shared_list: bool,
 }
@@ -61,17 +75,65 @@ impl Objects {
         !self.callbacks.is_empty()
     }
 
-    pub fn is_mirrored(&self, class: Handle) -> bool {
-        self.mirrored.contains(&class)
+    /// Whether Python gets such a struct as an object of its own, and not as a view of its lists.
+    pub fn is_copied(&self, ty: &Type) -> bool {
+        let Type::Group(Group::Struct(class, _), _) = ty else { return false };
+        self.mirrored.contains(class) || (self.sometimes_mirrored.contains(class) && self.cannot_stay_native(ty))
     }
 
-    /// Whether such a value can have a list or a set, outside any typed container or jitclass.
+    pub fn may_be_mirrored(&self, ty: &Type) -> bool {
+        matches!(ty, Type::Group(Group::Struct(class, _), _) if self.sometimes_mirrored.contains(class))
+    }
+
+    /// Whether such a value has no view through which Python could use it in place.
+    pub fn cannot_stay_native(&self, ty: &Type) -> bool {
+        ty.contains(&|ty| match ty {
+            Type::Group(Group::Struct(class, details), _) => {
+                details.instance.is_some() || (self.mirrored.contains(class) && !self.viewed.contains(class))
+            }
+            _ => false,
+        })
+    }
+
+    /// Whether such a value can have a list, a set or a shared instance, outside any typed container or jitclass.
     pub fn has_containers(&self, ty: &Type) -> bool {
         match ty {
             Type::List(_) => true,
-            Type::Group(Group::Struct(class, _), _) => self.is_mirrored(*class),
+            Type::Group(Group::Struct(_, class), _) if class.instance.is_none() => self.may_be_mirrored(ty),
             _ => ty.parts().iter().any(|part| self.has_containers(part)),
         }
+    }
+
+    pub fn reaches(&self, ty: &Type, test: impl Fn(&Type) -> bool) -> bool {
+        reaches(ty, &self.layouts, &test)
+    }
+
+    pub fn set_layouts(&mut self, layouts: Vec<Layout>) {
+        self.places = layouts.iter().map(super::instances::places).collect();
+        self.has_cycles = layouts.iter().any(|layout| layout.is_recursive(&layouts));
+        self.layouts = layouts;
+    }
+
+    /// The layout of a shared instance, and the places of its fields' words.
+    pub fn layout_of(&self, ty: &Type) -> Option<(&Layout, &[Vec<usize>])> {
+        let (class, Form::Shared) = ty.as_instance()? else { return None };
+        let at = self.layouts.iter().position(|layout| layout.class == *class)?;
+        Some((&self.layouts[at], &self.places[at]))
+    }
+
+    /// `keys` matter only for a dict.
+    pub fn plain_class(&mut self, class: &Bound<'_, PyAny>, keys: &[Arc<str>]) -> PyResult<Class> {
+        let py = class.py();
+        let handle = self.handle(class);
+        if class.is(py.get_type::<PyDict>()) {
+            return Ok(Class { handle, keys: Some(keys.into()), noun: "a dict".into(), is_frozen: false });
+        }
+        if let Some(known) = self.classes.get(&class.as_ptr().addr()) {
+            return Ok(known.clone());
+        }
+        let (noun, is_frozen) = Hook::DescribeClass.call(py, (class,))?.extract()?;
+        let described = Class { handle, keys: None, noun: text(&noun)?, is_frozen };
+        Ok(self.classes.entry(class.as_ptr().addr()).or_insert(described).clone())
     }
 
     /// Gives the constant arrays among the symbols counted owners, for code that may put them where they outlast it.
@@ -96,12 +158,15 @@ impl Objects {
         let fields = names(&class.getattr(intern!(py, "_fields"))?)?;
         let noun = text(&class.getattr(intern!(py, "_noun"))?)?;
         let has = |name| PyResult::Ok(class.getattr(name)?.is(PyBool::new(py, true)));
-        if has(intern!(py, "_is_mirrored"))? {
+        let mirroring = class.getattr(intern!(py, "_mirroring"))?;
+        if !mirroring.is_none() {
             let handle = self.handle(class);
-            self.mirrored.insert(handle);
+            self.sometimes_mirrored.insert(handle);
+            self.mirrored.extend(mirroring.eq("always")?.then_some(handle));
+            self.viewed.extend(class.hasattr(intern!(py, "_view"))?.then_some(handle));
         }
         self.calls_c |= has(intern!(py, "_calls_c"))?;
-        Ok(Arc::new(StructClass { fields, noun, unwraps: has(intern!(py, "_unwraps"))? }))
+        Ok(Arc::new(StructClass { fields, noun, unwraps: has(intern!(py, "_unwraps"))?, instance: None }))
     }
 
     pub fn struct_group(&mut self, class: &Bound<'_, PyAny>) -> PyResult<Group> {

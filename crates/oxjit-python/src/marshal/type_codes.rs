@@ -3,7 +3,8 @@
 use super::numbers::scalar;
 use super::objects::{Objects, names, text};
 use crate::kept::{Kept, intern};
-use oxjit_front::{ArrayType, Group, Known, Static, Type};
+use oxjit_front::instance::{Form, Layout as ClassLayout};
+use oxjit_front::{ArrayType, Group, Inner, Known, Static, Type};
 use oxjit_ir::{DType, Layout};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyTypeError;
@@ -68,6 +69,18 @@ impl Objects {
         }
     }
 
+    /// A type of another set of objects, as one of these.
+    pub fn adopt(&mut self, py: Python<'_>, other: &Objects, ty: &Type) -> PyResult<Type> {
+        self.decode(&other.encode(py, ty)?)
+    }
+
+    pub fn adopt_layout(&mut self, py: Python<'_>, other: &Objects, layout: &ClassLayout) -> PyResult<ClassLayout> {
+        let class =
+            self.plain_class(&other.get(py, layout.class.handle), layout.class.keys.as_deref().unwrap_or(&[]))?;
+        let fields = layout.fields.iter().map(|(name, ty)| Ok((name.clone(), self.adopt(py, other, ty)?)));
+        Ok(ClassLayout { class, fields: fields.collect::<PyResult<_>>()? })
+    }
+
     pub fn encode_all<'py>(&self, py: Python<'py>, types: &[Type]) -> PyResult<Bound<'py, PyTuple>> {
         PyTuple::new(py, types.iter().map(|ty| self.encode(py, ty)).collect::<PyResult<Vec<_>>>()?)
     }
@@ -93,6 +106,12 @@ impl Objects {
     ) -> PyResult<Bound<'py, PyAny>> {
         let tag = match group {
             Group::Named(class, _) => return ("named", members, self.get(py, *class)).into_bound_py_any(py),
+            _ if let Some((class, form)) = group.as_instance() => {
+                let names = class.keys.as_deref().unwrap_or(group.field_names()).iter().map(|name| &**name);
+                let names = PyTuple::new(py, names)?;
+                return ("instance", members, self.get(py, class.handle), names, form == Form::Value)
+                    .into_bound_py_any(py);
+            }
             Group::Struct(class, _) => return ("struct", members, self.get(py, *class)).into_bound_py_any(py),
             Group::Text => return ("unicode",).into_bound_py_any(py),
             Group::Tuple => "tuple",
@@ -139,6 +158,17 @@ impl Objects {
                 Type::Group(group, self.decode_all(&field(1)?)?)
             }
             "struct" => Type::Group(self.struct_group(&field(2)?)?, self.decode_all(&field(1)?)?),
+            "instance" => {
+                let names = names(&field(3)?)?;
+                let class = self.plain_class(&field(2)?, &names)?;
+                let is_value = field(4)?.is_truthy()?;
+                if is_value {
+                    Type::Group(class.group(Form::Value, names), self.decode_all(&field(1)?)?)
+                } else {
+                    class.shared_type()
+                }
+            }
+            "graph" => Type::Group(Group::Inner(Inner::Graph), self.decode_all(&field(1)?)?),
             "unicode" => Type::text(),
             "undecided" => Type::undecided(0),
             "unbound" => Type::Unbound,

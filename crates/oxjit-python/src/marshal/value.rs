@@ -1,17 +1,19 @@
 //! Sorts Python objects into the kinds of value that compiled code has.
 
 use super::classes::{classes, is_instance};
+use super::instances::{Instance, PlainClass};
 use super::ndarray::{Array, dtype_of, numpy_dtype};
 use super::numbers::plain_number;
 use super::shared_list::SharedList;
 use crate::hooks::Hook;
-use crate::kept::{Kept, intern};
-use numpy::npyffi::PY_ARRAY_API;
+use crate::kept::intern;
+use numpy::npyffi::{NPY_ARRAY_WRITEABLE, PY_ARRAY_API, PyArrayObject};
 use oxjit_front::ArrayType;
 use oxjit_ir::DType;
 use pyo3::exceptions::PyRecursionError;
+use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyCFunction, PyComplex, PyInt, PyList, PyRange, PySlice, PyString, PyTuple};
+use pyo3::types::{PyBool, PyCFunction, PyComplex, PyDict, PyInt, PyList, PyRange, PySlice, PyString, PyTuple};
 
 /// Deeper than any real tuple, and shallow enough for every recursion over its type.
 const MAX_DEPTH: u32 = 64;
@@ -34,6 +36,7 @@ pub enum Value<'py> {
     Slice(Bound<'py, PyTuple>),
     Range(Bound<'py, PyTuple>),
     Struct(Bound<'py, Fields>),
+    Instance(Instance<'py>),
     List(Bound<'py, PyList>),
     Shared(Bound<'py, SharedList>),
 }
@@ -68,13 +71,31 @@ impl Fields {
 
 /// A string as compiled code holds it. This runs no bytecode, which could let another thread change a list being lent.
 pub fn code_points<'py>(text: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    static FROM_BUFFER: Kept<Py<PyAny>> = Kept::new();
     let py = text.py();
-    let from_buffer =
-        FROM_BUFFER.get_or_try_make(py, || py.import("numpy")?.getattr("frombuffer").map(Bound::unbind))?;
-    let encoding = if cfg!(target_endian = "little") { "utf-32-le" } else { "utf-32-be" };
-    let bytes = text.call_method1(intern!(py, "encode"), (encoding, intern!(py, "surrogatepass")))?;
-    from_buffer.bind(py).call1((bytes, numpy_dtype(py, DType::UInt32)?))
+    // SAFETY: each call is checked, and the new array has room for the string's characters.
+    unsafe {
+        let mut length = ffi::PyUnicode_GetLength(text.as_ptr());
+        if length < 0 {
+            return Err(PyErr::fetch(py));
+        }
+        let dtype = numpy_dtype(py, DType::UInt32)?.into_ptr().cast();
+        let points = Bound::from_owned_ptr_or_err(py, PY_ARRAY_API.PyArray_Empty(py, 1, &mut length, dtype, 0))?;
+        let fields = &mut (*points.as_ptr().cast::<PyArrayObject>()).fields;
+        fields.flags &= !NPY_ARRAY_WRITEABLE;
+        if ffi::PyUnicode_AsUCS4(text.as_ptr(), fields.data.cast(), length, 0).is_null() {
+            return Err(PyErr::fetch(py));
+        }
+        Ok(points)
+    }
+}
+
+/// The value of an instance's field. Its strings are data, or each instance would have a type of its own.
+pub fn classify_field<'py>(value: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'py>> {
+    match classify(value, depth) {
+        Ok(Value::Str(_)) => Fields::of_text(value).map(Value::Struct),
+        Err(error) => super::instances::unreadable(value, error).map(Value::Object),
+        classified => classified,
+    }
 }
 
 fn weak<'py>(dtype: DType, low: u64, high: u64) -> Value<'py> {
@@ -122,6 +143,11 @@ pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'
             vet_subclass(object)?;
         }
         return Ok(Value::List(list.clone()));
+    } else if let Some(class) = PlainClass::known(object) {
+        return Ok(Value::Instance(Instance { object: object.clone(), class: Some(class) }));
+    } else if let Some(settings) = object.cast_exact::<PyDict>().ok().and_then(|d| Instance::of_settings(d, depth == 0))
+    {
+        return Ok(Value::Instance(settings));
     } else if let Ok(fields) = object.cast_exact::<Fields>() {
         return Ok(Value::Struct(fields.clone()));
     } else if let Ok(list) = object.cast_exact::<SharedList>() {
@@ -149,7 +175,9 @@ pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'
         return Ok(Value::Ellipsis);
     }
     let simpler = Hook::Simplify.call(py, (object,))?;
-    if !simpler.is(object) {
+    if let Ok(class) = simpler.cast_exact::<PlainClass>() {
+        return Ok(Value::Instance(Instance { object: object.clone(), class: Some(PlainClass::remember(class)) }));
+    } else if !simpler.is(object) {
         return classify(&simpler, depth + 1);
     }
     let array = Array::of(object).and_then(|array| Some(Value::Array(array.ty()?, array)));
@@ -184,7 +212,10 @@ fn numpy_scalar<'py>(scalar: &Bound<'py, PyAny>) -> PyResult<Option<Value<'py>>>
         PY_ARRAY_API.PyArray_ScalarAsCtype(py, scalar.as_ptr(), bits.as_mut_ptr().cast());
         if dtype == DType::Complex64 {
             bits = [bits[0] & 0xffff_ffff, bits[0] >> 32];
+        } else if dtype == DType::BFloat16 {
+            // For a dtype that is not its own, NumPy gives the element's address.
+            bits[0] = std::ptr::with_exposed_provenance::<u16>(bits[0] as usize).read().into();
         }
-        Ok(Some(Value::Scalar { dtype, weak: false, bits }))
+        Ok(Some(Value::Scalar { dtype, weak: false, bits: [super::numbers::loaded(dtype, bits[0]), bits[1]] }))
     }
 }

@@ -43,6 +43,14 @@ impl Words {
         words.into_iter().for_each(|word| self.push(word));
     }
 
+    pub fn truncate(&mut self, len: usize) {
+        if self.len > INLINE && len <= INLINE {
+            self.inline.iter_mut().zip(&self.spilled[..len]).for_each(|(slot, &word)| _ = slot.write(word));
+        }
+        self.spilled.truncate(len);
+        self.len = len;
+    }
+
     pub fn clear(&mut self) {
         self.len = 0;
     }

@@ -78,7 +78,7 @@ impl Specials {
             }};
         }
         match operand.dtype.real() {
-            dtype if dtype.kind() != Kind::Float => Specials::default(),
+            dtype if dtype.kind() != Kind::Float || dtype.is_half() => Specials::default(),
             DType::Float32 => scan!(u32, f32),
             _ => scan!(u64, f64),
         }

@@ -167,7 +167,7 @@ unsafe fn load(data: usize, dtype: DType, words: &mut [u64]) {
             match width {
                 1 if dtype == DType::Bool => (source.read() != 0).into(),
                 1 => source.read().into(),
-                2 => source.cast::<u16>().read_unaligned().into(),
+                2 => crate::marshal::numbers::loaded(dtype, source.cast::<u16>().read_unaligned().into()),
                 4 => source.cast::<u32>().read_unaligned().into(),
                 _ => source.cast::<u64>().read_unaligned(),
             }

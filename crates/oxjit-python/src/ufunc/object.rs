@@ -102,7 +102,11 @@ pub fn make_ufunc<'py>(
     {
         return Err(PyValueError::new_err(format!("a ufunc has from 1 to {MAX_OPERANDS} inputs and outputs")));
     }
-    let types = loops.iter().flat_map(|each| &each.get().dtypes).map(|&dtype| type_number(dtype) as c_char).collect();
+    let number = |&dtype| {
+        let message = format!("NumPy's ufuncs cannot have a loop for {dtype}; call this from a function under `njit`");
+        c_char::try_from(type_number(py, dtype)?).map_err(|_| pyo3::exceptions::PyTypeError::new_err(message))
+    };
+    let types = loops.iter().flat_map(|each| &each.get().dtypes).map(number).collect::<PyResult<_>>()?;
     let written = (inputs..operands).fold(writable, |mask, output| mask | 1 << output);
     let bindings: Vec<_> = loops.into_iter().map(|kernel| Binding { kernel, written, changed, zeroed }).collect();
     let tables = Tables {

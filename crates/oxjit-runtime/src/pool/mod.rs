@@ -77,7 +77,8 @@ unsafe fn run(context: &mut Context, body: Body, env: *const u8, origin: usize, 
         let (status, ran) = unsafe {
             match lease {
                 Some(lease) => {
-                    (lease.run(context, Job { body, env, origin, first, count, threads, is_compiled }), count)
+                    let job = Job { body, env, origin, first, count, threads, is_compiled };
+                    (crate::cycles::in_job(|| lease.run(context, job)), count)
                 }
                 None => (body(context, env, first as i64), 1),
             }

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from oxjit import _native
+from oxjit._frontend.host import is_swapped, simplify
+from oxjit._frontend.instances import is_plain_class, with_fields
 from oxjit.cuda._memory.arrays import DeviceNDArray, HostArray, allocate, plan_like, upload, wrap
 from oxjit.cuda._memory.exchange import device_view
 from oxjit.cuda._memory.geometry import Phantom, address_of, as_dtype, geometry_of
@@ -81,7 +83,7 @@ class Staging:
             raise TypingError(
                 f"{self._receiver} cannot take {describe(value)}, which lives in the host's memory",
                 code="unsupported-argument",
-                help="pass arrays, numbers, or tuples of them",
+                help="pass arrays, numbers, or tuples or dataclasses of them",
             )
         return value
 
@@ -115,13 +117,14 @@ class KernelStaging(Staging):
             return taken_apart(self._argument(type(mark)(whole)), Record)
         if isinstance(value, np.ndarray):
             _native.type_code(value)
+            value = in_native_order(value)
             array = in_place(value) if isinstance(value, MappedNDArray) else None
             if array is None:
                 array = self._marked_host(value, mark)
         elif isinstance(value, (list, dict, set)) or (array := device_view(value, self.stream)) is None:
             return self._without_memory(value)
         else:
-            _native.type_code(np.empty(0, array.dtype))
+            check_device_dtype(array.dtype)
         if self.stream._device.is_gpu and not _has_aligned_fields(array._phantom):
             raise TypingError(
                 f"a GPU cannot read the misaligned fields of {array.dtype}",
@@ -175,17 +178,44 @@ class KernelStaging(Staging):
             self.stream._synchronize()
 
 
+def in_native_order(host: HostArray) -> HostArray:
+    """A big-endian array is swapped on the host, into a copy that is read-only since a store to it would be lost."""
+    swapped: HostArray = simplify(host) if is_swapped(host.dtype) else host
+    return swapped
+
+
+def check_device_dtype(dtype: np.dtype[Any]) -> None:
+    if is_swapped(dtype):
+        message = f"a device array of the dtype {dtype} is not in the device's byte order"
+        help = "convert it with `a.astype(a.dtype.newbyteorder('='))` before it goes to the device"
+        raise TypingError(message, code="unsupported-argument", help=help)
+    _native.type_code(np.empty(0, dtype))
+
+
 def _has_aligned_fields(phantom: Any) -> bool:
     fields = (phantom[name] for name in phantom.dtype.names or ())
     return all(field.flags.aligned and _has_aligned_fields(field) for field in fields)
 
 
 def rebuilt(value: Any, leaf: Callable[[Any], Any]) -> Any:
-    """The same tuples, with `leaf` applied to whatever else is in them."""
+    """The same tuples and instances, with `leaf` applied to whatever else is in them."""
     if isinstance(value, tuple):
         members = [rebuilt(member, leaf) for member in value]
         return tuple.__new__(type(value) if hasattr(value, "_fields") else tuple, members)
-    return leaf(value)
+    return with_fields(value, lambda field: rebuilt(field, leaf)) if _is_instance(value) else leaf(value)
+
+
+def _is_instance(value: Any) -> bool:
+    is_array = (
+        isinstance(value, InOut)
+        or hasattr(type(value), "__cuda_array_interface__")
+        or hasattr(type(value), "__dlpack__")
+    )
+    return (
+        not is_array
+        and is_plain_class(type(value))
+        and "__cuda_array_interface__" not in getattr(value, "__dict__", ())
+    )
 
 
 def _marked(value: Any) -> InOut:
@@ -193,9 +223,9 @@ def _marked(value: Any) -> InOut:
 
 
 def _leaves(value: Any) -> list[InOut]:
-    if isinstance(value, tuple):
-        return [leaf for member in value for leaf in _leaves(member)]
-    return [_marked(value)]
+    found: list[InOut] = []
+    rebuilt(value, lambda leaf: found.append(_marked(leaf)))
+    return found
 
 
 def _holds_memory(code: TypeCode) -> bool:

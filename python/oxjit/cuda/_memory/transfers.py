@@ -10,7 +10,7 @@ from oxjit import _native
 from oxjit.cuda._memory.arrays import DeviceNDArray, HostArray, allocate, upload, wrap
 from oxjit.cuda._memory.exchange import device_view
 from oxjit.cuda._memory.geometry import Geometry, Phantom, Plan, address_of, byte_bounds, geometry_of
-from oxjit.cuda._memory.staging import Staging, rebuilt
+from oxjit.cuda._memory.staging import Staging, check_device_dtype, in_native_order, rebuilt
 from oxjit.cuda._runtime.streams import Stream, resolve
 from oxjit.errors import TypingError
 
@@ -72,7 +72,7 @@ class OffloadStaging(Staging):
             return value
         if isinstance(value, np.ndarray):
             _check_elements(value)
-            host = value
+            host = value = in_native_order(value)
             if not value.flags.aligned:
                 for key, original in self._misaligned.items():
                     if original is value:
@@ -83,6 +83,7 @@ class OffloadStaging(Staging):
             return self._hosts.setdefault(id(host), host)
         array = device_view(value, 0)
         if array is not None:
+            check_device_dtype(array.dtype)
             _check_elements(np.empty(0, array.dtype))
             return self._use(array)
         return self._without_memory(value)

@@ -117,7 +117,7 @@ class Device:
     @property
     def supports_float16(self) -> bool:
         """Whether kernels can compute in half precision."""
-        return False
+        return True
 
     def get_primary_context(self) -> Context:
         return _context(self)

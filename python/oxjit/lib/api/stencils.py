@@ -155,6 +155,26 @@ class Stencil(Struct):
     kernel: Any
     neighborhood: Any
     cval: Any
+    offsets: Any
 
     def __call__(self, *args, out=None):
-        return swept(self.kernel, args, out, self.neighborhood, self.cval, ())
+        def moved(*operands):
+            return self.kernel(
+                *(Moved(each, self.offsets) if isinstance(each, Neighbours) else each for each in operands)
+            )
+
+        return swept(self.kernel if self.offsets is None else moved, args, out, self.neighborhood, self.cval, ())
+
+
+class Moved(Struct):
+    """Neighbours whose every index has an offset added."""
+
+    neighbours: Any
+    offsets: Any
+
+    def __getitem__(self, index):
+        given = index if kind_of(index) == "tuple" else (index,)
+        return self.neighbours[tuple_of(len(given), lambda k: _shifted(given[k], self.offsets[k]))]
+
+    def __getattr__(self, name):
+        return getattr(self.neighbours, name)

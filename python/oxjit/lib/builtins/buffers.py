@@ -5,13 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from oxjit._frontend.primitives import constant, read_only, runtime
+from oxjit import types
+from oxjit._frontend.primitives import ask_python, constant, read_only, refuse, runtime, text
 from oxjit._frontend.structs import Struct
+from oxjit.lib._arguments import is_writable
 from oxjit.lib._shapes import contiguous
 
 
 def _class_of(value: Any) -> type:
     return next(cls for cls in (bytes, bytearray, memoryview, array.array) if isinstance(value, cls))
+
+
+def _decoded(data: Any, encoding: str, errors: str) -> str:
+    return bytes(data).decode(encoding, errors)
 
 
 def _bytes_of(buffer):
@@ -46,6 +52,38 @@ class Buffer(Struct):
 
     def __getattr__(self, name):
         return getattr(self._data, name)
+
+    @property
+    def readonly(self):
+        return not is_writable(self._data)
+
+    @property
+    def c_contiguous(self):
+        return self._data.flags.c_contiguous
+
+    @property
+    def f_contiguous(self):
+        return self._data.flags.f_contiguous
+
+    @property
+    def contiguous(self):
+        return self.c_contiguous or self.f_contiguous
+
+    def decode(self, encoding="utf-8", errors="strict"):
+        if encoding in ("utf-8", "utf8", "ascii") and (self._data < 128).all():
+            return text(self._data.astype(np.uint32))
+        return ask_python(_decoded, types.unicode_type, self._data, encoding, errors)
+
+    def __hash__(self):
+        if not constant(issubclass, self._class, bytes):
+            refuse("of the buffers, only `bytes` can be hashed", "convert it with `bytes(...)` in Python", self)
+        state = len(self)
+        for byte in self._data:
+            state = (state ^ byte) * 0x100000001B3
+        return state ^ state >> 32
+
+    def __lt__(self, other):
+        return list(self._data) < list(other._data) if isinstance(other, Buffer) else NotImplemented
 
     def __array__(self, dtype=None):
         return np.asarray(self._data, dtype)

@@ -7,6 +7,7 @@ from types import FunctionType, GeneratorType, MethodType, NoneType, UnionType
 import numpy as np
 
 from oxjit import typed, types
+from oxjit._frontend.loops import literal_unroll
 from oxjit._frontend.primitives import constant
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import SCALARS
@@ -38,6 +39,8 @@ def python_class(value: object) -> type:
         return type(dtype.type().item()) if value._weak else dtype.type
     if isinstance(value, types.BaseTuple):
         return value.instance_class or tuple
+    if isinstance(value, types._Instance):
+        return value.instance_class
     if isinstance(value, types._Inner):
         return _BY_NAME.get(value.name, object)
     if isinstance(value, types.Type) and isinstance(value._methods, type):
@@ -67,3 +70,27 @@ def _is_instance(value: object, classes: object) -> bool:
 @implements(method="__isinstance__")
 def is_instance(value, classes):
     return constant(_is_instance, value, classes)
+
+
+@implements(attribute="__class__")
+def class_attribute(value):
+    return list if isinstance(value, list) else constant(python_class, value)
+
+
+def _matched_names(cls: object, count: int, names: tuple[str, ...]) -> tuple[str | None, ...]:
+    """The attributes that a class pattern reads. None stands for the subject itself, as in `case float(x)`."""
+    positional = getattr(cls, "__match_args__", (None,) if getattr(cls, "__module__", "builtins") == "builtins" else ())
+    if count > len(positional):
+        message = f"this pattern has {count} positional parts, but its class takes {len(positional)}"
+        raise TypingError(message, code="argument-count", help="name the attributes, as in `case Point(x=0)`")
+    return (*positional[:count], *names)
+
+
+@implements(method="__match__")
+def match_class(subject, cls, count, names):
+    if not isinstance(subject, cls):
+        return None
+    parts = ()
+    for name in literal_unroll(constant(_matched_names, cls, count, names)):
+        parts += (subject if name is None else getattr(subject, name),)
+    return parts

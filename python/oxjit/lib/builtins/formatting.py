@@ -8,7 +8,7 @@ import numpy as np
 from oxjit import types
 from oxjit._frontend import structs
 from oxjit._frontend.loops import literal_unroll
-from oxjit._frontend.primitives import allocate, at, bitcast, code_points, constant, put, refuse, text
+from oxjit._frontend.primitives import allocate, ask_python, at, bitcast, code_points, constant, put, refuse, text
 from oxjit.lib._arguments import is_constant, kind_of
 from oxjit.lib._register import implements
 from oxjit.lib.builtins._text import concatenated, converted, points_of, written
@@ -17,7 +17,9 @@ implements(method="__concatenated__")(concatenated)
 
 
 def _has(value: Any, name: str) -> bool:
-    return isinstance(value, types.Type) and isinstance(value._methods, type) and bool(structs.method(value, name))
+    return (isinstance(value, types._Instance) or isinstance(getattr(value, "_methods", None), type)) and bool(
+        structs.method(value, name)
+    )
 
 
 def _field_names(value: Any) -> tuple[str, ...]:
@@ -29,6 +31,10 @@ def _field_names(value: Any) -> tuple[str, ...]:
     return (*((", " if place else opening) + label for place, label in enumerate(labels)), closing if labels else "()")
 
 
+def _half_text(number: float, dtype: np.dtype[Any]) -> str:
+    return str(dtype.type(number))
+
+
 def _number(number, spec):
     kind = "d" if number.dtype.kind == "f" else "u" if number.dtype == np.uint64 else "i"
     bits = bitcast(float(number), np.int64) if kind == "d" else np.int64(number)
@@ -36,6 +42,8 @@ def _number(number, spec):
 
 
 def _real(number, sign):
+    if number.dtype.kind == "f" and number.dtype.itemsize == 2:
+        return ask_python(_half_text, types.unicode_type, float(number), number.dtype)
     if number.dtype == np.float32:
         return written("oxjit_text_format_number", 0, ord("f"), int(bitcast(number, np.int32)), code_points(sign))
     return _number(number, sign)
@@ -61,6 +69,8 @@ def representation(value):
         if value.dtype.kind == "b":
             return "True" if value else "False"
         return _complex(value) if value.dtype.kind == "c" else _real(value, "")
+    if isinstance(value, np.ndarray):
+        return ask_python(repr, types.unicode_type, value)
     if constant(_has, value, "__repr__"):
         return value.__repr__()
     if isinstance(value, tuple):
@@ -76,10 +86,12 @@ def representation(value):
 
 
 @implements(str)
-def string(value=""):
-    if isinstance(value, str):
-        return value
-    return value.__str__() if constant(_has, value, "__str__") else repr(value)
+def string(object=""):
+    if isinstance(object, str):
+        return object
+    if isinstance(object, np.ndarray):
+        return ask_python(str, types.unicode_type, object)
+    return object.__str__() if constant(_has, object, "__str__") else repr(object)
 
 
 @implements(format)

@@ -42,7 +42,7 @@ def _hash_tuple(items):
 def hash_value(value):
     if isinstance(value, tuple):
         return _hash_tuple(value[:])
-    if isinstance(value, str):
+    if isinstance(value, (str, bytes)):
         return value.__hash__()
     if value is None:
         return 0xFCA86420

@@ -1,12 +1,12 @@
 """`type`, `hasattr`, `getattr` and `callable`, which are answered while compiling."""
 
 import functools
-from types import FunctionType
+from types import FunctionType, MemberDescriptorType
 from typing import Any
 
 from oxjit import types
 from oxjit._frontend import registry, structs
-from oxjit._frontend.primitives import constant
+from oxjit._frontend.primitives import constant, has_field
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import SCALARS
 from oxjit.lib._register import implements
@@ -28,6 +28,10 @@ def _has(value: Any, name: Any) -> bool:
     name = _checked(name)
     if not isinstance(value, types.Type):
         return hasattr(value, name)
+    if isinstance(value, types._Instance):
+        return hasattr(value.instance_class, name) and not isinstance(
+            getattr(value.instance_class, name), MemberDescriptorType
+        )
     element = value.dtype if isinstance(value, types.Array) else value
     if isinstance(element, types.Record) and name in element.fields:
         return True
@@ -49,8 +53,14 @@ def _reader(name: Any) -> FunctionType:
     return _reader_of(_checked(name))
 
 
+def _has_fields(value: Any) -> bool:
+    return isinstance(value, types._Instance) and value.instance_class is not dict
+
+
 @implements(hasattr)
 def has_attribute(value, name):
+    if constant(_has_fields, value):
+        return constant(_has, value, name) or has_field(value, name)
     return hasattr(list, name) if isinstance(value, list) else constant(_has, value, name)
 
 

@@ -19,8 +19,8 @@ from oxjit._frontend.primitives import (
     item_at,
     iterated,
     list_append,
+    positioned,
     put,
-    refuse,
 )
 from oxjit._frontend.structs import Struct
 from oxjit.lib._arguments import kind_of
@@ -89,6 +89,8 @@ def all_true(iterable):
 
 @implements(operator.contains, when=lambda numbers: isinstance(numbers, types.RangeType), priority=1)
 def in_range(numbers, value):
+    if value.dtype.kind == "c":
+        return value.imag == 0 and in_range(numbers, value.real)
     start, stop, step = numbers.start, numbers.stop, numbers.step
     if not (start <= value < stop if step > 0 else stop < value <= start):
         return False
@@ -188,9 +190,54 @@ def reaches(iterator, wanted):
     return False
 
 
-@implements(method="__tuple__")
-def as_tuple(generator):
-    refuse("a tuple's length must be known when compiling", "collect the items with `list(...)`", generator)
+@implements(method="__items__")
+def items_of(unrolled):
+    items = ()
+    for item in unrolled:
+        items += (item,)
+    return items
+
+
+def _checking_lengths(iterables):
+    sources = tuple(positioned(iter(iterable)) for iterable in iterables)
+    while (first := next(((item,) for item in sources[0]), None)) is not None:
+        items = first
+        for place, source in enumerate(literal_unroll(sources[1:]), 2):
+            step = next(((item,) for item in source), None)
+            if step is None:
+                raise ValueError(f"zip() argument {place} is shorter than argument{constant(_before, place)}")
+            items += step
+        yield items
+    for place, source in enumerate(literal_unroll(sources[1:]), 2):
+        for _ in source:
+            raise ValueError(f"zip() argument {place} is longer than argument{constant(_before, place)}")
+
+
+def _before(place: int) -> str:
+    return " 1" if place == 2 else f"s 1-{place - 1}"
+
+
+def _checking_at_end(iterables):
+    yield from zip(*iterables)  # noqa: B905
+    shortest = len(iterables[0])
+    for iterable in literal_unroll(iterables[1:]):
+        shortest = min(shortest, len(iterable))
+    for place, iterable in enumerate(literal_unroll(iterables[1:]), 2):
+        if len(iterable) == shortest < len(iterables[0]):
+            raise ValueError(f"zip() argument {place} is shorter than argument{constant(_before, place)}")
+        if len(iterable) > shortest == len(iterables[0]):
+            raise ValueError(f"zip() argument {place} is longer than argument{constant(_before, place)}")
+
+
+@implements(method="__strict_zip__")
+def strict_zip(iterables, strict):
+    are_sequences = are_even_tuples = True
+    for iterable in literal_unroll(iterables):
+        are_sequences = are_sequences and isinstance(iterable, (np.ndarray, list, tuple, range, str))
+        are_even_tuples = are_even_tuples and isinstance(iterable, tuple) and len(iterable) == len(iterables[0])
+    if not strict or len(iterables) < 2 or are_even_tuples:
+        return zip(*iterables)  # noqa: B905
+    return _checking_at_end(iterables) if are_sequences else _checking_lengths(iterables)
 
 
 @implements(method="__first__")

@@ -5,11 +5,12 @@ removed entry stays, with the hash -1, until the runtime rebuilds the table. `_s
 of two of slots, each the number of an entry, `_EMPTY` or `_REMOVED`. An integer is its own hash, as in CPython.
 """
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from oxjit import types
+from oxjit import _hooks, types
 from oxjit._frontend.loops import literal_unroll
 from oxjit._frontend.overrides import defines
 from oxjit._frontend.primitives import (
@@ -25,6 +26,7 @@ from oxjit._frontend.primitives import (
     select,
 )
 from oxjit._frontend.structs import Struct
+from oxjit.errors import TypingError
 from oxjit.lib._arguments import kind_of
 
 LIVE, _FILLED, FINGER, MASK, FIRST_SLOT = range(5)
@@ -38,7 +40,10 @@ def _stirred(bits):
 
 
 def _has_own_hash(key: Any) -> bool:
-    return defines((key.instance_class or tuple) if isinstance(key, types.BaseTuple) else type(key), "__hash__")
+    is_type = isinstance(key, types.Type)
+    return defines(
+        (isinstance(key, types.BaseTuple) and key.instance_class) or (tuple if is_type else type(key)), "__hash__"
+    )
 
 
 def _hash(key):
@@ -149,3 +154,17 @@ class Table(Struct):
 
 def new_table(cls, keys, values):
     return cls(list_of(np.int64), list_of(np.int64), keys, values)._rebuild()
+
+
+def columns_for(keys: Iterable[Any]) -> tuple[Any, Any, list[Any]]:
+    """The slots, hashes and keys of a table with a Python set's or dict's keys, in their order."""
+    listed = list(keys)
+    table = _hooks.set_routine("table_of")(listed)
+    if len(table._hashes) != len(listed):
+        message = "two of these keys are equal once they have one type"
+        raise TypingError(message, code="unsupported-argument", help="use keys of one type")
+    return table._slots, table._hashes, listed
+
+
+def in_use(hashes: list[int], column: Iterable[Any]) -> Iterator[Any]:
+    return (item for hashed, item in zip(hashes, column, strict=True) if hashed >= 0)

@@ -4,11 +4,12 @@ from typing import Any
 
 from oxjit import typed, types
 from oxjit._frontend.loops import literal_unroll
+from oxjit._frontend.overrides import vet_subclass
 from oxjit._frontend.primitives import at, keep_apart, list_of
 from oxjit._frontend.structs import Struct
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
-from oxjit.lib.containers._table import Table, new_table
+from oxjit.lib.containers._table import Table, columns_for, in_use, new_table
 
 
 def _store_all(table, other):
@@ -19,13 +20,27 @@ def _store_all(table, other):
         table._store(key, value)
 
 
-class Dict(Table, stands_for=typed.Dict):
+class Dict(Table, stands_for=(typed.Dict, dict)):
     _noun = "a dict"
     _python_class = dict
+    _mirroring = "sometimes"
 
     @classmethod
-    def _from_python(cls, value: typed.Dict) -> tuple[Any, ...]:
-        return value._typed_columns()
+    def _from_python(cls, value: Any) -> tuple[Any, ...]:
+        if isinstance(value, typed.Dict):
+            return value._typed_columns()
+        vet_subclass(type(value))
+        return *columns_for(value), list(value.values())
+
+    @classmethod
+    def _copy_to_python(cls, slots: Any, hashes: list[int], keys: list[Any], values: list[Any], *_: Any) -> Any:
+        return dict(in_use(hashes, zip(keys, values, strict=True)))
+
+    @staticmethod
+    def _write_back(value: dict[Any, Any], before: Any, after: dict[Any, Any]) -> None:
+        value.clear()
+        for key, item in after.items():
+            value[key] = item
 
     @classmethod
     def _to_python(cls, *columns: Any) -> typed.Dict:
@@ -154,6 +169,11 @@ def new_dict(items=(), /, **named):
     _store_all(made, items)
     made.update(named._pairs)
     return made
+
+
+@implements(dict.fromkeys)
+def from_keys(iterable, value=None, /):
+    return {key: value for key in iterable}  # noqa: C420
 
 
 @implements(typed.Dict.empty)

@@ -140,7 +140,7 @@ class ListMethods(list[Any]):
         return listed(self)
 
     def __getitem__(self, bounds):
-        return _run(self, *_positions(self, bounds))
+        return self[bounds] if kind_of(bounds) == "scalar" else _run(self, *_positions(self, bounds))
 
     def __setitem__(self, bounds, iterable):
         start, step, count = _positions(self, bounds)

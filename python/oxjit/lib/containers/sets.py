@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from oxjit import _hooks, _native, types
-from oxjit._frontend.primitives import at, keep_apart, list_like, put
+from oxjit import _native, typed, types
+from oxjit._frontend.primitives import at, keep_apart, list_like, list_of, put
 from oxjit.lib._register import implements
-from oxjit.lib.containers._table import FINGER, FIRST_SLOT, MASK, Table, new_table
+from oxjit.lib.containers._table import FINGER, FIRST_SLOT, MASK, Table, columns_for, in_use, new_table
 
 
 def _operator(method):
@@ -27,14 +27,11 @@ def _as_set(iterable):
 
 class Set(Table, stands_for=(set, frozenset)):
     _noun = "a set"
-    _is_mirrored = True
+    _mirroring = "always"
 
     @classmethod
     def _from_python(cls, value: Iterable[Any]) -> tuple[Any, ...]:
-        items = list(value)
-        table = _hooks.set_routine("table_of")(items)
-        # An empty Python list lets the compiled code decide the items' type.
-        return table._slots, table._hashes, table._keys if items else [], None
+        return *columns_for(value), None
 
     @staticmethod
     def _write_back(value: Any, before: frozenset[Any], after: set[Any]) -> None:
@@ -46,13 +43,11 @@ class Set(Table, stands_for=(set, frozenset)):
 
     @classmethod
     def _view(cls, *columns: _native.SharedList) -> Any:
-        from oxjit.typed._views import SetView
-
-        return SetView(columns)
+        return typed.Set._over(columns)
 
     @classmethod
-    def _to_python(cls, *columns: _native.SharedList) -> set[Any]:
-        return {columns[2][entry] for entry in range(len(columns[1])) if columns[1][entry] >= 0}
+    def _copy_to_python(cls, slots: Any, hashes: list[int], keys: list[Any], values: None) -> set[Any]:
+        return set(in_use(hashes, keys))
 
     @classmethod
     def _type(cls, members: tuple[Any, ...]) -> types.Type:
@@ -168,7 +163,12 @@ class Set(Table, stands_for=(set, frozenset)):
         return "{" + ", ".join([repr(item) for item in self]) + "}" if self else "set()"
 
 
-@implements(set)
+@implements(typed.Set.empty)
+def empty_set(value_type):
+    return new_table(Set, list_of(value_type), None)
+
+
+@implements(set, typed.Set)
 def new_set(iterable=()):
     made = new_table(Set, list(), None)  # noqa: C408
     made.update(iterable)
@@ -177,7 +177,7 @@ def new_set(iterable=()):
 
 def table_of(items):
     made = set(items)
-    return Table(made._slots, made._hashes, made._keys, None)
+    return Table(made._slots, made._hashes, None, None)
 
 
 # What a view of a set compiles. An item comes as a list of one, which has converted it to the set's own type.

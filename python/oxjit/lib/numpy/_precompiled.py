@@ -8,6 +8,7 @@ from oxjit._frontend.primitives import allocate, at, constant, refuse, runtime, 
 from oxjit.lib._arguments import conjugated
 from oxjit.lib.numpy._failures import checked
 from oxjit.lib.numpy.linalg._cusolver import in_place_of
+from oxjit.types._typeof import dtype_kind, promote
 
 
 def call(routine, failures, *args):
@@ -52,7 +53,7 @@ def precompiled_vector_product(a, vector):
 
 
 def _result_dtype(*dtypes: np.dtype) -> np.dtype:
-    return np.result_type(*(dtype if dtype.kind in "fc" else np.float64 for dtype in dtypes))
+    return promote(*((dtype if dtype_kind(dtype) in "fc" else np.dtype(float), False) for dtype in dtypes))
 
 
 def result_dtype(*dtypes):

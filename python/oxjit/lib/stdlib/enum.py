@@ -116,3 +116,14 @@ def member_with_value(cls, value):
         if member.value == value:
             return member
     raise ValueError(f"{value} is not a valid {constant(_class_name, cls)}")
+
+
+def _named(cls: type[enum.Enum]) -> tuple[tuple[str, enum.Enum], ...]:
+    return tuple(cls.__members__.items())
+
+
+def member_with_name(cls, name):
+    for own, member in constant(_named, cls):
+        if own == name:
+            return member
+    raise KeyError(name)

@@ -41,6 +41,7 @@ impl Raw<'_> {
 }
 
 struct Decoder<'a> {
+    code: &'a CodeObject,
     /// The opcodes still to come.
     rest: &'a [Raw<'a>],
     offset: usize,
@@ -81,7 +82,7 @@ impl Dialect {
 pub fn decode(code: &CodeObject, dialect: &Dialect) -> Result<Vec<(Instr, usize)>> {
     let translate = dialect.translator()?;
     let raws = opcodes(code, dialect);
-    let mut decoder = Decoder { rest: &raws, offset: 0, instrs: Vec::new(), keywords: None };
+    let mut decoder = Decoder { code, rest: &raws, offset: 0, instrs: Vec::new(), keywords: None };
     while let Some(&raw) = decoder.rest.split_off_first() {
         decoder.offset = raw.offset;
         translate(&mut decoder, raw);

@@ -44,6 +44,15 @@ pub fn translate(decoder: &mut Decoder, raw: Raw) {
         "LOAD_FAST" | "LOAD_DEREF" | "LOAD_CLOSURE" => Load(arg),
         "STORE_FAST" | "STORE_DEREF" => Store(arg),
         "DELETE_FAST" | "DELETE_DEREF" => Delete(arg),
+        "LOAD_GLOBAL" if let Some(class) = bare_super(decoder, raw) => {
+            return decoder.emit(&[
+                PushNull,
+                LoadGlobal(arg >> 1),
+                Load(class),
+                Load(0),
+                Call { count: 2, keywords: None },
+            ]);
+        }
         "LOAD_GLOBAL" => return decoder.emit(&[PushNull, LoadGlobal(arg >> 1)][1 - (arg & 1)..]),
         "LOAD_ATTR" => LoadAttribute(arg),
         "LOAD_METHOD" => return decoder.emit(&[LoadAttribute(arg), PushNull]),
@@ -106,12 +115,23 @@ pub fn translate(decoder: &mut Decoder, raw: Raw) {
         "STORE_GLOBAL" | "DELETE_GLOBAL" => StoreGlobal,
         "DELETE_ATTR" => Unsupported("`del` of an attribute"),
         "LOAD_BUILD_CLASS" => Unsupported("a class definition"),
-        "MATCH_CLASS" | "MATCH_MAPPING" => Unsupported("a class or mapping pattern"),
+        "MATCH_CLASS" => MatchClass(arg),
+        "MATCH_MAPPING" => Unsupported("a mapping pattern"),
         "CHECK_EG_MATCH" => Unsupported("`except*`"),
         "GET_AWAITABLE" | "GET_AITER" | "BEFORE_ASYNC_WITH" => Unsupported("asynchronous code"),
         _ => Unsupported("this construct"),
     };
     decoder.emit(&[single]);
+}
+
+/// For `super()` in a method, takes the call and gives the variable that holds the class.
+fn bare_super(decoder: &mut Decoder, load: Raw) -> Option<usize> {
+    let code = decoder.code;
+    let free = code.freevars.iter().position(|name| &**name == "__class__")?;
+    let is_call = decoder.rest.first().is_some_and(|next| (next.name, next.arg) == ("CALL", 0));
+    (is_call && load.flag(1) && code.argcount > 0 && &*code.names[load.arg >> 1] == "super").then_some(())?;
+    decoder.take("CALL");
+    Some(code.varnames.len() + code.cellvars.iter().filter(|cell| !code.varnames.contains(cell)).count() + free)
 }
 
 /// Marks the handler of a `with` statement.

@@ -109,6 +109,9 @@ impl Tracer<'_> {
             ("cas", _) => Atomic::CompareAndSwap,
             _ => return Ok(None),
         };
+        if cell.dtype.is_half() {
+            return Ok(None);
+        }
         if atomic != Atomic::Load {
             self.check_store(cell, cell.dtype)?;
         }

@@ -31,6 +31,9 @@ impl Tracer<'_> {
         if let Some(result) = self.builtin(name, args, keywords)? {
             return Ok(result);
         }
+        if let Some(result) = self.instance_primitive(name, args, keywords)? {
+            return Ok(result);
+        }
         if let Some(result) = self.object_primitive(name, args, keywords)? {
             return Ok(result);
         }
@@ -206,9 +209,13 @@ impl Tracer<'_> {
             }
             ("python_int", &[Val::Scalar(x)]) if x.dtype == DType::UInt64 => Val::Scalar(self.python_int(x)),
             ("bitcast", [Val::Scalar(x), Val::Static(Static::DType(dtype))])
-                if x.dtype.lane().bits() == dtype.lane().bits() && x.im.is_none() && dtype.kind() != Kind::Complex =>
+                if x.dtype.element().lane.bits() == dtype.element().lane.bits()
+                    && x.im.is_none()
+                    && dtype.kind() != Kind::Complex =>
             {
-                Val::Scalar(Scalar::new(*dtype, self.b.cast(Cast::Bits, x.re, dtype.lane())))
+                let stored = self.b.stored_parts(*x)[0];
+                let bits = self.b.cast(Cast::Bits, stored, dtype.element().lane);
+                Val::Scalar(self.b.loaded(*dtype, &[bits]))
             }
             ("constant", [Val::Static(Static::Object(function)), args @ ..]) => {
                 let known: Vec<_> = args.iter().map(|arg| arg.known(&self.b)).collect();
@@ -221,6 +228,12 @@ impl Tracer<'_> {
                 Val::ints(&<[_; 3]>::from(self.b.resolve_slice(start, stop, step, extent)))
             }
             ("runtime" | "distribution", [function, Val::Static(result), args @ ..]) => {
+                let only_moves = function.as_str().is_some_and(|name| name.starts_with("oxjit_mask_"));
+                if !only_moves && args.iter().any(Val::is_half_array) {
+                    let message = "this function does not take arrays of 16-bit floats in compiled code";
+                    let error = Diagnostic::new("argument-types", message).mismatch(Mismatch::Explained);
+                    return Err(error.help("convert them with `.astype(np.float32)`").into());
+                }
                 for arg in args {
                     if let Val::List(list) = arg {
                         self.note_change(list);
@@ -295,6 +308,8 @@ impl Tracer<'_> {
                 None => return Ok(None),
             },
         };
-        Ok(Some(Val::Scalar(Scalar::new(operands[0].dtype, value).weak_if(operands.iter().all(|x| x.weak)))))
+        Ok(Some(Val::Scalar(
+            self.b.rounded(Scalar::new(operands[0].dtype, value)).weak_if(operands.iter().all(|x| x.weak)),
+        )))
     }
 }

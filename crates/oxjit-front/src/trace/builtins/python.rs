@@ -13,6 +13,10 @@ impl Tracer<'_> {
     /// None if the name is no builtin, or the builtin does not take such arguments.
     pub fn builtin(&mut self, name: &str, args: &[Val], keywords: &Keywords) -> Traced<Option<Val>> {
         let named = match (name, keywords) {
+            ("zip", [(keyword, strict)]) if &**keyword == "strict" => {
+                let arguments = [Val::tuple(args.to_vec()), strict.clone()];
+                return self.method("__strict_zip__", &arguments).map(Some);
+            }
             (_, []) => None,
             ("enumerate", [(keyword, start)]) if &**keyword == "start" => Some(start.clone()),
             _ => return Ok(None),
@@ -87,10 +91,11 @@ impl Tracer<'_> {
             }
             ("operator.contains", [container, item]) => self.contains(container, item)?,
             ("operator.is_" | "operator.is_not", [a, b]) => {
-                let same = self.is_same(a, b);
+                let same = self.is_same(a, b)?;
                 Val::bool(if name == "operator.is_" { same } else { self.b.not(same) })
             }
-            _ => return name.strip_prefix("operator.").map_or(Ok(None), |name| self.operator_function(name, args)),
+            _ if let Some(name) = name.strip_prefix("operator.") => return self.operator_function(name, args),
+            _ => return self.class_builtin(name, args),
         }))
     }
 
@@ -105,19 +110,35 @@ impl Tracer<'_> {
     }
 
     pub fn as_tuple(&mut self, iterable: &Val) -> Traced {
-        if iterable.is_generator() || iterable.is_generator_state() {
-            return self.call_target(&CallTarget::Method("__tuple__".into()), std::slice::from_ref(iterable), &[]);
+        if let Some(unrolled) = self.unrolled_generator(iterable)? {
+            return self.method("__items__", &[unrolled]);
         }
         if let Some(items) = self.expected_items(iterable)? {
             return Ok(Val::tuple(items));
         }
-        self.constant_items(iterable)?.map(Val::tuple).ok_or_else(|| {
-            let message = format!("a tuple's length must be known when compiling, but {}", self.subject(iterable));
-            Diagnostic::new("needs-constant", message)
-                .fault(Fault::NeedsConstant)
-                .help("write out the items, as in `(a[0], a[1])`")
-                .into()
-        })
+        if !iterable.is_generator_state()
+            && let Some(items) = self.constant_items(iterable)?
+        {
+            return Ok(Val::tuple(items));
+        }
+        if !self.in_library() {
+            return self.method("__tuple__", std::slice::from_ref(iterable));
+        }
+        let message = format!("a tuple's length must be known when compiling, but {}", self.subject(iterable));
+        let error = Diagnostic::new("needs-constant", message).fault(Fault::NeedsConstant);
+        Err(error.help("write out the items, as in `(a[0], a[1])`").into())
+    }
+
+    /// A generator expression over a sequence of constant length, with its loop written out.
+    pub fn unrolled_generator(&mut self, val: &Val) -> Traced<Option<Val>> {
+        let Val::Group(group @ Group::Inner(Inner::Generator(closure)), args) = val else { return Ok(None) };
+        let code = self.closures[*closure].program.code.clone();
+        // A generator expression has its iterable as a parameter of this name.
+        let Some(at) = code.varnames.iter().position(|name| &**name == ".0") else { return Ok(None) };
+        let Some(items) = self.constant_items(&args[at])? else { return Ok(None) };
+        let mut args = args.to_vec();
+        args[at] = Val::inner(Inner::Unrolled, items);
+        Ok(Some(Val::Group(group.clone(), args.into())))
     }
 
     fn python_number(&mut self, dtype: DType, args: &[Val]) -> Traced {
@@ -139,11 +160,13 @@ impl Tracer<'_> {
             }
             [Val::Scalar(x)] if x.kind() < Kind::Complex || dtype.kind() == Kind::Complex => self.b.convert(*x, dtype),
             [val] if val.has_class() || val.as_str().is_some() => {
-                let name = match dtype.kind() {
-                    Kind::Complex => "__complex__",
-                    Kind::Float => "__float__",
-                    _ => "__int__",
+                let names = match dtype.kind() {
+                    Kind::Complex => &["__complex__", "__float__", "__index__"][..],
+                    Kind::Float => &["__float__", "__index__"],
+                    _ => &["__int__", "__index__"],
                 };
+                let name = names.iter().find(|name| self.host.has_method(&val.ty(), name).unwrap_or(false));
+                let name = name.unwrap_or(&names[0]);
                 let number = self.method(name, args)?;
                 return self.python_number(dtype, &[number]);
             }

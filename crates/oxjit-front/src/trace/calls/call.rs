@@ -37,6 +37,9 @@ impl Tracer<'_> {
             Val::Group(Group::Inner(Inner::Method(name)), receiver) => {
                 self.call_target(&CallTarget::Method(name.clone()), &[receiver, args].concat(), keywords)
             }
+            Val::Group(Group::Inner(Inner::Bound), members) => {
+                self.call(&members[0], &[&members[1..], args].concat(), keywords)
+            }
             Val::Group(Group::Struct(..), _) if self.host.has_method(&callee.ty(), "__call__")? => self.call_target(
                 &CallTarget::Method("__call__".into()),
                 &[std::slice::from_ref(callee), args].concat(),
@@ -51,6 +54,9 @@ impl Tracer<'_> {
                 let named = defaults.last().and_then(display::as_keywords).unwrap_or_default();
                 let defaults = &defaults[..defaults.len() - usize::from(!named.is_empty())];
                 let args = self.bind(&closure.program, defaults, &named, args, keywords)?;
+                if self.is_recursion(&closure) {
+                    return self.call_inner_again(callee, &args);
+                }
                 self.call_in_place(closure, [&args, captured].concat(), None)
             }
             _ => Err(self.not_callable(callee, args).into()),
@@ -89,6 +95,10 @@ impl Tracer<'_> {
         // A user's function may test an argument for None itself. Anything else sees one variant at a time.
         let takes_unions = match &resolution {
             Ok(Resolution::Function(function, None)) => !function.specialise,
+            Ok(Resolution::Instance(_)) => true,
+            Ok(Resolution::Primitive(name)) if &**name == "object.__setattr__" => {
+                !matches!(args[..], [Val::Union(..), ..])
+            }
             // A list of ints and floats that are told apart must tell them apart too.
             Ok(Resolution::Primitive(name)) if &**name == "list_append" => {
                 matches!(args, [Val::List(_), item] if item.ty().has_numbers_apart())
@@ -124,6 +134,9 @@ impl Tracer<'_> {
         match (resolution?, target) {
             (Resolution::Function(function, signature), _) => {
                 self.note_element_as_array(&function, args);
+                if function.library && !self.in_library() && all.iter().any(|val| val.contains(&Val::is_half_array)) {
+                    return self.call_with_halves(&function, args, keywords);
+                }
                 self.call_function(&function, signature.as_ref(), args, keywords)
             }
             (Resolution::Primitive(name), _) => self.primitive(&name, args, keywords),
@@ -143,6 +156,7 @@ impl Tracer<'_> {
                 let members = parameters.bind(&defaults, &[], args, keywords)?;
                 self.materialise(Val::Group(Group::Struct(*handle, class), members.into()))
             }
+            (Resolution::Instance(class), _) => self.construct(&class, args, keywords),
             (Resolution::Unsupported { known_target, advice }, _) => {
                 Err(self.unsupported_target(target, &all, known_target, advice).into())
             }
@@ -223,9 +237,9 @@ impl Tracer<'_> {
         keywords: &Keywords,
     ) -> Traced {
         let closure = self.closure_of(function)?;
-        let defaults: Vec<_> = function.defaults.iter().map(|default| self.constant(default)).collect();
-        let named = function.keyword_defaults.iter().map(|(name, default)| (name.clone(), self.constant(default)));
-        let named: Vec<_> = named.collect();
+        let defaults = function.defaults.iter().map(|default| self.variable(default)).collect::<Traced<Vec<_>>>()?;
+        let named = function.keyword_defaults.iter().map(|(name, default)| Ok((name.clone(), self.variable(default)?)));
+        let named = named.collect::<Traced<Vec<_>>>()?;
         let mut args = self.bind(&closure.program, &defaults, &named, args, keywords)?;
         for (at, arg) in args.iter_mut().enumerate().filter(|_| !function.library) {
             *arg = self.materialise(arg.clone())?;
@@ -234,6 +248,10 @@ impl Tracer<'_> {
             }
         }
         let declared = signature.and_then(|signature| signature.result.clone());
+        let is_active = self.is_active(&closure);
+        if is_active && !function.library {
+            args = self.for_recursion(&args)?;
+        }
         if function.specialise || closure.program.is_generator() || args.iter().any(Val::has_cells) {
             return self.call_in_place(closure, args, declared);
         }
@@ -251,8 +269,14 @@ impl Tracer<'_> {
             | Fault::Unavailable
             | Fault::TypeMismatch(_) => args.iter().any(|arg| arg.contains(&is_constant)),
         };
-        let is_active = self.frames.iter().any(|frame| frame.closure.program.code.handle == function.code.handle);
-        if may_work_in_place && !is_active { self.call_in_place(closure, args, declared) } else { outcome }
+        match (may_work_in_place, is_active) {
+            (true, false) => self.call_in_place(closure, args, declared),
+            (true, true) if error.fault == Fault::NeedsLiteral => {
+                let constants = args.iter().flat_map(Val::leaves).map(|leaf| self.b.func.bits(leaf)).collect();
+                self.call_specialised_on(constants, function.identity, &closure, &args, declared)
+            }
+            _ => outcome,
+        }
     }
 
     /// An argument as its declared type. An array is never copied, since the callee may write to it.
@@ -298,7 +322,7 @@ impl Tracer<'_> {
         Ok(bound)
     }
 
-    fn call_in_place(&mut self, closure: Closure, args: Vec<Val>, declared: Option<Type>) -> Traced {
+    pub fn call_in_place(&mut self, closure: Closure, args: Vec<Val>, declared: Option<Type>) -> Traced {
         if closure.program.is_generator() {
             return Ok(Val::inner(Inner::Generator(self.number_closure(closure)), args));
         }
@@ -315,7 +339,7 @@ impl Tracer<'_> {
     ) -> Traced {
         if self.frames.len() >= MAX_NESTED_CALLS {
             return Err(Diagnostic::new("too-deep", format!("calls are nested more than {MAX_NESTED_CALLS} deep"))
-                .help("an inner function cannot call itself; move it to the top level of the module")
+                .help("a function that is given an inner function cannot call itself; move that one to the top level of the module")
                 .into());
         }
         let program = closure.program.clone();
@@ -363,10 +387,15 @@ impl Tracer<'_> {
     pub fn take_arguments(&mut self, mut args: Vec<Val>) -> Traced<()> {
         args.iter().try_for_each(|arg| self.limit_value(arg))?;
         self.make_boxes(&args)?;
-        let variables = self.frame().closure.captured_variables();
-        let captured = args.split_off(args.len() - variables.len());
-        variables.into_iter().zip(captured).try_for_each(|(variable, val)| self.set_slot(variable, val))?;
-        for (variable, arg) in args.into_iter().enumerate() {
+        let captured = args.split_off(args.len() - self.frame().closure.captures());
+        self.restore_captures(&captured)?;
+        for (variable, mut arg) in args.into_iter().enumerate() {
+            if let Some(named) = display::as_keywords(&arg)
+                && !self.in_library()
+                && !self.program().is_only_passed_on(variable)
+            {
+                arg = self.settings(named)?;
+            }
             let stored = self.store(variable, arg)?;
             self.note_parameter(variable, &stored);
         }

@@ -6,7 +6,8 @@
 //! and the cell holds that list.
 
 use crate::bytecode::{Instr, Program, unsupported};
-use crate::trace::{Closure, Stop, Traced, Tracer};
+use crate::instance::Form;
+use crate::trace::{Closure, Traced, Tracer};
 use crate::value::{Cell, Inner, List, Val};
 use crate::{Constant, Group, Handle, Options, Type};
 use oxjit_ir::{Compare, Diagnostic, Value};
@@ -25,16 +26,22 @@ pub enum Outliving {
     From(usize),
 }
 
+impl Cell {
+    fn is_member(self) -> bool {
+        matches!(self, Cell::Captured | Cell::Itself)
+    }
+}
+
 impl Closure {
     /// How many of a value's members, or of a call's arguments, are copies of cells. They come last.
     pub fn captures(&self) -> usize {
-        self.free.iter().filter(|&&cell| cell == Cell::Captured).count()
+        self.free.iter().filter(|cell| cell.is_member()).count()
     }
 
     /// The variables that those copies are for.
     pub fn captured_variables(&self) -> Vec<usize> {
         let first_free = self.program.variables.len() - self.free.len();
-        (0..self.free.len()).filter(|&free| self.free[free] == Cell::Captured).map(|free| first_free + free).collect()
+        (0..self.free.len()).filter(|&free| self.free[free].is_member()).map(|free| first_free + free).collect()
     }
 }
 
@@ -72,7 +79,7 @@ impl Tracer<'_> {
         let mut cells = Vec::new();
         for (variable, name) in program.variables.iter().enumerate() {
             cells.push(match variable.checked_sub(first_free).map(|free| closure.free[free]) {
-                Some(Cell::Captured) => Some(self.new_cell(None)),
+                Some(cell) if cell.is_member() => Some(self.new_cell(None)),
                 None if program.code.cellvars.contains(name) => {
                     Some(self.new_cell(Some((program.code.handle, variable))))
                 }
@@ -82,7 +89,7 @@ impl Tracer<'_> {
         cells
     }
 
-    fn new_cell(&mut self, owner: Option<Variable>) -> Cell {
+    pub fn new_cell(&mut self, owner: Option<Variable>) -> Cell {
         self.unit.cell_owners.resize(self.state.cells.len(), None);
         self.unit.cell_owners.push(owner);
         self.state.cells.push(Val::Unbound);
@@ -105,6 +112,9 @@ impl Tracer<'_> {
         if !val.has_cells() {
             return Ok(val.clone());
         }
+        if let Some((class, Form::Unfinished(cell))) = val.as_instance() {
+            return if cell >= self.first_outlived(outliving) { Err(self.escape(class)) } else { Ok(val.clone()) };
+        }
         let members = members.iter().map(|member| self.closed_within(member, outliving, path));
         let mut members = members.collect::<Traced<Vec<_>>>()?;
         Ok(match val {
@@ -119,6 +129,13 @@ impl Tracer<'_> {
         })
     }
 
+    fn first_outlived(&self, outliving: Outliving) -> usize {
+        match outliving {
+            Outliving::Return => self.frame().first_cell,
+            Outliving::From(first) => first,
+        }
+    }
+
     /// Adds copies of cells to a closure's members, and gives the number of the closure that reads them there.
     fn capture(
         &mut self,
@@ -128,30 +145,54 @@ impl Tracer<'_> {
         path: &mut Vec<usize>,
     ) -> Traced<usize> {
         let mut closure = self.closures[number].clone();
-        let first = match outliving {
-            Outliving::Return => self.frame().first_cell,
-            Outliving::From(first) => first,
-        };
+        let first = self.first_outlived(outliving);
         let mut earlier = members.split_off(members.len() - closure.captures()).into_iter();
         for free in &mut closure.free {
             match *free {
-                Cell::Captured => members.extend(earlier.next()),
+                Cell::Captured | Cell::Itself => members.extend(earlier.next()),
                 Cell::Traced(cell) if path.contains(&cell) => {
-                    let message = "an inner function that calls itself cannot outlive the call that defines it";
-                    let help = "move it to the top level of the module";
+                    let message = "inner functions cannot call each other in a circle";
+                    let help = "move them to the top level of the module, or make them one function";
                     return Err(Diagnostic::new("too-deep", message).help(help).into());
                 }
                 Cell::Traced(cell) if cell >= first => {
                     let held = self.unchanging(cell, outliving)?;
                     path.push(cell);
-                    members.push(self.closed_within(&held, outliving, path)?);
+                    let member = match &held {
+                        Val::Group(Group::Inner(Inner::Closure(own)), own_members) if *own == number => {
+                            *free = Cell::Itself;
+                            Val::tuple(own_members[..own_members.len() - self.closures[number].captures()].to_vec())
+                        }
+                        _ => {
+                            *free = Cell::Captured;
+                            held.clone()
+                        }
+                    };
+                    members.push(self.closed_within(&member, outliving, path)?);
                     path.pop();
-                    *free = Cell::Captured;
                 }
                 Cell::Traced(_) | Cell::Host(..) => {}
             }
         }
         Ok(self.number_closure(closure))
+    }
+
+    /// Gives a call that is starting the cells that its closure has captured.
+    pub fn restore_captures(&mut self, captured: &[Val]) -> Traced<()> {
+        let closure = self.frame().closure.clone();
+        let cells = closure.free.iter().filter(|cell| cell.is_member());
+        for ((variable, cell), member) in closure.captured_variables().into_iter().zip(cells).zip(captured) {
+            let val = match (cell, member.items()) {
+                (Cell::Itself, Some(defaults)) => {
+                    let program = self.memory.programs[&closure.program.code.handle].clone();
+                    let number = self.number_closure(Closure { program, ..closure.clone() });
+                    Val::inner(Inner::Closure(number), [defaults, captured].concat())
+                }
+                _ => member.clone(),
+            };
+            self.set_slot(variable, val)?;
+        }
+        Ok(())
     }
 
     /// What a cell holds from now on. If that is not settled, the trace restarts with its variable boxed.
@@ -166,10 +207,7 @@ impl Tracer<'_> {
             return Ok(held);
         }
         self.memory.boxed.insert((code, variable));
-        // These types may hold the variable as it was kept before.
-        self.memory.resumables.clear();
-        self.memory.list_items.clear();
-        Err(Stop::Restart)
+        Err(self.forget_types())
     }
 
     /// Whether an inner function, at any depth, assigns a variable that it shares with this one.

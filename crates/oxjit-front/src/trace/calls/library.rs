@@ -66,6 +66,11 @@ impl Tracer<'_> {
     fn find_captured(&self, val: &Val, found: &mut Vec<usize>) -> Traced<()> {
         let (Val::Group(_, members) | Val::Union(_, members)) = val else { return Ok(()) };
         members.iter().try_for_each(|member| self.find_captured(member, found))?;
+        if let Some((_, crate::instance::Form::Unfinished(cell))) = val.as_instance()
+            && !found.contains(&cell)
+        {
+            found.push(cell);
+        }
         let Val::Group(Group::Inner(Inner::Closure(number) | Inner::Generator(number)), _) = val else { return Ok(()) };
         let closure = &self.closures[*number];
         let first_free = closure.program.variables.len() - closure.free.len();

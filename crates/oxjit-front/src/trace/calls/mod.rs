@@ -2,7 +2,10 @@
 
 mod call;
 pub mod closures;
+mod halves;
 pub mod library;
 mod overrides;
+mod recursion;
 pub mod specialise;
+mod spread;
 mod support;

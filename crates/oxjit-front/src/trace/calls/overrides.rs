@@ -1,4 +1,4 @@
-//! What the class of a named tuple or an enum defines for itself, which comes before what is built in.
+//! What the class of a named tuple, an enum or an instance defines for itself, which comes before what is built in.
 
 use crate::bytecode::unsupported;
 use crate::trace::{Keywords, Traced, Tracer};
@@ -9,6 +9,7 @@ use crate::{CallTarget, Group, Handle, Resolution, Static};
 pub fn users_class(val: &Val) -> Option<Handle> {
     match val {
         Val::Group(Group::Named(class, _), _) => Some(*class),
+        _ if let Some((class, _)) = val.as_instance() => class.keys.is_none().then_some(class.handle),
         Val::Group(Group::Struct(_, class), fields) => {
             match fields[class.fields.iter().position(|field| &**field == "_enum")?] {
                 Val::Static(Static::Object(class)) => Some(class),

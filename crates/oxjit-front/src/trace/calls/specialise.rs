@@ -1,7 +1,7 @@
 //! Compiles a function once for each set of argument types, as an IR function of its own.
 
 use crate::trace::{Closure, Stop, Traced, Tracer, Unit};
-use crate::value::{Inner, Val};
+use crate::value::{Cell, Inner, Val};
 use crate::{Group, Handle, Options, Type};
 use oxjit_ir::{Builder, Diagnostic, Fault, Func, FuncId, OpKind, Values};
 use std::rc::Rc;
@@ -12,7 +12,11 @@ const MAX_ROUNDS: usize = 16;
 #[derive(PartialEq)]
 struct Key {
     function: Handle,
+    /// Where an inner function finds the variables that it shares.
+    free: Vec<Cell>,
     params: Vec<Type>,
+    /// For `literally`, the bits of each leaf of the arguments that is built into the code. Usually there are none.
+    constants: Vec<Option<u64>>,
     declared: Option<Type>,
     options: Rc<Options>,
     /// Called inside a `try`, so it returns its exceptions.
@@ -36,9 +40,21 @@ impl Tracer<'_> {
         args: &[Val],
         declared: Option<Type>,
     ) -> Traced {
+        self.call_specialised_on(Vec::new(), function, closure, args, declared)
+    }
+
+    pub fn call_specialised_on(
+        &mut self,
+        constants: Vec<Option<u64>>,
+        function: Handle,
+        closure: &Closure,
+        args: &[Val],
+        declared: Option<Type>,
+    ) -> Traced {
         let params = args.iter().map(Val::ty).collect();
         let catches = self.unit.guard.is_some();
-        let key = Key { function, params, declared, options: closure.options.clone(), catches };
+        let free = if function == closure.program.code.handle { closure.free.clone() } else { Vec::new() };
+        let key = Key { function, free, params, constants, declared, options: closure.options.clone(), catches };
         let at = match self.specialisations.iter().position(|old| old.key == key) {
             Some(at) => at,
             None => self.specialise(key, closure)?,
@@ -99,6 +115,7 @@ impl Tracer<'_> {
         let own = &self.specialisations[at];
         let params = own.key.params.clone();
         let declared = own.key.declared.clone();
+        let mut constants = own.key.constants.clone().into_iter();
         let so_far = own.result.clone();
         let catches = own.key.catches;
         let outer_builder = std::mem::replace(&mut self.b, Builder::new(&closure.program.code.name));
@@ -107,7 +124,11 @@ impl Tracer<'_> {
             std::mem::take(&mut self.frames),
             std::mem::take(&mut self.state),
         );
-        let mut param = |ty: &Type| Val::from_leaves(ty, &mut ty.leaves().into_iter().map(|leaf| self.b.param(leaf)));
+        let mut leaf = |ty| {
+            let param = self.b.param(ty);
+            constants.next().flatten().map_or(param, |bits| self.b.constant(ty, bits))
+        };
+        let mut param = |ty: &Type| Val::from_leaves(ty, &mut ty.leaves().into_iter().map(&mut leaf));
         let args = params.iter().map(&mut param).collect();
         let outcome = self
             .returning_exceptions(catches, |tracer| tracer.trace_frame(closure.clone(), args, declared, &mut None))

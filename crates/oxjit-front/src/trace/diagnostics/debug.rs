@@ -8,7 +8,7 @@ use oxjit_ir::{Compare, DType, Kind, Piece, Site, Ty, Value};
 
 impl Tracer<'_> {
     fn is_debugging(&self) -> bool {
-        self.host.is_debugging() && self.memory.entry.takes_debug_checks()
+        self.host.is_debugging() && self.memory.entry.is_on_host()
     }
 
     /// Marks each element of a new array, if it is the user who has asked for one with no contents.
@@ -18,7 +18,8 @@ impl Tracer<'_> {
         let element = array.dtype.element();
         if let Some(bits) = element.lane.unwritten().filter(|_| is_empty && self.is_debugging()) {
             let parts = vec![self.b.constant(Ty::Scalar(element.lane), bits); element.parts.into()];
-            self.b.assign(array, Operand::Scalar(Scalar::from_parts(array.dtype, &parts)), false);
+            let mark = self.b.loaded(array.dtype, &parts);
+            self.b.assign(array, Operand::Scalar(mark), false);
         }
     }
 

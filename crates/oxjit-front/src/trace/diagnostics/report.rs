@@ -17,6 +17,7 @@ impl Tracer<'_> {
     pub fn describe(&mut self, val: &Val) -> String {
         match val {
             Val::Static(Static::Object(object)) => self.host.describe(*object),
+            Val::Group(Group::Named(class, _), _) => format!("a tuple of {}", self.host.describe(*class)),
             _ => val.ty().to_string(),
         }
     }

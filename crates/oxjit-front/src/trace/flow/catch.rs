@@ -132,7 +132,14 @@ impl Tracer<'_> {
     /// The exception of the innermost handler that is running.
     pub fn handled(&mut self) -> Traced {
         let handled = self.state.stack.iter().rfind(|val| is_raised(val)).cloned();
-        Ok(handled.ok_or_else(|| unsupported("a bare `raise` outside an `except` block"))?)
+        if handled.is_none() && self.frames.len() == 1 && !self.in_helper() {
+            // Only Python can be handling an exception.
+            let raise_again = self.support("raise_again")?;
+            self.primitive("ask_python", &[raise_again, Val::NONE], &[])?;
+            self.b.seal();
+            return Err(crate::trace::Stop::Diverges);
+        }
+        Ok(handled.ok_or_else(|| unsupported("a bare `raise` outside an `except` block of its own function"))?)
     }
 
     /// Whether `except classes` takes a caught exception.

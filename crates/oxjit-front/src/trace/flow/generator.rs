@@ -2,8 +2,8 @@
 //! goes to Python, keeps its variables in a list between items, and is traced in its resumable form at each use.
 
 use crate::bytecode::{Instr, Program};
+use crate::instance::storage_item;
 use crate::trace::calls::closures::Outliving;
-use crate::trace::values::members::storage_item;
 use crate::trace::{Closure, Stop, Traced, Tracer};
 use crate::value::{Cell, Inner, List, Val};
 use crate::{Group, Type};
@@ -88,12 +88,26 @@ impl Tracer<'_> {
         };
         let storage = List { object, item: Rc::new(storage_item()), origin: None };
         let Resumable { closure, program, .. } = &self.memory.resumables[*resumable];
+        if self.is_running(program) {
+            // It cannot be traced in place inside itself, so it goes in a function that can recurse.
+            return self.call_support("advance_apart", std::slice::from_ref(state));
+        }
         let closure = Closure { program: program.clone(), ..self.closures[*closure].clone() };
         let running = Running { resumable: *resumable, storage };
         let outer = self.unit.running.replace(running);
         let outcome = self.trace_frame(closure, Vec::new(), None, &mut None);
         self.unit.running = outer;
         outcome
+    }
+
+    /// Whether the current instruction has been reached from this generator's own code, and not from one of its `yield`s.
+    pub fn is_running(&self, generator: &Program) -> bool {
+        let mut frames =
+            self.frames.iter().flat_map(|frame| std::iter::successors(Some(frame), |frame| frame.consumer_frame()));
+        frames.any(|frame| {
+            let program = &frame.closure.program;
+            program.code.handle == generator.code.handle && (program.is_resumable || frame.consumer.is_some())
+        })
     }
 
     /// What Python calls: with empty storage it keeps the arguments there, and after that it ignores them and advances.

@@ -35,9 +35,14 @@ impl Tracer<'_> {
         if val.is_generator_state() {
             return self.method("__resumed__", &[Val::tuple([val.clone()])]);
         }
+        if let Some(members) = self.class_items(val)? {
+            return Ok(members);
+        }
         if let Some(own) = self.call_own("__iter__", std::slice::from_ref(val))? {
-            return if own.ty() == val.ty() {
-                Err(unsupported("an `__iter__` that gives its own tuple").into())
+            return if own.as_instance().is_some() && self.host.has_method(&own.ty(), "__next__")? {
+                self.method("__stepped__", &[own])
+            } else if own.ty() == val.ty() {
+                Err(unsupported("an `__iter__` that gives its own object, which has no `__next__`").into())
             } else {
                 self.iterable(&own)
             };
@@ -52,6 +57,12 @@ impl Tracer<'_> {
         }
     }
 
+    /// The members of an enum, if the value is its class.
+    fn class_items(&mut self, val: &Val) -> Traced<Option<Val>> {
+        let Val::Static(Static::Object(_)) = val else { return Ok(None) };
+        Ok(Some(self.evaluate_support("class_items", std::slice::from_ref(val))?).filter(|items| *items != Val::NONE))
+    }
+
     /// The same, with a generator's items collected in a list.
     pub fn sequence(&mut self, val: &Val) -> Traced {
         let iterable = self.iterable(val)?;
@@ -61,6 +72,7 @@ impl Tracer<'_> {
     pub fn length(&mut self, val: &Val) -> Traced<Value> {
         Ok(match val {
             _ if let Some(items) = val.items() => self.b.int(items.len() as i64),
+            _ if let Some(members) = self.class_items(val)? => self.length(&members)?,
             Val::Array(array) if array.ndim > 0 => self.b.dim(array.value, 0),
             Val::List(list) => self.list_length(list),
             Val::Group(Group::Text, points) => self.length(&points[0])?,

@@ -34,7 +34,14 @@ impl Tracer<'_> {
         }
         let iterable = self.pop();
         self.start_comprehension(header)?;
-        let iterable = self.sole_iterable(&iterable)?;
+        let mut iterable = self.sole_iterable(&iterable)?;
+        if let Val::Group(Group::Inner(Inner::Generator(closure)), _) = iterable
+            && !self.closures[closure].library
+            && self.is_running(&self.closures[closure].program)
+        {
+            let state = self.generator_state(&iterable)?;
+            iterable = self.iterable(&state)?;
+        }
         // Only a marker stays on the stack, for `break` to pop.
         self.state.stack.push(Val::NONE);
         match &iterable {
@@ -207,7 +214,7 @@ impl Tracer<'_> {
     fn races(&self) -> Races {
         if self.options().allows_races {
             Races::Allowed
-        } else if self.host.is_debugging() && self.memory.entry.takes_debug_checks() {
+        } else if self.host.is_debugging() && self.memory.entry.is_on_host() {
             Races::Reported
         } else {
             Races::Avoided
@@ -262,6 +269,13 @@ impl Tracer<'_> {
         self.frame_mut().consumer =
             frame.map(|frame| Box::new(Consumer { frame, header, parked_at, locals: sizes.0, stack: sizes.1 }));
         outcome
+    }
+}
+
+impl Frame {
+    /// That of the loop which a generator is running for.
+    pub fn consumer_frame(&self) -> Option<&Frame> {
+        self.consumer.as_ref().map(|consumer| &consumer.frame)
     }
 }
 

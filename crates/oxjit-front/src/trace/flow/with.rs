@@ -18,7 +18,7 @@ impl Tracer<'_> {
         };
         let Some(entered) = self.special_method(&made, "__with__")? else {
             let message = format!("{}, which compiled code cannot use in `with`", self.subject(manager));
-            let help = "only `objmode` and `parallel_chunksize` can be used; put any other inside `with objmode():`";
+            let help = "only `objmode`, `parallel_chunksize` and `np.errstate` can be used; put any other inside `with objmode():`";
             return Err(Diagnostic::new("unsupported-syntax", message).help(help).into());
         };
         let declared = as_keywords(&entered);
@@ -51,7 +51,7 @@ impl Tracer<'_> {
             let is_assigned = body.contains(&Instr::Store(variable));
             let is_read = body.contains(&Instr::Load(variable)) || body.contains(&Instr::LoadCell(variable));
             let value = match cells[variable] {
-                Some(Cell::Host(..) | Cell::Captured) => continue,
+                Some(Cell::Host(..) | Cell::Captured | Cell::Itself) => continue,
                 Some(Cell::Traced(cell)) => self.state.cells.get(cell),
                 None => Some(&self.state.locals[variable]).filter(|_| inside[variable]),
             };
@@ -77,8 +77,9 @@ impl Tracer<'_> {
             [self.frame().closure.scope, program.code.handle].map(|handle| Val::Static(Static::Object(handle)));
         let place = [start, self.state.stack.len(), fillers].map(|number| self.int(number as i64));
         let names = [&inputs, &outputs].map(|pairs| Val::tuple(pairs.iter().map(name)));
-        let block = self.evaluate_support("interpreted_block", &[&objects[..], &place, &names].concat())?;
         let result = self.evaluate_support("tuple_type", &vals(&outputs))?;
+        let description = [&objects[..], &place, &names, std::slice::from_ref(&result)].concat();
+        let block = self.evaluate_support("interpreted_block", &description)?;
         let results = self.primitive("call_python", &[vec![block, result], vals(&inputs)].concat(), &[])?;
         let results = results.items().into_iter().flat_map(|results| results.to_vec());
         outputs.iter().zip(results).try_for_each(|(output, val)| self.store(output.0, val).map(|_| ()))

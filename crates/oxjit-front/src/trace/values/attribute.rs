@@ -1,20 +1,33 @@
 //! The dot. An array's geometry and a number's parts are read here, and anything else by the library or the host.
 
-use crate::bytecode::unsupported_assignment;
+use crate::bytecode::{Instr, unsupported_assignment};
 use crate::trace::{Traced, Tracer};
 use crate::value::{Inner, Val};
 use crate::{CallTarget, Group, Static};
-use oxjit_ir::Mismatch;
 use oxjit_ir::numeric::Scalar;
+use oxjit_ir::{Mismatch, OpKind};
 use std::sync::Arc;
 
 impl Tracer<'_> {
     pub fn attribute(&mut self, owner: &Val, name: &Arc<str>) -> Traced {
         let owner = &self.with_strings(owner)?;
         self.split(std::slice::from_ref(owner), &mut |tracer, vals| {
-            if !tracer.in_library()
-                && let Some(val) = tracer.own_attribute(&vals[0], name)?
+            match &vals[0] {
+                Val::Group(Group::Inner(Inner::Super), members) => {
+                    return tracer.class_member(&members[1], name, Some(&members[0]));
+                }
+                owner if owner.as_instance().is_some() && !owner.is_settings() => {
+                    return tracer.instance_attribute(owner, name);
+                }
+                _ => {}
+            }
+            // The library's bodies mean what is built in, whatever a named tuple's class has under that name.
+            if tracer.in_library()
+                && let Some(val) = tracer.built_in_attribute(&vals[0], name)
             {
+                return Ok(val);
+            }
+            if let Some(val) = tracer.own_attribute(&vals[0], name)? {
                 return Ok(val);
             }
             if let Some(val) = tracer.built_in_attribute(&vals[0], name) {
@@ -25,7 +38,7 @@ impl Tracer<'_> {
             }
             if let Val::Static(object @ (Static::Object(_) | Static::DType(_))) = &vals[0] {
                 let constant = tracer.host.attribute(object, name)?;
-                return Ok(tracer.constant(&constant));
+                return tracer.variable(&constant);
             }
             let owner = tracer.materialise(vals[0].clone())?;
             if tracer.host.has_method(&owner.ty(), name)? {
@@ -52,10 +65,13 @@ impl Tracer<'_> {
                 let im = x.im.unwrap_or_else(|| self.b.int_like(x.re, 0));
                 Val::Scalar(Scalar::new(x.dtype.real(), im).weak_if(x.weak))
             }
+            (Val::Group(Group::Named(_, fields), _), "_fields") => {
+                Val::tuple(fields.iter().map(|name| Val::Static(Static::Str(name.clone()))))
+            }
             (Val::Group(Group::Named(_, fields), members), _) => {
                 members[fields.iter().position(|field| **field == *name)?].clone()
             }
-            (Val::Group(Group::Struct(_, class), members), _) => {
+            (Val::Group(Group::Struct(_, class), members), _) if class.instance.is_none() => {
                 members[class.fields.iter().position(|field| **field == *name)?].clone()
             }
             (Val::Group(Group::Range { .. } | Group::Slice, bounds), _) => {
@@ -71,12 +87,36 @@ impl Tracer<'_> {
         })
     }
 
-    /// Only a struct's property, or an attribute that is a view such as `.real`, can be assigned.
+    /// `a.shape = shape`. An array is a value here, so this assigns the variable, which must be its only name.
+    pub fn set_shape(&mut self, owner: &Val, shape: Val) -> Traced<()> {
+        let (program, at) = (self.program(), self.frame().instr);
+        let is_new = self
+            .b
+            .func
+            .def_op(owner.leaves()[0])
+            .is_some_and(|op| matches!(op.kind, OpKind::Alloc { .. } | OpKind::Map { .. }));
+        let names = self.state.slots().filter(|slot| slot.contains(&|val| val == owner)).count();
+        match program.instrs[at - 1].0 {
+            Instr::Load(variable) if is_new && names == 1 && program.is_unshared_until(variable, at) => {
+                let reshaped = self.method("reshape", &[owner.clone(), shape])?;
+                self.store(variable, reshaped).map(drop)
+            }
+            _ => {
+                let error = unsupported_assignment("the `shape` of an array that may have another name");
+                Err(error.mismatch(Mismatch::Explained).help("write `a = a.reshape(...)`").into())
+            }
+        }
+    }
+
+    /// Only an instance's attribute, a struct's property, or an attribute that is a view such as `.real`, can be assigned.
     pub fn set_attribute(&mut self, owner: &Val, name: &Arc<str>, val: Val) -> Traced<()> {
         if let Val::Union(..) = owner {
             let mut set =
                 |tracer: &mut Self, vals: &[Val]| tracer.set_attribute(&vals[0], name, val.clone()).map(|()| Val::NONE);
             return self.split(std::slice::from_ref(owner), &mut set).map(drop);
+        }
+        if owner.as_instance().is_some() && !owner.is_settings() {
+            return self.set_instance_attribute(owner, name, val);
         }
         if owner.is_struct() {
             return self.method("__setattr__", &[owner.clone(), Val::Static(Static::Str(name.clone())), val]).map(drop);

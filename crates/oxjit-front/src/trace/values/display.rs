@@ -111,11 +111,14 @@ impl Tracer<'_> {
 
     /// The arguments that `**val` stands for.
     pub fn keyword_arguments(&mut self, val: &Val) -> Traced<Named> {
+        if val.is_settings() {
+            return self.own_fields(val);
+        }
         as_keywords(val).ok_or_else(|| {
             let message = format!("the names after `**` must be known when compiling, but {}", self.subject(val));
             Diagnostic::new("needs-constant", message)
                 .fault(Fault::NeedsConstant)
-                .help("write out the keywords, as in `f(a=1, b=2)`")
+                .help("write out the keywords, as in `f(a=1, b=2)`, or pass on a dict whose keys never change")
                 .into()
         })
     }

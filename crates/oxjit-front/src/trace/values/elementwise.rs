@@ -92,7 +92,10 @@ impl Tracer<'_> {
     /// Fails unless values of `dtype` can be stored in the array.
     pub fn check_store(&mut self, array: Array, dtype: DType) -> Traced<()> {
         let (problem, help) = if !array.writable {
-            ("so it cannot be changed", "work on a `.copy()`; a global array is a constant, so pass it as an argument")
+            (
+                "so it cannot be changed",
+                "work on a `.copy()`; pass a global array as an argument, and convert one of another byte order first",
+            )
         } else if dtype.kind() == Kind::Complex && array.dtype.kind() != Kind::Complex {
             ("so it cannot hold a complex number", "store `.real` or `abs(...)`, or give the array a complex dtype")
         } else {

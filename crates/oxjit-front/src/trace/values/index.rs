@@ -48,12 +48,21 @@ impl Tracer<'_> {
             (Val::Group(Group::Tuple | Group::Named(..), items), Val::Group(Group::Slice, bounds)) => {
                 self.slice_tuple(items, bounds)
             }
+            (Val::Static(Static::Object(_)), _) if let Some(reader) = self.class_subscript(container)? => {
+                self.call(&reader, vals, &[])
+            }
             (Val::Group(Group::Inner(Inner::ListLiteral(_)), _), _) => {
                 let list = self.materialise(container.clone())?;
                 self.library_operator("getitem", &[list, index.clone()])
             }
             _ => self.library_operator("getitem", vals),
         }
+    }
+
+    /// The body for square brackets after a class, such as an enum.
+    fn class_subscript(&mut self, class: &Val) -> Traced<Option<Val>> {
+        Ok(Some(self.evaluate_support("class_subscript", std::slice::from_ref(class))?)
+            .filter(|body| *body != Val::NONE))
     }
 
     pub fn set_item(&mut self, container: &Val, index: &Val, val: &Val) -> Traced<()> {
@@ -66,7 +75,16 @@ impl Tracer<'_> {
                             tracer.check_narrowing(element, array.dtype);
                             tracer.b.set_element(array, &index, element)
                         }
-                        (Selection::Element(index), _) => {
+                        (Selection::Element(index), Operand::Array(row)) => {
+                            let shape = tracer.b.shape(row.value);
+                            let size = tracer.b.product(&shape);
+                            let is_single = tracer.b.compare_int(oxjit_ir::Compare::Eq, size, 1);
+                            let message = [
+                                Piece::text("one element is being set to an array of shape "),
+                                Piece::Shape(shape.len()),
+                                Piece::text("; is an index such as `[i]` missing on the right?"),
+                            ];
+                            tracer.b.check(is_single, Site::new("ValueError", message), &shape);
                             let cell =
                                 tracer.b.subscript(array, &index.into_iter().map(Subscript::At).collect::<Vec<_>>());
                             tracer.assign(cell, source)?;

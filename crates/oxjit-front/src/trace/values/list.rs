@@ -76,6 +76,7 @@ impl Tracer<'_> {
     }
 
     pub fn new_list(&mut self, item: Type, origin: Option<u64>) -> Traced<List> {
+        self.fit_in_list(&item)?;
         let Some(references) = item.reference_mask() else {
             return Err(Diagnostic::new("list-item", format!("a list cannot hold {item}"))
                 .mismatch(Mismatch::Explained)
@@ -120,6 +121,13 @@ impl Tracer<'_> {
 
     /// Records that a list must hold items of a wider type.
     pub fn widen_items(&mut self, list: &List, item: &Type) -> Stop {
+        // An instance in a list of its own field's type needs a name for its type, which sharing gives it.
+        let holds_list = |ty: &Type, _: &_| {
+            ty.contains(&|part| part.as_undecided().is_some_and(|_| list.item.contains(&|own| own == part)))
+        };
+        if let Err(restart) = self.share_any(&self.learnt(item), &holds_list) {
+            return restart;
+        }
         if self.decide(&list.item, item) || list.origin.is_some_and(|origin| self.learn(origin, item)) {
             return Stop::Restart;
         }
@@ -194,7 +202,15 @@ impl Tracer<'_> {
     }
 
     fn as_item(&mut self, list: &List, val: &Val) -> Traced {
-        let val = self.storable(val).and_then(|val| self.materialise(val))?;
+        let val = match (self.storable(val).and_then(|val| self.materialise(val))?, &*list.item) {
+            // The library's functions are given a typed list's items in its place.
+            (items @ Val::List(_), Type::Group(group @ Group::Struct(_, class), fields))
+                if class.unwraps && self.in_library() && fields[..] == [items.ty()] =>
+            {
+                Val::Group(group.clone(), [items].into())
+            }
+            (val, _) => val,
+        };
         let given = val.ty().stored();
         let wider = if list.item.as_undecided().is_some() { given } else { list.item.join(&given) };
         if wider.strong() == list.item.strong() || (list.origin.is_none() && is_alike(&list.item, &wider)) {

@@ -1,40 +1,11 @@
 //! Mutable objects. One is a list whose rows each have room for a reference and for any other word, so its type says
 //! nothing of its members, and a member may be of the object's own type.
 
+use crate::Type;
+use crate::instance::{Rows, storage_item, word_in_row};
 use crate::trace::{Traced, Tracer};
 use crate::value::{List, Val};
-use crate::{Group, Type};
-use oxjit_ir::{Compare, DType, Site, Ty, Value, abi, routines};
-
-pub fn storage_item() -> Type {
-    let word = Type::Scalar { dtype: DType::Int64, weak: true };
-    Type::Group(Group::Tuple, vec![Type::List(Box::new(word.clone())), word])
-}
-
-/// References and other words fill their halves of the rows apart, so that a small object's lie in one cache line.
-#[derive(Default)]
-struct Rows {
-    references: usize,
-    others: usize,
-}
-
-impl Rows {
-    fn after(members: &[Type]) -> Rows {
-        let mut rows = Rows::default();
-        members.iter().flat_map(Type::words).for_each(|ty| _ = rows.take(ty));
-        rows
-    }
-
-    fn take(&mut self, ty: Ty) -> usize {
-        let taken = if ty == Ty::OBJECT { &mut self.references } else { &mut self.others };
-        *taken += 1;
-        *taken - 1
-    }
-
-    fn count(&self) -> usize {
-        self.references.max(self.others)
-    }
-}
+use oxjit_ir::{Compare, Site, Ty, Value, abi, routines};
 
 impl Tracer<'_> {
     pub fn member_primitive(&mut self, name: &str, args: &[Val]) -> Traced<Option<Val>> {
@@ -43,34 +14,42 @@ impl Tracer<'_> {
         };
         let layout = self.host.declared_type(layout)?;
         let [Val::List(storage), position, stored @ ..] = args else {
-            let rows = self.b.int(Rows::after(layout.parts()).count() as i64);
-            let object = self.b.call(&routines::OBJECT_NEW, &[rows])[0];
-            let exists = self.b.compare_int(Compare::Ne, object, 0);
-            self.b.check(exists, Site::plain("MemoryError", "out of memory for an object"), &[]);
-            let storage = List { object, item: storage_item().strong().into(), origin: None };
-            return Ok(Some(Val::List(storage)));
+            return Ok(Some(Val::List(self.new_storage(Rows::after(layout.parts()).count()))));
         };
         let split = self.known_int(position).and_then(|at| layout.parts().split_at_checked(at as usize));
         let Some((before, [ty, ..])) = split else { return Ok(None) };
-        let mut rows = Rows::after(before);
-        if let [val] = stored {
-            let val = self.materialise(val.clone())?;
-            let leaves = self.coerce_uncopied(&val, ty)?.leaves();
-            for word in self.b.flatten(&leaves) {
-                self.write_word(storage, abi::OBJECT_MEMBERS, rows.take(self.b.ty(word)), word);
-            }
-            return Ok(Some(Val::NONE));
-        }
+        let [val] = stored else { return Ok(Some(self.read_member(storage, Rows::after(before), ty))) };
+        let val = self.materialise(val.clone())?;
+        let val = self.coerce_uncopied(&val, ty)?;
+        self.write_member(storage, Rows::after(before), &val);
+        Ok(Some(Val::NONE))
+    }
+
+    pub fn new_storage(&mut self, rows: usize) -> List {
+        let rows = self.b.int(rows as i64);
+        let object = self.b.call(&routines::OBJECT_NEW, &[rows])[0];
+        let exists = self.b.compare_int(Compare::Ne, object, 0);
+        self.b.check(exists, Site::plain("MemoryError", "out of memory for an object"), &[]);
+        List { object, item: storage_item().strong().into(), origin: None }
+    }
+
+    /// `rows` are those that the members before it take.
+    pub fn read_member(&mut self, storage: &List, mut rows: Rows, ty: &Type) -> Val {
         let words =
             ty.words().into_iter().map(|ty| self.read_word(storage, abi::OBJECT_MEMBERS, rows.take(ty), ty)).collect();
         let words = self.through_owners(words);
-        Ok(Some(Val::from_leaves(ty, &mut self.b.unflatten(&words, &ty.leaves()).into_iter())))
+        Val::from_leaves(ty, &mut self.b.unflatten(&words, &ty.leaves()).into_iter())
+    }
+
+    pub fn write_member(&mut self, storage: &List, mut rows: Rows, val: &Val) {
+        for word in self.b.flatten(&val.leaves()) {
+            self.write_word(storage, abi::OBJECT_MEMBERS, rows.take(self.b.ty(word)), word);
+        }
     }
 
     /// `field` is the one that leads to the rows: an object's members, or the items of a list whose length is set later.
     fn word_place(&mut self, storage: &List, field: i64, row: usize, ty: Ty) -> (Value, Value) {
-        let word = 2 * row + usize::from(ty != Ty::OBJECT);
-        (self.field(storage, field, Ty::PTR), self.b.int(8 * word as i64))
+        (self.field(storage, field, Ty::PTR), self.b.int(8 * word_in_row(row, ty) as i64))
     }
 
     pub fn read_word(&mut self, storage: &List, field: i64, row: usize, ty: Ty) -> Value {

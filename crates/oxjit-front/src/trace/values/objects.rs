@@ -52,6 +52,7 @@ impl Tracer<'_> {
                 self.shift_list(list, at, distance);
                 Val::NONE
             }
+            ("positioned", [iterator]) => self.positioned(iterator)?,
             ("iterated", [iterable]) => self.sole_iterable(iterable)?,
             ("has_item", [sequence, at]) => {
                 let at = self.integer(at, "an index")?;
@@ -94,6 +95,7 @@ impl Tracer<'_> {
 
     fn call_python(&mut self, function: Handle, result: Type, args: &[Val], confined: bool) -> Traced {
         let args = self.materialise(Val::tuple(args.to_vec()))?;
+        self.share_any(&self.learnt(&args.ty()), &|_, class| !confined && !class.is_frozen)?;
         if let Some(arg) = args
             .items()
             .into_iter()
@@ -113,7 +115,7 @@ impl Tracer<'_> {
             let help = "pass it numbers only, or return the array and do this outside the function";
             Err(Diagnostic::new("no-device-form", message).help(help))?;
         }
-        let callback = self.host.callback(function, &args.ty(), &result)?;
+        let callback = self.host.callback(function, &args.ty(), &result, self.layouts())?;
         let words = self.b.flatten(&args.leaves());
         // The references come last, where the callee ignores them, so that they are not released before the call.
         let mut operands: Values = [self.symbol(callback.context, Ty::PTR), self.b.spill(&words)][..].into();

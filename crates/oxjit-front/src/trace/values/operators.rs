@@ -1,10 +1,11 @@
 //! Python's operators. Numbers, arrays and tuples are handled here, and anything else by the library.
 
 use crate::bytecode::{Infix, Prefix};
+use crate::instance::Form;
 use crate::trace::flow::iterators::is_description;
 use crate::trace::{Traced, Tracer};
 use crate::value::{Inner, Val};
-use crate::{Entry, Group, Static};
+use crate::{Group, Static};
 use oxjit_ir::numeric::{Operator, Relation, Rules, Scalar};
 use oxjit_ir::{Compare, DType, Diagnostic, Kind, Mismatch, Site, Value};
 
@@ -53,8 +54,7 @@ impl Tracer<'_> {
     /// In a `prange` body a float quotient may be inf or nan. An integer one has no such value, so raises on the host.
     fn scalar_rules(&self, op: Infix, a: Scalar, b: Scalar) -> Rules {
         let is_integer = a.dtype.is_integral() && b.dtype.is_integral() && op != Infix::Arithmetic(Operator::Div);
-        let is_on_host = matches!(self.memory.entry, Entry::Call | Entry::Elementwise);
-        let is_exempt = self.is_in_prange() && !(is_integer && is_on_host);
+        let is_exempt = self.is_in_prange() && !(is_integer && self.memory.entry.is_on_host());
         Rules::Scalar { zero_division_raises: self.options().zero_division_raises && !is_exempt }
     }
 
@@ -313,13 +313,13 @@ impl Tracer<'_> {
     }
 
     /// `a is b`. Numbers and arrays have no identity here, so equal ones and identical views count as the same.
-    pub fn is_same(&mut self, a: &Val, b: &Val) -> Value {
+    pub fn is_same(&mut self, a: &Val, b: &Val) -> Traced<Value> {
         let mut same = self.b.bool(false);
         match (a, b) {
             (Val::Union(tag, variants), other) | (other, Val::Union(tag, variants)) => {
                 for (index, variant) in variants.iter().enumerate() {
                     let holds = self.b.compare_int(Compare::Eq, *tag, index as i64);
-                    let matches = self.is_same(variant, other);
+                    let matches = self.is_same(variant, other)?;
                     let both = self.b.and(holds, matches);
                     same = self.b.or(same, both);
                 }
@@ -335,16 +335,23 @@ impl Tracer<'_> {
                 }
             }
             (Val::List(x), Val::List(y)) => same = self.b.compare(Compare::Eq, x.object, y.object),
+            _ if let (Some((x, form)), Some((y, other))) = (a.as_instance(), b.as_instance())
+                && x == y
+                && (form, other) != (Form::Shared, Form::Shared) =>
+            {
+                let [a, b] = [self.identity(a)?, self.identity(b)?];
+                same = self.b.compare(Compare::Eq, a, b);
+            }
             (Val::Group(group, xs), Val::Group(other, ys)) if a.has_class() && group == other => {
                 same = self.b.bool(true);
                 for (x, y) in xs.iter().zip(ys.iter()) {
-                    let equal = self.is_same(x, y);
+                    let equal = self.is_same(x, y)?;
                     same = self.b.and(same, equal);
                 }
             }
             _ => same = self.b.bool(a == b),
         }
-        same
+        Ok(same)
     }
 
     pub fn unsupported_operator(&mut self, name: &str, operands: &[Val]) -> Box<Diagnostic> {

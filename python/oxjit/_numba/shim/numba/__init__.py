@@ -42,7 +42,8 @@ _ALIASES = {f"core.{name}": name for name in ("config", "errors", "extending", "
 _MODULES = """
     core.typing core.typing.typeof core.typing.templates core.decorators core.dispatcher core.registry cuda.extending
     cuda.simulator cuda.testing cuda.types misc.special np.extensions np.numpy_support np.ufunc
-    np.ufunc.dufunc np.ufunc.gufunc stencils.stencil typed.typeddict typed.typedlist
+    np.ufunc.dufunc np.ufunc.gufunc stencils.stencil typed.typeddict typed.typedlist typed.typedset
+    types.abstract types.common types.containers types.functions types.misc types.npytypes types.scalars
 """.split()
 # Where oxjit keeps a name that any of Numba's internal modules is asked for, unless it is one of the public ones.
 _RENAMED = {

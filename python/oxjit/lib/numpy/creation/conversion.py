@@ -12,6 +12,7 @@ from oxjit.lib._arguments import SCALARS, as_dtype, kind_of, layout_of
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import axis_position, flat_index, spread
 from oxjit.lib.numpy.creation.filled import converted
+from oxjit.types._typeof import promote
 
 
 def _has_large_int(value: object) -> bool:
@@ -44,7 +45,7 @@ def _content(value: object) -> tuple[np.dtype, int]:
     if isinstance(value, (tuple, types.BaseTuple)):
         dtypes, ranks = zip(*map(_content, value), strict=True) if len(value) else ((np.dtype(float),), (0,))
         if len(set(ranks)) == 1:
-            common = np.result_type(*dtypes)
+            common = promote(*((dtype, False) for dtype in dtypes))
             is_whole = all(dtype.kind in "biu" for dtype in dtypes) and _has_large_int(value)
             return np.dtype(np.int64) if is_whole and common.kind == "f" else common, ranks[0] + 1
     message = f"an array cannot be made from {value}"

@@ -33,6 +33,11 @@ def _filled(array, value):
     return array
 
 
+@implements(np.ndarray)
+def ndarray(shape, dtype=None, *, order="C"):
+    return np.empty(shape, dtype) if order == "C" else np.empty(shape, dtype, order)
+
+
 @implements(np.empty)
 def empty(shape, dtype=None, order="C"):
     return _new(shape, as_dtype(dtype, np.float64), order, False)
@@ -116,6 +121,12 @@ def arange(start, stop=None, step=None, dtype=None):
         return arange(start, stop, 1, dtype)
     if kind_of(start) != "scalar" or kind_of(stop) != "scalar" or kind_of(step) != "scalar":
         refuse("`np.arange` takes numbers", "pass one element, or use `len(...)`")
+    if "c" in (start.dtype.kind, stop.dtype.kind, step.dtype.kind):
+        _check_step(step)
+        steps = (stop - start) / step
+        count = max(min(int(np.ceil(steps.real)), int(np.ceil(steps.imag))), 0)
+        dtype = as_dtype(dtype, common_dtype(np.complex128, start, stop, step))
+        return tabulate(count, lambda index: dtype(start + index[0] * step))
     is_whole = start.dtype.kind != "f" and stop.dtype.kind != "f" and step.dtype.kind != "f"
     if is_whole and (start.dtype == np.uint64 or stop.dtype == np.uint64 or step.dtype == np.uint64):
         return _unsigned_arange(start, stop, step, dtype)

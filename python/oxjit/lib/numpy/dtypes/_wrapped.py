@@ -7,7 +7,7 @@ import numpy as np
 
 from oxjit import types
 from oxjit._frontend.loops import literal_unroll
-from oxjit._frontend.primitives import constant, refuse
+from oxjit._frontend.primitives import constant, refuse, restride
 from oxjit._frontend.structs import Struct
 from oxjit.lib._arguments import as_shape, kind_of
 from oxjit.lib._shapes import flat_index
@@ -54,7 +54,7 @@ class WrappedArray(Struct):
         raw, dtype = members
         if not (isinstance(raw, types.Array) and isinstance(dtype, types.DTypeSpec)):
             return super()._type(members)
-        extra = isinstance(dtype.dtype, types.Record)
+        extra = not isinstance(dtype.dtype, (types.NPDatetime, types.NPTimedelta))
         return types.Array(
             dtype.dtype, raw.ndim - extra, "A" if extra and raw.layout == "F" else raw.layout, not raw.mutable
         )
@@ -127,6 +127,12 @@ class WrappedArray(Struct):
             raise ValueError("can only convert an array of size 1 to a Python scalar")
         return self.ravel()[0]
 
+    def view(self, dtype):
+        flat = (*self.shape[:-1], self.shape[-1] * self.itemsize)
+        if self.strides[-1] != self.itemsize and self.shape[-1] > 1:
+            raise ValueError("to view these elements as others, the last axis must be contiguous")
+        return restride(self._raw, np.uint8, 0, flat, (*self.strides[:-1], 1)).view(dtype)
+
     def fill(self, value):
         self[...] = value
 
@@ -137,13 +143,26 @@ def _reversed_axes(count: int, total: int) -> tuple[int, ...]:
 
 def _inner(dtype):
     """The extents that one element takes in the ordinary array."""
-    return (dtype.itemsize,) if dtype.kind == "V" else ()
+    return (dtype.itemsize,) if dtype.kind in "VSU" else ()
+
+
+def as_bytes(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    return np.asarray(array)[..., None].view(np.uint8)
+
+
+def index_for_bytes(index):
+    """The same index, for an array with one more axis that runs through each element."""
+    items = index if isinstance(index, tuple) else (index,)
+    for item in literal_unroll(items):
+        if item is ...:
+            return (*items, slice(None))
+    return (*items, ..., slice(None))
 
 
 def _maker(make: Callable[..., Any]) -> Callable[..., Any]:
     def new(shape, dtype):
         dtype = constant(_described, dtype)
-        raw = make((*as_shape(shape), *_inner(dtype)), np.uint8 if dtype.kind == "V" else np.int64)
+        raw = make((*as_shape(shape), *_inner(dtype)), np.uint8 if dtype.kind in "VSU" else np.int64)
         return constant(_class_for, dtype)(raw, dtype)
 
     return new
@@ -166,6 +185,16 @@ WrappedArray.overrides(np.shape)(lambda a: a.shape)
 WrappedArray.overrides(np.ndim)(lambda a: a.ndim)
 WrappedArray.overrides(np.size)(lambda a: a.size)
 WrappedArray.overrides(np.ascontiguousarray)(lambda a: a._like(np.ascontiguousarray(a._raw)))
+
+
+@WrappedArray.overrides("view")
+def view_as_wrapped(a, dtype):
+    dtype = constant(_described, dtype)
+    raw = a.view(np.uint8)
+    if raw.shape[-1] % dtype.itemsize:
+        raise ValueError(f"the last axis has {raw.shape[-1]} bytes, which is not a whole number of these elements")
+    shape, strides = (*raw.shape[:-1], raw.shape[-1] // dtype.itemsize), (*raw.strides[:-1], dtype.itemsize)
+    return constant(_class_for, dtype)(restride(raw, np.uint8, 0, (*shape, dtype.itemsize), (*strides, 1)), dtype)
 
 
 def full(shape, fill_value, dtype=None):

@@ -7,6 +7,7 @@ from oxjit._frontend.primitives import constant
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import as_dtype, kind_of, promoted
 from oxjit.lib._register import implements
+from oxjit.types._typeof import float_info
 
 
 def _dtype_of(value):
@@ -15,7 +16,7 @@ def _dtype_of(value):
 
 def _limits(family: type, dtype: np.dtype) -> object:
     try:
-        return family(dtype)
+        return float_info(dtype) if family is np.finfo else family(dtype)
     except ValueError:
         help = "use `np.iinfo` for integers and `np.finfo` for floats"
         raise TypingError(f"`np.{family.__name__}` cannot take {dtype}", code="bad-dtype", help=help) from None

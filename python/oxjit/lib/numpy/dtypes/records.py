@@ -10,7 +10,8 @@ from oxjit._frontend.primitives import constant, refuse, restride
 from oxjit._frontend.structs import Struct
 from oxjit.errors import TypingError, _Fault
 from oxjit.lib._arguments import kind_of
-from oxjit.lib.numpy.dtypes._wrapped import WrappedArray, is_wrapped, take_elements_as_arrays
+from oxjit.lib.numpy.dtypes._wrapped import WrappedArray, as_bytes, index_for_bytes, is_wrapped, take_elements_as_arrays
+from oxjit.lib.numpy.dtypes.texts import TextArray
 from oxjit.lib.numpy.dtypes.times import TimeArray
 from oxjit.types._typeof import dtype_name, is_described
 
@@ -26,7 +27,7 @@ def _field(dtype: Any, key: Any) -> tuple[Any, ...]:
             fault=_Fault.NEEDS_CONSTANT,
             help="use `literal_unroll`",
         )
-    if name not in names:
+    if name not in dtype.fields:
         from oxjit._diagnostics.messages import listed
         from oxjit.errors._suggestions import did_you_mean
 
@@ -37,7 +38,9 @@ def _field(dtype: Any, key: Any) -> tuple[Any, ...]:
     field, offset = dtype.fields[name][:2]
     if not (dtype_name(field.base) or is_described(field.base)):
         message = f"the field `{name}` has the dtype {field}, which compiled code cannot read"
-        raise TypingError(message, code="bad-dtype", help="use a number, a time or a record, in native byte order")
+        raise TypingError(
+            message, code="bad-dtype", help="use a number, a time, a string or a record, in native byte order"
+        )
     return field.base, offset, field.shape, np.empty(field.shape, field.base).strides
 
 
@@ -47,9 +50,9 @@ def _view(records, key):
     raw = records._raw
     shape, strides = (*raw.shape[:-1], *shape), (*raw.strides[:-1], *strides)
     is_contiguous = raw.ndim == 1
-    if dtype.kind == "V":
+    if dtype.kind in "VSU":
         inner = restride(raw, np.uint8, offset, (*shape, dtype.itemsize), "C" if is_contiguous else (*strides, 1))
-        return RecordArray(inner, dtype)
+        return RecordArray(inner, dtype) if dtype.kind == "V" else TextArray(inner, dtype)
     view = restride(raw, np.int64 if dtype.kind in "mM" else dtype, offset, shape, "C" if is_contiguous else strides)
     return TimeArray(view, dtype) if dtype.kind in "mM" else view
 
@@ -83,10 +86,6 @@ def _equal(a, b):
     return same
 
 
-def _as_bytes(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-    return np.asarray(array)[..., None].view(np.uint8)
-
-
 def _as_records(raw: np.ndarray[Any, Any], dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
     return raw.view(dtype)[..., 0]
 
@@ -107,11 +106,11 @@ class Record(Struct):
 
     @classmethod
     def _from_python(cls, value: Any) -> tuple[Any, ...]:
-        return _as_bytes(value[...]), _plain(value.dtype)
+        return as_bytes(value[...]), _plain(value.dtype)
 
     @classmethod
     def _to_python(cls, raw: Any, dtype: Any) -> Any:
-        return _as_records(raw, dtype)[()]
+        return _as_records(raw, np.dtype((np.record, dtype)))[()]
 
     @classmethod
     def _type(cls, members: tuple[Any, ...]) -> types.Type:
@@ -153,22 +152,13 @@ class Record(Struct):
 take_elements_as_arrays(Record)
 
 
-def _index(index):
-    """The same index for the bytes."""
-    items = index if isinstance(index, tuple) else (index,)
-    for item in literal_unroll(items):
-        if item is ...:
-            return (*items, slice(None))
-    return (*items, ..., slice(None))
-
-
 class RecordArray(WrappedArray):
     _noun = "a structured array"
     _python_class = np.ndarray
 
     @classmethod
     def _from_python(cls, value: Any) -> tuple[Any, ...]:
-        return _as_bytes(value), _plain(value.dtype)
+        return as_bytes(value), _plain(value.dtype)
 
     @classmethod
     def _to_python(cls, raw: Any, dtype: Any) -> Any:
@@ -177,7 +167,7 @@ class RecordArray(WrappedArray):
     def __getitem__(self, index):
         if isinstance(index, str):
             return _view(self, index)
-        raw = self._raw[_index(index)]
+        raw = self._raw[index_for_bytes(index)]
         if raw.ndim > 1:
             return RecordArray(raw, self._dtype)
         return Record(restride(raw, np.uint8, 0, self._dtype.itemsize, "C"), self._dtype)
@@ -186,7 +176,7 @@ class RecordArray(WrappedArray):
         if isinstance(index, str):
             _view(self, index)[...] = value
         else:
-            self._raw[_index(index)] = _bytes_of(value, self._dtype)
+            self._raw[index_for_bytes(index)] = _bytes_of(value, self._dtype)
 
     def __getattr__(self, name):
         return _view(self, name)

@@ -103,6 +103,16 @@ def _unary(ufunc: np.ufunc, kernel: Body) -> Body:
     return lambda x: _made(map_elements(kernel, x._raw), constant(_loop, ufunc, x.dtype)[1])
 
 
+def _with_out(body: Body) -> Body:
+    def call(x1, x2, out=None):
+        if out is None:
+            return body(x1, x2)
+        out[...] = body(x1, x2)
+        return out
+
+    return call
+
+
 def _swapped(body: Body) -> Body:
     return lambda a, b: body(b, a)
 
@@ -243,6 +253,10 @@ class TimeArray(_Times, WrappedArray):
         return self.sum(axis) / (self.size if axis is None else self.shape[axis])
 
 
+def _of_one(reduce: Body) -> Body:
+    return lambda a: reduce(np.asarray(a).reshape(1))
+
+
 def _overrides(*functions: Any) -> Callable[[Body], Body]:
     return lambda body: Time.overrides(*functions)(TimeArray.overrides(*functions)(body))
 
@@ -253,7 +267,8 @@ for _ufunc, _name in (
     *zip((np.less, np.less_equal, np.greater, np.greater_equal), ("lt", "le", "gt", "ge"), strict=True),
     *((each, each.__name__) for each in (np.minimum, np.maximum, np.fmin, np.fmax)),
 ):
-    _body = _overrides(_ufunc)(_binary(_ufunc, _name))
+    _body = _binary(_ufunc, _name)
+    _overrides(_ufunc)(_with_out(_body))
     setattr(_Times, f"__{_name}__", _body)
     if _name in ("add", "sub", "mul", "truediv", "floordiv", "mod"):
         setattr(_Times, f"__r{_name}__", _swapped(_body))
@@ -275,6 +290,8 @@ for _function, _name, _kernel in (
 
 for _name in "min max argmin argmax argsort searchsorted sum cumsum mean".split():
     TimeArray.overrides(getattr(np, _name))(getattr(TimeArray, _name))
+for _name in "min max amin amax argmin argmax sum cumsum mean median ptp".split():
+    Time.overrides(getattr(np, _name))(_of_one(getattr(np, _name)))
 TimeArray.overrides(np.amin)(TimeArray.min)
 TimeArray.overrides(np.amax)(TimeArray.max)
 TimeArray.overrides(np.sort)(lambda a, axis=-1: _made(np.sort(_gaps_last(a), axis) + 1, a.dtype))

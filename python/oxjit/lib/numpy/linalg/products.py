@@ -21,7 +21,7 @@ from oxjit._frontend.primitives import (
     select,
     tabulate,
 )
-from oxjit.lib._arguments import as_dtype, as_operand, axes_last, conjugated, deliver, kind_of
+from oxjit.lib._arguments import as_dtype, as_operand, at_least_single, axes_last, conjugated, deliver, kind_of
 from oxjit.lib._register import implements
 from oxjit.lib.numpy._precompiled import precompiled_product, precompiled_vector_product
 from oxjit.lib.numpy._versions import numpy_function
@@ -53,7 +53,7 @@ def _sum_of_products(a, b, terms, total):
 
 def inner_product(a, b, dtype):
     """The sum of the products of two vectors of one length."""
-    return _sum_of_products(a, b, len(a), dtype(0))
+    return dtype(_sum_of_products(a, b, len(a), at_least_single(dtype)(0)))
 
 
 def _row_by_row(a, vector, dtype):
@@ -70,7 +70,7 @@ def _along_rows(a, vector, dtype, may_fuse):
 
 @_along_rows.form(Placement.HOST)
 def _along_rows_on_threads(a, vector, dtype, may_fuse):
-    if a.ndim != 2 or dtype.kind != "f" or a.dtype != dtype or may_fuse:
+    if a.ndim != 2 or dtype.kind != "f" or a.dtype != at_least_single(dtype) or a.dtype != dtype or may_fuse:
         return _row_by_row(a, vector, dtype)
     (rows, depth), (down, across) = a.shape, a.strides
     is_large = (a.size >= _LARGE_MATRIX) & (min(rows, depth) >= _LEAST_SIDE) & (min(down, across) == a.itemsize)
@@ -100,12 +100,15 @@ def matrix_product(a, b, dtype):
 @matrix_product.form(Placement.HOST)
 def _product_by_routine(a, b, dtype):
     if dtype.kind in "fc" and a.shape[-2] * a.shape[-1] * b.shape[-1] > _SMALL_PRODUCT:
-        return precompiled_product(np.asarray(a, dtype), np.asarray(b, dtype))
+        wide = at_least_single(dtype)
+        return np.asarray(precompiled_product(np.asarray(a, wide), np.asarray(b, wide)), dtype)
     return _by_inner_products(a, b, dtype)
 
 
 @matrix_product.form(Placement.BESIDE_GPU)
 def _product_on_a_gpu(a, b, dtype):
+    if at_least_single(dtype) != dtype:
+        return matrix_product(a.astype(np.float32), b.astype(np.float32), np.dtype(np.float32)).astype(dtype)
     out = allocate((*a.shape[:-1], b.shape[-1]), dtype, False)
     if dtype.kind in "fc" and library_product(a, b, out):
         return out

@@ -1,12 +1,14 @@
-"""`np.random.Generator` arguments, which draw from their own bit generator."""
+"""`np.random.Generator`, which draws from its own bit generator."""
 
 from typing import Any
 
 import numpy as np
 
-from oxjit._frontend.primitives import refuse
+from oxjit import types
+from oxjit._frontend.primitives import ask_python, keep, refuse
 from oxjit._frontend.structs import Struct
 from oxjit.lib._arguments import as_dtype, deliver
+from oxjit.lib._register import implements
 from oxjit.lib.numpy.random import _sampling, _variates
 from oxjit.lib.numpy.random._bit_generators import source_of
 from oxjit.lib.numpy.random._variates import variates
@@ -25,7 +27,7 @@ def _for_precision(name, dtype):
 
 
 class Generator(Struct, stands_for=np.random.Generator):
-    _source: int
+    _address: int
     _keeper: np.ndarray
     _noun = "a random Generator"
 
@@ -43,6 +45,12 @@ class Generator(Struct, stands_for=np.random.Generator):
         if not isinstance(owner, _Owner):
             raise TypeError("compiled code cannot return a global Generator; pass it as an argument")
         return owner.generator
+
+    @property
+    def _source(self):
+        # Compiled code may be all that holds it.
+        keep(self._keeper)
+        return self._address
 
     def random(self, size=None, dtype=np.float64, out=None):
         return variates(self._source, _for_precision("standard_uniform", dtype), size, out=out)
@@ -162,3 +170,11 @@ class Generator(Struct, stands_for=np.random.Generator):
 
     def zipf(self, a, size=None):
         return variates(self._source, "zipf", size, a)
+
+
+_TYPE = types._Struct(Generator, (types.Integer("int64", True), types.uint8[::1]))
+
+
+@implements(np.random.default_rng)
+def default_rng(seed=None):
+    return seed if isinstance(seed, Generator) else ask_python(np.random.default_rng, _TYPE, seed)

@@ -21,6 +21,7 @@ from oxjit.lib._arguments import (
     deliver,
     in_memory_order,
     is_constant,
+    kind_of,
     layout_of,
     takes_all,
 )
@@ -29,6 +30,7 @@ from oxjit.lib._index_loops import first_where
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import flat_view, position_of
 from oxjit.lib.numpy.reductions._blocked_scan import fold_by_scan
+from oxjit.types._typeof import dtype_kind
 
 #: A search for an extreme goes by blocks of this size, through rows at least this long.
 _BLOCK, _LONG_ROW = 1024, 96
@@ -42,7 +44,7 @@ def _total_type(dtype: np.dtype) -> np.dtype:
 
 def _widest(dtype: np.dtype) -> np.dtype:
     """Accumulating in double precision is at least as accurate as NumPy's pairwise sum in single."""
-    return np.promote_types(dtype, np.float64) if dtype.kind in "fc" else dtype
+    return np.promote_types(dtype, np.float64) if dtype_kind(dtype) in "fc" else dtype
 
 
 def _bound(dtype: np.dtype, upper: bool) -> object:
@@ -137,6 +139,9 @@ def _extreme(a, combiner, axis, keepdims, initial, where):
         start = constant(_bound, part.dtype, combiner == "minimum") if initial is None else part.dtype(initial)
         return fold(part, combiner, start, part.dtype)
 
+    if kind_of(axis) == "array" or (kind_of(axis) == "scalar" and axis.dtype.kind == "f"):
+        help = f"for the {combiner} of two operands, element by element, write `np.{combiner}(a, b)`"
+        refuse("the second argument is the axis, which must be an integer", help, axis)
     if initial is None and not takes_all(where):
         refuse(f"a {combiner} with `where=` needs `initial=`", "give the result for when nothing is chosen")
     error = f"zero-size array to reduction operation {combiner} which has no identity" if initial is None else None

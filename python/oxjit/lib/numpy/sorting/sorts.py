@@ -7,7 +7,7 @@ from oxjit._frontend.loops import literal_unroll
 from oxjit._frontend.operations import Placement, operation
 from oxjit._frontend.primitives import allocate, at, constant, indices, permuted, put, refuse, tabulate
 from oxjit.errors import TypingError
-from oxjit.lib._arguments import axes_last, is_writable, kind_of, layout_of
+from oxjit.lib._arguments import at_least_single, axes_last, is_writable, kind_of, layout_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
 from oxjit.lib.numpy.shape.reshaping import flattened
@@ -43,7 +43,10 @@ def _with_axis(a, axis, action):
 def _in_place(a, axis, arrange):
     if not is_writable(a):
         refuse("sorting in place needs an array that can be written", "sort a copy, as `np.sort` does", a)
-    _with_axis(a, axis, lambda view, _: arrange(view))
+    wide = np.asarray(a, at_least_single(a.dtype))
+    _with_axis(wide, axis, lambda view, _: arrange(view))
+    if wide.dtype != a.dtype:
+        a[...] = wide
 
 
 @operation("sort")

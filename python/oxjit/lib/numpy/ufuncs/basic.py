@@ -86,7 +86,6 @@ implements_ufunc(np.trunc)(_rounding("trunc"))
 implements_ufunc(np.arctan2)(_of_two_floats("atan2"))
 implements_ufunc(np.hypot)(_of_two_floats("hypot"))
 implements_ufunc(np.copysign)(_of_two_floats("copysign"))
-implements_ufunc(np.nextafter)(_of_two_floats("nextafter"))
 
 
 @implements_ufunc(np.rint)

@@ -56,10 +56,21 @@ def ldexp(x, n):
     return _times_power_of_two(real_float(x), n)
 
 
+@implements_ufunc(np.nextafter)
+def nextafter(a, b):
+    a, b = both_floats(a, b)
+    if a.dtype.itemsize > 2:
+        return apply("nextafter", a, b)
+    bits = bitcast(a, np.int16)
+    step = select(a == 0, select(b < 0, 1 - 2**15, 1), bits + select((a < b) == (a > 0), 1, -1))
+    return select((a != a) | (b != b), a + b, select(a == b, a, bitcast(np.int16(step), a.dtype)))
+
+
 @implements_ufunc(np.spacing)
 def spacing(x):
     x = real_float(x)
-    away = apply("nextafter", x, x.dtype(select(x < 0, -math.inf, math.inf)))
+    is_downward = (x < 0) & (x.dtype != np.float16)  # NumPy's spacing of a float16 is never negative.
+    away = nextafter(x, x.dtype(select(is_downward, -math.inf, math.inf)))
     return x.dtype(away - x)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from oxjit._frontend.operations import Placement, operation
 from oxjit._frontend.primitives import at, constant, independent, indices, put, refuse, tabulate
 from oxjit.errors import TypingError, _Fault
-from oxjit.lib._arguments import as_operand, deliver, kind_of, takes_all
+from oxjit.lib._arguments import as_dtype, as_operand, deliver, kind_of, takes_all
 from oxjit.lib._axes import reduce_along, with_axes
 from oxjit.lib._index_loops import update_each
 from oxjit.lib._register import implements
@@ -63,6 +63,12 @@ def _running_type(ufunc, a, dtype):
     if result.kind == "b" and a.dtype.kind != "b" and not constant(_is_reorderable, ufunc):
         refuse(f"`{ufunc.__name__}` gives bools, so it can reduce only bools", "compare the array first", a)
     return result
+
+
+def _lacks_loop(ufunc: Any, dtype: np.dtype[Any]) -> bool:
+    """Whether it has declared loops, of which none holds this dtype."""
+    loops = ufunc._declared if getattr(ufunc, "_frozen", False) else ()
+    return bool(loops) and not any(np.can_cast(dtype, loop.args[0].__numpy_dtype__) for loop in loops)
 
 
 def _is_foldable(ufunc: Any) -> bool:
@@ -136,6 +142,8 @@ def _reduce(ufunc: Any) -> Callable[..., Any]:
         if ufunc is np.minimum or ufunc is np.maximum:
             extreme = np.min if ufunc is np.minimum else np.max
             return extreme(np.asarray(a, dtype), axis, out, keepdims, initial, where)
+        if dtype is not None and constant(_lacks_loop, ufunc, as_dtype(dtype)):
+            return deliver(as_dtype(dtype)(reduce(a, axis, None, None, keepdims, initial, where)), out)
         return deliver(_reduced(ufunc, a, axis, _running_type(ufunc, a, dtype), keepdims, initial, where), out)
 
     return reduce

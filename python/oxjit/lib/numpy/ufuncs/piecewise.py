@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oxjit._frontend.primitives import apply, common_dtype, constant, map_elements, refuse, select
+from oxjit._frontend.primitives import apply, common_dtype, map_elements, refuse, select
 from oxjit.lib._arguments import NUMERIC, always_array, as_operand, deliver, is_constant, kind_of, promoted
 from oxjit.lib._register import implements
 from oxjit.lib.builtins.numbers import round_to
@@ -59,10 +59,6 @@ def fix(x, out=None):
     return np.trunc(x, out)
 
 
-def _largest(dtype: np.dtype) -> object:
-    return np.finfo(dtype).max
-
-
 @implements(np.nan_to_num)
 def nan_to_num(x, copy=True, nan=0.0, posinf=None, neginf=None):
     def finite(x):
@@ -70,7 +66,7 @@ def nan_to_num(x, copy=True, nan=0.0, posinf=None, neginf=None):
             return make_complex(x, finite(x.real), finite(x.imag))
         if x.dtype.kind != "f":
             return x
-        largest = constant(_largest, x.dtype)
+        largest = np.finfo(x.dtype).max
         high, low = x.dtype(largest if posinf is None else posinf), x.dtype(-largest if neginf is None else neginf)
         return select(x != x, x.dtype(nan), select(x == np.inf, high, select(x == -np.inf, low, x)))
 
