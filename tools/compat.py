@@ -37,6 +37,10 @@ class Library:
     needs: str = ""
     #: The recordings that its tests read and its source distribution lacks, with their sample rates.
     recordings: tuple[tuple[str, int], ...] = ()
+    #: It refuses this Numba, under which it runs all the same. So it is installed alone, and `needs` has all it needs.
+    caps_numba: bool = False
+    #: The package in its source distribution, if that must not hide the installed one, which has been built.
+    unbuilt: str = ""
 
     @property
     def source(self) -> Path:
@@ -72,6 +76,18 @@ LIBRARIES = [
         0.05,
         "dask[dataframe] geopandas matplotlib netcdf4 pytest-benchmark spatialpandas",
     ),
+    Library("pynndescent", "0.8.2", "pynndescent/tests", 0.02),
+    Library("umap_learn", "0.5.12", "umap/tests", 0.1, "pandas"),
+    Library(
+        "pytensor",
+        "3.0.7",
+        "pytensor.tensor --pyargs --doctest-modules",
+        1,
+        "cons etuples filelock logical-unification miniKanren setuptools",
+        caps_numba=True,
+        unbuilt="pytensor",
+    ),
+    Library("awkward", "2.15.1", "tests -k numba", 1, "pyarrow"),
 ]
 
 
@@ -79,11 +95,13 @@ def install() -> None:
     """One environment holds all the libraries, so that the outcomes do not depend on which were asked for."""
     wanted = ["numba==0.68.1", "numpy==2.4.6", "pytest>=9"]
     for library in LIBRARIES:
-        wanted += [f"{library.name}=={library.version}", *library.needs.split()]
+        wanted += [f"{library.name}=={library.version}"] * (not library.caps_numba) + library.needs.split()
     pip, stamp = [sys.executable, "-m", "pip", "--quiet", "--python", PYTHON], HOME / "installed"
     if not stamp.exists() or stamp.read_text().split() != wanted:
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", HOME / "venv"], check=True)
         subprocess.run([*pip, "install", "--no-compile", *wanted], check=True)
+        alone = [f"{library.name}=={library.version}" for library in LIBRARIES if library.caps_numba]
+        subprocess.run([*pip, "install", "--no-compile", "--no-deps", *alone], check=True)
         stamp.write_text("\n".join(wanted))
     for library in LIBRARIES:
         if not library.source.exists():
@@ -91,6 +109,8 @@ def install() -> None:
             subprocess.run([*pip, *download, f"{library.name}=={library.version}"], check=True)
             with tarfile.open(f"{library.source}.tar.gz") as archive:
                 archive.extractall(HOME / "src", filter="data")
+            if library.unbuilt:
+                shutil.rmtree(library.source / library.unbuilt)
         for name, rate in library.recordings:
             if not (library.source / name).exists():
                 synthesise(library.source / name, rate)
@@ -129,6 +149,7 @@ class Run:
             "PYTHONPATH": os.pathsep.join([str(TOOLS / "compat_site"), str(TOOLS.parent / "python")]),
             "PYTHONHASHSEED": "0",
             "MPLBACKEND": "agg",
+            "PYTENSOR_FLAGS": f"base_compiledir={self.folder / 'cache'}",
             f"{self.compiler.upper()}_CACHE_DIR": str(self.folder / "cache"),
         }
         command = [PYTHON, *(["-m", "oxjit"] if self.compiler == "oxjit" else []), "-m", "pytest", "-q", "--tb=short"]
@@ -222,6 +243,10 @@ def main() -> None:
     deadline, met = time.monotonic() + options.seconds, True
     for library in [by_name[name] for name in options.libraries] or LIBRARIES:
         numba, oxjit = (Run(library, compiler, options.share or library.share) for compiler in ("numba", "oxjit"))
+        target = library.arguments.split()[0]
+        if "--pyargs" not in library.arguments and not (library.source / target).exists():
+            print(f"\n{library.source.name} is published without tests: put them in {library.source / target}")
+            continue
         if options.pytest:
             sys.exit((numba if options.only == "numba" else oxjit).pytest(options.pytest))
         if options.only != "oxjit":

@@ -12,7 +12,7 @@ if _sys.implementation.name != "cpython" or not (3, 11) <= _sys.version_info[:2]
     )
 
 # Names load on first use. `python -m oxjit` runs this file too, and must start neither NumPy nor the compiler.
-_SUBMODULES = ("config", "cuda", "errors", "experimental", "extending", "nn", "typed", "types")
+_SUBMODULES = ("config", "cuda", "errors", "experimental", "extending", "machine", "nn", "typed", "types")
 _EXPORTS = {
     "_dispatch.decorators": "jit jit_module njit",
     "_dispatch.literally": "literally",
@@ -22,6 +22,7 @@ _EXPORTS = {
     "_interop.cfunc": "cfunc",
     "_interop.low_level": "low_level_callable",
     "_interop.pointers": "carray farray",
+    "_numba.switch": "replace_numba",
     "_ufuncs.gufunc": "guvectorize",
     "_ufuncs.stencil": "stencil",
     "_ufuncs.ufunc": "vectorize",
@@ -49,6 +50,7 @@ _HOOKS = {
     # What `_hooks.py` declares.
     "as_type": "oxjit.types._signatures:as_type",
     "public_names": "oxjit:__all__",
+    "load_extensions": "oxjit._numba.switch:load_extensions",
     "load_library": "oxjit.lib._index:import_topics_of",
     "library_keys": "oxjit.lib._index:keys",
     "dtype_methods": "oxjit.lib.api.type_objects:DTypeMethods",

@@ -10,6 +10,7 @@ import os
 import sys
 
 from oxjit import __version__
+from oxjit._numba.switch import export_shim
 
 
 def main() -> None:
@@ -33,10 +34,7 @@ def main() -> None:
         return
     if sys.flags.ignore_environment:
         sys.exit("oxjit: -E and -I make Python ignore PYTHONPATH, through which oxjit stands in for numba")
-    shim = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_numba", "shim")
-    inherited = os.environ.get("PYTHONPATH")
-    rest = [entry for entry in inherited.split(os.pathsep) if entry != shim] if inherited else []
-    os.environ["PYTHONPATH"] = os.pathsep.join([shim, *rest])
+    export_shim()
     # A fresh interpreter is exactly `python`: its `__main__`, `sys.argv`, tracebacks and exit status are the real ones.
     os.execv(sys.executable, [sys.executable, *_interpreter_options(len(arguments)), *arguments])
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     #: What `from oxjit import *` gives.
     public_names: Sequence[str]
 
+    #: Has installed packages register what they add.
+    load_extensions: Callable[[], None]
     #: Has the library register what it has for an `index_key`.
     load_library: Callable[[str], None]
     #: Every `index_key` for which it has something.

@@ -4,6 +4,7 @@ import typing as _typing
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from oxjit import _native
 from oxjit._dispatch.options import check_options
 from oxjit._frontend import registry
 
@@ -14,6 +15,7 @@ __all__ = [
     "overload_attribute",
     "overload_method",
     "register_jitable",
+    "stands_for",
 ]
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -96,6 +98,33 @@ def register_jitable(function: Any = None, /, **options: Any) -> Any:
         return plain
 
     return register if function is None else register(function)
+
+
+def stands_for(python_class: type) -> Callable[[type], Any]:
+    """Makes the decorated class what compiled code has in place of an instance of `python_class`.
+
+    Its annotations name its fields, which never change. On the way in they are the object's attributes of those names,
+    or what its static method `from_python(value)` gives. On the way out they are passed to `python_class`, or to its
+    static method `to_python`.
+    """
+    from oxjit._frontend.structs import Struct, taken_apart
+
+    if not isinstance(python_class, type) or issubclass(python_class, (tuple, list, str)):
+        raise TypeError(f"`stands_for` takes a class that is not a tuple, a list or a string, not {python_class!r}")
+
+    def decorate(source: type) -> Any:
+        members = {name: value for name, value in vars(source).items() if name not in ("__dict__", "__weakref__")}
+        fields = tuple(source.__annotations__)
+        take_apart = members.pop("from_python", lambda value: [getattr(value, name) for name in fields])
+        members |= {"__annotations__": source.__annotations__, "_python_class": python_class}
+        members |= {"_from_python": staticmethod(take_apart)}
+        members |= {"_to_python": staticmethod(members.pop("to_python", python_class))}
+        struct: Any = type(source.__name__, (Struct,), members)
+        _native.forget_plain_classes()
+        registry.converters.insert(0, lambda value: taken_apart(value, struct) if type(value) is python_class else None)
+        return struct
+
+    return decorate
 
 
 def is_jitted(function: object) -> bool:

@@ -48,7 +48,11 @@ def test_a_program_fails_with_its_code_and_works_when_fixed(tmp_path, code):
     level, category = ("warning", NumbaWarning) if code in WARNINGS else ("error", TypingError)
     text = complaint(written(tmp_path, code, without="+"), category)
     assert text.startswith(f"{level}[{code}]: ") and "= help: " in text and len(text.splitlines()) < 25, text
-    run(written(tmp_path, code, without="-"))
+    fixed = written(tmp_path, code, without="-")
+    if "from numba" in fixed.read_text():
+        subprocess.run([sys.executable, "-m", "oxjit", fixed], check=True, timeout=120)
+    else:
+        run(fixed)
 
 
 def python_codes(node):

@@ -125,7 +125,6 @@ assert not nvvm.is_available() and not driver.USE_NV_BINDING
 for statement in [
     "order = sorter.run_quicksort(np.arange(3))",
     "order = sorter.run_quicksort(numba.typed.List([1]))",
-    "proxy = Proxy(np.zeros(2))",
     "numba_sysinfo.display_sysinfo()",
     "numba.gdb()",
     "leaked = rtsys.get_allocation_stats().alloc - 1",

@@ -121,7 +121,7 @@ from numba.typed.typedlist import List
 assert importlib.metadata.version("numba") == numba.__version__ and numba.version_info.short == (0, 68)
 assert "oxjit" in importlib.metadata.metadata("numba")["Summary"]
 assert (Dispatcher, Set, UniTuple) == (types.Dispatcher, types.Set, types.UniTuple) and jit is oxjit.cuda.jit
-assert (typeof, get_num_threads, List) == (oxjit.typeof, oxjit.get_num_threads, oxjit.typed.List)
+assert (typeof, get_num_threads, List) == (numba.typeof, oxjit.get_num_threads, oxjit.typed.List)
 assert numba.core.registry.CPUDispatcher is numba.core.dispatcher.Dispatcher is type(numba.njit(lambda: 0))
 assert numba.np.ufunc.parallel.get_num_threads is get_num_threads
 assert signature(types.int8, types.int16) == types.int8(types.int16) and utils.PYVERSION >= (3, 11)
@@ -144,7 +144,7 @@ pytest.raises(ValueError, area, np.ones(3), np.ones(2))
 
 
 @pytest.mark.parametrize("llvmlite", ["as it is", "missing"])
-def test_the_code_generator_fails_only_where_compiled_code_reaches_it(tmp_path, llvmlite):
+def test_what_is_missing_fails_only_where_compiled_code_reaches_it(tmp_path, llvmlite):
     hide = "import sys; sys.path[:] = [p for p in sys.path if not p.endswith('-packages')]"
     program = f"""
 import numpy, oxjit, pytest
@@ -154,7 +154,7 @@ import llvmlite.binding
 from numba import TypingError, njit, types, vectorize
 from numba.core import cgutils
 from numba.experimental import structref
-from numba.extending import box, intrinsic, lower_builtin, models, overload, register_model, typeof_impl
+from numba.extending import box, intrinsic, models, overload, register_model
 from numba.np.linalg import _LAPACK
 
 BYTES = ir.IntType(8).as_pointer()
@@ -171,7 +171,6 @@ class SpanModel(models.StructModel):
 class Node(types.StructRef):
     pass
 
-@typeof_impl.register(complex)
 @box(SpanType)
 def box_span(typ, value, c):
     return cgutils.create_struct_proxy(typ)
@@ -179,14 +178,6 @@ def box_span(typ, value, c):
 @intrinsic
 def popcount(context, x):
     return x(x), lambda context, builder, signature, args: builder.ctpop(args[0])
-
-def lowered(x):
-    pass
-
-@lower_builtin(lowered, types.int64)
-@lower_builtin(len, SpanType)
-def lower(context, builder, signature, args):
-    return args[0]
 
 def factorise(x):
     pass
@@ -199,19 +190,17 @@ def _(x):
 assert njit(lambda x: len(x))((1, 2)) == 2
 assert njit(lambda x, y=None: x if y is None else popcount(y))(3) == 3
 for function, words in [
-    (lambda x: popcount(x), "`popcount` is defined through `numba.extending.intrinsic`"),
-    (lambda x: lowered(x), "`lowered` is defined through `numba.extending.lower_builtin`"),
     (lambda x: factorise(x), "`numba.np.linalg._LAPACK.numba_xxgetrf` is tied to"),
     (lambda x: cgutils.sizeof(x), "`numba.core.cgutils.sizeof`"),
-    (lambda x: Node(x), "`numba.experimental.structref.register`"),
 ]:
     with pytest.raises(TypingError, match=words):
         njit(function)(1)
 for declared in (njit("i8(i8)")(lambda x: popcount(x)), vectorize(["i8(i8)"])(lambda x: popcount(x))):
-    with pytest.raises(TypingError, match="`popcount` is defined through"):
-        declared(1)
-with pytest.raises(TypingError, match="`lower` is defined through `numba.extending.box`"):
-    box(SpanType)(lower)(1)
+    if {llvmlite == "missing"}:
+        with pytest.raises(TypingError, match="(?s)program.py:.* emits its code through.*pip install llvmlite"):
+            declared(1)
+    else:
+        assert declared(7) == 3
 """
     passes(tmp_path, program)
 

@@ -270,3 +270,9 @@ def test_the_numpy_ufunc_keeps_the_identity():
 def test_a_fold_of_times_says_what_is_missing():
     with pytest.raises(TypingError, match="only in a plain call"):
         vectorize(lambda x, y: x + y).reduce(np.ones(2, "m8[s]"))
+
+
+def test_an_unsuitable_kernel_is_refused_only_when_it_is_used():
+    ufunc = vectorize(lambda x, **options: x)
+    with pytest.raises(TypingError, match="bad-kernel"):
+        ufunc(1.0)

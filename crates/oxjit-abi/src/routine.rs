@@ -49,6 +49,8 @@ pub enum State {
     None,
     /// It asks about the calling thread or the process, and changes nothing.
     Asks,
+    /// It only makes later code faster, and must stay where it is to do so.
+    Hints,
     /// It changes a setting of the calling thread.
     Settings,
     /// It advances or seeds the calling thread's random states.

@@ -15,6 +15,6 @@ pub use host::{
     CallTarget, Callback, CodeObject, Constant, Dialect, Function, Handle, Host, Known, Options, Position, Resolution,
     Result, Signature,
 };
-pub use trace::{Entry, Held, Lowered, lower, variable_types};
+pub use trace::{Entry, Held, Lowered, lower, result_type, variable_types};
 pub use types::{ArrayType, Group, Static, StructClass, Type};
 pub use value::Inner;

@@ -77,7 +77,11 @@ impl Machine<'_> {
                 let address = arg(0).defined("a function's address")?.bits as usize;
                 self.call_c(frame, op, callee, address, op.passed())
             }
-            Callee::Routine(_) | Callee::Distribution(_) | Callee::Lanes(_) | Callee::Python { .. } => {
+            Callee::Routine(_)
+            | Callee::Distribution(_)
+            | Callee::Lanes(_)
+            | Callee::Emitted { .. }
+            | Callee::Python { .. } => {
                 if op.calls(&routines::GET_THREAD_ID) {
                     memory.conflicts.note_thread_number();
                 }

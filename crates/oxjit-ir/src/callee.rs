@@ -19,6 +19,9 @@ pub enum Callee {
     /// arguments' words, and gives a new list that holds the result, or null. It can do anything, unless it is
     /// `confined`: then it stores to nothing that compiled code can reach, and reads only its arguments.
     Python { entry: Arc<str>, confined: bool },
+    /// Code that a library emitted, at this symbol. It takes arrays that it may store to, then arrays that it only
+    /// reads, and then numbers. If it is `confined` it uses no other memory, and otherwise it can do anything.
+    Emitted { symbol: Arc<str>, written: u8, read: u8, confined: bool },
     /// The C function whose address is the first operand. It can do anything.
     Foreign,
 }
@@ -27,7 +30,11 @@ impl Callee {
     pub fn routine(&self) -> Option<&'static Routine> {
         match self {
             Callee::Routine(routine) => Some(routine),
-            Callee::Distribution(_) | Callee::Lanes(_) | Callee::Python { .. } | Callee::Foreign => None,
+            Callee::Distribution(_)
+            | Callee::Lanes(_)
+            | Callee::Emitted { .. }
+            | Callee::Python { .. }
+            | Callee::Foreign => None,
         }
     }
 
@@ -35,7 +42,10 @@ impl Callee {
     pub fn symbol(&self) -> Option<&str> {
         match self {
             Callee::Routine(routine) => Some(routine.name),
-            Callee::Distribution(symbol) | Callee::Lanes(symbol) | Callee::Python { entry: symbol, .. } => Some(symbol),
+            Callee::Distribution(symbol)
+            | Callee::Lanes(symbol)
+            | Callee::Emitted { symbol, .. }
+            | Callee::Python { entry: symbol, .. } => Some(symbol),
             Callee::Foreign => None,
         }
     }
@@ -46,6 +56,10 @@ impl Callee {
             Callee::Routine(routine) => routine.params.get(position).copied(),
             Callee::Distribution(_) => (position == 0).then_some(Param::Generator),
             Callee::Lanes(_) => [Param::WrittenMemory, Param::ReadMemory, Param::Int].get(position).copied(),
+            Callee::Emitted { written, .. } if position < usize::from(*written) => Some(Param::WrittenArray),
+            Callee::Emitted { written, read, .. } => {
+                (position < usize::from(*written) + usize::from(*read)).then_some(Param::ReadArray)
+            }
             Callee::Python { .. } | Callee::Foreign => None,
         }
     }
@@ -59,7 +73,7 @@ impl Callee {
         match self {
             Callee::Routine(routine) => routine.state == State::Calls,
             Callee::Distribution(_) | Callee::Lanes(_) => false,
-            Callee::Python { confined, .. } => !confined,
+            Callee::Emitted { confined, .. } | Callee::Python { confined, .. } => !confined,
             Callee::Foreign => true,
         }
     }
@@ -69,6 +83,7 @@ impl Callee {
         match self {
             Callee::Routine(routine) => routine.may_free(),
             Callee::Distribution(_) | Callee::Lanes(_) => false,
+            Callee::Emitted { confined, .. } => !confined,
             Callee::Python { .. } | Callee::Foreign => true,
         }
     }

@@ -15,7 +15,7 @@ pub use emit::{C_HANDLER, DeviceConstant, ENTRY, Emitted, KernelForm, LaunchBoun
 pub use error::Error;
 pub use fork::set_fork_handlers;
 pub use link::{Linked, link};
-pub use machine::{assembly, compile_object, ptx};
+pub use machine::{assembly, compile_object, ptx, verify};
 pub use parallel::compile_objects;
 pub use start_up::StartUp;
 pub use symbols::loaded_functions;

@@ -68,6 +68,11 @@ pub fn compile_object(llvm_text: &str, target: &HostTarget) -> Result<Vec<u8>, E
     compile(llvm_text, target, LLVMCodeGenFileType::LLVMObjectFile)
 }
 
+/// Parses and verifies a module that is not our own.
+pub fn verify(llvm_text: &str, target: &HostTarget) -> Result<(), Error> {
+    with_module(llvm_text, target, |_, _| Ok(()))
+}
+
 /// The assembly text of what [`compile_object`] makes.
 pub fn assembly(llvm_text: &str, target: &HostTarget) -> Result<String, Error> {
     let text = compile(llvm_text, target, LLVMCodeGenFileType::LLVMAssemblyFile)?;
@@ -93,6 +98,16 @@ pub fn ptx(llvm_text: &str, capability: u32) -> Result<String, Error> {
 }
 
 fn compile(llvm_text: &str, target: &HostTarget, file_type: LLVMCodeGenFileType) -> Result<Vec<u8>, Error> {
+    with_module(llvm_text, target, |module, machine| {
+        optimise(module, machine).and_then(|()| emit(module, machine, file_type))
+    })
+}
+
+fn with_module<T>(
+    llvm_text: &str,
+    target: &HostTarget,
+    work: impl FnOnce(&Module, &TargetMachine) -> Result<T, Error>,
+) -> Result<T, Error> {
     let no_fork = NoFork::enter();
     initialise(&no_fork);
     if target.triple == GPU_TRIPLE {
@@ -111,7 +126,7 @@ fn compile(llvm_text: &str, target: &HostTarget, file_type: LLVMCodeGenFileType)
     }
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
         let module = ManuallyDrop::new(parse(&context, llvm_text, &machine)?);
-        let code = optimise(&module, &machine).and_then(|()| emit(&module, &machine, file_type));
+        let code = work(&module, &machine);
         drop(ManuallyDrop::into_inner(module));
         code
     }));
@@ -211,7 +226,7 @@ fn emit(module: &Module, machine: &TargetMachine, file_type: LLVMCodeGenFileType
 
 /// Without a handler, LLVM prints an error and ends the process.
 extern "C" fn record_diagnostic(diagnostic: LLVMDiagnosticInfoRef, errors: *mut c_void) {
-    // SAFETY: `compile` set this handler with its list of errors, and the description is ours to dispose of.
+    // SAFETY: `with_module` set this handler with its list of errors, and the description is ours to dispose of.
     unsafe {
         if core::LLVMGetDiagInfoSeverity(diagnostic) == LLVMDiagnosticSeverity::LLVMDSError {
             let description = take_message(core::LLVMGetDiagInfoDescription(diagnostic), core::LLVMDisposeMessage);

@@ -27,6 +27,7 @@ mod list;
 mod mask;
 mod memory;
 mod pool;
+mod prefetch;
 mod probe;
 mod races;
 mod shadows;
@@ -58,6 +59,7 @@ pub fn symbol_address(name: &str) -> Option<usize> {
         block::address_of,
         cycles::address_of,
         identity::address_of,
+        prefetch::address_of,
         shadows::address_of,
         interrupt::address_of,
         list::address_of,

@@ -23,7 +23,8 @@ def literally(obj: _T) -> _T:
 
 
 def _body(obj: types.Type) -> Any:
-    if not isinstance(obj, types.Literal) and not is_constant(obj._code):
+    is_display = getattr(obj, "initial_value", None) is not None
+    if not (isinstance(obj, types.Literal) or is_constant(obj._code) or is_display):
         message = f"`literally` needs a value that is known when compiling, but this {obj} is computed at run time"
         raise TypingError(
             message,

@@ -68,6 +68,8 @@ def _entered_at(code: CodeType, start: int, depth: int, fillers: int) -> CodeTyp
 
 
 def _cast(value: Any, declared: types.Type) -> Any:
+    if isinstance(declared, types._Scalar) and getattr(value, "shape", None) == ():
+        value = value[()]
     is_truncated: bool = isinstance(declared, types.Integer) and isinstance(value, numbers.Real)
     return int(value) if is_truncated else value
 

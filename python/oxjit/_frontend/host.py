@@ -35,6 +35,10 @@ def simplify(value: Any) -> Any:
     """
     if isinstance(type(value), structs.OwnStruct):
         return structs.taken_apart(value, type(value))
+    registry.initialise()
+    for convert in registry.converters:
+        if (converted := convert(value)) is not None:
+            return converted
     if struct := _structs.get(type(value)):
         return structs.taken_apart(value, struct)
     if hasattr(type(value), "_as_compiled_value"):

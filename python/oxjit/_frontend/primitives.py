@@ -321,6 +321,13 @@ def distribution(address: int, result: Any, generator: int, *args: Any) -> Any:
     _only_compiled()
 
 
+def linked(entry: int, written: int, confined: bool, *args: Any) -> None:
+    """As `runtime`, for code at a constant address whose arrays come first. It may store to the first `written` of
+    them. If it is `confined`, it uses no other memory.
+    """
+    _only_compiled()
+
+
 def runtime(function: str | int, result: Any, *args: Any) -> Any:
     """Calls a C function, which returns a real scalar of the dtype `result`, or nothing for None.
 

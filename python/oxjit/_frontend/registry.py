@@ -70,6 +70,15 @@ def _topic_being_imported() -> str:
 registrations: dict[Any, list[Registration]] = {}
 #: The options given to `register_jitable`.
 jitable: dict[FunctionType, dict[str, Any]] = {}
+#: Each gives what stands for a Python object in compiled code, or None to leave that to the rest.
+converters: list[Callable[[Any], Any]] = []
+#: Each is called once, before anything is next looked up, and may register more.
+initialisers: list[Callable[[], object]] = [lambda: _hooks.load_extensions()]
+
+
+def initialise() -> None:
+    while initialisers:
+        initialisers.pop()()
 
 
 def register(target: Any, registration: Registration) -> None:
@@ -104,6 +113,7 @@ def index_key(target: Any) -> str:
 
 def candidates(target: Any, library: bool = True) -> list[Registration]:
     """Users' registrations, the latest first, and then the library's, by priority and then as written."""
+    initialise()
     if library:
         _hooks.load_library(index_key(target))
     try:

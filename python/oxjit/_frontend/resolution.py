@@ -34,10 +34,19 @@ def has_method(receiver: TypeCode, name: str) -> bool:
     decoded = decode(receiver)
     if structs.method(decoded, name):
         return True
+    if structs.has_property(decoded, name):
+        return False
     return any(registration.receives(decoded) for registration in registry.candidates(("method", name)))
 
 
 def resolve(kind: str, target: Any, args: list[TypeCode], keywords: list[tuple[str, TypeCode]]) -> Resolution:
+    # A keyword that is a position has the pairs of the dict display there.
+    displays = {int(name): pairs for name, pairs in keywords if name.isdigit()}
+    keywords = [each for each in keywords if not each[0].isdigit()]
+    if displays and (users := registry.candidates(target, library=False)):
+        given = [_as_written(code, displays.get(at)) for at, code in enumerate(args)]
+        if chosen := registry.select(users, given, {name: _as_passed(code) for name, code in keywords}):
+            return _chosen(chosen, args, keywords)
     if _is_numpys(kind, target, args):
         for code in (*args, *dict(keywords).values()):
             overrides.vet_array_like(code)
@@ -222,8 +231,31 @@ def _as_passed(code: TypeCode) -> types.Type:
         return decode(code)
     items = [_as_passed(member) for member in code[1]] or [types.undefined]
     if all(isinstance(item, types._Scalar) for item in items):
-        return types.List(from_dtype(np.result_type(*(item.name for item in items))))
-    return types.List(types.unicode_type if isinstance(items[0], types.UnicodeType) else items[0])
+        made = types.List(from_dtype(np.result_type(*(item.name for item in items))))
+    else:
+        made = types.List(types.unicode_type if isinstance(items[0], types.UnicodeType) else items[0])
+    made.initial_value = list(value_or_type(code)) if code[1] and is_constant(code) else None
+    made.literal_value = items
+    return made
+
+
+class _Key(types.StringLiteral):
+    """Unlike other literals, those of different values differ."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, types.Literal) and self.literal_value == other.literal_value
+
+    __hash__ = types.Type.__hash__
+
+
+def _as_written(code: TypeCode, pairs: TypeCode | None) -> types.Type:
+    made = _as_passed(code)
+    if isinstance(made, types.DictType) and pairs and pairs[1] and all(is_constant(pair[1][0]) for pair in pairs[1]):
+        made.initial_value = dict(value_or_type(pairs)) if is_constant(pairs) else None
+        made.literal_value = {
+            _Key(key[1]) if key[0] == "str" else value_or_type(key): decode(value) for _, (key, value) in pairs[1]
+        }
+    return made
 
 
 def _overloaded(
@@ -237,8 +269,12 @@ def _overloaded(
         users, found = [each for each in found if not each.topic], [each for each in found if each.topic]
         chosen = registry.select(users, [*map(_as_passed, args)], {name: _as_passed(arg) for name, arg in keywords})
     chosen = chosen or registry.select(found, [*map(decode, args)], {name: decode(arg) for name, arg in keywords})
-    if chosen is None:
-        return None
+    return chosen and _chosen(chosen, args, keywords)
+
+
+def _chosen(
+    chosen: tuple[Any, registry.Registration], args: list[TypeCode], keywords: list[tuple[str, TypeCode]]
+) -> Resolution:
     body, registration = chosen
     if _is_jitted(body):
         return _called(body, args, keywords)

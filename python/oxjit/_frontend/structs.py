@@ -158,6 +158,10 @@ def method(typ: types.Type, name: str) -> Body | None:
     return member if isinstance(getattr(member, "py_func", member), FunctionType) else None
 
 
+def has_property(typ: types.Type, name: str) -> bool:
+    return isinstance(_member(typ, name), property)
+
+
 def attribute(typ: types.Type, name: str) -> Body | None:
     """The body that reads a property or a class constant."""
     member = _member(typ, name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import typing
-from collections.abc import Container
+from collections.abc import Callable, Container
 from types import NoneType, UnionType
 from typing import Any
 
@@ -11,6 +11,9 @@ from oxjit import types
 from oxjit._frontend import structs
 from oxjit.errors import TypingError
 from oxjit.types._classes import ClassInstanceType
+
+#: Each gives the type for an annotation, or None.
+annotation_hooks: list[Callable[[Any], types.Type | None]] = []
 
 
 def _resolved(code: Any, field: str) -> Any:
@@ -25,28 +28,28 @@ def _resolved(code: Any, field: str) -> Any:
     return _resolved(code[1]._code, field)
 
 
-class _Layout(types.Type):
+class Layout(types.Type):
     """The members of an instance's storage, which starts as zeros."""
 
-    def __init__(self, cls: Any) -> None:
+    def __init__(self, owner: str, fields: dict[str, types.Type]) -> None:
         codes: list[Any] = []
         #: For each field, its position, and that of the flag that says it was assigned unless zeros are a value.
         self.places: dict[str, tuple[int, int | None]] = {}
-        for name, typ in cls._jitclass_fields.items():
-            code = _resolved(typ._code, f"the field `{name}` of `{cls.__name__}`")
+        for name, typ in fields.items():
+            code = _resolved(typ._code, f"the field `{name}` of `{owner}`")
             if isinstance(typ, types.Optional):
                 code = ("union", (types.none._code, *(each for each in code[1] if each != types.none._code)))
             needs_flag = not isinstance(typ, (types.Optional, types._Scalar))
             self.places[name] = len(codes), len(codes) + 1 if needs_flag else None
             codes += [code, types.boolean._code] if needs_flag else [code]
-        self.name, self._code = f"layout({cls.__name__})", ("tuple", tuple(codes))
+        self.name, self._code = f"layout({owner})", ("tuple", tuple(codes))
 
 
-def layout_of(cls: Any) -> _Layout:
+def layout_of(cls: Any) -> Layout:
     """The class keeps it, so that nothing else keeps the class."""
     if "_jitclass_layout" not in vars(cls):
-        cls._jitclass_layout = _Layout(cls)
-    layout: _Layout = cls._jitclass_layout
+        cls._jitclass_layout = Layout(cls.__name__, cls._jitclass_fields)
+    layout: Layout = cls._jitclass_layout
     return layout
 
 
@@ -68,6 +71,9 @@ def annotated_fields(source: type, made: type, besides: Container[str]) -> dict[
 
 def as_numba_type(py_type: Any) -> types.Type:
     """The type for an annotation such as `int` or `list[float]`."""
+    for infer in reversed(annotation_hooks):
+        if (registered := infer(py_type)) is not None:
+            return registered
     origin, args = typing.get_origin(py_type), typing.get_args(py_type)
     if isinstance(py_type, structs.OwnStruct):
         return ClassInstanceType(py_type)

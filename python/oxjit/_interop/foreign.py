@@ -30,7 +30,7 @@ class _Prototype(types.Type):
         self.name, self.signature = f"prototype({signature})", signature
 
 
-_prototype = functools.cache(_Prototype)
+prototype_of = functools.cache(_Prototype)
 
 
 def _signature(prototype: _Prototype, count: int) -> tuple[Any, tuple[Any, ...]]:
@@ -111,7 +111,7 @@ def _function(entry: int, result: Any, params: Any, convert: Callable[[Any], typ
         signature = params if isinstance(params, str) else types.Signature(convert(result), map(convert, params))
     except TypeError as error:
         signature = str(error)
-    return _native.Fields(CFunction, (np.array([entry], np.int64), _prototype(signature)))
+    return _native.Fields(CFunction, (np.array([entry], np.int64), prototype_of(signature)))
 
 
 def _pointer(start: int, kind: RawPointer) -> _native.Fields:

@@ -17,7 +17,7 @@ from oxjit.types._pointers import CPointer, RawPointer, voidptr
 from oxjit.types._typeof import as_dtype, from_dtype
 
 #: Stands as the owner of memory that C owns.
-_ANCHOR = np.zeros(1, np.uint8)
+ANCHOR = np.zeros(1, np.uint8)
 
 
 def _pointee(pointer: RawPointer) -> types.Type:
@@ -112,7 +112,7 @@ def _struct_of_array(dtype: Any) -> Any:
 def _array(start, shape, dtype, order):
     wrap = constant(_struct_of_array, dtype)
     if wrap is None:
-        return restride(array_at(start, _ANCHOR), dtype, 0, shape, order)
+        return restride(array_at(start, ANCHOR), dtype, 0, shape, order)
     if dtype.kind in "mM":
         return wrap(_array(start, shape, np.int64, order), dtype)
     if order == "F":

@@ -1,12 +1,42 @@
 """What libraries take from Numba's linear algebra."""
 
+import importlib
 from typing import Any
 
 import numpy as np
 
 from oxjit._numba.unavailable import unavailable
+from oxjit.errors import TypingError
 
-__all__ = ["cross2d"]
+__all__ = ["_copy_to_fortran_order", "_get_inner_prod", "cross2d", "ensure_blas", "ensure_lapack", "get_blas_kind"]
+
+
+def ensure_lapack() -> None:
+    """For libraries that go on to call SciPy's."""
+    importlib.import_module("scipy.linalg.cython_lapack")
+
+
+ensure_blas = ensure_lapack
+
+
+def get_blas_kind(dtype: Any, func_name: str = "this function") -> str:
+    kinds = {"float32": "s", "float64": "d", "complex64": "c", "complex128": "z"}
+    if str(dtype) not in kinds:
+        raise TypingError(f"{func_name} takes float or complex arrays, not {dtype}", code="argument-types")
+    return kinds[str(dtype)]
+
+
+def _copy_to_fortran_order(a):
+    """Each matrix of a stack is in that order."""
+    return a.copy() if a.ndim < 2 else a.T.copy().T if a.ndim == 2 else a.mT.copy().mT
+
+
+def _get_inner_prod(dta: Any, dtb: Any) -> Any:
+    return _inner_product
+
+
+def _inner_product(a, b):
+    return (a * b).sum()
 
 
 def cross2d(a, b):

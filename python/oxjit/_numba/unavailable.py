@@ -44,8 +44,6 @@ class Unavailable(types.Type, Callee):
     _origin: str
     #: The name of the function that it decorated.
     _user = ""
-    #: Set where it stands for a class of types that oxjit's own types belong to.
-    _includes: Callable[[Any], bool] | None = None
     #: Finds its attributes, where it may stand for a module.
     _members: Callable[[str], Any] | None = None
     #: Whether it stands for what a call gave.
@@ -98,7 +96,7 @@ class Unavailable(types.Type, Callee):
     _resolve = _as_compiled_value = _refuse
 
     def __instancecheck__(self, instance: object) -> bool:
-        return bool(self._includes and self._includes(instance))
+        return False
 
     def __subclasscheck__(self, cls: type) -> bool:
         return False
@@ -117,11 +115,9 @@ for _use in _USES:
     setattr(Unavailable, f"__{_use}__", Unavailable._refuse)
 
 
-def unavailable(
-    origin: str, includes: Callable[[Any], bool] | None = None, members: Callable[[str], Any] | None = None
-) -> Unavailable:
+def unavailable(origin: str, members: Callable[[str], Any] | None = None) -> Unavailable:
     made = Unavailable()
-    made._origin, made._includes, made._members = origin, includes, members
+    made._origin, made._members = origin, members
     return made
 
 

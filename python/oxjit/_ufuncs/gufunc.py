@@ -61,6 +61,7 @@ class GUFunc(UniversalFunction):
 
     def __init__(self, py_func: FunctionType, options: dict[str, Any], layout: Layout) -> None:
         super().__init__(py_func, options)
+        self._check_parameters()
         layout.check_function(py_func)
         self._layout = layout
         self.signature, self.nin, self.nout = layout.spell(), layout.inputs, len(layout.operands) - layout.inputs

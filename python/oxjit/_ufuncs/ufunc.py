@@ -92,6 +92,7 @@ class Ufunc(UniversalFunction):
         if len(args) < self.nin:
             args = self._with_defaults(args, kwargs)
         elif self.nin == 0:
+            self._check_parameters()
             return self._kernel(*args, **kwargs)
         if not kwargs:
             # The common call, on plain arrays and numbers of types seen before.

@@ -42,11 +42,6 @@ class UniversalFunction(Decorated):
 
     def __init__(self, py_func: FunctionType, options: dict[str, Any]) -> None:
         super().__init__(py_func, options)
-        if py_func.__code__.co_kwonlyargcount or py_func.__code__.co_flags & (
-            inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
-        ):
-            message = "a ufunc's kernel cannot have `*args`, `**kwargs` or keyword-only parameters"
-            raise mistake(py_func, message, "bad-kernel", "give it one plain parameter for each operand")
         self._identity_code = IDENTITIES[options.get("identity")]
         self._parallel = options.get("target") == "parallel"
         self._kernel_options = {"error_model": "numpy", **options}
@@ -54,6 +49,13 @@ class UniversalFunction(Decorated):
         self._kernel._listeners = [self.recompile]
         self._ufuncs: dict[Any, np.ufunc] = {}
         self._caller: Dispatcher | None = None
+
+    def _check_parameters(self) -> None:
+        """Not when it is decorated, since libraries decorate whole modules of which only some functions suit."""
+        code = self.py_func.__code__
+        if code.co_kwonlyargcount or code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
+            message = "a ufunc's kernel cannot have `*args`, `**kwargs` or keyword-only parameters"
+            raise mistake(self.py_func, message, "bad-kernel", "give it one plain parameter for each operand")
 
     def __repr__(self) -> str:
         return f"<oxjit ufunc {self.__name__!r}>"
@@ -84,6 +86,7 @@ class UniversalFunction(Decorated):
         self._ufuncs, self._caller = {}, None
 
     def _compile_declared(self, signature: ox.Signature) -> None:
+        self._check_parameters()
         if has_wrapped(signature):
             self._kernel._compile_declared(signature)
         else:
@@ -210,6 +213,7 @@ class UniversalFunction(Decorated):
 
     def _split(self, args: tuple[Any, ...]) -> tuple[Functions, tuple[Any, ...]]:
         """The functions among the arguments, and the rest."""
+        self._check_parameters()
         if not self.nin <= len(args) <= self.nargs:
             takes = f"from {self.nin} to {self.nargs}" if self.nout else self.nin
             raise TypeError(f"{self.__name__}() takes {takes} positional arguments but {len(args)} were given")

@@ -13,6 +13,7 @@ from oxjit import _hooks, _native
 from oxjit import config as _config
 from oxjit import types as _types
 from oxjit.errors import TypingError as _TypingError
+from oxjit.types import _library
 from oxjit.types._typeof import decode as _decode
 
 __all__ = ["Dict", "List", "Set"]
@@ -23,7 +24,7 @@ _MISSING: _Any = object()
 
 
 def _column(item_type: _Any, values: _abc.Sequence[_Any] = ()) -> _native.SharedList:
-    column = _native.SharedList(_types._checked(item_type)._code)
+    column = _native.SharedList(_library.list_of(_types._checked(item_type)).dtype._code)
     column.insert_all(0, values)
     return column
 

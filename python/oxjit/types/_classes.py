@@ -6,14 +6,14 @@ from typing import Any
 
 from oxjit.types import _core as core
 
-_STORAGE = core.List(core.Tuple([core.List(core.int64), core.int64]))
+STORAGE = core.List(core.Tuple([core.List(core.int64), core.int64]))
 
 
 class ClassInstanceType(core._Struct):
     """An instance of the jitclass `instance_class`."""
 
     def __init__(self, cls: Any) -> None:
-        super().__init__(cls, (_STORAGE,))
+        super().__init__(cls, (STORAGE,))
         self.name = f"instance.jitclass.{cls.__name__}"
 
     def __reduce__(self) -> tuple[Any, ...]:

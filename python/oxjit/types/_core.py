@@ -26,6 +26,11 @@ class Type:
     def __init__(self, name: str) -> None:
         self.name, self._code, self._open = name, ("open", name), True
 
+    @property
+    def key(self) -> object:
+        """What tells apart the types of one class."""
+        return self.name
+
     def _identity(self) -> object:
         return self.name
 
@@ -45,7 +50,8 @@ class Type:
 class Signature:
     """The types of a function's parameters and, unless it is to be inferred, of its result."""
 
-    def __init__(self, return_type: Type | None, args: _typing.Iterable[Type]) -> None:
+    def __init__(self, return_type: Type | None, args: _typing.Iterable[Type], recvr: Type | None = None) -> None:
+        self.recvr = recvr
         self.return_type = None if return_type is None else _checked(return_type)
         self.args = tuple(map(_checked, args))
 
@@ -210,6 +216,12 @@ class StringLiteral(Literal, UnicodeType):
     def __init__(self, value: str) -> None:
         self.name, self._code = "unicode_type", ("str", value)
         self.literal_value, self.literal_type = value, unicode_type
+
+    def __repr__(self) -> str:
+        return f"Literal[{type(self.literal_value).__name__}]({self.literal_value})"
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class NoneType(Type):
@@ -394,6 +406,10 @@ class _Instance(Type):
 class SliceType(_Group):
     """A slice."""
 
+    @property
+    def has_step(self) -> _Bool:
+        return self._members[2] != none
+
 
 class RangeType(_Group):
     """A `range` or `prange`."""
@@ -453,7 +469,8 @@ class Opaque(Type):
 
     def __init__(self, value: _typing.Any) -> None:
         self.value, self._code = value, ("object", value)
-        self.name = f"{type(self).__name__}({getattr(value, '__name__', type(value).__name__)})"
+        name = value if isinstance(value, str) else getattr(value, "__name__", type(value).__name__)
+        self.name = f"{type(self).__name__}({name})"
 
     def _identity(self) -> object:
         return id(self.value)
@@ -471,6 +488,14 @@ class Function(Opaque, Callable):
 
     @property
     def typing_key(self) -> _typing.Any:
+        return self.value
+
+
+class TypeRef(Function):
+    """One of these types, as a value."""
+
+    @property
+    def instance_type(self) -> _typing.Any:
         return self.value
 
 
@@ -505,6 +530,9 @@ class List(Type):
     """A list whose items are of type `dtype`."""
 
     _methods = "list_methods"
+    #: For a display that an overload is given: its items, if they are constants, and their types.
+    initial_value: list[_typing.Any] | None = None
+    literal_value: list[Type] | None = None
 
     def __init__(self, dtype: Type, reflected: _Bool = False) -> None:
         self.dtype = self.item_type = _checked(dtype)

@@ -21,23 +21,32 @@ class _Library(core._Struct):
         return type(self), self._arguments
 
 
+def list_of(item: core.Type) -> core.List:
+    """An element of an array of strings is a string."""
+    return core.List(core.unicode_type if isinstance(item, UnicodeCharSeq) else item)
+
+
 class ListType(_Library):
     """A `typed.List`."""
 
     def __init__(self, itemty: core.Type) -> None:
-        super().__init__(_hooks.typed_list_struct, (items := core.List(itemty),))
+        super().__init__(_hooks.typed_list_struct, (items := list_of(itemty),))
         self.dtype = self.item_type = items.dtype
         self.name, self._arguments = f"ListType[{self.dtype}]", (self.dtype,)
 
 
-_COUNTS = core.List(core.int64)
+_COUNTS = core.List(core._SCALARS["int64"])
 
 
 class DictType(_Library):
     """A `typed.Dict`, or a dict made in compiled code."""
 
+    #: For a display that an overload is given: its pairs, if they are constants, and their types.
+    initial_value: dict[Any, Any] | None = None
+    literal_value: dict[core.Type, core.Type] | None = None
+
     def __init__(self, keyty: core.Type, valty: core.Type) -> None:
-        super().__init__(_hooks.dict_struct, (_COUNTS, _COUNTS, keys := core.List(keyty), values := core.List(valty)))
+        super().__init__(_hooks.dict_struct, (_COUNTS, _COUNTS, keys := list_of(keyty), values := list_of(valty)))
         self._arguments = self.key_type, self.value_type = keys.dtype, values.dtype
         self.name = f"DictType[{self.key_type}, {self.value_type}]"
 

@@ -136,6 +136,8 @@ def decode(code: TypeCode) -> core.Type:
                 return core.DType(from_dtype(value))
             if isinstance(value, _native.Dispatcher):
                 return core.Dispatcher(value)
+            if isinstance(value, core.Type):
+                return core.TypeRef(value)
             return core.Function(value) if callable(value) else core.Opaque(value)
         case ("tuple" | "list_literal", members):
             return core.BaseTuple.from_types(map(decode, members))

@@ -67,6 +67,10 @@ pub fn variable_types(
     Ok(types.map(|remark| (remark.clone(), module.sources.trace(remark.span))).collect())
 }
 
+pub fn result_type(host: &mut dyn Host, function: &Function, signature: &Signature) -> Result<Type> {
+    Ok(trace(host, function, signature, Memory::default())?.result)
+}
+
 fn trace(host: &mut dyn Host, function: &Function, signature: &Signature, mut memory: Memory) -> Result<Lowered> {
     let entry = memory.entry;
     // Types that outlast a restart refer to closures by number.

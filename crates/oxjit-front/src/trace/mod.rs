@@ -9,7 +9,7 @@ mod instances;
 mod step;
 mod values;
 
-pub use entry::{Entry, Lowered, lower, variable_types};
+pub use entry::{Entry, Lowered, lower, result_type, variable_types};
 pub use instances::Held;
 
 use crate::bytecode::{BlockId, Program};
@@ -101,6 +101,8 @@ struct Memory {
     codes: FxHashMap<Handle, Rc<CodeObject>>,
     programs: FxHashMap<Handle, Rc<Program>>,
     resolutions: FxHashMap<CallKey, Resolution>,
+    /// By the origin of its values, the pairs of each dict display. Overloads may ask for them.
+    dict_displays: FxHashMap<u64, Known>,
     /// The item type of the lists made at each origin.
     list_items: FxHashMap<u64, Type>,
     /// The shared variables that are kept in memory.

@@ -197,6 +197,9 @@ impl Display for OpKind {
             OpKind::Extern(Callee::Lanes(symbol)) => write!(f, "extern.lanes {symbol:?}"),
             OpKind::Extern(Callee::Python { entry, confined: false }) => write!(f, "extern.python {entry:?}"),
             OpKind::Extern(Callee::Python { entry, confined: true }) => write!(f, "extern.python.confined {entry:?}"),
+            OpKind::Extern(Callee::Emitted { symbol, written, read, confined }) => {
+                write!(f, "extern.emitted.{written}.{read}{} {symbol:?}", if *confined { ".confined" } else { "" })
+            }
             OpKind::Extern(Callee::Foreign) => f.write_str("extern.foreign"),
             OpKind::Keep => f.write_str("keep"),
             OpKind::Launch(_) => f.write_str("launch"),
@@ -322,6 +325,15 @@ pub(super) fn operation(name: &str, details: &mut Details) -> Option<OpKind> {
         ["extern", "python"] => OpKind::Extern(Callee::Python { entry: details.string.take()?, confined: false }),
         ["extern", "python", "confined"] => {
             OpKind::Extern(Callee::Python { entry: details.string.take()?, confined: true })
+        }
+        ["extern", "emitted", written, read, ref rest @ ..] if matches!(rest, [] | ["confined"]) => {
+            let (written, read) = (written.parse().ok()?, read.parse().ok()?);
+            OpKind::Extern(Callee::Emitted {
+                symbol: details.string.take()?,
+                written,
+                read,
+                confined: !rest.is_empty(),
+            })
         }
         ["extern", "foreign"] => OpKind::Extern(Callee::Foreign),
         ["keep"] => OpKind::Keep,

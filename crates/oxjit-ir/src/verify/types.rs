@@ -134,6 +134,10 @@ fn is_call_typed(callee: &Callee, args: &[Ty], results: &[Ty], stage: Stage) -> 
         }
         Callee::Lanes(_) => args == [Ty::PTR, Ty::PTR, Ty::I64] && results.is_empty(),
         Callee::Python { .. } => takes(&[Param::ReadMemory; 2]) && results == [Ty::OBJECT],
+        Callee::Emitted { .. } => {
+            let suits = |(at, &ty): (usize, &Ty)| callee.param(at).is_none_or(|param| param_suits(param, ty, stage));
+            args.iter().enumerate().all(suits) && results.is_empty()
+        }
         // Only their first operand is declared, which is an address.
         Callee::Distribution(_) | Callee::Foreign => {
             args.first() == Some(&Ty::I64) && !args.iter().any(|arg| arg.is_vector()) && gives_at_most_a_scalar

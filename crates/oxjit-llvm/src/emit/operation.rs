@@ -40,6 +40,7 @@ impl Writer<'_> {
             }
             Call(callee) => return self.call_function(op, &symbol(callee)),
             Extern(_) if op.calls(&oxjit_ir::routines::IDENTITY) => return self.identity(op),
+            Extern(_) if op.calls(&oxjit_ir::routines::PREFETCH) => return self.prefetch(op.args[0]),
             Extern(ref callee) => match callee.symbol() {
                 Some(name) => return self.call_c(op, name, callee.effect()),
                 None => return self.call_address(op),

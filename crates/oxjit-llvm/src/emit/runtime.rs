@@ -115,6 +115,15 @@ impl Writer<'_> {
         self.line(format_args!("store i64 {following}, ptr %identity"));
     }
 
+    /// For reading data, into every level of the cache.
+    pub(super) fn prefetch(&mut self, address: Value) {
+        let address = self.typed(address);
+        let pointer = self.temporary(format_args!("inttoptr {address} to ptr"));
+        let args = [format!("ptr {pointer}"), "i32 0".to_owned(), "i32 3".to_owned(), "i32 1".to_owned()];
+        let call = self.external("llvm.prefetch.p0", "void", &args, "");
+        self.line(format_args!("{call}"));
+    }
+
     /// Raises rather than overflow the stack.
     pub(super) fn check_stack(&mut self) {
         self.frame += "  %here = alloca i8\n";

@@ -22,6 +22,19 @@ pub fn variable_types<'py>(callee: &Bound<'py, PyAny>, params: &Bound<'py, PyAny
     Ok(remarks(types.iter().map(|(remark, trace)| (remark, trace.clone())).collect(), false))
 }
 
+/// The code of the type that the function returns. No machine code is made.
+#[pyfunction]
+pub fn result_type<'py>(callee: &Bound<'py, PyAny>, params: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    let py = callee.py();
+    let mut host = host_for(callee, PyDict::new(py))?;
+    let function = host.function(callee)?;
+    let signature = host.signature(params, None)?;
+    match errors::without_panic(|| oxjit_front::result_type(&mut host, &function, &signature)) {
+        Ok(result) => host.objects.encode(py, &result),
+        Err(error) => Err(host.interruption.unwrap_or_else(|| errors::compile_error(py, &error))),
+    }
+}
+
 /// An error or a warning in the form that the compiler gives its own.
 #[pyfunction]
 pub fn render(

@@ -8,6 +8,7 @@ pub mod compile;
 pub mod compiled;
 pub mod dispatcher;
 pub mod entry;
+pub mod foreign;
 mod generator;
 pub mod inspect;
 pub mod parameters;

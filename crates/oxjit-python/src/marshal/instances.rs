@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple, PyType};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 /// A dict with more keys is a table.
@@ -20,6 +21,15 @@ pub struct PlainClass {
     class: Py<PyType>,
     slots: Vec<Py<PyString>>,
     has_dict: bool,
+    era: usize,
+}
+
+static ERA: AtomicUsize = AtomicUsize::new(0);
+
+/// For when something else may now stand for a class that was plain.
+#[pyfunction]
+pub fn forget_plain_classes() {
+    ERA.fetch_add(1, Ordering::Relaxed);
 }
 
 static KNOWN: Mutex<Option<FxHashMap<usize, &'static PlainClass>>> = Mutex::new(None);
@@ -28,7 +38,7 @@ static KNOWN: Mutex<Option<FxHashMap<usize, &'static PlainClass>>> = Mutex::new(
 impl PlainClass {
     #[new]
     fn new(of: Py<PyType>, slots: Vec<Py<PyString>>, has_dict: bool) -> PlainClass {
-        PlainClass { class: of, slots, has_dict }
+        PlainClass { class: of, slots, has_dict, era: ERA.load(Ordering::Relaxed) }
     }
 }
 
@@ -36,6 +46,11 @@ impl PlainClass {
     pub fn known(object: &Bound<'_, PyAny>) -> Option<&'static PlainClass> {
         let known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
         known.as_ref()?.get(&object.get_type_ptr().addr()).copied()
+    }
+
+    /// As `known`, unless the class has to be asked about again.
+    pub fn settled(object: &Bound<'_, PyAny>) -> Option<&'static PlainClass> {
+        PlainClass::known(object).filter(|class| class.era == ERA.load(Ordering::Relaxed))
     }
 
     pub fn remember(class: &Bound<'_, PlainClass>) -> &'static PlainClass {

@@ -143,7 +143,7 @@ pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'
             vet_subclass(object)?;
         }
         return Ok(Value::List(list.clone()));
-    } else if let Some(class) = PlainClass::known(object) {
+    } else if let Some(class) = PlainClass::settled(object) {
         return Ok(Value::Instance(Instance { object: object.clone(), class: Some(class) }));
     } else if let Some(settings) = object.cast_exact::<PyDict>().ok().and_then(|d| Instance::of_settings(d, depth == 0))
     {

@@ -5,7 +5,7 @@ from typing import Any
 from oxjit import typed, types
 from oxjit._frontend.loops import literal_unroll
 from oxjit._frontend.overrides import vet_subclass
-from oxjit._frontend.primitives import at, keep_apart, list_of
+from oxjit._frontend.primitives import at, constant, keep_apart, list_of
 from oxjit._frontend.structs import Struct
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
@@ -176,9 +176,18 @@ def from_keys(iterable, value=None, /):
     return {key: value for key in iterable}  # noqa: C420
 
 
+def _item_type(declared: object) -> object:
+    """An element of an array of strings is a string."""
+    return (
+        types.unicode_type
+        if isinstance(declared, types.UnicodeCharSeq) or getattr(declared, "kind", "") == "U"
+        else declared
+    )
+
+
 @implements(typed.Dict.empty)
 def empty_dict(key_type, value_type, n_keys=0):
-    return new_table(Dict, list_of(key_type), list_of(value_type))
+    return new_table(Dict, list_of(constant(_item_type, key_type)), list_of(constant(_item_type, value_type)))
 
 
 # What `typed.Dict` compiles. A key or a value comes as a list of one, which has converted it to the dict's own type.

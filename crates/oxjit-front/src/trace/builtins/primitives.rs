@@ -264,6 +264,23 @@ impl Tracer<'_> {
                 let results = self.b.op(OpKind::Extern(callee), &operands, &tys);
                 dtype.map_or(Val::NONE, |dtype| Val::Scalar(Scalar::new(dtype.real(), results[0])))
             }
+            ("linked", [entry, written, confined, args @ ..]) => {
+                let arrays = args.iter().take_while(|arg| matches!(arg, Val::Array(_))).count();
+                let (Some(entry), Some(written), Ok(arrays)) =
+                    (self.known_int(entry), self.known_int(written), u8::try_from(arrays))
+                else {
+                    return Ok(None);
+                };
+                let (symbol, written) = (self.symbol_name(entry as usize), arrays.min(written as u8));
+                let operands: Values = args.iter().flat_map(Val::leaves).collect();
+                let confined = self.known_int(confined) == Some(1);
+                self.b.op(
+                    OpKind::Extern(Callee::Emitted { symbol, written, read: arrays - written, confined }),
+                    &operands,
+                    &[],
+                );
+                Val::NONE
+            }
             ("refuse", [Val::Static(Static::Str(message)), Val::Static(Static::Str(help)), culprit @ ..]) => {
                 let subject =
                     culprit.first().map_or(String::new(), |culprit| format!(", but {}", self.subject(culprit)));

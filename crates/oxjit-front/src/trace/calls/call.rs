@@ -70,7 +70,10 @@ impl Tracer<'_> {
 
     pub fn resolve(&mut self, target: &CallTarget, args: &[Val], keywords: &Keywords) -> Traced<Resolution> {
         let known = |val: &Val| val.known(&self.b);
-        let named = keywords.iter().map(|(name, val)| (name.clone(), known(val))).collect();
+        let mut named: Vec<_> = keywords.iter().map(|(name, val)| (name.clone(), known(val))).collect();
+        if matches!(target, CallTarget::Object(_)) && !self.in_library() {
+            named.extend(self.dict_displays(args));
+        }
         let key = (target.clone(), args.iter().map(known).collect(), named);
         if let Some(resolution) = self.memory.resolutions.get(&key) {
             return Ok(resolution.clone());

@@ -3,7 +3,7 @@
 use crate::bytecode::Container;
 use crate::trace::{Traced, Tracer};
 use crate::value::{Inner, List, Val};
-use crate::{CallTarget, Group, Type};
+use crate::{CallTarget, Group, Known, Type};
 use oxjit_ir::{Binary, Compare, Diagnostic, Fault, Piece, Site};
 use std::sync::Arc;
 
@@ -35,7 +35,19 @@ impl Tracer<'_> {
             return Ok(keywords(named));
         }
         let dict = self.call_support("dict", &[])?;
-        items.iter().try_fold(dict, |dict, item| self.add_to(Container::Dict, dict, item))
+        let dict = items.iter().try_fold(dict, |dict, item| self.add_to(Container::Dict, dict, item))?;
+        if let Some(origin) = values_of(&dict).and_then(|values| values.origin).filter(|_| !self.in_library()) {
+            let pairs = Val::tuple(items.into_iter().map(Val::tuple)).known(&self.b);
+            self.memory.dict_displays.insert(origin, pairs);
+        }
+        Ok(dict)
+    }
+
+    /// For each argument that a dict display made, its position and the pairs that it was written with.
+    pub fn dict_displays(&self, args: &[Val]) -> Vec<(Arc<str>, Known)> {
+        let pairs = |arg| self.memory.dict_displays.get(&values_of(arg)?.origin?);
+        let named = |(at, arg): (usize, _)| pairs(arg).map(|pairs| (at.to_string().into(), pairs.clone()));
+        args.iter().enumerate().filter_map(named).collect()
     }
 
     pub fn build_set(&mut self, items: Vec<Val>) -> Traced {

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 __version__ = "0.50.0"
+_is_placeholder = True
 
 
 def _find(module: str, name: str) -> Any:

@@ -55,16 +55,29 @@ _RENAMED = {
     "Signature": "types.Signature",
     "_LAPACK": "_numba.linalg.LAPACK",
     "_raise_driver_not_found": "_numba.cuda.raise_driver_not_found",
+    "StructRef": "_numba.bridge.structref.StructRef",
     "as_dtype": "types._typeof.as_dtype",
     "as_struct_dtype": "types._typeof.as_dtype",
     "from_struct_dtype": "types._typeof.from_dtype",
+    "typeof": "_numba.bridge.boxing.typeof",
     "StencilFunc": "_ufuncs.stencil.StencilFunc",
     "cuda.kernels.transpose.transpose": "_numba.cuda.transpose",
 }
 # Any of Numba's internal modules has the public names of these.
 _HOMES = ["oxjit.extending", "oxjit.errors"] + [
-    f"oxjit._numba.{name}" for name in "extending type_queries environment linalg pycc ufunc_builders".split()
+    f"oxjit._numba.{name}"
+    for name in """
+        type_queries environment bridge.families bridge.lowering bridge.models bridge.boxing bridge.templates
+        bridge.attributes bridge.iteration extending linalg pycc ufunc_builders unsafe
+    """.split()
 ]
+# By the last part of its path, the module that has an internal one's names. Those under `emit` need llvmlite.
+_COUNTERPARTS = {
+    "arrayobj": "bridge.emit.arrays",
+    "cgutils": "bridge.emit.cgutils",
+    "models": "bridge.models",
+    "structref": "bridge.structref",
+}
 # Numba's other settings tune or trace its own compiler. Those not listed are off.
 _SETTINGS = {"LOOP_VECTORIZE": 1, "MACHINE_BITS": 64, "OPT": 3, "PYVERSION": sys.version_info[:2]}
 
@@ -79,8 +92,14 @@ def _find(path: str, name: str) -> Any:
     inner = f"{path}.{name}"
     if inner in _ALIASES or inner in _MODULES:
         return _load(f"numba.{inner}")
+    if name in _COUNTERPARTS and path != "cuda":
+        return _load(f"numba.{inner}" if path in ("core", "experimental", "np") else f"numba.core.{name}")
     if name.startswith("__") or (path == "cuda" and name not in _UNAVAILABLE_IN_CUDA):
         raise AttributeError(f"oxjit, which stands in for Numba here, has no `numba.{inner}`")
+    if counterpart := _COUNTERPARTS.get(path.rpartition(".")[2]):
+        is_usable = ".emit." not in counterpart or _load("oxjit._numba.bridge.failures").has_llvmlite()
+        if is_usable and name in vars(home := _load(f"oxjit._numba.{counterpart}")):
+            return getattr(home, name)
     if path == "config" and name.isupper():
         return _SETTINGS.get(name, 0)
     if path == "errors" and name[0].isupper():
@@ -97,7 +116,7 @@ def _find(path: str, name: str) -> Any:
     if name in dir(oxjit):
         return getattr(oxjit, name)
     for home in map(_load, _HOMES):
-        if name[0] != "_" and name in vars(home).get("__all__", vars(home)):
+        if name in vars(home).get("__all__", () if name[0] == "_" else vars(home)):
             return getattr(home, name)
     if "." not in path and path not in _ALIASES and name.islower():
         return _load(f"numba.{inner}")
@@ -174,6 +193,8 @@ sys.meta_path.insert(0, _Importer())
 def __getattr__(name: str) -> Any:
     if name in _PACKAGES:
         return _load(f"numba.{name}")
+    if name == "typeof":
+        return _find("core", name)
     if name in dir(oxjit):
         value = globals()[name] = getattr(oxjit, name)
         return value

@@ -1,0 +1,60 @@
+"""Puts oxjit in Numba's place."""
+
+import os
+import sys
+
+SHIM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "shim")
+
+
+def export_shim() -> None:
+    """For the processes that this one starts."""
+    inherited = os.environ.get("PYTHONPATH")
+    rest = [entry for entry in inherited.split(os.pathsep) if entry != SHIM] if inherited else []
+    os.environ["PYTHONPATH"] = os.pathsep.join([SHIM, *rest])
+
+
+def replace_numba() -> None:
+    """From now on, `import numba` gives oxjit, here and in the processes that this one starts.
+
+    Call it before anything imports Numba. Calling it again does nothing.
+    """
+    if (numba := sys.modules.get("numba")) and not str(getattr(numba, "__file__", "")).startswith(SHIM):
+        raise RuntimeError(
+            f"it is too late to replace Numba, which has been imported{_importers()}. Start Python again, or restart "
+            "the notebook's kernel, and call `oxjit.replace_numba()` before any other import"
+        )
+    from oxjit._frontend import registry
+
+    if SHIM not in sys.path and not registry.initialisers:
+        registry.initialisers.append(load_extensions)
+    sys.path[:] = [SHIM, *(entry for entry in sys.path if entry != SHIM)]
+    export_shim()
+
+
+def _importers() -> str:
+    """The packages whose modules hold something of Numba's."""
+
+    def is_numbas(value: object) -> bool:
+        is_module = type(value) is type(sys)
+        return str(vars(value).get("__name__") if is_module else type(value).__module__).partition(".")[0] == "numba"
+
+    modules = ((name.partition(".")[0], getattr(module, "__dict__", {})) for name, module in list(sys.modules.items()))
+    users = {package for package, members in modules if any(map(is_numbas, list(members.values())))} - {"numba"}
+    return f" by {', '.join(sorted(users))}" if users else ""
+
+
+def load_extensions() -> None:
+    """Calls the entry points through which installed packages extend Numba, if oxjit is in its place."""
+    if SHIM not in sys.path:
+        return
+    import warnings
+    from importlib import metadata
+
+    from oxjit.errors import NumbaWarning
+
+    for entry in metadata.entry_points(group="numba_extensions", name="init"):
+        try:
+            entry.load()()
+        except Exception as error:
+            message = f"the extension `{entry.value}` could not be loaded: {type(error).__name__}: {error}"
+            warnings.warn(message, NumbaWarning, stacklevel=2)

@@ -1,0 +1,78 @@
+"""What oxjit does with emitted code beyond running it."""
+
+import re
+import warnings
+
+import numpy as np
+import pytest
+from intrinsics import I32, I64, emitting, reverse_lanes, scaled
+from llvmlite import ir
+from numba import TypingError, njit, prange, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+
+def test_emitted_code_vectorises_with_its_caller():
+    @intrinsic
+    def bits_of(typing, x):
+        return types.int64(x), lambda context, builder, sig, args: builder.bitcast(args[0], I64)
+
+    @njit
+    def exponents(a, out):
+        for i in range(len(a)):
+            out[i] = bits_of(a[i]) >> 52
+
+    assert "vectorised" in str(exponents.explain(np.ones(99), np.zeros(99, np.int64)))
+    assert re.search(r"fmul.*f64x\d", njit(lambda a: scaled(a, 2.0))._ir(np.ones(99)))
+
+
+def test_linked_code_that_stores_is_not_raced():
+    @njit(parallel=True)
+    def run(rows):
+        for _ in prange(10_001):
+            reverse_lanes(rows, 0)
+
+    rows = np.arange(8, dtype=np.int32).reshape(1, 8)
+    with warnings.catch_warnings(action="ignore"):
+        run(rows)
+    assert rows[0, 0] == 7
+
+
+def used_before_it_is_made(builder, x):
+    with builder.if_then(cgutils.is_null(builder, x)):
+        y = builder.add(x, x)
+    return y
+
+
+def left_open(builder, x):
+    builder.append_basic_block()
+    return x
+
+
+def calls(name, result=I64):
+    return lambda builder, x: builder.call(ir.Function(builder.module, ir.FunctionType(result, [I64]), name), [x])
+
+
+FAULTS = {
+    "Operands must be the same type": lambda builder, x: builder.add(x, I32(1)),
+    "declared as int64.*gives i32": lambda builder, x: builder.trunc(x, I32),
+    "gives None": lambda builder, x: None,
+    "does not dominate": used_before_it_is_made,
+    "invalid LLVM module": left_open,
+    "invalid cast": lambda builder, x: builder.zext(builder.bitcast(x, I32), I64),
+    "cgutils.no_such_helper": lambda builder, x: cgutils.no_such_helper(builder, x).type + 1,
+    "no library that is loaded has the function `no_such_symbol`": calls("no_such_symbol"),
+    "llvm.no.such.thing": calls("llvm.no.such.thing"),
+    "cannot return": lambda builder, x: builder.ret_void() and x,
+}
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_a_fault_is_reported_at_the_librarys_line(message):
+    with pytest.raises(TypingError, match=rf"(?s)bad-extension\]: \S+(only_oxjit|intrinsics).py:\d+: .*{message}"):
+        emitting(types.int64(types.int64), FAULTS[message])(1)
+
+
+def test_an_argument_of_the_wrong_type():
+    with pytest.raises(TypingError, match="takes float64, but is given unicode_type"):
+        njit(lambda a: scaled(a, "twice"))(np.ones(2))
