@@ -47,7 +47,9 @@ def test_scipy_takes_a_cfunc():
 
     assert integrate.quad(square.ctypes, 0, 3)[0] == pytest.approx(9)
     assert integrate.quad(LowLevelCallable(product.ctypes), 0, 2, args=(5,))[0] == pytest.approx(10)
-    assert integrate.quad(LowLevelCallable(square.cffi), 0, 3)[0] == pytest.approx(9)
+    assert integrate.quad(LowLevelCallable(cffi.FFI().cast("double(*)(double)", square.cffi)), 0, 3)[
+        0
+    ] == pytest.approx(9)
     image, offset = np.random.default_rng(0).random((5, 6)), np.array([2.0])
     callback = LowLevelCallable(lowest.ctypes, offset.ctypes.data_as(ctypes.c_void_p))
     np.testing.assert_array_equal(ndimage.generic_filter(image, callback, 3), ndimage.minimum_filter(image, 3) + 2)

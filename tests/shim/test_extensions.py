@@ -10,7 +10,8 @@ FILES = sorted(Path(__file__).with_name("extensions").glob("*.py"))
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
 def test_programs_that_use_the_api(file):
-    options = "-q", "-p", "oxjit._numba.pytest_plugin", "--oxjit", "-p", "no:cacheprovider"
+    # An installed oxjit has the plugin as an entry point, and a checkout does not.
+    options = "-q", "-p", "no:oxjit", "-p", "oxjit._numba.pytest_plugin", "--oxjit", "-p", "no:cacheprovider"
     status, output, _ = run(file.parent, "-m", "pytest", *options, file.name)
     assert status == 0 and " passed" in output, output
 

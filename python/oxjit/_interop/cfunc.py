@@ -65,8 +65,8 @@ class CFunc(Dispatcher):
 
     @functools.cached_property
     def cffi(self) -> Any:
-        """The C function as a cffi object."""
-        return cffi_pointer(self._c_signature, self.address)
+        """Its address as a cffi `void *`, which passes for a pointer to any function."""
+        return cffi_pointer(self.address)
 
     @property
     def native_name(self) -> str:

@@ -20,7 +20,6 @@ from oxjit.errors import TypingError, _Fault
 from oxjit.lib.numpy.attributes import Ctypes
 from oxjit.types._pointers import CPointer, RawPointer, voidptr
 from oxjit.types._signatures import parse
-from oxjit.types._typeof import as_dtype
 
 
 class _Prototype(types.Type):
@@ -176,15 +175,8 @@ def caller_of(wrapper: Any) -> Callable[..., Any]:
     return lambda *args: function(*args)
 
 
-def cffi_pointer(signature: types.Signature, entry: int) -> Any:
-    def spelt(typ: Any) -> str:
-        if isinstance(typ, RawPointer):
-            return "void *" if to_ctypes(typ) is ctypes.c_void_p else f"{spelt(typ.dtype)} *"
-        if typ == types.none:
-            return "void"
-        return {"f": "float", "d": "double", "?": "_Bool"}.get(as_dtype(typ).char, f"{typ}_t")
-
-    return _ffi().cast(f"{spelt(signature.return_type)}(*)({', '.join(map(spelt, signature.args))})", entry)
+def cffi_pointer(entry: int) -> Any:
+    return _ffi().cast("void *", entry)
 
 
 def cython_address(module_name: str, function_name: str) -> int:

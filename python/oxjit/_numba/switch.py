@@ -57,4 +57,4 @@ def load_extensions() -> None:
             entry.load()()
         except Exception as error:
             message = f"the extension `{entry.value}` could not be loaded: {type(error).__name__}: {error}"
-            warnings.warn(message, NumbaWarning, stacklevel=2)
+            warnings.warn_explicit(message, NumbaWarning, entry.module, 1)

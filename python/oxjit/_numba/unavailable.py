@@ -81,6 +81,9 @@ class Unavailable(types.Type, Callee):
         return made
 
     def __getitem__(self, key: Any) -> Unavailable:
+        """Slicing makes an array's type. A name would look up a value."""
+        if isinstance(key, str):
+            raise self._refusal()
         return self
 
     def __bool__(self) -> bool:

@@ -10,7 +10,8 @@ from oxjit._frontend.primitives import address, allocate, array_at, code_points,
 from oxjit.lib.builtins.buffers import Buffer
 
 __all__ = """
-    _codepoint_to_kind _empty_string _get_code_point _set_code_point bytes_type to_fixed_tuple tuple_setitem
+    _codepoint_to_kind _empty_string _get_code_point _nonoptional _set_code_point bytes_type
+    to_fixed_tuple tuple_setitem
 """.split()
 
 bytes_type = Buffer._type((types.Array(types.uint8, 1, "C", readonly=True), types.Function(bytes)))
@@ -30,6 +31,12 @@ def to_fixed_tuple(array, length):
     for position in literal_unroll(range(length)):
         items += (array[position],)
     return items
+
+
+def _nonoptional(value):
+    if value is None:
+        raise TypeError("this value is None")
+    return value
 
 
 def _codepoint_to_kind(code):

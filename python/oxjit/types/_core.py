@@ -111,6 +111,10 @@ class _Scalar(_Indexable):
 
         return np.dtype(self.name)
 
+    def cast_python_value(self, value: _typing.Any) -> _typing.Any:
+        """As a NumPy scalar of this type."""
+        return self.__numpy_dtype__.type(value)
+
     @_typing.overload
     def __call__(self, *args: Type) -> Signature: ...
     @_typing.overload

@@ -76,3 +76,32 @@ def test_a_fault_is_reported_at_the_librarys_line(message):
 def test_an_argument_of_the_wrong_type():
     with pytest.raises(TypingError, match="takes float64, but is given unicode_type"):
         njit(lambda a: scaled(a, "twice"))(np.ones(2))
+
+
+def test_a_method_declared_through_a_template():
+    from numba.core.typing import templates
+    from own_types import Track, TrackType
+
+    def sample(track, at):
+        return lambda track, at: track.samples[at]
+
+    base = templates._OverloadMethodTemplate
+    templates.infer_getattr(templates.make_overload_attribute_template(TrackType, "__call__", sample, base=base))
+    assert njit(lambda track: track(1))(Track(np.arange(3), (0, 1))) == 1
+
+
+def test_private_helpers_that_libraries_import():
+    from numba.cpython.unicode import _empty_string, _get_code_point, _set_code_point
+    from numba.np.linalg import _copy_to_fortran_order, get_blas_kind
+    from numba.np.ufunc_db import get_ufuncs
+
+    @njit
+    def reversed_text(text):
+        made = _empty_string(4, len(text))
+        for at in range(len(text)):
+            _set_code_point(made, at, _get_code_point(text, len(text) - 1 - at))
+        return made
+
+    copy = njit(lambda a: _copy_to_fortran_order(a))(np.eye(2, 3))
+    assert reversed_text("añb") == "bña" and copy.flags.f_contiguous and np.array_equal(copy, np.eye(2, 3))
+    assert get_blas_kind(types.complex64) == "c" and {np.add, np.arctan2} <= set(get_ufuncs())

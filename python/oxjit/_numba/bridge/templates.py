@@ -10,11 +10,13 @@ from oxjit._frontend.generated import generated
 from oxjit._numba.bridge.boxing import typeof
 from oxjit._numba.bridge.families import BoundFunction
 from oxjit._numba.bridge.lowering import Keywords, can_convert, implement, lowered_call, plain, typed
+from oxjit.extending import overload_attribute, overload_method
 from oxjit.types._typeof import decode, promote
 
 __all__ = """
     AbstractTemplate AttributeTemplate CallableTemplate ConcreteTemplate Context bound_function get_array_index_type
-    infer infer_getattr infer_global make_function_type parse_dtype
+    infer infer_getattr infer_global make_function_type make_overload_attribute_template parse_dtype
+    _OverloadAttributeTemplate _OverloadMethodTemplate
 """.split()
 
 _T = TypeVar("_T")
@@ -109,8 +111,28 @@ def infer_global(val: Any, typing_key: Any = None) -> Callable[[_T], _T]:
     return register
 
 
-def infer_getattr(template: _T) -> _T:
-    attribute_templates.append(template)
+class _OverloadAttributeTemplate(AttributeTemplate):
+    is_method = False
+    _attr: str
+    _overload_func: Any
+
+
+class _OverloadMethodTemplate(_OverloadAttributeTemplate):
+    is_method = True
+
+
+def make_overload_attribute_template(
+    typ: type, attr: str, overload_func: Any, base: type = _OverloadAttributeTemplate, **options: Any
+) -> type:
+    return type(attr, (base,), {"key": typ, "_attr": attr, "_overload_func": staticmethod(overload_func)})
+
+
+def infer_getattr(template: Any) -> Any:
+    if issubclass(template, _OverloadAttributeTemplate):
+        register = overload_method if template.is_method else overload_attribute
+        register(template.key, template._attr)(template._overload_func)
+    else:
+        attribute_templates.append(template)
     return template
 
 
