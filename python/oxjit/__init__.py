@@ -12,13 +12,14 @@ if _sys.implementation.name != "cpython" or not (3, 11) <= _sys.version_info[:2]
     )
 
 # Names load on first use. `python -m oxjit` runs this file too, and must start neither NumPy nor the compiler.
-_SUBMODULES = ("config", "cuda", "errors", "experimental", "extending", "machine", "nn", "typed", "types")
+_SUBMODULES = ("config", "cuda", "errors", "experimental", "extending", "gradients", "machine", "nn", "typed", "types")
 _EXPORTS = {
     "_dispatch.decorators": "jit jit_module njit",
     "_dispatch.literally": "literally",
     "_frontend.contexts": "get_parallel_chunksize objmode parallel_chunksize set_parallel_chunksize",
     "_frontend.loops": "literal_unroll pndindex prange",
     "_frontend.threads": "get_num_threads get_thread_id set_num_threads threading_layer",
+    "gradients": "custom_vjp grad hessian jacfwd jacobian jvp stop_gradient value_and_grad vjp",
     "_interop.cfunc": "cfunc",
     "_interop.low_level": "low_level_callable",
     "_interop.pointers": "carray farray",

@@ -7,6 +7,8 @@ from oxjit import cuda as cuda
 from oxjit import errors as errors
 from oxjit import experimental as experimental
 from oxjit import extending as extending
+from oxjit import gradients as gradients
+from oxjit import machine as machine
 from oxjit import nn as nn
 from oxjit import typed as typed
 from oxjit import types as types
@@ -32,6 +34,15 @@ from oxjit._ufuncs.gufunc import guvectorize as guvectorize
 from oxjit._ufuncs.stencil import stencil as stencil
 from oxjit._ufuncs.ufunc import vectorize as vectorize
 from oxjit.errors import *  # noqa: F403
+from oxjit.gradients import custom_vjp as custom_vjp
+from oxjit.gradients import grad as grad
+from oxjit.gradients import hessian as hessian
+from oxjit.gradients import jacfwd as jacfwd
+from oxjit.gradients import jacobian as jacobian
+from oxjit.gradients import jvp as jvp
+from oxjit.gradients import stop_gradient as stop_gradient
+from oxjit.gradients import value_and_grad as value_and_grad
+from oxjit.gradients import vjp as vjp
 from oxjit.types import *  # noqa: F403
 from oxjit.types._classes import deferred_type as deferred_type
 from oxjit.types._typeof import from_dtype as from_dtype

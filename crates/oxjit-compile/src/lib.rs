@@ -28,5 +28,5 @@ pub use kernel::Launch;
 pub use offload::{HostBuffer, Storage};
 pub use oxjit_llvm::{HostTarget, LaunchBounds, StartUp, set_fork_handlers};
 pub use oxjit_opt::{GpuOptions, Plan};
-pub use program::{Destination, Program, check_unwritten};
+pub use program::{Destination, Program, check_unwritten, differentiate};
 pub use stages::Stages;

@@ -57,6 +57,11 @@ fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(STACK_NEEDED, 16 * STACK_NEEDED, work)
 }
 
+/// Gives a body to each derivative that the front end has declared. Nothing else can take a module before this.
+pub fn differentiate(module: &mut Module) -> Result<(), Box<Diagnostic>> {
+    with_stack(|| oxjit_opt::differentiate(module))
+}
+
 /// Adds the checks of `OXJIT_DEBUG=1` for reads of unwritten memory.
 pub fn check_unwritten(module: &mut Module) {
     with_stack(|| oxjit_opt::check_unwritten(module));

@@ -2,6 +2,7 @@
 
 use crate::{ArrayTy, Binary, Diagnostic, Effect, Lane, OpKind, SourceMap, Span, Ty};
 use cranelift_entity::{PrimaryMap, entity_impl};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -82,6 +83,9 @@ pub struct Module {
     pub funcs: PrimaryMap<FuncId, Func>,
     pub sources: SourceMap,
     pub stage: crate::Stage,
+    /// The functions whose bodies are still to be derived, and those that are differentiated by a rule.
+    pub derivatives: FxHashMap<FuncId, crate::Derivative>,
+    pub rules: FxHashMap<FuncId, crate::Rule>,
 }
 
 impl Module {

@@ -7,6 +7,7 @@
 
 mod builder;
 mod callee;
+mod derivative;
 mod device;
 mod diagnostic;
 mod dtype;
@@ -27,6 +28,7 @@ mod verify;
 pub use builder::{AxisMap, Builder, Catcher, Mark};
 pub use callee::Callee;
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
+pub use derivative::{Derivative, Mode, Rule};
 pub use device::{Atomic, Collective, Device, FenceScope, Register};
 pub use diagnostic::{Diagnostic, Fault, Location, Mismatch, SourceMap, Span};
 pub use dtype::{DType, Kind};

@@ -8,6 +8,7 @@
 
 mod analysis;
 mod array;
+mod derivative;
 mod gpu;
 mod loops;
 mod lower;
@@ -21,6 +22,7 @@ mod runner;
 mod tuning;
 
 pub use array::unwritten::check_unwritten;
+pub use derivative::differentiate;
 pub use passes::PASS_NAMES;
 pub use pipeline::{
     GpuOptions, KernelTarget, optimise, optimise_kernel, optimise_observed, optimise_offloaded, run_pass,

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from oxjit._frontend.callees import Callee, Resolution, call_of
-from oxjit._frontend.primitives import library_operation
+from oxjit._frontend.primitives import differentiation, library_operation
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -54,6 +54,12 @@ class Operation(Callee):
 
     def _resolve(self, args: list[Any], keywords: list[tuple[str, Any]]) -> Resolution:
         return call_of(self.caller)
+
+    def differentiated(self, body: _F) -> _F:
+        """Makes the decorated body stand in for the operation in code of which a derivative is taken."""
+        whole = self.caller
+        self.caller = lambda *args: whole(*args) if differentiation() == "" else body(*args)
+        return body
 
     def form(self, placements: Placement) -> Callable[[_F], _F]:
         """Makes the decorated body the form for these placements."""

@@ -335,3 +335,41 @@ def runtime(function: str | int, result: Any, *args: Any) -> Any:
     A scalar is passed as itself, a tuple as its items, and an array as a pointer to its `ArrayFields`.
     """
     _only_compiled()
+
+
+def differentiation() -> str:
+    """A constant letter for each derivative taken of this code, outermost first. "f" is forward, "r" reverse."""
+    _only_compiled()
+
+
+def float_leaves(value: Any) -> tuple[Any, ...]:
+    """The inexact numbers and arrays in a value, from left to right."""
+    _only_compiled()
+
+
+def gradient(body: Callable[[Any], tuple[Any, Any]], variables: Any) -> tuple[tuple[Any, Any], Any]:
+    """`body(variables)`, and the gradient of its first item. That has `None` where the variables are not floats."""
+    _only_compiled()
+
+
+def tangent(body: Callable[[Any], Any], variables: Any, tangents: Any) -> tuple[Any, Any]:
+    """`body(variables)`, and its derivative in the direction of the tangents."""
+    _only_compiled()
+
+
+def held_constant(body: Callable[..., Any], *args: Any) -> Any:
+    """`body(*args)`, whose derivative counts as zero. It may store to no array but its own."""
+    _only_compiled()
+
+
+def without_rule(body: Callable[..., Any], *args: Any) -> Any:
+    """As `held_constant`, but it is an error if a derivative passes through."""
+    _only_compiled()
+
+
+def with_rule(forward: Callable[[Any], Any], backward: Callable[[Any, Any], Any], args: Any) -> Any:
+    """The value in `value, residuals = forward(args)`. `backward(residuals, cotangent)` gives the cotangent of `args`.
+
+    Neither may read a run-time variable from around it.
+    """
+    _only_compiled()

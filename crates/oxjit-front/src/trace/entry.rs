@@ -85,6 +85,7 @@ fn trace(host: &mut dyn Host, function: &Function, signature: &Signature, mut me
             specialisations: Vec::new(),
             closures,
             departures: Vec::new(),
+            differentiation: String::new(),
             b: Builder::new(&function.code.name),
             unit: Unit::new(),
             frames: Vec::new(),

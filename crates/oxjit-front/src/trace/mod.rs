@@ -144,6 +144,8 @@ struct Tracer<'a> {
     closures: Vec<Closure>,
     /// The state at each jump whose target's types are not settled yet. The jump holds its place here.
     departures: Vec<State>,
+    /// A letter for each derivative that is being taken of this code, outermost first: `f`orward or `r`everse.
+    differentiation: String,
     b: Builder,
     unit: Unit,
     frames: Vec<Frame>,

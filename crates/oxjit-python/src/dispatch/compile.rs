@@ -90,6 +90,7 @@ pub fn translate<'py, T: Send>(
         if entry.is_on_host() && (gives_references || is_generator || may_keep(&host.objects, &params, &result)) {
             host.objects.count_owners(py, &mut symbols).map_err(|error| errors::diagnostic(py, error))?;
         }
+        oxjit_compile::differentiate(&mut module)?;
         if host.is_debugging() && entry.is_on_host() {
             oxjit_compile::check_unwritten(&mut module);
         }

@@ -37,6 +37,9 @@ impl Tracer<'_> {
         if let Some(result) = self.object_primitive(name, args, keywords)? {
             return Ok(result);
         }
+        if let Some(result) = self.derivative_primitive(name, args)? {
+            return Ok(result);
+        }
         if keywords.is_empty()
             && let Some(result) = self
                 .array_primitive(name, args)?

@@ -16,11 +16,11 @@ use std::sync::Arc;
 const MAX_EXTENT_DEPTH: u32 = 6;
 
 /// A form whose function is finished once the result types of all the forms are known.
-struct OpenForm {
+pub(super) struct OpenForm {
     placement: Placement,
-    b: Builder,
+    pub b: Builder,
     /// None if it never returns. Inside a `try` it may also be an exception.
-    result: Option<Val>,
+    pub result: Option<Val>,
     /// The shape of each array that it gives when it does not raise.
     shapes: Vec<Values>,
 }
@@ -30,14 +30,13 @@ impl Tracer<'_> {
     pub fn library_operation(&mut self, name: &Arc<str>, body_for: Handle, args: &[Val]) -> Traced {
         let mut captured = Vec::new();
         args.iter().try_for_each(|arg| self.find_captured(arg, &mut captured))?;
-        let inputs = args.iter().chain(captured.iter().map(|&cell| &self.state.cells[cell]));
-        let operands: Values = inputs.flat_map(Val::leaves).filter(|&leaf| self.b.func.bits(leaf).is_none()).collect();
+        let operands = self.form_operands(args, 0, &captured);
         let mut forms = Vec::new();
         for &placement in self.placements() {
             let key = Known::Type(Type::Static(Static::Str(placement.name().into())));
             let body = self.host.evaluate(body_for, &[key])?;
             let body = self.constant(&body);
-            match self.trace_form(placement, &body, args, &captured) {
+            match self.trace_form(placement, Some(&body), args, 0, &captured) {
                 Ok(form) => forms.push(form),
                 // Traced in place it fails again, and can then name the user's variables.
                 Err(Stop::Error(error)) if forms.is_empty() => {
@@ -49,6 +48,13 @@ impl Tracer<'_> {
             }
         }
         self.emit_operation(name, forms, &operands)
+    }
+
+    /// What a form takes. Constants are built into it, but for those in the first `forced` arguments.
+    pub(super) fn form_operands(&self, args: &[Val], forced: usize, captured: &[usize]) -> Values {
+        let rest = args[forced..].iter().chain(captured.iter().map(|&cell| &self.state.cells[cell]));
+        let rest = rest.flat_map(Val::leaves).filter(|&leaf| self.b.func.bits(leaf).is_none());
+        args[..forced].iter().flat_map(Val::leaves).chain(rest).collect()
     }
 
     /// Where the code that is being traced runs, and then where inlining could move it.
@@ -63,7 +69,7 @@ impl Tracer<'_> {
     }
 
     /// Adds the cells that the closures in a value can read.
-    fn find_captured(&self, val: &Val, found: &mut Vec<usize>) -> Traced<()> {
+    pub(super) fn find_captured(&self, val: &Val, found: &mut Vec<usize>) -> Traced<()> {
         let (Val::Group(_, members) | Val::Union(_, members)) = val else { return Ok(()) };
         members.iter().try_for_each(|member| self.find_captured(member, found))?;
         if let Some((_, crate::instance::Form::Unfinished(cell))) = val.as_instance()
@@ -89,12 +95,22 @@ impl Tracer<'_> {
         Ok(())
     }
 
-    fn trace_form(&mut self, placement: Placement, body: &Val, args: &[Val], captured: &[usize]) -> Traced<OpenForm> {
+    /// A `body` that holds run-time values is not given apart, but as the last of the arguments.
+    pub(super) fn trace_form(
+        &mut self,
+        placement: Placement,
+        body: Option<&Val>,
+        args: &[Val],
+        forced: usize,
+        captured: &[usize],
+    ) -> Traced<OpenForm> {
         let mut b = Builder::new(placement.name());
-        let args: Vec<_> = args.iter().map(|arg| as_parameter(&mut self.b, &mut b, arg)).collect();
+        let parameter = |(at, arg)| as_parameter(&mut self.b, &mut b, arg, at < forced);
+        let mut args: Vec<_> = args.iter().enumerate().map(parameter).collect();
+        let body = &body.cloned().or_else(|| args.pop()).unwrap_or(Val::NONE);
         let mut cells = vec![Val::Unbound; self.state.cells.len()];
         for &cell in captured {
-            cells[cell] = as_parameter(&mut self.b, &mut b, &self.state.cells[cell]);
+            cells[cell] = as_parameter(&mut self.b, &mut b, &self.state.cells[cell], false);
         }
         let mut unit = Unit::new();
         unit.cell_owners.clone_from(&self.unit.cell_owners);
@@ -174,11 +190,11 @@ impl Tracer<'_> {
 }
 
 /// A value of the caller, as a form sees it.
-fn as_parameter(caller: &mut Builder, form: &mut Builder, val: &Val) -> Val {
+fn as_parameter(caller: &mut Builder, form: &mut Builder, val: &Val, is_forced: bool) -> Val {
     let mut leaf = |value: Value| {
         let ty = caller.ty(value);
         if let Some(bits) = caller.func.bits(value) {
-            return form.constant(ty, bits);
+            return if is_forced { form.param(ty) } else { form.constant(ty, bits) };
         }
         let param = form.param(ty);
         if ty.as_array().is_none() {

@@ -2,6 +2,7 @@
 
 mod call;
 pub mod closures;
+mod derivatives;
 mod halves;
 pub mod library;
 mod overrides;

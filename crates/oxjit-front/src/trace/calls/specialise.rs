@@ -21,6 +21,8 @@ struct Key {
     options: Rc<Options>,
     /// Called inside a `try`, so it returns its exceptions.
     catches: bool,
+    /// The library has other bodies for code that is differentiated.
+    differentiation: String,
 }
 
 pub struct Specialisation {
@@ -54,7 +56,8 @@ impl Tracer<'_> {
         let params = args.iter().map(Val::ty).collect();
         let catches = self.unit.guard.is_some();
         let free = if function == closure.program.code.handle { closure.free.clone() } else { Vec::new() };
-        let key = Key { function, free, params, constants, declared, options: closure.options.clone(), catches };
+        let (options, differentiation) = (closure.options.clone(), self.differentiation.clone());
+        let key = Key { function, free, params, constants, declared, options, catches, differentiation };
         let at = match self.specialisations.iter().position(|old| old.key == key) {
             Some(at) => at,
             None => self.specialise(key, closure)?,

@@ -8,7 +8,7 @@ import numpy as np
 
 from oxjit._frontend.loops import literal_unroll
 from oxjit._frontend.operations import Placement, operation
-from oxjit._frontend.primitives import allocate, at, constant, independent, put, refuse, select, tabulate
+from oxjit._frontend.primitives import allocate, at, constant, independent, put, refuse, select, tabulate, with_rule
 from oxjit.lib._arguments import conjugated, deliver
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import axis_position, integers, mapped, product, tuple_of
@@ -53,6 +53,35 @@ def _on_the_host(kind, a, n, axis, scale, keeps_length, is_ours):
         out = allocate(shape, np.float64 if kind == _TO_REAL else np.complex128, False)
     call("oxjit_fft", (), kind, a.ndim, source, out, axis, n, scale)
     return out
+
+
+@_transform.differentiated
+def _transform_with_adjoint(kind, a, n, axis, scale, keeps_length, is_ours):
+    def forward(args):
+        return _transform(kind, *args, False, False), (args[0].shape[args[2]], *args[1:])
+
+    def backward(residuals, cotangent):
+        return _adjoint(kind, cotangent, *residuals), None, None, 0.0
+
+    return with_rule(
+        forward, backward, (np.asarray(a, np.float64 if kind == _FROM_REAL else np.complex128), n, axis, scale)
+    )
+
+
+def _adjoint(kind, cotangent, length, n, axis, scale):
+    """The conjugate transpose of a transform, whose input had this length before it was cut or padded."""
+    opposite = _FROM_REAL if kind == _TO_REAL else _FORWARD if kind == _INVERSE else _INVERSE
+    whole = _transform(opposite, cotangent, n, axis, scale, False, False)
+    extent = whole.shape[axis]
+
+    def element(index):
+        position = index[axis]
+        value = at(whole, tuple_of(whole.ndim, lambda k: select(k == axis, min(position, extent - 1), index[k])))
+        # A frequency that is not its own mirror image also stands for that.
+        weight = 2.0 if kind == _TO_REAL and 0 < 2 * position < n else 1.0
+        return select(position < extent, weight, 0.0) * (value.real if kind == _FROM_REAL else value)
+
+    return tabulate(tuple_of(whole.ndim, lambda k: select(k == axis, length, whole.shape[k])), element)
 
 
 @_transform.form(Placement.BESIDE_GPU)

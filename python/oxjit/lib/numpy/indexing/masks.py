@@ -88,6 +88,9 @@ def _compacted_by_bits(a, mask):
     return chosen_elements(a if a.ndim == 1 else contiguous(a), mask)
 
 
+compacted.differentiated(compacted.general)
+
+
 def _store_without_branching(a, mask, value):
     """Where the mask does not hold, this stores again at the first place where it does, and so needs no branch."""
     for first in indices(mask.shape):

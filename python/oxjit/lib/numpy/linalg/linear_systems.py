@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oxjit._frontend.operations import operation
-from oxjit._frontend.primitives import allocate, broadcast_shapes, broadcast_to, map_elements, refuse
+from oxjit._frontend.primitives import allocate, broadcast_shapes, broadcast_to, held_constant, map_elements, refuse
 from oxjit.lib._register import implements
 from oxjit.lib.numpy._failures import NOT_POSITIVE_DEFINITE, SINGULAR
 from oxjit.lib.numpy._precompiled import in_double, narrowed, on_stacks, result_dtype, square_matrices
+from oxjit.lib.numpy.linalg import _derivatives
 
 
 class SlogdetResult(NamedTuple):
@@ -91,3 +92,19 @@ def _log_determinant(a):
     out = allocate((2, *a.shape[:-2]), wide.dtype, False)
     on_stacks("oxjit_determinant", (), wide, np.moveaxis(out, 0, -1)[..., None])
     return SlogdetResult(narrowed(out[0], a.dtype), narrowed(map_elements(lambda z: z.real, out[1]), a.dtype))
+
+
+_solve.differentiated(_derivatives.solution)
+_inverse.differentiated(_derivatives.inverse)
+_lower_factor.differentiated(_derivatives.lower_factor)
+
+
+@_determinant.differentiated
+def _differentiable_determinant(a):
+    return held_constant(_determinant, a) * np.exp(_derivatives.change_of_log_determinant(a))
+
+
+@_log_determinant.differentiated
+def _differentiable_log_determinant(a):
+    (sign, logarithm), change = held_constant(_log_determinant, a), _derivatives.change_of_log_determinant(a)
+    return SlogdetResult(sign * np.exp(1j * change.imag) if a.dtype.kind == "c" else sign, logarithm + change.real)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from oxjit._frontend.primitives import allocate, apply, refuse, tabulate
-from oxjit.lib._arguments import kind_of
+from oxjit._frontend.primitives import allocate, apply, differentiation, refuse, tabulate
+from oxjit.lib._arguments import is_constant, kind_of
 from oxjit.lib._axes import reduce_along, with_axes
 from oxjit.lib._register import implements
 from oxjit.lib.numpy._failures import SINGULAR
@@ -41,9 +41,10 @@ def _extreme_size(a, is_largest):
 def _of_vector(a, ord):
     if ord is not None and kind_of(ord) != "scalar":
         refuse("the order of a vector's norm must be a number", "use 1, 2 or `np.inf`", ord)
-    if ord is None or ord == 2:
+    may_vary = differentiation() != "" and not is_constant(ord)
+    if ord is None or (not may_vary and ord == 2):
         return _length(a)
-    if ord == 1:
+    if not may_vary and ord == 1:
         return _sum_of(a, _size)
     if ord == np.inf or ord == -np.inf:
         return _extreme_size(a, ord > 0)

@@ -13,6 +13,7 @@ from oxjit._frontend.primitives import (
     broadcast_shapes,
     broadcast_to,
     common_dtype,
+    differentiation,
     independent,
     is_expression,
     read_only,
@@ -20,6 +21,7 @@ from oxjit._frontend.primitives import (
     restride,
     select,
     tabulate,
+    with_rule,
 )
 from oxjit.lib._arguments import as_dtype, as_operand, at_least_single, axes_last, conjugated, deliver, kind_of
 from oxjit.lib._register import implements
@@ -81,6 +83,9 @@ def _along_rows_on_threads(a, vector, dtype, may_fuse):
     return tabulate((rows,), lambda i: _sum_of_products(a[(*i, ...)], vector, terms, at(ready, i[0] * step)))
 
 
+_along_rows.differentiated(_along_rows.general)
+
+
 def _columns(b):
     """The view in which the axis that a product sums over is last."""
     return b if b.ndim == 1 else axes_last(b, (b.ndim - 2,))
@@ -103,6 +108,18 @@ def _product_by_routine(a, b, dtype):
         wide = at_least_single(dtype)
         return np.asarray(precompiled_product(np.asarray(a, wide), np.asarray(b, wide)), dtype)
     return _by_inner_products(a, b, dtype)
+
+
+@matrix_product.differentiated
+def _differentiable_product(a, b, dtype):
+    """A rule serves only reverse mode, and only once."""
+    if differentiation() != "r" or a.dtype != b.dtype or a.dtype != dtype or dtype.kind not in "fc":
+        return _by_inner_products(a, b, dtype)
+    return with_rule(lambda pair: (pair[0] @ pair[1], pair), _cotangents_of_product, (a, b))
+
+
+def _cotangents_of_product(pair, cotangent):
+    return cotangent @ conjugated(pair[1]).mT, conjugated(pair[0]).mT @ cotangent
 
 
 @matrix_product.form(Placement.BESIDE_GPU)

@@ -40,6 +40,7 @@ def _median_of(part, skips_nan):
     return (part.dtype if part.dtype.kind == "f" else np.float64)(bitcast(bits, np.float64))
 
 
+@_median_of.differentiated
 @_median_of.form(Placement.KERNEL)
 def _median_by_sorting(part, skips_nan):
     return median_of_sorted(_sorted_rows(part, 0), skips_nan)
@@ -122,6 +123,7 @@ def _store_quantiles(view, levels, method_number, skips_nan, found):
         require_memory(ordering("oxjit_quantiles", np.int64, part, levels, method_number, skips_nan, results))
 
 
+@_store_quantiles.differentiated
 @_store_quantiles.form(Placement.KERNEL | Placement.OFFLOADED)
 def _store_quantiles_by_sorting(view, levels, method_number, skips_nan, found):
     rows = _sorted_rows(view, found.ndim - 1)

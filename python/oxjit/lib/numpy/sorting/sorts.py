@@ -117,6 +117,14 @@ def _partitioning_by_sorting(rows, ranks):
     return _sorting_order(rows)
 
 
+def _rearrange(rows, order):
+    rows[...] = tabulate(rows.shape, lambda index: at(rows, (*index[:-1], at(order, index))))
+
+
+_sort_rows.differentiated(lambda rows, is_stable: _rearrange(rows, _sorting_order(rows)))
+_partition_rows.differentiated(lambda rows, ranks: _rearrange(rows, _partitioning_order(rows, ranks)))
+
+
 def _copy(a, axis):
     return np.asarray(a).flatten() if axis is None else np.array(a)
 

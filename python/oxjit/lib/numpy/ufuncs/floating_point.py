@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from oxjit._frontend.loops import literal_unroll
-from oxjit._frontend.primitives import apply, bitcast, common_dtype, refuse, select
+from oxjit._frontend.primitives import apply, bitcast, common_dtype, differentiation, held_constant, refuse, select
 from oxjit.lib._arguments import kind_of, promoted
 from oxjit.lib._register import implements
 from oxjit.lib.numpy.ufuncs._elementwise import both_floats, implements_ufunc, implements_ufunc_pair, real_float
@@ -76,7 +76,9 @@ def spacing(x):
 
 def _log_of_sum(a, b, exponential, factor):
     a, b = both_floats(a, b)
-    ratio = apply(exponential, a.dtype(select(a == b, 0, -abs(a - b))))
+    # With no `abs`, and no special case for finite equals, so that it has the right derivative there too.
+    gap = select(a < b, a - b, b - a)
+    ratio = apply(exponential, a.dtype(select((a == b) & (gap != gap), 0, gap)))
     return apply("add", apply("maximum", a, b), apply("mul", apply("log1p", ratio), factor))
 
 
@@ -158,19 +160,23 @@ def remainder(x, y):
 @implements(math.fsum)
 def fsum(seq):
     """Shewchuk's method: the partial sums do not overlap, so together they hold the sum exactly."""
-    partials, count, special = np.empty(2100), 0, 0.0
+    partials, count, special, change = np.empty(2100), 0, 0.0, -0.0
     for item in literal_unroll(seq) if kind_of(seq) == "tuple" else seq:
         x, kept = float(item), 0
         if not math.isfinite(x):
             special += x
             continue
+        if differentiation() != "":
+            # A partial sum that is zero is dropped, and its derivative would go with it.
+            fixed = held_constant(float, x)
+            x, change = fixed, change + (x - fixed)
         for position in range(count):
             x, error = _two_sum(x, partials[position])
             partials[kept], kept = error, kept + (error != 0)
         if not math.isfinite(x):
             raise OverflowError("intermediate overflow in fsum")
         partials[kept], count = x, kept + (x != 0)
-    return special if special != 0 else _rounded_sum(partials, count)
+    return special if special != 0 else _rounded_sum(partials, count) + change
 
 
 def _two_sum(a, b):

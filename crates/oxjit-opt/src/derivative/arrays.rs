@@ -1,0 +1,106 @@
+//! Makes the arrays that hold derivatives. Such a shadow has the type and the strides of its primal.
+
+use oxjit_ir::*;
+
+pub fn in_c_order(ty: ArrayTy) -> ArrayTy {
+    ArrayTy { layout: Layout::C, ..ty }
+}
+
+/// The type of a derivative that a function gives.
+pub fn returned(ty: Ty) -> Ty {
+    ty.as_array().map_or(ty, |array| Ty::Array(in_c_order(array)))
+}
+
+pub fn each_index(b: &mut Builder, shape: &[Value], body: impl FnOnce(&mut Builder, &[Value])) {
+    b.repeat(Schedule::Ordered, shape, &[], |b, index, _| {
+        body(b, index);
+        Values::new()
+    });
+}
+
+pub fn tabulate(
+    b: &mut Builder,
+    shape: &[Value],
+    ty: ArrayTy,
+    element: impl FnOnce(&mut Builder, &[Value]) -> Values,
+) -> Value {
+    let (label, index, _) = b.open_loop(shape, &[]);
+    let element = element(b, &index);
+    b.jump(label, &element);
+    b.close_map(false, shape, in_c_order(ty))
+}
+
+/// The axes in the order of their strides, longest first. It is its own inverse.
+fn by_stride(axes: &[Value], layout: Layout) -> Values {
+    if layout == Layout::F { axes.iter().rev().copied().collect() } else { axes.into() }
+}
+
+/// `stored` is in C order, and has the extents that [`by_stride`] gives.
+fn viewed_as(b: &mut Builder, stored: Value, shape: &[Value], layout: Layout) -> Value {
+    let mut maps: Vec<_> = (0..shape.len()).map(|axis| b.whole_axis(axis)).collect();
+    if layout == Layout::F {
+        maps.reverse();
+    }
+    b.view(stored, shape, &maps, layout)
+}
+
+pub fn zeros(b: &mut Builder, shape: &[Value], ty: ArrayTy) -> Value {
+    let stored = b.value(OpKind::Alloc { zeroed: true }, &by_stride(shape, ty.layout), Ty::Array(in_c_order(ty)));
+    viewed_as(b, stored, shape, ty.layout)
+}
+
+pub fn zeros_like(b: &mut Builder, array: Value) -> Value {
+    let shape = b.shape(array);
+    zeros(b, &shape, b.func.array_ty(array))
+}
+
+/// A copy with no gaps, of the same type.
+pub fn copy(b: &mut Builder, array: Value) -> Value {
+    let (shape, ty) = (b.shape(array), b.func.array_ty(array));
+    let stored = tabulate(b, &by_stride(&shape, ty.layout), ty, |b, index| b.load(array, &by_stride(index, ty.layout)));
+    viewed_as(b, stored, &shape, ty.layout)
+}
+
+pub fn copy_in_c_order(b: &mut Builder, array: Value) -> Value {
+    let shape = b.shape(array);
+    tabulate(b, &shape, b.func.array_ty(array), |b, index| b.load(array, index))
+}
+
+pub fn check_shape(b: &mut Builder, array: Value, wanted: &[Value], what: &str) {
+    let shape = b.shape(array);
+    let mut agrees = b.bool(true);
+    for (&extent, &other) in shape.iter().zip(wanted) {
+        let is_equal = b.compare(Compare::Eq, extent, other);
+        agrees = b.and(agrees, is_equal);
+    }
+    let extents = Piece::Shape(shape.len());
+    let message =
+        [Piece::text(format!("{what} has shape ")), extents.clone(), Piece::text(", but must have "), extents];
+    b.check(agrees, Site::new("ValueError", message), &[&shape, wanted].concat());
+}
+
+/// The addresses of an array's first byte and of the one after its last. They are equal if it is empty.
+fn bounds(b: &mut Builder, array: Value) -> [Value; 2] {
+    let (data, shape, strides) = (b.data(array), b.shape(array), b.strides(array));
+    let mut low = b.cast(Cast::Bits, data, Lane::I64);
+    let mut high = b.binary_int(Binary::Add, low, b.func.array_ty(array).element.bytes());
+    for (&extent, stride) in shape.iter().zip(strides) {
+        let last = b.binary_int(Binary::Sub, extent, 1);
+        let reach = b.mul(last, stride);
+        let (down, up) = (b.binary_int(Binary::SMin, reach, 0), b.binary_int(Binary::SMax, reach, 0));
+        (low, high) = (b.add(low, down), b.add(high, up));
+    }
+    let size = b.product(&shape);
+    let is_empty = b.compare_int(Compare::Eq, size, 0);
+    [low, b.select(is_empty, low, high)]
+}
+
+/// Each array has a shadow of its own, which would miss a store made through another.
+pub fn check_apart(b: &mut Builder, one: Value, other: Value) {
+    let ([low, high], [other_low, other_high]) = (bounds(b, one), bounds(b, other));
+    let (start, end) = (b.binary(Binary::UMax, low, other_low), b.binary(Binary::UMin, high, other_high));
+    let are_apart = b.compare(Compare::ULe, end, start);
+    let message = "a differentiated function cannot store to an argument that shares memory with another array; \
+                   pass a copy";
+    b.check(are_apart, Site::plain("ValueError", message), &[]);
+}

@@ -1,0 +1,113 @@
+//! Automatic differentiation: gives a body to each function that the front end has declared as a derivative.
+//!
+//! It runs before the passes, on a primal that it has inlined and fused. What it makes is ordinary array IR, so the
+//! passes optimise it, and it can be differentiated again. An operation with no rule is an error if the variables
+//! reach it and it reaches the result, and is otherwise copied.
+
+mod activity;
+mod arrays;
+mod forward;
+mod memory;
+mod partials;
+mod prepare;
+mod reverse;
+
+use crate::Outcome;
+use activity::Activity;
+use oxjit_ir::*;
+use rustc_hash::FxHashMap;
+
+type Rules = FxHashMap<FuncId, Rule>;
+
+pub fn differentiate(module: &mut Module) -> Outcome {
+    if !module.derivatives.is_empty() {
+        derive_all_under(module, Module::ENTRY)?;
+    }
+    module.derivatives.clear();
+    module.rules.clear();
+    Ok(())
+}
+
+/// From the innermost out.
+fn derive_all_under(module: &mut Module, root: FuncId) -> Outcome {
+    for id in module.reachable(&[root]) {
+        if let Some(&Rule::Custom { backward, .. }) = module.rules.get(&id) {
+            derive_all_under(module, backward)?;
+        }
+        if let Some(derivative) = module.derivatives.remove(&id) {
+            derive_all_under(module, derivative.primal)?;
+            module.funcs[id] = derive(module, derivative)?;
+        }
+    }
+    Ok(())
+}
+
+fn derive(module: &mut Module, Derivative { mode, primal, variables }: Derivative) -> Outcome<Func> {
+    let func = prepare::prepare(module, primal, variables)?;
+    let variables = floats(&func, &func.params()[..variables]);
+    let activity =
+        Activity::of(&func, &module.rules, mode, &variables).map_err(|(span, error)| module.blame(span, error))?;
+    let mut derived = match mode {
+        Mode::Forward => forward::derive(&func, &activity, &variables),
+        Mode::Reverse => reverse::derive(module, &func, &activity, &variables),
+    };
+    crate::rewrite::prune::prune(&mut derived);
+    Ok(derived)
+}
+
+fn floats(func: &Func, values: &[Value]) -> Values {
+    values.iter().copied().filter(|&value| func.lane(value).is_float()).collect()
+}
+
+/// What takes the values of a jump to an operation's region.
+fn receivers<'a>(func: &'a Func, op: &'a Op) -> &'a [Value] {
+    match op.kind {
+        OpKind::Scope => &op.results,
+        OpKind::For { .. } | OpKind::Loop => func.carried(op),
+        _ => &[],
+    }
+}
+
+/// What each jump to a region brings.
+fn brought(func: &Func, label: RegionId) -> impl Iterator<Item = &Values> {
+    func.jumps(label).filter(move |jump| jump.0 == label).map(|jump| jump.1)
+}
+
+/// Each value that enters or leaves an operation's region, with the value that it becomes.
+fn crossings(func: &Func, op: &Op) -> Vec<(Value, Value)> {
+    let receivers = receivers(func, op);
+    let mut pairs: Vec<_> = op.inits().iter().copied().zip(receivers.iter().copied()).collect();
+    if !receivers.is_empty() {
+        brought(func, op.body()).for_each(|values| pairs.extend(values.iter().copied().zip(receivers.iter().copied())));
+    }
+    if matches!(op.kind, OpKind::For { .. }) {
+        pairs.extend(receivers.iter().copied().zip(op.results.iter().copied()));
+    }
+    pairs
+}
+
+/// Whether a loop only ever adds to a value that it carries.
+fn is_sum(func: &Func, op: &Op, position: usize) -> bool {
+    let carried = func.carried(op)[position];
+    let uses = |value| {
+        let mut count = 0;
+        func.each_use(op.body(), &mut |used| count += usize::from(used == value));
+        count
+    };
+    uses(carried) == 1
+        && brought(func, op.body()).all(|values| {
+            let next = values[position];
+            uses(next) == 1
+                && matches!(func.as_binary(next), Some((Binary::FAdd, lhs, rhs)) if lhs == carried || rhs == carried)
+        })
+}
+
+/// The schedule of the loop that stands for a `For` or a `Map`, if nothing new is carried but sums.
+fn own_schedule(func: &Func, op: &Op) -> Schedule {
+    match op.kind {
+        OpKind::For { schedule, .. } => schedule,
+        _ if func.effect(op.body()) == Effect::Writes => Schedule::Ordered,
+        OpKind::Map { threads: true } => Schedule::Threads,
+        _ => Schedule::Independent,
+    }
+}

@@ -1,0 +1,149 @@
+//! What the two sweeps agree on: how control flow is numbered, and where each thing is recorded.
+
+use crate::derivative::Activity;
+use oxjit_ir::*;
+use rustc_hash::FxHashMap;
+
+/// Something that the forward sweep knows, and the backward sweep may need.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Key {
+    Value(Value),
+    /// An extent or a stride.
+    Field(Value, u8),
+    /// Where an array's shadow starts in the arena, in bytes.
+    Offset(Value),
+    /// Where a copy of a residual array starts on the tape.
+    Block(Value),
+    /// The number of the region whose jump ended this one.
+    Exit(RegionId),
+    /// Where the columns of a flat loop start. For a linked one, its last frame, or -1.
+    Frames(RegionId),
+    /// The frame of the iteration before, or -1.
+    Previous(RegionId),
+}
+
+/// A frame holds what is recorded in one iteration of a loop, outside the loops within it. It is named by the loop's
+/// body. The function's body has one too.
+#[derive(Clone, Default, PartialEq)]
+pub struct Layout {
+    slots: FxHashMap<Key, u32>,
+    sizes: FxHashMap<RegionId, u32>,
+    /// What the reverse of each loop takes from outside it, which is fetched before it starts.
+    pub invariants: FxHashMap<RegionId, Vec<Key>>,
+}
+
+/// A call whose rule is needed.
+pub struct Custom {
+    pub unruled: FuncId,
+    pub backward: FuncId,
+    pub outputs: usize,
+    pub cotangents: Vec<Ty>,
+}
+
+pub struct Plan<'a> {
+    pub func: &'a Func,
+    pub activity: &'a Activity,
+    pub custom: FxHashMap<OpId, Custom>,
+    pub layout: Layout,
+    owners: SecondaryMap<RegionId, Option<OpId>>,
+    /// Regions are numbered in the order of their ends. So control got past an operation if the exit that it took has
+    /// a higher number than the operation's region.
+    pub exits: SecondaryMap<RegionId, i64>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn of(func: &'a Func, activity: &'a Activity) -> Plan<'a> {
+        let (custom, layout, owners, exits) = Default::default();
+        let mut plan = Plan { func, activity, custom, layout, owners, exits };
+        plan.number(func.body, &mut 0);
+        plan
+    }
+
+    fn number(&mut self, region: RegionId, count: &mut i64) {
+        for &id in &self.func.regions[region].ops {
+            if let Some(body) = self.func.ops[id].region {
+                self.owners[body] = Some(id);
+                self.number(body, count);
+            }
+        }
+        *count += 1;
+        self.exits[region] = *count;
+    }
+
+    pub fn owner(&self, region: RegionId) -> Option<&'a Op> {
+        self.owners[region].map(|id| &self.func.ops[id])
+    }
+
+    /// A region, and then those around it.
+    pub fn enclosing(&self, region: RegionId) -> impl Iterator<Item = RegionId> {
+        std::iter::successors(Some(region), |&region| self.owner(region).map(|op| op.parent))
+    }
+
+    pub fn frame_around(&self, region: RegionId) -> RegionId {
+        let is_loop = |&region: &RegionId| self.owner(region).is_some_and(|op| op.kind.is_loop());
+        self.enclosing(region).find(is_loop).unwrap_or(self.func.body)
+    }
+
+    pub fn frame_of(&self, key: Key) -> RegionId {
+        let home = match key {
+            Key::Value(value) | Key::Field(value, _) | Key::Offset(value) | Key::Block(value) => self.func.home(value),
+            Key::Exit(region) | Key::Previous(region) => Some(region),
+            Key::Frames(body) => self.owner(body).map(|op| op.parent),
+        };
+        self.frame_around(home.unwrap_or(self.func.body))
+    }
+
+    pub fn slot(&self, key: Key) -> Option<u32> {
+        self.layout.slots.get(&key).copied()
+    }
+
+    pub fn size(&self, frame: RegionId) -> u32 {
+        self.layout.sizes.get(&frame).copied().unwrap_or(0)
+    }
+
+    /// The first of a key's slots, which it is given if it has none.
+    pub fn assign(&mut self, key: Key) -> u32 {
+        let (frame, width) = (self.frame_of(key), self.cell(key).width());
+        let Layout { slots, sizes, .. } = &mut self.layout;
+        *slots.entry(key).or_insert_with(|| {
+            let size = sizes.entry(frame).or_default();
+            *size += width;
+            *size - width
+        })
+    }
+
+    pub fn cell(&self, key: Key) -> super::tape::Cell {
+        let Key::Value(value) = key else { return super::tape::Cell { lane: Lane::I64, is_small: true } };
+        let is_small = match self.func.def(value) {
+            Def::Param(region) => self.owner(region).is_some_and(|op| self.func.indices(op).contains(&value)),
+            _ => self.func.def_op(value).is_some_and(|op| matches!(op.kind, OpKind::Index { check: Some(_), .. })),
+        };
+        super::tape::Cell { lane: self.func.lane(value), is_small }
+    }
+
+    pub fn is_in_arena(&self, value: Value) -> bool {
+        self.activity.is_active(value) && self.activity.memory.crosses_jumps(value)
+    }
+
+    /// The active arrays that an operation makes, rather than takes from others.
+    pub fn roots(&self, op: &'a Op) -> impl Iterator<Item = Value> {
+        let makes = matches!(op.kind, OpKind::Alloc { .. } | OpKind::Map { .. } | OpKind::Assemble | OpKind::Call(_));
+        let is_root = move |&value: &Value| makes && self.func.ty(value).as_array().is_some();
+        op.results.iter().copied().filter(is_root).filter(|&root| self.activity.is_active(root))
+    }
+
+    /// Whether the code in a region takes more of the tape or of the arena.
+    pub fn grows(&self, region: RegionId) -> bool {
+        self.func.any_op(region, |op| {
+            op.region.is_some_and(|body| self.size(body) > 0)
+                || self.roots(op).any(|root| self.is_in_arena(root))
+                || op.results.iter().any(|&result| self.slot(Key::Block(result)).is_some())
+        })
+    }
+
+    /// A flat loop knows how much it will record, and keeps a column for each slot, so that it vectorises. In any
+    /// other, each iteration takes a frame, and links it to the one before.
+    pub fn is_flat(&self, op: &Op) -> bool {
+        op.kind != OpKind::Loop && !self.func.escapes(op.body()) && !self.grows(op.body())
+    }
+}

@@ -1,0 +1,83 @@
+"""Bodies for square matrices that can be differentiated, though the routines cannot.
+
+Each takes the routine's answer as a constant, and corrects it by Newton steps with a constant inverse. A step changes
+no value beyond rounding, and makes one more order of derivative exact. So there is one for each derivative being taken.
+"""
+
+import numpy as np
+
+from oxjit._frontend.primitives import at, constant, differentiation, held_constant, select, tabulate
+from oxjit.lib._arguments import conjugated
+
+
+def _steps():
+    return range(constant(len, differentiation()))
+
+
+def _change(a):
+    """Zero, with the derivatives of `a`."""
+    return a - held_constant(lambda a: a, a)
+
+
+def _fixed_inverse(a):
+    return held_constant(lambda a: np.linalg.inv(a), a)
+
+
+def _times(a, x, is_vector):
+    return (a @ x[..., None])[..., 0] if is_vector and a.ndim > 2 else a @ x
+
+
+def solution(a, right):
+    fixed, inverse, is_vector = (
+        held_constant(lambda a, b: np.linalg.solve(a, b), a, right),
+        _fixed_inverse(a),
+        right.ndim == 1,
+    )
+    moved, pushed = _change(a), _change(right)
+    x = fixed + _times(inverse, pushed - _times(moved, fixed, is_vector), is_vector)
+    for _ in _steps()[1:]:
+        x = fixed + _times(inverse, pushed - _times(moved, x, is_vector), is_vector)
+    return x
+
+
+def inverse(a):
+    fixed = _fixed_inverse(a)
+    relative = fixed @ _change(a)
+    x = fixed - relative @ fixed
+    for _ in _steps()[1:]:
+        x = fixed - relative @ x
+    return x
+
+
+def _trace_of_product(a, b):
+    return (a * b.mT).sum(axis=(-2, -1))
+
+
+def change_of_log_determinant(a):
+    """By the series for the trace of `log(1 + E)`."""
+    fixed, moved = _fixed_inverse(a), _change(a)
+    total = _trace_of_product(fixed, moved)
+    if len(differentiation()) > 1:
+        power = fixed.copy()
+        for step in _steps()[1:]:
+            power = -(power @ moved @ fixed)
+            total = total + _trace_of_product(power, moved) / (step + 1)
+    return total
+
+
+def _lower_half(a):
+    def element(index):
+        return a.dtype(select(index[-2] < index[-1], 0, at(a, index) * select(index[-2] == index[-1], 0.5, 1.0)))
+
+    return tabulate(a.shape, element)
+
+
+def lower_factor(a):
+    """The factor is `L (1 + M)`, where `M + M* + M M*` is the change in `a`, seen through the inverse of `L`."""
+    fixed = held_constant(lambda a: np.linalg.cholesky(a), a)
+    inverse, lower = _fixed_inverse(fixed), _lower_half(_change(a))
+    relative = inverse @ (lower + conjugated(lower).mT) @ conjugated(inverse).mT
+    m = _lower_half(relative)
+    for _ in _steps()[1:]:
+        m = _lower_half(relative - m @ conjugated(m).mT)
+    return fixed + fixed @ m

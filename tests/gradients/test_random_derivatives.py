@@ -1,0 +1,95 @@
+"""Random programs, whose two modes must agree with each other and with finite differences.
+
+`OXJIT_GRADIENT_PROGRAMS` sets how many.
+"""
+
+import os
+import random
+
+import numpy as np
+import pytest
+
+from oxjit import grad, jvp, njit
+
+ARRAYS, SCALARS = ("a", "b", "x"), ("s", "t")
+
+
+class Writer:
+    def __init__(self, seed):
+        self.random, self.loops = random.Random(seed), 0
+
+    def pick(self, *choices):
+        return self.random.choice(choices)
+
+    def index(self, indices):
+        return f"({self.pick('1', 'k', *indices, *indices)} + {self.random.randrange(5)}) % 5"
+
+    def number(self, indices, depth=2):
+        if depth == 0:
+            element = f"{self.pick(*ARRAYS, 'data')}[{self.index(indices)}]"
+            return self.pick(element, element, *SCALARS, f"{self.random.uniform(0.2, 1):.3f}")
+        p, q = self.number(indices, depth - 1), self.number(indices, depth - 1)
+        return self.pick(
+            f"np.sin({p} * {q})",
+            f"({p} - 0.3 * {q})",
+            f"({p} / (2 + {q} ** 2))",
+            f"({p} if {self.condition(indices)} else {q})",
+            f"max({p}, {self.random.uniform(-0.5, 0.5):.3f})",
+            f"np.tanh({self.array()}.{self.pick('sum', 'mean', 'prod')}())",
+            p,
+        )
+
+    def array(self):
+        p, q = self.pick(*ARRAYS), self.pick(*ARRAYS, "data")
+        return self.pick(f"np.sin({p} * {q})", f"({p}[::-1] * np.cos(s))", f"np.tanh({p} + t)", f"np.cumsum({p} / 5)")
+
+    def condition(self, indices):
+        return self.pick(f"{self.number(indices, 0)} > {self.random.uniform(0, 1):.4f}", f"{self.index(indices)} < 2")
+
+    def block(self, indices, depth):
+        return [f"    {line}" for _ in range(self.random.randint(1, 3)) for line in self.statement(indices, depth)]
+
+    def statement(self, indices, depth):
+        one, other = self.random.sample(ARRAYS, 2)
+        kind = self.random.randrange(14 if depth else 9)
+        if kind < 2:
+            return [f"{self.pick(*SCALARS)} {self.pick('=', '+=')} {self.number(indices)}"]
+        if kind < 5:
+            return [f"{one}[{self.index(indices)}] {self.pick('=', '+=', '*=')} np.sin({self.number(indices)})"]
+        if kind < 7:
+            return [self.pick(f"{one} = {self.array()}", f"{one} += {self.array()}", f"{one}[1:] = {other}[:-1] / 2")]
+        if kind < 8:
+            return [self.pick(f"{one}, {other} = {other}, {one}", f"{one} = {other}[::-1]", "k = (k * 3 + 1) % 7")]
+        if kind < 9:
+            jump = self.pick(f"return {self.number(indices)}", *("break", "continue") * bool(indices))
+            return [f"if {self.condition(indices)} and {self.condition(indices)}:", f"    {jump}"]
+        if kind < 11:
+            then, otherwise = self.block(indices, depth - 1), self.block(indices, depth - 1)
+            return [f"if {self.condition(indices)}:", *then, "else:", *otherwise]
+        self.loops += 1
+        index = f"i{self.loops}"
+        body = self.block((*indices, index), depth - 1)
+        if kind < 13:
+            return [f"for {index} in range({self.pick('3', 'k % 4', 'len(x)')}):", *body]
+        return [f"{index} = 0", f"while {index} < 2 or ({index} < 4 and s > 0.41):", f"    {index} += 1", *body]
+
+    def program(self):
+        start = ["def f(x, s, data, k):", "    a, b, t = x * s, np.cos(data), 0.7"]
+        return "\n".join(
+            [*start, *self.block((), 3), *self.block((), 2), "    return s * t + (a * b + x * data).sum()"]
+        )
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("OXJIT_GRADIENT_PROGRAMS", 25))))
+def test_the_modes_agree_with_finite_differences(seed):
+    source, names = Writer(seed).program(), {"np": np}
+    exec(source, names)
+    f, (x, data, direction), s = names["f"], np.random.default_rng(seed).uniform(-1, 1, (3, 5)), 0.6
+    of_x, of_s = grad(f, (0, 1))(x, s, data, 2)
+    value, slope = njit(lambda x, s, data, k, v: jvp(lambda x, s: f(x, s, data, k), (x, s), (v, 0.5)))(
+        x, s, data, 2, direction
+    )
+    assert value == pytest.approx(f(x.copy(), s, data, 2), rel=1e-9, abs=1e-9), source
+    assert of_x @ direction + 0.5 * of_s == pytest.approx(slope, rel=1e-8, abs=1e-9), source
+    ahead, behind = (f(x + step * direction, s + step * 0.5, data, 2) for step in (1e-7, -1e-7))
+    assert slope == pytest.approx((ahead - behind) / 2e-7, rel=1e-4, abs=1e-5), source
