@@ -168,6 +168,33 @@ def test_a_special_function(name):
             assert_close(slope(x), near)
 
 
+def test_the_gradient_of_a_prange_loop_runs_on_threads_and_loses_nothing():
+    def energy(x, neighbours):
+        total = 0.0
+        for i in prange(len(x)):
+            for j in neighbours[i]:
+                total += np.sin(x[i] - x[j]) * x[0]
+        return total
+
+    x, neighbours = RANDOM.random(50_000), RANDOM.integers(0, 100, (50_000, 4))
+    threaded = grad(njit(energy, parallel=True))
+    np.testing.assert_allclose(threaded(x, neighbours), grad(energy)(x, neighbours), atol=1e-8)
+    assert "each thread accumulates into its own copy" in str(threaded.explain(x, neighbours))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_sum_into_bins_is_no_race():
+    @njit(parallel=True)
+    def f(x, bins):
+        totals = np.zeros(10)
+        for i in prange(len(x)):
+            totals[bins[i]] += x[i]
+        return (totals * totals).sum()
+
+    x, bins = RANDOM.random(50_000), RANDOM.integers(0, 10, 50_000)
+    assert_close(grad(f)(x, bins), 2 * np.bincount(bins, x)[bins])
+
+
 def test_reverse_mode_nests():
     assert grad(grad(grad(np.sin)))(0.3) == pytest.approx(-np.cos(0.3))
     assert_close(jacobian(grad(swaps))(VECTOR), hessian(swaps)(VECTOR))

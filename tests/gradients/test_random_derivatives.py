@@ -91,5 +91,7 @@ def test_the_modes_agree_with_finite_differences(seed):
     )
     assert value == pytest.approx(f(x.copy(), s, data, 2), rel=1e-9, abs=1e-9), source
     assert of_x @ direction + 0.5 * of_s == pytest.approx(slope, rel=1e-8, abs=1e-9), source
-    ahead, behind = (f(x + step * direction, s + step * 0.5, data, 2) for step in (1e-7, -1e-7))
-    assert slope == pytest.approx((ahead - behind) / 2e-7, rel=1e-4, abs=1e-5), source
+    moved = [f(x + step * direction, s + step * 0.5, data, 2) for step in (1e-7, -1e-7, 2e-7, -2e-7)]
+    near, far = (moved[0] - moved[1]) / 2e-7, (moved[2] - moved[3]) / 4e-7
+    # The two differences show how far either can be trusted.
+    assert slope == pytest.approx(near, rel=1e-4, abs=1e-5 + abs(near - far)), source

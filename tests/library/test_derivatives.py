@@ -1,5 +1,7 @@
 """Each row of the library's table has the derivative that finite differences of NumPy give, or else an error."""
 
+import warnings
+
 import numpy as np
 import pytest
 from test_library import ROWS
@@ -59,7 +61,7 @@ def smooth_case(row, nudge, random):
     return None
 
 
-with np.errstate(all="ignore"):
+with warnings.catch_warnings(action="ignore"):
     CASES = [
         pytest.param(row.values[0].function, *case, id=f"{row.id}, {nudge}")
         for row in ROWS

@@ -86,20 +86,24 @@ fn crossings(func: &Func, op: &Op) -> Vec<(Value, Value)> {
     pairs
 }
 
-/// Whether a loop only ever adds to a value that it carries.
+/// Whether a loop only ever adds to a value that it carries, itself or in the loops within it.
 fn is_sum(func: &Func, op: &Op, position: usize) -> bool {
-    let carried = func.carried(op)[position];
-    let uses = |value| {
-        let mut count = 0;
-        func.each_use(op.body(), &mut |used| count += usize::from(used == value));
-        count
-    };
-    uses(carried) == 1
-        && brought(func, op.body()).all(|values| {
-            let next = values[position];
-            uses(next) == 1
-                && matches!(func.as_binary(next), Some((Binary::FAdd, lhs, rhs)) if lhs == carried || rhs == carried)
-        })
+    brought(func, op.body()).all(|values| adds_to(func, op.body(), func.carried(op)[position], values[position]))
+}
+
+/// Whether `total` is `start` plus some terms, and nothing in the region sees it on the way.
+fn adds_to(func: &Func, region: RegionId, start: Value, total: Value) -> bool {
+    let mut uses = 0;
+    func.each_use(region, &mut |used| uses += usize::from(used == total));
+    let continues = |before| adds_to(func, region, start, before);
+    uses == 1
+        && (total == start
+            || func.def_op(total).is_some_and(|op| match op.kind {
+                OpKind::Binary(Binary::FAdd, _) => continues(op.lhs()) || continues(op.rhs()),
+                OpKind::For { .. } => (op.results.iter().position(|&result| result == total))
+                    .is_some_and(|at| !func.escapes(op.body()) && is_sum(func, op, at) && continues(op.inits()[at])),
+                _ => false,
+            }))
 }
 
 /// The schedule of the loop that stands for a `For` or a `Map`, if nothing new is carried but sums.

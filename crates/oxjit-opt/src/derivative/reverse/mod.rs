@@ -7,7 +7,7 @@
 //! takes. A shadow lives only while its root's region is being reversed, unless its class crosses jumps: then it is a
 //! part of one arena, and the forward sweep carries its offset wherever the array goes.
 //!
-//! Left out: checkpointing, and threads in the backward sweep.
+//! Left out: checkpointing, and threads for array expressions and for loops that link their frames.
 
 mod plan;
 mod recall;

@@ -45,6 +45,8 @@ pub struct Plan<'a> {
     pub activity: &'a Activity,
     pub custom: FxHashMap<OpId, Custom>,
     pub layout: Layout,
+    /// The loads and stores of `a[i] += x`, which together leave the element's adjoint as it is.
+    pub accumulations: EntitySet<OpId>,
     owners: SecondaryMap<RegionId, Option<OpId>>,
     /// Regions are numbered in the order of their ends. So control got past an operation if the exit that it took has
     /// a higher number than the operation's region.
@@ -54,7 +56,7 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn of(func: &'a Func, activity: &'a Activity) -> Plan<'a> {
         let (custom, layout, owners, exits) = Default::default();
-        let mut plan = Plan { func, activity, custom, layout, owners, exits };
+        let mut plan = Plan { func, activity, custom, layout, accumulations: accumulations(func), owners, exits };
         plan.number(func.body, &mut 0);
         plan
     }
@@ -146,4 +148,28 @@ impl<'a> Plan<'a> {
     pub fn is_flat(&self, op: &Op) -> bool {
         op.kind != OpKind::Loop && !self.func.escapes(op.body()) && !self.grows(op.body())
     }
+}
+
+fn accumulations(func: &Func) -> EntitySet<OpId> {
+    let (mut uses, mut found) = (SecondaryMap::<Value, u32>::new(), EntitySet::new());
+    func.each_use(func.body, &mut |value| uses[value] += 1);
+    func.walk(func.body, &mut |store, op| {
+        let (OpKind::Store, Some(&total)) = (&op.kind, op.args.last()) else { return };
+        let olds = match func.as_binary(total).filter(|_| uses[total] == 1) {
+            Some((Binary::FAdd, lhs, rhs)) => [lhs, rhs],
+            Some((Binary::FSub, lhs, _)) => [lhs, lhs],
+            _ => return,
+        };
+        let before = func.regions[op.parent].ops.iter().rev().skip_while(|&&id| id != store).skip(1);
+        let only_reads = |id: &&OpId| func.ops[**id].region.is_none() && func.ops[**id].kind.effect() < Effect::Writes;
+        let is_old = |id: &&OpId| {
+            let load = &func.ops[**id];
+            (load.kind == OpKind::Load && load.args[..] == op.args[..op.args.len() - 1])
+                && (olds.contains(&load.result()) && uses[load.result()] == 1)
+        };
+        if let Some(&load) = before.take_while(only_reads).find(is_old) {
+            found.extend([load, store]);
+        }
+    });
+    found
 }

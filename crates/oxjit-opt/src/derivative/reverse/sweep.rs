@@ -189,7 +189,7 @@ impl<'a> Sweep<'a, '_> {
                 self.received[op.body()] = op.results.iter().map(|result| self.adjoints.get(result).copied()).collect();
                 self.region(b, op.body(), 0);
             }
-            OpKind::Load if is_seeded => {
+            OpKind::Load if is_seeded && !self.recall.plan.accumulations.contains(id) => {
                 let (shadow, index) =
                     (self.recall.shadow(b, op.array()), self.recall.values(b, func.element_index(op)));
                 let terms = self.adjoints(b, &op.results);
@@ -199,8 +199,10 @@ impl<'a> Sweep<'a, '_> {
                 let (shadow, index) =
                     (self.recall.shadow(b, op.array()), self.recall.values(b, func.element_index(op)));
                 let adjoints = b.load(shadow, &index);
-                let zeros: Values = adjoints.iter().map(|&adjoint| b.float_like(adjoint, 0.0)).collect();
-                b.store(shadow, &index, &zeros);
+                if !self.recall.plan.accumulations.contains(id) {
+                    let zeros: Values = adjoints.iter().map(|&adjoint| b.float_like(adjoint, 0.0)).collect();
+                    b.store(shadow, &index, &zeros);
+                }
                 func.stored_parts(op).iter().zip(adjoints).for_each(|(&part, adjoint)| self.add(b, part, adjoint));
             }
             OpKind::Call(_) => self.custom(b, id),
@@ -266,9 +268,14 @@ impl<'a> Sweep<'a, '_> {
                 if self.recall.plan.size(body) > 0 { self.recall.fetch(b, Key::Frames(body)) } else { b.int(0) };
             let stores = |op: &Op| op.kind == OpKind::Store && self.activity.is_active(op.array());
             let is_independent = matches!(own_schedule(func, op), Schedule::Independent | Schedule::Threads);
-            let any_order =
-                carried.iter().all(|&at| is_sum(func, op, at)) && (is_independent || !func.any_op(body, stores));
-            b.repeat(Schedule::Ordered, &extents, &inits, |b, index, adjoints| {
+            let only_sums = carried.iter().all(|&at| is_sum(func, op, at));
+            let any_order = only_sums && (is_independent || !func.any_op(body, stores));
+            // This promises nothing. The `independence` pass proves that it can use threads, or keeps it in order.
+            let schedule = match own_schedule(func, op) {
+                Schedule::Requested(_) if only_sums => Schedule::Requested(Races::Avoided),
+                _ => Schedule::Ordered,
+            };
+            b.repeat(schedule, &extents, &inits, |b, index, adjoints| {
                 let mut index = Values::from(index);
                 for (at, &extent) in index.iter_mut().zip(&extents).filter(|_| !any_order) {
                     let last = b.binary_int(Binary::Sub, extent, 1);
@@ -277,6 +284,10 @@ impl<'a> Sweep<'a, '_> {
                 self.recall.enter(op, Frame::flat(b, columns, &index, &extents), &index);
                 let next = self.iteration(b, op, &carried, &outer, adjoints);
                 self.recall.leave();
+                // If it has to run in order, that is no mistake in the user's loop to warn of.
+                if schedule != Schedule::Ordered {
+                    b.span = Span::default();
+                }
                 next
             })
         } else {
