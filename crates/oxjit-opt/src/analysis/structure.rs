@@ -16,6 +16,13 @@ pub fn each_use(func: &Func, op: &Op, visit: &mut impl FnMut(Value)) {
     op.region.into_iter().for_each(|region| func.each_use(region, visit));
 }
 
+/// How many operands and jumps in a region, or inside it, name each value.
+pub fn use_counts(func: &Func, region: RegionId) -> SecondaryMap<Value, u32> {
+    let mut uses = SecondaryMap::new();
+    func.each_use(region, &mut |value| uses[value] += 1);
+    uses
+}
+
 /// What a `Read` gives or a `Write` stores.
 pub fn accessed_ty(func: &Func, access: &Op) -> Ty {
     func.ty(access.written().unwrap_or_else(|| access.result()))

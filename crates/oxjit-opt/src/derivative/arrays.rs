@@ -1,5 +1,6 @@
 //! Makes the arrays that hold derivatives. Such a shadow has the type and the strides of its primal.
 
+use crate::analysis::overlap::{array_span, spans_meet};
 use oxjit_ir::*;
 
 pub fn in_c_order(ty: ArrayTy) -> ArrayTy {
@@ -79,27 +80,15 @@ pub fn check_shape(b: &mut Builder, array: Value, wanted: &[Value], what: &str) 
     b.check(agrees, Site::new("ValueError", message), &[&shape, wanted].concat());
 }
 
-/// The addresses of an array's first byte and of the one after its last. They are equal if it is empty.
-fn bounds(b: &mut Builder, array: Value) -> [Value; 2] {
-    let (data, shape, strides) = (b.data(array), b.shape(array), b.strides(array));
-    let mut low = b.cast(Cast::Bits, data, Lane::I64);
-    let mut high = b.binary_int(Binary::Add, low, b.func.array_ty(array).element.bytes());
-    for (&extent, stride) in shape.iter().zip(strides) {
-        let last = b.binary_int(Binary::Sub, extent, 1);
-        let reach = b.mul(last, stride);
-        let (down, up) = (b.binary_int(Binary::SMin, reach, 0), b.binary_int(Binary::SMax, reach, 0));
-        (low, high) = (b.add(low, down), b.add(high, up));
-    }
-    let size = b.product(&shape);
-    let is_empty = b.compare_int(Compare::Eq, size, 0);
-    [low, b.select(is_empty, low, high)]
-}
-
 /// Each array has a shadow of its own, which would miss a store made through another.
 pub fn check_apart(b: &mut Builder, one: Value, other: Value) {
-    let ([low, high], [other_low, other_high]) = (bounds(b, one), bounds(b, other));
-    let (start, end) = (b.binary(Binary::UMax, low, other_low), b.binary(Binary::UMin, high, other_high));
-    let are_apart = b.compare(Compare::ULe, end, start);
+    let spans = [array_span(b, one), array_span(b, other)];
+    let meet = spans_meet(b, spans[0], spans[1]);
+    let mut are_apart = b.not(meet);
+    for extent in [b.shape(one), b.shape(other)].concat() {
+        let is_empty = b.compare_int(Compare::Eq, extent, 0);
+        are_apart = b.or(are_apart, is_empty);
+    }
     let message = "a differentiated function cannot store to an argument that shares memory with another array; \
                    pass a copy";
     b.check(are_apart, Site::plain("ValueError", message), &[]);

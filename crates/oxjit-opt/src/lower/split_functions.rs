@@ -19,7 +19,7 @@
 //!
 //! Left out: other operations that give pointers or vectors, and branches that jump out, all of which end a piece.
 
-use crate::analysis::{each_use, keeps, may_release};
+use crate::analysis::{each_use, keeps, may_release, use_counts};
 use crate::rewrite::copy::{Copier, Plain, Rewrite, rebuild};
 use crate::tuning::splitting as tuning;
 use oxjit_ir::*;
@@ -211,8 +211,7 @@ struct Boundary {
 
 impl Splitter {
     fn new(func: &Func, planned: Vec<Piece>, first: usize) -> Splitter {
-        let mut uses = SecondaryMap::new();
-        func.each_use(func.body, &mut |value| uses[value] += 1);
+        let uses = use_counts(func, func.body);
         let mut pieces = FxHashMap::default();
         for Piece { ops, .. } in planned {
             pieces.extend(ops.iter().map(|&id| (id, Vec::new())));

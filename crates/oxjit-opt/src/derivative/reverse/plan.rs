@@ -1,5 +1,6 @@
 //! What the two sweeps agree on: how control flow is numbered, and where each thing is recorded.
 
+use crate::analysis::{region_owners, use_counts};
 use crate::derivative::Activity;
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
@@ -55,7 +56,8 @@ pub struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn of(func: &'a Func, activity: &'a Activity) -> Plan<'a> {
-        let (custom, layout, owners, exits) = Default::default();
+        let (custom, layout, exits) = Default::default();
+        let owners = region_owners(func);
         let mut plan = Plan { func, activity, custom, layout, accumulations: accumulations(func), owners, exits };
         plan.number(func.body, &mut 0);
         plan
@@ -64,7 +66,6 @@ impl<'a> Plan<'a> {
     fn number(&mut self, region: RegionId, count: &mut i64) {
         for &id in &self.func.regions[region].ops {
             if let Some(body) = self.func.ops[id].region {
-                self.owners[body] = Some(id);
                 self.number(body, count);
             }
         }
@@ -151,8 +152,7 @@ impl<'a> Plan<'a> {
 }
 
 fn accumulations(func: &Func) -> EntitySet<OpId> {
-    let (mut uses, mut found) = (SecondaryMap::<Value, u32>::new(), EntitySet::new());
-    func.each_use(func.body, &mut |value| uses[value] += 1);
+    let (uses, mut found) = (use_counts(func, func.body), EntitySet::new());
     func.walk(func.body, &mut |store, op| {
         let (OpKind::Store, Some(&total)) = (&op.kind, op.args.last()) else { return };
         let olds = match func.as_binary(total).filter(|_| uses[total] == 1) {

@@ -14,15 +14,14 @@
 
 use super::special;
 use crate::GpuOptions;
+use crate::analysis::use_counts;
 use crate::lower::elementary;
 use crate::rewrite::copy::{Copier, Rewrite, rebuild};
 use crate::tuning::gpu;
 use oxjit_ir::*;
 
 pub fn for_gpu(func: &Func, options: GpuOptions) -> Func {
-    let mut uses = SecondaryMap::new();
-    func.each_use(func.body, &mut |value| uses[value] += 1);
-    rebuild(func, &mut Expander { options, uses })
+    rebuild(func, &mut Expander { options, uses: use_counts(func, func.body) })
 }
 
 struct Expander {

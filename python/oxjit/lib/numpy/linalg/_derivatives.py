@@ -28,11 +28,8 @@ def _times(a, x, is_vector):
 
 
 def solution(a, right):
-    fixed, inverse, is_vector = (
-        held_constant(lambda a, b: np.linalg.solve(a, b), a, right),
-        _fixed_inverse(a),
-        right.ndim == 1,
-    )
+    fixed = held_constant(lambda a, b: np.linalg.solve(a, b), a, right)
+    inverse, is_vector = _fixed_inverse(a), right.ndim == 1
     moved, pushed = _change(a), _change(right)
     x = fixed + _times(inverse, pushed - _times(moved, fixed, is_vector), is_vector)
     for _ in _steps()[1:]:
