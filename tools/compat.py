@@ -81,7 +81,7 @@ LIBRARIES = [
     Library(
         "pytensor",
         "3.0.7",
-        "pytensor.tensor --pyargs --doctest-modules",
+        "pytensor_graphs pytensor.tensor --pyargs --doctest-modules",
         1,
         "cons etuples filelock logical-unification miniKanren setuptools",
         caps_numba=True,
@@ -149,7 +149,7 @@ class Run:
             "PYTHONPATH": os.pathsep.join([str(TOOLS / "compat_site"), str(TOOLS.parent / "python")]),
             "PYTHONHASHSEED": "0",
             "MPLBACKEND": "agg",
-            "PYTENSOR_FLAGS": f"base_compiledir={self.folder / 'cache'}",
+            "PYTENSOR_FLAGS": f"cxx=,base_compiledir={self.folder / 'cache'}",
             f"{self.compiler.upper()}_CACHE_DIR": str(self.folder / "cache"),
         }
         command = [PYTHON, *(["-m", "oxjit"] if self.compiler == "oxjit" else []), "-m", "pytest", "-q", "--tb=short"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from types import CellType, FunctionType, MethodType, ModuleType
+from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from oxjit import _native, config, types
@@ -416,3 +416,5 @@ class Overload:
         params, result = compiled.signature()
         self.signature = types.Signature(decode(result), map(decode, params))
         self._compiled = compiled
+        #: Where `inspect_llvm` has the function's own code.
+        self.fndesc = SimpleNamespace(llvm_func_name="oxjit_entry")

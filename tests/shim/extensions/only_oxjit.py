@@ -105,3 +105,45 @@ def test_private_helpers_that_libraries_import():
     copy = njit(lambda a: _copy_to_fortran_order(a))(np.eye(2, 3))
     assert reversed_text("añb") == "bña" and copy.flags.f_contiguous and np.array_equal(copy, np.eye(2, 3))
     assert get_blas_kind(types.complex64) == "c" and {np.add, np.arctan2} <= set(get_ufuncs())
+
+
+def test_a_loop_through_a_raw_pointer_has_one_base():
+    @intrinsic
+    def item(typing, table, at):
+        def emit(context, builder, sig, args):
+            data = context.make_array(table)(context, builder, args[0]).data
+            start = builder.load(builder.bitcast(data, I64.as_pointer().as_pointer()))
+            return builder.load(builder.gep(start, [args[1]]))
+
+        return types.int64(table, at), emit
+
+    @njit
+    def total(table, count):
+        return sum(item(table, at) for at in range(count))
+
+    numbers = np.arange(99)
+    table = np.array([numbers.ctypes.data])
+    assert total(table, 99) == numbers.sum()
+    assert "vectorised" in str(total.explain(table, 99))
+    (signature,) = total.signatures
+    assert total.overloads[signature].fndesc.llvm_func_name in total.inspect_llvm(signature)
+    assert "inttoptr" not in total.inspect_llvm(signature)
+
+
+def test_a_pointer_may_be_raw_or_null_or_into_an_array():
+    @intrinsic
+    def first(typing, array, start, which):
+        def emit(context, builder, sig, args):
+            own = context.make_array(array)(context, builder, args[0]).data
+            slot = cgutils.alloca_once_value(builder, own.type(None))
+            for number, pointer in enumerate([own, builder.bitcast(args[1], own.type)]):
+                with builder.if_then(builder.icmp_signed("==", args[2], I64(number))):
+                    builder.store(pointer, slot)
+            chosen = builder.load(slot)
+            return builder.load(builder.select(cgutils.is_null(builder, chosen), builder.gep(own, [I64(1)]), chosen))
+
+        return types.int64(array, types.voidptr, which), emit
+
+    array, other = np.array([3, 4]), np.array([5])
+    choose = njit(lambda array, other, which: first(array, other.ctypes.data, which))
+    assert [choose(array, other, which) for which in range(3)] == [3, 5, 4]

@@ -33,6 +33,9 @@ impl Writer<'_> {
 
     pub(super) fn cast(&self, op: &Op, cast: Cast) -> String {
         let to = self.func.ty(op.result());
+        if self.addresses.get(&op.operand()) == Some(&true) && to.lane().is_pointer() {
+            return format!("getelementptr i8, ptr %{}.pointer, i64 0", op.operand());
+        }
         let name = conversion(cast, self.func.lane(op.operand()), to.lane());
         format!("{name} {} to {}", self.typed(op.operand()), ty(to))
     }

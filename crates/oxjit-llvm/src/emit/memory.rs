@@ -51,7 +51,10 @@ impl Writer<'_> {
         let (Ty::Vector(_, lanes), true) = (of, is_scattered || mask.is_some()) else {
             return match stored {
                 Some(value) => self.store_with(&self.operand(value), of, &address, &self.promised(op, of)),
-                None => self.load_with(result, of, &address, &self.promised(op, of)),
+                None => {
+                    self.load_with(result, of, &address, &self.promised(op, of));
+                    self.load_as_pointer(op.result(), &address);
+                }
             };
         };
         let mask = mask.map_or(format!("<{lanes} x i1> splat (i1 true)"), |mask| self.typed(mask));
@@ -142,6 +145,15 @@ impl Writer<'_> {
         for (at, &param) in params.iter().enumerate() {
             let address = self.word("%words", at);
             self.load(&format!("%{param}"), self.func.ty(param), &address);
+            self.load_as_pointer(param, &address);
+        }
+    }
+
+    /// A word that serves as an address is loaded as one, since LLVM's analyses stop at `inttoptr`.
+    fn load_as_pointer(&mut self, word: Value, address: &str) {
+        if let Some(is_loaded) = self.addresses.get_mut(&word) {
+            *is_loaded = true;
+            self.load(&format!("%{word}.pointer"), Ty::PTR, address);
         }
     }
 

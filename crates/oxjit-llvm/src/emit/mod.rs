@@ -18,7 +18,7 @@ pub use c_entry::{C_HANDLER, emit_c_entry};
 pub use device::LaunchBounds;
 pub use kernel::KernelForm;
 use oxjit_ir::{
-    Def, Device, EntityRef, Func, FuncId, Lane, Module, OpKind, RegionId, SecondaryMap, Site, Span, Ty, Value,
+    Cast, Def, Device, EntityRef, Func, FuncId, Lane, Module, OpKind, RegionId, SecondaryMap, Site, Span, Ty, Value,
 };
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -79,6 +79,8 @@ struct Writer<'a> {
     in_epilogue: bool,
     /// In a kernel's twin: the bytes of the thread's scratch memory that local arrays have taken so far.
     scratch_used: Option<u64>,
+    /// The integers that are cast to pointers, and whether each has been loaded as a pointer too.
+    addresses: BTreeMap<Value, bool>,
 }
 
 /// The contents of a constant array, which a GPU needs in its module.
@@ -162,6 +164,7 @@ fn emit_all(module: &Module, wanted: Vec<Wanted>, mut shared: Shared) -> Emitted
             slots: 0,
             in_epilogue: false,
             scratch_used: is_twin.then_some(0),
+            addresses: BTreeMap::new(),
         };
         let (header, body) = writer.function(&name);
         let linkage = if matches!(role, Role::Task | Role::Callee) { "internal " } else { "" };
@@ -228,6 +231,9 @@ impl Writer<'_> {
         func.walk(func.body, &mut |_, op| {
             if let OpKind::Slot(slot) | OpKind::Allocate { slot, .. } = op.kind {
                 self.slots = self.slots.max(slot + 1);
+            }
+            if op.kind == OpKind::Cast(Cast::Bits) && func.ty(op.operand()) == Ty::I64 {
+                self.addresses.extend(func.lane(op.result()).is_pointer().then_some((op.operand(), false)));
             }
         });
         if self.slots > 0 {

@@ -17,13 +17,20 @@ from oxjit._interop.foreign import CFunction
 from oxjit._interop.pointers import ANCHOR, Pointer, pointer_to
 
 
+def raw(start):
+    """A pointer with no owner. Its start stays apart from what is added to it, so that a loop sees one base."""
+    return np.int64(start), np.int64(0)
+
+
 def view(pointer, dtype, shape, strides, owner=None):
     base, offset = pointer
-    if base is not None:
+    if isinstance(base, np.ndarray):
         return restride(base, dtype, offset, shape, strides)
-    if owner is not None:
-        return restride(owner, dtype, offset - address(owner), shape, strides)
-    return restride(array_at(offset, ANCHOR), dtype, 0, shape, strides)
+    if isinstance(owner, np.ndarray):
+        return restride(owner, dtype, location(pointer) - address(owner), shape, strides)
+    if base is None:
+        return restride(array_at(offset, ANCHOR), dtype, 0, shape, strides)
+    return restride(array_at(base, ANCHOR), dtype, offset, shape, strides)
 
 
 def load(pointer, dtype):
@@ -41,14 +48,16 @@ def atomic(operation, pointer, dtype, *operands):
 def location(pointer):
     """Its address, for comparing."""
     base, offset = pointer
-    return np.int64(offset + (0 if base is None else address(base) if isinstance(base, np.ndarray) else 1))
+    if isinstance(base, np.ndarray):
+        return np.int64(offset + address(base))
+    return np.int64(offset + (0 if base is None else base if isinstance(base, np.int64) else 1))
 
 
 def address_of(pointer):
     """Its address, which can be used until the function returns."""
     base, offset = pointer
-    if base is None:
-        return np.int64(offset)
+    if base is None or isinstance(base, np.int64):
+        return location(pointer)
     keep(base)
     return np.int64(address(base) + offset)
 
@@ -63,8 +72,8 @@ def global_memory(vector):
 
 def owner_and_offset(pointer):
     base, offset = pointer
-    if base is None:
-        return array_at(address(ANCHOR), ANCHOR), np.int64(offset - address(ANCHOR))
+    if base is None or isinstance(base, np.int64):
+        return array_at(address(ANCHOR), ANCHOR), location(pointer) - address(ANCHOR)
     return restride(base, np.uint8, 0, 1, "C"), np.int64(offset)
 
 

@@ -251,13 +251,13 @@ class _Pointer(Form):
         return types.int64._code
 
     def lower(self, native: str, scope: Scope) -> str:
-        return f"(None, raw_address({native}, {scope.name(self.type)}))"
+        return f"raw(raw_address({native}, {scope.name(self.type)}))"
 
     def lift(self, lowered: str, scope: Scope) -> str:
         return self.revive(self.pack(lowered, scope), scope)
 
     def unpack(self, stored: str, scope: Scope) -> str:
-        return f"(None, int64({stored}))"
+        return f"raw({stored})"
 
     def pack(self, lowered: str, scope: Scope) -> str:
         return f"address_of({lowered})"

@@ -18,6 +18,10 @@ class Held:
         self.value = value
 
 
+def raw(start: Any) -> Pointer:
+    return None, np.int64(start)
+
+
 def hold(value: Any) -> Pointer:
     return Held(value), 0
 

@@ -209,7 +209,7 @@ class Translation:
             members = zip(members_of(typ), layouts.offsets(typ), strict=False)
             return tuple_of(self._load(pointer, member, offset + start) for member, start in members)
         if is_pointer(typ):
-            return f"(None, {self._load(pointer, WORD, offset)})"
+            return f"raw({self._load(pointer, WORD, offset)})"
         return f"load({_moved(pointer, offset)}, {dtype_of(typ)})"
 
     def _atomic(self, operation: str, typ: Any, pointer: Any, *operands: Any) -> str:
