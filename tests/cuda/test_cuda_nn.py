@@ -3,12 +3,14 @@
 import gc
 import os
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 import standin
 
-from oxjit import cuda
+from oxjit import _native, cuda, njit
+from oxjit.errors import TypingError
 from oxjit.nn import BatchNorm
 
 STATE = "scale", "bias", "running_mean", "running_variance", "scale_grad", "bias_grad"
@@ -54,6 +56,43 @@ def test_a_layer_is_pickled_with_its_state():
     copy = pickle.loads(pickle.dumps(layer))
     copy.forward([[2], [6]], training=True)
     assert (layer.running_mean[0], copy.running_mean[0], copy.device) == (2, 3, "cuda")
+
+
+def test_a_pickle_without_a_version_loads():
+    layer = pickle.loads(
+        (Path(__file__).parents[1] / "library/samples/batch_norm_unversioned_cuda.pickle").read_bytes()
+    )
+    assert repr(layer) == "BatchNorm(2, momentum=0.5, eps=0.001, dtype='float64', device='cuda')"
+    layer([[1, 2], [3, 6]])
+    assert [getattr(layer, name).tolist() for name in STATE[:4]] == [[2, 3], [-1, 1], [1.5, 3], [1, 3.25]]
+
+
+def test_a_state_dict_moves_between_devices():
+    x = np.random.default_rng(0).normal(3, 2, (5, 2, 3)).astype(np.float32)
+    host, device = BatchNorm(2, unbiased=True), BatchNorm(2, device="cuda", unbiased=True)
+    device(cuda.to_device(x))
+    host.load_state_dict(device.state_dict())
+    host(x)
+    device.load_state_dict({key: cuda.to_device(value) for key, value in host.state_dict().items()})
+    np.testing.assert_allclose(device.running_variance, 0.81 + 0.19 * x.var((0, 2), ddof=1), rtol=1e-6)
+    np.testing.assert_allclose(device.eval()(x), host.eval()(x), atol=1e-6)
+    assert device.num_batches_tracked == 2
+
+
+def test_a_new_shape_compiles_nothing(monkeypatch):
+    def step(*shape):
+        layer = BatchNorm(shape[1], device="cuda")
+        assert layer.backward(layer(cuda.to_device(np.ones(shape, np.float32)))).shape == shape
+
+    step(4, 3), step(4, 3, 2)
+    monkeypatch.delattr(_native, "compile")
+    for shape in (1, 3), (300, 3), (5, 1), (2, 5, 3, 4):
+        step(*shape)
+
+
+def test_compiled_code_refuses_the_layer():
+    with pytest.raises(TypingError, match='a layer with device="cuda"'):
+        njit(lambda layer, x: layer(x))(BatchNorm(2, device="cuda"), np.ones((2, 2)))
 
 
 def test_a_device_array_is_never_converted_silently():

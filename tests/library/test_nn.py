@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import oxjit
+from oxjit import _native
 from oxjit.nn import BatchNorm
 
 STATE = "scale", "bias", "running_mean", "running_variance", "scale_grad", "bias_grad"
@@ -63,6 +64,50 @@ def test_backward_matches_finite_differences(training):
                 values[index] += change
                 losses.append((layer.forward(x, training) * dy).sum())
             assert (losses[0] - losses[1]) / 2e-5 == pytest.approx(gradient[index], abs=1e-7)
+
+
+def test_a_call_follows_the_mode():
+    layer, x = BatchNorm(1, momentum=0.5, eps=0), [[1], [5]]
+    assert layer.training and layer(x).tolist() == [[-1], [1]]
+    assert layer.eval() is layer and not layer.training
+    np.testing.assert_allclose(layer(x), (np.array(x) - 1.5) / 2.5**0.5, rtol=1e-6)
+    np.testing.assert_allclose(layer.backward(x), np.array(x) / 2.5**0.5, rtol=1e-6)
+    assert layer.num_batches_tracked == 1
+    layer(x, training=True)
+    assert (layer.training, layer.num_batches_tracked, layer.train().training) == (False, 2, True)
+
+
+def test_a_pass_replaces_the_statistics():
+    layer = BatchNorm(1, momentum=0.5)
+    before = layer.running_mean
+    layer([[1], [5]])
+    assert (before[0], layer.running_mean[0]) == (0, 1.5)
+
+
+def test_the_unbiased_variance_needs_two_values():
+    layer = BatchNorm(1, momentum=0, unbiased=True)
+    layer([[[1, 5]]])
+    with pytest.raises(ValueError, match="more than one value"):
+        layer([[1]])
+    assert (layer.running_variance[0], layer.num_batches_tracked) == (8, 1)
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_a_new_shape_compiles_nothing(training, monkeypatch):
+    def step(*shape):
+        layer = BatchNorm(shape[1], eps=1 / shape[0])
+        assert layer.backward(layer(np.ones(shape), training)).shape == shape
+
+    step(4, 3), step(4, 3, 2)
+    monkeypatch.delattr(_native, "compile")
+    for shape in (1, 3), (1000, 3), (5, 1), (1, 1), (7, 2, 1), (2, 5, 3, 4):
+        step(*shape)
+
+
+def test_it_works_with_the_compiler_turned_off():
+    script = "from oxjit.nn import BatchNorm\nprint(BatchNorm(1, eps=0)([[1], [3]]).tolist())"
+    environment = {**os.environ, "OXJIT_DISABLE_JIT": "1"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "[[-1.0], [1.0]]\n"
 
 
 def test_backward_uses_what_forward_saw():
@@ -134,7 +179,7 @@ def test_the_cpu_is_announced_once_in_a_gpu_s_place():
 
 
 @pytest.mark.parametrize(
-    ("name", "advice"), [("running_var", "`running_variance`"), ("weight", "`scale`"), ("training", "it has scale")]
+    ("name", "advice"), [("running_var", "`running_variance`"), ("weight", "`scale`"), ("affine", "it has scale")]
 )
 def test_an_unknown_attribute_cannot_be_set(name, advice):
     with pytest.raises(AttributeError, match=advice):
