@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from oxjit import _hooks, _native
+from oxjit import _hooks, _native, config
 from oxjit import types as ox
 from oxjit._dispatch.base import plain_function, signature_codes
 from oxjit._dispatch.dispatcher import Dispatcher
@@ -47,7 +47,8 @@ def guvectorize(*args: Any, **options: Any) -> Callable[[Callable[..., Any]], GU
     signatures = parse_all(args[0]) if len(args) == 2 else []
 
     def decorate(function: Any) -> GUFunc:
-        kind = _hooks.cuda_gufunc if options.get("target") == "cuda" else GUFunc
+        kind: Any = _hooks.cuda_gufunc if options.get("target") == "cuda" else GUFunc
+        kind = kind._interpreted() if config.DISABLE_JIT else kind
         gufunc = kind(plain_function("guvectorize", function), dict(options), layout)
         gufunc._declare(signatures)
         check_outputs_are_stored(gufunc.py_func, layout)
@@ -74,6 +75,12 @@ class GUFunc(UniversalFunction):
                     f"writable_args has {each!r}, but the inputs of `{self.__name__}` are {', '.join(inputs)}"
                 )
             self._writable.add(inputs.index(each) if isinstance(each, str) else each)
+
+    @staticmethod
+    def _interpreted() -> type:
+        from oxjit._ufuncs.interpreted.gufunc import InterpretedGUFunc
+
+        return InterpretedGUFunc
 
     def _init_arguments(self) -> tuple[Any, ...]:
         return self.targetoptions, self._layout

@@ -10,6 +10,7 @@ from typing import Any, overload
 
 import numpy as np
 
+from oxjit import config
 from oxjit._dispatch.base import Decorated, plain_function
 from oxjit._dispatch.dispatcher import Dispatcher
 from oxjit._frontend.callees import Resolution, call_of
@@ -33,9 +34,14 @@ def stencil(func_or_mode: Any = "constant", **options: Any) -> Any:
     The arrays named in `standard_indexing` are indexed in the usual way. A call may pass `out=`.
     """
     for name in options:
-        if name not in _OPTIONS:
+        # Only compiled code may give `index_offsets`, and with DISABLE_JIT it comes here.
+        if name not in _OPTIONS and not (name == "index_offsets" and config.DISABLE_JIT):
             raise NumbaValueError(f"`stencil` has no option `{name}`; it has {', '.join(_OPTIONS)}", code="bad-stencil")
     if not isinstance(func_or_mode, str):
+        if config.DISABLE_JIT:
+            from oxjit._ufuncs.interpreted.stencil import InterpretedStencil
+
+            return InterpretedStencil(plain_function("stencil", func_or_mode), options)
         return StencilFunc(plain_function("stencil", func_or_mode), options)
     if func_or_mode != "constant":
         help = "for other borders, use `np.pad` first"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from oxjit import _hooks, _native
+from oxjit import _hooks, _native, config
 from oxjit import types as ox
 from oxjit._dispatch.base import mistake, plain_function, signature_codes
 from oxjit._dispatch.dispatcher import Dispatcher
@@ -53,7 +53,8 @@ def vectorize(ftylist_or_function: Any = (), **options: Any) -> Any:
     signatures = parse_all(first) if is_signature(first) and first != () else []
 
     def decorate(function: Any) -> Ufunc:
-        kind = _hooks.cuda_ufunc if options.get("target") == "cuda" else Ufunc
+        kind: Any = _hooks.cuda_ufunc if options.get("target") == "cuda" else Ufunc
+        kind = kind._interpreted() if config.DISABLE_JIT else kind
         ufunc = kind(plain_function("vectorize", function), dict(options))
         ufunc._declare(signatures)
         return ufunc
@@ -72,6 +73,12 @@ class Ufunc(UniversalFunction):
         self.nin = py_func.__code__.co_argcount
         self._results: dict[_native.Loop, ox.Type] = {}
         self._bodies: dict[Any, FunctionType] = {}
+
+    @staticmethod
+    def _interpreted() -> type:
+        from oxjit._ufuncs.interpreted.ufunc import InterpretedUfunc
+
+        return InterpretedUfunc
 
     def _compile_for_argtys(self, argtys: Sequence[ox.Type], return_type: ox.Type | None = None) -> None:
         """Numba's private form of `add`, which libraries call before they set `_frozen`."""
@@ -177,6 +184,9 @@ class Ufunc(UniversalFunction):
             return overridden
         if self._frozen:
             return getattr(self._for_declared(()), method)(*inputs, **kwargs)
+        return self._fold_inferred(method, inputs, kwargs)
+
+    def _fold_inferred(self, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if kwargs.get("dtype") is None:
             kwargs["dtype"] = self._carried(self._element_type(0, inputs[0])).name
         element = from_dtype(kwargs["dtype"])

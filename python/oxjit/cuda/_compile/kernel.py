@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, overload
 
-from oxjit import _native, types
+from oxjit import _native, config, types
 from oxjit._dispatch.base import mistake, plain_function, signature_codes
 from oxjit._dispatch.dispatcher import Dispatcher
 from oxjit._dispatch.options import check_options
@@ -57,12 +57,20 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     signatures = parse_all(func_or_sig) if is_signature(func_or_sig) else []
 
     def decorate(function: Any) -> CUDADispatcher:
-        kernel = CUDADispatcher(plain_function("cuda.jit", function), dict(options))
+        kernel = kernel_class()(plain_function("cuda.jit", function), dict(options))
         if signatures:
             kernel._declare(signatures)
         return kernel
 
     return decorate if signatures or func_or_sig is None else decorate(func_or_sig)
+
+
+def kernel_class() -> type[CUDADispatcher]:
+    if not config.DISABLE_JIT:
+        return CUDADispatcher
+    from oxjit.cuda._compile.interpreted.kernel import InterpretedKernel
+
+    return InterpretedKernel
 
 
 def checked_options(decorator: str, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -195,7 +203,7 @@ class CUDADispatcher(Dispatcher):
             raise RuntimeError(f"`{self.__name__}` is already specialized")
         codes = self._types_of(args)
         if codes not in self.specializations:
-            kernel = CUDADispatcher(self.py_func, self.targetoptions)
+            kernel = type(self)(self.py_func, self.targetoptions)
             kernel._declare([types.Signature(None, map(decode, codes))])
             self.specializations[codes] = kernel
         return self.specializations[codes]

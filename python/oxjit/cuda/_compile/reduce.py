@@ -8,7 +8,7 @@ import numpy as np
 
 from oxjit._dispatch.base import plain_function
 from oxjit._dispatch.dispatcher import Dispatcher
-from oxjit.cuda._compile.kernel import CUDADispatcher
+from oxjit.cuda._compile.kernel import CUDADispatcher, kernel_class
 from oxjit.cuda._device.intrinsics import blockIdx, grid, gridsize, shared, syncthreads, threadIdx
 from oxjit.cuda._memory.arrays import DeviceNDArray, allocate
 from oxjit.cuda._memory.exchange import device_view
@@ -45,8 +45,10 @@ class Reduce:
 
     def __init__(self, functor: Any) -> None:
         plain = plain_function("cuda.reduce", functor)
-        self._combine = Dispatcher(plain, {"error_model": "numpy"}) if plain is functor else functor
-        self._kernel = CUDADispatcher(_fold_blocks, {"error_model": "numpy"})  # type: ignore[arg-type]
+        kind = type(functor) if isinstance(functor, CUDADispatcher) else kernel_class()
+        is_compiled = plain is functor and kind is CUDADispatcher
+        self._combine = Dispatcher(plain, {"error_model": "numpy"}) if is_compiled else functor
+        self._kernel = kind(_fold_blocks, {"error_model": "numpy"})  # type: ignore[arg-type]
 
     @from_the_users_line
     def __call__(self, arr: Any, size: int | None = None, res: Any = None, init: Any = 0, stream: Any = 0) -> Any:

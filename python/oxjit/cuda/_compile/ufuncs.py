@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -26,7 +27,7 @@ from oxjit.cuda._memory.exchange import device_view
 from oxjit.cuda._memory.geometry import Plan, Shape
 from oxjit.cuda._memory.staging import KernelStaging
 from oxjit.cuda._runtime.errors import from_the_users_line
-from oxjit.cuda._runtime.streams import resolve
+from oxjit.cuda._runtime.streams import Stream, resolve
 from oxjit.errors import TypingError
 from oxjit.types._signatures import parameter_names
 from oxjit.types._typeof import dtype_name
@@ -209,6 +210,12 @@ class _OnDevice(UniversalFunction):
 class CudaUfunc(_OnDevice, Ufunc):
     """An elementwise function that runs on the device. It gives a device array if it is given one."""
 
+    @staticmethod
+    def _interpreted() -> type:
+        from oxjit.cuda._compile.interpreted.ufuncs import InterpretedCudaUfunc
+
+        return InterpretedCudaUfunc
+
     @from_the_users_line
     def __call__(self, *args: Any, out: Any = None, stream: Any = 0) -> Any:
         call = _Call(self, args, out, stream)
@@ -273,6 +280,12 @@ class CudaUfunc(_OnDevice, Ufunc):
 class CudaGUFunc(_OnDevice, GUFunc):
     """A function of sub-arrays that runs on the device. It gives device arrays if it is given one."""
 
+    @staticmethod
+    def _interpreted() -> type:
+        from oxjit.cuda._compile.interpreted.ufuncs import InterpretedCudaGUFunc
+
+        return InterpretedCudaGUFunc
+
     @cached_property
     def _slices(self) -> Slices:
         return Slices(self._kernel)
@@ -315,11 +328,14 @@ class CudaGUFunc(_OnDevice, GUFunc):
             if param.layout != "A" and position < self.nin and position not in changed:  # type: ignore[attr-defined]
                 array = array if array.is_c_contiguous() else array.copy(stream=call.stream)
             operands.append(Operand(array, max(len(core), 1)))
-        if not self._slices.run(outer, operands, call.stream):
-            mapping.run(outer, operands, call.stream)
+        self._run(mapping, outer, operands, call.stream)
         results = call.results()
         stand_ins.store_back()
         return results
+
+    def _run(self, mapping: Mapping, shape: Shape, operands: Sequence[Operand], stream: Stream) -> None:
+        if not self._slices.run(shape, operands, stream):
+            mapping.run(shape, operands, stream)
 
     def _stand_ins(self, call: _Call, args: tuple[Any, ...], signature: ox.Signature) -> StandIns:
         """Puts a host copy in the place of each operand for which a device's copy would lose a store or an element."""

@@ -76,6 +76,8 @@ class Staging:
 
     def _without_memory(self, value: Any) -> Any:
         """A value that is not an array, if all of it fits in a kernel's parameters."""
+        if type(value) is dict and not value:
+            return value  # The `**keywords` of a call that has none.
         code = ("list",) if isinstance(value, (list, dict, set)) else _native.type_code(value)
         if _holds_memory(code) or (code[0] == "struct" and not self._takes_structs):
             from oxjit._diagnostics.messages import describe

@@ -1,0 +1,1 @@
+"""Kernels that the interpreter runs. Only `DISABLE_JIT` imports these."""
