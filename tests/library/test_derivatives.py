@@ -1,4 +1,4 @@
-"""Each row of the library's table has the derivative that finite differences of NumPy give, or else an error."""
+"""Each row of the library's table has the derivative that finite differences of NumPy give, or a listed error."""
 
 import warnings
 
@@ -56,7 +56,9 @@ def smooth_case(row, nudge, random):
             continue
         is_double = all(np.finfo(np.asarray(leaf).dtype).bits == 64 for leaf in results[0])
         feels_the_step = (abs(flat([*floats(args), ahead])) < 1e4).all()
-        if slope.size and is_double and feels_the_step and np.allclose(slope, rough, rtol=1e-4, atol=1e-5):
+        # The two sides also agree in the middle of a jump.
+        is_smooth = np.allclose(slope, rough, rtol=1e-4, atol=1e-5) and (abs(slope) < 0.1 / STEP).all()
+        if slope.size and is_double and feels_the_step and is_smooth:
             return args, tuple(directions), slope
     return None
 
@@ -71,22 +73,48 @@ with warnings.catch_warnings(action="ignore"):
     ]
 
 
-def unless_refused(derive):
-    try:
-        return derive()
-    except TypingError as error:
-        if error._code != "no-derivative":
-            raise
-        pytest.skip(error._message)
+#: For each reason, the start of the name of each row that it leaves without a derivative.
+WITHOUT_A_RULE = {
+    "The row keeps floats in a list.": [
+        "rows_creation: np.array(a.tolist())",
+        "rows_indexing: (np.choose(i, a, mode=",
+        "rows_indexing: np.select([a > k for k",
+        "rows_iteration: np.array([(*index, x) for index, x in np.ndenumerate(a)])",
+        "rows_iteration: np.array([x.item() for x in np.nditer(a)])",
+        "rows_iteration: np.array([float(x * y) for x, y in np.nditer((a, b))])",
+        "rows_iteration: ([x * k for k, x in enumerate(a.flat)]",
+        "rows_iteration: (a.flat[1::2], a.flat.copy()",
+        "rows_joining: np.concatenate(rows_of(a, n)",
+        "rows_joining: np.stack(rows_of(a, n)",
+        "rows_joining: (np.vstack(rows_of(a, 3))",
+        "rows_joining: (np.block([a, 1]), np.block([rows_of(a, 2)",
+        "rows_language: mixed_rows",
+        "rows_tensors: la.multi_dot([a + k for k",
+    ],
+    "The function gives a list, whose length is not a constant.": [
+        "rows_editing: laid_out(np.split(a, n))",
+        "rows_editing: laid_out(np.array_split(a, n, k))",
+        "rows_polynomials: polyutils.as_series(a)",
+    ],
+    "The floats pass through bytes.": ["rows_shapes: (a.tobytes(), a.tobytes("],
+}
+REFUSED = tuple(name for names in WITHOUT_A_RULE.values() for name in names)
 
 
-@pytest.mark.parametrize(("function", "args", "directions", "slope"), CASES)
+@pytest.mark.parametrize(
+    ("function", "args", "directions", "slope"), [c for c in CASES if not c.id.startswith(REFUSED)]
+)
 def test_both_modes_agree_with_finite_differences(function, args, directions, slope):
-    value, pull_back = unless_refused(lambda: vjp(function, *args))
+    value, pull_back = vjp(function, *args)
     random = np.random.default_rng(1)
     weights = tuple(noise_like(leaf, random) for leaf in floats(value))
-    cotangents = unless_refused(lambda: pull_back(weights))
-    got = np.vdot(flat(floats(cotangents)), flat(floats(directions))).real
+    got = np.vdot(flat(floats(pull_back(weights))), flat(floats(directions))).real
     assert got == pytest.approx(np.vdot(flat(weights), slope).real, rel=1e-4, abs=1e-5)
-    tangents = unless_refused(lambda: jvp(function, args, directions))[1]
-    np.testing.assert_allclose(flat(floats(tangents)), slope, rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(flat(floats(jvp(function, args, directions)[1])), slope, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_row_without_a_rule_is_an_error(name):
+    function, args, directions, _ = next(case.values for case in CASES if case.id.startswith(name))
+    with pytest.raises(TypingError, match="no-derivative"):
+        jvp(function, args, directions)

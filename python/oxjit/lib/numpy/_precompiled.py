@@ -45,6 +45,9 @@ def _product_on_a_gpu(a, b):
     return a @ b
 
 
+precompiled_product.differentiated(lambda a, b: a @ b)
+
+
 def precompiled_vector_product(a, vector):
     """The product of a float matrix that is not empty and a vector of its dtype."""
     out = allocate(len(a), a.dtype, False)

@@ -7,12 +7,12 @@ import numpy as np
 
 from oxjit import types
 from oxjit._frontend.loops import literal_unroll
-from oxjit._frontend.primitives import apply, constant, differentiation, map_elements, select, without_rule
+from oxjit._frontend.primitives import apply, constant, differentiation, map_elements, select
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import as_operand, deliver
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import mapped
-from oxjit.lib.scipy._derivatives import smooth_kernel
+from oxjit.lib.scipy._derivatives import differentiable_value
 
 Kernel = Callable[..., Any]
 #: The relative size of a term that no longer changes a sum.
@@ -60,17 +60,15 @@ def _result_dtype(function: Any, *operands: Any) -> np.dtype[Any]:
     return function.resolve_dtypes((*given, None))[-1]
 
 
-def elementwise(function, kernel, operands, out):
+def elementwise(function, kernel, operands, out, typed_as=None):
+    """`typed_as` is a ufunc that gives the dtype, for a function that is not one."""
     operands = tuple(as_operand(operand) for operand in operands)
-    dtype = constant(_result_dtype, function, *operands)
+    dtype = constant(_result_dtype, function if typed_as is None else typed_as, *operands)
     return deliver(map_elements(lambda *xs: dtype(_value(function, kernel, mapped(float, xs))), *operands), out)
 
 
 def _value(function, kernel, xs):
-    if differentiation() == "":
-        return kernel(*xs)
-    smooth = constant(smooth_kernel, function, kernel)
-    return without_rule(kernel, *xs) if smooth is None else smooth(*xs)
+    return kernel(*xs) if differentiation() == "" else differentiable_value(function, kernel, xs)
 
 
 def implements_special(*targets: Any) -> Callable[[Kernel], Kernel]:

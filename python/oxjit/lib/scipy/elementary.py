@@ -97,10 +97,11 @@ def _finite_peak(a, axis):
 @implements(scipy.special.logsumexp)
 def logsumexp(a, axis=None, b=None, keepdims=False):
     a = np.atleast_1d(_as_floats(a))
+    peak = _finite_peak(a if b is None else np.where(np.asarray(b) == 0, -np.inf, a), axis)
+    terms = np.exp(a - peak)
     if b is not None:
-        a = np.where(np.asarray(b) == 0, -np.inf, a)
-    peak = _finite_peak(a, axis)
-    terms = np.exp(a - peak) if b is None else np.asarray(b) * np.exp(a - peak)
+        # A term with no weight is left in where it can be, as it is the derivative in that weight.
+        terms = np.asarray(b) * np.where((np.asarray(b) == 0) & ~np.isfinite(terms), 0, terms)
     return np.log(terms.sum(axis, keepdims=keepdims)) + peak.sum(axis, keepdims=keepdims)
 
 

@@ -165,7 +165,7 @@ def comb(N, k, *, exact=False, repetition=False):
         return comb(N + k - 1, k, exact=exact)
     if exact:
         return math.comb(N, k) if N >= 0 and k >= 0 else 0
-    return elementwise(scipy.special.binom, _whole_binom, (N, k), None)
+    return elementwise(scipy.special.comb, _whole_binom, (N, k), None, scipy.special.binom)
 
 
 def _factorial(n):
@@ -209,20 +209,22 @@ def _riemann(s):
         return select(s == 1, np.inf, 1.0)
     if not s < -0.5:
         return _hurwitz_sum(s, 1.0)
-    if s == 2 * np.rint(s / 2):
-        return select(s == -np.inf, np.nan, 0.0)
+    if s == -np.inf:
+        return np.nan
     if s > -170:
         size = math.gamma(1 - s) * math.pow(2 * np.pi, s)
     else:
         size = math.exp(math.lgamma(1 - s) + s * math.log(2 * np.pi))
-    return size / np.pi * sin_pi(s / 2) * _hurwitz_sum(1 - s, 1.0)
+    # A zero comes from the sine, and so has its slope, unless the rest overflows.
+    sine = sin_pi(s / 2)
+    return select((sine == 0) & (size == np.inf), 0.0, size / np.pi * sine * _hurwitz_sum(1 - s, 1.0) + 0.0)
 
 
 @implements(scipy.special.zeta)
 def zeta(x, q=None, out=None):
     if q is None:
-        return elementwise(scipy.special.gamma, _riemann, (x,), out)
-    return elementwise(scipy.special.beta, _hurwitz, (x, q), out)
+        return elementwise(scipy.special.zeta, _riemann, (x,), out, scipy.special.gamma)
+    return elementwise(scipy.special.zeta, _hurwitz, (x, q), out, scipy.special.beta)
 
 
 def _polygamma(n, x):

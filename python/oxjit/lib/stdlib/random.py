@@ -4,9 +4,11 @@ import random
 
 import numpy as np
 
-from oxjit._frontend.primitives import apply, refuse, runtime
+from oxjit._frontend.primitives import apply, differentiation, refuse, runtime
+from oxjit.lib._changes import change, held
 from oxjit.lib._register import implements
 from oxjit.lib.numpy.random import _sampling
+from oxjit.lib.numpy.random._reparameterised import root
 
 
 def _float(routine, *args):
@@ -106,6 +108,8 @@ def normalvariate(mu=0.0, sigma=1.0):
 
 @implements(random.lognormvariate)
 def lognormvariate(mu, sigma):
+    if differentiation() != "":
+        return float(np.exp(normalvariate(mu, sigma)))
     return _float("oxjit_python_lognormal", float(mu), float(sigma))
 
 
@@ -120,14 +124,22 @@ def expovariate(lambd=1.0):
     return _float("oxjit_python_exponential") / _divisor(lambd)
 
 
+def _root_of_draw(routine, sign, degree):
+    """The routine takes the power to which it raises its draw."""
+    degree = _divisor(degree)
+    if differentiation() != "":
+        return float(root(_float(routine, sign / held(degree)), degree))
+    return _float(routine, sign / degree)
+
+
 @implements(random.paretovariate)
 def paretovariate(alpha):
-    return _float("oxjit_python_pareto", -1.0 / _divisor(alpha))
+    return _root_of_draw("oxjit_python_pareto", -1.0, alpha)
 
 
 @implements(random.weibullvariate)
 def weibullvariate(alpha, beta):
-    return alpha * _float("oxjit_python_weibull", 1.0 / _divisor(beta))
+    return alpha * _root_of_draw("oxjit_python_weibull", 1.0, beta)
 
 
 @implements(random.gammavariate)
@@ -145,4 +157,6 @@ def betavariate(alpha, beta):
 
 @implements(random.vonmisesvariate)
 def vonmisesvariate(mu, kappa):
+    if differentiation() != "":
+        return _float("oxjit_python_von_mises", held(float(mu)), float(kappa)) + float(change(float(mu)))
     return _float("oxjit_python_von_mises", float(mu), float(kappa))

@@ -8,12 +8,27 @@ import numpy as np
 
 from oxjit._frontend.loops import literal_unroll
 from oxjit._frontend.operations import Placement, operation
-from oxjit._frontend.primitives import allocate, at, constant, independent, put, refuse, select, tabulate, with_rule
+from oxjit._frontend.primitives import (
+    allocate,
+    at,
+    constant,
+    differentiation,
+    held_constant,
+    independent,
+    indices,
+    put,
+    refuse,
+    select,
+    tabulate,
+    with_rule,
+)
 from oxjit.lib._arguments import conjugated, deliver
+from oxjit.lib._changes import change
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import axis_position, integers, mapped, product, tuple_of
 from oxjit.lib.numpy import _nvidia
 from oxjit.lib.numpy._precompiled import call, narrowed, result_dtype
+from oxjit.lib.numpy.fft import _butterflies
 
 # The crate's `Kind`.
 _FORWARD, _INVERSE, _FROM_REAL, _TO_REAL = range(4)
@@ -57,15 +72,36 @@ def _on_the_host(kind, a, n, axis, scale, keeps_length, is_ours):
 
 @_transform.differentiated
 def _transform_with_adjoint(kind, a, n, axis, scale, keeps_length, is_ours):
+    source = np.asarray(a, np.float64 if kind == _FROM_REAL else np.complex128)
+    if differentiation()[-1] == "f":
+        fixed = held_constant(lambda a: _transform(kind, a, n, axis, scale, False, False), source)
+        return fixed + _in_loops(kind, change(source), fixed.shape, n, axis) * scale
+
     def forward(args):
         return _transform(kind, *args, False, False), (args[0].shape[args[2]], *args[1:])
 
     def backward(residuals, cotangent):
         return _adjoint(kind, cotangent, *residuals), None, None, 0.0
 
-    return with_rule(
-        forward, backward, (np.asarray(a, np.float64 if kind == _FROM_REAL else np.complex128), n, axis, scale)
-    )
+    return with_rule(forward, backward, (source, n, axis, scale))
+
+
+def _in_loops(kind, a, shape, n, axis):
+    """The transform, unscaled and of this shape, by loops that forward mode can follow."""
+    outer = product(tuple_of(a.ndim, lambda k: select(k < axis, shape[k], 1)))
+    inner = product(tuple_of(a.ndim, lambda k: select(k > axis, shape[k], 1)))
+    source = np.ascontiguousarray(a).reshape(outer, a.shape[axis], inner)
+    out = allocate((outer, shape[axis], inner), np.float64 if kind == _TO_REAL else np.complex128, False)
+    given, plan = min(a.shape[axis], n // 2 + 1 if kind == _TO_REAL else n), held_constant(_butterflies.plan, n)
+    for i, j in indices((outer, inner)):
+        line = allocate(n, np.complex128, True)
+        for k in range(given):
+            put(line, k, at(source, (i, k, j)) * (2.0 if kind == _TO_REAL and 0 < 2 * k < n else 1.0))
+        _butterflies.transform(line, plan)
+        for k in range(shape[axis]):
+            value = at(line, (n - k) % n if kind in (_INVERSE, _TO_REAL) else k)
+            put(out, (i, k, j), value.real if kind == _TO_REAL else value)
+    return out.reshape(shape)
 
 
 def _adjoint(kind, cotangent, length, n, axis, scale):

@@ -5,7 +5,18 @@ import numpy as np
 from oxjit import types
 from oxjit._frontend.loops import literal_unroll
 from oxjit._frontend.operations import Placement, operation
-from oxjit._frontend.primitives import allocate, at, common_dtype, constant, independent, indices, put, refuse, select
+from oxjit._frontend.primitives import (
+    allocate,
+    at,
+    common_dtype,
+    constant,
+    independent,
+    indices,
+    put,
+    refuse,
+    select,
+    tabulate,
+)
 from oxjit.lib._arguments import NUMERIC, kind_of, layout_of
 from oxjit.lib._register import implements
 from oxjit.lib._shapes import contiguous, flat_view, position_of, tuple_of, unravelled
@@ -88,7 +99,10 @@ def _compacted_by_bits(a, mask):
     return chosen_elements(a if a.ndim == 1 else contiguous(a), mask)
 
 
-compacted.differentiated(compacted.general)
+@compacted.differentiated
+def _gathered(a, mask):
+    columns = _coordinates(mask)
+    return tabulate(columns[0].shape, lambda slot: at(a, tuple_of(a.ndim, lambda axis: at(columns[axis], slot))))
 
 
 def _store_without_branching(a, mask, value):

@@ -6,17 +6,13 @@ no value beyond rounding, and makes one more order of derivative exact. So there
 
 import numpy as np
 
-from oxjit._frontend.primitives import at, constant, differentiation, held_constant, select, tabulate
+from oxjit._frontend.primitives import at, held_constant, select, tabulate
 from oxjit.lib._arguments import conjugated
+from oxjit.lib._changes import change, order
 
 
 def _steps():
-    return range(constant(len, differentiation()))
-
-
-def _change(a):
-    """Zero, with the derivatives of `a`."""
-    return a - held_constant(lambda a: a, a)
+    return range(order())
 
 
 def _fixed_inverse(a):
@@ -30,7 +26,7 @@ def _times(a, x, is_vector):
 def solution(a, right):
     fixed = held_constant(lambda a, b: np.linalg.solve(a, b), a, right)
     inverse, is_vector = _fixed_inverse(a), right.ndim == 1
-    moved, pushed = _change(a), _change(right)
+    moved, pushed = change(a), change(right)
     x = fixed + _times(inverse, pushed - _times(moved, fixed, is_vector), is_vector)
     for _ in _steps()[1:]:
         x = fixed + _times(inverse, pushed - _times(moved, x, is_vector), is_vector)
@@ -39,7 +35,7 @@ def solution(a, right):
 
 def inverse(a):
     fixed = _fixed_inverse(a)
-    relative = fixed @ _change(a)
+    relative = fixed @ change(a)
     x = fixed - relative @ fixed
     for _ in _steps()[1:]:
         x = fixed - relative @ x
@@ -52,9 +48,9 @@ def _trace_of_product(a, b):
 
 def change_of_log_determinant(a):
     """By the series for the trace of `log(1 + E)`."""
-    fixed, moved = _fixed_inverse(a), _change(a)
+    fixed, moved = _fixed_inverse(a), change(a)
     total = _trace_of_product(fixed, moved)
-    if len(differentiation()) > 1:
+    if order() > 1:
         power = fixed.copy()
         for step in _steps()[1:]:
             power = -(power @ moved @ fixed)
@@ -69,12 +65,17 @@ def _lower_half(a):
     return tabulate(a.shape, element)
 
 
-def lower_factor(a):
-    """The factor is `L (1 + M)`, where `M + M* + M M*` is the change in `a`, seen through the inverse of `L`."""
-    fixed = held_constant(lambda a: np.linalg.cholesky(a), a)
-    inverse, lower = _fixed_inverse(fixed), _lower_half(_change(a))
-    relative = inverse @ (lower + conjugated(lower).mT) @ conjugated(inverse).mT
+def cholesky_of_near_identity(relative):
+    """The `M` for which `1 + M` is the lower factor of `1 + relative`, so that `M + M* + M M*` is `relative`."""
     m = _lower_half(relative)
     for _ in _steps()[1:]:
         m = _lower_half(relative - m @ conjugated(m).mT)
-    return fixed + fixed @ m
+    return m
+
+
+def lower_factor(a):
+    """The change in `a`, seen through the inverse of the factor, is a change in the identity."""
+    fixed = held_constant(lambda a: np.linalg.cholesky(a), a)
+    inverse, lower = _fixed_inverse(fixed), _lower_half(change(a))
+    relative = inverse @ (lower + conjugated(lower).mT) @ conjugated(inverse).mT
+    return fixed + fixed @ cholesky_of_near_identity(relative)

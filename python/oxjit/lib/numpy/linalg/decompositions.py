@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oxjit._frontend.operations import operation
-from oxjit._frontend.primitives import allocate, refuse
+from oxjit._frontend.primitives import allocate, differentiation, held_constant, refuse
+from oxjit.lib._changes import change, held
 from oxjit.lib._register import implements
 from oxjit.lib.numpy._failures import COMPLEX_EIGENVALUES, NO_CONVERGENCE, NOT_FINITE
 from oxjit.lib.numpy._precompiled import adjoint, as_promised, in_double, matrices, narrowed, on_stacks, square_matrices
 from oxjit.lib.numpy._versions import numpy_function
+from oxjit.lib.numpy.linalg import _perturbations
 
 _ITERATIVE = (NOT_FINITE, NO_CONVERGENCE)
 
@@ -54,6 +56,15 @@ def _qr(a, mode):
     return narrowed(r, a.dtype) if mode == "r" else QRResult(narrowed(q, a.dtype), narrowed(r, a.dtype))
 
 
+@_qr.differentiated
+def _differentiable_qr(a, mode):
+    wide = in_double(a)
+    factors = _perturbations.complete_qr_factors if mode == "complete" else _perturbations.qr_factors
+    q, r = held_constant(lambda a: _qr(a, "complete" if mode == "complete" else "reduced"), wide)
+    q, r = factors(change(wide), held(wide), q, r)
+    return narrowed(r, a.dtype) if mode == "r" else QRResult(narrowed(q, a.dtype), narrowed(r, a.dtype))
+
+
 def _eigen(routine, failures, a, is_hermitian, with_vectors):
     wide, n = in_double(a), a.shape[-1]
     values = _new_reals(wide, n) if is_hermitian else _new(wide, n)
@@ -78,6 +89,20 @@ def _hermitian_eigen(a, with_vectors):
 @operation("eig")
 def _general(a, with_vectors):
     return _eigen("oxjit_eig", (*_ITERATIVE, COMPLEX_EIGENVALUES), a, False, with_vectors)
+
+
+def _differentiable_eigen(decompose, a, is_hermitian, with_vectors):
+    wide = in_double(a)
+    values, vectors = held_constant(lambda a: decompose(a, True), wide)
+    moved = as_promised(change(wide), is_hermitian)
+    found = _perturbations.eigenpairs(moved, values, vectors, is_hermitian, with_vectors)
+    if with_vectors:
+        return EigResult(narrowed(found[0], a.dtype), narrowed(found[1], a.dtype))
+    return narrowed(found, a.dtype)
+
+
+_hermitian_eigen.differentiated(lambda a, with_vectors: _differentiable_eigen(_hermitian_eigen, a, True, with_vectors))
+_general.differentiated(lambda a, with_vectors: _differentiable_eigen(_general, a, False, with_vectors))
 
 
 @implements(np.linalg.eigh)
@@ -109,10 +134,26 @@ def singular_factors(wide, left, right):
     return u, s, vh
 
 
+@singular_factors.differentiated
+def _differentiable_singular_factors(wide, left, right):
+    return _perturbations.singular_factors(change(wide), *held_constant(singular_factors, wide, left, right))
+
+
+def thin_factors(wide):
+    """These count as constants in a derivative."""
+    if differentiation() != "":
+        return held_constant(thin_factors, wide)
+    size = min(wide.shape[-2:])
+    return singular_factors(wide, size, size)
+
+
 @implements(numpy_function("linalg.svdvals"))
 def svdvals(x):
     x = matrices(x)
-    return narrowed(singular_factors(in_double(x), 0, 0)[1], x.dtype)
+    wide = in_double(x)
+    if differentiation() != "":
+        return narrowed(_perturbations.singular_values(change(wide), *thin_factors(wide)), x.dtype)
+    return narrowed(singular_factors(wide, 0, 0)[1], x.dtype)
 
 
 @implements(np.linalg.svd)

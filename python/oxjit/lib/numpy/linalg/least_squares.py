@@ -5,7 +5,9 @@ import operator
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from oxjit._frontend.primitives import allocate, refuse
+from oxjit._frontend.primitives import allocate, differentiation, refuse
+from oxjit.lib._arguments import conjugated
+from oxjit.lib._changes import change
 from oxjit.lib._register import implements
 from oxjit.lib.numpy._precompiled import (
     adjoint,
@@ -17,14 +19,10 @@ from oxjit.lib.numpy._precompiled import (
     real_dtype,
     result_dtype,
 )
-from oxjit.lib.numpy.linalg.decompositions import singular_factors
+from oxjit.lib.numpy.linalg._perturbations import pseudo_inverse_factors, singular_values
+from oxjit.lib.numpy.linalg.decompositions import thin_factors
 
 _EPSILON = 2.0**-52
-
-
-def _thin_factors(wide):
-    size = min(wide.shape[-2:])
-    return singular_factors(wide, size, size)
 
 
 def _per_matrix(tolerance):
@@ -61,22 +59,33 @@ def matrix_rank(A, tol=None, hermitian=False, *, rtol=None):
 @implements(np.linalg.pinv)
 def pinv(a, rcond=None, hermitian=False, *, rtol=1e-15):
     a = matrices(as_promised(a, hermitian))
-    u, s, vh = _thin_factors(in_double(a))
+    wide = in_double(a)
+    u, s, vh = thin_factors(wide)
     relative = rcond if rcond is not None else rtol if rtol is not None else _rounding_level(a)
     weights = _reciprocals(s, _are_large(s, relative))
+    if differentiation() != "":
+        right, left = pseudo_inverse_factors(change(wide), u, s, vh, weights)
+        return narrowed(right @ left, a.dtype)
     return narrowed(precompiled_product(adjoint(vh), adjoint(u * weights[..., None, :])), a.dtype)
 
 
 def _least_squares(a, b, rcond):
     """For matrices in double precision."""
     m, n = a.shape
-    u, s, vh = _thin_factors(a)
+    u, s, vh = thin_factors(a)
     are_large = _are_large(s, rcond if 0 < rcond < 1 else _EPSILON / 2)
-    x = precompiled_product(adjoint(vh), precompiled_product(adjoint(u), b) * _reciprocals(s, are_large)[:, None])
+    weights = _reciprocals(s, are_large)
+    if differentiation() != "":
+        moved = change(a)
+        right, left = pseudo_inverse_factors(moved, u, s, vh, weights)
+        x, s = right @ (left @ b), singular_values(moved, u, s, vh)
+    else:
+        x = precompiled_product(adjoint(vh), precompiled_product(adjoint(u), b) * weights[:, None])
     rank = are_large.sum()
     residuals = allocate(b.shape[1] if rank == n and m > n else 0, np.float64, False)
     if residuals.size:
-        residuals[:] = np.square(np.abs(precompiled_product(a, x) - b)).sum(0)
+        errors = precompiled_product(a, x) - b
+        residuals[:] = (errors * conjugated(errors)).real.sum(0)
     return x, residuals, rank, s
 
 

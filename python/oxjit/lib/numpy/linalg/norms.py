@@ -111,7 +111,11 @@ def _condition(a, p):
         wide = in_double(square_matrices(a))
         inverse = allocate(a.shape, wide.dtype, False)
         is_singular = on_stacks("oxjit_inverse", (), wide, inverse) == SINGULAR
-        ratio = _of_matrix(wide, p) * (np.float64(np.inf) if is_singular else _of_matrix(inverse, p))
+        if is_singular:
+            size = np.float64(np.inf)
+        else:
+            size = _of_matrix(inverse if differentiation() == "" else np.linalg.inv(wide), p)
+        ratio = _of_matrix(wide, p) * size
     return np.float64(np.inf) if ratio != ratio and not np.isnan(a).any() else ratio
 
 

@@ -15,6 +15,7 @@ from oxjit._frontend.primitives import (
     broadcast_shapes,
     broadcast_to,
     constant,
+    differentiation,
     distribution,
     indices,
     put,
@@ -26,6 +27,7 @@ from oxjit.lib._arguments import as_operand, in_memory_order, kind_of
 from oxjit.lib._shapes import checked_shape, mapped, tuple_of, unravelled
 from oxjit.lib.numpy.random._bit_generators import numpy_address
 from oxjit.lib.numpy.random._in_kernels import DRAWS
+from oxjit.lib.numpy.random._reparameterised import FORMULAS
 
 #: NumPy's largest mean for a Poisson variate: ten standard deviations below the largest int64.
 _LARGEST_MEAN = 9.223372006484771e18
@@ -167,8 +169,19 @@ def _in_a_kernel(name: str) -> object:
     return DRAWS.get(name)
 
 
+def _reparameterised(name: str) -> object:
+    return FORMULAS.get(name)
+
+
 def draw(source, name, *args):
     """One variate, for parameters that have been checked."""
+    formula = None if differentiation() == "" else constant(_reparameterised, name)
+    if formula is None:
+        return _plain_draw(source, name, *args)
+    return np.float64(formula(lambda name, *args: _plain_draw(source, name, *args), *args))
+
+
+def _plain_draw(source, name, *args):
     standard, dtype = constant(_standard_form, name, source is None), constant(_result_type, name)
     if standard is not None:
         return _scaled(_legacy_draw(standard, dtype, ()) if source is None else call(source, standard, dtype), args)
@@ -240,6 +253,9 @@ def _batch(source, standard, args, size):
         for position in range(len(elements)):
             put(elements, position, _scaled(at(elements, position), args))
     return result
+
+
+_batch.differentiated(lambda source, standard, args, size: _scaled(_batch.general(source, standard, (), size), args))
 
 
 @_batch.form(Placement.OFFLOADED)

@@ -7,6 +7,7 @@ from oxjit._frontend.primitives import (
     apply,
     at,
     constant,
+    differentiation,
     independent,
     indices,
     is_expression,
@@ -28,7 +29,7 @@ from oxjit.lib._arguments import (
 from oxjit.lib._axes import reduce_along
 from oxjit.lib._index_loops import first_where
 from oxjit.lib._register import implements
-from oxjit.lib._shapes import flat_view, position_of
+from oxjit.lib._shapes import flat_view, position_of, unravelled
 from oxjit.lib.numpy.reductions._blocked_scan import fold_by_scan
 from oxjit.types._typeof import dtype_kind
 
@@ -59,7 +60,18 @@ def fold(a, combiner, start, cast):
     a = in_memory_order(a)
     if start.dtype.kind == "c" and combiner != "add" and a.ndim:
         return _fold_complex(a, combiner, start, cast)
+    if differentiation() != "" and combiner in ("minimum", "maximum") and start.dtype.kind == "f" and a.ndim:
+        return _extreme_element(a, combiner, start, cast)
     return _fold_in_a_loop(a, combiner, start, cast)
+
+
+def _extreme_element(a, combiner, start, cast):
+    """A derivative passes through one element, and need not keep a running extreme."""
+    best = _fold_in_a_loop(a, combiner, start, cast)
+    if _is_extreme(start, best) and (a.size == 0 or not np.isinf(start)):
+        return start
+    position = first_where(a.shape, lambda index: _is_extreme(start.dtype(cast(at(a, index))), best))
+    return start if position >= a.size else start.dtype(cast(at(a, unravelled(position, a.shape))))
 
 
 def _fold_in_a_loop(a, combiner, start, cast):

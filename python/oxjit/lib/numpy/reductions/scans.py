@@ -3,7 +3,18 @@
 import numpy as np
 
 from oxjit._frontend.operations import Placement, operation
-from oxjit._frontend.primitives import allocate, apply, at, independent, map_elements, put, refuse, select
+from oxjit._frontend.primitives import (
+    allocate,
+    apply,
+    at,
+    differentiation,
+    independent,
+    map_elements,
+    put,
+    refuse,
+    select,
+    with_rule,
+)
 from oxjit.lib._arguments import NUMERIC, as_vector, axes_last, deliver
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
@@ -89,8 +100,23 @@ def scan_along(a, axis, dtype, step, is_associative=True):
     return with_axes(axis, a.ndim, along)
 
 
+def _ruled_sums(a, axis):
+    """Both directions are whole scans, which a GPU can share out."""
+    return with_rule(
+        lambda given: (cumsum(given[0], axis), None),
+        lambda _, cotangent: (np.flip(cumsum(np.flip(cotangent, axis), axis), axis),),
+        (a,),
+    )
+
+
 def _running(combiner, a, axis, dtype):
     a = np.asarray(a)
+    if differentiation() == "r" and combiner == "add" and a.dtype.kind == "f" and a.ndim and dtype is None:
+        return (
+            with_axes(axis, a.ndim, lambda axes: _ruled_sums(a, axes[0]))
+            if axis is not None
+            else _ruled_sums(as_vector(a), 0)
+        )
     return scan_along(a, axis, total_type(a, dtype), lambda total, item: apply(combiner, total, item))
 
 

@@ -4,11 +4,13 @@ import operator
 
 import numpy as np
 
-from oxjit._frontend.primitives import list_append, refuse, restride
+from oxjit._frontend.primitives import differentiation, list_append, refuse, restride
 from oxjit.lib._arguments import is_constant, kind_of
 from oxjit.lib._axes import with_axes
 from oxjit.lib._register import implements
-from oxjit.lib._shapes import along
+from oxjit.lib._shapes import along, tuple_of
+
+_MOST_UNROLLED = 32
 
 
 def _is_count(sections):
@@ -16,7 +18,7 @@ def _is_count(sections):
 
 
 def _parts(a, sections, axis, must_divide):
-    length, start = a.shape[axis], 0
+    length = a.shape[axis]
     if _is_count(sections):
         count = int(sections)
         if must_divide and count == 0:
@@ -27,14 +29,21 @@ def _parts(a, sections, axis, must_divide):
             raise ValueError("number sections must be larger than 0.")
     else:
         count = len(sections) + 1
+
+    def edge(number):
+        if _is_count(sections):
+            return number * (length // count) + min(number, length % count)
+        return 0 if number == 0 else operator.index(sections[number - 1]) if number < count else length
+
+    def part(number):
+        return a[along(axis, slice(edge(number), edge(number + 1)))]
+
+    if differentiation() != "" and is_constant(count) and count <= _MOST_UNROLLED:
+        # A derivative cannot pass through a list.
+        return tuple_of(count, part)
     parts = []
     for number in range(count):
-        if _is_count(sections):
-            stop = start + length // count + (number < length % count)
-        else:
-            stop = operator.index(sections[number]) if number < count - 1 else length
-        list_append(parts, a[along(axis, slice(start, stop))])
-        start = stop
+        list_append(parts, part(number))
     return parts
 
 

@@ -20,6 +20,8 @@ def _power_of_two(exponent):
 
 def _exponent(x):
     """The `n` for which `x / 2**n` is at least 0.5 and less than 1 in size."""
+    if differentiation() != "":
+        return held_constant(_exponent, x)
     size = abs(float(x))
     shift = select(size < 2.0**-1000, 64, 0)
     field = bitcast(size * _power_of_two(shift), np.int64) >> _FRACTION_BITS
@@ -36,6 +38,8 @@ def _times_power_of_two(x, n):
 
 
 def _mantissa(x):
+    if differentiation() != "":
+        return _times_power_of_two(x, -_exponent(x))
     bits = bitcast(float(x) * select(abs(float(x)) < 2.0**-1000, 2.0**64, 1.0), np.int64)
     halved = bitcast(bits & ~(0x7FF << _FRACTION_BITS) | (_BIAS - 1) << _FRACTION_BITS, np.float64)
     return select((x != 0) & (abs(x) < math.inf), x.dtype(halved), x.dtype(x))
