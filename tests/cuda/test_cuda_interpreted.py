@@ -100,6 +100,26 @@ def test_atomics_bits_libdevice_vectors_and_random_numbers():
     agree(kernel, (2, 12), states, np.arange(24, dtype=np.uint32), np.zeros((2, 2), np.uint32), np.zeros((24, 7)))
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dtype", ["u1", "i2", "i4", "u4"])
+def test_narrow_integers_widen_and_wrap(dtype):
+    def kernel(pixels, out):
+        i, total = cuda.grid(1), 0
+        for channel in pixels[i]:
+            total += channel
+        out[i, 0], out[i, 1] = total // 3, pixels[i, 0] * 300 - pixels[i, 1]
+        out[i, 2], out[i, 3] = pixels[i].max() + pixels[i].min(), pixels[i].sum()
+        out[i, 4] = np.uint64(2**30 + 1) * np.uint64(pixels[i, 0]) >> np.uint64(30)
+        out[i, 5] = np.float32(0.5) * (pixels[i, 1] >> 8) + cuda.clz(pixels[i, 2])
+        pixels[i, 0] += pixels[i, 1]
+        row = pixels[i, 1:]
+        row ^= pixels[i, 0]
+        row[:] = row[0] * 3, -row[1]
+
+    most = np.iinfo(dtype).max
+    agree(kernel, (1, 4), np.random.default_rng(0).integers(most // 2, most, (4, 3), dtype), np.zeros((4, 6)))
+
+
 def test_signatures_records_and_views_of_one_array():
     third = interpreted(lambda x: x / 3, cuda.jit("i4(f4)", device=True))
 

@@ -82,6 +82,24 @@ def test_calls_and_methods(signatures, dtype):
         same(got, want)
 
 
+@pytest.mark.filterwarnings("error")
+def test_narrow_integers_widen():
+    def total(row, out):
+        for each in row:
+            out[0] += each + each
+
+    pixels = np.array([200, 250, 130, 255], np.uint8)
+    for decorator, function in [
+        (vectorize, lambda x: (np.uint64(2**63 + 1) ^ x) * x),
+        (vectorize, lambda x: (x << 8) - 300 * x),
+        (guvectorize("u1[:], i2[:]", "(n)->()"), total),
+        (stencil, lambda a: 0.5 * (a[-1] + a[1])),
+    ]:
+        ours, compiled = both(decorator, function)
+        with np.errstate(over="ignore"):
+            same(ours(pixels), compiled(pixels))
+
+
 def test_a_breakpoint_or_a_print_changes_no_dtype(monkeypatch):
     def halve(x):
         breakpoint()

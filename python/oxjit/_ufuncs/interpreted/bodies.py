@@ -12,48 +12,9 @@ import numpy as np
 from oxjit import types as ox
 from oxjit._dispatch.base import mistake
 from oxjit._dispatch.dispatcher import Dispatcher
+from oxjit._ufuncs.interpreted.integers import as_declared, cast, plain
 
 _FRAMES = "_kernel_frames"
-
-
-class Widened(np.int64):
-    """A narrow integer that computes in 64 bits, as it does in compiled code. Its `dtype` is the narrow one."""
-
-    def narrow(self) -> Any:
-        return self.dtype.type(int(self))
-
-    def __repr__(self) -> str:
-        return repr(self.narrow())
-
-
-@functools.cache
-def _widening(dtype: np.dtype[Any]) -> type[Widened]:
-    return type(dtype.name, (Widened,), {"dtype": dtype, "itemsize": dtype.itemsize})
-
-
-def plain(value: Any) -> Any:
-    return value.narrow() if isinstance(value, Widened) else value
-
-
-def cast(value: Any, dtype: np.dtype[Any]) -> Any:
-    """A scalar of this dtype. An integer that does not fit wraps."""
-    if dtype.kind in "iu" and isinstance(value, (int, np.integer)):
-        span = 1 << 8 * dtype.itemsize
-        least = -span // 2 if dtype.kind == "i" else 0
-        return dtype.type((int(value) - least) % span + least)
-    if dtype.kind in "bfc" and type(value) in (dtype.type, bool):
-        return dtype.type(value)
-    with np.errstate(all="ignore"):
-        return np.asarray(value).astype(dtype)[()]
-
-
-def as_declared(value: Any, typ: Any) -> Any:
-    """A number as a kernel sees it where it has this type. Anything else is left alone."""
-    if not isinstance(typ, ox._Scalar):
-        return value
-    dtype = typ.__numpy_dtype__
-    number = cast(value, dtype)
-    return _widening(dtype)(number) if dtype.kind in "iu" and dtype.itemsize < 8 else number
 
 
 def checked_element(function: FunctionType, value: Any) -> Any:

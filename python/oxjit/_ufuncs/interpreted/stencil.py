@@ -12,7 +12,8 @@ import numpy as np
 from oxjit import _native
 from oxjit._dispatch.dispatcher import Dispatcher
 from oxjit._frontend.generated import generated
-from oxjit._ufuncs.interpreted.bodies import cast, checked_element, common_dtype, for_typing
+from oxjit._ufuncs.interpreted.bodies import checked_element, common_dtype, for_typing
+from oxjit._ufuncs.interpreted.integers import cast, plain, widened
 from oxjit._ufuncs.stencil import StencilFunc
 from oxjit.errors import NumbaValueError, TypingError
 from oxjit.lib.api import stencils
@@ -77,7 +78,8 @@ class Neighbours:
         if len(given) != self.ndim:
             raise TypingError(f"a stencil's kernel must give {self.ndim} indices", help="give one for each axis")
         moved = given if self._offsets is None else map(_moved, given, self._offsets)
-        return self.array[tuple(self._reach.shifted(each, axis, self.centre) for axis, each in enumerate(moved))]
+        place = tuple(self._reach.shifted(each, axis, self.centre) for axis, each in enumerate(moved))
+        return widened(self.array[place])
 
 
 class InterpretedStencil(StencilFunc):
@@ -90,7 +92,7 @@ class InterpretedStencil(StencilFunc):
         self._surveys: dict[Any, tuple[Any, Bounds | None]] = {}
 
     def _sweep(self, out: Any, *args: Any) -> Any:
-        names = parameter_names(self.py_func)
+        args, names = plain(args), parameter_names(self.py_func)
         standard = self.options.get("standard_indexing") or ()
         standard = (standard,) if isinstance(standard, str) else standard
         relative = [at for at, name in enumerate(names[: len(args)]) if name not in standard]
@@ -99,7 +101,7 @@ class InterpretedStencil(StencilFunc):
         dtype, bounds = self._surveyed(args, relative)
         reach, values = _Reach(shape, bounds), {}
         for centre in filter(reach.covers, np.ndindex(shape)):
-            operands = list(args)
+            operands = list(map(widened, args))
             for at in relative:
                 operands[at] = Neighbours(args[at], centre, reach, self._offsets)
             try:

@@ -11,6 +11,7 @@ from oxjit._dispatch.base import signature_codes
 from oxjit._dispatch.dispatcher import Dispatcher
 from oxjit._dispatch.target import UFUNC_LOOP
 from oxjit._ufuncs.interpreted.bodies import with_kernel_frames
+from oxjit._ufuncs.interpreted.integers import plain
 from oxjit._ufuncs.interpreted.universal import Interpreted, handing_over
 from oxjit._ufuncs.interpreted.untyped import UntypedUfunc
 from oxjit._ufuncs.ufunc import Ufunc
@@ -32,7 +33,7 @@ class InterpretedUfunc(Interpreted, Ufunc):
         if self.nin == 0:
             self._check_parameters()
             return self.py_func(*args, **kwargs)
-        return super().__call__(*args, **kwargs)
+        return super().__call__(*plain(args), **kwargs)
 
     def _for_exactly(self, signature: ox.Signature, functions: Functions) -> Any:
         if self._can_be_typed(signature):

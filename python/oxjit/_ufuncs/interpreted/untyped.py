@@ -11,7 +11,8 @@ import numpy as np
 
 from oxjit import types as ox
 from oxjit._ufuncs.array_ufunc import as_outputs
-from oxjit._ufuncs.interpreted.bodies import as_declared, checked_element, common_dtype
+from oxjit._ufuncs.interpreted.bodies import checked_element, common_dtype
+from oxjit._ufuncs.interpreted.integers import as_declared
 
 
 class UntypedUfunc:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from oxjit import types
-from oxjit._ufuncs.interpreted.bodies import plain
+from oxjit._ufuncs.interpreted.integers import plain, widened
 from oxjit.cuda._compile.interpreted.block import WARP, Meeting, Thread, call_path, running
 from oxjit.cuda._memory.geometry import address_of, as_shape
 from oxjit.errors import TypingError
@@ -54,13 +54,13 @@ def _as_dtype(spec: Any) -> np.dtype[Any]:
     return np.dtype(spec.__numpy_dtype__ if isinstance(spec, types._Indexable) else spec)
 
 
-def with_field_names(array: Any) -> Any:
-    """A kernel reads a record's fields as attributes too."""
-    return array.view(np.recarray) if array.dtype.names else array
+def for_a_kernel(array: Any) -> Any:
+    """Its records' fields are attributes too, and its narrow integers widen."""
+    return array.view(np.recarray) if array.dtype.names else widened(array)
 
 
 def _array_in(memory: Any, shape: Any, dtype: np.dtype[Any]) -> Any:
-    return with_field_names(np.ndarray(shape, dtype, memory))
+    return for_a_kernel(np.ndarray(shape, dtype, memory))
 
 
 def local_array(shape: Any, dtype: Any, alignment: int | None = None) -> Any:

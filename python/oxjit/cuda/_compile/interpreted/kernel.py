@@ -11,10 +11,10 @@ import numpy as np
 
 from oxjit import _native, types
 from oxjit._dispatch.base import mistake, signature_codes
-from oxjit._ufuncs.interpreted.bodies import as_declared, plain
+from oxjit._ufuncs.interpreted.integers import as_declared, plain, widened
 from oxjit.cuda._compile.interpreted import names
 from oxjit.cuda._compile.interpreted.block import Block, positions, running
-from oxjit.cuda._compile.interpreted.intrinsics import with_field_names
+from oxjit.cuda._compile.interpreted.intrinsics import for_a_kernel
 from oxjit.cuda._compile.interpreted.memory import on_the_host
 from oxjit.cuda._compile.interpreted.tracing import end_at_the_users_line
 from oxjit.cuda._compile.kernel import CUDADispatcher
@@ -82,7 +82,7 @@ class InterpretedKernel(CUDADispatcher):
 
 @contextlib.contextmanager
 def kernel_arithmetic(options: dict[str, Any]) -> Iterator[None]:
-    """A kernel makes inf and nan in silence. NumPy still warns where an integer wraps that a kernel would widen."""
+    """A kernel makes inf and nan in silence."""
     handling: Any = None if options.get("error_model") == "python" else "ignore"
     with np.errstate(divide=handling, invalid=handling):
         yield
@@ -107,8 +107,8 @@ class Launch:
 
             def on_host(value: Any) -> Any:
                 if not isinstance(value, Phantom):
-                    return value
-                array = with_field_names(view(value))
+                    return widened(value)
+                array = for_a_kernel(view(value))
                 return array[()] if isinstance(value, _Record) else array
 
             values, _ = kernel._converted(rebuilt(staged, on_host))

@@ -19,7 +19,7 @@ import numpy as np
 from oxjit import _native
 from oxjit._dispatch.dispatcher import Dispatcher
 from oxjit._frontend.registry import Registration, register
-from oxjit._ufuncs.interpreted.bodies import plain
+from oxjit._ufuncs.interpreted.integers import plain, widened
 from oxjit.cuda._compile.interpreted import intrinsics as interpreted
 from oxjit.cuda._compile.interpreted.block import running
 from oxjit.cuda._device import cache_hints, intrinsics, libdevice
@@ -103,7 +103,7 @@ def _retyped(value: Any, code: Any) -> Any:
     """Compiled code returns Python's numbers, which have lost their dtypes."""
     if isinstance(value, tuple):
         return tuple.__new__(type(value), map(_retyped, value, code[1]))
-    return np.dtype(code[1]).type(value) if code[0] == "scalar" and not code[2] else value
+    return widened(np.dtype(code[1]).type(value)) if code[0] == "scalar" and not code[2] else value
 
 
 def _noting_waits(update: Callable[..., Any], has_index: bool) -> Callable[..., Any]:
@@ -111,7 +111,7 @@ def _noting_waits(update: Callable[..., Any], has_index: bool) -> Callable[..., 
 
     def call(ary: Any, *args: Any, **kwargs: Any) -> Any:
         old = update(ary, *args, **kwargs)
-        if ary[(args[0] if args else kwargs["idx"]) if has_index else 0].tobytes() == old.tobytes():
+        if plain(ary)[(args[0] if args else kwargs["idx"]) if has_index else 0].tobytes() == plain(old).tobytes():
             interpreted.idle()
         return old
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from oxjit import types as ox
-from oxjit._ufuncs.interpreted.bodies import as_declared, cast, checked_element
+from oxjit._ufuncs.interpreted.bodies import checked_element
 from oxjit._ufuncs.interpreted.gufunc import only_reads
+from oxjit._ufuncs.interpreted.integers import as_declared, cast
 from oxjit._ufuncs.interpreted.universal import Interpreted
 from oxjit._ufuncs.interpreted.untyped import UntypedUfunc
 from oxjit.cuda._compile.interpreted import names
