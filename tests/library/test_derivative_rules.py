@@ -88,6 +88,8 @@ DECOMPOSITIONS = {
     "qr": (orthogonal_factors, oblong(complex)),
     # It drops a value that is not small, and keeps equal ones.
     "pinv": (lambda a: score(la.pinv(a, 0.5)), [*oblong(complex), np.eye(3, 2) + 0j]),
+    "det": (lambda a: la.det(a), [np.ones((3, 3)), np.arange(9.0).reshape(3, 3) / 7, noise((3, 3))]),
+    "roots": (lambda a: score(np.sort(np.roots(a))), [np.array([1.0, -3, 2, 0])]),
     "fft": (spectra, [noise((n, 2)) for n in (1, 8, 13)]),
 }
 
@@ -137,6 +139,7 @@ def test_where_a_decomposition_has_no_derivative_its_value_is_right_and_its_slop
         (lambda a: la.eigh(a)[1][0, 1], np.eye(2)),
         (lambda a: la.svd(a)[0][0, 1], np.eye(2)),
         (lambda a: la.qr(a)[0][0, 1], np.zeros((2, 2))),
+        (lambda a: la.qr(a)[0][0, 1], np.outer(noise((3,)), noise((2,)))),
     ]:
         value, slopes = value_and_grad(f)(a)
         assert value == njit(f)(a) and not np.isfinite(slopes).all()

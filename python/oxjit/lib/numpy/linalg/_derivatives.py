@@ -15,7 +15,7 @@ def _steps():
     return range(order())
 
 
-def _fixed_inverse(a):
+def fixed_inverse(a):
     return held_constant(lambda a: np.linalg.inv(a), a)
 
 
@@ -25,7 +25,7 @@ def _times(a, x, is_vector):
 
 def solution(a, right):
     fixed = held_constant(lambda a, b: np.linalg.solve(a, b), a, right)
-    inverse, is_vector = _fixed_inverse(a), right.ndim == 1
+    inverse, is_vector = fixed_inverse(a), right.ndim == 1
     moved, pushed = change(a), change(right)
     x = fixed + _times(inverse, pushed - _times(moved, fixed, is_vector), is_vector)
     for _ in _steps()[1:]:
@@ -34,7 +34,7 @@ def solution(a, right):
 
 
 def inverse(a):
-    fixed = _fixed_inverse(a)
+    fixed = fixed_inverse(a)
     relative = fixed @ change(a)
     x = fixed - relative @ fixed
     for _ in _steps()[1:]:
@@ -46,9 +46,9 @@ def _trace_of_product(a, b):
     return (a * b.mT).sum(axis=(-2, -1))
 
 
-def change_of_log_determinant(a):
-    """By the series for the trace of `log(1 + E)`."""
-    fixed, moved = _fixed_inverse(a), change(a)
+def change_of_log_determinant(a, fixed):
+    """By the series for the trace of `log(1 + E)`. `fixed` is the inverse, as a constant."""
+    moved = change(a)
     total = _trace_of_product(fixed, moved)
     if order() > 1:
         power = fixed.copy()
@@ -76,6 +76,6 @@ def cholesky_of_near_identity(relative):
 def lower_factor(a):
     """The change in `a`, seen through the inverse of the factor, is a change in the identity."""
     fixed = held_constant(lambda a: np.linalg.cholesky(a), a)
-    inverse, lower = _fixed_inverse(fixed), _lower_half(change(a))
+    inverse, lower = fixed_inverse(fixed), _lower_half(change(a))
     relative = inverse @ (lower + conjugated(lower).mT) @ conjugated(inverse).mT
     return fixed + fixed @ cholesky_of_near_identity(relative)

@@ -10,12 +10,12 @@ import numpy as np
 from oxjit._frontend.loops import literal_unroll
 from oxjit._frontend.primitives import allocate, at, held_constant, indices, map_elements, select, tabulate
 from oxjit.lib._arguments import conjugated
-from oxjit.lib._changes import order, steep
+from oxjit.lib._changes import change, order, steep
 from oxjit.lib.numpy._precompiled import adjoint, on_stacks
-from oxjit.lib.numpy.linalg._derivatives import cholesky_of_near_identity
+from oxjit.lib.numpy.linalg._derivatives import change_of_log_determinant, cholesky_of_near_identity, fixed_inverse
 
-#: Values that are nearer than this, relative to the largest, may differ only by rounding.
-_TIE = 2.0**-50
+#: For each row of a matrix, the relative size of what may be only rounding.
+_ROUNDING = 2.0**-50
 
 
 def _column_products(a, b):
@@ -29,7 +29,7 @@ def _unit_columns(fixed, shift):
 
 def _reciprocal_gaps(values, others, is_wanted):
     """`1 / (values[j] - others[i])` at `[i, j]`. It is infinite at a tie, and zero where it is not wanted."""
-    ties = _TIE * np.abs(values).max(-1, initial=0.0, keepdims=True)
+    ties = _ROUNDING * values.shape[-1] * np.abs(values).max(-1, initial=0.0, keepdims=True)
 
     def element(index):
         stack, (i, j) = index[:-2], index[-2:]
@@ -43,12 +43,17 @@ def _scaled(zeros, factors):
     return map_elements(lambda zero, factor: zero * factor if np.isfinite(factor) else steep(zero), zeros, factors)
 
 
+def _condition(a, inverse):
+    """A measure that the scales of the columns do not change."""
+    return (np.abs(a).max(0, initial=0.0) * np.abs(inverse).max(1, initial=0.0)).sum()
+
+
 def _inverses(a):
     """With ones for a matrix that has none, and a factor for each matrix, which is then infinite."""
     inverses, factors = allocate(a.shape, a.dtype, False), np.ones((*a.shape[:-2], 1, 1))
     for index in indices(a.shape[:-2]):
-        inverse = inverses[(*index, ...)]
-        if on_stacks("oxjit_inverse", (), a[(*index, ...)], inverse) != 0 or not np.isfinite(inverse).all():
+        matrix, inverse = a[(*index, ...)], inverses[(*index, ...)]
+        if on_stacks("oxjit_inverse", (), matrix, inverse) != 0 or not _condition(matrix, inverse) * _ROUNDING < 0.25:
             inverse[...], factors[(*index, 0, 0)] = 1, np.inf
     return inverses, factors
 
@@ -190,3 +195,41 @@ def qr_factors(moved, fixed, q, r):
 def complete_qr_factors(moved, fixed, q, r):
     leading, upper = qr_factors(moved, fixed, q, r)
     return _completed(q, leading), upper
+
+
+def _cofactors(a):
+    """The singular vectors, and at `[i, j]` the determinant with those singular values left out."""
+    u, s, vh = np.linalg.svd(np.where(np.isfinite(a), a, 0))
+    phases = np.where(np.isfinite(a).all((-2, -1)), np.linalg.det(u) * np.linalg.det(vh), np.nan)
+
+    def element(index):
+        product = at(phases, index[:-2])
+        for k in range(s.shape[-1]):
+            product *= select((k == index[-2]) | (k == index[-1]), 1.0, at(s, (*index[:-2], k)))
+        return product
+
+    return adjoint(u), adjoint(vh), tabulate(a.shape, element)
+
+
+def determinant(a, value):
+    """A singular matrix is diagonal between its singular vectors, where its minors give two derivatives."""
+    if order() > 2:
+        return value * np.exp(change_of_log_determinant(a, fixed_inverse(a)))
+    inverses, factors = held_constant(_inverses, a)
+    if np.isfinite(factors).all():
+        return value * np.exp(change_of_log_determinant(a, inverses))
+    left, right, cofactors = held_constant(_cofactors, a)
+    moved = left @ change(a) @ right
+    diagonal = np.diagonal(moved, 0, -2, -1)
+    value = value + (np.diagonal(cofactors, 0, -2, -1) * diagonal).sum(-1)
+    if order() == 1:
+        return value
+    return value + (cofactors * (diagonal[..., None] * diagonal[..., None, :] - moved * moved.mT)).sum((-2, -1)) / 2
+
+
+def polynomial_roots(p, roots):
+    """By Newton's method, with constant slopes."""
+    factors, found = held_constant(lambda p, roots: -1 / np.polyval(np.polyder(p), roots), p, roots), roots
+    for _ in literal_unroll(range(order())):
+        found = found + _scaled(change(np.polyval(p, found)), factors)
+    return found

@@ -5,7 +5,7 @@ import operator
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from oxjit._frontend.primitives import allocate, differentiation, refuse
+from oxjit._frontend.primitives import allocate, differentiation, held_constant, refuse
 from oxjit.lib._arguments import conjugated
 from oxjit.lib._changes import change
 from oxjit.lib._register import implements
@@ -19,7 +19,7 @@ from oxjit.lib.numpy._precompiled import (
     real_dtype,
     result_dtype,
 )
-from oxjit.lib.numpy.linalg._perturbations import pseudo_inverse_factors, singular_values
+from oxjit.lib.numpy.linalg._perturbations import polynomial_roots, pseudo_inverse_factors, singular_values
 from oxjit.lib.numpy.linalg.decompositions import thin_factors
 
 _EPSILON = 2.0**-52
@@ -132,6 +132,10 @@ def roots(p):
     p = np.atleast_1d(p)
     if p.ndim != 1:
         refuse("`roots` takes a vector of coefficients", "pass one polynomial at a time", p)
+    if differentiation() != "":
+        # The zeros that are dropped below have derivatives too.
+        p = np.asarray(p, result_dtype(p.dtype))
+        return polynomial_roots(p, held_constant(roots, p))
     first, last = 0, len(p) - 1
     while first < last and p[first] == 0:
         first += 1

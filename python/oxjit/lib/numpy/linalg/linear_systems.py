@@ -9,7 +9,7 @@ from oxjit._frontend.primitives import allocate, broadcast_shapes, broadcast_to,
 from oxjit.lib._register import implements
 from oxjit.lib.numpy._failures import NOT_POSITIVE_DEFINITE, SINGULAR
 from oxjit.lib.numpy._precompiled import in_double, narrowed, on_stacks, result_dtype, square_matrices
-from oxjit.lib.numpy.linalg import _derivatives
+from oxjit.lib.numpy.linalg import _derivatives, _perturbations
 
 
 class SlogdetResult(NamedTuple):
@@ -101,10 +101,12 @@ _lower_factor.differentiated(_derivatives.lower_factor)
 
 @_determinant.differentiated
 def _differentiable_determinant(a):
-    return held_constant(_determinant, a) * np.exp(_derivatives.change_of_log_determinant(a))
+    wide = in_double(a)
+    return narrowed(_perturbations.determinant(wide, held_constant(_determinant, wide)), a.dtype)
 
 
 @_log_determinant.differentiated
 def _differentiable_log_determinant(a):
-    (sign, logarithm), change = held_constant(_log_determinant, a), _derivatives.change_of_log_determinant(a)
+    sign, logarithm = held_constant(_log_determinant, a)
+    change = _derivatives.change_of_log_determinant(a, _derivatives.fixed_inverse(a))
     return SlogdetResult(sign * np.exp(1j * change.imag) if a.dtype.kind == "c" else sign, logarithm + change.real)

@@ -68,10 +68,10 @@ def fold(a, combiner, start, cast):
 def _extreme_element(a, combiner, start, cast):
     """A derivative passes through one element, and need not keep a running extreme."""
     best = _fold_in_a_loop(a, combiner, start, cast)
-    if _is_extreme(start, best) and (a.size == 0 or not np.isinf(start)):
-        return start
     position = first_where(a.shape, lambda index: _is_extreme(start.dtype(cast(at(a, index))), best))
-    return start if position >= a.size else start.dtype(cast(at(a, unravelled(position, a.shape))))
+    if position < 0 and not _is_extreme(start, best):
+        raise RuntimeError("under `fastmath` an element rounded in two ways; store the array before taking its extreme")
+    return start if position < 0 else start.dtype(cast(at(a, unravelled(position, a.shape))))
 
 
 def _fold_in_a_loop(a, combiner, start, cast):

@@ -5,7 +5,7 @@ import numpy as np
 from oxjit import types
 from oxjit._frontend.loops import literal_unroll
 from oxjit._frontend.operations import Placement, operation
-from oxjit._frontend.primitives import allocate, at, constant, indices, permuted, put, refuse, tabulate
+from oxjit._frontend.primitives import allocate, at, constant, held_constant, indices, permuted, put, refuse, tabulate
 from oxjit.errors import TypingError
 from oxjit.lib._arguments import at_least_single, axes_last, is_writable, kind_of, layout_of
 from oxjit.lib._axes import with_axes
@@ -121,8 +121,8 @@ def _rearrange(rows, order):
     rows[...] = tabulate(rows.shape, lambda index: at(rows, (*index[:-1], at(order, index))))
 
 
-_sort_rows.differentiated(lambda rows, is_stable: _rearrange(rows, _sorting_order(rows)))
-_partition_rows.differentiated(lambda rows, ranks: _rearrange(rows, _partitioning_order(rows, ranks)))
+_sort_rows.differentiated(lambda rows, is_stable: _rearrange(rows, held_constant(_sorting_order, rows)))
+_partition_rows.differentiated(lambda rows, ranks: _rearrange(rows, held_constant(_partitioning_order, rows, ranks)))
 
 
 def _copy(a, axis):
