@@ -95,6 +95,30 @@ def founding_job(name: str, side: str) -> tuple[dict[str, float], Any]:
     return figures | {"peak": peak_megabytes()}, sample
 
 
+def beside_jax(name: str, side: str) -> tuple[dict[str, float], Any]:
+    import gradients
+
+    args = gradients.INPUTS[name](np.random.default_rng(0))
+    if side == "oxjit":
+        from oxjit import grad, njit
+
+        function, compiled_grad, finish = getattr(gradients, name), grad, lambda result: result
+        compiled = njit(function)
+    else:
+        import gradients_with_jax
+        import jax
+
+        function, finish = getattr(gradients_with_jax, name), jax.block_until_ready
+        compiled, compiled_grad, args = jax.jit(function), lambda f: jax.jit(jax.grad(f)), jax.device_put(args)
+    finish(compiled_grad(lambda x: (x * x).sum())(np.ones(2)))  # start-up is measured apart
+    start = time.perf_counter()
+    gradient = compiled_grad(function)
+    result = finish(gradient(*args))
+    first = time.perf_counter() - start
+    run, own = (steady_seconds(lambda f=f: finish(f(*args))) * 1e3 for f in (gradient, compiled))
+    return {"run": run, "compile": max(first * 1e3 - run, 0.1), "function": own}, as_numpy(result)
+
+
 def start_up(name: str, side: str) -> tuple[dict[str, float], Any]:
     start = time.perf_counter()
     package = importlib.import_module("oxjit" if side == "oxjit" else "numba")
@@ -120,6 +144,7 @@ def start_up(name: str, side: str) -> tuple[dict[str, float], Any]:
 SUITES = {
     **{suite: partial(beside_numba, suite) for suite in BESIDE_NUMBA},
     "examples": beside_example,
+    "gradients": beside_jax,
     "jobs": founding_job,
     "startup": start_up,
 }

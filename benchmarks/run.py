@@ -25,6 +25,8 @@ from functions import run_functions
 from jobs import INPUTS, PEERS
 from measure import BESIDE_NUMBA, EXAMPLES, OTHER_COMPILERS, SETS
 
+import gradients
+
 HERE = Path(__file__).parent
 #: The sets whose programs are also timed beside Pythran and JAX.
 ARRAY_SETS = ("workloads", "kernels")
@@ -34,6 +36,8 @@ HEADINGS = {
         f"{'ratio':>8}"
         for suite in BESIDE_NUMBA
     },
+    "gradients": f"{'Gradients':22}{'run: JAX':>16}{'oxjit':>10}{'ratio':>8}{'compile: JAX':>16}{'oxjit':>10}{'ratio':>8}"
+    f"{'function: JAX':>16}{'oxjit':>10}{'ratio':>8}",
     "examples": f"{'Examples':22}{'run: NumPy':>16}{'oxjit':>10}{'ratio':>8}",
     "startup": f"{'Start-up':22}{'Numba':>16}{'oxjit':>10}{'ratio':>8}",
 }
@@ -55,6 +59,7 @@ def benchmarks() -> dict[str, set[str]]:
     suites = {suite: list(programs(suite)) for suite in BESIDE_NUMBA}
     suites["peers"] = [name for suite in ARRAY_SETS for name in suites[suite]]
     suites |= {"numpy": list(calls()), "examples": list(EXAMPLES), "jobs": list(INPUTS), "startup": ["costs"]}
+    suites["gradients"] = list(gradients.INPUTS)
     words = {}
     for suite, names in suites.items():
         for name in names:
@@ -89,8 +94,10 @@ def agree(ours: Any, theirs: Any) -> bool:
 
 def compare(suite: str, name: str, rounds: int) -> Row:
     row: Row = {}
+    # JAX would use every core, and these programs ask for no threads.
+    cores = {max(os.sched_getaffinity(0))} if suite == "gradients" else None
     for _ in range(rounds):
-        sides = {side: measure(suite, name, side) for side in ("oxjit", "peer")}
+        sides = {side: measure(suite, name, side, cores) for side in ("oxjit", "peer")}
         if not agree(sides["oxjit"][1], sides["peer"][1]):
             raise RuntimeError("the results differ")
         for side, (figures, _) in sides.items():
@@ -124,6 +131,11 @@ def run_suite(suite: str, names: list[str], rounds: int) -> dict[str, Row]:
             print(f"{name:22}{''.join(map(columns, row.values()))}", flush=True)
     if len(rows) > 1:
         print_means("geometric mean", list(rows.values()))
+    if suite == "gradients" and rows:
+        costs = [row["run"]["oxjit"] / row["function"]["oxjit"] for row in rows.values()]
+        print(
+            f"a gradient takes {statistics.geometric_mean(costs):.2f} times its function, and at most {max(costs):.2f}"
+        )
     print()
     return rows
 
@@ -192,7 +204,7 @@ def run_jobs(names: list[str], rounds: int, sizes: list[int]) -> dict[str, Row]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    suites = ", ".join((*BESIDE_NUMBA, "peers, numpy, examples, jobs, startup"))
+    suites = ", ".join((*BESIDE_NUMBA, "peers, numpy, examples, gradients, jobs, startup"))
     parser.add_argument(
         "names", nargs="*", help=f"a suite ({suites}), numba for the first four, a benchmark, or SUITE/BENCHMARK"
     )

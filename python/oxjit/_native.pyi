@@ -248,9 +248,6 @@ def array_at(
     owner: object,
     /,
 ) -> Any: ...
-def batch_norm_step(
-    step: str, arrays: Sequence[Any], device: CudaDevice | None, epsilon: float, momentum: float
-) -> list[tuple[int, Any]]: ...
 def describe_dlpack(capsule: object, device: tuple[int, int], is_copy: bool) -> None: ...
 
 @final

@@ -3,6 +3,7 @@
 Each transformation is a body that makes a closure. Compiled code runs the body, and Python compiles the closure.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -199,11 +200,20 @@ def _hessian(f, argnums=0):
     return hessian
 
 
+def _target_of(f: _Function) -> str:
+    target: str = getattr(f, "targetoptions", {}).get("target", "cpu")
+    return target
+
+
 def _compiled(transformation: _Function, f: _Function, *options: object) -> _Function:
     if not callable(f):
         raise TypeError(f"a derivative is of a function, not of a {type(f).__name__}")
     constants = (tuple(option) if isinstance(option, list) else option for option in options)
-    compiled: _Function = njit(transformation(f, *constants))
+    body = transformation(f, *constants)
+    if code := getattr(getattr(f, "py_func", f), "__code__", None):
+        # An error that belongs to no line points at the definition.
+        body.__code__ = body.__code__.replace(co_filename=code.co_filename, co_firstlineno=code.co_firstlineno)
+    compiled: _Function = njit(body, target=_target_of(f))
     return compiled
 
 
@@ -235,19 +245,22 @@ def hessian(f: _Function, argnums: int = 0) -> _Function:
     return _compiled(_hessian, f, argnums)
 
 
-_compiled_jvp, _compiled_vjp, _compiled_pullback = njit(_jvp), njit(_value_and_copies), njit(_pulled_back)
+@functools.cache
+def _for_target(body: _Function, target: str) -> _Function:
+    compiled: _Function = njit(body, target=target)
+    return compiled
 
 
 def jvp(f: _Function, primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
     """`f(*primals)`, and its derivative in the direction of `tangents`."""
-    pair: tuple[Any, Any] = _compiled_jvp(f, tuple(primals), tuple(tangents))
+    pair: tuple[Any, Any] = _for_target(_jvp, _target_of(f))(f, tuple(primals), tuple(tangents))
     return pair
 
 
 def vjp(f: _Function, *primals: Any) -> tuple[Any, _Function]:
     """`f(*primals)`, and a function from a cotangent of that to one for each primal. Each call of it runs `f` again."""
-    value, kept = _compiled_vjp(f, primals)
-    return value, lambda cotangent: _compiled_pullback(f, kept, cotangent)
+    value, kept = _for_target(_value_and_copies, _target_of(f))(f, primals)
+    return value, lambda cotangent: _for_target(_pulled_back, _target_of(f))(f, kept, cotangent)
 
 
 def stop_gradient(x: Any) -> Any:

@@ -313,11 +313,11 @@ def through_bits(x):
 
 
 def through_a_routine(x):
-    return np.linalg.eigvalsh(MATRIX * x)[0]  # here
+    return np.linalg.eigvals(MATRIX * x).real.sum()  # here
 
 
 def through_a_special_function(x):
-    return scipy.special.j1(x)  # here
+    return scipy.special.gammainc(x, 1.0)  # here
 
 
 @pytest.mark.parametrize(
@@ -345,3 +345,20 @@ def test_what_has_no_rule_is_an_error_only_if_it_is_needed(f):
 def test_a_mistake_is_named(call, message):
     with pytest.raises(TypingError, match=message):
         call()
+
+
+def test_printing_what_varies_does_no_harm(capsys):
+    def talkative(x):
+        print(x, x.sum())
+        return (x * x).sum()
+
+    np.testing.assert_allclose(grad(talkative)(np.ones(2)), [2, 2])
+    assert capsys.readouterr().out == "[1. 1.] 2.0\n"
+
+
+def test_a_misuse_points_at_the_function():
+    def square(x):
+        return x * x
+
+    with pytest.raises(TypingError, match=r"(?s)with respect to floats.*def square\(x\)"):
+        grad(square)(3)

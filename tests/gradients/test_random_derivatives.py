@@ -1,6 +1,6 @@
 """Random programs, whose two modes must agree with each other and with finite differences.
 
-`OXJIT_GRADIENT_PROGRAMS` sets how many.
+`OXJIT_GRADIENT_PROGRAMS` sets how many. In every other one, loops are checkpointed as often as they can be.
 """
 
 import os
@@ -35,7 +35,7 @@ class Writer:
             f"({p} / (2 + {q} ** 2))",
             f"({p} if {self.condition(indices)} else {q})",
             f"max({p}, {self.random.uniform(-0.5, 0.5):.3f})",
-            f"np.tanh({self.array()}.{self.pick('sum', 'mean', 'prod')}())",
+            f"np.tanh({self.array()}.{self.pick('sum', 'mean', 'prod', 'max')}())",
             p,
         )
 
@@ -57,7 +57,9 @@ class Writer:
         if kind < 5:
             return [f"{one}[{self.index(indices)}] {self.pick('=', '+=', '*=')} np.sin({self.number(indices)})"]
         if kind < 7:
-            return [self.pick(f"{one} = {self.array()}", f"{one} += {self.array()}", f"{one}[1:] = {other}[:-1] / 2")]
+            stencil = f"{one}[1:-1] = np.sin({other}[2:] * {other}[:-2] + {other}[0])"
+            updates = f"{one} = {self.array()}", f"{one} += {self.array()}", f"{one}[1:] = {other}[:-1] / 2"
+            return [self.pick(*updates, stencil)]
         if kind < 8:
             return [self.pick(f"{one}, {other} = {other}, {one}", f"{one} = {other}[::-1]", "k = (k * 3 + 1) % 7")]
         if kind < 9:
@@ -69,8 +71,17 @@ class Writer:
         self.loops += 1
         index = f"i{self.loops}"
         body = self.block((*indices, index), depth - 1)
+        if self.random.random() < 0.15:
+            neighbours = f"{other}[{index} - 1] * {self.pick(*ARRAYS)}[{index} + 1] + {other}[2]"
+            return [
+                f"for {index} in range(1, len(x) - 1):",
+                f"    {one}[{index}] {self.pick('=', '+=')} np.sin({neighbours})",
+            ]
         if kind < 13:
-            return [f"for {index} in range({self.pick('3', 'k % 4', 'len(x)')}):", *body]
+            return [
+                f"for {index} in range({self.pick('3', 'k % 4', 'len(x)', '2 * len(x)' if not indices else '2')}):",
+                *body,
+            ]
         return [f"{index} = 0", f"while {index} < 2 or ({index} < 4 and s > 0.41):", f"    {index} += 1", *body]
 
     def program(self):
@@ -81,7 +92,9 @@ class Writer:
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("OXJIT_GRADIENT_PROGRAMS", 25))))
-def test_the_modes_agree_with_finite_differences(seed):
+def test_the_modes_agree_with_finite_differences(seed, monkeypatch):
+    if seed % 2:
+        monkeypatch.setenv("OXJIT_SEGMENT_BYTES", "0")
     source, names = Writer(seed).program(), {"np": np}
     exec(source, names)
     f, (x, data, direction), s = names["f"], np.random.default_rng(seed).uniform(-1, 1, (3, 5)), 0.6

@@ -18,10 +18,12 @@ pub struct Derivative {
     pub primal: FuncId,
     /// The variables are the floats and arrays of floats among this many of the first parameters.
     pub variables: usize,
+    /// Whether its parallel loops become kernels.
+    pub is_offloaded: bool,
 }
 
 /// How to differentiate a call without looking inside it. The function stores to none of its arguments, and the
-/// arrays that it gives are new.
+/// arrays that it gives are new, but for a residual that is one of its parameters.
 #[derive(Clone, Copy, Debug)]
 pub enum Rule {
     /// Its results count as constants.

@@ -14,6 +14,17 @@ pub const MAX_INLINED_COST: u32 = 400;
 pub const MAX_INLINED_COST_IN_PRANGE: u32 = 20_000;
 /// A function with more operations than this once inlined is refused, since compiling it would seem to hang.
 pub const MAX_INLINED_OPS: u32 = 1_000_000;
+/// A cheaper backward loop gains less by being vectorised than it loses by staging its additions to a column.
+pub const MIN_COST_TO_DEFER_COLUMNS: u32 = 40;
+/// A tape that is shorter grows eightfold, and a longer one twofold.
+pub const SMALL_TAPE_SLOTS: i64 = 1 << 21;
+/// A segment of a checkpointed loop keeps at least this many snapshots' worth, so that taking one costs little.
+pub const MIN_SEGMENT_SNAPSHOTS: i64 = 4;
+
+/// A loop that keeps more for its gradient is checkpointed. Tests set it, so that small loops are.
+pub fn segment_bytes() -> i64 {
+    std::env::var("OXJIT_SEGMENT_BYTES").ok().and_then(|bytes| bytes.parse().ok()).unwrap_or(32 << 20)
+}
 
 // Fusion
 

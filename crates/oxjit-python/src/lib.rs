@@ -19,7 +19,6 @@ mod hooks;
 mod host;
 mod kept;
 mod marshal;
-mod nn;
 mod signals;
 mod ufunc;
 
@@ -94,9 +93,7 @@ mod _native {
         marshal::register::ThreadRegister,
         marshal::shared_list::SharedList,
         marshal::value::Fields,
-        max_threads,
-        nn::batch_norm_step,
-        prepare_generators, set_max_threads, set_thread_count, statistics, thread_count, type_code,
+        max_threads, prepare_generators, set_max_threads, set_thread_count, statistics, thread_count, type_code,
         ufunc::kernel::Loop,
         ufunc::object::make_ufunc,
         ufunc::typing::type_kernel,

@@ -84,12 +84,6 @@ impl<T: Element> Array<T> {
         Array { shape, elements: Elements::Owned { address, storage } }
     }
 
-    /// The address of the elements and what owns them, to hand to another library without a copy. None for an array
-    /// whose memory is a `Vec`'s, which a function's result never is.
-    pub fn into_storage(self) -> Option<(u64, Storage)> {
-        if let Elements::Owned { address, storage } = self.elements { Some((address, storage)) } else { None }
-    }
-
     fn gpu_memory(&self) -> Option<&Memory> {
         if let Elements::Owned { storage: Storage::Gpu(memory), .. } = &self.elements { Some(memory) } else { None }
     }

@@ -91,7 +91,7 @@ impl Selector<'_> {
 }
 
 /// Whether a loop of an offloaded function becomes a kernel. One with a single iteration gives way to those inside it.
-fn becomes_kernel(func: &Func, op: &Op) -> bool {
+pub fn becomes_kernel(func: &Func, op: &Op) -> bool {
     let is_ordered = matches!(op.kind, OpKind::For { schedule: Schedule::Ordered, .. });
     !is_ordered && op.extents().iter().any(|&extent| func.as_int(extent) != Some(1))
 }

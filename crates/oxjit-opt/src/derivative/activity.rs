@@ -38,7 +38,7 @@ const BITS: &str = "the bits of a float";
 struct Graph<'a> {
     func: &'a Func,
     memory: &'a Memory,
-    rules: &'a Rules,
+    rules: &'a Rules<'a>,
     mode: Mode,
     edges: Vec<Edge>,
     /// The operations that take an array's address.
@@ -160,6 +160,10 @@ impl<'a> Graph<'a> {
             Kind::Load => self.flow(&[op.array()], &op.results),
             Kind::Store => self.flow(func.stored_parts(op), &[op.array()]),
             Kind::Map { .. } => brought(func, op.body()).for_each(|element| self.flow(element, &op.results)),
+            Kind::For { schedule: Schedule::Grid, .. } => func.walk(op.body(), &mut |_, inner| {
+                let written = self.nodes(&written_by(func, inner, self.rules));
+                written.iter().for_each(|&array| self.link(&[array], &[array], through("this function's kernel")));
+            }),
             Kind::Scope | Kind::Loop | Kind::For { .. } => {
                 crossings(func, op).into_iter().for_each(|(from, to)| self.flow(&[from], &[to]))
             }
@@ -174,7 +178,7 @@ impl<'a> Graph<'a> {
             }
             Kind::Read => self.link(&[Node::Heap], &results, through(HEAP)),
             Kind::Write => self.link(&args, &[Node::Heap], through(HEAP)),
-            Kind::Call(callee) if let Some(&rule) = self.rules.get(&callee) => self.add_ruled(op, rule),
+            Kind::Call(callee) if let Some(&rule) = self.rules.of.get(&callee) => self.add_ruled(op, rule),
             Kind::Extern(ref callee @ (Callee::Routine(_) | Callee::Distribution(_))) if !callee.can_do_anything() => {
                 self.add_routine(op, callee)
             }

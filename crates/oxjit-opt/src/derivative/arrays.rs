@@ -1,5 +1,6 @@
 //! Makes the arrays that hold derivatives. Such a shadow has the type and the strides of its primal.
 
+use super::partials;
 use crate::analysis::overlap::{array_span, spans_meet};
 use oxjit_ir::*;
 
@@ -13,7 +14,11 @@ pub fn returned(ty: Ty) -> Ty {
 }
 
 pub fn each_index(b: &mut Builder, shape: &[Value], body: impl FnOnce(&mut Builder, &[Value])) {
-    b.repeat(Schedule::Ordered, shape, &[], |b, index, _| {
+    each_index_as(Schedule::Ordered, b, shape, body);
+}
+
+pub fn each_index_as(schedule: Schedule, b: &mut Builder, shape: &[Value], body: impl FnOnce(&mut Builder, &[Value])) {
+    b.repeat(schedule, shape, &[], |b, index, _| {
         body(b, index);
         Values::new()
     });
@@ -45,9 +50,17 @@ fn viewed_as(b: &mut Builder, stored: Value, shape: &[Value], layout: Layout) ->
     b.view(stored, shape, &maps, layout)
 }
 
-pub fn zeros(b: &mut Builder, shape: &[Value], ty: ArrayTy) -> Value {
-    let stored = b.value(OpKind::Alloc { zeroed: true }, &by_stride(shape, ty.layout), Ty::Array(in_c_order(ty)));
+fn allocate(b: &mut Builder, shape: &[Value], ty: ArrayTy, zeroed: bool) -> Value {
+    let stored = b.value(OpKind::Alloc { zeroed }, &by_stride(shape, ty.layout), Ty::Array(in_c_order(ty)));
     viewed_as(b, stored, shape, ty.layout)
+}
+
+pub fn zeros(b: &mut Builder, shape: &[Value], ty: ArrayTy) -> Value {
+    allocate(b, shape, ty, true)
+}
+
+pub fn empty(b: &mut Builder, shape: &[Value], ty: ArrayTy) -> Value {
+    allocate(b, shape, ty, false)
 }
 
 pub fn zeros_like(b: &mut Builder, array: Value) -> Value {
@@ -65,6 +78,31 @@ pub fn copy(b: &mut Builder, array: Value) -> Value {
 pub fn copy_in_c_order(b: &mut Builder, array: Value) -> Value {
     let shape = b.shape(array);
     tabulate(b, &shape, b.func.array_ty(array), |b, index| b.load(array, index))
+}
+
+pub fn add_to_element(b: &mut Builder, shadow: Value, index: &[Value], terms: &[Value]) {
+    let lane = b.func.lane(shadow);
+    let mut parts = b.load(shadow, index);
+    for (part, &term) in parts.iter_mut().zip(terms) {
+        let term = partials::resized(b, term, lane);
+        *part = partials::sum(b, *part, term);
+    }
+    b.store(shadow, index, &parts);
+}
+
+pub fn add_to(b: &mut Builder, shadow: Value, terms: Value) {
+    let shape = b.shape(shadow);
+    each_index(b, &shape, |b, index| {
+        let terms = b.load(terms, index);
+        add_to_element(b, shadow, index, &terms);
+    });
+}
+
+pub fn bytes_in_arena(b: &mut Builder, array: Value) -> Value {
+    let shape = b.shape(array);
+    let bytes = b.array_bytes(&shape, b.func.array_ty(array));
+    let padded = b.binary_int(Binary::Add, bytes, 7);
+    b.binary_int(Binary::And, padded, !7)
 }
 
 pub fn check_shape(b: &mut Builder, array: Value, wanted: &[Value], what: &str) {

@@ -3,7 +3,7 @@
 //! A root is an array that is not made from another. A class joins the roots that views and jumps may confuse.
 
 use super::{Rules, crossings};
-use oxjit_ir::abi::Param;
+use oxjit_ir::abi::{Param, State};
 use oxjit_ir::*;
 
 pub struct Memory {
@@ -15,15 +15,15 @@ pub struct Memory {
     pub written: EntitySet<Value>,
     /// Whether anything stores to memory that the caller can reach.
     pub writes_outside: bool,
-    /// The loads whose elements stay as they are until the function ends.
-    pub stable: EntitySet<OpId>,
+    /// The array operands whose elements stay as they are until the function ends.
+    stable: rustc_hash::FxHashSet<(OpId, Value)>,
 }
 
 /// The arrays that an operation may store to.
 pub fn written_by(func: &Func, op: &Op, rules: &Rules) -> Values {
     let is_written = |position| match &op.kind {
         OpKind::Store => true,
-        OpKind::Call(callee) => !rules.contains_key(callee),
+        OpKind::Call(callee) => !rules.of.contains_key(callee),
         OpKind::Extern(callee) => !matches!(callee.param(position), Some(Param::ReadArray | Param::ArrayGeometry)),
         _ => false,
     };
@@ -35,9 +35,59 @@ pub fn written_by(func: &Func, op: &Op, rules: &Rules) -> Values {
 fn writes_anywhere(op: &Op, rules: &Rules) -> bool {
     match &op.kind {
         OpKind::Write | OpKind::Atomic(_) => true,
-        OpKind::Call(callee) => !matches!(rules.get(callee), Some(Rule::Constant | Rule::Missing)),
+        OpKind::Call(callee) => match rules.of.get(callee) {
+            Some(Rule::Custom { .. }) => !is_confined_call(*callee, rules, &mut Vec::new()),
+            rule => rule.is_none(),
+        },
         OpKind::Extern(callee) => callee.can_do_anything(),
         _ => false,
+    }
+}
+
+/// Whether running a region again does the same, and changes only the arrays that it names.
+pub fn is_confined(func: &Func, region: RegionId, rules: &Rules) -> bool {
+    !func.any_op(region, |op| !is_confined_op(op, rules))
+}
+
+pub fn is_confined_op(op: &Op, rules: &Rules) -> bool {
+    !reaches_out(op, rules, &mut Vec::new())
+}
+
+fn is_confined_call(callee: FuncId, rules: &Rules, seen: &mut Vec<FuncId>) -> bool {
+    let func = &rules.funcs[callee];
+    seen.contains(&callee) || {
+        seen.push(callee);
+        // An array that it assembles is a global one, or comes from a container.
+        let is_global = |array| func.def_op(viewed(func, array)).is_some_and(|op| op.kind == OpKind::Assemble);
+        let stores_globally = |op: &Op| {
+            (matches!(op.kind, OpKind::Fill { .. }) && is_global(op.array()))
+                || (!matches!(op.kind, OpKind::Call(_)) && written_by(func, op, rules).into_iter().any(is_global))
+        };
+        !func.any_op(func.body, |op| reaches_out(op, rules, seen) || stores_globally(op))
+    }
+}
+
+fn reaches_out(op: &Op, rules: &Rules, seen: &mut Vec<FuncId>) -> bool {
+    let is_plain = |param: &Param| {
+        use Param::*;
+        matches!(param, Bool | Int | Int32 | Float | ArrayGeometry | ReadArray | WrittenArray)
+    };
+    match &op.kind {
+        OpKind::Read | OpKind::Write | OpKind::Atomic(_) | OpKind::Device(_) => true,
+        OpKind::Extern(callee) => !callee.routine().is_some_and(|routine| {
+            matches!(routine.state, State::None | State::Asks | State::Hints) && routine.params.iter().all(is_plain)
+        }),
+        OpKind::Call(callee) => !is_confined_call(*callee, rules, seen),
+        OpKind::Library(operation) => !operation.funcs().all(|form| is_confined_call(form, rules, seen)),
+        _ => false,
+    }
+}
+
+/// What a chain of views is of.
+pub fn viewed(func: &Func, array: Value) -> Value {
+    match func.def_op(array) {
+        Some(op) if matches!(op.kind, OpKind::View(_) | OpKind::Restride) => viewed(func, op.array()),
+        _ => array,
     }
 }
 
@@ -49,7 +99,7 @@ impl Memory {
             restrided: EntitySet::new(),
             written: EntitySet::new(),
             writes_outside: false,
-            stable: EntitySet::new(),
+            stable: Default::default(),
         };
         let is_array = |value: Value| func.ty(value).as_array().is_some() && func.bits(value).is_none();
         let (mut sources, mut crossed) = (SecondaryMap::<Value, Values>::new(), Vec::new());
@@ -61,7 +111,7 @@ impl Memory {
                 OpKind::View(_) | OpKind::Restride => links.push((op.array(), op.result())),
                 OpKind::Assemble => outside.push(op.result()),
                 OpKind::Field(0 | 1) => outside.push(op.array()),
-                OpKind::Call(callee) if !rules.contains_key(&callee) => {
+                OpKind::Call(callee) if !rules.of.contains_key(&callee) => {
                     outside.extend(op.args.iter().chain(&op.results))
                 }
                 _ => {}
@@ -112,11 +162,17 @@ impl Memory {
                 changed.extend(writes_anywhere(op, rules).then_some(None));
             }
             for (id, op) in together {
-                if op.kind == OpKind::Load && !changed.contains(&place(self, op.array())) {
-                    self.stable.insert(id);
+                for &array in op.args.iter().filter(|&&arg| func.ty(arg).as_array().is_some()) {
+                    if !changed.contains(&place(self, array)) {
+                        self.stable.insert((id, array));
+                    }
                 }
             }
         }
+    }
+
+    pub fn is_stable(&self, id: OpId, array: Value) -> bool {
+        self.stable.contains(&(id, array))
     }
 
     /// The value that stands for an array's class. A scalar stands for itself.
@@ -125,6 +181,11 @@ impl Memory {
             value = earlier;
         }
         value
+    }
+
+    /// Whether an array may be, or be a view of, one that the function stores to.
+    pub fn may_change(&self, func: &Func, array: Value) -> bool {
+        func.values.keys().any(|other| self.written.contains(other) && self.class(other) == self.class(array))
     }
 
     pub fn crosses_jumps(&self, array: Value) -> bool {

@@ -7,6 +7,7 @@
 mod activity;
 mod arrays;
 mod forward;
+mod kernels;
 mod memory;
 mod partials;
 mod prepare;
@@ -17,7 +18,16 @@ use activity::Activity;
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
 
-type Rules = FxHashMap<FuncId, Rule>;
+struct Rules<'a> {
+    of: &'a FxHashMap<FuncId, Rule>,
+    funcs: &'a PrimaryMap<FuncId, Func>,
+}
+
+impl<'a> Rules<'a> {
+    fn in_module(module: &'a Module) -> Rules<'a> {
+        Rules { of: &module.rules, funcs: &module.funcs }
+    }
+}
 
 pub fn differentiate(module: &mut Module) -> Outcome {
     if !module.derivatives.is_empty() {
@@ -42,17 +52,17 @@ fn derive_all_under(module: &mut Module, root: FuncId) -> Outcome {
     Ok(())
 }
 
-fn derive(module: &mut Module, Derivative { mode, primal, variables }: Derivative) -> Outcome<Func> {
-    let func = prepare::prepare(module, primal, variables)?;
+fn derive(module: &mut Module, Derivative { mode, primal, variables, is_offloaded }: Derivative) -> Outcome<Func> {
+    let func = prepare::prepare(module, primal, variables, is_offloaded)?;
     let variables = floats(&func, &func.params()[..variables]);
-    let activity =
-        Activity::of(&func, &module.rules, mode, &variables).map_err(|(span, error)| module.blame(span, error))?;
+    let activity = Activity::of(&func, &Rules::in_module(module), mode, &variables)
+        .map_err(|(span, error)| module.blame(span, error))?;
     let mut derived = match mode {
         Mode::Forward => forward::derive(&func, &activity, &variables),
-        Mode::Reverse => reverse::derive(module, &func, &activity, &variables),
+        Mode::Reverse => reverse::derive(module, &func, &activity, &variables, is_offloaded),
     };
     crate::rewrite::prune::prune(&mut derived);
-    Ok(derived)
+    Ok(if is_offloaded { kernels::request(&derived) } else { derived })
 }
 
 fn floats(func: &Func, values: &[Value]) -> Values {

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oxjit._frontend.operations import Placement, operation
-from oxjit._frontend.primitives import ask_python, constant, device, refuse
+from oxjit._frontend.primitives import ask_python, constant, device, held_constant, refuse
 from oxjit.lib._arguments import kind_of
 from oxjit.lib._register import implements
 
@@ -28,6 +28,11 @@ def print_values(*values, sep=None, end=None, flush=False):
 @operation("print")
 def _print(values, sep, end, flush):
     ask_python(_write, None, values, sep, end, flush)
+
+
+@_print.differentiated
+def _print_apart(values, sep, end, flush):
+    held_constant(_print, values, sep, end, flush)
 
 
 @_print.form(Placement.KERNEL)

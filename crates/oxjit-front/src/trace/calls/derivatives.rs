@@ -6,7 +6,7 @@ use crate::trace::{Stop, Traced, Tracer};
 use crate::value::{Inner, Val};
 use crate::{ArrayType, Group, Static, Type};
 use oxjit_ir::numeric::Array;
-use oxjit_ir::{Builder, Derivative, Diagnostic, Func, FuncId, Layout, Mode, OpKind, Placement, Rule, Ty, Values};
+use oxjit_ir::{Builder, Derivative, Diagnostic, Func, FuncId, Layout, Mode, OpKind, Rule, Ty, Values};
 
 /// A function that has been traced apart, and what its caller passes to it.
 struct Apart {
@@ -21,6 +21,8 @@ enum Role {
     Primal,
     /// A half of a rule. As a primal, but it cannot store to its arguments, and the arrays that it gives are copies.
     Ruled,
+    /// The first half, which gives a value and residuals. A residual that is a parameter is not copied.
+    Forward,
     /// As a half of a rule, with its constants built in.
     Opaque,
 }
@@ -107,9 +109,6 @@ impl Tracer<'_> {
         if self.unit.guard.is_some() {
             return Err(refusal("this step of a derivative cannot be inside `try`".into(), "move it out of the `try`"));
         }
-        if !self.memory.entry.is_on_host() {
-            return Err(refusal("derivatives run only on the CPU".into(), "leave out `target=\"cuda\"`"));
-        }
         let mut captured = Vec::new();
         args.iter().chain([body]).try_for_each(|val| self.find_captured(val, &mut captured))?;
         let guarded =
@@ -118,7 +117,7 @@ impl Tracer<'_> {
         let forced = if role == Role::Opaque { 0 } else { args.len() };
         let operands = self.form_operands(&all, forced, &captured);
         let outer = std::mem::replace(&mut self.differentiation, differentiation);
-        let form = self.trace_form(Placement::Host, None, &all, forced, &captured);
+        let form = self.trace_form(self.placements()[0], None, &all, forced, &captured);
         self.differentiation = outer;
         let OpenForm { mut b, result, .. } = form?;
         let Some(result) = result else {
@@ -132,9 +131,18 @@ impl Tracer<'_> {
                 "use numbers, arrays and tuples of them",
             ));
         }
-        let result = with_arrays(&result, &mut |array| {
-            if role == Role::Primal { array } else { copy_in_c_order(&mut b, array) }
-        });
+        let mut copied = |val: &Val, is_residual: bool| {
+            with_arrays(val, &mut |array| {
+                let is_kept = role == Role::Primal || (is_residual && b.func.params().contains(&array.value));
+                if is_kept { array } else { copy_in_c_order(&mut b, array) }
+            })
+        };
+        let result = match &result {
+            Val::Group(Group::Tuple, pair) if role == Role::Forward && pair.len() == 2 => {
+                Val::tuple([copied(&pair[0], false), copied(&pair[1], true)])
+            }
+            _ => copied(&result, false),
+        };
         b.jump(b.func.body, &result.leaves());
         let result = result.ty();
         Ok(Apart { id: self.module.funcs.push(b.finish(result.leaves())), operands, result })
@@ -173,7 +181,8 @@ impl Tracer<'_> {
         let floats = derived.leaves().into_iter().filter(|leaf| leaf.lane().is_float());
         let tys: Vec<_> = result.leaves().into_iter().chain(floats).collect();
         let declared = self.module.funcs.push(Func::new("derivative"));
-        self.module.derivatives.insert(declared, Derivative { mode, primal: id, variables: variables.leaves().len() });
+        let (variables, is_offloaded) = (variables.leaves().len(), self.placements()[0].launches_kernels());
+        self.module.derivatives.insert(declared, Derivative { mode, primal: id, variables, is_offloaded });
         let results = &mut self.b.op(OpKind::Call(declared), &operands, &tys).into_iter();
         Ok(Val::tuple([Val::from_leaves(&result, results), self.derivative_value(&derived, results)]))
     }
@@ -208,7 +217,7 @@ impl Tracer<'_> {
     fn with_rule(&mut self, forward: &Val, backward: &Val, args: &Val) -> Traced {
         let mut outer = self.differentiation.clone();
         outer.pop();
-        let primal = self.trace_apart(outer.clone(), forward, std::slice::from_ref(args), Role::Ruled)?;
+        let primal = self.trace_apart(outer.clone(), forward, std::slice::from_ref(args), Role::Forward)?;
         let [value, residuals] = primal.result.parts() else {
             return Err(Diagnostic::internal("a forward rule gives no pair").into());
         };

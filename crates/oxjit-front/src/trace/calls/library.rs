@@ -58,7 +58,7 @@ impl Tracer<'_> {
     }
 
     /// Where the code that is being traced runs, and then where inlining could move it.
-    fn placements(&self) -> &'static [Placement] {
+    pub(super) fn placements(&self) -> &'static [Placement] {
         match self.memory.entry {
             Entry::Call | Entry::Elementwise => &[Placement::Host],
             Entry::Kernel => &[Placement::Kernel],

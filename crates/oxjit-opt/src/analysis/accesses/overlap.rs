@@ -60,7 +60,7 @@ pub fn overlaps_itself(b: &mut Builder, copier: &Copier, array: Value) -> Value 
 }
 
 /// Whether an array is contiguous, or a view of such an array in which each axis moves.
-fn has_distinct_elements(func: &Func, array: Value) -> bool {
+pub fn has_distinct_elements(func: &Func, array: Value) -> bool {
     let ty = func.array_ty(array);
     if ty.layout != Layout::Any {
         return true;

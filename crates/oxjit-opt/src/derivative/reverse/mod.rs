@@ -7,42 +7,41 @@
 //! takes. A shadow lives only while its root's region is being reversed, unless its class crosses jumps: then it is a
 //! part of one arena, and the forward sweep carries its offset wherever the array goes.
 //!
-//! Left out: checkpointing, and threads for array expressions and for loops that link their frames.
+//! Left out: threads for loops that link their frames, and on the CPU for array expressions that broadcast or gather.
 
+mod checkpoint;
 mod plan;
 mod recall;
 mod record;
+mod reshape;
+mod rule;
+mod segments;
+mod snapshot;
 mod sweep;
 mod tape;
 
-use super::{Activity, arrays};
+use super::{Activity, Rules, arrays};
 use oxjit_ir::*;
 use plan::Plan;
+pub use plan::accumulations;
 
-pub fn derive(module: &mut Module, func: &Func, activity: &Activity, variables: &[Value]) -> Func {
-    let mut plan = Plan::of(func, activity);
+pub fn derive(module: &mut Module, func: &Func, activity: &Activity, variables: &[Value], is_offloaded: bool) -> Func {
+    let mut plan = Plan::of(func, activity, &Rules::in_module(module), is_offloaded);
     func.walk(func.body, &mut |id, op| {
-        if let OpKind::Call(callee) = op.kind
-            && let Some(&Rule::Custom { backward, outputs }) = module.rules.get(&callee)
-            && op.results[..outputs].iter().any(|&output| activity.is_active(output))
-        {
-            // This derivative uses the rule up. One that is taken of it looks inside the call.
-            let unruled = module.funcs.push(module.funcs[callee].clone());
-            let cotangents = module.funcs[backward].results.clone();
-            plan.custom.insert(id, plan::Custom { unruled, backward, outputs, cotangents });
-        }
+        plan.custom.extend(rule::fit(module, func, activity, op).map(|custom| (id, custom)));
     });
     let gradients = variables.iter().map(|&variable| arrays::returned(func.ty(variable)));
     let tys: Vec<_> = func.results.iter().copied().chain(gradients).collect();
     loop {
         let mut b = Builder::new(&func.name);
         let layout = plan.layout.clone();
+        let mut reversed = reshape::Reversed::default();
         if let Some((results, recorded)) = record::record(&mut b, &plan, variables) {
-            let gradients = sweep::sweep(&mut b, &mut plan, recorded, variables);
+            let gradients = sweep::sweep(&mut b, &mut plan, recorded, variables, &mut reversed);
             b.jump(b.func.body, &[results, gradients].concat());
         }
         if plan.layout == layout {
-            return b.finish(tys);
+            return reshape::reshape(&b.finish(tys), &reversed, is_offloaded);
         }
     }
 }

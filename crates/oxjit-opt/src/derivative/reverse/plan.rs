@@ -1,7 +1,9 @@
 //! What the two sweeps agree on: how control flow is numbered, and where each thing is recorded.
 
+use super::checkpoint::{self, Checkpoint};
+use super::rule::Custom;
 use crate::analysis::{region_owners, use_counts};
-use crate::derivative::Activity;
+use crate::derivative::{Activity, Rules};
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
 
@@ -21,6 +23,12 @@ pub enum Key {
     Frames(RegionId),
     /// The frame of the iteration before, or -1.
     Previous(RegionId),
+    /// Of a checkpointed loop: the first iteration that is on the tape, and the latest snapshot.
+    Segment(RegionId),
+    Snapshot(RegionId),
+    /// Where each of its segments starts.
+    TapeStart(RegionId),
+    ArenaStart(RegionId),
 }
 
 /// A frame holds what is recorded in one iteration of a loop, outside the loops within it. It is named by the loop's
@@ -33,19 +41,17 @@ pub struct Layout {
     pub invariants: FxHashMap<RegionId, Vec<Key>>,
 }
 
-/// A call whose rule is needed.
-pub struct Custom {
-    pub unruled: FuncId,
-    pub backward: FuncId,
-    pub outputs: usize,
-    pub cotangents: Vec<Ty>,
-}
-
 pub struct Plan<'a> {
     pub func: &'a Func,
     pub activity: &'a Activity,
     pub custom: FxHashMap<OpId, Custom>,
     pub layout: Layout,
+    pub is_offloaded: bool,
+    /// By their bodies, the loops that can be checkpointed, and why others cannot.
+    pub checkpoints: FxHashMap<RegionId, Checkpoint>,
+    pub obstacles: FxHashMap<RegionId, &'static str>,
+    /// How many operations of the function's body come before any branch.
+    pub unbranched: usize,
     /// The loads and stores of `a[i] += x`, which together leave the element's adjoint as it is.
     pub accumulations: EntitySet<OpId>,
     owners: SecondaryMap<RegionId, Option<OpId>>,
@@ -55,12 +61,46 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn of(func: &'a Func, activity: &'a Activity) -> Plan<'a> {
-        let (custom, layout, exits) = Default::default();
-        let owners = region_owners(func);
-        let mut plan = Plan { func, activity, custom, layout, accumulations: accumulations(func), owners, exits };
+    pub fn of(func: &'a Func, activity: &'a Activity, rules: &Rules, is_offloaded: bool) -> Plan<'a> {
+        let (custom, layout, exits, checkpoints, obstacles) = Default::default();
+        let (owners, accumulations) = (region_owners(func), accumulations(func));
+        let branches = |id: &OpId| func.ops[*id].region.is_some_and(|body| func.escapes(body));
+        let unbranched = func.regions[func.body].ops.iter().take_while(|id| !branches(id)).count();
+        let mut plan = Plan {
+            func,
+            activity,
+            custom,
+            layout,
+            is_offloaded,
+            checkpoints,
+            obstacles,
+            unbranched,
+            accumulations,
+            owners,
+            exits,
+        };
         plan.number(func.body, &mut 0);
+        func.walk(func.body, &mut |id, op| {
+            if op.kind.is_loop() && plan.frame_around(op.parent) == func.body {
+                match checkpoint::of(&plan, rules, id) {
+                    Ok(checkpoint) => _ = plan.checkpoints.insert(op.body(), checkpoint),
+                    Err(obstacle) => plan.obstacles.extend(obstacle.map(|obstacle| (op.body(), obstacle))),
+                }
+            }
+        });
         plan
+    }
+
+    /// Whether a value is made before any branch, and so is still in scope in the backward sweep.
+    pub fn is_held(&self, value: Value) -> bool {
+        match self.func.def(value) {
+            Def::Result(id) => self.func.regions[self.func.body].ops[..self.unbranched].contains(&id),
+            other => other == Def::Param(self.func.body),
+        }
+    }
+
+    pub fn is_checkpointed(&self, body: RegionId) -> bool {
+        self.slot(Key::Snapshot(body)).is_some()
     }
 
     fn number(&mut self, region: RegionId, count: &mut i64) {
@@ -91,7 +131,11 @@ impl<'a> Plan<'a> {
         let home = match key {
             Key::Value(value) | Key::Field(value, _) | Key::Offset(value) | Key::Block(value) => self.func.home(value),
             Key::Exit(region) | Key::Previous(region) => Some(region),
-            Key::Frames(body) => self.owner(body).map(|op| op.parent),
+            Key::Frames(body)
+            | Key::Segment(body)
+            | Key::Snapshot(body)
+            | Key::TapeStart(body)
+            | Key::ArenaStart(body) => self.owner(body).map(|op| op.parent),
         };
         self.frame_around(home.unwrap_or(self.func.body))
     }
@@ -129,7 +173,7 @@ impl<'a> Plan<'a> {
     }
 
     /// The active arrays that an operation makes, rather than takes from others.
-    pub fn roots(&self, op: &'a Op) -> impl Iterator<Item = Value> {
+    pub fn roots(&self, op: &Op) -> impl Iterator<Item = Value> {
         let makes = matches!(op.kind, OpKind::Alloc { .. } | OpKind::Map { .. } | OpKind::Assemble | OpKind::Call(_));
         let is_root = move |&value: &Value| makes && self.func.ty(value).as_array().is_some();
         op.results.iter().copied().filter(is_root).filter(|&root| self.activity.is_active(root))
@@ -137,21 +181,30 @@ impl<'a> Plan<'a> {
 
     /// Whether the code in a region takes more of the tape or of the arena.
     pub fn grows(&self, region: RegionId) -> bool {
-        self.func.any_op(region, |op| {
-            op.region.is_some_and(|body| self.size(body) > 0)
-                || self.roots(op).any(|root| self.is_in_arena(root))
-                || op.results.iter().any(|&result| self.slot(Key::Block(result)).is_some())
-        })
+        self.func.any_op(region, |op| op.region.is_some_and(|body| self.size(body) > 0) || self.places_arrays(op))
     }
 
-    /// A flat loop knows how much it will record, and keeps a column for each slot, so that it vectorises. In any
-    /// other, each iteration takes a frame, and links it to the one before.
+    /// A flat loop knows how much it will record, with the loops within it, and keeps a column for each slot. So it
+    /// vectorises, and can use threads. In any other, each iteration takes a frame, and links it to the one before.
     pub fn is_flat(&self, op: &Op) -> bool {
-        op.kind != OpKind::Loop && !self.func.escapes(op.body()) && !self.grows(op.body())
+        let (func, body) = (self.func, op.body());
+        let is_counted = |op: &Op| op.kind != OpKind::Loop && !func.escapes(op.body());
+        let is_outside =
+            |&extent: &Value| func.home(extent).is_none_or(|home| self.enclosing(op.parent).any(|outer| outer == home));
+        let is_irregular = |inner: &Op| {
+            let records = inner.kind.is_loop() && (self.size(inner.body()) > 0 || self.grows(inner.body()));
+            (records && !(is_counted(inner) && inner.extents().iter().all(is_outside))) || self.places_arrays(inner)
+        };
+        is_counted(op) && !self.is_checkpointed(body) && !func.any_op(body, is_irregular)
+    }
+
+    fn places_arrays(&self, op: &Op) -> bool {
+        self.roots(op).any(|root| self.is_in_arena(root))
+            || op.results.iter().any(|&result| self.slot(Key::Block(result)).is_some())
     }
 }
 
-fn accumulations(func: &Func) -> EntitySet<OpId> {
+pub fn accumulations(func: &Func) -> EntitySet<OpId> {
     let (uses, mut found) = (use_counts(func, func.body), EntitySet::new());
     func.walk(func.body, &mut |store, op| {
         let (OpKind::Store, Some(&total)) = (&op.kind, op.args.last()) else { return };

@@ -4,15 +4,18 @@
 //! and elements that have not changed. Otherwise it, or the one operand that it is cheaply made from, is recorded.
 
 use super::plan::{Key, Plan};
-use super::record::Recorded;
-use super::tape::{Frame, Tape};
-use crate::derivative::arrays;
+use super::record::{Recorded, Tapes};
+use super::reshape::Reversed;
+use super::tape::Frame;
+use crate::derivative::{arrays, memory::viewed};
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
 
 pub struct Recall<'a, 'b> {
     pub plan: &'b mut Plan<'a>,
-    tape: Tape,
+    pub tapes: Tapes,
+    pub arena_size: Value,
+    pub reversed: Reversed,
     held: FxHashMap<Key, Value>,
     /// What has been fetched. It serves again wherever it is in scope.
     known: FxHashMap<Key, Value>,
@@ -25,15 +28,18 @@ pub struct Recall<'a, 'b> {
 }
 
 impl<'a, 'b> Recall<'a, 'b> {
-    pub fn new(b: &mut Builder, plan: &'b mut Plan<'a>, Recorded { tape, held }: Recorded) -> Self {
+    pub fn new(b: &mut Builder, plan: &'b mut Plan<'a>, Recorded { tapes, held }: Recorded) -> Self {
+        let arena_size = tapes.arena_size(b);
         let arenas = [Lane::F32, Lane::F64].map(|lane| {
-            let length = b.binary_int(Binary::UDiv, tape.arena_bytes, lane.bytes().into());
+            let length = b.binary_int(Binary::UDiv, arena_size, lane.bytes().into());
             arrays::zeros(b, &[length], ArrayTy { element: Element { lane, parts: 1 }, ndim: 1, layout: Layout::C })
         });
         let start = b.int(0);
         let frames = vec![(plan.func.body, Frame::linked(b, start))];
         let (known, is_free, shadows) = Default::default();
-        Recall { plan, tape, held, known, is_free, frames, shadows, arenas }
+        let mut reversed = Reversed::default();
+        reversed.shadows.extend(arenas.map(|arena| viewed(&b.func, arena)));
+        Recall { plan, tapes, arena_size, reversed, held, known, is_free, frames, shadows, arenas }
     }
 
     /// Fetches what the reverse of a loop will take from outside it.
@@ -69,9 +75,7 @@ impl<'a, 'b> Recall<'a, 'b> {
         if let Some(&value) = self.held.get(&key) {
             return value;
         }
-        let home = self.plan.frame_of(key);
-        let depth = self.frames.iter().position(|frame| frame.0 == home).expect("a value is used within its loop");
-        if let Some(&(inner, _)) = self.frames.get(depth + 1) {
+        if let Some(&(inner, _)) = self.frames.get(self.depth(key) + 1) {
             let invariants = self.plan.layout.invariants.entry(inner).or_default();
             if !invariants.contains(&key) {
                 invariants.push(key);
@@ -82,13 +86,21 @@ impl<'a, 'b> Recall<'a, 'b> {
         }
         let value = match key {
             Key::Value(value) if self.is_recomputed(value) => self.recompute(b, value),
-            _ => {
-                let slot = self.plan.assign(key);
-                self.tape.read(b, self.frames[depth].1, slot, self.plan.cell(key))
-            }
+            _ => self.read(b, key),
         };
         self.known.insert(key, value);
         value
+    }
+
+    /// What the tape holds for a key now.
+    pub fn read(&mut self, b: &mut Builder, key: Key) -> Value {
+        let (slot, frame) = (self.plan.assign(key), self.frames[self.depth(key)].1);
+        self.tapes.main.read(b, frame, slot, self.plan.cell(key))
+    }
+
+    fn depth(&self, key: Key) -> usize {
+        let home = self.plan.frame_of(key);
+        self.frames.iter().position(|frame| frame.0 == home).expect("a value is used within its loop")
     }
 
     fn recompute(&mut self, b: &mut Builder, value: Value) -> Value {
@@ -109,7 +121,7 @@ impl<'a, 'b> Recall<'a, 'b> {
         let op = &func.ops[id];
         let is_repeatable = op.kind.effect() == Effect::Pure
             || matches!(op.kind, OpKind::Index { .. })
-            || self.plan.activity.memory.stable.contains(id);
+            || (op.kind == OpKind::Load && self.plan.activity.memory.is_stable(id, op.array()));
         if !is_repeatable {
             return None;
         }
@@ -171,14 +183,22 @@ impl<'a, 'b> Recall<'a, 'b> {
         }
     }
 
-    /// A residual, which nothing stores to.
-    pub fn residual(&mut self, b: &mut Builder, value: Value) -> Value {
-        match self.plan.func.ty(value) {
-            Ty::Array(ty) if !self.is_at_hand(value) => {
-                let (start, shape) = (self.fetch(b, Key::Block(value)), self.shape(b, value));
-                self.tape.read_block(b, start, &shape, ty)
+    /// A residual of a call, as it was then.
+    pub fn residual(&mut self, b: &mut Builder, call: OpId, value: Value) -> Value {
+        let operand = self.plan.custom[&call].passed.iter().find(|pair| pair.0 == value).map(|pair| pair.1);
+        let Ty::Array(ty) = self.plan.func.ty(value) else { return self.value(b, value) };
+        match operand {
+            Some(array) if self.plan.activity.memory.is_stable(call, array) && self.is_remade(array) => {
+                self.value(b, array)
             }
-            _ => self.value(b, value),
+            None if self.is_at_hand(value) => self.value(b, value),
+            _ => {
+                let (start, shape) = (self.fetch(b, Key::Block(value)), self.shape(b, value));
+                self.plan.assign(Key::Block(value));
+                let array = arrays::empty(b, &shape, ty);
+                self.tapes.main.fill_from_block(b, Schedule::Ordered, start, array);
+                array
+            }
         }
     }
 
@@ -186,7 +206,9 @@ impl<'a, 'b> Recall<'a, 'b> {
     pub fn allocate(&mut self, b: &mut Builder, root: Value, ty: ArrayTy) {
         if !self.plan.is_in_arena(root) {
             let shape = self.shape(b, root);
-            self.shadows[root] = Some(arrays::zeros(b, &shape, ty));
+            let shadow = arrays::zeros(b, &shape, ty);
+            self.reversed.shadows.insert(viewed(&b.func, shadow));
+            self.shadows[root] = Some(shadow);
         }
     }
 
@@ -207,7 +229,27 @@ impl<'a, 'b> Recall<'a, 'b> {
             }
             _ => b.contiguous_strides(&shape, ty),
         };
+        self.in_arena(b, ty, offset, &shape, &strides)
+    }
+
+    pub fn in_arena(&self, b: &mut Builder, ty: ArrayTy, offset: Value, shape: &[Value], strides: &[Value]) -> Value {
         let arena = self.arenas[usize::from(ty.element.lane == Lane::F64)];
-        b.value(OpKind::Restride, &[&[arena, offset][..], &shape, &strides].concat(), Ty::Array(ty))
+        b.value(OpKind::Restride, &[&[arena, offset], shape, strides].concat(), Ty::Array(ty))
+    }
+
+    /// From one byte to another.
+    pub fn clear_arena(&self, b: &mut Builder, start: Value, end: Value) {
+        let func = self.plan.func;
+        for arena in self.arenas {
+            let lane = b.func.lane(arena);
+            if func.values.keys().any(|value| self.plan.is_in_arena(value) && func.lane(value) == lane) {
+                let [first, last] = [start, end].map(|at| b.binary_int(Binary::UDiv, at, lane.bytes().into()));
+                let (count, zero) = (b.sub(last, first), b.constant(Ty::Scalar(lane), 0));
+                arrays::each_index(b, &[count], |b, index| {
+                    let at = b.add(first, index[0]);
+                    b.store(arena, &[at], &[zero]);
+                });
+            }
+        }
     }
 }

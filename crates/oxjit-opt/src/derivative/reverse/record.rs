@@ -1,28 +1,61 @@
 //! The forward sweep: a copy of the primal that writes each key with a slot to the tape.
 
 use super::plan::{Key, Plan};
+use super::segments;
 use super::tape::{Frame, Tape};
-use crate::derivative::{is_sum, own_schedule};
+use crate::derivative::{arrays, brought, is_sum, own_schedule};
 use crate::rewrite::copy::{Copier, Rewrite};
 use oxjit_ir::*;
 use rustc_hash::FxHashMap;
 
+/// What the forward sweep carries.
+#[derive(Clone, Copy)]
+pub struct Tapes {
+    pub main: Tape,
+    pub snapshots: Tape,
+    pub arena_bytes: Value,
+    /// The most that any earlier segment of a loop has needed.
+    pub arena_peak: Value,
+}
+
+impl Tapes {
+    const VALUES: usize = 6;
+
+    pub fn values(self) -> Values {
+        [self.main.values(), self.snapshots.values(), [self.arena_bytes, self.arena_peak]].concat().into()
+    }
+
+    pub fn ending(values: &[Value]) -> Tapes {
+        let own = &values[values.len() - Self::VALUES..];
+        let (main, snapshots) = (Tape::from_values(own), Tape::from_values(&own[2..]));
+        Tapes { main, snapshots, arena_bytes: own[4], arena_peak: own[5] }
+    }
+
+    pub fn arena_size(self, b: &mut Builder) -> Value {
+        b.binary(Binary::SMax, self.arena_bytes, self.arena_peak)
+    }
+}
+
 pub struct Recorded {
-    pub tape: Tape,
+    pub tapes: Tapes,
     /// What was made before any branch, and so is still in scope.
     pub held: FxHashMap<Key, Value>,
 }
 
-struct Recorder<'a> {
-    plan: &'a Plan<'a>,
-    tape: Tape,
+pub struct Recorder<'a> {
+    pub plan: &'a Plan<'a>,
+    pub tapes: Tapes,
     held: FxHashMap<Key, Value>,
     /// The region of the primal that is being copied; none while all that is made can be held.
-    region: Option<RegionId>,
+    pub region: Option<RegionId>,
     frames: SecondaryMap<RegionId, Option<Frame>>,
-    offsets: SecondaryMap<Value, Option<Value>>,
-    /// The labels to which a jump brings the tape.
-    takes_tape: EntitySet<RegionId>,
+    pub offsets: SecondaryMap<Value, Option<Value>>,
+    /// The labels to which a jump brings the tapes.
+    pub takes_tape: EntitySet<RegionId>,
+    /// Inside a flat loop, where the columns of each loop within it start.
+    columns: SecondaryMap<RegionId, Option<Value>>,
+    /// The loop that is being run again, which nothing leaves.
+    pub replayed: Option<RegionId>,
     brought: Values,
 }
 
@@ -30,20 +63,15 @@ struct Recorder<'a> {
 pub fn record(b: &mut Builder, plan: &Plan, variables: &[Value]) -> Option<(Values, Recorded)> {
     let func = plan.func;
     let params = plan.activity.parameters(b, func, variables);
-    let (held, frames, offsets, takes_tape, brought) = Default::default();
-    let tape = Tape::new(b, plan.size(func.body));
-    let mut recorder = Recorder { plan, tape, held, region: None, frames, offsets, takes_tape, brought };
-    let start = b.int(0);
-    recorder.frames[func.body] = Some(Frame::linked(b, start));
+    let (main, snapshots, zero) = (Tape::new(b, plan.size(func.body)), Tape::new(b, 0), b.int(0));
+    let mut recorder = Recorder::new(b, plan, Tapes { main, snapshots, arena_bytes: zero, arena_peak: zero });
     let mut copier = Copier::new(func);
     copier.bind(func.params(), &params);
     for (&param, &copy) in func.params().iter().zip(&params) {
         recorder.place(b, param, copy);
         recorder.note(b, param, copy);
     }
-    let ops = &func.regions[func.body].ops;
-    let unbranched = ops.iter().take_while(|&&id| !func.ops[id].region.is_some_and(|body| func.escapes(body))).count();
-    for &id in &ops[..unbranched] {
+    for &id in &func.regions[func.body].ops[..plan.unbranched] {
         if !b.is_ended() {
             copier.step(b, &mut recorder, id);
         }
@@ -54,17 +82,42 @@ pub fn record(b: &mut Builder, plan: &Plan, variables: &[Value]) -> Option<(Valu
     recorder.region = Some(func.body);
     recorder.takes_tape.insert(func.body);
     copier.redirect(func.body, b.open_scope());
-    copier.rest_of_region(b, &mut recorder, func.body, unbranched);
+    copier.rest_of_region(b, &mut recorder, func.body, plan.unbranched);
     let values = b.close_scope()?;
-    let (results, tape) = values.split_at(func.results.len());
-    Some((results.into(), Recorded { tape: Tape::from_values(tape), held: recorder.held }))
+    let mut results = Values::from(&values[..func.results.len()]);
+    // Running a loop again puts old elements back.
+    if plan.checkpoints.keys().any(|&body| plan.is_checkpointed(body)) {
+        for (at, result) in results.iter_mut().enumerate().filter(|(at, _)| func.results[*at].as_array().is_some()) {
+            if brought(func, func.body).any(|values| plan.activity.memory.may_change(func, values[at])) {
+                *result = arrays::copy(b, *result);
+            }
+        }
+    }
+    Some((results, Recorded { tapes: Tapes::ending(&values), held: recorder.held }))
 }
 
-impl Recorder<'_> {
-    fn write(&mut self, b: &mut Builder, key: Key, value: impl FnOnce(&mut Builder) -> Value) {
+impl<'a> Recorder<'a> {
+    pub fn new(b: &mut Builder, plan: &'a Plan<'a>, tapes: Tapes) -> Recorder<'a> {
+        let (held, frames, offsets, takes_tape, columns, brought) = Default::default();
+        let mut recorder =
+            Recorder { plan, tapes, held, region: None, frames, offsets, takes_tape, columns, replayed: None, brought };
+        let start = b.int(0);
+        recorder.frames[plan.func.body] = Some(Frame::linked(b, start));
+        recorder
+    }
+
+    /// What has been written for a key. It is -1 while the key has no slot.
+    pub fn read(&self, b: &mut Builder, key: Key) -> Value {
+        match (self.plan.slot(key), self.frames[self.plan.frame_of(key)]) {
+            (Some(slot), Some(frame)) => self.tapes.main.read(b, frame, slot, self.plan.cell(key)),
+            _ => b.int(-1),
+        }
+    }
+
+    pub fn write(&mut self, b: &mut Builder, key: Key, value: impl FnOnce(&mut Builder) -> Value) {
         if let (Some(slot), Some(frame)) = (self.plan.slot(key), self.frames[self.plan.frame_of(key)]) {
             let value = value(b);
-            self.tape.write(b, frame, slot, self.plan.cell(key), value);
+            self.tapes.main.write(b, frame, slot, self.plan.cell(key), value);
         }
     }
 
@@ -76,7 +129,7 @@ impl Recorder<'_> {
     }
 
     /// Records all that may be asked about a value.
-    fn note(&mut self, b: &mut Builder, value: Value, copy: Value) {
+    pub fn note(&mut self, b: &mut Builder, value: Value, copy: Value) {
         self.keep(b, Key::Value(value), |_| copy);
         let Some(ty) = b.ty(copy).as_array() else { return };
         for field in 2..2 + 2 * ty.ndim {
@@ -86,20 +139,20 @@ impl Recorder<'_> {
             self.keep(b, Key::Offset(value), |_| offset);
         }
         if self.plan.slot(Key::Block(value)).is_some() {
-            let start = self.tape.write_block(b, copy);
+            let shape = b.shape(copy);
+            let slots = Tape::block_slots(b, &shape, ty);
+            let start = self.tapes.main.reserve(b, slots);
+            self.tapes.main.write_block(b, Schedule::Ordered, start, copy);
             self.keep(b, Key::Block(value), |_| start);
         }
     }
 
     /// Sets a part of the arena aside for a root's shadow, if it is to have one.
-    fn place(&mut self, b: &mut Builder, root: Value, copy: Value) {
+    pub fn place(&mut self, b: &mut Builder, root: Value, copy: Value) {
         if self.plan.is_in_arena(root) {
-            let shape = b.shape(copy);
-            let bytes = b.array_bytes(&shape, b.func.array_ty(copy));
-            let padded = b.binary_int(Binary::Add, bytes, 7);
-            let aligned = b.binary_int(Binary::And, padded, !7);
-            self.offsets[root] = Some(self.tape.arena_bytes);
-            self.tape.arena_bytes = b.add(self.tape.arena_bytes, aligned);
+            let bytes = arrays::bytes_in_arena(b, copy);
+            self.offsets[root] = Some(self.tapes.arena_bytes);
+            self.tapes.arena_bytes = b.add(self.tapes.arena_bytes, bytes);
         }
     }
 
@@ -115,54 +168,97 @@ impl Recorder<'_> {
     }
 
     /// What follows the values that cross to a label: the offsets of those in the arena, and perhaps the tape.
-    fn extras(&self, b: &mut Builder, label: RegionId, values: &[Value]) -> Values {
+    pub fn extras(&self, b: &mut Builder, label: RegionId, values: &[Value]) -> Values {
         let receivers = self.plan.owner(label).map_or(&[][..], |op| crate::derivative::receivers(self.plan.func, op));
         let placed = receivers.iter().zip(values).filter(|pair| self.plan.is_in_arena(*pair.0));
         let offsets = placed.map(|(_, &array)| self.offsets[array].unwrap_or_else(|| b.int(0)));
-        offsets.chain(self.takes_tape.contains(label).then(|| self.tape.values()).into_iter().flatten()).collect()
+        offsets.chain(self.takes_tape.contains(label).then(|| self.tapes.values()).into_iter().flatten()).collect()
     }
 
-    fn receive(&mut self, copier: &mut Copier, label: RegionId, old: &[Value], new: &[Value]) {
+    pub fn receive(&mut self, copier: &mut Copier, label: RegionId, old: &[Value], new: &[Value]) {
         copier.bind(old, new);
         for (&array, &offset) in old.iter().filter(|&&value| self.plan.is_in_arena(value)).zip(&new[old.len()..]) {
             self.offsets[array] = Some(offset);
         }
         if self.takes_tape.contains(label) {
-            self.tape = Tape::from_values(&new[new.len() - 3..]);
+            self.tapes = Tapes::ending(new);
         }
     }
 
     /// Does something inside a region, none of whose values outlast it.
-    fn within<T>(&mut self, region: RegionId, work: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = (self.region.replace(region), self.tape);
+    pub fn within<T>(&mut self, region: RegionId, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = (self.region.replace(region), self.tapes);
         let done = work(self);
-        (self.region, self.tape) = outer;
+        (self.region, self.tapes) = outer;
         done
     }
 
-    fn link_frame(&mut self, b: &mut Builder, body: RegionId) {
-        let (plan, last, one) = (self.plan, Key::Frames(body), b.int(1));
-        let start = self.tape.reserve(b, one, plan.size(body));
+    pub fn link_frame(&mut self, b: &mut Builder, body: RegionId) {
+        let size = b.int(self.plan.size(body).into());
+        let start = self.tapes.main.reserve(b, size);
         self.frames[body] = Some(Frame::linked(b, start));
-        if let (Some(slot), Some(outer)) = (plan.slot(last), self.frames[plan.frame_of(last)]) {
-            let previous = self.tape.read(b, outer, slot, plan.cell(last));
-            self.write(b, Key::Previous(body), |_| previous);
-            self.write(b, last, |_| start);
+        let previous = self.read(b, Key::Frames(body));
+        self.write(b, Key::Previous(body), |_| previous);
+        self.write(b, Key::Frames(body), |_| start);
+    }
+
+    /// The loops that record in a region, outside the loops within it.
+    fn recording_loops(&self, region: RegionId) -> Vec<&'a Op> {
+        let (plan, mut found) = (self.plan, Vec::new());
+        plan.func.walk(region, &mut |_, op| {
+            let records = op.kind.is_loop() && (plan.size(op.body()) > 0 || plan.grows(op.body()));
+            found.extend((records && plan.frame_around(op.parent) == region).then_some(op));
+        });
+        found
+    }
+
+    /// For all the iterations of a flat loop, with the loops within it.
+    fn flat_slots(&self, b: &mut Builder, copier: &Copier, op: &Op) -> Value {
+        let mut each = b.int(self.plan.size(op.body()).into());
+        for inner in self.recording_loops(op.body()) {
+            let slots = self.flat_slots(b, copier, inner);
+            each = b.add(each, slots);
+        }
+        let extents = copier.get_all(b, op.extents());
+        extents.iter().fold(each, |slots, &extent| b.binary(Binary::MulSaturating, slots, extent))
+    }
+
+    /// After a flat loop's own columns, each loop within it has a part for every iteration.
+    fn enter_flat(&mut self, b: &mut Builder, copier: &Copier, op: &Op, columns: Value, index: &[Value]) {
+        let extents = copier.get_all(b, op.extents());
+        let (count, row) = (b.product(&extents), b.ravel(index, &extents));
+        self.frames[op.body()] = Some(Frame::flat(b, columns, index, &extents));
+        let mut each = b.int(self.plan.size(op.body()).into());
+        for inner in self.recording_loops(op.body()) {
+            let (slots, before) = (self.flat_slots(b, copier, inner), b.mul(each, count));
+            let (part, within) = (b.add(columns, before), b.mul(row, slots));
+            self.columns[inner.body()] = Some(b.add(part, within));
+            each = b.add(each, slots);
         }
     }
 
     fn copy_loop(&mut self, b: &mut Builder, copier: &mut Copier, op: &Op) {
         let (plan, func, body, span) = (self.plan, self.plan.func, op.body(), b.span);
         let (size, is_flat, extents) = (plan.size(body), plan.is_flat(op), copier.get_all(b, op.extents()));
-        if size > 0 {
+        if let Some(obstacle) = plan.obstacles.get(&body).filter(|_| plan.grows(body)) {
+            b.remark(RemarkKind::Allocates, format!("this loop cannot take snapshots, since {obstacle}"));
+        }
+        if size > 0 && self.replayed.is_none() {
             let plural = if size == 1 { "" } else { "s" };
             b.remark(
                 RemarkKind::Allocates,
                 format!("each iteration keeps {size} number{plural} for the backward pass"),
             );
         }
-        let count = b.product(&extents);
-        let columns = (is_flat && size > 0).then(|| self.tape.reserve(b, count, size));
+        if plan.is_checkpointed(body) {
+            return self.record_in_segments(b, copier, op);
+        }
+        let columns = (is_flat && (size > 0 || plan.grows(body))).then(|| {
+            self.columns[body].unwrap_or_else(|| {
+                let slots = self.flat_slots(b, copier, op);
+                self.tapes.main.reserve(b, slots)
+            })
+        });
         match columns {
             Some(columns) => self.keep(b, Key::Frames(body), |_| columns),
             None => self.write(b, Key::Frames(body), |b| b.int(-1)),
@@ -177,7 +273,7 @@ impl Recorder<'_> {
         let next = self.within(body, |recorder| {
             recorder.receive(copier, body, func.carried(op), &carried);
             match columns {
-                Some(columns) => recorder.frames[body] = Some(Frame::flat(b, columns, &index, &extents)),
+                Some(columns) => recorder.enter_flat(b, copier, op, columns, &index),
                 None if size > 0 => recorder.link_frame(b, body),
                 None => {}
             }
@@ -195,7 +291,8 @@ impl Recorder<'_> {
             return b.close_loop(&inits);
         }
         let only_sums = (0..op.inits().len()).all(|at| is_sum(func, op, at));
-        let is_kept = !self.takes_tape.contains(body) && (size == 0 || only_sums) && inits.len() == op.inits().len();
+        let is_kept =
+            !self.takes_tape.contains(body) && (columns.is_none() || only_sums) && inits.len() == op.inits().len();
         let results = b.close_for(if is_kept { own_schedule(func, op) } else { Schedule::Ordered }, &extents, &inits);
         self.receive(copier, body, if is_map { &[] } else { &op.results }, &results);
         copier.bind(&op.results, made.as_slice());
@@ -233,6 +330,9 @@ impl Rewrite for Recorder<'_> {
 
     fn before_jump(&mut self, b: &mut Builder, _copier: &mut Copier, label: RegionId, values: &[Value]) {
         let (plan, from) = (self.plan, self.region.unwrap_or(label));
+        if self.replayed.is_some_and(|body| label < body) {
+            return segments::raise_unrepeatable(b);
+        }
         for ended in plan.enclosing(from).take_while(|&region| region >= label) {
             self.write(b, Key::Exit(ended), |b| b.int(plan.exits[from]));
         }

@@ -2,7 +2,9 @@
 
 use super::plan::{Key, Plan};
 use super::recall::Recall;
-use super::record::Recorded;
+use super::record::{Recorded, Tapes};
+use super::reshape::Reversed;
+use super::segments;
 use super::tape::Frame;
 use crate::derivative::{Activity, arrays, floats, is_sum, own_schedule, partials};
 use oxjit_ir::*;
@@ -16,13 +18,21 @@ struct Sweep<'a, 'b> {
     adjoints: FxHashMap<Value, Value>,
     /// By label, the adjoints of what a jump to it brought.
     received: SecondaryMap<RegionId, Vec<Option<Value>>>,
+    /// What is still to be added to elements of shadows, so that all the loads of one element make one addition.
+    owed: Vec<(Value, Values, Values)>,
 }
 
 /// Gives the gradient for each variable.
-pub fn sweep(b: &mut Builder, plan: &mut Plan, recorded: Recorded, variables: &[Value]) -> Values {
+pub fn sweep(
+    b: &mut Builder,
+    plan: &mut Plan,
+    recorded: Recorded,
+    variables: &[Value],
+    reversed: &mut Reversed,
+) -> Values {
     let (func, activity) = (plan.func, plan.activity);
-    let (adjoints, received) = Default::default();
-    let mut sweep = Sweep { func, activity, recall: Recall::new(b, plan, recorded), adjoints, received };
+    let (adjoints, received, owed) = Default::default();
+    let mut sweep = Sweep { func, activity, recall: Recall::new(b, plan, recorded), adjoints, received, owed };
     for &param in func.params() {
         match func.ty(param) {
             // A variable is only read, so its shadow may have any layout.
@@ -37,7 +47,9 @@ pub fn sweep(b: &mut Builder, plan: &mut Plan, recorded: Recorded, variables: &[
         Ty::Array(_) => sweep.recall.shadow(b, variable),
         _ => sweep.adjoint(b, variable),
     };
-    variables.iter().map(gradient).collect()
+    let gradients = variables.iter().map(gradient).collect();
+    *reversed = sweep.recall.reversed;
+    gradients
 }
 
 impl<'a> Sweep<'a, '_> {
@@ -62,16 +74,6 @@ impl<'a> Sweep<'a, '_> {
             let (so_far, term) = (self.adjoint(b, value), partials::resized(b, term, self.func.lane(value)));
             self.adjoints.insert(value, partials::sum(b, so_far, term));
         }
-    }
-
-    fn add_to_shadow(b: &mut Builder, shadow: Value, index: &[Value], terms: &[Value]) {
-        let lane = b.func.lane(shadow);
-        let mut parts = b.load(shadow, index);
-        for (part, &term) in parts.iter_mut().zip(terms) {
-            let term = partials::resized(b, term, lane);
-            *part = partials::sum(b, *part, term);
-        }
-        b.store(shadow, index, &parts);
     }
 
     /// The active scalars that some operations, and then a jump, take from before them.
@@ -135,6 +137,11 @@ impl<'a> Sweep<'a, '_> {
             (None, _) => {}
         }
         straight.iter().rev().for_each(|&id| self.op(b, id));
+        self.settle(b);
+    }
+
+    fn settle(&mut self, b: &mut Builder) {
+        self.owed.drain(..).for_each(|(shadow, index, terms)| arrays::add_to_element(b, shadow, &index, &terms));
     }
 
     /// Reverses the rest of a region, from an operation that control may not have got past.
@@ -183,6 +190,9 @@ impl<'a> Sweep<'a, '_> {
             return;
         }
         b.span = op.span;
+        if op.kind != OpKind::Load && !partials::is_arithmetic(&op.kind) && op.kind.effect() != Effect::Pure {
+            self.settle(b);
+        }
         let is_seeded = op.results.iter().any(|result| self.adjoints.contains_key(result));
         match op.kind {
             OpKind::Scope => {
@@ -193,7 +203,12 @@ impl<'a> Sweep<'a, '_> {
                 let (shadow, index) =
                     (self.recall.shadow(b, op.array()), self.recall.values(b, func.element_index(op)));
                 let terms = self.adjoints(b, &op.results);
-                Self::add_to_shadow(b, shadow, &index, &terms);
+                match self.owed.iter_mut().find(|owed| (owed.0, &owed.1) == (shadow, &index)) {
+                    Some(owed) => {
+                        owed.2.iter_mut().zip(terms).for_each(|(sum, term)| *sum = partials::sum(b, *sum, term))
+                    }
+                    None => self.owed.push((shadow, index, terms)),
+                }
             }
             OpKind::Store => {
                 let (shadow, index) =
@@ -222,8 +237,9 @@ impl<'a> Sweep<'a, '_> {
         let func = self.func;
         let Some(custom) = self.recall.plan.custom.get(&id) else { return };
         let (backward, tys, op) = (custom.backward, custom.cotangents.clone(), &func.ops[id]);
+        let inputs = custom.inputs.clone();
         let (outputs, residuals) = op.results.split_at(custom.outputs);
-        let mut args: Values = residuals.iter().map(|&residual| self.recall.residual(b, residual)).collect();
+        let mut args: Values = residuals.iter().map(|&residual| self.recall.residual(b, id, residual)).collect();
         for output in floats(func, outputs) {
             args.push(match func.ty(output) {
                 Ty::Array(_) if self.activity.is_active(output) => self.recall.shadow(b, output),
@@ -234,17 +250,14 @@ impl<'a> Sweep<'a, '_> {
                 _ => self.adjoint(b, output),
             });
         }
-        for (input, cotangent) in floats(func, &op.args).into_iter().zip(b.op(OpKind::Call(backward), &args, &tys)) {
+        for (input, cotangent) in inputs.into_iter().zip(b.op(OpKind::Call(backward), &args, &tys)) {
             if func.ty(input).as_array().is_none() {
                 self.add(b, input, cotangent);
-            } else if self.activity.is_active(input) {
+            } else {
                 let shadow = self.recall.shadow(b, input);
                 let shape = b.shape(shadow);
                 arrays::check_shape(b, cotangent, &shape, "a cotangent from a `custom_vjp` rule");
-                arrays::each_index(b, &shape, |b, index| {
-                    let terms = b.load(cotangent, index);
-                    Self::add_to_shadow(b, shadow, index, &terms);
-                });
+                arrays::add_to(b, shadow, cotangent);
             }
         }
     }
@@ -273,9 +286,13 @@ impl<'a> Sweep<'a, '_> {
             // This promises nothing. The `independence` pass proves that it can use threads, or keeps it in order.
             let schedule = match own_schedule(func, op) {
                 Schedule::Requested(_) if only_sums => Schedule::Requested(Races::Avoided),
+                Schedule::Threads | Schedule::Independent if only_sums && self.recall.plan.is_offloaded => {
+                    Schedule::Requested(Races::Avoided)
+                }
                 _ => Schedule::Ordered,
             };
             b.repeat(schedule, &extents, &inits, |b, index, adjoints| {
+                self.recall.reversed.loops.insert(b.current(), own_schedule(func, op));
                 let mut index = Values::from(index);
                 for (at, &extent) in index.iter_mut().zip(&extents).filter(|_| !any_order) {
                     let last = b.binary_int(Binary::Sub, extent, 1);
@@ -290,22 +307,66 @@ impl<'a> Sweep<'a, '_> {
                 }
                 next
             })
+        } else if self.recall.plan.is_checkpointed(body) {
+            self.reverse_segments(b, op, &carried, &outer, &inits)
         } else {
-            inits.insert(0, self.recall.fetch(b, Key::Frames(body)));
-            let done = b.open_scope();
-            let (again, _, values) = b.open_loop(&[], &b.types(&inits));
-            let is_done = b.compare_int(Compare::SLt, values[0], 0);
-            b.jump_if(is_done, done, &values[1..]);
-            self.recall.enter(op, Frame::linked(b, values[0]), &[]);
-            let mut next = self.iteration(b, op, &carried, &outer, &values[1..]);
-            next.insert(0, self.recall.fetch(b, Key::Previous(body)));
-            self.recall.leave();
-            b.jump(again, &next);
-            b.close_loop(&inits);
-            b.close_scope().expect("the loop has an exit")
+            let last = self.recall.fetch(b, Key::Frames(body));
+            self.reverse_frames(b, op, last, &carried, &outer, &inits)
         };
+        let plan = &mut self.recall.plan;
+        if plan.checkpoints.contains_key(&body) && plan.grows(body) {
+            segments::keys(body).into_iter().for_each(|key| _ = plan.assign(key));
+        }
         self.set(&outer, &results[carried.len()..]);
         carried.iter().zip(results).for_each(|(&at, adjoint)| self.add(b, op.inits()[at], adjoint));
+    }
+
+    /// As [`Sweep::iteration`], for a chain of linked frames.
+    fn reverse_frames(
+        &mut self,
+        b: &mut Builder,
+        op: &Op,
+        last: Value,
+        carried: &[usize],
+        outer: &[Value],
+        after: &[Value],
+    ) -> Values {
+        let (done, inits) = (b.open_scope(), [&[last], after].concat());
+        let (again, _, values) = b.open_loop(&[], &b.types(&inits));
+        let is_done = b.compare_int(Compare::SLt, values[0], 0);
+        b.jump_if(is_done, done, &values[1..]);
+        self.recall.enter(op, Frame::linked(b, values[0]), &[]);
+        let mut next = self.iteration(b, op, carried, outer, &values[1..]);
+        next.insert(0, self.recall.fetch(b, Key::Previous(op.body())));
+        self.recall.leave();
+        b.jump(again, &next);
+        b.close_loop(&inits);
+        b.close_scope().expect("the loop has an exit")
+    }
+
+    /// As [`Sweep::iteration`], for all the segments of a checkpointed loop.
+    fn reverse_segments(
+        &mut self,
+        b: &mut Builder,
+        op: &Op,
+        carried: &[usize],
+        outer: &[Value],
+        after: &[Value],
+    ) -> Values {
+        let (tapes, done) = (self.recall.tapes, b.open_scope());
+        let inits = [after, &tapes.values()].concat();
+        let (again, _, values) = b.open_loop(&[], &b.types(&inits));
+        self.recall.tapes = Tapes::ending(&values);
+        let [last, first] = [Key::Frames(op.body()), Key::Segment(op.body())].map(|key| self.recall.read(b, key));
+        let before = self.reverse_frames(b, op, last, carried, outer, &values[..after.len()]);
+        let is_done = b.compare_int(Compare::Eq, first, 0);
+        b.jump_if(is_done, done, &before);
+        segments::replay(b, &mut self.recall, op, first);
+        b.jump(again, &[before, self.recall.tapes.values()].concat());
+        b.close_loop(&inits);
+        // What comes before this loop is on the old tapes too.
+        self.recall.tapes = tapes;
+        b.close_scope().expect("the loop has an exit")
     }
 
     /// Maps the adjoints after an iteration to those before it: of the carried values at these positions, and then of

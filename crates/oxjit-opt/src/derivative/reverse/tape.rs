@@ -1,9 +1,13 @@
 //! The tape: an ordinary vector of float64, so that a derivative which uses one can be differentiated again.
 
 use crate::derivative::{arrays, partials};
+use crate::tuning;
 use oxjit_ir::*;
 
 const TAPE: ArrayTy = ArrayTy { element: Element { lane: Lane::F64, parts: 1 }, ndim: 1, layout: Layout::C };
+
+/// For a loop that runs too seldom to be worth the time that vectorising it takes.
+pub const SELDOM: Schedule = Schedule::Epilogue;
 
 /// How a scalar is kept. A 64-bit integer takes a slot for each half, unless it is known to be small.
 #[derive(Clone, Copy)]
@@ -41,39 +45,40 @@ impl Frame {
     }
 }
 
-/// What the forward sweep carries.
 #[derive(Clone, Copy)]
 pub struct Tape {
     array: Value,
-    used: Value,
-    pub arena_bytes: Value,
+    pub used: Value,
 }
 
 impl Tape {
     pub fn new(b: &mut Builder, slots: u32) -> Tape {
         let used = b.int(slots.into());
-        Tape { array: b.value(OpKind::Alloc { zeroed: false }, &[used], Ty::Array(TAPE)), used, arena_bytes: b.int(0) }
+        Tape { array: b.value(OpKind::Alloc { zeroed: false }, &[used], Ty::Array(TAPE)), used }
     }
 
-    pub fn values(self) -> [Value; 3] {
-        [self.array, self.used, self.arena_bytes]
+    pub fn values(self) -> [Value; 2] {
+        [self.array, self.used]
     }
 
     pub fn from_values(values: &[Value]) -> Tape {
-        Tape { array: values[0], used: values[1], arena_bytes: values[2] }
+        Tape { array: values[0], used: values[1] }
     }
 
     /// Gives the position of the first.
-    pub fn reserve(&mut self, b: &mut Builder, frames: Value, size: u32) -> Value {
-        let (Tape { array, used: start, .. }, slots) = (*self, b.binary_int(Binary::Mul, frames, size.into()));
+    pub fn reserve(&mut self, b: &mut Builder, slots: Value) -> Value {
+        let Tape { array, used: start } = *self;
         let (needed, capacity) = (b.add(start, slots), b.dim(array, 0));
         let is_full = b.compare(Compare::SLt, capacity, needed);
         self.used = needed;
         self.array = b.only_if(is_full, &[array], |b| {
-            let doubled = b.add(capacity, capacity);
-            let capacity = b.binary(Binary::SMax, doubled, needed);
+            // Pages that are not reached cost nothing, and each step copies all that there is.
+            let is_small = b.compare_int(Compare::SLt, capacity, tuning::SMALL_TAPE_SLOTS);
+            let [brisk, careful] = [8, 2].map(|factor| b.binary_int(Binary::Mul, capacity, factor));
+            let grown = b.select(is_small, brisk, careful);
+            let capacity = b.binary(Binary::SMax, grown, needed);
             let larger = b.value(OpKind::Alloc { zeroed: false }, &[capacity], Ty::Array(TAPE));
-            arrays::each_index(b, &[start], |b, index| {
+            arrays::each_index_as(SELDOM, b, &[start], |b, index| {
                 let slot = b.load(array, index);
                 b.store(larger, index, &slot);
             });
@@ -119,25 +124,35 @@ impl Tape {
         }
     }
 
-    /// Copies an array, and gives where it starts.
-    pub fn write_block(&mut self, b: &mut Builder, array: Value) -> Value {
-        let (shape, element) = (b.shape(array), b.func.array_ty(array).element);
-        let (cell, size) = (Cell { lane: element.lane, is_small: false }, b.product(&shape));
-        let start = self.reserve(b, size, cell.width() * u32::from(element.parts));
-        arrays::each_index(b, &shape, |b, index| {
+    pub fn block_slots(b: &mut Builder, shape: &[Value], ty: ArrayTy) -> Value {
+        let (cell, size) = (Cell { lane: ty.element.lane, is_small: false }, b.product(shape));
+        b.binary_int(Binary::Mul, size, (cell.width() * u32::from(ty.element.parts)).into())
+    }
+
+    /// Copies an array to slots that have been reserved, and gives where they end.
+    pub fn write_block(self, b: &mut Builder, schedule: Schedule, start: Value, array: Value) -> Value {
+        let (shape, ty) = (b.shape(array), b.func.array_ty(array));
+        let cell = Cell { lane: ty.element.lane, is_small: false };
+        arrays::each_index_as(schedule, b, &shape, |b, index| {
             let frame = Frame::flat(b, start, index, &shape);
             for (part, value) in (0..).zip(b.load(array, index)) {
                 self.write(b, frame, part * cell.width(), cell, value);
             }
         });
-        start
+        let slots = Tape::block_slots(b, &shape, ty);
+        b.add(start, slots)
     }
 
-    pub fn read_block(self, b: &mut Builder, start: Value, shape: &[Value], ty: ArrayTy) -> Value {
+    pub fn fill_from_block(self, b: &mut Builder, schedule: Schedule, start: Value, array: Value) -> Value {
+        let (shape, ty) = (b.shape(array), b.func.array_ty(array));
         let cell = Cell { lane: ty.element.lane, is_small: false };
-        arrays::tabulate(b, shape, ty, |b, index| {
-            let frame = Frame::flat(b, start, index, shape);
-            (0..u32::from(ty.element.parts)).map(|part| self.read(b, frame, part * cell.width(), cell)).collect()
-        })
+        arrays::each_index_as(schedule, b, &shape, |b, index| {
+            let frame = Frame::flat(b, start, index, &shape);
+            let parts = 0..u32::from(ty.element.parts);
+            let parts: Values = parts.map(|part| self.read(b, frame, part * cell.width(), cell)).collect();
+            b.store(array, index, &parts);
+        });
+        let slots = Tape::block_slots(b, &shape, ty);
+        b.add(start, slots)
     }
 }

@@ -21,7 +21,7 @@ pub use counting::share_out_counting;
 pub use draws::count_draws;
 pub use grid::spread_over_grids;
 pub use host::{reach_device_memory, require};
-pub use rules::{check, written_parameters};
+pub use rules::{check, is_long, written_parameters};
 pub use scratch::hoist_scratch;
 pub use split_reductions::split_reductions;
 
