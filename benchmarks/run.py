@@ -36,8 +36,8 @@ HEADINGS = {
         f"{'ratio':>8}"
         for suite in BESIDE_NUMBA
     },
-    "gradients": f"{'Gradients':22}{'run: JAX':>16}{'oxjit':>10}{'ratio':>8}{'compile: JAX':>16}{'oxjit':>10}{'ratio':>8}"
-    f"{'function: JAX':>16}{'oxjit':>10}{'ratio':>8}",
+    "gradients": f"{'Gradients':22}"
+    + "".join(f"{f'{figure}: JAX':>16}{'oxjit':>10}{'ratio':>8}" for figure in ("run", "compile", "function")),
     "examples": f"{'Examples':22}{'run: NumPy':>16}{'oxjit':>10}{'ratio':>8}",
     "startup": f"{'Start-up':22}{'Numba':>16}{'oxjit':>10}{'ratio':>8}",
 }

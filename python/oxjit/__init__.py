@@ -27,6 +27,8 @@ _EXPORTS = {
     "_ufuncs.gufunc": "guvectorize",
     "_ufuncs.stencil": "stencil",
     "_ufuncs.ufunc": "vectorize",
+    "exporting": "export",
+    "profiling": "profile",
     "types._classes": "deferred_type",
     "types._typeof": "from_dtype typeof",
     "errors": """
@@ -43,8 +45,8 @@ _EXPORTS = {
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 
-# A star import must not hide the builtin `bool`.
-__all__ = [name for name in _HOMES if name != "bool"]
+# A star import must hide neither the builtin `bool`, nor the `profile` that other profilers add to the builtins.
+__all__ = [name for name in _HOMES if name not in ("bool", "profile")]
 
 # The entry points, as `module` or `module:attribute`, through which a higher layer serves a lower one.
 _HOOKS = {
@@ -95,6 +97,7 @@ _HOOKS = {
     "language": "oxjit._frontend.language",
     "call_compiled": "oxjit._frontend.primitives:call_compiled",
     # Values on their way in and out.
+    "converted": "oxjit._frontend.host:converted",
     "simplify": "oxjit._frontend.host:simplify",
     "unreadable": "oxjit._frontend.instances:Unreadable",
     "describe_class": "oxjit._frontend.instances:describe_class",
@@ -117,6 +120,9 @@ _HOOKS = {
     "warn_of_slip": "oxjit._diagnostics.warnings:warn_of_slip",
     "interpreter_fault": "oxjit._dispatch.stages:InterpreterFault",
     "not_interpretable": "oxjit._dispatch.stages:NotInterpretable",
+    "is_covering": "oxjit._diagnostics.coverage:is_covering",
+    "coverage_mark": "oxjit._diagnostics.coverage:mark",
+    "replay_lines": "oxjit._diagnostics.coverage:replay",
     "drop_own_frames": "oxjit.cuda._runtime.errors:drop_own_frames",
     "cuda_errors": "oxjit.cuda._runtime.errors",
     "kernels_by_number": "oxjit.cuda._runtime.errors:kernels",

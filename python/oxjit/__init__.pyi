@@ -34,6 +34,7 @@ from oxjit._ufuncs.gufunc import guvectorize as guvectorize
 from oxjit._ufuncs.stencil import stencil as stencil
 from oxjit._ufuncs.ufunc import vectorize as vectorize
 from oxjit.errors import *  # noqa: F403
+from oxjit.exporting import export as export
 from oxjit.gradients import custom_vjp as custom_vjp
 from oxjit.gradients import grad as grad
 from oxjit.gradients import hessian as hessian
@@ -43,6 +44,7 @@ from oxjit.gradients import jvp as jvp
 from oxjit.gradients import stop_gradient as stop_gradient
 from oxjit.gradients import value_and_grad as value_and_grad
 from oxjit.gradients import vjp as vjp
+from oxjit.profiling import profile as profile
 from oxjit.types import *  # noqa: F403
 from oxjit.types._classes import deferred_type as deferred_type
 from oxjit.types._typeof import from_dtype as from_dtype

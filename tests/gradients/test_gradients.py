@@ -313,7 +313,7 @@ def through_bits(x):
 
 
 def through_a_routine(x):
-    return np.linalg.eigvals(MATRIX * x).real.sum()  # here
+    return np.frombuffer((MATRIX * x).tobytes())[0]  # here
 
 
 def through_a_special_function(x):

@@ -25,9 +25,10 @@ for turn, name in enumerate(sys.argv[1:] * 2):
 """
 
 
-def test_the_extension_exports_only_its_entry_point():
+def test_the_extension_exports_only_its_entry_point_and_what_gdb_looks_for():
     listing = subprocess.run(["nm", "-D", "--defined-only", _native.__file__], capture_output=True, check=True)
-    assert [line.split()[-1] for line in listing.stdout.decode().splitlines()] == ["PyInit__native"]
+    symbols = [line.split()[-1] for line in listing.stdout.decode().splitlines()]
+    assert symbols == ["PyInit__native", "__jit_debug_descriptor", "__jit_debug_register_code"]
 
 
 @pytest.mark.parametrize("order", [("numba", "oxjit"), ("oxjit", "numba")], ids="-".join)

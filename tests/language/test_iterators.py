@@ -199,3 +199,16 @@ def over_range(a, b):
 def test_an_iterator_that_is_used_once_is_a_counted_loop(function):
     plans = [njit(each)._plan(FLOATS, FLOATS) for each in (function, over_range)]
     assert [(plan.loops, plan.allocations) for plan in plans] == [(plans[1].loops, 0)] * 2
+
+
+def test_stop_iteration_from_a_helper_does_not_end_a_generator():
+    def helper():
+        raise StopIteration
+
+    def numbers():
+        yield 1
+        helper()
+
+    for function in (numbers, njit(numbers)):
+        with pytest.raises(RuntimeError, match="generator raised StopIteration"):
+            list(function())

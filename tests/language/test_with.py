@@ -107,3 +107,18 @@ def test_parallel_chunksize(size):
         for i in prange(100):
             total += i
     return total, inside, oxjit.get_parallel_chunksize(), oxjit.set_parallel_chunksize(0)
+
+
+def test_a_traceback_goes_on_into_objmode():
+    def inverse(x):
+        return 1 / x
+
+    @njit
+    def leaves(x):
+        with objmode(y="float64"):
+            y = inverse(x)
+        return y
+
+    with pytest.raises(ZeroDivisionError) as raised:
+        leaves(0)
+    assert (raised.traceback[1].name, raised.traceback[-1].name) == ("leaves", "inverse")

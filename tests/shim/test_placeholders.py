@@ -56,20 +56,6 @@ assert sums.tolist() == [3, 3] and sums.dtype == np.float32
     passes(tmp_path, program)
 
 
-def test_pycc_says_that_it_builds_nothing(tmp_path):
-    program = """
-import pytest
-from numba.pycc import CC
-
-cc = CC("cubes")
-assert cc.export("cube", "i8(i8)")(lambda x: x**3)(2) == 8
-for build in (cc.compile, cc.distutils_extension):
-    with pytest.raises(NotImplementedError, match="has not built the module `cubes`"):
-        build()
-"""
-    passes(tmp_path, program)
-
-
 def test_names_that_lead_to_oxjits_own(tmp_path):
     program = """
 import os

@@ -212,3 +212,21 @@ def test_operands_that_a_container_keeps():
         assert call(np.arange(4).reshape(2, 2), 10.0).tolist() == [11, 15]
         _ = [np.full(size, -1.0) for size in (1, 2, 4) for _ in range(50)]
         assert [each.tolist() for each in kept] == [[0, 1], [10], [11], [2, 3], [10], [15]]
+
+
+@pytest.mark.parametrize("loop", ["u1", "i1", "i2"])
+def test_a_narrow_output_keeps_the_rest_whatever_is_stored(loop):
+    def every_other(row, out, count):
+        out[::2] = row[::2]
+        row[0] += 1
+        count[0] += 1
+
+    def drawing(row, out, count):
+        out[::2] = np.random.randint(2)
+
+    signature, values = f"{loop}[:], {loop}[:], i8[:]", np.arange(2**16).astype(loop).repeat(2)
+    row, out, count = values.copy(), np.full(len(values), 10**6), np.zeros((), int)
+    guvectorize(signature, "(n)->(n),()")(every_other)(row, out, count)
+    assert (out[::2] == values[::2]).all() and (out[1::2] == 10**6).all() and count == row[0] == 1
+    with pytest.raises(ValueError, match="which elements it has left alone"):
+        guvectorize(signature, "(n)->(n),()")(drawing)(row, out, count)

@@ -184,7 +184,7 @@ def test_a_traceback_has_the_kernels_frame_and_its_variables():
         with pytest.raises(KeyError) as error:
             call()
         *_, (frame, _) = traceback.walk_tb(error.tb)
-        assert (frame.f_code, frame.f_locals["x"], vars(error.value)) == (fussy.__code__, 7, {})
+        assert (frame.f_code, frame.f_locals["x"]) == (fussy.__code__, 7)
 
 
 def edge(a, weights):

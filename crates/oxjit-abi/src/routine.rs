@@ -49,7 +49,7 @@ pub enum State {
     None,
     /// It asks about the calling thread or the process, and changes nothing.
     Asks,
-    /// It only makes later code faster, and must stay where it is to do so.
+    /// It only makes later code faster, or notes that it was reached, and must stay where it is to do so.
     Hints,
     /// It changes a setting of the calling thread.
     Settings,
@@ -107,6 +107,15 @@ impl Routine {
     pub fn changes_anything(&self) -> bool {
         let changes = |param: &Param| param.is_written() || param.is_kept() || param.frees() || *param == Param::Handle;
         !matches!(self.state, State::None | State::Asks) || self.params.iter().any(changes)
+    }
+
+    pub fn has_outside_effects(&self) -> bool {
+        matches!(self.state, State::Settings | State::Random | State::Device | State::Output)
+    }
+
+    /// Whether it may move a list's items.
+    pub fn may_resize(&self) -> bool {
+        self.params.iter().any(|param| matches!(param, Param::ChangedList | Param::GrownList))
     }
 
     /// Whether it may drop the last reference to an object.

@@ -53,6 +53,7 @@ declare! {
     OBJECT_NEW = oxjit_object_new(rows: Int) -> NewObject, None;
     IDENTITY = oxjit_identity() -> Int, Asks;
     PREFETCH = oxjit_prefetch(address: Int) -> Nothing, Hints;
+    COVER = oxjit_cover(mark: Int) -> Nothing, Hints;
     IDENTITIES = oxjit_identities() -> Int, Asks;
     TRACK = oxjit_track(object: KeptObject) -> Nothing, None;
     LIST_GROW = oxjit_list_grow(list: GrownList, length: Int) -> Int, None;

@@ -8,6 +8,7 @@ mod bundle;
 mod c_entry;
 mod cache;
 mod device_calls;
+mod export;
 mod failure;
 mod foreign;
 mod gpu;
@@ -21,6 +22,7 @@ mod stages;
 
 pub use c_entry::CEntry;
 pub use cache::CacheSettings;
+pub use export::{Exported, export};
 pub use failure::{Detail, Failure};
 pub use foreign::{link_foreign, verify_foreign};
 pub use gpu::{ConstantData, RunError, explain_fault};

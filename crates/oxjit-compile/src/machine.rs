@@ -5,11 +5,12 @@ use crate::cache::cached;
 use crate::failure::Failure;
 use crate::gpu::Symbol;
 use crate::perf_map;
-use oxjit_ir::{Diagnostic, Exception, Module, Site, Span};
-use oxjit_llvm::{ENTRY, Emitted, HostTarget, Linked};
+use oxjit_ir::{Diagnostic, Exception, Location, Module, Site, Span};
+use oxjit_llvm::{DebugObject, ENTRY, Emitted, HostTarget, Linked, Registered};
 use oxjit_opt::Report;
 use oxjit_runtime::Context;
 use std::cell::RefCell;
+use std::ops::Range;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
@@ -25,6 +26,8 @@ pub(crate) struct MachineCode {
 struct Image {
     llvm: String,
     symbols: Vec<Symbol>,
+    /// It is dropped before the code is.
+    _known_to_debuggers: Vec<Registered>,
     linked: Linked,
 }
 
@@ -51,6 +54,10 @@ pub(crate) fn resolve(name: &str, symbols: &[Symbol], fma: bool) -> Option<usize
     constant
         .or_else(|| PRECOMPILED.iter().find_map(|address_of| address_of(name)))
         .or_else(|| oxjit_math::symbol_address(name, fma))
+}
+
+fn is_set(variable: &str) -> bool {
+    std::env::var(variable).is_ok_and(|value| !matches!(value.trim(), "" | "0"))
 }
 
 pub(crate) fn host() -> Result<&'static HostTarget, Box<Diagnostic>> {
@@ -96,6 +103,32 @@ impl MachineCode {
     pub fn llvm(&self) -> &str {
         &self.image.llvm
     }
+
+    pub fn code_ranges(&self) -> Result<Vec<Range<usize>>, oxjit_llvm::Error> {
+        self.image.linked.code_ranges()
+    }
+
+    pub fn source_lines(&self, module: &Module) -> Result<SourceLines, Box<Diagnostic>> {
+        describe(module, &self.image.linked, host()?)
+            .and_then(|objects| lines_of(&objects))
+            .map_err(Diagnostic::internal)
+    }
+}
+
+/// Each run of instructions, with its line and then the calls that it was inlined into.
+pub type SourceLines = Vec<(Range<usize>, Vec<Location>)>;
+
+/// Compiles the module again, with debugging information.
+fn describe(module: &Module, linked: &Linked, host: &HostTarget) -> Result<Vec<DebugObject>, oxjit_llvm::Error> {
+    let (count, described) = (linked.code_ranges()?.len(), oxjit_llvm::emit_with_lines(module));
+    let units = described.units_like(&oxjit_llvm::emit(module), count);
+    let compile = || oxjit_llvm::compile_objects(&units, host).map(|objects| bundle::join(&objects));
+    linked.described_by(&bundle::split(&cached(&described.text, (host, count), compile)?.0))
+}
+
+fn lines_of(objects: &[DebugObject]) -> Result<SourceLines, oxjit_llvm::Error> {
+    let lines: Option<Vec<_>> = objects.iter().map(DebugObject::lines).collect();
+    Ok(lines.ok_or_else(|| oxjit_llvm::Error::CodeGeneration("the line table cannot be read".to_owned()))?.concat())
 }
 
 impl Image {
@@ -108,8 +141,10 @@ impl Image {
     ) -> Result<(Arc<Image>, bool), oxjit_llvm::Error> {
         let is_same = |image: &Arc<Image>| image.llvm == emitted.text && image.symbols == symbols;
         // Functions that shared their code would share a name in a profile.
-        let is_profiled = perf_map::is_wanted();
+        let (is_profiled, has_lines) =
+            (is_set("OXJIT_PERF_MAP"), is_set("OXJIT_DEBUGINFO") || is_set("NUMBA_DEBUGINFO"));
         if !is_profiled
+            && !has_lines
             && let Some(image) = RECENT.with_borrow(|recent| recent.iter().filter_map(Weak::upgrade).find(is_same))
         {
             return Ok((image, true));
@@ -122,10 +157,14 @@ impl Image {
         let (bundled, reused) = cached(&emitted.text, (host, is_profiled), compile)?;
         let objects = bundle::split(&bundled);
         let linked = oxjit_llvm::link(&objects, ENTRY, &|name| resolve(name, symbols, host.fma))?;
-        if is_profiled && let [object] = objects[..] {
-            perf_map::record(module, object, linked.entry());
+        let described = if has_lines { describe(module, &linked, host)? } else { Vec::new() };
+        if is_profiled && has_lines {
+            perf_map::record_lines(&lines_of(&described)?);
+        } else if is_profiled && let [object] = objects[..] {
+            perf_map::record_functions(module, object, linked.entry());
         }
-        let image = Arc::new(Image { llvm: emitted.text, symbols: symbols.to_vec(), linked });
+        let _known_to_debuggers = described.into_iter().filter_map(DebugObject::placed).map(Registered::new).collect();
+        let image = Arc::new(Image { llvm: emitted.text, symbols: symbols.to_vec(), _known_to_debuggers, linked });
         RECENT.with_borrow_mut(|recent| {
             recent.drain(..recent.len().saturating_sub(MAX_RECENT));
             recent.push(Arc::downgrade(&image));

@@ -1,20 +1,31 @@
 //! Names compiled code for Linux's `perf`, which reads `/tmp/perf-PID.map`.
 
+use crate::machine::SourceLines;
 use oxjit_ir::Module;
 use std::fs::OpenOptions;
 use std::io::Write;
+use std::ops::Range;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
-pub(crate) fn is_wanted() -> bool {
-    std::env::var("OXJIT_PERF_MAP").is_ok_and(|value| !matches!(value.trim(), "" | "0"))
+/// Adds the functions of an object whose entry has been loaded at `entry`.
+pub(crate) fn record_functions(module: &Module, object: &[u8], entry: usize) {
+    let functions = oxjit_llvm::loaded_functions(module, object, entry);
+    record(functions.into_iter().map(|(id, addresses)| (addresses, module.funcs[id].name.clone())));
 }
 
-/// Adds the functions of an object whose entry has been loaded at `entry`.
-pub(crate) fn record(module: &Module, object: &[u8], entry: usize) {
+/// Adds each line as if it were a function.
+pub(crate) fn record_lines(lines: &SourceLines) {
+    record(lines.iter().map(|(addresses, trace)| {
+        let places: Vec<_> = trace.iter().map(|at| format!("{} ({}:{})", at.function, at.file, at.line)).collect();
+        (addresses.clone(), if places.is_empty() { "(no line)".to_owned() } else { places.join(" in ") })
+    }));
+}
+
+fn record(entries: impl Iterator<Item = (Range<usize>, String)>) {
     let mut lines = String::new();
-    for (id, addresses) in oxjit_llvm::loaded_functions(module, object, entry) {
+    for (addresses, name) in entries {
         // A line break in a name would start another entry.
-        let name = module.funcs[id].name.replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), "?");
+        let name = name.replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), "?");
         lines += &format!("{:x} {:x} oxjit::{name}\n", addresses.start, addresses.len());
     }
     let mut options = OpenOptions::new();

@@ -5,7 +5,7 @@ use crate::gpu::{ConstantData, GpuCode};
 use crate::machine::{self, MachineCode};
 use crate::stages::Stages;
 use oxjit_cuda::{Device, Memory};
-use oxjit_ir::{Diagnostic, Exception, Location, Module, Remark, RemarkKind, Ty};
+use oxjit_ir::{Callee, Diagnostic, Exception, Location, Module, Op, OpKind, Remark, RemarkKind, Ty};
 use oxjit_llvm::LaunchBounds;
 use oxjit_opt::{GpuOptions, KernelTarget, Plan, Report, Target};
 use std::sync::Arc;
@@ -53,7 +53,7 @@ pub struct Program {
 /// Passes and LLVM recurse as deeply as the program nests.
 const STACK_NEEDED: usize = 4 << 20;
 
-fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(STACK_NEEDED, 16 * STACK_NEEDED, work)
 }
 
@@ -198,6 +198,16 @@ impl Program {
         }
     }
 
+    /// Where the host's code is.
+    pub fn code_ranges(&self) -> Result<Vec<std::ops::Range<usize>>, Box<Diagnostic>> {
+        self.machine.as_ref().map_or(Ok(Vec::new()), MachineCode::code_ranges).map_err(Diagnostic::internal)
+    }
+
+    /// The lines that it came from. Finding them takes as long as compiling it did.
+    pub fn source_lines(&self) -> Result<machine::SourceLines, Box<Diagnostic>> {
+        with_stack(|| self.machine.as_ref().map_or(Ok(Vec::new()), |machine| machine.source_lines(&self.module)))
+    }
+
     /// The first word of the fault records that its kernels leave on a GPU.
     pub fn fault_number(&self) -> Option<u64> {
         self.gpu.as_ref().map(|gpu| gpu.number)
@@ -211,6 +221,25 @@ impl Program {
     /// What the optimiser did, and why it did no more, each with the place and the calls that led there.
     pub fn remarks(&self) -> Vec<(&Remark, Vec<Location>)> {
         self.report.located_remarks(&self.module)
+    }
+
+    fn calls_any(&self, test: impl Fn(&Callee) -> bool) -> bool {
+        let passes = |op: &Op| matches!(&op.kind, OpKind::Extern(callee) if test(callee));
+        self.module.funcs.values().any(|func| func.any_op(func.body, passes))
+    }
+
+    /// Whether it may free an object or move a list's items.
+    pub fn may_free_or_resize(&self) -> bool {
+        self.calls_any(|callee| callee.may_free() || matches!(callee, Callee::Routine(routine) if routine.may_resize()))
+    }
+
+    /// Whether it may draw, print or run code that is not its own.
+    pub fn has_outside_effects(&self) -> bool {
+        self.calls_any(|callee| match callee {
+            Callee::Routine(routine) => routine.has_outside_effects(),
+            Callee::Lanes(_) => false,
+            Callee::Distribution(_) | Callee::Emitted { .. } | Callee::Python { .. } | Callee::Foreign => true,
+        })
     }
 
     /// Whether some loop uses threads only if a test at run time passes.

@@ -206,6 +206,12 @@ pub trait Host {
     /// Whether to check for signed overflow, and to mark memory that has not been written.
     fn is_debugging(&self) -> bool;
 
+    fn measures_coverage(&self) -> bool;
+
+    /// The number that stands for passing through these lines, and then perhaps out of the function that starts at
+    /// `returns_from`.
+    fn coverage_mark(&mut self, scope: Handle, lines: &[u32], returns_from: Option<u32>) -> Result<i64>;
+
     /// A global or builtin as `scope` sees it. An error, with a way out, if there is none.
     fn global(&mut self, scope: Handle, name: &str) -> Result<Constant>;
 

@@ -96,13 +96,12 @@ impl Module {
         let mut found = roots.to_vec();
         let mut next = 0;
         while let Some(func) = found.get(next).map(|&id| &self.funcs[id]) {
-            func.walk(func.body, &mut |_, op| match op.kind {
-                OpKind::Call(callee) | OpKind::Launch(callee) if !found.contains(&callee) => found.push(callee),
-                OpKind::Library(ref operation) => {
-                    let forms: Vec<_> = operation.funcs().filter(|form| !found.contains(form)).collect();
-                    found.extend(forms);
+            func.walk(func.body, &mut |_, op| {
+                for callee in op.kind.callees() {
+                    if !found.contains(&callee) {
+                        found.push(callee);
+                    }
                 }
-                _ => {}
             });
             next += 1;
         }

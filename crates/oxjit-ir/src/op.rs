@@ -255,6 +255,16 @@ pub enum OpKind {
 }
 
 impl OpKind {
+    /// The functions that it may run.
+    pub fn callees(&self) -> impl Iterator<Item = FuncId> {
+        let (called, forms) = match self {
+            OpKind::Call(callee) | OpKind::Launch(callee) => (Some(*callee), None),
+            OpKind::Library(operation) => (None, Some(operation.funcs())),
+            _ => (None, None),
+        };
+        called.into_iter().chain(forms.into_iter().flatten())
+    }
+
     pub const OWNER: OpKind = OpKind::Field(0);
     pub const DATA: OpKind = OpKind::Field(1);
 

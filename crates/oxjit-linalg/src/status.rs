@@ -3,7 +3,7 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::OnceLock;
 
-use oxjit_runtime::{parallel, thread_count};
+use oxjit_runtime::{charged_to_caller, parallel, thread_count};
 
 /// The library's `_precompiled.py` turns each number into an exception.
 #[derive(Clone, Copy, Debug)]
@@ -25,7 +25,7 @@ pub type Status = i64;
 const WORK_PER_THREAD: usize = 1 << 19;
 
 pub fn status_of(routine: impl FnOnce() -> Outcome) -> Status {
-    match panic::catch_unwind(AssertUnwindSafe(routine)).unwrap_or(Err(Failure::Panic)) {
+    match charged_to_caller(|| panic::catch_unwind(AssertUnwindSafe(routine))).unwrap_or(Err(Failure::Panic)) {
         Ok(()) => 0,
         Err(failure) => failure as Status,
     }

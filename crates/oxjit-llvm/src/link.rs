@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{CStr, CString, c_void};
+use std::ops::Range;
 use std::ptr;
 use std::sync::{Mutex, PoisonError};
 
@@ -11,6 +12,7 @@ use llvm_sys::orc2::lljit::*;
 use llvm_sys::orc2::*;
 use object::{Object, ObjectSymbol};
 
+use crate::debug_object::{DebugObject, anchor};
 use crate::error::checked;
 use crate::fork::NoFork;
 use crate::{Error, machine};
@@ -24,12 +26,31 @@ static REPORTS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 pub struct Linked {
     entry: usize,
     library: Library,
+    /// For each object, the length of its code, and a symbol with its place in that.
+    anchors: Vec<(usize, CString, usize)>,
 }
 
 impl Linked {
     /// The address of the entry symbol.
     pub fn entry(&self) -> usize {
         self.entry
+    }
+
+    /// Where each object's code is.
+    pub fn code_ranges(&self) -> Result<Vec<Range<usize>>, Error> {
+        let find = |linker: &Linker, (length, symbol, offset): &(usize, CString, usize)| {
+            linker.load(self.library, &[], symbol).map(|address| address - offset..address - offset + length)
+        };
+        with_linker(|linker| self.anchors.iter().map(|anchor| find(linker, anchor)).collect())
+    }
+
+    /// Takes the same objects as were linked, but with debugging information.
+    pub fn described_by(&self, objects: &[&[u8]]) -> Result<Vec<DebugObject>, Error> {
+        let describe = |(text, bytes): (Range<usize>, &&[u8])| match anchor(bytes) {
+            Some((length, ..)) if length == text.len() => Ok(DebugObject { bytes: bytes.to_vec(), text }),
+            _ => Err(Error::CodeGeneration("debugging information has changed the code".to_owned())),
+        };
+        self.code_ranges()?.into_iter().zip(objects).map(describe).collect()
     }
 }
 
@@ -49,10 +70,12 @@ pub fn link(objects: &[&[u8]], entry: &str, resolve: &dyn Fn(&str) -> Option<usi
     // `resolve` is called before any lock is taken, so it may compile and link too.
     let imports = imports(objects, resolve).map_err(Error::Link)?;
     let entry = CString::new(entry).map_err(|_| Error::Link(format!("{entry:?} is not a symbol's name")))?;
+    let named = |(length, name, offset)| Some((length, CString::new::<&str>(name).ok()?, offset));
+    let anchors = objects.iter().filter_map(|object| named(anchor(object)?)).collect();
     with_linker(|linker| {
         let library = linker.library();
         let loaded = linker.define(library, &imports).and_then(|()| linker.load(library, objects, &entry));
-        loaded.map(|entry| Linked { entry, library }).inspect_err(|_| linker.recycle(library))
+        loaded.map(|entry| Linked { entry, library, anchors }).inspect_err(|_| linker.recycle(library))
     })
 }
 
@@ -61,7 +84,8 @@ pub(crate) fn prepare() {
     let _ = with_linker(|_| Ok(()));
 }
 
-fn imports(objects: &[&[u8]], resolve: &dyn Fn(&str) -> Option<usize>) -> Result<Vec<(CString, usize)>, String> {
+/// What the objects use and none of them defines.
+pub fn undefined_symbols<'a>(objects: &[&'a [u8]]) -> Result<Vec<&'a str>, String> {
     let invalid = |error: object::Error| format!("not a valid object file ({error})");
     // The linker makes this table itself.
     let (mut wanted, mut defined) = (BTreeSet::new(), BTreeSet::from(["_GLOBAL_OFFSET_TABLE_"]));
@@ -71,8 +95,12 @@ fn imports(objects: &[&[u8]], resolve: &dyn Fn(&str) -> Option<usize>) -> Result
             names.insert(symbol.name().map_err(invalid)?);
         }
     }
+    Ok(wanted.difference(&defined).copied().collect())
+}
+
+fn imports(objects: &[&[u8]], resolve: &dyn Fn(&str) -> Option<usize>) -> Result<Vec<(CString, usize)>, String> {
     let mut imports = Vec::new();
-    for &name in wanted.difference(&defined) {
+    for name in undefined_symbols(objects)? {
         let c_name = CString::new(name).map_err(|error| error.to_string())?;
         let address = resolve(name).or_else(|| process_symbol(&c_name));
         imports.push((c_name, address.ok_or_else(|| format!("undefined symbol {name:?}"))?));
@@ -180,8 +208,8 @@ impl Linker {
         }
 
         let mut result: Result<usize, String> = Err("the linker did not answer".to_owned());
-        // SAFETY: ORC takes over the copy of each object. With no threads of its own and no other caller, it has
-        // answered by the time the lookup returns.
+        // SAFETY: ORC takes over the copy of each object, and the interned name too. With no threads of its own and no
+        // other caller, it has answered by the time the lookup returns.
         unsafe {
             for object in objects {
                 let copy =
@@ -199,7 +227,6 @@ impl Linker {
             let kind = LLVMOrcLookupKind::LLVMOrcLookupKindStatic;
             let answer = (&raw mut result).cast();
             LLVMOrcExecutionSessionLookup(self.session, kind, &mut place, 1, &mut symbol, 1, receive, answer);
-            LLVMOrcReleaseSymbolStringPoolEntry(symbol.Name);
         }
         result
     }

@@ -54,6 +54,17 @@ impl HostTarget {
         Self::host().limited_to(name)
     }
 
+    /// Those that exported code chooses among when it is loaded, from the baseline up.
+    pub fn levels() -> Vec<HostTarget> {
+        let triple = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
+        let wide = "+avx,+avx2,+fma,+avx512f,+avx512bw,+avx512dq,+avx512vl";
+        let levels: &[_] = match std::env::consts::ARCH {
+            "x86_64" => &[("x86-64", ""), ("x86-64-v3", "+avx,+avx2,+fma"), ("x86-64-v4", wide)],
+            _ => &[("generic", "")],
+        };
+        levels.iter().map(|(cpu, features)| Self::new(&triple, cpu, features)).collect()
+    }
+
     fn host() -> Self {
         let triple = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
         let features = TargetMachine::get_host_cpu_features().to_string();

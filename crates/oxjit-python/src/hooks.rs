@@ -30,6 +30,7 @@ hooks! {
     Simplify = "simplify",
     Unreadable = "unreadable",
     DescribeClass = "describe_class",
+    Converted = "converted",
     VetSubclass = "vet_subclass",
     ReadOnlyView = "read_only_view",
     CopyArray = "copy_array",
@@ -49,6 +50,9 @@ hooks! {
     WarnOfSlip = "warn_of_slip",
     InterpreterFault = "interpreter_fault",
     NotInterpretable = "not_interpretable",
+    IsCovering = "is_covering",
+    CoverageMark = "coverage_mark",
+    ReplayLines = "replay_lines",
     CudaErrors = "cuda_errors",
     KernelsByNumber = "kernels_by_number",
 }

@@ -4,12 +4,11 @@
 //!
 //! Each layer uses only those before it:
 //!
-//! 1. `kept`, `hooks`, `errors`, `gil` and `signals`: what every part needs of the interpreter.
+//! 1. `kept`, `hooks`, `errors`, `gil`, `signals` and `tools`: what every part needs of the interpreter.
 //! 2. `marshal`: Python values to words and types, and back.
 //! 3. `host`: answers the front end's questions, and compiled code's calls into Python.
 //! 4. `dispatch`: compiles a function for any destination, and finds the code for a call.
 //! 5. `ufunc` and `cuda`: the other ways to call that code.
-//! 6. `nn`: batch normalisation, over the Rust API.
 
 mod cuda;
 mod dispatch;
@@ -20,6 +19,7 @@ mod host;
 mod kept;
 mod marshal;
 mod signals;
+mod tools;
 mod ufunc;
 
 use pyo3::exceptions::PyValueError;
@@ -68,7 +68,7 @@ fn prepare_generators(normal: usize, exponential: usize, pcg64: usize) {
     unsafe { oxjit_random::prepare_generators(normal, exponential, pcg64) }
 }
 
-#[pymodule(gil_used = true)]
+#[pymodule(gil_used = false)]
 mod _native {
     #[pymodule_export]
     use super::{
@@ -82,6 +82,7 @@ mod _native {
         dispatch::compile::{Destination, compile},
         dispatch::compiled::Compiled,
         dispatch::dispatcher::{Dispatcher, bind_arguments},
+        dispatch::export::export,
         dispatch::foreign::{link_llvm, verify_llvm},
         dispatch::inspect::{cache_folder, host_target, render, result_type, variable_types},
         dispatch::stages::{at_stage, keeping_stages, stage_ir, stage_names},
@@ -93,7 +94,10 @@ mod _native {
         marshal::register::ThreadRegister,
         marshal::shared_list::SharedList,
         marshal::value::Fields,
-        max_threads, prepare_generators, set_max_threads, set_thread_count, statistics, thread_count, type_code,
+        marshal::value::convert_sequences,
+        max_threads, prepare_generators, set_max_threads, set_thread_count, statistics, thread_count,
+        tools::sampler::{start_sampling, stop_sampling},
+        type_code,
         ufunc::kernel::Loop,
         ufunc::object::make_ufunc,
         ufunc::typing::type_kernel,
@@ -107,6 +111,7 @@ mod _native {
         // Python forks with the GIL, which this thread has now and a compiling one does not.
         oxjit_compile::set_fork_handlers();
         crate::signals::listen();
+        crate::tools::coverage::listen();
         crate::gil::release_in_device_waits();
         crate::gil::share_with_workers();
         crate::marshal::classes::load(&module.py().get_type::<Dispatcher>())

@@ -18,6 +18,7 @@ macro_rules! symbols {
 mod array;
 mod block;
 mod context;
+mod coverage;
 mod cpu;
 mod cycles;
 mod identity;
@@ -30,12 +31,14 @@ mod pool;
 mod prefetch;
 mod probe;
 mod races;
+mod sampling;
 mod shadows;
 mod table;
 mod text;
 
 pub use array::ArrayFields;
 pub use context::Context;
+pub use coverage::{MAX_MARKS, set_coverage_listener, take_covered};
 pub use cpu::{Vectors, with_widest_vectors};
 pub use cycles::{collect_cycles, track, with_own_cycles};
 pub use interrupt::{set_interrupt_check, should_stop};
@@ -51,12 +54,14 @@ pub use pool::{
     with_jobs_unlocked,
 };
 pub use races::take_race;
+pub use sampling::{SAMPLES_TAKEN, charged_to_caller, set_sample_listener};
 
 /// The address of the `oxjit_*` entry point with this name.
 pub fn symbol_address(name: &str) -> Option<usize> {
     const MODULES: &[fn(&str) -> Option<usize>] = &[
         array::address_of,
         block::address_of,
+        coverage::address_of,
         cycles::address_of,
         identity::address_of,
         prefetch::address_of,

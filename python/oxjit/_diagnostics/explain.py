@@ -20,6 +20,7 @@ Remark = tuple[str, str, list[Place]]
 #: In the order shown, each with its label and the hue of that.
 _KINDS = {
     "type": ("types", None),
+    "time": ("time", 285),
     "fused": ("fused", 145),
     "reordered": ("reordered", 145),
     "vectorised": ("vectorised", 145),
@@ -69,19 +70,11 @@ class _Section(NamedTuple):
     lines: list[_Line]
 
 
-class Explanation:
-    """Text when it is printed, and a table in a notebook."""
+class Listing:
+    """Source with remarks. It is text when it is printed, and a table in a notebook."""
 
-    def __init__(
-        self, function: FunctionType, signature: types.Signature, remarks: Sequence[Remark], plan: Any = None
-    ) -> None:
-        result = "generator" if inspect.isgeneratorfunction(function) else _spelt(signature.return_type or types.none)
-        self._title = printable(f"{function.__name__}({', '.join(map(_spelt, signature.args))}) -> {result}")
-        counts = {noun: getattr(plan, field) for field, noun in _COUNTS.items()} if plan else {}
-        if plan:  # A loop may have several copies, and those that are vectorised have no check left to count.
-            counts["bounds check"] = len({tuple(trace) for kind, _, trace in remarks if kind == "checks"})
-        shown = {noun: count for noun, count in counts.items() if count or noun in ("allocation", "bounds check")}
-        self._summary = ", ".join(f"{count or 'no'} {noun}{'s' * (count != 1)}" for noun, count in shown.items())
+    def __init__(self, title: str, summary: str, remarks: Sequence[Remark]) -> None:
+        self._title, self._summary = title, summary
         self._overall = _gathered((kind, text) for kind, text, trace in remarks if not trace)
         self._sections = _sections(remarks)
 
@@ -110,6 +103,22 @@ class Explanation:
         # The other classes stop a notebook from reading `$` in the source as mathematics.
         classes = "oxjit-explain tex2jax_ignore mathjax_ignore"
         return f'<div class="{classes}"><style>{_STYLE}</style>{"".join(parts)}</div>'
+
+
+class Explanation(Listing):
+    """What the compiler made of one version of a function."""
+
+    def __init__(
+        self, function: FunctionType, signature: types.Signature, remarks: Sequence[Remark], plan: Any = None
+    ) -> None:
+        result = "generator" if inspect.isgeneratorfunction(function) else _spelt(signature.return_type or types.none)
+        title = printable(f"{function.__name__}({', '.join(map(_spelt, signature.args))}) -> {result}")
+        counts = {noun: getattr(plan, field) for field, noun in _COUNTS.items()} if plan else {}
+        if plan:  # A loop may have several copies, and those that are vectorised have no check left to count.
+            counts["bounds check"] = len({tuple(trace) for kind, _, trace in remarks if kind == "checks"})
+        shown = {noun: count for noun, count in counts.items() if count or noun in ("allocation", "bounds check")}
+        summary = ", ".join(f"{count or 'no'} {noun}{'s' * (count != 1)}" for noun, count in shown.items())
+        super().__init__(title, summary, remarks)
 
 
 def _spelt(typ: types.Type) -> str:

@@ -227,9 +227,8 @@ def compile_error(code: str, text: str, message: str, help: str | None, fault: s
     return error
 
 
-def traceback(trace: list[Place]) -> TracebackType | None:
-    """Python frames for places in compiled code, which are given innermost first."""
-    chain = None
+def traceback(trace: list[Place], chain: TracebackType | None) -> TracebackType | None:
+    """Python frames for places in compiled code, which are given innermost first, and which led to `chain`."""
     for file, function, line, columns in trace:
         _, frame, instruction = _frame(file, function, max(line, 1), columns)
         chain = TracebackType(chain, frame, instruction, line)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -58,6 +59,15 @@ class Dispatcher(Decorated, _native.Dispatcher):
 
     def __repr__(self) -> str:
         return f"Dispatcher({self.py_func!r})"
+
+    @functools.cached_property
+    def _in_own_frame(self) -> Callable[..., Any]:
+        """What a call goes through while a profiler listens: a Python function with `py_func`'s name and place."""
+        code, call = self.__code__, _native.Dispatcher.__call__
+        framed = lambda *args, **kwargs: call(*args, **kwargs)  # noqa: E731
+        names = {"co_name": code.co_name, "co_qualname": code.co_qualname, "co_filename": code.co_filename}
+        framed.__code__ = framed.__code__.replace(co_firstlineno=code.co_firstlineno, **names)  # type: ignore[arg-type]
+        return framed
 
     @property
     def overloads(self) -> dict[tuple[types.Type, ...], Overload]:

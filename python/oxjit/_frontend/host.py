@@ -27,6 +27,15 @@ def _interned(dtype: np.dtype[Any]) -> Any:
     return from_dtype(dtype).__numpy_dtype__  # type: ignore[attr-defined]
 
 
+def converted(value: Any) -> Any:
+    """What an extension has stand for a value, or None."""
+    registry.initialise()
+    for convert in registry.converters:
+        if (simpler := convert(value)) is not None:
+            return simpler
+    return None
+
+
 def simplify(value: Any) -> Any:
     """What stands for a value that is not plainly a number, array, tuple or function.
 
@@ -35,10 +44,8 @@ def simplify(value: Any) -> Any:
     """
     if isinstance(type(value), structs.OwnStruct):
         return structs.taken_apart(value, type(value))
-    registry.initialise()
-    for convert in registry.converters:
-        if (converted := convert(value)) is not None:
-            return converted
+    if (simpler := converted(value)) is not None:
+        return simpler
     if struct := _structs.get(type(value)):
         return structs.taken_apart(value, struct)
     if hasattr(type(value), "_as_compiled_value"):

@@ -20,7 +20,7 @@ from oxjit.errors import TypingError, _Fault
 # These only prepare Numba's code generator, so a call of one leaves nothing undone.
 _PREPARATIONS = r"\._?(init(ialize\w*|_all|_extension)?|launch_threads|add_symbol|load_library\w*|set_option|refresh)$"
 # These are given a class or a function, as declarations are, but act on a running program.
-_ACTIONS = r"\.(gdb\w*|set_memory_manager|event\.(register|install_\w+)|pycc\.\w+\.\w+)$"
+_ACTIONS = r"\.(gdb\w*|set_memory_manager|event\.(register|install_\w+))$"
 # What Python does with a value.
 _USES = """
     abs add and array complex contains enter exit float floordiv ge gt index int invert iter le len lt mod mul neg

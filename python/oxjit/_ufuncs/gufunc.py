@@ -125,6 +125,15 @@ class GUFunc(UniversalFunction):
         chosen = self._resolved(ufunc, signature, functions, operands, kwargs)
         stand_ins = StandIns(self.__name__)
         copies = self._copies(chosen, operands, stand_ins)
+        if stand_ins.trials and self._loop(chosen).is_repeatable:
+            stored = self._changed_inputs(chosen).union(range(self.nin, self.nargs))
+            scratch = {
+                at: stand_ins.trials[id(each)] if id(each) in stand_ins.trials else np.array(each)
+                for at, each in (operands | copies).items()
+                if at in stored
+            }
+            self._call_with_copies(ufunc, chosen, operands, scratch, dict(kwargs))
+            stand_ins.has_run_trials = True
         if copies:
             results = self._call_with_copies(ufunc, chosen, operands, copies, kwargs)
             stand_ins.store_back()

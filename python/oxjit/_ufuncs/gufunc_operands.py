@@ -14,7 +14,7 @@ _Array = np.ndarray[Any, Any]
 _DType = np.dtype[Any]
 
 # Bytes of an integer that a kernel is unlikely to store.
-_MARK = 0xA5
+_MARK, _OTHER_MARK = 0xA5, 0x5A
 
 
 def is_usable(array: Any, dtype: _DType) -> bool:
@@ -33,6 +33,10 @@ class StandIns:
     def __init__(self, function: str) -> None:
         self._function = function
         self._stores: list[Callable[[], None]] = []
+        #: A narrow integer's mark is a likely result. So by the id of such a copy: one with another mark, to run the
+        #: kernel on first if that can do no harm.
+        self.trials: dict[int, _Array] = {}
+        self.has_run_trials = False
 
     def for_input(self, parameter: str, given: Any, dtype: _DType) -> _Array:
         """A copy of a list or an array that the kernel may store to."""
@@ -65,13 +69,23 @@ class StandIns:
         inexact = ~_fits(original, dtype)
         marked = _marked(copy[inexact])
         copy[inexact] = marked
+        is_narrow = bool(marked.size) and dtype.itemsize < 4 and dtype.kind in "iu"
+        if is_narrow:
+            self.trials[id(copy)] = copy.copy()
+            self.trials[id(copy)][inexact] = _marked(copy[inexact], _OTHER_MARK)
+        trial = self.trials.get(id(copy), copy)
 
         def store() -> None:
-            results = copy.astype(original.dtype, copy=False)
-            # A narrow integer's mark is a likely result, so there it counts as one.
-            if marked.size and (dtype.itemsize >= 4 or dtype.kind == "b"):
-                kept = np.where(_differs(copy[inexact], marked), results[inexact], original[inexact])
-                results[inexact] = kept
+            results, is_stored = copy.astype(original.dtype, copy=False), _differs(copy[inexact], marked)
+            if is_narrow and self.has_run_trials:
+                is_stored |= _differs(trial[inexact], _marked(copy[inexact], _OTHER_MARK))
+            elif is_narrow and not is_stored.all():
+                raise ValueError(
+                    f"`{self._function}` computes in {dtype}, which cannot hold what its output of {original.dtype} "
+                    f"held, so it is not known which elements it has left alone; pass an output of {dtype}, or of zeros"
+                )
+            if marked.size:
+                results[inexact] = np.where(is_stored, results[inexact], original[inexact])
             given[...] = results
 
         self._stores.append(store)
@@ -101,7 +115,7 @@ def _fits(array: _Array, dtype: _DType) -> _Array:
     return np.asarray((back == array) | ((back != back) & (array != array)))
 
 
-def _marked(rounded: _Array) -> _Array:
+def _marked(rounded: _Array, mark: int = _MARK) -> _Array:
     """For elements that were not cast exactly: values that show afterwards whether the kernel has stored to them.
 
     A float stays within one unit in the last place, and a boolean stays true, since the kernel may read them.
@@ -109,5 +123,5 @@ def _marked(rounded: _Array) -> _Array:
     if rounded.dtype.kind in "fc":
         rounded.view(f"u{rounded.real.itemsize}")[...] |= 1
     else:
-        rounded.view(np.uint8)[...] = _MARK
+        rounded.view(np.uint8)[...] = mark
     return rounded

@@ -278,3 +278,12 @@ def test_an_overload_sees_what_a_display_was_written_with():
         return lambda display: first
 
     assert njit(lambda: (describe([16, 32]), describe({"method": "euler", "step": 0.1})))() == (16, ("method", "step"))
+
+
+@pytest.mark.parametrize("base", [tuple, list])
+def test_a_subclass_of_a_sequence_has_the_type_that_it_is_given(base):
+    class Reel(base):
+        samples, span, label = np.arange(3.0), (0.0, 1.0), None
+
+    typeof_impl.register(Reel)(lambda value, c: TrackType(typeof_impl(value.samples, c)))
+    assert njit(lambda reel: [sample + 0 for sample in reel])(Reel([7.0])) == [0, 1, 2]

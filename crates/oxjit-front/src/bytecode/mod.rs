@@ -193,7 +193,7 @@ pub enum Instr {
 
 impl Instr {
     /// Whether control can go on to the next instruction, and where else it can go.
-    fn flow(self) -> (bool, Option<usize>) {
+    pub(crate) fn flow(self) -> (bool, Option<usize>) {
         match self {
             Instr::Jump(target) => (false, Some(target)),
             Instr::Branch { target, .. } | Instr::ForNext(target) => (true, Some(target)),

@@ -1,13 +1,18 @@
 //! Regions as basic blocks.
 
 use super::{ALIGNED_LOOP, BRIEF, Edges, UNLIKELY, Writer, ty};
-use oxjit_ir::{End, Op, OpKind, RegionId, Schedule, Value};
+use oxjit_ir::{End, Op, OpKind, RegionId, Schedule, Span, Value};
 
 impl Writer<'_> {
     pub(super) fn region(&mut self, id: RegionId) {
         let func = self.func;
         for &op in &func.regions[id].ops {
-            self.op(&func.ops[op]);
+            let (op, outer) = (&func.ops[op], self.span);
+            if op.span != Span::default() {
+                self.span = op.span;
+            }
+            self.op(op);
+            self.span = outer;
         }
         match &func.regions[id].end {
             End::Jump(label, values) => {

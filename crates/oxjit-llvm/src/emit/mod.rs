@@ -7,6 +7,7 @@
 mod arithmetic;
 mod c_entry;
 mod control;
+mod debug_info;
 mod device;
 mod kernel;
 mod memory;
@@ -57,6 +58,7 @@ struct Shared {
     /// The most values that any check so far gives its message.
     max_values: usize,
     deepest_call: u64,
+    debug_info: Option<debug_info::DebugInfo>,
 }
 
 /// The edges into a block, each with the values that it brings.
@@ -71,6 +73,7 @@ struct Writer<'a> {
     text: String,
     block: String,
     names: u32,
+    span: Span,
     edges: SecondaryMap<RegionId, Edges>,
     /// The edges to the block that records a failure, and whether a callee's failure passes through.
     failures: Edges,
@@ -93,6 +96,16 @@ pub struct DeviceConstant {
 
 /// The functions that run on the host.
 pub fn emit(module: &Module) -> Emitted {
+    emit_for_host(module, Shared::default())
+}
+
+/// As [`emit`], with debugging information, which changes no instruction.
+pub fn emit_with_lines(module: &Module) -> Emitted {
+    let debug_info = Some(debug_info::DebugInfo::new(module.sources.clone()));
+    emit_for_host(module, Shared { debug_info, ..Shared::default() })
+}
+
+fn emit_for_host(module: &Module, shared: Shared) -> Emitted {
     let mut tasks = Vec::new();
     for func in module.funcs.values() {
         func.walk(func.body, &mut |_, op| {
@@ -105,7 +118,7 @@ pub fn emit(module: &Module) -> Emitted {
         _ => Role::Callee,
     };
     let wanted = module.reachable(&[Module::ENTRY]).into_iter().map(|id| Wanted::new(id, role(id), symbol(id)));
-    emit_all(module, wanted.collect(), Shared::default())
+    emit_all(module, wanted.collect(), shared)
 }
 
 /// These kernels for a GPU, each in its [`KernelForm`]. One that has results becomes a device function.
@@ -158,6 +171,7 @@ fn emit_all(module: &Module, wanted: Vec<Wanted>, mut shared: Shared) -> Emitted
             text: body,
             block: "%start".to_owned(),
             names: 0,
+            span: Span::default(),
             edges,
             failures,
             unwinds: false,
@@ -179,6 +193,7 @@ fn emit_all(module: &Module, wanted: Vec<Wanted>, mut shared: Shared) -> Emitted
     text += "!0 = !{!\"branch_weights\", i32 2000, i32 1}\n!1 = !{!\"branch_weights\", i32 1, i32 2000}\n";
     text += "!2 = !{!\"branch_weights\", i32 1, i32 1}\n";
     text += "!3 = distinct !{!3, !4}\n!4 = !{!\"llvm.loop.align\", i32 64}\n";
+    text.extend(shared.debug_info.map(debug_info::DebugInfo::finish));
     Emitted { text, sites: shared.sites, definitions }
 }
 
@@ -228,6 +243,8 @@ impl Writer<'_> {
     /// Its header, without linkage, and its body.
     fn function(mut self, name: &str) -> (String, String) {
         let func = self.func;
+        let described =
+            self.shared.debug_info.as_mut().map_or(String::new(), |info| format!(" !dbg !{}", info.enter(func)));
         func.walk(func.body, &mut |_, op| {
             if let OpKind::Slot(slot) | OpKind::Allocate { slot, .. } = op.kind {
                 self.slots = self.slots.max(slot + 1);
@@ -263,12 +280,18 @@ impl Writer<'_> {
         self.region(func.body);
         self.epilogue();
         let bounds = if self.role == Role::Kernel { self.shared.bounds.attributes() } else { String::new() };
-        (format!("{head} {name}({params}) #0{bounds}"), format!(" {{\nstart:\n{}{}}}\n", self.frame, self.text))
+        (
+            format!("{head} {name}({params}) #0{bounds}"),
+            format!("{described} {{\nstart:\n{}{}}}\n", self.frame, self.text),
+        )
     }
 
     fn line(&mut self, line: std::fmt::Arguments) {
         // Writing to a `String` cannot fail.
-        let _ = writeln!(self.text, "  {line}");
+        let _ = match &mut self.shared.debug_info {
+            Some(info) => writeln!(self.text, "  {line}, !dbg !{}", info.location(self.span)),
+            None => writeln!(self.text, "  {line}"),
+        };
     }
 
     fn fresh(&mut self) -> String {

@@ -19,7 +19,12 @@ pub(super) struct Definition {
 impl Emitted {
     /// The texts of up to `max_count` units of about equal length, the longest first.
     pub fn units(&self, max_count: usize) -> Vec<Cow<'_, str>> {
-        let lengths: Vec<_> = self.definitions.iter().map(|definition| definition.body.len()).collect();
+        self.units_like(self, max_count)
+    }
+
+    /// Divided as `model` is, which has the same functions.
+    pub fn units_like(&self, model: &Emitted, max_count: usize) -> Vec<Cow<'_, str>> {
+        let lengths: Vec<_> = model.definitions.iter().map(|definition| definition.body.len()).collect();
         let groups = balance(&lengths, max_count);
         let Some(last) = self.definitions.last().filter(|_| groups.len() > 1) else {
             return vec![Cow::Borrowed(&self.text)];

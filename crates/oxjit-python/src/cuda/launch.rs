@@ -6,6 +6,7 @@ use super::errors::OrRaise;
 use crate::dispatch::dispatcher::Dispatcher;
 use crate::dispatch::entry::Entry;
 use crate::dispatch::parameters::Arguments;
+use crate::gil::exclusively;
 use crate::hooks::Hook;
 use crate::kept::intern;
 use crate::marshal::flatten::Flattened;
@@ -92,7 +93,7 @@ impl Launch {
         let py = slf.py();
         let this = slf.get();
         let dispatcher = this.dispatcher.bind(py);
-        Dispatcher::_check_watches(dispatcher)?;
+        Dispatcher::check_watches(dispatcher)?;
         if dispatcher.getattr(intern!(py, "_copied_arrays"))?.is_truthy()? {
             dispatcher.call_method0(intern!(py, "_check_copied_arrays"))?;
         }
@@ -197,12 +198,12 @@ impl Launch {
         args: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<()> {
-        Launch::call(slf, args, keywords).map_err(|error| without_own_frames(slf.py(), error))
+        exclusively(slf.py(), || Launch::call(slf, args, keywords)).map_err(|error| without_own_frames(slf.py(), error))
     }
 
     /// Launches with arguments that `_stage` has brought to the device.
     fn _run<'py>(&self, py: Python<'py>, values: Vec<Bound<'py, PyAny>>, arrays: Vec<Py<DeviceArray>>) -> PyResult<()> {
-        self.launch(py, &values, &arrays.iter().map(Py::get).collect::<Vec<_>>())
+        exclusively(py, || self.launch(py, &values, &arrays.iter().map(Py::get).collect::<Vec<_>>()))
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {

@@ -24,6 +24,15 @@ pub fn run_offloaded<'py>(
     values: Vec<Bound<'py, PyAny>>,
     staging: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
+    crate::gil::exclusively(staging.py(), || run(compiled, dispatcher, values, staging))
+}
+
+fn run<'py>(
+    compiled: Py<Compiled>,
+    dispatcher: &Bound<'py, Dispatcher>,
+    values: Vec<Bound<'py, PyAny>>,
+    staging: &Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyAny>> {
     let py = staging.py();
     let mut flattened = Flattened::default();
     values.iter().try_for_each(|value| flattened.push(value, 0))?;

@@ -57,9 +57,9 @@ unsafe extern "C" fn run(exported: &Exported, words: *const u64, result: *mut u6
         return with_gil(|py| error.write_unraisable(py, Some(exported.owner.bind(py))));
     }
     // SAFETY: the caller vouches for both, and the result is at most one scalar.
-    let outcome = unsafe {
+    let outcome = crate::signals::borrowing(compiled.shares_containers, || unsafe {
         compiled.program.run(std::slice::from_raw_parts(words, exported.param_words), &mut *result.cast::<[u64; 1]>())
-    };
+    });
     if let Err(failure) = outcome {
         // SAFETY: as above.
         unsafe { result.write(exported.on_error) };

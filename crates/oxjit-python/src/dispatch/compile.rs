@@ -42,6 +42,8 @@ pub struct Request<'a, 'py> {
     pub result: Option<&'a Bound<'py, PyAny>>,
     pub notes: Vec<String>,
     pub bindings_to_come: Bound<'py, PyDict>,
+    /// Whether the code is for another process.
+    pub is_exported: bool,
 }
 
 pub struct Translated<'py, T> {
@@ -71,6 +73,7 @@ pub fn translate<'py, T: Send>(
     }
     apply_cache_settings(py)?;
     let mut host = host_for(request.callee, request.bindings_to_come)?;
+    host.measures_coverage &= !request.is_exported;
     let function = host.function(request.callee)?;
     let signature = host.signature(request.params, request.result)?;
     let is_generator = code_objects::is_generator(&request.callee.get_item(1)?)?;
@@ -81,8 +84,8 @@ pub fn translate<'py, T: Send>(
         host.objects.set_layouts(layouts);
         let exposed = params.iter().chain(held.iter().map(|held| &held.ty));
         exposed.chain([&result]).try_for_each(|ty| check_result(&host.objects, ty))?;
-        let globals =
-            Globals::new(py, &mut host.objects, held, &mut symbols).map_err(|error| errors::diagnostic(py, error))?;
+        let globals = crate::gil::exclusively(py, || Globals::new(py, &mut host.objects, held, &mut symbols))
+            .map_err(|error| errors::diagnostic(py, error))?;
         if host.objects.changes_globals && (entry != Entry::Call || is_generator) {
             return Err(changes_global());
         }
@@ -195,7 +198,7 @@ pub fn compile<'py>(
     bindings_to_come: Bound<'py, PyDict>,
     destination: &Destination,
 ) -> PyResult<(Compiled, Bound<'py, PyList>)> {
-    let request = Request { callee, params, result, notes, bindings_to_come };
+    let request = Request { callee, params, result, notes, bindings_to_come, is_exported: false };
     let Translated { output, traced, reads } = translate(request, destination.entry, |module, result, constants| {
         destination.check_result(result)?;
         // SAFETY: the traced objects keep the constant arrays alive, and stay with the program.

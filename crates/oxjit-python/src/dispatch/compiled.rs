@@ -9,6 +9,7 @@ use crate::marshal::numbers::scalar;
 use crate::marshal::objects::Objects;
 use crate::marshal::words::Words;
 use crate::marshal::{boxing, failure};
+use crate::signals;
 use oxjit_compile::{Destination, Failure, Program};
 use oxjit_front::{Group, Type};
 use oxjit_ir::{Location, Remark};
@@ -43,6 +44,8 @@ pub struct Compiled {
     pub result_words: usize,
     pub result_has_containers: bool,
     pub is_generator: bool,
+    /// Whether it can reach a container or an instance that Python or another call can.
+    pub shares_containers: bool,
     /// Places, among the arguments' words, of arrays' owners: all of a kernel's, and those of the arrays that an
     /// offloaded function may store to.
     pub owners: Vec<usize>,
@@ -83,7 +86,9 @@ impl Compiled {
             Destination::Kernel { .. } => find_owners(&params, 0, &mut std::iter::repeat(true), &mut owners),
             Destination::Offload(_) => find_owners(&params, 0, &mut program.written().iter().copied(), &mut owners),
         }
+        let has_list = |ty: &Type| ty.contains(&|part| matches!(part, Type::List(_)));
         Compiled {
+            shares_containers: params.iter().any(has_list) || !globals.is_empty() || objects.has_shared_list,
             result_words: width(&result),
             result_has_containers: objects.has_containers(&result),
             may_race: program.may_race(),
@@ -130,6 +135,12 @@ impl Compiled {
         self.objects.calls_c && self.program.plan().parallel_loops > 0
     }
 
+    /// Whether a call may move or free a part of a container that it shares.
+    pub fn may_disturb_containers(&self) -> bool {
+        let moves_references = self.objects.changed_items.iter().any(|item| item.reference_mask() != Some(0));
+        self.shares_containers && (moves_references || !self.globals.is_empty() || self.program.may_free_or_resize())
+    }
+
     /// The words of the result, whose references the caller must release.
     ///
     /// # Safety
@@ -140,7 +151,9 @@ impl Compiled {
         let program = &self.program;
         let words = &mut results[..];
         // SAFETY: the caller vouches for the arguments, and the results have room.
-        let mut run = move || unsafe { program.run(args, words) };
+        let run = move || unsafe { program.run(args, words) };
+        let shares_containers = self.shares_containers;
+        let run = move || signals::borrowing(shares_containers, run);
         let calls_python = self.objects.calls_python();
         if calls_python {
             self.calls.fetch_add(1, Ordering::Relaxed);
@@ -236,6 +249,19 @@ impl Compiled {
 
     fn assembly(&self, py: Python<'_>) -> PyResult<String> {
         errors::without_panic(|| self.program.assembly()).map_err(|diagnostic| errors::compile_error(py, &diagnostic))
+    }
+
+    fn code_ranges(&self, py: Python<'_>) -> PyResult<Vec<(usize, usize)>> {
+        let ranges = py.detach(|| self.program.code_ranges()).map_err(|error| errors::compile_error(py, &error))?;
+        Ok(ranges.into_iter().map(|range| (range.start, range.end)).collect())
+    }
+
+    /// The start and the end of each run of instructions, and its place with the calls that led there.
+    fn source_lines(&self, py: Python<'_>) -> PyResult<Vec<(usize, usize, Vec<Place>)>> {
+        super::compile::apply_cache_settings(py)?;
+        let lines = errors::without_panic(|| py.detach(|| self.program.source_lines()));
+        let lines = lines.map_err(|error| errors::compile_error(py, &error))?;
+        Ok(lines.iter().map(|(range, trace)| (range.start, range.end, places(trace))).collect())
     }
 
     /// The seconds that each stage of compilation took.

@@ -3,8 +3,10 @@
 use super::compiled::Compiled;
 use super::entry::Entry;
 use super::parameters::{Arguments, Keywords, Parameters};
+use super::published::{Published, are_plain};
 use super::vectorcall;
 use crate::errors;
+use crate::gil::{IS_FREE_THREADED, exclusively, letting_others_in};
 use crate::hooks::Hook;
 use crate::kept::intern;
 use crate::marshal::flatten::Flattened;
@@ -19,9 +21,10 @@ use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 /// A variable whose value went into compiled code. The holder is a globals dict or a closure cell.
-struct Watch {
+pub struct Watch {
     holder: Py<PyAny>,
     name: Py<PyString>,
     value: Py<PyAny>,
@@ -34,7 +37,7 @@ struct State {
     entries: FxHashMap<Box<[u64]>, Rc<Entry>>,
     /// One of the entries. Most functions are called with the same types again and again.
     latest: Option<Rc<Entry>>,
-    watches: Vec<Watch>,
+    watches: Rc<[Watch]>,
     /// The versions that have copies of global containers or instances.
     holders: Vec<Py<Compiled>>,
     /// The strings and the dicts' keys among the arguments of each call that was compiled with them as constants.
@@ -53,17 +56,20 @@ pub struct Dispatcher {
     /// Never borrowed while Python code can run. A call holds its own references to what it uses, and what is
     /// replaced is dropped after the borrow ends.
     state: RefCell<State>,
+    /// Null, or the last of `history`.
+    published: AtomicPtr<Published>,
+    history: RefCell<Vec<Rc<Published>>>,
     pub vectorcall: vectorcall::Slot,
 }
 
-// SAFETY: the module declares that it needs the GIL, and the state is touched only while that is held.
+// SAFETY: the cells are touched only while the GIL is held, and nothing changes what has been published.
 unsafe impl Send for Dispatcher {}
 // SAFETY: as above.
 unsafe impl Sync for Dispatcher {}
 
 impl Watch {
     #[inline]
-    fn holds(&self, py: Python<'_>) -> bool {
+    pub fn holds(&self, py: Python<'_>) -> bool {
         if self.holder.bind(py).is_instance_of::<PyDict>() {
             // SAFETY: the holder is a dict and the name a string. The result is only compared.
             return unsafe { ffi::PyDict_GetItemWithError(self.holder.as_ptr(), self.name.as_ptr()) }
@@ -191,11 +197,14 @@ impl Dispatcher {
     fn missed<'py>(slf: &Bound<'py, Self>, args: &[Bound<'py, PyAny>], key: &[u64]) -> PyResult<Rc<Entry>> {
         let py = slf.py();
         let entry = Entry::new(py, args, key, |codes| {
-            let answer = slf.call_method1(intern!(py, "_missed"), (codes,));
+            let answer = letting_others_in(py, || slf.call_method1(intern!(py, "_missed"), (codes,)));
             answer.map_err(|error| errors::without_frames(py, error))?.extract()
         })?;
         entry.compiled.get().ensure_is_for_host()?;
-        Ok(slf.get().remember(entry))
+        let entry = slf.get().remember(entry);
+        // If another thread's came first, PyO3 lets go of the code only once it knows that it is attached.
+        Python::attach(|_| ());
+        Ok(entry)
     }
 
     #[inline(always)]
@@ -205,6 +214,9 @@ impl Dispatcher {
             Ok(entry) => entry,
             Err(error) => return Self::refused(slf, args, error),
         };
+        if IS_FREE_THREADED && entry.is_self_contained() && are_plain(args) {
+            slf.get().publish(slf.py(), &entry, args.len());
+        }
         entry.convert(&mut flattened, slf.as_any())?;
         // SAFETY: the entry is the host's for these arguments' types, and they outlive the call.
         unsafe { entry.call(slf.py(), args, &mut flattened) }
@@ -222,13 +234,55 @@ impl Dispatcher {
         Hook::CallWithConstants.call(py, call)
     }
 
+    fn publish(&self, py: Python<'_>, entry: &Rc<Entry>, count: usize) {
+        let (state, mut history) = (self.state.borrow(), self.history.borrow_mut());
+        let current = history.last().filter(|_| !self.published.load(Ordering::Relaxed).is_null());
+        let mut entries = current.map_or(Vec::new(), |current| current.entries.clone());
+        let is_current = state.entries.get(&entry.key).is_some_and(|known| Rc::ptr_eq(known, entry));
+        let is_positional = state.parameters.as_ref().is_some_and(|known| known.are_exactly(count));
+        if !is_current
+            || !is_positional
+            || !state.holders.is_empty()
+            || entries.iter().any(|known| Rc::ptr_eq(known, entry))
+        {
+            return;
+        }
+        entries.push(entry.clone());
+        let copy = |Watch { holder, name, value }: &Watch| Watch {
+            holder: holder.clone_ref(py),
+            name: name.clone_ref(py),
+            value: value.clone_ref(py),
+        };
+        let published = Rc::new(Published { count, watches: state.watches.iter().map(copy).collect(), entries });
+        self.published.store(Rc::as_ptr(&published).cast_mut(), Ordering::Release);
+        history.push(published);
+    }
+
+    /// What `change` gives is dropped once the state is no longer borrowed.
+    fn change<T>(&self, py: Python<'_>, change: impl FnOnce(&mut State) -> T) {
+        exclusively(py, || {
+            self.published.store(std::ptr::null_mut(), Ordering::Release);
+            let replaced = change(&mut self.state.borrow_mut());
+            drop(replaced);
+        });
+    }
+
     #[inline(always)]
     pub fn call<'py>(slf: &Bound<'py, Self>, args: &[Bound<'py, PyAny>]) -> PyResult<Bound<'py, PyAny>> {
-        if !slf.get().state.borrow().parameters.as_ref().is_some_and(|known| known.are_exactly(args.len())) {
-            return Self::bind_and_call(slf, args, &mut std::iter::empty());
+        if IS_FREE_THREADED
+            // SAFETY: the dispatcher keeps all that it has published.
+            && let Some(published) = unsafe { slf.get().published.load(Ordering::Acquire).as_ref() }
+            && let Some(outcome) = published.call(slf.as_any(), args)
+        {
+            return outcome;
         }
-        Self::_check_watches(slf)?;
-        Self::run(slf, args)
+        exclusively(slf.py(), || {
+            if !slf.get().state.borrow().parameters.as_ref().is_some_and(|known| known.are_exactly(args.len())) {
+                return Self::bind_and_call(slf, args, &mut std::iter::empty());
+            }
+            Self::check_watches(slf)?;
+            Self::run(slf, args)
+        })
     }
 
     #[inline(never)]
@@ -237,8 +291,22 @@ impl Dispatcher {
         args: &[Bound<'py, PyAny>],
         keywords: Keywords<'_, 'py>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        Self::_check_watches(slf)?;
-        Self::run(slf, &slf.get().parameters()?.bind(slf.py(), args, keywords)?)
+        exclusively(slf.py(), || {
+            Self::check_watches(slf)?;
+            Self::run(slf, &slf.get().parameters()?.bind(slf.py(), args, keywords)?)
+        })
+    }
+
+    #[inline(always)]
+    pub fn check_watches(slf: &Bound<'_, Self>) -> PyResult<()> {
+        let (watches, has_holders) = {
+            let State { watches, holders, .. } = &*slf.get().state.borrow();
+            ((!watches.is_empty()).then(|| watches.clone()), !holders.is_empty())
+        };
+        if watches.is_some_and(|watches| !watches.iter().all(|watch| watch.holds(slf.py()))) {
+            slf.call_method0(intern!(slf.py(), "_rebound"))?;
+        }
+        if has_holders { Self::refresh_globals(slf) } else { Ok(()) }
     }
 }
 
@@ -267,59 +335,62 @@ impl Dispatcher {
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Py<Compiled>> {
         let args = args.iter().collect::<Arguments>();
-        let parameters = slf.get().parameters()?;
-        let bound = parameters.bind(slf.py(), &args, &mut keywords.into_iter().flatten())?;
-        let entry = Self::find(slf, &bound, &mut Flattened::default())?;
-        Ok(entry.compiled.clone_ref(slf.py()))
+        exclusively(slf.py(), || {
+            let bound = slf.get().parameters()?.bind(slf.py(), &args, &mut keywords.into_iter().flatten())?;
+            Ok(Self::find(slf, &bound, &mut Flattened::default())?.compiled.clone_ref(slf.py()))
+        })
     }
 
-    #[inline(always)]
-    pub fn _check_watches(slf: &Bound<'_, Self>) -> PyResult<()> {
-        let (unchanged, has_holders) = {
-            let State { watches, holders, .. } = &*slf.get().state.borrow();
-            (watches.is_empty() || watches.iter().all(|watch| watch.holds(slf.py())), !holders.is_empty())
-        };
-        if !unchanged {
-            slf.call_method0(intern!(slf.py(), "_rebound"))?;
-        }
-        if has_holders { Self::refresh_globals(slf) } else { Ok(()) }
+    fn _check_watches(slf: &Bound<'_, Self>) -> PyResult<()> {
+        exclusively(slf.py(), || Self::check_watches(slf))
     }
 
-    fn _hold(&self, compiled: Py<Compiled>) {
-        self.state.borrow_mut().holders.push(compiled);
+    fn _hold(&self, py: Python<'_>, compiled: Py<Compiled>) {
+        self.change(py, |state| state.holders.push(compiled));
     }
 
     /// Starts afresh with this function.
-    fn _configure(&self, function: &Bound<'_, PyAny>) -> PyResult<()> {
+    fn _configure(slf: &Bound<'_, Self>, function: &Bound<'_, PyAny>) -> PyResult<()> {
+        // Then threads that call it do not fight over its reference count.
+        #[cfg(Py_GIL_DISABLED)]
+        // SAFETY: it is a live object that the collector tracks.
+        unsafe {
+            PyUnstable_Object_EnableDeferredRefcount(slf.as_ptr())
+        };
         let parameters = Some(Rc::new(Parameters::of(function)?));
-        drop(self.state.replace(State { parameters, ..State::default() }));
+        slf.get().change(slf.py(), |state| std::mem::replace(state, State { parameters, ..State::default() }));
         Ok(())
     }
 
-    fn _forget_calls(&self) {
-        let mut state = self.state.borrow_mut();
-        let forgotten = (std::mem::take(&mut state.entries), state.latest.take());
-        drop(state);
-        drop(forgotten);
+    fn _forget_calls(&self, py: Python<'_>) {
+        self.change(py, |state| (std::mem::take(&mut state.entries), state.latest.take()));
     }
 
-    fn _watch(&self, variables: Vec<(Py<PyAny>, Py<PyString>, Py<PyAny>)>) {
+    fn _watch(&self, py: Python<'_>, variables: Vec<(Py<PyAny>, Py<PyString>, Py<PyAny>)>) {
         let watches = variables.into_iter().map(|(holder, name, value)| Watch { holder, name, value }).collect();
-        let replaced = std::mem::replace(&mut self.state.borrow_mut().watches, watches);
-        drop(replaced);
+        self.change(py, |state| std::mem::replace(&mut state.watches, watches));
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        let Ok(state) = self.state.try_borrow() else { return Ok(()) };
+        let (Ok(state), Ok(history)) = (self.state.try_borrow(), self.history.try_borrow()) else { return Ok(()) };
         state.parameters.iter().try_for_each(|parameters| parameters.traverse(&visit))?;
-        state.entries.values().try_for_each(|entry| entry.traverse(&visit))?;
+        let mut entries: Vec<_> = state.entries.values().chain(history.iter().flat_map(|each| &each.entries)).collect();
+        entries.sort_unstable_by_key(|entry| Rc::as_ptr(entry));
+        entries.dedup_by_key(|entry| Rc::as_ptr(entry));
+        entries.iter().try_for_each(|entry| entry.traverse(&visit))?;
         state.holders.iter().try_for_each(|holder| visit.call(holder))?;
-        state.watches.iter().try_for_each(|watch| visit.call(&watch.holder).and_then(|()| visit.call(&watch.value)))
+        let mut watches = state.watches.iter().chain(history.iter().flat_map(|each| &each.watches));
+        watches.try_for_each(|watch| visit.call(&watch.holder).and_then(|()| visit.call(&watch.value)))
     }
 
-    fn __clear__(&self) {
-        drop(self.state.take());
+    fn __clear__(&self, py: Python<'_>) {
+        self.change(py, |state| (std::mem::take(state), self.history.take()));
     }
+}
+
+#[cfg(Py_GIL_DISABLED)]
+unsafe extern "C" {
+    fn PyUnstable_Object_EnableDeferredRefcount(object: *mut ffi::PyObject) -> std::ffi::c_int;
 }
 
 /// One argument for each of a dispatcher's parameters.
@@ -330,6 +401,6 @@ pub fn bind_arguments<'py>(
     keywords: &Bound<'py, PyDict>,
 ) -> PyResult<Bound<'py, PyTuple>> {
     let py = args.py();
-    let parameters = dispatcher.get().parameters()?;
-    PyTuple::new(py, parameters.bind(py, &args.iter().collect::<Arguments>(), &mut keywords.iter())?)
+    let args: Arguments = args.iter().collect();
+    exclusively(py, || PyTuple::new(py, dispatcher.get().parameters()?.bind(py, &args, &mut keywords.iter())?))
 }

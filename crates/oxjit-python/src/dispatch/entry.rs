@@ -2,13 +2,14 @@
 
 use super::compiled::{Compiled, may_keep};
 use super::generator::Generator;
+use crate::gil::IS_FREE_THREADED;
 use crate::marshal::conversion::{Conversion, is_reshaped};
 use crate::marshal::flatten::Flattened;
 use crate::marshal::layout::width;
 use crate::marshal::lending::Loan;
 use crate::marshal::objects::Objects;
 use crate::marshal::words::Words;
-use oxjit_front::Type;
+use oxjit_front::{Group, Type};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use pyo3::{PyTraverseError, PyVisit};
@@ -46,7 +47,24 @@ impl Lending {
     }
 }
 
+/// Without a GIL, only the code that can reach a shared container keeps other threads out, and it always does.
+fn runs_detached(compiled: &Compiled, nogil: bool) -> bool {
+    if !IS_FREE_THREADED {
+        return nogil;
+    }
+    let objects = &compiled.objects;
+    !compiled.shares_containers && (nogil || !(objects.has_cycles || objects.calls_python() || compiled.is_generator))
+}
+
 impl Entry {
+    /// Whether a call touches nothing that another could, but the elements of arrays.
+    pub fn is_self_contained(&self) -> bool {
+        let compiled = self.compiled.get();
+        let is_plain =
+            |ty: &Type| !ty.contains(&|part| matches!(part, Type::List(_) | Type::Group(Group::Struct(..), _)));
+        self.lending == Lending::Nothing && is_plain(&compiled.result)
+    }
+
     /// `choose` is given the codes of the arguments' types. It gives the code, and whether that runs without the GIL.
     #[cold]
     pub fn new<'py>(
@@ -62,6 +80,7 @@ impl Entry {
         let lending = Lending::for_calls_of(compiled.get());
         let reshaped =
             actual.iter().zip(&compiled.get().params).map(|(actual, own)| is_reshaped(actual, own)).collect();
+        let nogil = runs_detached(compiled.get(), nogil);
         Ok(Entry { key: key.into(), compiled, conversion, reshaped, nogil, lending, objects })
     }
 
@@ -108,6 +127,7 @@ impl Entry {
         flattened: &mut Flattened<'py>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let compiled = self.compiled.get();
+        crate::signals::ensure_unborrowed(|| compiled.may_disturb_containers())?;
         let mut loan = Loan::new(py, &compiled.objects);
         let mut start = 0;
         let counted = self.lending == Lending::Arrays;

@@ -1,12 +1,14 @@
 //! What a compiled generator function returns to Python.
 
 use super::compiled::Compiled;
+use crate::gil::{IS_FREE_THREADED, exclusively};
 use crate::marshal::layout::width;
 use crate::marshal::lending::Loan;
 use crate::marshal::mirror::Mirrors;
+use crate::signals;
 use oxjit_front::Type;
 use oxjit_runtime::{List, oxjit_release};
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyStopIteration, PyValueError};
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
 use std::mem::take;
@@ -27,7 +29,7 @@ pub struct Generator {
     storage: usize,
     nogil: bool,
     /// Its claim on the copies of the globals, which must stay as they are while it can go on.
-    _globals: KeptMirrors,
+    globals: Option<KeptMirrors>,
     /// Locked while it runs.
     containers: Mutex<Containers>,
 }
@@ -77,7 +79,7 @@ impl Generator {
             words,
             storage,
             nogil,
-            _globals: KeptMirrors(compiled.get().globals.mirrors()),
+            globals: Some(KeptMirrors(compiled.get().globals.mirrors())),
             containers,
         };
         // SAFETY: the caller vouches for the arguments, and the storage is a new list of the form that the code takes.
@@ -87,6 +89,7 @@ impl Generator {
 
     fn step<'py>(&self, py: Python<'py>, containers: &mut Containers) -> PyResult<Bound<'py, PyAny>> {
         let compiled = self.compiled.get();
+        signals::ensure_unborrowed(|| compiled.may_disturb_containers())?;
         if containers.arguments.all.is_empty()
             && !compiled.result_has_containers
             && !compiled.objects.calls_python()
@@ -95,7 +98,9 @@ impl Generator {
             && compiled.globals.is_empty()
         {
             // SAFETY: the code has filled the storage, and nothing else is using it.
-            return unsafe { compiled.call(py, &self.words, self.nogil) };
+            return signals::borrowing(compiled.shares_containers, || unsafe {
+                compiled.call(py, &self.words, self.nogil)
+            });
         }
         let mut arguments = Loan::resume(py, &compiled.objects, take(&mut containers.arguments));
         let mut yielded = Loan::resume(py, &compiled.objects, take(&mut containers.yielded));
@@ -158,12 +163,15 @@ impl Containers {
 
 impl Drop for Generator {
     fn drop(&mut self) {
-        // SAFETY: a generator owns one reference to its storage.
-        unsafe { oxjit_release(with_exposed_provenance_mut(self.storage)) };
-        if self.compiled.get().objects.has_cycles {
-            drop(take(&mut self.containers));
-            oxjit_runtime::collect_cycles();
-        }
+        let mut release = || {
+            // SAFETY: a generator owns one reference to its storage.
+            unsafe { oxjit_release(with_exposed_provenance_mut(self.storage)) };
+            drop((self.globals.take(), take(&mut self.containers)));
+            if self.compiled.get().objects.has_cycles {
+                oxjit_runtime::collect_cycles();
+            }
+        };
+        if IS_FREE_THREADED { _ = Python::try_attach(|py| exclusively(py, release)) } else { release() }
     }
 }
 
@@ -179,7 +187,15 @@ impl Generator {
             Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
             Err(TryLockError::WouldBlock) => return Err(PyValueError::new_err("generator already executing")),
         };
-        let step = self.step(py, &mut containers)?;
+        let step = exclusively(py, || self.step(py, &mut containers)).map_err(|error| {
+            // From a function that it calls, this would look like the generator's end.
+            if !error.is_instance_of::<PyStopIteration>(py) {
+                return error;
+            }
+            let replacement = PyRuntimeError::new_err("generator raised StopIteration");
+            replacement.set_cause(py, Some(error));
+            replacement
+        })?;
         if step.is_none() { Ok(None) } else { step.get_item(0).map(Some) }
     }
 

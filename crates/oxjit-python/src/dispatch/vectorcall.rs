@@ -5,10 +5,12 @@
 
 use super::dispatcher::Dispatcher;
 use crate::errors;
+use crate::kept::intern;
+use crate::tools::profilers;
 use pyo3::exceptions::PyTypeError;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyTuple, PyType};
+use pyo3::types::{IntoPyDict, PyTuple, PyType};
 use std::ffi::CString;
 use std::ptr::{null, null_mut};
 
@@ -43,6 +45,7 @@ unsafe extern "C" fn call(callable: Object, args: *const Object, count: usize, n
     let outcome = errors::without_panic(|| {
         let (positional, named) = values.split_at(count);
         let result = match names {
+            _ if profilers::is_listening(dispatcher.py()) => in_own_frame(&dispatcher, positional, names, named),
             None => Dispatcher::call(&dispatcher, positional),
             Some(names) => {
                 Dispatcher::bind_and_call(&dispatcher, positional, &mut names.iter().zip(named.iter().cloned()))
@@ -51,6 +54,19 @@ unsafe extern "C" fn call(callable: Object, args: *const Object, count: usize, n
         Ok(result.map_or_else(|error| raise(|_| error), Bound::into_ptr))
     });
     outcome.unwrap_or_else(|panic| raise(|py| errors::compile_error(py, &panic)))
+}
+
+#[cold]
+fn in_own_frame<'py>(
+    dispatcher: &Bound<'py, Dispatcher>,
+    positional: &[Bound<'py, PyAny>],
+    names: Option<Borrowed<'_, 'py, PyTuple>>,
+    named: &[Bound<'py, PyAny>],
+) -> PyResult<Bound<'py, PyAny>> {
+    let py = dispatcher.py();
+    let keywords = names.iter().flat_map(|names| names.iter()).zip(named).into_py_dict(py)?;
+    let args: Vec<_> = std::iter::once(dispatcher.as_any()).chain(positional).collect();
+    dispatcher.getattr(intern!(py, "_in_own_frame"))?.call(PyTuple::new(py, args)?, Some(&keywords))
 }
 
 #[cold]

@@ -166,7 +166,8 @@ impl Callback {
     unsafe fn call_with<'py>(&self, py: Python<'py>, loan: &mut Loan<'_, 'py>, words: &[u64]) -> PyResult<*mut Object> {
         // SAFETY: the caller vouches for the words.
         let (args, copied_arrays) = unsafe { loan.show(&self.args, words) }?;
-        let mut outcome = self.function.bind(py).call1(args.cast_into::<PyTuple>()?);
+        let args = args.cast_into::<PyTuple>()?;
+        let mut outcome = crate::gil::letting_others_in(py, || self.function.bind(py).call1(args));
         if self.result == Type::NONE {
             outcome = outcome.map(|_| py.None().into_bound(py));
         }

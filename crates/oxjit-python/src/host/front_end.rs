@@ -29,6 +29,7 @@ pub struct PythonHost<'py> {
     py: Python<'py>,
     dialect: &'static Dialect,
     is_debugging: bool,
+    pub measures_coverage: bool,
     pub objects: Objects,
     /// The users' variables that were read: a globals dict or a cell, the name, and the value.
     pub reads: Bound<'py, PyList>,
@@ -54,6 +55,7 @@ impl<'py> PythonHost<'py> {
             py,
             dialect: code_objects::dialect(py)?,
             is_debugging: Hook::Config.get(py)?.getattr("DEBUG_CHECKS")?.is_truthy()?,
+            measures_coverage: crate::tools::coverage::is_measured(py)?,
             objects: Objects::default(),
             reads: PyList::empty(py),
             interruption: None,
@@ -249,6 +251,20 @@ impl Host for PythonHost<'_> {
 
     fn is_debugging(&self) -> bool {
         self.is_debugging
+    }
+
+    fn measures_coverage(&self) -> bool {
+        self.measures_coverage
+    }
+
+    fn coverage_mark(&mut self, scope: Handle, lines: &[u32], returns_from: Option<u32>) -> oxjit_front::Result<i64> {
+        let mark = Hook::CoverageMark.call(self.py, (self.objects.get(self.py, scope), lines, returns_from));
+        let mark: usize = mark.and_then(|mark| mark.extract()).map_err(|error| errors::diagnostic(self.py, error))?;
+        if mark >= oxjit_runtime::MAX_MARKS {
+            let message = format!("coverage cannot follow more than {} compiled lines", oxjit_runtime::MAX_MARKS);
+            return Err(Diagnostic::new("too-large", message).help("measure it with `NUMBA_DISABLE_JIT=1`"));
+        }
+        Ok(mark as i64)
     }
 
     fn global(&mut self, scope: Handle, name: &str) -> Result<Constant> {

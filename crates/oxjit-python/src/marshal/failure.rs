@@ -21,7 +21,9 @@ pub fn exception(py: Python<'_>, objects: &Objects, failure: &Failure) -> PyErr 
         let arguments = failure.arguments.iter().map(|detail| argument(py, detail));
         let exception = class.call1(PyTuple::new(py, arguments.collect::<PyResult<Vec<_>>>()?)?)?;
         let trace = places(&failure.trace);
-        exception.call_method1("with_traceback", (Hook::Traceback.call(py, (trace,))?,))
+        // One from a callback already has the frames of the Python code that raised it.
+        let inner = exception.getattr("__traceback__")?;
+        exception.call_method1("with_traceback", (Hook::Traceback.call(py, (trace, inner))?,))
     })
 }
 

@@ -6,6 +6,8 @@ use super::mirror::Contents;
 use super::shared_list::{SharedList, shared_item};
 use super::type_codes::Described;
 use super::words::Words;
+use crate::gil::exclusively;
+use crate::signals::ensure_unborrowed;
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 
@@ -42,14 +44,16 @@ impl SharedList {
         self.address()
     }
 
-    fn __len__(&self) -> usize {
-        self.native().length
+    fn __len__(&self, py: Python<'_>) -> usize {
+        exclusively(py, || self.native().length)
     }
 
     fn __getitem__<'py>(&self, py: Python<'py>, index: isize) -> PyResult<Bound<'py, PyAny>> {
-        let words = self.retained(self.position(index)?);
-        // SAFETY: these are the words of an item.
-        unsafe { Boxer::new(py, &self.item.objects).value(&self.item.ty, &words, Holder::Container) }
+        exclusively(py, || {
+            let words = self.retained(self.position(index)?);
+            // SAFETY: these are the words of an item.
+            unsafe { Boxer::new(py, &self.item.objects).value(&self.item.ty, &words, Holder::Container) }
+        })
     }
 
     /// Whether anything but this object holds the list.
@@ -60,58 +64,76 @@ impl SharedList {
     }
 
     fn pop<'py>(&self, py: Python<'py>, index: isize) -> PyResult<Bound<'py, PyAny>> {
-        let message = if self.native().length == 0 { "pop from empty list" } else { "pop index out of range" };
-        let at = self.position(index).map_err(|_| PyIndexError::new_err(message))?;
-        let words = self.retained(at);
-        self.native().shift(at, -1);
-        // SAFETY: these are the words of an item.
-        unsafe { Boxer::new(py, &self.item.objects).value(&self.item.ty, &words, Holder::Container) }
+        exclusively(py, || {
+            ensure_unborrowed(|| true)?;
+            let message = if self.native().length == 0 { "pop from empty list" } else { "pop index out of range" };
+            let at = self.position(index).map_err(|_| PyIndexError::new_err(message))?;
+            let words = self.retained(at);
+            self.native().shift(at, -1);
+            // SAFETY: these are the words of an item.
+            unsafe { Boxer::new(py, &self.item.objects).value(&self.item.ty, &words, Holder::Container) }
+        })
     }
 
     fn copy(&self, py: Python<'_>) -> PyResult<SharedList> {
-        let copy = empty(py, self.item)?;
-        // SAFETY: the lists have one item type.
-        unsafe { assign(copy.native(), &Contents::of(self.native())) }?;
-        Ok(copy)
+        exclusively(py, || {
+            let copy = empty(py, self.item)?;
+            // SAFETY: the lists have one item type.
+            unsafe { assign(copy.native(), &Contents::of(self.native())) }?;
+            Ok(copy)
+        })
     }
 
     /// Gives it these items if it still starts with those of `earlier`, a copy. Any items after those stay.
     fn replace_start(&self, py: Python<'_>, earlier: &SharedList, values: Vec<Bound<'_, PyAny>>) -> PyResult<bool> {
-        let mut loan = Loan::new(py, &self.item.objects);
-        let mut words = Words::default();
-        values.iter().try_for_each(|value| loan.write(&self.item.ty, value, &mut words))?;
-        let expected = Contents::of(earlier.native());
-        let list = self.native();
-        if list.length < expected.length || !list.all_words().starts_with(&expected.words) {
-            return Ok(false);
-        }
-        // `expected` keeps the items that go alive, so no Python code runs meanwhile.
-        if !list.shift(0, values.len() as isize - expected.length as isize) {
-            return Err(no_memory());
-        }
-        let width = list.words;
-        // SAFETY: these are the words of items, which the loan keeps alive.
-        (0..values.len()).for_each(|at| unsafe { list.set(at, &words[at * width..][..width]) });
-        Ok(true)
+        exclusively(py, || {
+            ensure_unborrowed(|| true)?;
+            let mut loan = Loan::new(py, &self.item.objects);
+            let mut words = Words::default();
+            values.iter().try_for_each(|value| loan.write(&self.item.ty, value, &mut words))?;
+            let expected = Contents::of(earlier.native());
+            let list = self.native();
+            if list.length < expected.length || !list.all_words().starts_with(&expected.words) {
+                return Ok(false);
+            }
+            // `expected` keeps the items that go alive, so no Python code runs meanwhile.
+            if !list.shift(0, values.len() as isize - expected.length as isize) {
+                return Err(no_memory());
+            }
+            let width = list.words;
+            // SAFETY: these are the words of items, which the loan keeps alive.
+            (0..values.len()).for_each(|at| unsafe { list.set(at, &words[at * width..][..width]) });
+            Ok(true)
+        })
     }
 
     fn __setitem__(&self, index: isize, value: &Bound<'_, PyAny>) -> PyResult<()> {
-        let mut loan = Loan::new(value.py(), &self.item.objects);
-        let mut words = Words::default();
-        loan.write(&self.item.ty, value, &mut words)?;
-        let at = self.position(index)?;
-        // SAFETY: these are the words of an item, which the loan keeps alive.
-        self.dropping(at..at + 1, |list| unsafe { list.set(at, &words) });
-        Ok(())
+        exclusively(value.py(), || {
+            ensure_unborrowed(|| self.native().has_references())?;
+            let mut loan = Loan::new(value.py(), &self.item.objects);
+            let mut words = Words::default();
+            loan.write(&self.item.ty, value, &mut words)?;
+            let at = self.position(index)?;
+            // SAFETY: these are the words of an item, which the loan keeps alive.
+            self.dropping(at..at + 1, |list| unsafe { list.set(at, &words) });
+            Ok(())
+        })
     }
 
     /// Inserts all the values at a position, or at the end if that is nearer.
     fn insert_all(&self, py: Python<'_>, at: usize, values: Vec<Bound<'_, PyAny>>) -> PyResult<()> {
-        // SAFETY: the list has this item type, and the GIL keeps other Python threads away.
-        unsafe { Loan::new(py, &self.item.objects).insert(self.object(), at, &self.item.ty, &values) }
+        exclusively(py, || {
+            ensure_unborrowed(|| true)?;
+            // SAFETY: the list has this item type, and the GIL keeps other Python threads away.
+            unsafe { Loan::new(py, &self.item.objects).insert(self.object(), at, &self.item.ty, &values) }
+        })
     }
 
-    fn clear(&self) {
-        self.dropping(0..usize::MAX, |list| list.resize(0));
+    fn clear(&self, py: Python<'_>) -> PyResult<()> {
+        exclusively(py, || {
+            ensure_unborrowed(|| true)?;
+            self.dropping(0..usize::MAX, |list| list.resize(0));
+            Ok(())
+        })
     }
 }

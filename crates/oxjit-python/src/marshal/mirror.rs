@@ -215,6 +215,14 @@ pub struct Mirrors {
 // SAFETY: mirrors are used and dropped only with the GIL held.
 unsafe impl Send for Mirrors {}
 
+impl Drop for Mirrors {
+    fn drop(&mut self) {
+        if !self.all.is_empty() {
+            crate::gil::drop_exclusively(std::mem::take(&mut self.all));
+        }
+    }
+}
+
 impl Mirrors {
     pub fn find(&self, object: &Bound<'_, PyAny>) -> Option<&(Rc<Mirror>, Type)> {
         self.places.get(&object.as_ptr().addr()).map(|&at| &self.all[at])

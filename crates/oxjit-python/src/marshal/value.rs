@@ -14,6 +14,7 @@ use pyo3::exceptions::PyRecursionError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyCFunction, PyComplex, PyDict, PyInt, PyList, PyRange, PySlice, PyString, PyTuple};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Deeper than any real tuple, and shallow enough for every recursion over its type.
 const MAX_DEPTH: u32 = 64;
@@ -119,6 +120,8 @@ pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'
         return Ok(Value::None);
     } else if let Ok(flag) = object.cast_exact::<PyBool>() {
         return Ok(weak(DType::Bool, flag.is_true().into(), 0));
+    } else if let Some(converted) = converted_sequence(object)? {
+        return classify(&converted, depth + 1);
     } else if let Ok(tuple) = object.cast::<PyTuple>() {
         if !object.is_exact_instance_of::<PyTuple>() && !object.get_type().hasattr(intern!(py, "_fields"))? {
             vet_subclass(object)?;
@@ -182,6 +185,27 @@ pub fn classify<'py>(object: &Bound<'py, PyAny>, depth: u32) -> PyResult<Value<'
     }
     let array = Array::of(object).and_then(|array| Some(Value::Array(array.ty()?, array)));
     Ok(array.unwrap_or(Value::Object(simpler)))
+}
+
+static SEQUENCES_HAVE_CONVERTERS: AtomicBool = AtomicBool::new(false);
+
+/// For when a library has given a type of its own to a subclass of `tuple`, `list` or `str`.
+#[pyfunction]
+pub fn convert_sequences() {
+    SEQUENCES_HAVE_CONVERTERS.store(true, Ordering::Relaxed);
+}
+
+#[inline]
+fn converted_sequence<'py>(object: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
+    fn derives<T: pyo3::PyTypeInfo>(object: &Bound<'_, PyAny>) -> bool {
+        object.is_instance_of::<T>() && !object.is_exact_instance_of::<T>()
+    }
+    let may_have_one = SEQUENCES_HAVE_CONVERTERS.load(Ordering::Relaxed)
+        && (derives::<PyTuple>(object) || derives::<PyList>(object) || derives::<PyString>(object));
+    if !may_have_one {
+        return Ok(None);
+    }
+    Ok(Some(Hook::Converted.call(object.py(), (object,))?).filter(|converted| !converted.is_none()))
 }
 
 /// Raises if an object's class has operators of its own, which its built-in base would lose.

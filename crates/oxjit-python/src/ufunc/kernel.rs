@@ -49,6 +49,13 @@ impl Loop {
         let objects = &self.kernel.get().objects;
         objects.calls_python() || objects.has_shared_list
     }
+
+    /// Whether the kernel changes nothing but its operands.
+    #[getter]
+    fn is_repeatable(&self) -> bool {
+        let kernel = self.kernel.get();
+        !kernel.shares_containers && !kernel.program.has_outside_effects()
+    }
 }
 
 impl Loop {

@@ -64,8 +64,9 @@ unsafe extern "C" fn inner_loop(args: *mut *mut c_char, dimensions: *mut isize, 
             })
         })
     };
-    let calls_c = binding.kernel.get().kernel.get().objects.calls_c;
-    let outcome = if calls_c { oxjit_runtime::with_jobs_unlocked(run) } else { run() };
+    let compiled = binding.kernel.get().kernel.get();
+    let run = || crate::signals::borrowing(compiled.shares_containers, run);
+    let outcome = if compiled.objects.calls_c { oxjit_runtime::with_jobs_unlocked(run) } else { run() };
     flags::take();
     match outcome.unwrap_or_else(|panic| Err(Stop::Panicked(panic))) {
         Ok(earned) => flags::raise(earlier | earned),

@@ -33,8 +33,14 @@ pub fn type_kernel<'py>(
     elementwise: bool,
 ) -> PyResult<(TypedKernel, Bound<'py, PyList>)> {
     let entry = if elementwise { Entry::Elementwise } else { Entry::Call };
-    let request =
-        Request { callee, params, result: None, notes: Vec::new(), bindings_to_come: PyDict::new(callee.py()) };
+    let request = Request {
+        callee,
+        params,
+        result: None,
+        notes: Vec::new(),
+        bindings_to_come: PyDict::new(callee.py()),
+        is_exported: false,
+    };
     let typed = translate(request, entry, |module, result, _| {
         let result = if let Type::Scalar { dtype, .. } = result { Some(dtype.to_string()) } else { None };
         Ok(TypedKernel { module, result })

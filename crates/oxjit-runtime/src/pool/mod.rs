@@ -58,7 +58,7 @@ pub fn parallel(chunks: usize, body: &(dyn Fn(usize) + Sync)) {
     let env = Env { body, panics: Mutex::default() };
     let origin = std::ptr::from_ref(Location::caller()).addr();
     // SAFETY: `call` expects an `Env`, which is `Sync`.
-    unsafe { run(&mut Context::new(), call, (&raw const env).cast(), origin, chunks) };
+    crate::charged_to_caller(|| unsafe { run(&mut Context::new(), call, (&raw const env).cast(), origin, chunks) });
     let panics = env.panics.into_inner().unwrap_or_else(PoisonError::into_inner);
     if let Some((_, payload)) = panics.into_iter().min_by_key(|&(chunk, _)| chunk) {
         panic::resume_unwind(payload);

@@ -43,9 +43,11 @@ def typeof_impl(val: Any, c: Any) -> Any:
     return _declared_type(val) or own_typeof(val)
 
 
-def _register(*args: Any, register: Any = typeof_impl.register) -> Any:
+def _register(cls: Any, *args: Any, register: Any = typeof_impl.register) -> Any:
     _native.forget_plain_classes()
-    return register(*args)
+    if not isinstance(cls, type) or issubclass(cls, (tuple, list, str)):
+        _native.convert_sequences()
+    return register(cls, *args)
 
 
 vars(typeof_impl)["register"] = _register

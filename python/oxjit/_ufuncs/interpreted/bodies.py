@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any
@@ -13,8 +12,6 @@ from oxjit import types as ox
 from oxjit._dispatch.base import mistake
 from oxjit._dispatch.dispatcher import Dispatcher
 from oxjit._ufuncs.interpreted.integers import as_declared, cast, plain
-
-_FRAMES = "_kernel_frames"
 
 
 def checked_element(function: FunctionType, value: Any) -> Any:
@@ -37,28 +34,10 @@ def with_types(function: FunctionType, params: Sequence[Any], result: ox.Type | 
     """Calls the function with its numbers converted to `params`, and its value to `result` unless that is None."""
 
     def call(*args: Any) -> Any:
-        try:
-            value = function(*map(as_declared, args, params))
-        except BaseException as error:
-            vars(error)[_FRAMES] = error.__traceback__ and error.__traceback__.tb_next
-            raise
+        value = function(*map(as_declared, args, params))
         if isinstance(result, ox._Indexable):
             return cast(checked_element(function, value), result.__numpy_dtype__)
         return None
-
-    return call
-
-
-def with_kernel_frames(method: Callable[..., Any]) -> Callable[..., Any]:
-    """An exception loses its traceback on the way through a compiled loop. This gives it back."""
-
-    @functools.wraps(method)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        try:
-            return method(*args, **kwargs)
-        except BaseException as error:
-            error.__traceback__ = vars(error).pop(_FRAMES, None) or error.__traceback__
-            raise
 
     return call
 

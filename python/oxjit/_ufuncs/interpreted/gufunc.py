@@ -7,7 +7,7 @@ from typing import Any
 
 from oxjit import types as ox
 from oxjit._ufuncs.gufunc import GUFunc
-from oxjit._ufuncs.interpreted.bodies import for_typing, with_kernel_frames
+from oxjit._ufuncs.interpreted.bodies import for_typing
 from oxjit._ufuncs.interpreted.integers import plain
 from oxjit._ufuncs.interpreted.universal import Interpreted, handing_over
 from oxjit._ufuncs.layout import Layout
@@ -22,12 +22,8 @@ class InterpretedGUFunc(Interpreted, GUFunc):
         super().__init__(py_func, options, layout)
         self._kernel = handing_over(py_func, None)
 
-    @with_kernel_frames
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return super().__call__(*plain(args), **kwargs)
-
-    def __getattr__(self, name: str) -> Any:
-        return with_kernel_frames(super().__getattr__(name))
 
     def _only_reads(self, signature: ox.Signature, inputs: set[int]) -> bool:
         return only_reads(self, signature, inputs)

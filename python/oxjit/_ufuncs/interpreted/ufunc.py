@@ -10,7 +10,6 @@ from oxjit import types as ox
 from oxjit._dispatch.base import signature_codes
 from oxjit._dispatch.dispatcher import Dispatcher
 from oxjit._dispatch.target import UFUNC_LOOP
-from oxjit._ufuncs.interpreted.bodies import with_kernel_frames
 from oxjit._ufuncs.interpreted.integers import plain
 from oxjit._ufuncs.interpreted.universal import Interpreted, handing_over
 from oxjit._ufuncs.interpreted.untyped import UntypedUfunc
@@ -28,7 +27,6 @@ class InterpretedUfunc(Interpreted, Ufunc):
         self._make_declared_loops()
         return super().ufunc
 
-    @with_kernel_frames
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self.nin == 0:
             self._check_parameters()
@@ -39,10 +37,6 @@ class InterpretedUfunc(Interpreted, Ufunc):
         if self._can_be_typed(signature):
             return super()._for_exactly(signature, functions)
         return UntypedUfunc(self.py_func, signature, self.targetoptions.get("identity"))
-
-    outer = with_kernel_frames(Ufunc.outer)
-    at = with_kernel_frames(Ufunc.at)
-    _fold = with_kernel_frames(Ufunc._fold)
 
     def _fold_inferred(self, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if kwargs.get("dtype") is None:

@@ -57,6 +57,7 @@ impl Tracer<'_> {
         self.open_followers(&block.followers);
         self.guarded(|tracer| {
             for at in block.instrs.clone() {
+                tracer.cover_instr(at, at == block.instrs.start)?;
                 match program.instrs[at].0 {
                     Instr::Jump(_) | Instr::ForNext(_) => {}
                     Instr::Branch { when, .. } => {
@@ -64,17 +65,12 @@ impl Tracer<'_> {
                             let val = tracer.pop();
                             tracer.truth(&val)
                         })?;
-                        let (fall, jump) = (block.successors[0], block.successors[1]);
-                        return if when {
-                            tracer.branch(condition, jump, fall)
-                        } else {
-                            tracer.branch(condition, fall, jump)
-                        };
+                        return tracer.branch(condition, id, usize::from(when));
                     }
                     instr => tracer.at_instr(at, |tracer| tracer.step(instr))?,
                 }
             }
-            Ok(block.successors.first().and_then(|&next| tracer.goto(next)))
+            if block.successors.is_empty() { Ok(None) } else { tracer.follow(id, 0) }
         })
     }
 
@@ -109,25 +105,34 @@ impl Tracer<'_> {
         dead.for_each(|(local, _)| *local = Val::Unbound);
     }
 
-    fn branch(&mut self, condition: Value, if_true: BlockId, if_false: BlockId) -> Traced<Option<BlockId>> {
+    /// As [`Tracer::goto`], for a block's successor at this position.
+    pub fn follow(&mut self, from: BlockId, successor: usize) -> Traced<Option<BlockId>> {
+        self.cover_edge(from, successor)?;
+        Ok(self.goto(self.program().blocks[from].successors[successor]))
+    }
+
+    /// `if_true` is the position of one of the block's two successors.
+    fn branch(&mut self, condition: Value, from: BlockId, if_true: usize) -> Traced<Option<BlockId>> {
+        let if_false = 1 - if_true;
         if let Some(holds) = self.b.func.as_bool(condition) {
-            return Ok(self.goto(if holds { if_true } else { if_false }));
+            return self.follow(from, if holds { if_true } else { if_false });
         }
         let program = self.program();
         let has_label = |block| self.frame().labels.iter().any(|label| label.0 == block);
         let weight = |block| if has_label(block) { 1 } else { program.blocks[block].weight };
-        let nests_true = weight(if_true) <= weight(if_false);
+        let nests_true =
+            weight(program.blocks[from].successors[if_true]) <= weight(program.blocks[from].successors[if_false]);
         let (nested, rest) = if nests_true { (if_true, if_false) } else { (if_false, if_true) };
         let enters = if nests_true { condition } else { self.b.not(condition) };
         let saved = self.state.clone();
         let span = self.b.span;
         self.b.open_if();
         self.narrow(condition, nests_true);
-        self.run(|tracer| Ok(tracer.goto(nested)))?;
+        self.run(|tracer| tracer.follow(from, nested))?;
         self.b.close_if(enters);
         (self.state, self.b.span) = (saved, span);
         self.narrow(condition, !nests_true);
-        Ok(self.goto(rest))
+        self.follow(from, rest)
     }
 
     /// Drops the variants of unions that a test such as `x is None` has ruled out.

@@ -53,7 +53,7 @@ impl Tracer<'_> {
             }
             _ => self.counted_loop(header, &iterable)?,
         }
-        Ok(self.exhausted(header))
+        self.exhausted(header)
     }
 
     /// Makes a real list of the one that a comprehension fills, which lies below its iterable.
@@ -66,9 +66,9 @@ impl Tracer<'_> {
         Ok(())
     }
 
-    fn exhausted(&mut self, header: BlockId) -> Option<BlockId> {
+    fn exhausted(&mut self, header: BlockId) -> Traced<Option<BlockId>> {
         self.state.stack.pop();
-        self.goto(self.program().blocks[header].successors[1])
+        self.follow(header, 1)
     }
 
     fn run_body_once(&mut self, header: BlockId, item: Val) -> Traced<()> {
@@ -115,7 +115,7 @@ impl Tracer<'_> {
                 let is_done = tracer.is_exhausted(iterable, index[0])?;
                 let state = tracer.state.clone();
                 tracer.b.open_if();
-                tracer.exhausted(header);
+                tracer.exhausted(header)?;
                 tracer.b.close_if(is_done);
                 tracer.state = state;
             }

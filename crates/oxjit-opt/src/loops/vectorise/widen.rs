@@ -171,6 +171,12 @@ impl<'a> Widener<'a> {
     }
 
     fn op(&mut self, id: OpId) {
+        let outer = std::mem::replace(&mut self.b.span, self.copier.source.ops[id].span);
+        self.widen(id);
+        self.b.span = outer;
+    }
+
+    fn widen(&mut self, id: OpId) {
         let func = self.copier.source;
         let op = &self.copier.source.ops[id];
         let result = match op.kind {

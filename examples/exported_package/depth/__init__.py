@@ -1,0 +1,3 @@
+from depth._compiled import stretch
+
+__all__ = ["stretch"]
