@@ -1,9 +1,21 @@
 //! What each operation becomes. The match is exhaustive, so a new operation does not compile until it is here.
 
-use super::{Writer, symbol};
-use oxjit_ir::{Effect, Op, OpKind, Schedule};
+use super::{UNLIKELY, Writer, symbol};
+use oxjit_ir::{Binary, Compare, Effect, Op, OpKind, Schedule};
 
 impl Writer<'_> {
+    /// Whether it replaces a scalar only where that is NaN and another is zero, as after each product of a derivative.
+    /// LLVM then makes a branch, which keeps the tests out of a loop's chain of dependences.
+    fn rarely_replaces_nan(&self, select: &Op) -> bool {
+        let operation = |value, is: fn(&OpKind) -> bool| self.func.def_op(value).filter(|op| is(&op.kind));
+        let both = operation(select.condition(), |kind| matches!(kind, OpKind::Binary(Binary::And, _)));
+        let tests = |kind| both.iter().flat_map(|both| &both.args).find_map(|&test| operation(test, kind));
+        let kept = select.args[2];
+        self.func.ty(select.condition()) == oxjit_ir::Ty::BOOL
+            && tests(|kind| *kind == OpKind::Compare(Compare::FNe)).is_some_and(|test| test.args[..] == [kept, kept])
+            && tests(|kind| *kind == OpKind::Compare(Compare::FEq)).is_some()
+    }
+
     pub(super) fn op(&mut self, op: &Op) {
         use OpKind::*;
         // Those that do not return here are one instruction, after any that it needs first.
@@ -16,6 +28,7 @@ impl Writer<'_> {
             Compare(compare) => self.compare(op, compare),
             Cast(cast) => self.cast(op, cast),
             Select if let Some(conversion) = self.checked_conversion(op) => conversion,
+            Select if self.rarely_replaces_nan(op) => format!("select {}{UNLIKELY}", self.typed_list(&op.args)),
             Select => format!("select {}", self.typed_list(&op.args)),
             Fma => self.intrinsic(op, "fma", ""),
             Unlikely => format!("or {}, false", self.typed(op.condition())),

@@ -15,8 +15,9 @@
 //! next in small arrays (scalar expansion). Distribution alone pays where expensive arithmetic follows an inner loop,
 //! as in `np.exp(matrix @ vector)`, since a stage with no loop in it can be vectorised.
 //!
-//! The outer loop's iterations are established as independent, carry nothing and cannot end early, so they may be
-//! interleaved in any way. Each still does its own operations in their order, so every result has the same bits.
+//! The outer loop's iterations are established as independent and cannot end early, so they may be interleaved in any
+//! way. Each still does its own operations in their order, so every result has the same bits. If the loop is a
+//! reduction, only its last stage may use what it carries, and that stage runs the iterations in their order.
 //!
 //! Left out: ordered loops, bodies that call or make arrays, and inner loops whose extent differs between outer
 //! iterations.
@@ -43,7 +44,7 @@ fn choose(func: &Func, outer: &Op) -> Option<Change> {
         return None;
     };
     let body = outer.body();
-    if !outer.inits().is_empty() || !has_loop(func, body) || continues_early(func, body) || func.escapes(body) {
+    if !has_loop(func, body) || continues_early(func, body) || func.escapes(body) {
         return None;
     }
     let inside = defined_in(func, body);
@@ -70,11 +71,29 @@ fn choose(func: &Func, outer: &Op) -> Option<Change> {
     if is_short || has_call(func, body) {
         return None;
     }
+    if !outer.inits().is_empty() && !(ends_expensively && schedule != Schedule::Threads && carries_last(func, outer)) {
+        return None;
+    }
     if gain > 0 && is_even {
         return Some(Change::Interchange);
     }
     // Tiles would leave a few long iterations to one thread.
     (ends_expensively && schedule != Schedule::Threads).then_some(Change::Distribute)
+}
+
+/// The operations up to the last inner loop, and those after it.
+fn around_last_stage(func: &Func, body: RegionId) -> (&[OpId], &[OpId]) {
+    let ops = &func.regions[body].ops;
+    ops.split_at(ops.iter().rposition(|&id| is_stage(func, &func.ops[id])).map_or(0, |last| last + 1))
+}
+
+/// Whether what a loop carries is used only after its last inner loop.
+fn carries_last(func: &Func, outer: &Op) -> bool {
+    let mut is_used = false;
+    for &id in around_last_stage(func, outer.body()).0 {
+        each_use(func, &func.ops[id], &mut |value| is_used |= func.carried(outer).contains(&value));
+    }
+    !is_used
 }
 
 fn is_stage(func: &Func, op: &Op) -> bool {
@@ -102,7 +121,9 @@ impl Rewrite for Interchanger {
         let count = extents[last];
         let padded = b.binary_int(Binary::Add, extents[last], width - 1);
         extents[last] = b.binary_int(Binary::LShr, padded, width.ilog2().into());
-        b.repeat(schedule, &extents, &[], |b, index, _| {
+        let inits = copier.get_all(b, outer.inits());
+        let schedule = if inits.is_empty() { schedule } else { Schedule::Ordered };
+        let results = b.repeat(schedule, &extents, &inits, |b, index, carried| {
             let params = &func.regions[outer.body()].params;
             copier.bind(&params[..last], index);
             let first = b.binary_int(Binary::Mul, index[last], width);
@@ -110,10 +131,14 @@ impl Rewrite for Interchanger {
             let length = b.binary_int(Binary::SMin, left, width);
             let arrays = FxHashMap::default();
             let repeated = Vec::new();
-            let mut tile = Tile { func, index: params[last], first, length, width, arrays, repeated };
-            tile.run(b, copier, outer.body(), change);
-            Values::new()
+            let yielded = match &func.regions[outer.body()].end {
+                End::Jump(_, values) => &values[..],
+                _ => &[],
+            };
+            let mut tile = Tile { func, index: params[last], first, length, width, arrays, repeated, yielded };
+            tile.run(b, copier, outer, change, carried)
         });
+        copier.bind(&outer.results, &results);
         true
     }
 }
@@ -128,42 +153,58 @@ struct Tile<'a> {
     arrays: FxHashMap<Value, Value>,
     /// The earlier operations that make positions from the index. Each stage repeats them, so that they stay affine.
     repeated: Vec<OpId>,
+    yielded: &'a [Value],
 }
 
 impl Tile<'_> {
-    fn run(&mut self, b: &mut Builder, copier: &mut Copier, body: RegionId, change: Change) {
+    /// Gives what the outer loop carries on.
+    fn run(&mut self, b: &mut Builder, copier: &mut Copier, outer: &Op, change: Change, carried: &[Value]) -> Values {
         let func = self.func;
-        let mut rest = &self.func.regions[body].ops[..];
+        let (looping, after) = around_last_stage(func, outer.body());
         if change == Change::Distribute {
-            let (looping, after) =
-                rest.split_at(rest.iter().rposition(|&id| is_stage(func, &func.ops[id])).map_or(0, |last| last + 1));
             self.plain_stage(b, copier, looping, None, after);
-            return self.plain_stage(b, copier, after, None, &[]);
-        }
-        while !rest.is_empty() {
-            let plain;
-            (plain, rest) =
-                rest.split_at(rest.iter().position(|&id| is_stage(func, &func.ops[id])).unwrap_or(rest.len()));
-            let inner = rest.first().map(|&id| &func.ops[id]);
-            self.plain_stage(b, copier, plain, inner, rest);
-            if let Some(inner) = inner {
+        } else {
+            let mut rest = &func.regions[outer.body()].ops[..];
+            while let Some(at) = rest.iter().position(|&id| is_stage(func, &func.ops[id])) {
+                let inner = &func.ops[rest[at]];
+                self.plain_stage(b, copier, &rest[..at], Some(inner), &rest[at..]);
                 self.loop_stage(b, copier, inner);
-                rest = &rest[1..];
+                rest = &rest[at + 1..];
+            }
+        }
+        b.repeat(Schedule::Independent, &[self.length], carried, |b, at, carried| {
+            copier.bind(func.carried(outer), carried);
+            self.enter(b, copier, at[0]);
+            self.copy(b, copier, after);
+            if b.is_ended() { carried.into() } else { copier.get_all(b, self.yielded) }
+        })
+    }
+
+    /// Puts the values of earlier stages at hand.
+    fn enter(&self, b: &mut Builder, copier: &mut Copier, at: Value) {
+        copier.bind(&[self.index], &[b.add(self.first, at)]);
+        let mut earlier: Vec<_> = self.arrays.keys().copied().collect();
+        earlier.sort_unstable();
+        for value in earlier {
+            let (array, offset) = self.place(b, value, at);
+            copier.bind(&[value], &[b.read(array, offset, self.func.ty(value))]);
+        }
+        self.repeated.iter().for_each(|&op| copier.op(b, &mut Plain, op));
+    }
+
+    fn copy(&self, b: &mut Builder, copier: &mut Copier, ops: &[OpId]) {
+        for &id in ops {
+            b.span = self.func.ops[id].span;
+            if !b.is_ended() {
+                copier.op(b, &mut Plain, id);
             }
         }
     }
 
-    /// Runs `code` for each iteration of the tile, with the values of earlier stages at hand.
+    /// Runs `code` for each iteration of the tile.
     fn each(&self, b: &mut Builder, copier: &mut Copier, code: impl FnOnce(&mut Builder, &mut Copier, Value)) {
         b.repeat(Schedule::Independent, &[self.length], &[], |b, at, _| {
-            copier.bind(&[self.index], &[b.add(self.first, at[0])]);
-            let mut earlier: Vec<_> = self.arrays.keys().copied().collect();
-            earlier.sort_unstable();
-            for value in earlier {
-                let (array, offset) = self.place(b, value, at[0]);
-                copier.bind(&[value], &[b.read(array, offset, self.func.ty(value))]);
-            }
-            self.repeated.iter().for_each(|&op| copier.op(b, &mut Plain, op));
+            self.enter(b, copier, at[0]);
             code(b, copier, at[0]);
             Values::new()
         });
@@ -177,6 +218,7 @@ impl Tile<'_> {
     fn plain_stage(&mut self, b: &mut Builder, copier: &mut Copier, ops: &[OpId], next: Option<&Op>, later: &[OpId]) {
         let func = self.func;
         let mut used = EntitySet::new();
+        self.yielded.iter().for_each(|&value| _ = used.insert(value));
         later.iter().for_each(|&op| each_use(func, &func.ops[op], &mut |value| _ = used.insert(value)));
         let mut repeated = self.repeated.clone();
         let mut handed_on = Vec::new();
@@ -196,12 +238,7 @@ impl Tile<'_> {
         let mut array = |value| b.value(OpKind::Stack(func.lane(value).bytes() * self.width as u32), &[], Ty::PTR);
         let arrays: Values = handed_on.iter().map(|pair| array(pair.0)).collect();
         self.each(b, copier, |b, copier, at| {
-            for &id in ops {
-                b.span = func.ops[id].span;
-                if !b.is_ended() {
-                    copier.op(b, &mut Plain, id);
-                }
-            }
+            self.copy(b, copier, ops);
             for (&(_, source), &array) in handed_on.iter().zip(&arrays).filter(|_| !b.is_ended()).collect::<Vec<_>>() {
                 let value = copier.get(b, source);
                 let offset = b.binary_int(Binary::Mul, at, func.lane(source).bytes().into());
