@@ -1,5 +1,6 @@
 """Compares compiled code with the same function run by CPython and NumPy."""
 
+import contextlib
 import copy
 import warnings
 
@@ -7,6 +8,20 @@ import numpy as np
 import pytest
 
 from oxjit import TypingError, njit
+
+IS_NUMPY_1 = np.lib.NumpyVersion(np.__version__) < "2.0.0"
+
+
+@contextlib.contextmanager
+def as_in_numpy_2():
+    """Compiled code has NumPy 2's rules of promotion, which 1.26 follows if it is asked."""
+    if IS_NUMPY_1:
+        np._set_promotion_state("weak")
+    try:
+        yield
+    finally:
+        if IS_NUMPY_1:
+            np._set_promotion_state("legacy")
 
 
 def clone(value):
@@ -26,6 +41,8 @@ def clone(value):
 
 def assert_same(got, want, rtol=None, dtypes=True):
     """Equal in value, shape and dtype. A scalar comes back as a Python number, so only its kind must match."""
+    if IS_NUMPY_1 and type(want) is list and type(got) is tuple:
+        want = tuple(want)  # NumPy 2 gives several arrays as a tuple.
     if isinstance(want, (tuple, list)):
         assert isinstance(got, tuple if isinstance(want, tuple) else list) and len(got) == len(want), (got, want)
         for each_got, each_want in zip(got, want, strict=True):
@@ -68,7 +85,7 @@ def agrees(function, *args, compiled=None, rtol=None, dtypes=True, rejected=None
     compiled = compiled or njit(**options)(function)
     ours, theirs = clone(args), clone(args)
     try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
+        with warnings.catch_warnings(), np.errstate(all="ignore"), as_in_numpy_2():
             warnings.simplefilter("ignore")
             want = function(*theirs)
     except Exception as error:

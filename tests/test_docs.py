@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import sysconfig
 import tomllib
 from fnmatch import fnmatch
 from itertools import combinations
@@ -89,6 +90,8 @@ def test_the_readme_leads_to_every_page():
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page) and page.name != "errors.md"], ids=title)
 def test_the_code_on_a_page_runs_and_prints_what_it_says(page, tmp_path):
+    if page.name == "exporting.md" and sysconfig.get_config_var("Py_GIL_DISABLED"):
+        pytest.skip("free-threaded Python has no stable ABI")
     code = "\n".join(blocks(page))
     # A block that starts its page with imports is a whole program, and gets no help.
     prelude = "" if code.startswith("import ") else USUAL_IMPORTS + SETTINGS.get(page.name, "")

@@ -5,6 +5,7 @@ Each transformation is a body that makes a closure. Compiled code runs the body,
 
 import functools
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -213,6 +214,9 @@ def _compiled(transformation: _Function, f: _Function, *options: object) -> _Fun
     if code := getattr(getattr(f, "py_func", f), "__code__", None):
         # An error that belongs to no line points at the definition.
         body.__code__ = body.__code__.replace(co_filename=code.co_filename, co_firstlineno=code.co_firstlineno)
+    if not isinstance(f, FunctionType | Callee):
+        # The library's closures hold only constants. A user's may hold an instance, whose fields each call reads.
+        body.__module__ = type(f).__module__
     compiled: _Function = njit(body, target=_target_of(f))
     return compiled
 

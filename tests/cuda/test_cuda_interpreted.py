@@ -280,9 +280,13 @@ print("result", a)
 def test_pdb_steps_over_a_barrier_and_stops_in_other_threads(tmp_path):
     show = "print('at', cuda.threadIdx.x, tile)"
     commands = ["break 10, i == 1", "next", "next", show, "clear 1", "break 10, i == 2", "continue", show, "continue"]
+    # From 3.13 on, pdb stops at `breakpoint()` and not after it.
+    commands = ["next"] * (sys.version_info >= (3, 13)) + commands
     printed = run_python(PROGRAM, tmp_path, "\n".join(commands), NUMBA_DISABLE_JIT="1", PYTHONBREAKPOINT="")
     reports = [line.removeprefix("(Pdb) ") for line in printed.splitlines() if line.endswith("]") and "->" not in line]
-    assert reports == ["at 1 [0 1 2 3]", "at 2 [0 1 2 3]", "result [3 2 1 0]"]
+    # From 3.14 on, it keeps to the thread in which it has stopped.
+    stops = [2] if sys.version_info >= (3, 14) else [1, 2]
+    assert reports == [*(f"at {thread} [0 1 2 3]" for thread in stops), "result [3 2 1 0]"]
 
 
 def test_nothing_of_it_is_imported_without_the_setting(tmp_path):

@@ -1,6 +1,7 @@
 """The disk cache. Whatever state it is in, a function gives the right answer."""
 
 import contextlib
+import gc
 import json
 import os
 import random
@@ -9,6 +10,7 @@ import shutil
 import stat
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +42,10 @@ def hits(scale=3.0):
     # Or the next call would share this one's code in memory.
     function._compiled.clear()
     function.recompile()
+    if sysconfig.get_config_var("Py_GIL_DISABLED"):
+        # There a function keeps its old code, which another thread may be running.
+        del function
+        gc.collect()
     return skipped
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from oracle import assert_same
 from oxjit import TypingError, export, grad, guvectorize, njit, objmode, prange, vectorize
 
 pytestmark = pytest.mark.skipif(bool(sysconfig.get_config_var("Py_GIL_DISABLED")), reason="it has no stable ABI")
@@ -96,7 +97,7 @@ def test_results_are_those_of_the_same_code_at_run_time(module):
         ("solved", a, a[0]),
         ("checked", 2),
     ]:
-        np.testing.assert_allclose(getattr(module, name)(*args), globals()[name](*args), 1e-12, strict=True)
+        assert_same(getattr(module, name)(*args), globals()[name](*args), 1e-12)
     assert module.pick(a[0]) == module.pick(i=39, a=a[0]) == a[0].max()
     assert module.pick.__doc__ == pick.__doc__
 

@@ -12,6 +12,7 @@ from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from unittest import mock
 
 import fuzz_aliases
@@ -73,7 +74,9 @@ def isolated(find_fault):
     reader, writer = os.pipe()
     if (child := os.fork()) == 0:
         signal.alarm(MAX_SECONDS)
-        resource.setrlimit(resource.RLIMIT_DATA, (MAX_BYTES, MAX_BYTES))
+        # Free-threaded Python's allocator reserves a gigabyte at the start.
+        limit = MAX_BYTES + int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
         try:
             os.write(writer, (find_fault() or "").encode()[:4000])
         except Exception as error:

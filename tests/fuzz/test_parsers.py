@@ -4,7 +4,6 @@ import random
 import re
 
 import pytest
-from numpy._core import _umath_tests
 
 from oxjit import types
 from oxjit._ufuncs.layout import Layout
@@ -91,6 +90,7 @@ def test_layouts():
         # No word is lost, split or joined, and NumPy reads the result alike.
         assert [name for core in layout.operands for name in core] == re.findall(r"\w+", broken), broken
         if len(layout.operands) > layout.inputs:
+            _umath_tests = pytest.importorskip("numpy._core._umath_tests", reason="it needs NumPy 2")
             numpys = _umath_tests.test_signature(layout.inputs, len(layout.operands) - layout.inputs, layout.spell())
             assert list(numpys[1]) == [len(core) for core in layout.operands], broken
     assert ROUNDS // 50 < accepted < ROUNDS // 2

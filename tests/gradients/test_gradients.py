@@ -299,9 +299,9 @@ def through_python(x):
 
 
 def through_a_list(x):
-    terms = [1.0]
-    terms.append(x)  # here
-    return sum(terms)
+    terms = [np.ones(2)]
+    terms.append(np.full(2, x))  # here
+    return terms[-1].sum()
 
 
 def through_recursion(x, n=3):

@@ -5,6 +5,7 @@
 
 import os
 import random
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -15,6 +16,8 @@ ARRAYS, SCALARS = ("a", "b", "x"), ("s", "t")
 
 
 class Writer:
+    opening = ()
+
     def __init__(self, seed):
         self.random, self.loops = random.Random(seed), 0
 
@@ -24,10 +27,13 @@ class Writer:
     def index(self, indices):
         return f"({self.pick('1', 'k', *indices, *indices)} + {self.random.randrange(5)}) % 5"
 
+    def scalars(self, indices):
+        return SCALARS
+
     def number(self, indices, depth=2):
         if depth == 0:
             element = f"{self.pick(*ARRAYS, 'data')}[{self.index(indices)}]"
-            return self.pick(element, element, *SCALARS, f"{self.random.uniform(0.2, 1):.3f}")
+            return self.pick(element, element, *self.scalars(indices), f"{self.random.uniform(0.2, 1):.3f}")
         p, q = self.number(indices, depth - 1), self.number(indices, depth - 1)
         return self.pick(
             f"np.sin({p} * {q})",
@@ -53,7 +59,7 @@ class Writer:
         one, other = self.random.sample(ARRAYS, 2)
         kind = self.random.randrange(14 if depth else 9)
         if kind < 2:
-            return [f"{self.pick(*SCALARS)} {self.pick('=', '+=')} {self.number(indices)}"]
+            return [f"{self.pick(*self.scalars(indices))} {self.pick('=', '+=')} {self.number(indices)}"]
         if kind < 5:
             return [f"{one}[{self.index(indices)}] {self.pick('=', '+=', '*=')} np.sin({self.number(indices)})"]
         if kind < 7:
@@ -85,17 +91,59 @@ class Writer:
         return [f"{index} = 0", f"while {index} < 2 or ({index} < 4 and s > 0.41):", f"    {index} += 1", *body]
 
     def program(self):
-        start = ["def f(x, s, data, k):", "    a, b, t = x * s, np.cos(data), 0.7"]
+        start = ["def f(x, s, data, k):", "    a, b, t = x * s, np.cos(data), 0.7", *self.opening]
         return "\n".join(
             [*start, *self.block((), 3), *self.block((), 2), "    return s * t + (a * b + x * data).sum()"]
         )
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("OXJIT_GRADIENT_PROGRAMS", 25))))
-def test_the_modes_agree_with_finite_differences(seed, monkeypatch):
+@dataclass
+class Point:
+    u: float
+    v: float
+
+
+class WriterWithContainers(Writer):
+    opening = (
+        "    items, table = [each * s for each in x], {0: s, 1: t}",
+        "    points = [Point(s, t), Point(x[0], 0.1)]; point = points[0]",
+    )
+
+    def scalars(self, indices):
+        at = self.index(indices)
+        return (*SCALARS, f"items[{at}]", "items[-1]", f"table[{at} % 2]", "point.u", f"points[{at} % 2].v")
+
+    def statement(self, indices, depth):
+        if self.random.random() < 0.7:
+            return super().statement(indices, depth)
+        number = f"np.sin({self.number(indices)})"
+        return [
+            self.pick(
+                f"items.append({number})",
+                f"items.insert(1, {number}); t = items.pop(k % 5)",
+                "items.sort()",
+                "items = items[::-1]",
+                "a = np.array(items[-5:])",
+                f"table[len(table)] = {number}",
+                "s = np.tanh(sum(table.values()) + max(items))",
+                f"point = Point({number}, point.u); points[k % 2] = point",
+            )
+        ]
+
+
+PROGRAMS = int(os.environ.get("OXJIT_GRADIENT_PROGRAMS", 25))
+
+
+@pytest.mark.parametrize("seed", range(PROGRAMS // 3))
+def test_they_do_through_containers(seed, monkeypatch):
+    test_the_modes_agree_with_finite_differences(seed, monkeypatch, WriterWithContainers)
+
+
+@pytest.mark.parametrize("seed", range(PROGRAMS))
+def test_the_modes_agree_with_finite_differences(seed, monkeypatch, writer=Writer):
     if seed % 2:
         monkeypatch.setenv("OXJIT_SEGMENT_BYTES", "0")
-    source, names = Writer(seed).program(), {"np": np}
+    source, names = writer(seed).program(), {"np": np, "Point": Point}
     exec(source, names)
     f, (x, data, direction), s = names["f"], np.random.default_rng(seed).uniform(-1, 1, (3, 5)), 0.6
     of_x, of_s = grad(f, (0, 1))(x, s, data, 2)

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from oracle import assert_same
+from oracle import as_in_numpy_2, assert_same
 from oxjit import njit
 from samples import ALL
 
@@ -47,7 +47,7 @@ def test_operators(dtype):
     for function in groups + [in_place] * (dtype.kind != "u"):
         compiled = njit(function)
         for a, b in itertools.product(np.array(values(dtype), dtype), repeat=2):
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), as_in_numpy_2():
                 want = function(widened(a), widened(b))
             assert_same(compiled(a, b), want)
 

@@ -75,13 +75,9 @@ with warnings.catch_warnings(action="ignore"):
 
 #: For each reason, the start of the name of each row that it leaves without a derivative.
 WITHOUT_A_RULE = {
-    "The row keeps floats in a list.": [
-        "rows_creation: np.array(a.tolist())",
+    "The row keeps arrays in a list, or returns a list.": [
         "rows_indexing: (np.choose(i, a, mode=",
         "rows_indexing: np.select([a > k for k",
-        "rows_iteration: np.array([(*index, x) for index, x in np.ndenumerate(a)])",
-        "rows_iteration: np.array([x.item() for x in np.nditer(a)])",
-        "rows_iteration: np.array([float(x * y) for x, y in np.nditer((a, b))])",
         "rows_iteration: ([x * k for k, x in enumerate(a.flat)]",
         "rows_iteration: (a.flat[1::2], a.flat.copy()",
         "rows_joining: np.concatenate(rows_of(a, n)",

@@ -26,7 +26,8 @@ def test_a_loaded_layer_does_as_pytorchs_did():
     saved = layer.state_dict(prefix="after.")
     assert list(saved) == [key for key in TORCH if key.startswith("after.")]
     for key, values in saved.items():
-        np.testing.assert_allclose(values, TORCH[key], rtol=1e-6, strict=True)
+        np.testing.assert_allclose(values, TORCH[key], rtol=1e-6)
+        assert (values.shape, values.dtype) == (TORCH[key].shape, TORCH[key].dtype)
 
 
 def test_loading_keeps_the_settings_and_shares_no_memory():

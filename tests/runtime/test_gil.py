@@ -4,6 +4,7 @@ import ctypes
 import os
 import signal
 import sys
+import sysconfig
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -29,6 +30,7 @@ def on_threads(work, count=4):
 
 
 @pytest.mark.parametrize("parallel", [False, True])
+@pytest.mark.skipif(bool(sysconfig.get_config_var("Py_GIL_DISABLED")), reason="this Python has no GIL")
 def test_no_other_thread_runs_during_a_call(parallel):
     ticks = np.zeros(1, np.int64)
     counts = Dict.empty(types.unicode_type, types.int64)

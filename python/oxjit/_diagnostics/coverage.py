@@ -33,10 +33,10 @@ def _passing_through(file: str, lines: tuple[int, ...], returns_from: int | None
     definition = tree.body[0]
     assert isinstance(definition, ast.FunctionDef)
     # A tracer sees a step from the last line to this one. Unless that is a return, it must be one that cannot happen.
-    definition.lineno = definition.end_lineno = returns_from or max(lines, default=0) + 1
-    definition.body = [
-        ast.Pass(lineno=line, end_lineno=line, col_offset=0, end_col_offset=0) for line in lines
-    ] or definition.body
+    # CPython 3.15 cannot trace a line above the definition.
+    definition.lineno = definition.end_lineno = returns_from or min(lines, default=1)
+    # Not `pass`, which would be dropped on the definition's line.
+    definition.body = [ast.increment_lineno(ast.parse("_ = 0").body[0], line - 1) for line in lines] or definition.body
     return next(each for each in compile(tree, file, "exec").co_consts if isinstance(each, CodeType))
 
 

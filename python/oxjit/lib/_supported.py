@@ -55,7 +55,9 @@ def _is_supported(owner: str, name: str, value: object) -> bool:
 
 def supported(owner: str) -> list[str]:
     holder = {ARRAY: np.ndarray, GENERATOR: np.random.Generator}.get(owner) or importlib.import_module(owner)
-    names = {name for name in getattr(holder, "__all__", None) or dir(holder) if not name.startswith("_")}
+    # NumPy 1.26's `__all__` leaves out `abs`, `max` and a few more.
+    public = dir(holder) if holder is np else getattr(holder, "__all__", None) or dir(holder)
+    names = {name for name in public if not name.startswith("_")}
     return sorted((name for name in names if _is_supported(owner, name, getattr(holder, name, None))), key=str.lower)
 
 

@@ -62,7 +62,7 @@ def dtype_kind(dtype: np.dtype[Any]) -> str:
     return "f" if dtype_name(dtype) == "bfloat16" else dtype.kind
 
 
-def float_info(dtype: np.dtype[Any]) -> np.finfo[Any]:
+def float_info(dtype: np.dtype[Any]) -> "np.finfo[Any]":
     """`np.finfo`, for bfloat16 too. The package that defines that dtype knows its limits."""
     info: np.finfo[Any] = (sys.modules[dtype.type.__module__] if dtype_kind(dtype) != dtype.kind else np).finfo(dtype)
     return info

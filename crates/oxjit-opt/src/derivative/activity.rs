@@ -31,7 +31,7 @@ struct Edge {
     opaque: Option<(Span, &'static str)>,
 }
 
-const HEAP: &str = "a container, a field that is assigned, or a call of Python";
+const HEAP: &str = "a container or an assigned field that holds arrays, is shared or is in a `prange`";
 const GLOBAL: &str = "a store to a global array";
 const BITS: &str = "the bits of a float";
 

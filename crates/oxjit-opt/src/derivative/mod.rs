@@ -6,6 +6,7 @@
 
 mod activity;
 mod arrays;
+mod cells;
 mod forward;
 mod kernels;
 mod memory;
@@ -53,10 +54,18 @@ fn derive_all_under(module: &mut Module, root: FuncId) -> Outcome {
 }
 
 fn derive(module: &mut Module, Derivative { mode, primal, variables, is_offloaded }: Derivative) -> Outcome<Func> {
-    let func = prepare::prepare(module, primal, variables, is_offloaded)?;
-    let variables = floats(&func, &func.params()[..variables]);
-    let activity = Activity::of(&func, &Rules::in_module(module), mode, &variables)
-        .map_err(|(span, error)| module.blame(span, error))?;
+    let mut func = prepare::prepare(module, primal, variables, is_offloaded)?;
+    let variables_of = |func: &Func| floats(func, &func.params()[..variables]);
+    let activity_of = |func: &Func| Activity::of(func, &Rules::in_module(module), mode, &variables_of(func));
+    let mut activity = activity_of(&func);
+    // Cells are slow, so they are only for a function that needs them.
+    if activity.is_err()
+        && !is_offloaded
+        && let Some(moved) = cells::moved_to_cells(&func, primal)
+    {
+        (activity, func) = (activity_of(&moved), moved);
+    }
+    let (activity, variables) = (activity.map_err(|(span, error)| module.blame(span, error))?, variables_of(&func));
     let mut derived = match mode {
         Mode::Forward => forward::derive(&func, &activity, &variables),
         Mode::Reverse => reverse::derive(module, &func, &activity, &variables, is_offloaded),

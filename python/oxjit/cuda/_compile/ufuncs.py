@@ -37,6 +37,13 @@ def _weak(value: Any) -> Any:
     return value.item() if isinstance(value, np.number) else value
 
 
+def _as_scalar(value: Any, dtype: Any) -> Any:
+    """A Python int must fit. NumPy 1.26 would wrap it."""
+    if type(value) is int and np.dtype(dtype).kind in "iu" and not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
+        raise OverflowError(f"Python integer {value} out of bounds for {np.dtype(dtype)}")
+    return np.dtype(dtype).type(value)
+
+
 class _Call:
     """The operands of one call, as device arrays, host arrays, numbers and functions."""
 
@@ -227,7 +234,7 @@ class CudaUfunc(_OnDevice, Ufunc):
             if isinstance(value, (np.ndarray, DeviceNDArray)):
                 value = call.on_device(value)
             elif not callable(value):
-                value = np.dtype(param.name).type(value)
+                value = _as_scalar(value, param.name)
             operands.append(Operand(value))
         mapping.run(shape, [*operands, Operand(call.target(0, shape, dtypes[-1], zeroed=False))], call.stream)
         return call.results()
@@ -317,7 +324,7 @@ class CudaGUFunc(_OnDevice, GUFunc):
             else:
                 value = call.separate(position, elementwise=False)
                 if not isinstance(value, (np.ndarray, DeviceNDArray)):
-                    value = np.dtype(dtype).type(_weak(value))
+                    value = _as_scalar(_weak(value), dtype)
                 if not isinstance(param, ox.Array):
                     operands.append(
                         Operand(value if isinstance(value, np.generic) else call.on_device(value), 0, dtype)

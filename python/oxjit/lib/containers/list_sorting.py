@@ -3,7 +3,18 @@
 import numpy as np
 
 from oxjit import types
-from oxjit._frontend.primitives import allocate, at, bitcast, constant, list_append, put, runtime, select
+from oxjit._frontend.primitives import (
+    allocate,
+    at,
+    bitcast,
+    constant,
+    differentiation,
+    held_constant,
+    list_append,
+    put,
+    runtime,
+    select,
+)
 from oxjit.lib._register import implements
 from oxjit.lib._unsigned import call_users
 from oxjit.lib.containers.lists import listed
@@ -56,7 +67,9 @@ def sort(items, key=None, reverse=False):
     if constant(_holds_reals, keys):
         ranks = allocate(len(keys), np.int64, False)
         for position in range(len(keys)):
-            put(ranks, position, _rank(at(keys, position)) ^ -bool(reverse))
+            number = at(keys, position)
+            rank = _rank(number) if differentiation() == "" else held_constant(_rank, number)
+            put(ranks, position, rank ^ -bool(reverse))
         is_sorted = runtime("oxjit_list_sort", np.int64, items, ranks)
     else:
         is_sorted = runtime("oxjit_list_permute", np.int64, items, _merged_order(keys, bool(reverse)))

@@ -51,6 +51,8 @@ def prepare() -> None:
             function = getattr(atomic, name)
             _redirect(function, _noting_waits(_natively(function), has_index=name != "compare_and_swap"))
     sys.modules["oxjit.cuda"].__class__ = _WithLane
+    # CPython 3.15 would pass over the property once it has specialised a read of the module.
+    vars(sys.modules["oxjit.cuda"]).pop("laneid", None)
 
 
 def _copy(function: Any) -> FunctionType:
