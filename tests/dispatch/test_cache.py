@@ -95,7 +95,7 @@ def test_another_build_shares_nothing(tmp_path):
     copy = tmp_path / "site" / "oxjit"
     shutil.copytree(Path(oxjit.__file__).parent, copy)
     assert [child(), child(PYTHONPATH=str(copy.parent))] == ["False", "True"]
-    with next(copy.glob("_native*.so")).open("r+b") as library:
+    with (copy / Path(oxjit._native.__file__).name).open("r+b") as library:
         library.seek(library.read(1 << 16).index(b"\3\0\0\0GNU\0") + 8)
         library.write(b"rebuilt!")
     assert child(PYTHONPATH=str(copy.parent)) == "False"

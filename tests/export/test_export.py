@@ -1,6 +1,7 @@
 """Modules and libraries that are compiled ahead of time."""
 
 import importlib
+import inspect
 import os
 import shutil
 import signal
@@ -99,7 +100,7 @@ def test_results_are_those_of_the_same_code_at_run_time(module):
     ]:
         assert_same(getattr(module, name)(*args), globals()[name](*args), 1e-12)
     assert module.pick(a[0]) == module.pick(i=39, a=a[0]) == a[0].max()
-    assert module.pick.__doc__ == pick.__doc__
+    assert (module.pick.__doc__, str(inspect.signature(module.pick))) == (pick.__doc__, "(a, i=-1)")
 
 
 def test_every_kind_of_value_crosses(module):

@@ -82,6 +82,13 @@ def _description(name: str, function: Dispatcher, versions: list[Version]) -> tu
     return name, list(longest.names), defaults, signatures
 
 
+def _doc(function: Dispatcher, description: tuple[Any, ...]) -> str:
+    """It opens with the signature, in the form that `inspect` reads."""
+    name, parameters, defaults, _ = description
+    spelt = (f"{each}={defaults[each]!a}" if each in defaults else each for each in parameters)
+    return c_string(f"{name}({', '.join(spelt)})\n--\n\n{function.py_func.__doc__ or ''}")
+
+
 def c_source(build: Build, module: str, exports: Mapping[str, Dispatcher | Ufunc | GUFunc]) -> str:
     definitions: list[str] = []
     descriptions: list[tuple[Any, ...]] = []
@@ -94,7 +101,7 @@ def c_source(build: Build, module: str, exports: Mapping[str, Dispatcher | Ufunc
             number = len(descriptions)
             versions = sorted(build.versions(function), key=lambda version: generality(("tuple", version.params)))
             descriptions.append(_description(name, function, versions))
-            definition, doc = _function(values, number, function, versions), c_string(function.py_func.__doc__ or "")
+            definition, doc = _function(values, number, function, versions), _doc(function, descriptions[-1])
             methods.append(
                 f"{{{c_string(name)}, (PyCFunction)(void *)call{number}, METH_FASTCALL | METH_KEYWORDS, {doc}}},"
             )

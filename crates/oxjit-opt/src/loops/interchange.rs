@@ -71,14 +71,16 @@ fn choose(func: &Func, outer: &Op) -> Option<Change> {
     if is_short || has_call(func, body) {
         return None;
     }
-    if !outer.inits().is_empty() && !(ends_expensively && schedule != Schedule::Threads && carries_last(func, outer)) {
+    // Tiles would leave a few long iterations to one thread.
+    let pays_to_distribute = ends_expensively && schedule != Schedule::Threads;
+    let can_carry = outer.inits().is_empty() || (pays_to_distribute && carries_last(func, outer));
+    if !can_carry {
         return None;
     }
     if gain > 0 && is_even {
         return Some(Change::Interchange);
     }
-    // Tiles would leave a few long iterations to one thread.
-    (ends_expensively && schedule != Schedule::Threads).then_some(Change::Distribute)
+    pays_to_distribute.then_some(Change::Distribute)
 }
 
 /// The operations up to the last inner loop, and those after it.
