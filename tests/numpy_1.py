@@ -42,6 +42,7 @@ SKIPPED = {
         "np.sinc(x)",
         "np.where(c, x, y)",
         "test_declared_loops_are_chosen_as_numpy_chooses",
+        "test_transforms[with-f4",
         "test_transforms[without-f4",
         "test_instruction[rcp]",
     ],

@@ -258,6 +258,25 @@ def test_pycc_writes_a_module_beside_its_script(tmp_path):
     assert alone(tmp_path, "import cubes; print(cubes.cube(3))").communicate()[0] == "27\n"
 
 
+class Knot:
+    def __init__(self, size):
+        self.rope, self.next = np.ones(size), None
+
+
+def test_cycles_of_instances_are_freed(tmp_path):
+    @njit("f8(i8)")
+    def tie(size):
+        knot = Knot(size)
+        knot.next = knot
+        return knot.next.next.rope.sum()
+
+    export("knots", [tie], tmp_path)
+    peak = "open('/proc/self/status').read().split('VmHWM:')[1].split()[0]"
+    program = f"import knots; print(sum(knots.tie(10**6) for _ in range(100)), {peak})"
+    total, kilobytes = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path).split()
+    assert float(total) == 1e8 and int(kilobytes) < 300_000
+
+
 def test_what_cannot_be_exported_is_refused_by_line(tmp_path):
     @njit("f8(f8)")
     def leaves(x):

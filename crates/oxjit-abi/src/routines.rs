@@ -55,7 +55,7 @@ declare! {
     PREFETCH = oxjit_prefetch(address: Int) -> Nothing, Hints;
     COVER = oxjit_cover(mark: Int) -> Nothing, Hints;
     IDENTITIES = oxjit_identities() -> Int, Asks;
-    TRACK = oxjit_track(object: KeptObject) -> Nothing, None;
+    TRACK = oxjit_track(object: Handle) -> Nothing, None;
     LIST_GROW = oxjit_list_grow(list: GrownList, length: Int) -> Int, None;
     LIST_RESIZE = oxjit_list_resize(list: ChangedList, length: Int) -> Int, None;
     LIST_SHIFT = oxjit_list_shift(list: ChangedList, at: Int, distance: Int) -> Int, None;

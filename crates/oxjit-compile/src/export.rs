@@ -53,7 +53,6 @@ fn obstacle(func: &oxjit_ir::Func, op: &Op, constants: ConstantData) -> Option<&
         OpKind::Extern(Callee::Python { .. }) => Some("the interpreter, as `objmode` and `print` do"),
         OpKind::Extern(Callee::Foreign | Callee::Emitted { .. }) => Some("foreign code, by its address"),
         OpKind::Extern(Callee::Distribution(_)) => Some("one of NumPy's `Generator`s"),
-        OpKind::Extern(_) if op.calls(&oxjit_ir::routines::TRACK) => Some("the collector of cycles of instances"),
         OpKind::Symbol(name) if !is_array(name) && !is_owner(op) => Some("a Python object, by its address"),
         _ => None,
     }

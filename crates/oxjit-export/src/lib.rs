@@ -53,6 +53,7 @@ unsafe extern "C" fn oxjit_export_run(
     let mut context = Context::new();
     // SAFETY: the caller vouches for the words.
     let has_failed = unsafe { entry(&mut context, args, results) } != 0;
+    oxjit_runtime::collect_cycles();
     if has_failed {
         failure[0] = context.site;
         failure[1..].copy_from_slice(&context.values);

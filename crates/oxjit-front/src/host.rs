@@ -242,6 +242,9 @@ pub trait Host {
     /// `args` is a tuple.
     fn callback(&mut self, function: Handle, args: &Type, result: &Type, layouts: Vec<Layout>) -> Result<Callback>;
 
+    /// The code makes an object with this layout. Tells whether such objects may form a cycle.
+    fn note_new_object(&mut self, layout: &Static) -> Result<bool>;
+
     /// The code may change a list of such items that it is not seen to make.
     fn note_change(&mut self, item: &Type);
 

@@ -81,6 +81,7 @@ mod _native {
         dispatch::addresses::{c_address, compiled_address},
         dispatch::compile::{Destination, compile},
         dispatch::compiled::Compiled,
+        dispatch::cycles::collect_cycles,
         dispatch::dispatcher::{Dispatcher, bind_arguments},
         dispatch::export::export,
         dispatch::foreign::{link_llvm, verify_llvm},

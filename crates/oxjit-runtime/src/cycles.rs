@@ -1,127 +1,247 @@
 //! Frees the instances that only refer to each other, as those of a doubly linked list do.
 //!
-//! Each thread holds a reference to every instance that it has made of a class that can form a cycle. A collection
-//! subtracts the references that these, and the lists that they reach, hold to each other. Whatever has a reference
-//! left is in use, as is all that it reaches. The rest is emptied.
+//! Each thread notes the instances that it makes of a class that can form a cycle. A note is no reference, so an instance
+//! outside a cycle is destroyed as promptly as any other object. A collection subtracts the references that the
+//! instances, and the lists that they reach, hold to each other. Whatever has a reference left is in use, as is all that
+//! it reaches. The rest is emptied.
 
+use crate::memory::Weak;
 use crate::{List, Object, oxjit_release, oxjit_retain};
-use std::cell::{Cell, RefCell};
+use rustc_hash::FxHashMap;
+use std::cell::RefCell;
+use std::mem::{replace, take};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 symbols!(oxjit_track);
 
 /// Fewer would be collected too often, and many more would leave the cache.
-const MIN_TRACKED: usize = 4096;
+const MIN_TRACKED: usize = 512;
+
+/// How many [`Sharer`]s there are.
+static SHARERS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    static TRACKED: RefCell<Vec<*mut Object>> = const { RefCell::new(Vec::new()) };
-    static IS_IN_JOB: Cell<bool> = const { Cell::new(false) };
-    static LIMIT: Cell<usize> = const { Cell::new(MIN_TRACKED) };
+    static TRACKED: RefCell<Tracked> = const { RefCell::new(Tracked::new(false)) };
+}
+
+/// Stands for a call that runs without the host's lock, and may change what other calls can reach. Make it with the lock.
+pub struct Sharer(());
+
+impl Sharer {
+    pub fn begin() -> Sharer {
+        SHARERS.fetch_add(1, Ordering::AcqRel);
+        Sharer(())
+    }
+}
+
+impl Drop for Sharer {
+    fn drop(&mut self) {
+        SHARERS.fetch_sub(1, Ordering::AcqRel);
+    }
+}
+
+/// Which lists a collection looks into.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    /// Those that only the tracked instances lead to, which no other thread can be changing.
+    Own,
+    All,
+}
+
+/// Instances that may form cycles.
+#[derive(Default)]
+pub struct Tracked {
+    instances: Vec<Weak>,
+    /// How many the last sweep left, and how many the last collection found in use, with their lists.
+    swept: usize,
+    live: usize,
+    /// Whether a [`Sharer`] may have been given some.
+    may_be_shared: bool,
+}
+
+impl Tracked {
+    pub const fn new(may_be_shared: bool) -> Tracked {
+        Tracked { instances: Vec::new(), swept: 0, live: 0, may_be_shared }
+    }
+
+    /// Runs `work`, and notes here the instances that it makes.
+    pub fn during<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        let earlier = TRACKED.replace(take(self));
+        let result = work();
+        *self = TRACKED.replace(earlier);
+        self.sweep();
+        result
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.instances.is_empty()
+    }
+
+    pub fn append(&mut self, other: &mut Tracked) {
+        self.instances.append(&mut other.instances);
+    }
+
+    /// Leaves them to this thread's collections.
+    pub fn adopt(mut self) {
+        if !self.is_empty() {
+            TRACKED.with_borrow_mut(|tracked| tracked.append(&mut self));
+        }
+    }
+
+    /// Sweeps if that is due, and tells whether a collection is. Each waits until the instances have grown in
+    /// proportion, which keeps the cost for each one constant.
+    pub fn needs_collection(&mut self) -> bool {
+        if self.instances.len() < MIN_TRACKED.max(2 * self.swept) {
+            return false;
+        }
+        self.sweep();
+        self.swept >= (MIN_TRACKED / 2).max(4 * self.live)
+    }
+
+    /// Frees the memory of those that have been destroyed.
+    fn sweep(&mut self) {
+        self.instances.retain(|instance| !instance.is_dead());
+        self.swept = self.instances.len();
+        self.live = self.live.min(self.swept);
+    }
+
+    /// For instances that this thread has made in its current call.
+    pub fn collect_own(&mut self) {
+        self.collect_unless(self.may_be_shared && SHARERS.load(Ordering::Acquire) > 0, Reach::Own);
+    }
+
+    /// For instances that have outlasted their calls, and that any thread may have.
+    ///
+    /// # Safety
+    /// The caller must hold the host's lock.
+    pub unsafe fn collect_shared(&mut self) {
+        self.collect_unless(SHARERS.load(Ordering::Acquire) > 0 || crate::pool::is_busy(), Reach::All);
+    }
+
+    fn collect_unless(&mut self, may_be_changing: bool, reach: Reach) {
+        self.sweep();
+        self.live = self.instances.len();
+        if may_be_changing || self.is_empty() {
+            return;
+        }
+        // SAFETY: no other thread is changing what the graph looks into.
+        let in_use = unsafe { Graph::of(&self.instances, reach) }.in_use();
+        self.live = in_use.iter().filter(|&&is_used| is_used).count();
+        let unused = self.instances.iter().zip(in_use).filter(|pair| !pair.1);
+        let garbage: Vec<_> = unused.map(|pair| pair.0.object()).collect();
+        // SAFETY: these are live instances that nothing in use can reach. Each is held until all are empty.
+        unsafe {
+            garbage.iter().for_each(|&object| oxjit_retain(object));
+            garbage.iter().for_each(|&object| _ = List::of(object).resize(0));
+            garbage.iter().for_each(|&object| oxjit_release(object));
+        }
+        if !garbage.is_empty() {
+            self.sweep();
+        }
+    }
+}
+
+/// The instances, then the lists that they reach, and the references among them.
+struct Graph {
+    /// For each, how many references to it come from elsewhere.
+    outside: Vec<usize>,
+    /// For each, its part of `targets`.
+    edges: Vec<(usize, usize)>,
+    targets: Vec<usize>,
+}
+
+impl Graph {
+    /// # Safety
+    /// No other thread may be changing the instances, or the lists that `reach` takes in.
+    unsafe fn of(instances: &[Weak], reach: Reach) -> Graph {
+        let mut objects: Vec<_> = instances.iter().map(Weak::object).collect();
+        instances.iter().enumerate().for_each(|(at, instance)| instance.set_place(at));
+        // SAFETY: a weak reference keeps its header. Any other object is held by one that is looked into.
+        let header = |object: *mut Object| unsafe { &*object };
+        let mut outside: Vec<_> = objects.iter().map(|&object| header(object).reference_count()).collect();
+        // A finaliser may have started this collection while it was destroying an instance.
+        let mut pending: Vec<_> = (0..objects.len()).filter(|&at| outside[at] > 0).collect();
+        outside.iter_mut().for_each(|count| *count = 1.max(*count));
+        let (mut edges, mut targets) = (vec![(0, 0); objects.len()], Vec::new());
+        let mut places = FxHashMap::default();
+        while let Some(parent) = pending.pop() {
+            let start = targets.len();
+            // SAFETY: the caller vouches for the list.
+            let list = unsafe { &*Object::data(objects[parent]).cast::<List>() };
+            for child in list.children().filter(|&child| List::is_list(header(child))) {
+                let (place, known) = (header(child).weak_place(), objects.len());
+                let is_instance = objects[..instances.len()].get(place) == Some(&child);
+                let count = header(child).reference_count();
+                let at = match count {
+                    _ if is_instance => place,
+                    1 => known,
+                    _ => *places.entry(child).or_insert(known),
+                };
+                if at == known {
+                    objects.push(child);
+                    outside.push(count);
+                    edges.push((0, 0));
+                }
+                outside[at] -= 1;
+                targets.push(at);
+                if !is_instance && if reach == Reach::All { at == known } else { outside[at] == 0 } {
+                    pending.push(at);
+                }
+            }
+            edges[parent] = (start, targets.len());
+        }
+        Graph { outside, edges, targets }
+    }
+
+    fn in_use(&self) -> Vec<bool> {
+        let mut in_use: Vec<_> = self.outside.iter().map(|&count| count > 0).collect();
+        let mut pending: Vec<_> = (0..in_use.len()).filter(|&at| in_use[at]).collect();
+        while let Some(at) = pending.pop() {
+            let (start, end) = self.edges[at];
+            pending.extend(self.targets[start..end].iter().filter(|&&child| !replace(&mut in_use[child], true)));
+        }
+        in_use
+    }
 }
 
 /// # Safety
 /// As for [`track`].
 unsafe extern "C" fn oxjit_track(object: *mut Object) {
     // SAFETY: the caller vouches for the object.
-    unsafe { track(object) };
-    if TRACKED.with_borrow(Vec::len) >= LIMIT.get() {
+    if unsafe { track(object) } {
         collect_cycles();
     }
 }
 
-/// Nothing is tracked in a loop on threads, where others may be changing what an instance reaches.
+/// Notes an instance, and tells whether a collection is due.
 ///
 /// # Safety
-/// The object must be the storage of an instance, which only this thread and its jobs use.
-pub unsafe fn track(object: *mut Object) {
-    if crate::thread_id() == 0 && !IS_IN_JOB.get() {
+/// The object must be the storage of a new instance.
+pub unsafe fn track(object: *mut Object) -> bool {
+    TRACKED.with_borrow_mut(|tracked| {
+        // Then the next instance can have the memory of a temporary one.
+        while tracked.instances.pop_if(|last| last.is_dead()).is_some() {}
         // SAFETY: the caller vouches for the object.
-        unsafe { oxjit_retain(object) };
-        TRACKED.with_borrow_mut(|tracked| tracked.push(object));
-    }
+        tracked.instances.extend(unsafe { Weak::new(object) });
+        tracked.needs_collection()
+    })
 }
 
-/// Runs this thread's part of a loop on threads.
-pub(crate) fn in_job<T>(work: impl FnOnce() -> T) -> T {
-    let outer = IS_IN_JOB.replace(true);
-    let result = work();
-    IS_IN_JOB.set(outer);
-    result
-}
-
-/// Runs code without the host's lock. It leaves alone what was tracked before, which other threads may now use.
-pub fn with_own_cycles<T>(work: impl FnOnce() -> T) -> T {
-    let earlier = TRACKED.take();
-    let result = work();
-    TRACKED.with_borrow_mut(|tracked| tracked.extend(earlier));
-    result
-}
-
-/// Lets go of those that nothing else holds. In a tree that is all of them, at little cost.
-fn release_unshared(tracked: &mut Vec<*mut Object>) {
-    // A parent is made either before its children or after them.
-    for _ in 0..2 {
-        tracked.reverse();
-        // SAFETY: we hold a reference to each.
-        unsafe {
-            let unshared = tracked.extract_if(.., |&mut object| (*object).reference_count() == 1);
-            unshared.for_each(|object| oxjit_release(object));
-        }
-    }
-}
-
-/// The lists that a list refers to, once for each reference.
-///
-/// # Safety
-/// The object must be a live list.
-unsafe fn each_child(object: *mut Object, mut visit: impl FnMut(*mut Object)) {
-    // SAFETY: the caller vouches for the list, which keeps its items alive.
-    unsafe {
-        let list = List::of(object);
-        for at in 0..if list.has_references() { list.length } else { 0 } {
-            let item = std::slice::from_raw_parts(list.items.add(at * list.words), list.words);
-            let is_list = |child: &*mut Object| !child.is_null() && child.addr() & 1 == 0 && List::is_list(&**child);
-            list.references_in(item).filter(is_list).for_each(&mut visit);
-        }
-    }
-}
-
+/// Frees the cycles among the instances that this thread has noted.
 pub fn collect_cycles() {
-    if IS_IN_JOB.get() {
+    if TRACKED.with_borrow(Tracked::is_empty) {
         return;
     }
+    // A finaliser may run compiled code that makes more.
     let mut tracked = TRACKED.take();
-    release_unshared(&mut tracked);
-    let mut places: rustc_hash::FxHashMap<_, _> = tracked.iter().copied().zip(0..).collect();
-    let mut found = tracked.clone();
-    // SAFETY: every list that is found is kept alive by a tracked one, to which we hold a reference.
-    unsafe {
-        let mut outside: Vec<_> = tracked.iter().map(|&object| (*object).reference_count() - 1).collect();
-        let mut next = 0;
-        while let Some(&object) = found.get(next) {
-            each_child(object, |child| {
-                let at = *places.entry(child).or_insert_with(|| {
-                    found.push(child);
-                    outside.push((*child).reference_count());
-                    found.len() - 1
-                });
-                outside[at] -= 1;
-            });
-            next += 1;
-        }
-        let mut is_live: Vec<_> = outside.iter().map(|&count| count > 0).collect();
-        let mut pending: Vec<_> = (0..found.len()).filter(|&at| is_live[at]).collect();
-        while let Some(at) = pending.pop() {
-            each_child(found[at], |child| {
-                if !std::mem::replace(&mut is_live[places[&child]], true) {
-                    pending.push(places[&child]);
-                }
-            });
-        }
-        let dead = || tracked.iter().zip(&is_live).filter(|pair| !pair.1).map(|pair| *pair.0);
-        dead().for_each(|object| _ = List::of(object).resize(0));
-        dead().for_each(|object| oxjit_release(object));
-        let live = tracked.iter().zip(&is_live).filter(|pair| *pair.1).map(|pair| *pair.0);
-        TRACKED.with_borrow_mut(|tracked| tracked.extend(live));
-        LIMIT.set(MIN_TRACKED.max(3 * is_live.iter().filter(|&&is_live| is_live).count()));
-    }
+    tracked.collect_own();
+    TRACKED.replace(tracked).adopt();
+}
+
+/// Runs code that must leave alone what was tracked before, since other threads may now use that.
+pub fn with_own_cycles<T>(work: impl FnOnce() -> T) -> T {
+    let mut own = Tracked::new(false);
+    let result = own.during(work);
+    own.adopt();
+    result
 }

@@ -40,7 +40,7 @@ pub use array::ArrayFields;
 pub use context::Context;
 pub use coverage::{MAX_MARKS, set_coverage_listener, take_covered};
 pub use cpu::{Vectors, with_widest_vectors};
-pub use cycles::{collect_cycles, track, with_own_cycles};
+pub use cycles::{Sharer, Tracked, collect_cycles, track, with_own_cycles};
 pub use interrupt::{set_interrupt_check, should_stop};
 pub use list::{List, oxjit_object_new};
 pub use memory::{

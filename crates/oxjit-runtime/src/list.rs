@@ -1,5 +1,6 @@
 //! Lists. Compiled code reads and writes the items and the length itself, and calls here to make room.
 
+use crate::memory::is_counted;
 use crate::{ArrayFields, Object, oxjit_allocate, oxjit_release, oxjit_retain};
 use std::cell::Cell;
 use std::ptr;
@@ -120,6 +121,17 @@ impl List {
         words.map(|word| ptr::with_exposed_provenance_mut(*word.1 as usize))
     }
 
+    /// The counted objects that its items refer to, once for each reference.
+    pub(crate) fn children(&self) -> impl Iterator<Item = *mut Object> {
+        let length = if self.has_references() { self.length } else { 0 };
+        // SAFETY: the storage has room for this many.
+        let words = unsafe { std::slice::from_raw_parts(self.items, length * self.words) };
+        words
+            .chunks_exact(self.words.max(1))
+            .flat_map(|item| self.references_in(item))
+            .filter(|&child| is_counted(child))
+    }
+
     /// Replaces an item, adding a reference to what it refers to.
     ///
     /// # Safety
@@ -190,7 +202,7 @@ const DEEPEST_DESTRUCTION: usize = 64;
 
 thread_local! {
     static DEPTH: Cell<usize> = const { Cell::new(0) };
-    static WAITING: Cell<*mut Vec<List>> = const { Cell::new(ptr::null_mut()) };
+    static WAITING: Cell<*mut Vec<*mut Object>> = const { Cell::new(ptr::null_mut()) };
 }
 
 unsafe extern "C" fn destroy(object: *mut Object) {
@@ -211,11 +223,15 @@ unsafe extern "C" fn destroy(object: *mut Object) {
                 let mut waiting = Vec::new();
                 WAITING.set(&raw mut waiting);
                 release(list);
-                while let Some(list) = (*WAITING.get()).pop() {
-                    release(list);
+                while let Some(child) = (*WAITING.get()).pop() {
+                    oxjit_release(child);
                 }
             }
-            DEEPEST_DESTRUCTION => (*WAITING.get()).push(list),
+            // The list itself cannot wait: an instance's items lie in the memory that is about to be freed.
+            DEEPEST_DESTRUCTION => {
+                (*WAITING.get()).extend(list.children());
+                oxjit_release(list.storage);
+            }
             _ => release(list),
         }
         DEPTH.set(depth);

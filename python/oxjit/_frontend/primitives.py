@@ -214,7 +214,7 @@ def converted(declared: Any, value: Any) -> Any:
 
 
 def new_object(layout: Any) -> Any:
-    """Zeroed storage for a mutable object. `layout` is the type of a tuple of its members."""
+    """Zeroed storage for a mutable object. `layout` is the type of a tuple of its members, and has `is_recursive`."""
     _only_compiled()
 
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import gc
 import typing
 from collections.abc import Callable, Container
 from types import NoneType, UnionType
 from typing import Any
 
-from oxjit import types
+from oxjit import _native, types
 from oxjit._frontend import structs
 from oxjit.errors import TypingError
-from oxjit.types._classes import ClassInstanceType
+from oxjit.types._classes import ClassInstanceType, DeferredType
 
+_OLDEST_GENERATION = 2
 #: Each gives the type for an annotation, or None.
 annotation_hooks: list[Callable[[Any], types.Type | None]] = []
 
@@ -28,10 +30,33 @@ def _resolved(code: Any, field: str) -> Any:
     return _resolved(code[1]._code, field)
 
 
+def _may_reach(cls: type, code: Any) -> bool:
+    """Whether a value of this type may lead to an instance of the class, by way of each class's `_stored_types`."""
+    pending, seen = [code], set()
+    while pending:
+        code = pending.pop()
+        if code is cls or (isinstance(code, DeferredType) and code._defined is None):
+            return True
+        if isinstance(code, tuple):
+            pending += code
+        elif isinstance(code, DeferredType):
+            pending.append(code._code)
+        elif isinstance(code, type) and code not in seen:
+            seen.add(code)
+            pending += [typ._code for typ in getattr(code, "_stored_types", ())]
+    return False
+
+
+def _collect_cycles(phase: str, info: dict[str, int]) -> None:
+    if phase == "stop" and info["generation"] == _OLDEST_GENERATION:
+        _native.collect_cycles()
+
+
 class Layout(types.Type):
     """The members of an instance's storage, which starts as zeros."""
 
-    def __init__(self, owner: str, fields: dict[str, types.Type]) -> None:
+    def __init__(self, cls: type, fields: dict[str, types.Type]) -> None:
+        owner = cls.__name__
         codes: list[Any] = []
         #: For each field, its position, and that of the flag that says it was assigned unless zeros are a value.
         self.places: dict[str, tuple[int, int | None]] = {}
@@ -43,12 +68,16 @@ class Layout(types.Type):
             self.places[name] = len(codes), len(codes) + 1 if needs_flag else None
             codes += [code, types.boolean._code] if needs_flag else [code]
         self.name, self._code = f"layout({owner})", ("tuple", tuple(codes))
+        #: Whether instances may form a cycle.
+        self.is_recursive = _may_reach(cls, self._code)
+        if self.is_recursive and _collect_cycles not in gc.callbacks:
+            gc.callbacks.append(_collect_cycles)
 
 
 def layout_of(cls: Any) -> Layout:
     """The class keeps it, so that nothing else keeps the class."""
     if "_jitclass_layout" not in vars(cls):
-        cls._jitclass_layout = Layout(cls.__name__, cls._jitclass_fields)
+        cls._jitclass_layout = Layout(cls, cls._jitclass_fields)
     layout: Layout = cls._jitclass_layout
     return layout
 

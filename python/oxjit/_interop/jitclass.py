@@ -152,6 +152,7 @@ _CLASS_ATTRIBUTES: dict[str, Callable[[Any], Any]] = {
     "_unwraps": lambda cls: False,
     "_mirroring": lambda cls: None,
     "_calls_c": lambda cls: False,
+    "_stored_types": lambda cls: cls._jitclass_fields.values(),
     "_overrides": lambda cls: {},
     "_type": lambda cls: lambda members: ClassInstanceType(cls),
     "_class_in_python": lambda cls: lambda typ: cls,

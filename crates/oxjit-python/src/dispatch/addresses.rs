@@ -57,9 +57,10 @@ unsafe extern "C" fn run(exported: &Exported, words: *const u64, result: *mut u6
         return with_gil(|py| error.write_unraisable(py, Some(exported.owner.bind(py))));
     }
     // SAFETY: the caller vouches for both, and the result is at most one scalar.
-    let outcome = crate::signals::borrowing(compiled.shares_containers, || unsafe {
+    let run = || unsafe {
         compiled.program.run(std::slice::from_raw_parts(words, exported.param_words), &mut *result.cast::<[u64; 1]>())
-    });
+    };
+    let outcome = crate::signals::borrowing(compiled.shares_containers, || compiled.tracking(run));
     if let Err(failure) = outcome {
         // SAFETY: as above.
         unsafe { result.write(exported.on_error) };
@@ -101,8 +102,8 @@ pub unsafe extern "C" fn enter_compiled(callback: &Callback, words: *const u64) 
         let (vector, args) = std::slice::from_raw_parts(words, callback.arg_words).split_at(VECTOR_WORDS);
         let compiled = &*with_exposed_provenance::<Compiled>(*with_exposed_provenance(vector[1] as usize));
         let list = List::create(compiled.result_words, callback.result_references);
-        let outcome =
-            (!list.is_null() && List::of(list).resize(1)).then(|| compiled.program.run(args, List::of(list).item(0)));
+        let outcome = (!list.is_null() && List::of(list).resize(1))
+            .then(|| compiled.tracking(|| compiled.program.run(args, List::of(list).item(0))));
         let failure = match outcome {
             Some(Ok(())) => return list,
             other => other.and_then(Result::err),

@@ -161,11 +161,11 @@ impl Compiled {
         // What outlasts a call is changed only with the GIL.
         let outlasts = self.is_generator || !self.globals.is_empty();
         let outcome = if nogil && !self.objects.changes_globals && !(outlasts && self.objects.has_cycles) {
-            py.detach(|| oxjit_runtime::with_own_cycles(run))
+            self.detached(py, run)
         } else if self.unlocks_loops() {
-            oxjit_runtime::with_jobs_unlocked(run)
+            self.tracking(|| oxjit_runtime::with_jobs_unlocked(run))
         } else {
-            run()
+            self.tracking(run)
         };
         let outcome = outcome.map_err(|failure| self.exception(py, &failure));
         let ended = if calls_python { self.end_call(py) } else { Ok(()) };
@@ -197,8 +197,8 @@ impl Compiled {
         let program = &self.program;
         let words = &mut results[..];
         // SAFETY: the caller vouches for the arguments, and the results have room.
-        let mut run = move || unsafe { program.run(args, words) };
-        let outcome = match if nogil { py.detach(run) } else { run() } {
+        let run = move || unsafe { program.run(args, words) };
+        let outcome = match if nogil { self.detached(py, run) } else { self.tracking(run) } {
             Ok(()) if let (Type::Scalar { dtype, .. }, false) = (&self.result, self.may_race) => {
                 return Ok(scalar(py, *dtype, &results));
             }

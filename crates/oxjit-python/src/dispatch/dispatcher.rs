@@ -201,10 +201,7 @@ impl Dispatcher {
             answer.map_err(|error| errors::without_frames(py, error))?.extract()
         })?;
         entry.compiled.get().ensure_is_for_host()?;
-        let entry = slf.get().remember(entry);
-        // If another thread's came first, PyO3 lets go of the code only once it knows that it is attached.
-        Python::attach(|_| ());
-        Ok(entry)
+        Ok(slf.get().remember(entry))
     }
 
     #[inline(always)]

@@ -24,6 +24,18 @@ pub struct Entry {
     lending: Lending,
     /// The objects whose addresses are in the key, so that no other can take their place.
     objects: Objects,
+    /// Last, so that it is dropped after the fields that hold Python objects.
+    _release: Release,
+}
+
+/// A call may hold the last reference to an entry that another thread has replaced. PyO3 does not know that such a
+/// call is attached, and would keep the entry's objects, and so the function, until it next is.
+struct Release;
+
+impl Drop for Release {
+    fn drop(&mut self) {
+        Python::try_attach(|_| ());
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,7 +93,7 @@ impl Entry {
         let reshaped =
             actual.iter().zip(&compiled.get().params).map(|(actual, own)| is_reshaped(actual, own)).collect();
         let nogil = runs_detached(compiled.get(), nogil);
-        Ok(Entry { key: key.into(), compiled, conversion, reshaped, nogil, lending, objects })
+        Ok(Entry { key: key.into(), compiled, conversion, reshaped, nogil, lending, objects, _release: Release })
     }
 
     /// Makes the arguments' words those of the code's parameters.

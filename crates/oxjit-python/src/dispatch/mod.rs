@@ -6,6 +6,7 @@
 pub mod addresses;
 pub mod compile;
 pub mod compiled;
+pub mod cycles;
 pub mod dispatcher;
 pub mod entry;
 pub mod export;

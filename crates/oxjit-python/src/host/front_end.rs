@@ -326,6 +326,15 @@ impl Host for PythonHost<'_> {
         })
     }
 
+    fn note_new_object(&mut self, layout: &Static) -> Result<bool> {
+        self.attempt(|host| {
+            let layout = host.objects.static_value(host.py, layout)?;
+            let is_recursive = layout.getattr("is_recursive")?.is_truthy()?;
+            host.objects.has_lasting_cycles |= is_recursive;
+            Ok(is_recursive)
+        })
+    }
+
     fn code_points(&mut self, text: &Arc<str>) -> Result<Constant> {
         if let Some(points) = self.texts.get(text) {
             return Ok(points.clone());

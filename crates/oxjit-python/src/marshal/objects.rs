@@ -33,8 +33,10 @@ pub struct Objects {
     /// Those of the classes that the code shares, each with the places of its fields' words.
     pub layouts: Vec<Layout>,
     pub places: Vec<Vec<Vec<usize>>>,
-    /// Whether instances may form a cycle.
+    /// Whether instances of plain classes may form a cycle.
     pub has_cycles: bool,
+    /// Whether the code makes objects that may form one, and that stay in native memory between calls.
+    pub has_lasting_cycles: bool,
     /// The code's calls back into Python.
     pub callbacks: Vec<Handle>,
     /// Whether the code can call a C function, which may take the GIL.

@@ -65,7 +65,7 @@ unsafe extern "C" fn inner_loop(args: *mut *mut c_char, dimensions: *mut isize, 
         })
     };
     let compiled = binding.kernel.get().kernel.get();
-    let run = || crate::signals::borrowing(compiled.shares_containers, run);
+    let run = || crate::signals::borrowing(compiled.shares_containers, || compiled.tracking(run));
     let outcome = if compiled.objects.calls_c { oxjit_runtime::with_jobs_unlocked(run) } else { run() };
     flags::take();
     match outcome.unwrap_or_else(|panic| Err(Stop::Panicked(panic))) {

@@ -6,11 +6,13 @@ mod clearing;
 mod large;
 mod small;
 mod statistics;
+mod weak;
 
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicUsize, Ordering, fence};
+use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering, fence};
 
 pub use statistics::{Statistics, statistics};
+pub(crate) use weak::Weak;
 
 symbols!(
     oxjit_allocate,
@@ -36,6 +38,9 @@ pub struct Object {
     base: *mut u8,
     /// Links the free blocks of one size.
     next_free: *mut Object,
+    /// Whether it has a [`Weak`] reference, and that one's place among others.
+    weak: AtomicU8,
+    place: AtomicUsize,
 }
 
 const _: () = assert!(size_of::<Object>() == Object::DATA_OFFSET);
@@ -105,8 +110,8 @@ impl Object {
     /// # Safety
     /// `address` must be aligned to 64 bytes, with room for the header and `capacity` bytes.
     unsafe fn place(base: *mut u8, address: *mut u8, capacity: usize) -> NonNull<Object> {
-        let header =
-            Object { count: AtomicUsize::new(1), capacity, destructor: None, base, next_free: ptr::null_mut() };
+        let (count, weak, place) = (1.into(), 0.into(), 0.into());
+        let header = Object { count, capacity, destructor: None, base, next_free: ptr::null_mut(), weak, place };
         // SAFETY: the caller vouches for the memory.
         unsafe {
             let object = NonNull::new_unchecked(address.cast::<Object>());
@@ -124,7 +129,7 @@ impl Object {
     }
 }
 
-fn is_counted(object: *mut Object) -> bool {
+pub(crate) fn is_counted(object: *mut Object) -> bool {
     !object.is_null() && object.addr() & 1 == 0
 }
 
@@ -269,11 +274,21 @@ pub unsafe extern "C" fn oxjit_release(object: *mut Object) {
 /// Nothing else may refer to the object.
 unsafe fn destroy(object: NonNull<Object>) {
     statistics::count_free();
-    // SAFETY: the object is ours alone, and its capacity tells which allocator made it.
+    // SAFETY: the object is ours alone.
     unsafe {
         if let Some(destructor) = object.as_ref().destructor {
+            object.as_ref().count.store(0, Ordering::Relaxed);
             destructor(object.as_ptr());
         }
-        if object.as_ref().capacity <= small::LARGEST { small::free(object) } else { large::free(object) }
+        if !object.as_ref().bequeath() {
+            free(object);
+        }
     }
+}
+
+/// # Safety
+/// The object must have been destroyed, and nothing else may refer to it.
+unsafe fn free(object: NonNull<Object>) {
+    // SAFETY: its capacity tells which allocator made it.
+    unsafe { if object.as_ref().capacity <= small::LARGEST { small::free(object) } else { large::free(object) } }
 }

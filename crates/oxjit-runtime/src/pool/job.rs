@@ -7,7 +7,7 @@ use std::thread::{self, Thread};
 
 use super::worker::spin_until;
 use super::{Body, host_lock, settings};
-use crate::{Context, Padded, interrupt};
+use crate::{Context, Padded, Tracked, interrupt};
 
 #[derive(Clone, Copy)]
 pub(super) struct Job {
@@ -33,6 +33,9 @@ pub(super) struct Progress {
     host_lock_is_wanted: AtomicBool,
     caller_is_parked: AtomicBool,
     caller: Mutex<Option<Thread>>,
+    /// The instances that its chunks have left, which go to the caller.
+    made: Mutex<Tracked>,
+    has_made: AtomicBool,
 }
 
 // SAFETY: `job` is written only while no chunk is unfinished, and read only by threads that hold an unfinished
@@ -95,7 +98,7 @@ impl Progress {
         // SAFETY: the job cannot end while we hold one of its chunks.
         let Some(job) = chunks.peek().and_then(|_| unsafe { *self.job.get() }) else { return 0 };
         let mut taken = 0;
-        settings::with_thread_count(job.threads, || {
+        let run = || {
             chunks.for_each(|chunk| {
                 taken += 1;
                 if chunk < self.cancelled_from.load(Ordering::Relaxed) && !interrupt::job_is_abandoned() {
@@ -106,7 +109,13 @@ impl Progress {
                     }
                 }
             });
-        });
+        };
+        let mut made = Tracked::new(true);
+        made.during(|| settings::with_thread_count(job.threads, run));
+        if !made.is_empty() {
+            self.made.lock().unwrap_or_else(PoisonError::into_inner).append(&mut made);
+            self.has_made.store(true, Ordering::Relaxed);
+        }
         if self.unfinished.fetch_sub(taken, Ordering::SeqCst) == taken {
             self.wake_caller();
         }
@@ -144,6 +153,10 @@ impl Progress {
         self.wait(job, false);
         if self.unfinished.load(Ordering::SeqCst) != 0 {
             host_lock::unlocked(&mut || self.wait(job, true));
+        }
+        if self.has_made.load(Ordering::Relaxed) {
+            self.has_made.store(false, Ordering::Relaxed);
+            std::mem::take(&mut *self.made.lock().unwrap_or_else(PoisonError::into_inner)).adopt();
         }
         if self.cancelled_from.load(Ordering::Relaxed) == job.count {
             return 0;

@@ -20,6 +20,7 @@ pub use settings::{
     set_thread_count, thread_count, thread_id,
 };
 use team::Team;
+pub(crate) use team::is_busy;
 
 symbols!(oxjit_parallel, oxjit_get_num_threads, oxjit_set_num_threads, oxjit_get_thread_id);
 
@@ -78,7 +79,7 @@ unsafe fn run(context: &mut Context, body: Body, env: *const u8, origin: usize, 
             match lease {
                 Some(lease) => {
                     let job = Job { body, env, origin, first, count, threads, is_compiled };
-                    (crate::cycles::in_job(|| lease.run(context, job)), count)
+                    (lease.run(context, job), count)
                 }
                 None => (body(context, env, first as i64), 1),
             }

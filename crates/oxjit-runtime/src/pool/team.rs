@@ -101,6 +101,11 @@ impl Team {
     }
 }
 
+/// Whether a job is running.
+pub(crate) fn is_busy() -> bool {
+    Team::current().is_some_and(|team| team.leased.load(Ordering::Acquire))
+}
+
 pub(super) struct Lease(&'static Team);
 
 impl Lease {

@@ -70,7 +70,7 @@ def _strong(typ: types.Type) -> types.Type:
 
 @functools.cache
 def _layout(typ: StructRef) -> Layout:
-    return Layout(type(typ).__name__, {name: _strong(each) for name, each in typ._fields})
+    return Layout(_struct_for(typ), {name: _strong(each) for name, each in typ._fields})
 
 
 def _place(typ: StructRef, name: str) -> tuple[Any, ...]:
@@ -94,7 +94,8 @@ def _field(name: str) -> property:
 
 @functools.cache
 def _struct_for(typ: StructRef) -> type[Struct]:
-    return own_struct(typ, _Shared, {"__setattr__": _assign} | {name: _field(name) for name in typ.field_dict})
+    members = {"__setattr__": _assign, "_stored_types": tuple(typ.field_dict.values())}
+    return own_struct(typ, _Shared, members | {name: _field(name) for name in typ.field_dict})
 
 
 make_concrete(StructRef, lambda typ: ("struct", (STORAGE._code,), _struct_for(typ)), _struct_for)

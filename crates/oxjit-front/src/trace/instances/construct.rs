@@ -45,8 +45,8 @@ impl Tracer<'_> {
         }
         let layout = self.fit_layout(class, &types, true);
         let storage = self.new_storage(layout.rows_before(layout.fields.len()).count());
-        if layout.is_recursive(&self.layouts()) && self.memory.entry.is_on_host() && !self.is_in_prange() {
-            self.b.call(&routines::TRACK, &[storage.object]);
+        if layout.is_recursive(&self.layouts()) {
+            self.track(&storage);
         }
         self.write_word(&storage, abi::OBJECT_MEMBERS, 0, identity);
         for (at, (name, ty)) in layout.fields.iter().enumerate() {

@@ -9,12 +9,16 @@ use oxjit_ir::{Compare, Site, Ty, Value, abi, routines};
 
 impl Tracer<'_> {
     pub fn member_primitive(&mut self, name: &str, args: &[Val]) -> Traced<Option<Val>> {
-        let ("new_object" | "member" | "set_member", [Val::Static(layout), args @ ..]) = (name, args) else {
+        let ("new_object" | "member" | "set_member", [Val::Static(declared), args @ ..]) = (name, args) else {
             return Ok(None);
         };
-        let layout = self.host.declared_type(layout)?;
+        let layout = self.host.declared_type(declared)?;
         let [Val::List(storage), position, stored @ ..] = args else {
-            return Ok(Some(Val::List(self.new_storage(Rows::after(layout.parts()).count()))));
+            let storage = self.new_storage(Rows::after(layout.parts()).count());
+            if self.host.note_new_object(declared)? {
+                self.track(&storage);
+            }
+            return Ok(Some(Val::List(storage)));
         };
         let split = self.known_int(position).and_then(|at| layout.parts().split_at_checked(at as usize));
         let Some((before, [ty, ..])) = split else { return Ok(None) };
@@ -31,6 +35,13 @@ impl Tracer<'_> {
         let exists = self.b.compare_int(Compare::Ne, object, 0);
         self.b.check(exists, Site::plain("MemoryError", "out of memory for an object"), &[]);
         List { object, item: storage_item().strong().into(), origin: None }
+    }
+
+    /// Tells the collector of cycles about a new object.
+    pub fn track(&mut self, storage: &List) {
+        if self.memory.entry.is_on_host() {
+            self.b.call(&routines::TRACK, &[storage.object]);
+        }
     }
 
     /// `rows` are those that the members before it take.
