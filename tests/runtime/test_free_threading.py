@@ -68,7 +68,10 @@ def test_threads_share_typed_containers():
         for step in range(500):
             arrays.append(np.ones(9))
             assert churn(arrays, counts, step % 50) == 180 and arrays[0].sum() == 9
-            assert set(walk(arrays)) <= {9}
+            try:
+                assert set(walk(arrays)) <= {9}
+            except RuntimeError as error:  # Another thread may run between two of a generator's steps.
+                assert "changed size during iteration" in str(error)
             counts[1000 * (number + 1) + step] = 0
             arrays.pop()
 
