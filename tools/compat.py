@@ -162,6 +162,7 @@ class Run:
         self.folder.mkdir(parents=True, exist_ok=True)
         target, *flags = self.library.arguments.split()
         flags += [f"--compat-log={self.log}", f"--compat-share={self.share}", "--continue-on-collection-errors"]
+        flags.append(f"--compat-compiler={self.compiler}")
         while not self.records("finished") and time.monotonic() < deadline:
             known, before = len(self.outcomes()), os.times()
             with (self.folder / "output.txt").open("a") as output:

@@ -3,6 +3,7 @@
 import os
 import sys
 
+import pytest
 from jupyter_client.manager import KernelManager
 from test_shim import run
 
@@ -20,6 +21,27 @@ with multiprocessing.get_context("spawn").Pool(1) as pool:
     print(work.whose(0), *pool.map(work.whose, [0]), *joblib.Parallel(2)(map(joblib.delayed(work.whose), [0])))
 """
     assert run(tmp_path, "-c", program) == (0, "oxjit oxjit oxjit\n", "")
+
+
+@pytest.mark.parametrize("change", ["sys.path.insert(0, 'site')", "sys.path[:] = ['site', *sys.path[2:]]"])
+@pytest.mark.parametrize("switch", ["launcher", "call"])
+def test_a_numba_earlier_on_the_path_does_not_win(tmp_path, switch, change):
+    (tmp_path / "site/numba").mkdir(parents=True)
+    (tmp_path / "site/numba/__init__.py").write_text("raise SystemExit('the installed Numba')")
+    program = f"import sys; {change}; import numba; print({WHOSE}, flush=True)"
+    program = f"import subprocess; {program}; subprocess.run([sys.executable, '-c', {program!r}])"
+    if switch == "launcher":
+        outcome = run(tmp_path, "-m", "oxjit", "-c", program)
+    else:
+        outcome = run(tmp_path, "-c", f"import oxjit; oxjit.replace_numba(); {program}")
+    assert outcome == (0, "oxjit\noxjit\n", "")
+
+
+def test_the_programs_own_sitecustomize_runs(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("MARK = 'mine'")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    program = "import sys; print(sys.modules['sitecustomize'].MARK)"
+    assert run(tmp_path, "-m", "oxjit", "-c", program) == (0, "mine\n", "")
 
 
 def test_it_says_when_it_is_too_late(tmp_path):

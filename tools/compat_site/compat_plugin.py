@@ -4,6 +4,7 @@ import hashlib
 import json
 import random
 import re
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +19,7 @@ STARTED = time.monotonic()
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--compat-log", type=Path, help="the file of outcomes")
+    parser.addoption("--compat-compiler", help="whose `numba` the tests must have imported")
     parser.addoption("--compat-share", type=float, default=1.0, help="the share of the tests to run")
     parser.addoption("--compat-seconds", type=float, default=float("inf"), help="start no test after this long")
 
@@ -45,6 +47,7 @@ class Recorder:
         lines = self.log.read_text().splitlines() if self.log.exists() else []
         self.done = {json.loads(line).get("test") for line in lines}
         self.reports: list[Any] = []
+        self.compiler = options.compat_compiler
 
     def write(self, **record: Any) -> None:
         with self.log.open("a") as file:
@@ -73,6 +76,8 @@ class Recorder:
         self.reports.clear()
         sitecustomize.refused.clear()
         result = yield
+        if (numba := sys.modules.get("numba")) and not numba.njit.__module__.startswith(self.compiler):
+            pytest.exit(f"this run is for {self.compiler}, but the tests imported {numba.__file__}")
         if failures := [report for report in self.reports if report.failed]:
             outcome = "network" if sitecustomize.refused else "failed"
             self.write(test=item.nodeid, outcome=outcome, cause=cause(failures[0]))

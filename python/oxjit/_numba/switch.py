@@ -25,10 +25,15 @@ def replace_numba() -> None:
         )
     from oxjit._frontend import registry
 
-    if SHIM not in sys.path and not registry.initialisers:
+    if not _is_switched() and not registry.initialisers:
         registry.initialisers.append(load_extensions)
     sys.path[:] = [SHIM, *(entry for entry in sys.path if entry != SHIM)]
+    __import__("_oxjit_shim").claim_numba()
     export_shim()
+
+
+def _is_switched() -> bool:
+    return SHIM in sys.path or "_oxjit_shim" in sys.modules
 
 
 def _importers() -> str:
@@ -45,7 +50,7 @@ def _importers() -> str:
 
 def load_extensions() -> None:
     """Calls the entry points through which installed packages extend Numba, if oxjit is in its place."""
-    if SHIM not in sys.path:
+    if not _is_switched():
         return
     import warnings
     from importlib import metadata

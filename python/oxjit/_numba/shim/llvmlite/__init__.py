@@ -2,10 +2,11 @@
 
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import module_from_spec
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
+
+from _oxjit_shim import give_way
 
 __version__ = "0.50.0"
 _is_placeholder = True
@@ -34,12 +35,5 @@ class _Importer:
         vars(module)["__getattr__"] = lambda name: _find(module.__name__, name)
 
 
-# Only later entries are searched, so that the shims of two installations cannot give way to each other.
-_home = os.path.realpath(os.path.dirname(__path__[0]))
-_places = [at for at, entry in enumerate(sys.path) if os.path.realpath(entry) == _home]
-_others = sys.path[max(_places, default=-1) + 1 :]
-if (_installed := PathFinder.find_spec("llvmlite", _others)) and _installed.loader:
-    sys.modules["llvmlite"] = module_from_spec(_installed)
-    _installed.loader.exec_module(sys.modules["llvmlite"])
-else:
+if not give_way(__name__, os.path.dirname(__path__[0])):
     sys.meta_path.append(_Importer())
