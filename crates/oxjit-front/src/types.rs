@@ -140,6 +140,10 @@ impl Type {
         test(self) || self.parts().iter().any(|part| part.contains(test))
     }
 
+    pub fn has_list(&self) -> bool {
+        self.contains(&|ty| matches!(ty, Type::List(_)))
+    }
+
     /// A copy in which `change` has replaced the outermost types that it has an answer for.
     pub fn replaced(&self, change: &mut impl FnMut(&Type) -> Option<Type>) -> Type {
         change(self).unwrap_or_else(|| {

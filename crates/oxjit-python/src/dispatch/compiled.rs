@@ -86,9 +86,8 @@ impl Compiled {
             Destination::Kernel { .. } => find_owners(&params, 0, &mut std::iter::repeat(true), &mut owners),
             Destination::Offload(_) => find_owners(&params, 0, &mut program.written().iter().copied(), &mut owners),
         }
-        let has_list = |ty: &Type| ty.contains(&|part| matches!(part, Type::List(_)));
         Compiled {
-            shares_containers: params.iter().any(has_list) || !globals.is_empty() || objects.has_shared_list,
+            shares_containers: params.iter().any(Type::has_list) || !globals.is_empty() || objects.has_shared_list,
             result_words: width(&result),
             result_has_containers: objects.has_containers(&result),
             may_race: program.may_race(),

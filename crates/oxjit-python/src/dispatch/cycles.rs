@@ -2,7 +2,6 @@
 
 use super::compiled::Compiled;
 use crate::gil::{exclusively, with_gil};
-use oxjit_front::Type;
 use oxjit_runtime::{Sharer, Tracked, with_own_cycles};
 use pyo3::prelude::*;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -48,7 +47,7 @@ impl Compiled {
     fn noting<T>(&self, run: impl FnOnce() -> T) -> (T, Tracked) {
         let mut made = Tracked::new(self.may_share());
         let outcome = made.during(run);
-        if !self.may_share() && !self.result.contains(&|part| matches!(part, Type::List(_))) {
+        if !self.may_share() && !self.result.has_list() {
             made.collect_own();
         }
         (outcome, made)

@@ -49,11 +49,10 @@ enum Lending {
 
 impl Lending {
     fn for_calls_of(compiled: &Compiled) -> Lending {
-        let is_list = |ty: &Type| matches!(ty, Type::List(_));
         if compiled.is_generator || may_keep(&compiled.objects, &compiled.params, &compiled.result) {
             return Lending::Arrays;
         }
-        let has_list = compiled.params.iter().any(|ty| ty.contains(&is_list));
+        let has_list = compiled.params.iter().any(Type::has_list);
         let is_simple = compiled.globals.is_empty() && !compiled.objects.has_cycles && !compiled.unlocks_loops();
         if has_list || !is_simple { Lending::Lists } else { Lending::Nothing }
     }

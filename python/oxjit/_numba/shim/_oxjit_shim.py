@@ -22,7 +22,8 @@ def claim_numba() -> None:
 def give_way(name: str, folder: str) -> bool:
     """Loads, in place of a shim folder's module, the one that it hides. Returns whether there is one."""
     # Only later entries are searched, so that the shims of two installations cannot give way to each other.
-    places = [at for at, entry in enumerate(sys.path) if os.path.realpath(entry) == os.path.realpath(folder)]
+    home = os.path.realpath(folder)
+    places = [at for at, entry in enumerate(sys.path) if os.path.realpath(entry) == home]
     hidden = PathFinder.find_spec(name, sys.path[max(places, default=-1) + 1 :])
     if not (hidden and hidden.loader):
         return False
