@@ -2,7 +2,10 @@
 
 import os
 import sys
+from contextlib import suppress
+from importlib.machinery import PathFinder
 
+_GROUP = "numba_extensions"
 SHIM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "shim")
 
 
@@ -48,16 +51,36 @@ def _importers() -> str:
     return f" by {', '.join(sorted(users))}" if users else ""
 
 
+def _may_have_extensions() -> bool:
+    """False only if no package names the group. Importing `importlib.metadata` takes longer than most compilations."""
+    if any(hasattr(finder, "find_distributions") for finder in sys.meta_path if finder is not PathFinder):
+        return True
+    for folder in sys.path:
+        if os.path.isfile(folder):  # An archive.
+            return True
+        with suppress(OSError):
+            for name in os.listdir(folder or "."):
+                if name.lower().endswith("-info") and _names_the_group(os.path.join(folder, name, "entry_points.txt")):
+                    return True
+    return False
+
+
+def _names_the_group(path: str) -> bool:
+    with suppress(OSError), open(path, "rb") as file:
+        return _GROUP.encode() in file.read()
+    return False
+
+
 def load_extensions() -> None:
     """Calls the entry points through which installed packages extend Numba, if oxjit is in its place."""
-    if not _is_switched():
+    if not (_is_switched() and _may_have_extensions()):
         return
     import warnings
     from importlib import metadata
 
     from oxjit.errors import NumbaWarning
 
-    for entry in metadata.entry_points(group="numba_extensions", name="init"):
+    for entry in metadata.entry_points(group=_GROUP, name="init"):
         try:
             entry.load()()
         except Exception as error:
