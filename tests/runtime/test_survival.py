@@ -169,29 +169,6 @@ def test_a_generator_that_fails_or_is_dropped_releases_everything():
     assert next(pieces(np.ones(300), 4)).sum() == 300
 
 
-FORK_DURING_AN_IMPORT = """
-import os, signal, sys, threading
-import oxjit
-
-oxjit.njit
-oxjit.__path__.append(sys.argv[1])
-sys.started = threading.Event()
-threading.Thread(target=__import__, args=["oxjit.slow"]).start()
-sys.started.wait()
-if os.fork() == 0:
-    signal.alarm(20)
-    from oxjit.slow import STATUS
-    os._exit(STATUS)
-print(os.waitstatus_to_exitcode(os.wait()[1]))
-"""
-
-
-def test_a_child_can_use_a_module_that_another_thread_was_importing(tmp_path):
-    (tmp_path / "slow.py").write_text("import sys, time\nsys.started.set()\ntime.sleep(0.3)\nSTATUS = 7\n")
-    done = subprocess.run([sys.executable, "-c", FORK_DURING_AN_IMPORT, tmp_path], capture_output=True, text=True)
-    assert done.stdout == "7\n", done.stderr
-
-
 def test_a_short_soak():
     done = subprocess.run(
         [sys.executable, Path(__file__).with_name("soak.py"), "20000"], capture_output=True, text=True

@@ -17,6 +17,7 @@ mod gil;
 mod hooks;
 mod host;
 mod kept;
+mod lazy_cells;
 mod marshal;
 mod signals;
 mod tools;
@@ -115,6 +116,7 @@ mod _native {
         crate::tools::coverage::listen();
         crate::gil::release_in_device_waits();
         crate::gil::share_with_workers();
-        crate::marshal::classes::load(&module.py().get_type::<Dispatcher>())
+        crate::marshal::classes::load(&module.py().get_type::<Dispatcher>())?;
+        crate::lazy_cells::fill(module)
     }
 }

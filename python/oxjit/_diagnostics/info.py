@@ -5,6 +5,7 @@ from __future__ import annotations
 import platform
 import textwrap
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
@@ -51,5 +52,5 @@ def _cache() -> str:
     if found is None:
         return f"off: {folder or 'the cache folder'} cannot be made, or another user can write to it"
     path, limit = found
-    used = sum(file.stat().st_size for file in path.rglob("*") if file.is_file())
+    used = sum(file.stat().st_size for file in Path(path).rglob("*") if file.is_file())
     return f"{path}, with {used / _MIB:.1f} of {limit / _MIB:.0f} MiB in use"

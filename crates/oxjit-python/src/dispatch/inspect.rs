@@ -8,6 +8,7 @@ use oxjit_ir::{Diagnostic, Location};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 /// Types the function again, this time noting the type of each variable.
@@ -68,6 +69,7 @@ pub fn host_target() -> PyResult<(&'static str, &'static str, u32)> {
 
 /// The folder of the cache's entries and its limit in bytes, unless it is off or unusable.
 #[pyfunction]
-pub fn cache_folder(folder: Option<PathBuf>, megabytes: Option<u64>) -> Option<(PathBuf, u64)> {
-    CacheSettings { folder, megabytes }.location()
+pub fn cache_folder(folder: Option<PathBuf>, megabytes: Option<u64>) -> Option<(OsString, u64)> {
+    // Returning a `PathBuf` would link one more lazy cell, and filling it imports `pathlib`.
+    CacheSettings { folder, megabytes }.location().map(|(path, limit)| (path.into(), limit))
 }

@@ -11,7 +11,7 @@ pub mod dispatcher;
 pub mod entry;
 pub mod export;
 pub mod foreign;
-mod generator;
+pub mod generator;
 pub mod inspect;
 pub mod parameters;
 mod published;

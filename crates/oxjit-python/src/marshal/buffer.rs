@@ -13,7 +13,7 @@ use std::ptr::with_exposed_provenance_mut;
 
 /// One reference to memory that compiled code allocated. It is the base of the arrays that view that memory.
 #[pyclass(frozen, module = "oxjit._native")]
-struct Buffer(usize);
+pub struct Buffer(usize);
 
 impl Drop for Buffer {
     fn drop(&mut self) {

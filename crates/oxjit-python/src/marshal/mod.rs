@@ -9,7 +9,7 @@
 //! 4. What both sides can change: `lending`, `instance_mirrors`, `globals`, `list_methods`.
 
 pub mod boxing;
-mod buffer;
+pub mod buffer;
 mod census;
 pub mod classes;
 pub mod conversion;

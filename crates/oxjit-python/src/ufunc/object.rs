@@ -19,7 +19,7 @@ const MAX_OPERANDS: usize = 64;
 
 /// Everything that a ufunc points to.
 #[pyclass(frozen, module = "oxjit._native")]
-struct Tables {
+pub struct Tables {
     name: CString,
     signature: Option<CString>,
     functions: Vec<PyUFuncGenericFunction>,
